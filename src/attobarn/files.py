@@ -1,0 +1,116 @@
+"""Reading and writing the files that hold all state."""
+
+import difflib
+import hashlib
+import os
+import tomllib
+import uuid
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from attobarn.errors import UsageError
+
+MAX_CONFIG_BYTES = 16 * 2**20
+
+
+class Strict(BaseModel):
+    """A record that refuses unknown keys, and names the nearest known one."""
+
+    # Every step is a new process that uses few of the records, so they are built on first use.
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in data:
+                if key not in known:
+                    raise ValueError(f"unknown key {key!r}{suggest(str(key), known)}")
+        return data
+
+
+def suggest(word: str, choices: list[str]) -> str:
+    """The end of an error message: the nearest choice, or else all of them."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if near := difflib.get_close_matches(word.lower(), by_lower, n=1):
+        return f"; did you mean {by_lower[near[0]]!r}?"
+    return f"; known: {', '.join(choices[:40])}" if choices else ""
+
+
+def explain(error: ValidationError) -> str:
+    """A validation error on one line, with the path to each offending field."""
+    parts = []
+    for item in error.errors():
+        where = ".".join(map(str, item["loc"]))
+        message = item["msg"].removeprefix("Value error, ")
+        parts.append(f"{where}: {message}" if where else message)
+    return "; ".join(parts)
+
+
+def write_atomic(path: Path, content: str | bytes, mode: int = 0o666) -> None:
+    """Write a file so that readers see the old content or the new, even after a crash."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            stream.write(content.encode() if isinstance(content, str) else content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(path: Path, record: BaseModel) -> None:
+    """Store a record as JSON."""
+    write_atomic(path, record.model_dump_json(indent=1, by_alias=True) + "\n")
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, in UTF-8 with or without a byte-order mark."""
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise UsageError(f"{path} is larger than the limit of {MAX_CONFIG_BYTES >> 20} MiB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_data(path: Path) -> Any:
+    """The content of a TOML or YAML file, by its suffix."""
+    import yaml
+
+    text = read_text(path)
+    try:
+        return tomllib.loads(text) if path.suffix == ".toml" else yaml.load(text, yaml.CSafeLoader)
+    except (tomllib.TOMLDecodeError, yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from None
+
+
+def load[Record: BaseModel](path: Path, kind: type[Record]) -> Record:
+    """Read and validate a JSON, TOML or YAML file."""
+    try:
+        if path.suffix == ".json":
+            return kind.model_validate_json(read_text(path))
+        return kind.model_validate(read_data(path) or {})
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}") from None
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def tree_hash(root: Path) -> str:
+    """One digest of the names and contents of all files below a folder."""
+    digest = hashlib.sha256()
+    for path in sorted(root.rglob("*")):
+        if path.is_file():
+            digest.update(f"{path.relative_to(root)}\0{sha256(path)}\0".encode())
+    return digest.hexdigest()
