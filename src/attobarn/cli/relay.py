@@ -1,0 +1,183 @@
+"""`attobarn relay`: answer the requests of a `relay:DIR` model."""
+
+import shlex
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from attobarn.errors import UsageError
+
+if TYPE_CHECKING:
+    from attobarn.models.spool import Letter, Spool
+
+# After a reply, how long that conversation's next turn is awaited before another is shown.
+FOLLOW_SECONDS = 3
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.group()
+def relay() -> None:
+    """Answer a relay:DIR model: by a provider, by hand or by another agent."""
+
+
+def _choosing(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that say which request comes next."""
+    options = [
+        click.option(
+            "--dir",
+            "folder",
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            envvar="ATTOBARN_RELAY",
+            show_envvar=True,
+            required=True,
+            help="The relay's folder.",
+        ),
+        click.option("--role", "roles", multiple=True, help="Only this role; may be repeated."),
+        click.option("--channel", default="", help="Only analyses whose name begins with this."),
+        click.option(
+            "--wait",
+            type=click.FloatRange(min=0),
+            default=60,
+            show_default=True,
+            metavar="SECONDS",
+            help="How long to wait for a request.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _choose(
+    spool: "Spool", roles: tuple[str, ...], channel: str, wait: float, follow: str = ""
+) -> "Letter | None":
+    from attobarn.models.spool import POLL_SECONDS
+
+    start = time.monotonic()
+    while True:
+        letters = [
+            letter
+            for letter in spool.waiting()
+            if letter.channel.startswith(channel) and (not roles or letter.request.role in roles)
+        ]
+        letters.sort(key=lambda letter: (letter.conversation != follow, letter.request.turn == 0))
+        waited = time.monotonic() - start
+        settled = not follow or waited >= min(wait, FOLLOW_SECONDS)
+        if letters and (settled or letters[0].conversation == follow):
+            return letters[0]
+        if waited >= wait:
+            return None
+        time.sleep(POLL_SECONDS)
+
+
+def _show(spool: "Spool", letter: "Letter | None", everything: bool = False, page: int = 1) -> None:
+    from attobarn.models.transcript import describe, paginate
+
+    if letter is None:
+        click.echo("No request is waiting.")
+        return
+    request = letter.request
+    pages = paginate(describe(request, everything=everything, image_stem=spool.folder / letter.id))
+    if page > len(pages):
+        raise UsageError(f"Request {letter.id} ends at page {len(pages)}.")
+    where = f"--dir {shlex.quote(str(spool.folder))}"
+    click.echo(f"Request {letter.id} (role {request.role}, page {page} of {len(pages)})\n")
+    click.echo(pages[page - 1].encode(errors="replace").decode() + "\n")
+    if page < len(pages):
+        more = f"--id {letter.id}{' --all' if everything else ''} --page {page + 1}"
+        click.echo(f"Read on with: attobarn relay next {where} {more}")
+    else:
+        click.echo(
+            f"Reply with: attobarn relay reply {letter.id} {where} [--next] <<'EOF' ... EOF\n"
+            "in YAML: `text: ...` and/or `calls: [{tool: NAME, ARGUMENT: VALUE}, ...]`; "
+            "write code and prose as `key: |` blocks."
+        )
+
+
+@relay.command("next")
+@_choosing
+@click.option("--id", "request_id", help="Print this request.")
+@click.option("--all", "everything", is_flag=True, help="Print the whole conversation.")
+@click.option("--page", type=click.IntRange(min=1), default=1, help="Which page to print.")
+def next_request(
+    folder: Path, request_id: str | None, everything: bool, page: int, **choice: Any
+) -> None:
+    """Print what is new in the oldest waiting request; conversations under way come first."""
+    from attobarn.models.spool import Spool
+
+    spool = Spool(folder)
+    letter = spool.find(request_id) if request_id else _choose(spool, **choice)
+    _show(spool, letter, everything, page)
+
+
+@relay.command()
+@click.argument("request_id", metavar="ID")
+@click.option(
+    "--by",
+    envvar="ATTOBARN_RELAY_BY",
+    show_envvar=True,
+    default="relay",
+    help="Who replies; recorded as the model's name.",
+)
+@click.option("--next", "go_on", is_flag=True, help="Then print the next request.")
+@_choosing
+def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) -> None:
+    """Answer a request with YAML or JSON from standard input.
+
+    \b
+    text: I will look at the files.
+    calls:
+      - tool: bash
+        command: |
+          ls /job
+    """
+    from attobarn.files import MAX_CONFIG_BYTES
+    from attobarn.models import Reply
+    from attobarn.models.handwritten import assistant_message
+    from attobarn.models.spool import Answer, Spool
+
+    spool = Spool(folder)
+    letter = spool.find(request_id)
+    try:
+        source = sys.stdin.buffer.read(MAX_CONFIG_BYTES + 1)
+        if len(source) > MAX_CONFIG_BYTES:
+            raise UsageError(f"The reply is over the limit of {MAX_CONFIG_BYTES >> 20} MiB.")
+        message = assistant_message(source.decode("utf-8-sig"), letter.request)
+    except (UsageError, UnicodeDecodeError) as error:
+        raise UsageError(f"{error}\nRequest {letter.id} is still waiting.") from None
+    calls = "tool_calls" in message
+    written = Reply(message=message, model=by, finish_reason="tool_calls" if calls else "stop")
+    spool.answer(letter, Answer(digest=letter.digest, reply=written))
+    click.echo(f"Replied to {letter.id}.")
+    if go_on:
+        _show(spool, _choose(spool, **choice, follow=letter.conversation if calls else ""))
+
+
+@relay.command()
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@click.option("--model", "spec", required=True, metavar="PROVIDER:MODEL", help="Who answers.")
+@click.option(
+    "--jobs", type=click.IntRange(min=1), default=8, show_default=True, help="Requests at once."
+)
+@click.option(
+    "--rate",
+    type=click.FloatRange(min=0, min_open=True),
+    help="Most requests a minute, over all analyses.",
+)
+def serve(folder: Path, spec: str, jobs: int, rate: float | None) -> None:
+    """Forward the requests in DIR to a provider, until interrupted."""
+    from attobarn.models import connect
+    from attobarn.models.relay import serve as forward_all
+    from attobarn.models.spool import Spool
+
+    if spec.startswith("relay:"):
+        raise UsageError("A relay cannot forward to a relay. Give --model PROVIDER:MODEL.")
+    model = connect(spec, notify=click.echo)
+    spool = Spool(folder)
+    click.echo(f"Forwarding {spool.folder} to {model.name}. Stop with Ctrl-C.")
+    forward_all(spool, model, jobs=jobs, rate=rate, notify=click.echo, stop=threading.Event())

@@ -1,0 +1,95 @@
+"""A model that is reached through a folder, and the server that forwards to a provider."""
+
+import contextlib
+import fcntl
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from attobarn.errors import UsageError
+from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
+from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request
+
+REMINDER_SECONDS = 120
+
+
+class RelayModel:
+    """Posts each request in a spool and waits for its answer, for as long as it takes."""
+
+    takes_images = True
+    context_tokens: int | None = None
+
+    def __init__(self, folder: Path, channel: str, notify: Callable[[str], None]) -> None:
+        self.name = f"relay:{folder}"
+        self.spool = Spool(folder)
+        self.channel = channel
+        self.notify = notify
+
+    def complete(self, request: Request) -> Reply:
+        letter = Letter.of(request, self.channel)
+        earlier = self.spool.collect(letter)
+        if earlier and earlier.reply:
+            return earlier.reply
+        self.spool.post(letter)
+        reminder = time.monotonic() + REMINDER_SECONDS
+        while (answer := self.spool.collect(letter)) is None:
+            if time.monotonic() > reminder:
+                reminder = float("inf")
+                self.notify(
+                    f"Request {letter.id} is still waiting. "
+                    f"Is `attobarn relay serve {self.spool.folder}` running?"
+                )
+            time.sleep(POLL_SECONDS)
+        if answer.reply is None:
+            raise (ContextOverflow if answer.overflow else ModelError)(answer.error)
+        return answer.reply
+
+
+@contextlib.contextmanager
+def _only_server(spool: Spool) -> Iterator[None]:
+    with (spool.folder / "serve.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"Another `attobarn relay serve` has {spool.folder}.") from None
+        except OSError:
+            pass  # Some cluster file systems have no locks.
+        yield
+
+
+def _forward(spool: Spool, letter: Letter, model: Model, notify: Callable[[str], None]) -> None:
+    try:
+        answer = Answer(digest=letter.digest, reply=model.complete(letter.request))
+    except Exception as error:  # The step that asked would otherwise wait for ever.
+        overflow = isinstance(error, ContextOverflow)
+        answer = Answer(digest=letter.digest, error=str(error), overflow=overflow)
+    spool.answer(letter, answer)
+    notify(f"{letter.id}: {'answered' if answer.reply else answer.error}")
+
+
+def serve(
+    spool: Spool,
+    model: Model,
+    *,
+    jobs: int,
+    rate: float | None,
+    notify: Callable[[str], None],
+    stop: threading.Event,
+) -> None:
+    """Forward requests until `stop` is set: `jobs` at once, and at most `rate` a minute."""
+    running: dict[str, threading.Thread] = {}
+    next_start = 0.0
+    with _only_server(spool):
+        while not stop.is_set():
+            running = {key: thread for key, thread in running.items() if thread.is_alive()}
+            for letter in spool.waiting():
+                if len(running) >= jobs or time.monotonic() < next_start:
+                    break
+                if letter.id not in running:
+                    next_start = time.monotonic() + (60 / rate if rate else 0)
+                    running[letter.id] = threading.Thread(
+                        target=_forward, args=(spool, letter, model, notify), daemon=True
+                    )
+                    running[letter.id].start()
+            stop.wait(POLL_SECONDS)

@@ -1,0 +1,176 @@
+"""Providers and keys: the packaged table, then hepagent's files, then ours, then the environment."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+
+from attobarn.errors import UsageError
+from attobarn.files import Strict, explain, read_text, suggest
+from attobarn.models import catalog
+
+PACKAGED = Path(__file__).with_name("providers.toml")
+# litellm providers that use cloud credentials, or none, in place of NAME_API_KEY.
+KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "hosted_vllm", "lm_studio", "ollama_chat")
+CLOUD_KEYS = {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN"}
+
+
+class Options(Strict):
+    """What may be set for a provider or for one of its models. Prices are US$ a million tokens."""
+
+    images: bool = True
+    context_tokens: PositiveInt | None = None
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+    cached_price: NonNegativeFloat | None = None
+    stream: bool = True
+    timeout: PositiveFloat = 600
+    retry_seconds: NonNegativeFloat = 600
+    parameters: dict[str, Any] = {}
+
+
+class Provider(Options):
+    base_url: str = ""
+    api_key_env: str | None = None
+    api_key_default: str = Field("", repr=False)
+    default_model: str = ""
+    litellm: bool = False
+    models: dict[str, Options] = {}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One model at one provider, with all that is needed to call it."""
+
+    provider: str
+    model: str
+    base_url: str
+    key_name: str
+    key: str = field(repr=False)
+    litellm: bool
+    options: Options
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "attobarn"
+
+
+def _hepagent_folder() -> Path:
+    return Path.home() / ".hepagent" / "config"
+
+
+def _table(path: Path, name: str) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    try:
+        document = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} cannot be parsed: {error}") from None
+    table = document.get(name, None if document else {})
+    if not isinstance(table, dict):
+        raise UsageError(f"{path} must have its settings under [{name}].")
+    return table
+
+
+def variables() -> dict[str, str]:
+    """The environment, over the [config] tables of env_vars.toml. Empty values count as unset."""
+    files = [_table(f / "env_vars.toml", "config") for f in (_hepagent_folder(), config_folder())]
+    return {
+        name: text
+        for layer in (*files, os.environ)
+        for name, value in layer.items()
+        if (text := str(value).strip())
+    }
+
+
+def _merge(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return old | {
+        key: _merge(old[key], value)
+        if isinstance(value, dict) and isinstance(old.get(key), dict)
+        else value
+        for key, value in new.items()
+    }
+
+
+def providers() -> dict[str, Provider]:
+    tables: dict[str, Any] = {}
+    result = {}
+    for folder in (PACKAGED.parent, _hepagent_folder(), config_folder()):
+        path = folder / "providers.toml"
+        layer = _table(path, "providers")
+        tables = _merge(tables, layer)
+        for name in layer:
+            try:
+                result[name] = Provider.model_validate(tables[name])
+            except ValidationError as error:
+                raise UsageError(f"{path}: [providers.{name}] {explain(error)}") from None
+    return result
+
+
+def _variable(provider: str, suffix: str) -> str:
+    return f"{re.sub(r'[^A-Z0-9]', '_', provider.upper())}_{suffix}"
+
+
+def key_names() -> set[str]:
+    """Every environment variable that may hold a provider's key."""
+    named = {p.api_key_env or _variable(name, "API_KEY") for name, p in providers().items()}
+    return named | CLOUD_KEYS | {name for name in variables() if name.endswith("_API_KEY")}
+
+
+def _provider(name: str, known: dict[str, Provider]) -> Provider:
+    provider = known.get(name, Provider())
+    if provider.base_url and not provider.litellm:
+        return provider
+    others = catalog.provider_names()
+    if name in others:
+        return provider.model_copy(update={"litellm": True})
+    if name in known:
+        raise UsageError(f"[providers.{name}] in providers.toml needs a base_url, and no litellm.")
+    hint = suggest(name, [*known, *others])
+    raise UsageError(
+        f"Unknown provider {name!r}{hint if hint.endswith('?') else '.'} Write PROVIDER:MODEL with "
+        f"one of {', '.join(known)}, a litellm provider such as anthropic, replay or relay; "
+        f"or add it to {config_folder() / 'providers.toml'}."
+    )
+
+
+def resolve(spec: str) -> Endpoint:
+    """Look up `provider:model`, a provider alone (its default model) or a CBorg model alone."""
+    known, env = providers(), variables()
+    name, colon, model = spec.strip().partition(":")
+    if not colon and name not in known:
+        name, model = "cborg", name
+    provider = _provider(name, known)
+    model = model or provider.default_model
+    if not model:
+        raise UsageError(f"{name} has no default model. Write {name}:MODEL.")
+
+    url_name = _variable(name, "BASE_URL")
+    base_url = env.get(url_name, provider.base_url).rstrip("/")
+    if base_url and not re.match(r"https?://[^\s/]", base_url):
+        raise UsageError(f"{name}'s base_url or {url_name} must begin with http:// or https://.")
+
+    key_name = provider.api_key_env or _variable(name, "API_KEY")
+    key = env.get(key_name, provider.api_key_default)
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{key_name} holds a line break or a non-ASCII character. Set it again.")
+    if usual := _table(PACKAGED, "providers").get(name):
+        needs_key = base_url == usual["base_url"]
+    elif provider.api_key_env is None:
+        needs_key = not base_url and name not in KEYLESS
+    else:
+        needs_key = bool(provider.api_key_env)
+    if needs_key and not key:
+        raise UsageError(
+            f"{name}:{model} needs a key. Set {key_name} in the environment, or under [config] in "
+            f"{config_folder() / 'env_vars.toml'}; or choose another --model."
+        )
+
+    options = provider.model_dump(include=set(Options.model_fields))
+    if model in provider.models:
+        options = _merge(options, provider.models[model].model_dump(exclude_unset=True))
+    return Endpoint(name, model, base_url, key_name, key, provider.litellm, Options(**options))

@@ -1,0 +1,112 @@
+"""One attempt at one call, through the openai SDK or litellm. Each is imported on first use."""
+
+import contextlib
+import gc
+import os
+import weakref
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from attobarn.errors import UsageError
+from attobarn.models import wire
+from attobarn.models.failures import Failure
+from attobarn.models.settings import Endpoint
+
+if TYPE_CHECKING:
+    import openai
+
+CONNECT_SECONDS = 15
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The SDKs define thousands of classes; collecting garbage meanwhile only slows that."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+class OpenAITransport:
+    """Any Chat Completions server. `post` spares importing and building the typed responses."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    @cached_property
+    def _client(self) -> "openai.OpenAI":
+        with _collector_paused():
+            import httpx2
+            import openai
+
+        # Plain HTTP needs no certificates, which are slow to load; redirects are then not followed.
+        secure = self.endpoint.base_url.startswith("https:")
+        try:
+            http = openai.DefaultHttpxClient(verify=secure, follow_redirects=secure)
+            weakref.finalize(self, http.close)
+            return openai.OpenAI(
+                base_url=self.endpoint.base_url,
+                api_key=self.endpoint.key or "none",
+                max_retries=0,
+                timeout=openai.Timeout(self.endpoint.options.timeout, connect=CONNECT_SECONDS),
+                default_headers={"x-litellm-include-cost-in-streaming-usage": "true"},
+                http_client=http,
+            )
+        except httpx2.InvalidURL as error:
+            raise UsageError(f"{self.endpoint.provider}'s base URL is wrong: {error}") from None
+
+    def send(self, body: dict[str, Any]) -> wire.Completion:
+        client = self._client
+        import httpx2
+        import openai
+
+        body = {"model": self.endpoint.model} | body
+        if self.endpoint.options.stream:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        try:
+            response = client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+        except openai.APIStatusError as error:
+            raise Failure(error.response.text, error.status_code, error.response.headers) from None
+        except (openai.APIError, httpx2.HTTPError) as error:
+            cause = error.__cause__ or error
+            raise Failure(f"no answer from {self.endpoint.base_url}: {cause}") from None
+        completion = wire.parse(response.content)
+        # A stream's headers are sent before its cost is known.
+        if "event-stream" not in response.headers.get("content-type", ""):
+            completion.billed = response.headers.get("x-litellm-response-cost")
+        return completion
+
+
+class LiteLLMTransport:
+    """Providers with their own protocol. Unstreamed, as litellm passes a cut stream for whole."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+    def send(self, body: dict[str, Any]) -> wire.Completion:
+        # Otherwise the import fetches prices from the network and loads any .env file.
+        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+        os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+        with _collector_paused():
+            import litellm
+
+        litellm.suppress_debug_info = True
+        endpoint = self.endpoint
+        try:
+            response = litellm.completion(
+                model=f"{endpoint.provider}/{endpoint.model}",
+                api_key=endpoint.key or None,
+                base_url=endpoint.base_url or None,
+                timeout=endpoint.options.timeout,
+                max_retries=0,
+                **body,
+            )
+        except Exception as error:  # litellm's exceptions have no base class of their own.
+            headers = getattr(error, "litellm_response_headers", None)
+            raise Failure(str(error), getattr(error, "status_code", 400), headers) from None
+        return wire.parse(response.model_dump_json(warnings=False).encode())

@@ -1,0 +1,137 @@
+"""A Chat Completions server on loopback, whose replies a test scripts."""
+
+import itertools
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+_call_numbers = itertools.count(1)
+
+
+@dataclass
+class Fault:
+    """A response given exactly (text, bytes, or JSON for the rest), or a dropped connection."""
+
+    status: int = 500
+    headers: dict[str, str] = field(default_factory=dict)
+    body: Any = field(default_factory=lambda: {"error": {"message": "scripted fault"}})
+    drop: bool = False
+
+
+def say(text):
+    return {"role": "assistant", "content": text}
+
+
+def call(*calls):
+    """A message that calls tools, each given as (name, arguments); text arguments go as they are."""
+    return {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [
+            {
+                "id": f"call_{next(_call_numbers)}",
+                "type": "function",
+                "function": {
+                    "name": name,
+                    "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
+                },
+            }
+            for name, arguments in calls
+        ],
+    }
+
+
+def chunk(delta, finish=None, **fields):
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}], **fields}
+
+
+def events(*chunks, done=True):
+    """A stream of exactly these chunks."""
+    lines = [json.dumps(item, ensure_ascii=False) for item in chunks] + ["[DONE]"] * done
+    body = "".join(f"data: {line}\n\n" for line in lines)
+    return Fault(200, {"Content-Type": "text/event-stream"}, body)
+
+
+def _halves(text):
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def _response(message, request):
+    finish = "tool_calls" if message.get("tool_calls") else "stop"
+    head = {"id": "chatcmpl-1", "created": 1, "model": request.get("model")}
+    if not request.get("stream"):
+        choices = [{"index": 0, "message": message, "finish_reason": finish}]
+        body = head | {"object": "chat.completion", "choices": choices, "usage": USAGE}
+        return Fault(200, body=body)
+    deltas = [{k: v for k, v in message.items() if k not in ("content", "tool_calls")}]
+    deltas += [{"content": half} for half in _halves(message.get("content") or "") if half]
+    for index, item in enumerate(message.get("tool_calls") or ()):
+        first, second = _halves(item["function"]["arguments"])
+        opening = item | {"index": index, "function": item["function"] | {"arguments": first}}
+        deltas.append({"tool_calls": [opening]})
+        deltas.append({"tool_calls": [{"index": index, "function": {"arguments": second}}]})
+    chunks = [*map(chunk, deltas), chunk({}, finish), {"choices": [], "usage": USAGE}]
+    return events(*(head | {"object": "chat.completion.chunk"} | item for item in chunks))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        owner = self.server.owner
+        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        request = json.loads(raw)
+        with owner.lock:
+            owner.raw.append(raw)
+            owner.requests.append(request)
+            owner.headers.append(self.headers)
+        try:
+            answer = owner.respond(request)
+        except Exception as error:
+            owner.errors.append(error)
+            answer = Fault(400, body={"error": {"message": f"the script failed: {error!r}"}})
+        if not isinstance(answer, Fault):
+            answer = _response(answer, request)
+        if answer.drop:
+            return
+        body = answer.body if isinstance(answer.body, str | bytes) else json.dumps(answer.body)
+        body = body.encode() if isinstance(body, str) else body
+        headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        try:
+            self.send_response(answer.status)
+            for name, value in (headers | answer.headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+        except ConnectionError:
+            pass  # Tests kill clients in the middle of a call.
+
+    def log_message(self, *arguments):
+        pass
+
+
+class ModelServer:
+    """`respond(body)` returns an assistant message or a Fault; its exceptions surface on exit."""
+
+    def __init__(self, respond):
+        self.respond = respond
+        self.requests, self.raw, self.headers, self.errors = [], [], [], []
+        self.lock = threading.Lock()
+
+    def __enter__(self):
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.owner = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self._thread = threading.Thread(
+            target=self._server.serve_forever, args=(0.02,), daemon=True
+        )
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        self._server.shutdown()
+        self._server.server_close()
+        self._thread.join()
+        if self.errors:
+            raise self.errors[0]
