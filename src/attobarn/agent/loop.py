@@ -1,0 +1,113 @@
+"""The agent loop: ask the model, run its calls, decide whether to go on.
+
+Each step reads the journal's state and appends an event, so resuming is the same as running.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from attobarn.agent.advice import advice, ending
+from attobarn.agent.compaction import estimate, make_room
+from attobarn.agent.dispatch import run_calls
+from attobarn.agent.events import Answered, Continued, Replied, Started, Stopped
+from attobarn.agent.journal import Journal, open_journal
+from attobarn.agent.messages import data_url, render
+from attobarn.agent.state import AgentResult, Totals
+from attobarn.agent.tools.base import Tool
+from attobarn.models.types import ContextOverflow, Model, Request
+
+__all__ = ["Agent", "AgentResult", "run_agent"]
+
+
+@dataclass
+class Agent:
+    """`must_submit` names the tool that must end a run; without it, a reply with no call does."""
+
+    model: Model
+    system: str
+    tools: Sequence[Tool] = ()
+    max_turns: int = 20
+    role: str = "assistant"
+    must_submit: str | None = None
+
+    def __post_init__(self) -> None:
+        names = [tool.name for tool in self.tools]
+        if len(set(names)) < len(names):
+            raise ValueError(f"two tools share a name: {names}")
+        if self.must_submit and self.must_submit not in names:
+            raise ValueError(f"must_submit names {self.must_submit!r}, which is not in {names}")
+
+
+def run_agent(
+    agent: Agent,
+    task: str,
+    *,
+    images: Sequence[bytes] = (),
+    journal: Path | None = None,
+    step: str = "run",
+    before_call: Callable[[], None] | None = None,
+    on_reply: Callable[[Totals], None] | None = None,
+) -> AgentResult:
+    """Run a task, or go on with the one in the journal.
+
+    `before_call` precedes each model call and may raise to halt the run. `on_reply` gets the
+    run's totals, earlier attempts included, once each reply is journalled.
+    """
+    with open_journal(journal) as log:
+        state = log.state
+        if not state.started:
+            schemas = [tool.schema for tool in agent.tools]
+            names = log.store_images(images)
+            log.append(Started(system=agent.system, task=task, images=names, tools=schemas))
+        if state.done:
+            return state.result("done")
+        while True:
+            turns_left = agent.max_turns - len(state.turns)
+            if state.turns and state.turns[-1].advice is None:
+                _answer_calls(agent, log)
+                if stop := ending(state, agent.must_submit):
+                    log.append(Stopped(stop=stop))
+                    return state.result(stop)
+                if turns_left > 0:
+                    log.append(Continued(advice=advice(state, agent.must_submit, turns_left)))
+            if turns_left <= 0:
+                return state.result("turns")
+            _ask_model(agent, log, step, before_call)
+            if on_reply:
+                on_reply(state.totals)
+
+
+def _answer_calls(agent: Agent, log: Journal) -> None:
+    for index, result in run_calls(log.state.turns[-1], agent.tools):
+        names = log.store_images(result.images)
+        log.append(Answered(index=index, text=result.text, images=names, final=result.final))
+
+
+def _ask_model(
+    agent: Agent, log: Journal, step: str, before_call: Callable[[], None] | None
+) -> None:
+    """Journal one reply, compacting as often as the request is too long and can shrink."""
+    state, model = log.state, agent.model
+    image_url = (lambda name: data_url(log.image(name))) if model.takes_images else None
+    refused = False
+    while True:
+        if compaction := make_room(state, model, refused=refused):
+            log.append(compaction)
+        request = Request(
+            messages=render(state, state.compaction, image_url),
+            tools=state.start.tools,
+            step=step,
+            role=agent.role,
+            turn=len(state.turns),
+        )
+        tokens = estimate(state, model, state.compaction)
+        if before_call:
+            before_call()
+        try:
+            reply = model.complete(request)
+        except ContextOverflow:
+            refused = True
+        else:
+            log.append(Replied(reply=reply, estimate=tokens))
+            return

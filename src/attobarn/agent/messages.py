@@ -1,0 +1,107 @@
+"""The messages of the next request, as a pure function of the run's state."""
+
+import base64
+import json
+from collections.abc import Callable
+from typing import Any
+
+from attobarn.agent.events import Compacted
+from attobarn.agent.images import image_kind
+from attobarn.agent.state import State, Turn
+from attobarn.agent.tools.output import shorten
+
+Message = dict[str, Any]
+ImageUrl = Callable[[str], str]
+
+ELIDED_OUTPUT = 400
+ELIDED_PROSE = 2000
+
+
+def data_url(image: bytes) -> str:
+    return f"data:image/{image_kind(image)};base64,{base64.b64encode(image).decode()}"
+
+
+def render(state: State, compaction: Compacted, image_url: ImageUrl | None) -> list[Message]:
+    """The history. `image_url` maps an image's name to its URL; None if the model takes none."""
+    start = state.start
+    messages: list[Message] = [{"role": "system", "content": start.system}] if start.system else []
+    if start.images and image_url:
+        parts = [_text(start.task), *(_image(image_url(name)) for name in start.images)]
+        messages.append({"role": "user", "content": parts})
+    else:
+        messages.append({"role": "user", "content": _join(start.task, _unseen(start.images))})
+    for number, turn in enumerate(state.turns[compaction.dropped :], compaction.dropped):
+        advice = turn.advice or ""
+        if 0 < number == compaction.dropped:
+            # Said here, since a second user message after the task breaks strict chat templates.
+            advice = _join(advice, f"[Your first {number} turns were dropped to save room.]")
+        messages += _exchange(turn, advice, number < compaction.elided, image_url)
+    return messages
+
+
+def _exchange(turn: Turn, advice: str, elide: bool, image_url: ImageUrl | None) -> list[Message]:
+    messages = [_elide_reply(turn) if elide else turn.message]
+    if not turn.calls:
+        return [*messages, {"role": "user", "content": advice}]
+    parts: list[Message] = []
+    for index, call in enumerate(turn.calls):
+        result = turn.results[index]
+        text = shorten(result.text, ELIDED_OUTPUT) if elide else result.text
+        if not image_url:
+            text = _join(text, _unseen(result.images))
+        elif result.images and elide:
+            text = _join(text, "[The image was removed to save room.]")
+        elif result.images:
+            parts.append(_text(f"From call {index + 1} ({call.name}): {shorten(text, 200)}"))
+            parts += [_image(image_url(name)) for name in result.images]
+        last = index == len(turn.calls) - 1
+        content = _join(text or "(no output)", call.remark, advice if last else "")
+        messages.append({"role": "tool", "tool_call_id": call.id, "content": content})
+    # A tool message can hold only text, and nothing may come between a reply's tool messages.
+    return [*messages, {"role": "user", "content": parts}] if parts else messages
+
+
+def _elide_reply(turn: Turn) -> Message:
+    message = dict(turn.message)
+    if isinstance(message.get("content"), str):
+        message["content"] = shorten(message["content"], ELIDED_PROSE)
+    if turn.calls:
+        message["tool_calls"] = [
+            _with_arguments(item, short)
+            if (short := _elide_value(call.arguments)) != call.arguments
+            else item
+            for item, call in zip(message["tool_calls"], turn.calls, strict=True)
+        ]
+    return message
+
+
+def _with_arguments(item: Message, arguments: Any) -> Message:
+    text = json.dumps(arguments, ensure_ascii=False)
+    return {**item, "function": {**item["function"], "arguments": text}}
+
+
+def _elide_value(value: Any) -> Any:
+    """Shorten the strings inside arguments, which so stay valid JSON."""
+    if isinstance(value, dict):
+        return {key: _elide_value(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_elide_value(item) for item in value]
+    return shorten(value, ELIDED_OUTPUT) if isinstance(value, str) else value
+
+
+def _unseen(images: list[str]) -> str:
+    if not images:
+        return ""
+    return f"[{len(images)} image(s) not shown: you cannot see images. Do not describe them.]"
+
+
+def _join(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _text(text: str) -> Message:
+    return {"type": "text", "text": text}
+
+
+def _image(url: str) -> Message:
+    return {"type": "image_url", "image_url": {"url": url}}

@@ -1,0 +1,1 @@
+"""What an agent can do: the tool type, and the tools that act in a sandbox."""
