@@ -1,0 +1,1 @@
+"""Blinding by data views: what each phase may see of each sample."""

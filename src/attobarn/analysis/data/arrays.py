@@ -1,0 +1,60 @@
+"""Small questions about a column of an awkward array, flat or jagged."""
+
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from attobarn.analysis.data.formats.base import Mask
+from attobarn.errors import UsageError
+
+
+def kind(values: Any) -> str:
+    """What lies innermost: "bool", "int", "float", "text" or "other"."""
+    if not isinstance(values, ak.Array):
+        letter = np.asarray(values).dtype.kind
+    else:
+        inner = values.type.content
+        while hasattr(inner, "content") and inner.parameter("__array__") != "string":
+            inner = inner.content
+        if inner.parameter("__array__") == "string":
+            return "text"
+        letter = np.dtype(getattr(inner, "primitive", object)).kind
+    return {"b": "bool", "i": "int", "u": "int", "f": "float", "U": "text"}.get(letter, "other")
+
+
+def per_row(flags: Any) -> Mask:
+    """Whether any flag of each row is set. A flag that is itself missing counts as set."""
+    if not isinstance(flags, ak.Array):
+        return np.asarray(flags, dtype=bool)
+    while flags.ndim > 1:
+        flags = ak.any(ak.fill_none(flags, True, axis=-1), axis=-1)
+    return np.asarray(ak.to_numpy(ak.fill_none(flags, True)), dtype=bool)
+
+
+def missing(values: ak.Array) -> Mask:
+    """The rows that hold a NaN or lack a value."""
+    rows = np.zeros(len(values), dtype=bool)
+    for axis in range(values.ndim):
+        rows |= per_row(ak.is_none(values, axis=axis))
+    return rows | per_row(np.isnan(values)) if kind(values) == "float" else rows
+
+
+def not_numbers(name: str, values: Any) -> UsageError:
+    """The error for text where numbers are needed, with the cell that is to blame."""
+    example = ""
+    if isinstance(values, ak.Array) and kind(values) == "text":
+        odd = (cell for cell in ak.flatten(values, axis=None) if not _is_number(cell))
+        example = next((f", such as {cell[:40]!r}" for cell in odd), "")
+    return UsageError(
+        f"{name} holds something other than numbers{example}. Write plain numbers, with no "
+        "units or thousands separators, and leave a cell empty where its value is missing."
+    )
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return text.isascii() and "_" not in text

@@ -1,0 +1,38 @@
+"""The formats that can be filtered by event. A new one is a module here and a line below."""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attobarn.analysis.data.samples import Sample, View
+
+if TYPE_CHECKING:
+    from attobarn.analysis.data.formats.base import Table
+
+MODULES = {
+    "text": (".csv", ".tsv", ".csv.gz", ".tsv.gz"),
+    "root": (".root",),
+    "parquet": (".parquet", ".pq"),
+}
+
+
+def find(name: str | Path) -> str | None:
+    """The module that reads a file of this name."""
+    return next((key for key, ends in MODULES.items() if str(name).lower().endswith(ends)), None)
+
+
+def needs_copy(sample: Sample, view: View, path: str | Path) -> bool:
+    """False if the file itself serves as its view. `path` is its name in the view."""
+    module = find(path)
+    narrowed = sample.columns is not None or sample.preselect is not None
+    # Text is tidied on its way into a view, and code must meet the same shape in every view.
+    tidied = sample.kind == "data" and module == "text"
+    return sample.hides(view) or tidied or (narrowed and module is not None)
+
+
+def open_table(name: str, path: Path, tree: str | None) -> "Table | None":
+    """The file's events, or None if it has none that can be told apart."""
+    if (module := find(name)) is None:
+        return None
+    table: Table | None = importlib.import_module(f"{__name__}.{module}").load(name, path, tree)
+    return table

@@ -1,0 +1,112 @@
+"""What every format offers: chunks of rows to read, and a way to write a selection of them."""
+
+import fnmatch
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from attobarn.errors import UsageError
+from attobarn.files import suggest
+
+type Mask = NDArray[np.bool_]
+
+# About this many values are in memory at once; a list counts as LIST_CELLS of them.
+CHUNK_CELLS = 4_000_000
+LIST_CELLS = 8
+MAX_CHUNK_ROWS = 500_000
+
+
+def chunk_rows(flat: int, lists: int) -> int:
+    return max(1, min(MAX_CHUNK_ROWS, CHUNK_CELLS // max(1, flat + LIST_CELLS * lists)))
+
+
+@dataclass
+class Chunk:
+    """Some rows of a table. Columns are read and decoded when first asked for."""
+
+    size: int
+    stored: Callable[[str], Any]
+    decode: Callable[[Any], ak.Array]
+    replaced: dict[str, ak.Array] = field(default_factory=dict)
+    _decoded: dict[str, ak.Array] = field(default_factory=dict)
+
+    def __getitem__(self, column: str) -> ak.Array:
+        if column in self.replaced:
+            return self.replaced[column]
+        if column not in self._decoded:
+            self._decoded[column] = self.decode(self.stored(column))
+        return self._decoded[column]
+
+
+class Table(ABC):
+    """The events of one file. No file stays open between calls."""
+
+    columns: list[str]
+    tree: str | None = None
+    # False where a column has no type of its own, and may look whole in one chunk only.
+    typed = True
+
+    @abstractmethod
+    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+        """All rows in order. Only the columns named may be asked for."""
+
+    @abstractmethod
+    def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
+        """Write the marked rows in the table's format, and nothing else of the source."""
+
+    def writable(self, columns: list[str]) -> list[str]:
+        """These columns and those they cannot do without; UsageError if one cannot be written."""
+        return columns
+
+    def find(self, name: str, others: Iterable[str] = ()) -> str:
+        """The column of this name, or else the only one that differs from it in case alone."""
+        if name in self.columns:
+            return name
+        alike = [column for column in self.columns if column.casefold() == name.casefold()]
+        if len(alike) != 1:
+            raise UsageError(
+                f"there is no column {name!r}{suggest(name, [*self.columns, *others])}"
+            )
+        return alike[0]
+
+    def select(self, patterns: list[str] | None) -> list[str]:
+        """The columns that `columns:` names, in the file's order."""
+        chosen = set(self.columns if patterns is None else ())
+        for pattern in patterns or ():
+            wild = "*" in pattern and fnmatch.filter(self.columns, pattern)
+            chosen.update(wild or [self.find(pattern)])
+        return self.writable([column for column in self.columns if column in chosen])
+
+
+def refuse_unwritable(types: dict[str, str]) -> None:
+    if types:
+        listed = ", ".join(f"{name} ({kind})" for name, kind in types.items())
+        raise UsageError(
+            f"these columns cannot be written to a view: {listed}. "
+            "List the ones that the analysis needs under `columns:`."
+        )
+
+
+def rebatch(pieces: Iterable[Any], rows: int, join: Callable[[list[Any]], Any]) -> Iterator[Any]:
+    """The same rows in batches of one size.
+
+    Written as they came, the sizes of baskets or row groups would tell how many rows each lost.
+    """
+    waiting: list[Any] = []
+    count = 0
+    for piece in pieces:
+        while len(piece):
+            head, piece = piece[: rows - count], piece[rows - count :]
+            waiting.append(head)
+            count += len(head)
+            if count == rows:
+                yield join(waiting)
+                waiting, count = [], 0
+    if waiting:
+        yield join(waiting)

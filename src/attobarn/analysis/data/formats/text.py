@@ -1,0 +1,165 @@
+"""CSV and TSV tables, plain or gzipped. Cells keep their digits on the way into a view."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.formats.header import find_header
+from attobarn.errors import UsageError
+
+BLOCK_BYTES = 4 * 2**20
+HEAD_BYTES = 2**20
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan"]
+
+_WITH_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
+_WITH_POINT = r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$"
+_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+
+
+def load(name: str, path: Path, tree: str | None) -> Table:
+    return TextTable(name.lower(), path)
+
+
+def _decode(cells: Any) -> ak.Array:
+    """Whole numbers, else numbers, else text; an empty cell is missing."""
+    cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+    for kind in (pa.int64(), pa.uint64(), pa.float64()):
+        try:
+            cells[:16].cast(kind)  # A cast that fails is slow, so let it fail on a few cells.
+            return ak.from_arrow(cells.cast(kind))
+        except pa.ArrowInvalid:
+            continue
+    return ak.from_arrow(cells)
+
+
+def _first(cells: Any, pattern: str) -> str | None:
+    found = cells.filter(pc.match_substring_regex(cells, pattern))
+    return found[0].as_py() if len(found) else None
+
+
+class _Decimals:
+    """Turns decimal commas into points, and stops where a comma could mean something else."""
+
+    def __init__(self, separator: str) -> None:
+        self.certain = separator == ";"
+        self.comma: str | None = None
+        self.point: str | None = None
+
+    def tidy(self, columns: dict[str, Any]) -> dict[str, Any]:
+        for name, cells in columns.items():
+            self.point = self.point or _first(cells, _WITH_POINT)
+            if b"," not in (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+                continue
+            marked = pc.match_substring_regex(cells, _WITH_COMMA)
+            if len(numbers := cells.filter(marked)):
+                self.comma = self.comma or f"{numbers[0].as_py()!r} in column {name!r}"
+                doubtful = pc.all(pc.match_substring_regex(numbers, _MAYBE_THOUSANDS)).as_py()
+                self.certain = self.certain or not doubtful
+                columns[name] = pc.if_else(marked, pc.replace_substring(cells, ",", "."), cells)
+        if self.comma and (self.point or not self.certain):
+            beside = f", as the file also holds {self.point!r}" if self.point else ""
+            raise UsageError(
+                f"it is unclear whether the comma of {self.comma} marks decimals or thousands"
+                f"{beside}. Save the table with decimal points and no thousands separators."
+            )
+        return columns
+
+
+class TextTable(Table):
+    typed = False
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.path = path
+        self.compression = "gzip" if name.endswith(".gz") else None
+        self.separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+        with pa.input_stream(path, self.compression) as stream:
+            head = stream.read(HEAD_BYTES)
+        self.header = find_header(head if len(head) < HEAD_BYTES else head.rpartition(b"\n")[0])
+        self.empty = len(head) < HEAD_BYTES and not head[self.header.end :].strip()
+        # A column with no name is a row index, whose gaps would count the hidden rows.
+        self.columns = [n for n in self.header.names if not re.fullmatch(r"(Unnamed: \d+)?", n)]
+        if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
+            raise UsageError(f"two columns are named {twice[0]!r}. Rename one.")
+
+    def _batches(self) -> Iterator[Any]:
+        width = len(self.header.names)
+        keys = [str(index) for index in range(width)]
+        ragged: list[Any] = []
+
+        def uneven(row: Any) -> str:
+            if row.text.strip(' \t,;"')[:1] in ("", "#"):
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        with pa.input_stream(self.path, self.compression) as stream:
+            stream.read(self.header.end)
+            try:
+                yield from pyarrow.csv.open_csv(
+                    stream,
+                    pyarrow.csv.ReadOptions(False, BLOCK_BYTES, column_names=keys),
+                    pyarrow.csv.ParseOptions(
+                        self.header.separator, newlines_in_values=True, invalid_row_handler=uneven
+                    ),
+                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+                )
+            except pa.ArrowInvalid:
+                if not ragged:
+                    raise
+                raise UsageError(
+                    f"the line that starts {ragged[0].text[:30]!r} has {ragged[0].actual_columns} "
+                    f"cell(s), and the header has {width}. Correct or remove it."
+                ) from None
+
+    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+        decimals = _Decimals(self.header.separator)
+        for batch in () if self.empty else self._batches():
+            cells = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+            filled = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in cells))
+            comment = pc.and_not(pc.starts_with(cells[0], "#"), pc.equal(cells[0], "#N/A"))
+            rows = pc.and_not(filled, comment)
+            named = dict(zip(self.header.names, cells, strict=True))
+            if rows.false_count:
+                named = {name: column.filter(rows) for name, column in named.items()}
+            tidy = decimals.tidy({name: named[name] for name in self.columns})
+            if rows.true_count:
+                yield Chunk(rows.true_count, tidy.__getitem__, _decode)
+
+    def _quote(self, cells: Any) -> Any:
+        stored = (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+        if not any(mark in stored for mark in f'"\r\n{self.separator}'.encode()):
+            return cells
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        return pc.if_else(
+            pc.match_substring_regex(cells, f'["\r\n{self.separator}]'), quoted, cells
+        )
+
+    def _lines(self, columns: list[Any]) -> Any:
+        # Arrow's own writer quotes all text or none, and here numbers are text too.
+        lines = pc.binary_join_element_wise(*map(self._quote, columns), self.separator)
+        lines = pc.binary_join_element_wise(lines, "", "\n")
+        whole = pa.ListArray.from_arrays([0, len(lines)], lines)
+        return pc.binary_join(whole, "")[0].as_buffer()
+
+    def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
+        def cells(chunk: Chunk, name: str) -> Any:
+            if name not in chunk.replaced:
+                return chunk.stored(name)
+            values = ak.to_numpy(ak.fill_none(chunk[name], np.nan))
+            return pa.array(values, from_pandas=True).cast(pa.string()).fill_null("")
+
+        with pa.output_stream(target, self.compression) as stream:
+            stream.write(self._lines([pa.array([name]) for name in columns]))
+            for chunk, keep in rows:
+                if keep.any():
+                    stream.write(self._lines([cells(chunk, name).filter(keep) for name in columns]))

@@ -1,0 +1,111 @@
+"""Which event a row belongs to, as a 64-bit hash that no order, split or format changes."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from attobarn.analysis.data import arrays
+from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.errors import UsageError
+
+type Hashes = NDArray[np.uint64]
+
+_NUMBER = "(number|num|nr|no|id)?"
+ROLES = {
+    "run": re.compile(f"run{_NUMBER}"),
+    "lumi": re.compile(f"(lumi|ls|lb|lbn|(lumi|luminosity)(block|section)){_NUMBER}"),
+    "event": re.compile(f"(event|evt){_NUMBER}"),
+}
+
+
+def role(column: str) -> str | None:
+    """Whether the name is a usual one for a run, a luminosity block or an event."""
+    bare = re.sub(r"[\W_]", "", column.rstrip(".").rpartition(".")[2]).lower()
+    return next((name for name, pattern in ROLES.items() if pattern.fullmatch(bare)), None)
+
+
+def id_columns(table: Table, named: list[str] | None) -> dict[str, str]:
+    """The columns that identify an event, each under its role; empty if there are none."""
+    found: dict[str, str] = {}
+    for column in table.columns if named is None else map(table.find, named):
+        key = role(column)
+        if named is not None:
+            found[key if key and key not in found else column.casefold()] = column
+        elif key and found.setdefault(key, column) != column:
+            raise UsageError(
+                f"both {found[key]!r} and {column!r} look like the {key} number. "
+                "List the columns that identify an event under `event_id:`."
+            )
+    return found if named or "event" in found else {}
+
+
+def mix(values: Hashes) -> Hashes:
+    """The finaliser of SplitMix64: each input bit reaches every output bit."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def text_word(text: str) -> np.uint64:
+    return np.uint64(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()))
+
+
+def words(values: ak.Array) -> Hashes:
+    """One word for each row, the same for equal values of whatever type."""
+    if values.ndim > 1:
+        values = ak.fill_none(ak.from_regular(values, axis=1), [], axis=0)
+        counts = ak.to_numpy(ak.num(values, axis=1))
+        running = np.cumsum(np.append(np.uint64(0), mix(words(ak.flatten(values, axis=1)))))
+        ends = np.cumsum(counts)
+        sums: Hashes = running[ends] - running[ends - counts]
+        return sums
+    if arrays.kind(values) in ("text", "other"):
+        return np.array([_cell_word(cell) for cell in values.to_list()], dtype=np.uint64)
+    stored = ak.to_numpy(values)
+    result = _number_words(np.ma.getdata(stored))
+    result[np.ma.getmaskarray(stored)] = 0
+    return result
+
+
+def _number_words(numbers: NDArray[np.generic]) -> Hashes:
+    with np.errstate(all="ignore"):
+        whole = numbers.astype(np.int64)
+        # An event number that overflowed a signed 32-bit integer is still the same event.
+        result = np.where((whole < 0) & (whole >= -(2**31)), whole + 2**32, whole).view(np.uint64)
+        if numbers.dtype.kind == "f":
+            # Single precision is what a text table and a ROOT file of the same events share.
+            bits = numbers.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(32)
+            result = np.where(whole == numbers, result, np.where(np.isnan(numbers), 0, bits))
+    return result
+
+
+def _cell_word(cell: object) -> np.uint64:
+    # One odd cell makes text of a chunk's numbers, which must still hash as numbers.
+    for number in (np.int64, np.float64):
+        try:
+            word: np.uint64 = _number_words(np.array([number(str(cell or 0))]))[0]
+        except (ValueError, OverflowError):
+            continue
+        return word
+    return text_word(str(cell))
+
+
+def event_hashes(chunk: Chunk, columns: Mapping[str, str], *, numbered: bool) -> Hashes:
+    """A hash for each row. `numbered` columns are event numbers, which no row may lack."""
+    hashes = np.zeros(chunk.size, dtype=np.uint64)
+    for key, column in sorted(columns.items()):
+        values = chunk[column]
+        if numbered and key in ROLES and arrays.kind(values) == "text":
+            raise arrays.not_numbers(f"column {column!r}", values)
+        if numbered and arrays.missing(values).any():
+            raise UsageError(
+                f"a row has no value in column {column!r}, so its event is unknown. Fill in or "
+                "remove the row, or name other columns under `event_id:`."
+            )
+        hashes = mix(hashes ^ words(values))
+    return hashes

@@ -1,0 +1,37 @@
+"""What the host and the worker in the tools image say to each other."""
+
+from typing import Literal
+
+from attobarn.analysis.data.samples import Sample, View
+from attobarn.files import Strict
+
+# The worker's last line of output starts with this, and goes on with an Answer.
+ANSWER_MARK = "attobarn-view: "
+
+
+class ViewReport(Strict):
+    """What a view holds. Nothing in it depends on the hidden events."""
+
+    format: Literal[1] = 1
+    warnings: list[str] = []
+    columns: dict[str, list[str]] = {}
+    tree: dict[str, str] = {}
+    withheld: list[str] = []
+
+
+class Job(Strict):
+    """One view of one sample. It travels on standard input, as it holds the secret factor."""
+
+    name: str
+    sample: Sample
+    view: View
+    sources: dict[str, str]
+    output: str
+    script: str | None = None
+    factor: float = 1.0
+    noise_key: int = 0
+
+
+class Answer(Strict):
+    report: ViewReport = ViewReport()
+    error: str | None = None
