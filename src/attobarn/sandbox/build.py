@@ -1,0 +1,146 @@
+"""Laying out an image from a pixi manifest and a definition file, with no registry and no root."""
+
+import os
+import re
+import shutil
+import subprocess
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attobarn.errors import AttobarnError
+from attobarn.sandbox.cache import ENVIRONMENT
+
+PREFIX = "opt/env"
+SYSROOT = "x86_64-conda-linux-gnu/sysroot"
+FOLDERS = ("dev", "etc", "job", "opt", "proc", "sys", "tmp", "usr", "var/tmp", ".singularity.d/env")
+LINKS = {"bin": f"{PREFIX}/bin", "usr/bin": f"../{PREFIX}/bin", f"{PREFIX}/bin/sh": "bash"}
+FILES = {
+    "etc/passwd": "root:x:0:0::/tmp:/bin/bash\n",
+    "etc/group": "root:x:0:\n",
+    "etc/hosts": "127.0.0.1 localhost\n",
+    "etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+    "etc/resolv.conf": "",
+    "etc/localtime": "",
+}
+
+
+def build(folder: Path, manifest: str, definition: str, packages: Sequence[str]) -> None:
+    """Fill `folder` with rootfs/, and with the files that say what went into it."""
+    prefix = _install(folder, manifest, packages)
+    root = folder / "rootfs"
+    _lay_out(root, prefix, extended=bool(packages))
+    shutil.rmtree(folder / ".pixi")
+
+    parts = sections(definition)
+    (root / ENVIRONMENT).write_text(parts["environment"])
+    env = {"APPTAINER_ROOTFS": str(root), "PATH": str(root / "bin")}
+    # A package may hold files that are not valid Python, so the status says nothing.
+    compile_all = ["-I", "-m", "compileall", "-qq", "-j0", "-x", "/site-packages/.*/tests/"]
+    libraries = {path.resolve() for path in (root / PREFIX).glob("lib/python3*")}
+    subprocess.run(
+        [root / "bin/python", *compile_all, *libraries], env=env, capture_output=True, check=False
+    )
+    bash = [str(root / "bin/bash"), "--norc", "-ec"]
+    _call("Setting up the image", [*bash, parts.get("setup", "")], env)
+    scratch = folder / "scratch"
+    scratch.mkdir()
+    env = {"IMAGE_ROOT": str(root), "HOME": str(scratch), "TMPDIR": str(scratch)}
+    _call("The image's self-test", [*bash, parts["environment"] + parts["test"]], env)
+    shutil.rmtree(scratch)
+
+    listing = package_list(root / PREFIX)
+    (folder / "packages.txt").write_text(listing)
+    (root / "opt/packages.txt").write_text(listing)
+    (folder / "image.def").write_text(definition)
+
+
+def sections(definition: str) -> dict[str, str]:
+    """The `%name` sections of an Apptainer definition file."""
+    _header, *rest = re.split(r"^%(\w+).*\n", definition, flags=re.MULTILINE)
+    return {name: textwrap.dedent(text) for name, text in zip(rest[::2], rest[1::2], strict=True)}
+
+
+def package_list(prefix: Path) -> str:
+    """Every installed package with its version, one a line."""
+    conda = {
+        "{}=={}={}".format(*path.stem.rsplit("-", 2)) for path in prefix.glob("conda-meta/*.json")
+    }
+    pypi = {
+        "pypi:{}=={}".format(*path.parent.stem.rsplit("-", 1))
+        for path in prefix.glob("lib/python3*/site-packages/*.dist-info/INSTALLER")
+        if path.read_text().startswith("uv")
+    }
+    return "".join(f"{line}\n" for line in [*sorted(conda), *sorted(pypi)])
+
+
+def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
+    pixi = shutil.which(os.environ.get("PIXI_EXE", "pixi")) or shutil.which("pixi")
+    if pixi is None:
+        raise AttobarnError(
+            "Building an image needs pixi. Put it on PATH or name it in PIXI_EXE; "
+            "in a checkout, `scripts/pixi run attobarn ...` fetches it."
+        )
+    (folder / "pixi.toml").write_text(manifest)
+    (folder / ".pixi").mkdir()
+    (folder / ".pixi/config.toml").write_text("detached-environments = false\n")
+    # What an enclosing `pixi run` says about its own project does not apply to this one.
+    outer = ("PIXI_PROJECT_", "PIXI_ENVIRONMENT_", "PIXI_IN_SHELL", "PIXI_LOCKED", "PIXI_FROZEN")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
+    env |= {"PIXI_COLOR": "never", "PIXI_NO_PROGRESS": "true"}
+    project = ["--manifest-path", str(folder / "pixi.toml")]
+    conda = [spec for spec in packages if not spec.startswith("pypi:")]
+    pypi = [spec.removeprefix("pypi:") for spec in packages if spec.startswith("pypi:")]
+    for flags, specs in (([], conda), (["--pypi"], pypi)):
+        if specs:
+            _call(f"Adding {', '.join(specs)}", [pixi, "add", *project, *flags, "--", *specs], env)
+    _call(
+        "Installing the image's packages, which needs the network,",
+        [pixi, "install", *project],
+        env,
+    )
+    return (folder / ".pixi/envs/default").resolve()
+
+
+def _lay_out(root: Path, prefix: Path, *, extended: bool) -> None:
+    """Turn the environment at `prefix` into a root file system that can lie anywhere."""
+    for name in FOLDERS:
+        (root / name).mkdir(parents=True)
+    env = prefix.rename(root / PREFIX)
+    shutil.copytree(env / SYSROOT / "lib64", root / "lib64", symlinks=True)
+    for name, text in FILES.items():
+        (root / name).write_text(text)
+    for name, target in LINKS.items():
+        (root / name).unlink(missing_ok=True)
+        (root / name).symlink_to(target)
+    for script in (env / "bin").iterdir():
+        _relocate(script, prefix)
+    if extended:
+        # Other packages may have the place of their installation compiled in.
+        original = root / prefix.relative_to("/")
+        original.parent.mkdir(parents=True, exist_ok=True)
+        original.symlink_to(f"/{PREFIX}")
+    else:
+        shutil.rmtree(env / SYSROOT)
+
+
+def _relocate(script: Path, prefix: Path) -> None:
+    """Make a script find its interpreter on PATH."""
+    if script.is_symlink() or not script.is_file():
+        return
+    with script.open("rb") as stream:
+        if stream.read(2) != b"#!":
+            return
+    old, folder = script.read_bytes(), os.fsencode(prefix / "bin") + b"/"
+    new = old.replace(b"#!" + folder, b"#!/usr/bin/env ", 1).replace(folder, b"")
+    if new != old:
+        script.unlink()  # It may be a hard link into pixi's cache.
+        script.write_bytes(new)
+        script.chmod(0o755)
+
+
+def _call(what: str, argv: Sequence[str], env: Mapping[str, str]) -> None:
+    done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if done.returncode:
+        said = (done.stdout + done.stderr)[-3000:].decode(errors="replace").strip()
+        raise AttobarnError(f"{what} failed:\n{said}")

@@ -1,0 +1,57 @@
+"""The folder of images that all analyses share."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from attobarn.errors import AttobarnError
+
+# A built image is the folder NAME-HASH; the file NAME-HASH.image beside it stands for it.
+SUFFIX = ".image"
+ENVIRONMENT = ".singularity.d/env/90-environment.sh"
+
+
+def images_folder() -> Path:
+    if chosen := os.environ.get("ATTOBARN_CACHE"):
+        return Path(chosen).expanduser().absolute() / "images"
+    from platformdirs import user_cache_path
+
+    return user_cache_path("attobarn") / "images"
+
+
+def built_root(image: Path) -> Path | None:
+    """The root folder of an image that attobarn builds; None for a user's own image."""
+    return image.resolve().with_suffix("") / "rootfs" if image.suffix == SUFFIX else None
+
+
+def make_once(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Make a folder unless it exists. It appears whole or not at all, whoever else is making it."""
+    if folder.is_dir():
+        return
+    prefix = f"{folder.name}.partial-"
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_name(f"{folder.name}.lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            except OSError:
+                pass  # Some cluster file systems have no locks; the rename still picks one winner.
+            else:
+                for abandoned in folder.parent.glob(f"{prefix}*"):
+                    shutil.rmtree(abandoned, ignore_errors=True)
+            if folder.is_dir():
+                return
+            with tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent) as parent:
+                partial = Path(parent, "image")
+                partial.mkdir()
+                fill(partial)
+                partial.rename(folder)
+    except OSError as error:
+        if not folder.is_dir():
+            raise AttobarnError(
+                f"Cannot make {folder}: {error}. "
+                "Set ATTOBARN_CACHE to a folder that you can write to, with 3 GB free."
+            ) from None

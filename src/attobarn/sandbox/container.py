@@ -1,0 +1,155 @@
+"""One bash command in a fresh container."""
+
+import io
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Literal
+
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.sandbox import apptainer, host
+from attobarn.sandbox.cache import ENVIRONMENT, built_root
+from attobarn.sandbox.mounts import ROOT, Mount, check_mounts, overlap, place
+from attobarn.sandbox.process import CappedOutput, Outcome, run_group
+
+MAX_OUTPUT_BYTES = 64 * 2**20
+LAUNCHER = f"{ROOT}/.run/launch"
+COMMAND = f"{ROOT}/.run/command"
+STARTED = "attobarn: command started"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """An image, and all that commands in it may see. Threads can share one."""
+
+    image: Path
+    mounts: Sequence[Mount] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False
+    engine: Literal["apptainer", "none"] = "apptainer"
+    workdir: str = f"{ROOT}/work"
+
+    def run(
+        self, command: str, *, output: Path, stdin: bytes = b"", timeout: float | None = None
+    ) -> Outcome:
+        """Run a command, streaming its stdout and stderr to the host file `output`."""
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with output.open("wb") as file:
+            return self._run(command, file, MAX_OUTPUT_BYTES, stdin, timeout)
+
+    def capture(
+        self, command: str, *, stdin: bytes = b"", timeout: float = 120, limit: int = 32 * 2**20
+    ) -> tuple[Outcome, bytes]:
+        """Run a command and return its output, cut in the middle if over `limit` bytes."""
+        file = io.BytesIO()
+        return self._run(command, file, limit, stdin, timeout), file.getvalue()
+
+    def _run(
+        self, command: str, file: IO[bytes], limit: int, stdin: bytes, timeout: float | None
+    ) -> Outcome:
+        self._check()
+        with (
+            tempfile.TemporaryDirectory(
+                prefix="attobarn-", dir=self._scratch_parent(), ignore_cleanup_errors=True
+            ) as folder,
+            tempfile.TemporaryFile() as source,
+            tempfile.TemporaryFile() as complaints,
+        ):
+            scratch = Path(folder)
+            source.write(stdin)
+            source.seek(0)
+            argv, env = self._prepare(command, scratch)
+            try:
+                outcome = run_group(
+                    argv,
+                    env=env,
+                    scratch=scratch,
+                    stdin=source,
+                    stderr=complaints,
+                    output=CappedOutput(file, limit),
+                    timeout=timeout,
+                )
+            except OSError as error:
+                raise AttobarnError(f"Cannot run {argv[0]}: {error.strerror}.") from None
+            complaints.seek(0)
+            said = complaints.read(2**20).decode(errors="replace")
+        if STARTED not in said and not outcome.timed_out:
+            cause = said[-2000:].strip() or f"exit status {outcome.status}"
+            cure = f"\n{apptainer.CURE}" if self.engine == "apptainer" else ""
+            raise AttobarnError(f"The sandbox did not start: {cause}{cure}")
+        return outcome
+
+    def _check(self) -> None:
+        root = built_root(self.image)
+        if root and not root.is_dir():
+            raise UsageError(f"The image {self.image} is not built. Delete that file and rerun.")
+        if not root and not self.image.exists():
+            raise UsageError(f"The image {self.image} does not exist. Give a .sif file or folder.")
+        check_mounts(self.mounts)
+        for name, value in self.env.items():
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
+                raise UsageError(f"{name!r} cannot be set: a shell refuses its name or value.")
+
+    def _scratch_parent(self) -> str:
+        # The mirror's path is pasted into commands, where it must need no quoting.
+        usual = tempfile.gettempdir()
+        return "/tmp" if self.engine == "none" and shlex.quote(usual) != usual else usual
+
+    def _prepare(self, command: str, scratch: Path) -> tuple[list[str], dict[str, str]]:
+        """Lay out `scratch`; return the command line to start, and its environment."""
+        job, tmp = scratch / "job", scratch / "tmp"
+        (job / ".run").mkdir(parents=True)
+        tmp.mkdir()
+        mounts = list(self.mounts)
+        if place(job, self.workdir) and not any(
+            overlap(self.workdir, target) for target in [COMMAND, *(m.target for m in mounts)]
+        ):
+            (scratch / "work").mkdir()
+            mounts.append(Mount(scratch / "work", self.workdir, writable=True))
+
+        if self.engine == "apptainer":
+            _write_scripts(job, command, self._launcher("/tmp", self.env, self.workdir, COMMAND))
+            argv = apptainer.command_line(self.image, mounts, scratch, self.network)
+            return [*argv, "bash", LAUNCHER], apptainer.environment()
+
+        root = built_root(self.image)
+        if root is None:
+            raise UsageError(
+                f"{self.image} can run only in a container. Use Apptainer, or a shipped image."
+            )
+        host.mirror(mounts, job)
+        env = {name: host.rewrite(value, job) for name, value in self.env.items()}
+        workdir, script, launch = (host.rewrite(p, job) for p in (self.workdir, COMMAND, LAUNCHER))
+        launcher = self._launcher(str(tmp), env, workdir, script)
+        activate = f". {shlex.quote(str(root / ENVIRONMENT))}\n"
+        _write_scripts(job, host.rewrite(command, job), activate + launcher)
+        return [str(root / "bin/bash"), launch], {"IMAGE_ROOT": str(root), "TMPDIR": str(tmp)}
+
+    @staticmethod
+    def _launcher(tmp: str, env: Mapping[str, str], workdir: str, script: str) -> str:
+        """What runs before the command. Until it prints STARTED, stderr belongs to the engine."""
+        variables = {"HOME": tmp, "TMPDIR": tmp, **env}
+        # Read from a file, a command has no size limit and shows in no process list.
+        evaluate = f'eval "$(<{shlex.quote(script)})"'
+        return "\n".join(
+            [
+                'unset "${!APPTAINER@}" "${!SINGULARITY@}" IMAGE_ROOT',
+                f"cd {shlex.quote(workdir)} || exit",
+                *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
+                f"echo {STARTED} >&2",
+                f'exec -a bash "$BASH" --norc -c {shlex.quote(evaluate)} 2>&1\n',
+            ]
+        )
+
+
+def _write_scripts(job: Path, command: str, launcher: str) -> None:
+    for target, text in ((COMMAND, command), (LAUNCHER, launcher)):
+        try:
+            content = os.fsencode(text)
+        except UnicodeEncodeError:
+            content = text.encode(errors="replace")
+        (job / Path(target).relative_to(ROOT)).write_bytes(content)

@@ -1,0 +1,51 @@
+"""What a container sees of the host."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from attobarn.errors import UsageError
+
+ROOT = "/job"
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A host file or folder, and the absolute path that it has in the container."""
+
+    source: Path
+    target: str
+    writable: bool = False
+
+
+def check_mounts(mounts: Sequence[Mount]) -> None:
+    """Refuse missing sources, and targets that are relative, repeated or nested."""
+    targets: set[PurePosixPath] = set()
+    for mount in mounts:
+        target = PurePosixPath(mount.target)
+        if target.root != "/" or ".." in target.parts or str(target) in ("/", ROOT):
+            raise UsageError(
+                f"Cannot mount at {mount.target!r}: give an absolute path other than / and {ROOT}."
+            )
+        if target in targets:
+            raise UsageError(f"Two mounts have the target {target}. Give each its own.")
+        targets.add(target)
+        try:
+            mount.source.stat()
+        except OSError as error:
+            raise UsageError(f"Cannot mount {mount.source}: {error.strerror}.") from None
+    for target in targets:
+        if outer := targets.intersection(target.parents):
+            raise UsageError(f"The mount {target} lies inside the mount {min(outer)}. Move one.")
+
+
+def place(job: Path, target: str) -> Path | None:
+    """Where a container path lies in `job`, the host folder that stands for /job."""
+    path = PurePosixPath(target)
+    return job / path.relative_to(ROOT) if path.is_relative_to(ROOT) else None
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether two container paths are the same, or one holds the other."""
+    one, other = PurePosixPath(first), PurePosixPath(second)
+    return one.is_relative_to(other) or other.is_relative_to(one)

@@ -1,0 +1,135 @@
+"""Running a process group with a time limit and bounded output, leaving nothing behind."""
+
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+TIMED_OUT = 124
+MAX_TAIL_BYTES = 2**20
+PIPE_BYTES = 2**20
+POLL_SECONDS = 0.05
+
+# Its input closes only if this process dies, which no handler here could notice after kill -9.
+WATCHDOG = 'read group; read _; kill -KILL "-$group"; sleep 1; chmod -R u+rwX "$0"; rm -rf "$0"'
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a command ended: the status is 124 after a time-out, and 128 + N after signal N."""
+
+    status: int
+    timed_out: bool
+    seconds: float
+
+
+class CappedOutput:
+    """Writes a stream to a file; past `limit` bytes, only its head and its tail are kept."""
+
+    def __init__(self, file: IO[bytes], limit: int) -> None:
+        self._file = file
+        self._limit = limit
+        self._tail_size = min(limit // 4, MAX_TAIL_BYTES)
+        self._tail = bytearray()
+        self._total = 0
+
+    def write(self, chunk: bytes) -> None:
+        if self._total < self._limit:
+            self._file.write(chunk[: self._limit - self._total])
+            self._file.flush()
+        self._total += len(chunk)
+        self._tail += chunk
+        del self._tail[: max(0, len(self._tail) - self._tail_size)]
+
+    def finish(self) -> None:
+        if self._total > self._limit:
+            ending = b"\n[... output cut: %d bytes in all ...]\n" % self._total + self._tail
+            if len(ending) <= self._limit:
+                self._file.seek(self._limit - len(ending))
+                self._file.write(ending)
+
+
+def run_group(
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    scratch: Path,
+    stdin: IO[bytes],
+    stderr: IO[bytes],
+    output: CappedOutput,
+    timeout: float | None,
+) -> Outcome:
+    """Run `argv` in the folder `scratch`, then end every process left in its group."""
+    start = time.monotonic()
+    with (
+        _watchdog(scratch) as watchdog,
+        subprocess.Popen(
+            argv,
+            env=env,
+            cwd=scratch,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+        ) as process,
+    ):
+        assert process.stdout
+        pipe = process.stdout.fileno()
+        try:
+            watchdog.write(b"%d\n" % process.pid)
+            finished = _follow(process, pipe, output, None if timeout is None else start + timeout)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+        status = process.wait()
+        os.set_blocking(pipe, False)
+        with suppress(BlockingIOError):
+            output.write(os.read(pipe, PIPE_BYTES))
+    output.finish()
+    status = status if status >= 0 else 128 - status
+    return Outcome(status if finished else TIMED_OUT, not finished, time.monotonic() - start)
+
+
+def _follow(
+    process: subprocess.Popen[bytes], pipe: int, output: CappedOutput, deadline: float | None
+) -> bool:
+    """Copy output until the process exits (True) or the deadline passes (False)."""
+    with selectors.PollSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        while process.poll() is None:
+            if deadline is not None and time.monotonic() >= deadline:
+                return False
+            if not selector.get_map():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(POLL_SECONDS)
+            elif selector.select(POLL_SECONDS):
+                if chunk := os.read(pipe, PIPE_BYTES):
+                    output.write(chunk)
+                else:
+                    selector.unregister(pipe)
+    return True
+
+
+@contextmanager
+def _watchdog(scratch: Path) -> Iterator[IO[bytes]]:
+    """A pipe that takes a process group's id; if we die, the group and `scratch` go too."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", WATCHDOG, scratch],
+        env={"PATH": os.defpath},
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watchdog:
+        assert watchdog.stdin
+        try:
+            yield watchdog.stdin
+        finally:
+            watchdog.kill()
