@@ -1,0 +1,1 @@
+"""From a template and results to a checked, typeset note."""

@@ -1,0 +1,101 @@
+"""Filling a template with results."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from attobarn.analysis.note.format import Style, pipe_table, write
+from attobarn.analysis.note.markup import SLOT, regions
+from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
+from attobarn.analysis.note.values import Values
+from attobarn.analysis.results import Outputs, Table
+
+__all__ = ["RenderError", "chosen", "fill", "flatten", "render"]
+
+# Pandoc sees no math if a digit follows the closing dollar; this invisible character parts them.
+_JOINER = "\u2060"
+_TEXT_IN_MATH = re.compile(r"(\\(?:text[a-z]{0,6}|mbox)\{)([^{}]*+)\}")
+_UNIT_MARKUP = re.compile(r"\\(?:text|mathrm|rm)\b|\\[,;! ]|[\\${}~]")
+
+
+def render(template: str, outputs: Outputs, earlier: dict[str, Outputs]) -> str:
+    """A template as pandoc markdown."""
+    values = Values(outputs, earlier)
+    return fill(list(chosen(parse(template), values)), values)
+
+
+def chosen(body: list[Node], values: Values) -> Iterator[Text | Expression]:
+    """The text and placeholders of the branches whose conditions hold."""
+    for node in body:
+        if not isinstance(node, Conditional):
+            yield node
+            continue
+        for branch in node.branches:
+            if branch.condition is None or values.holds(branch.condition):
+                yield from chosen(branch.body, values)
+                break
+
+
+def flatten(pieces: list[Text | Expression]) -> str:
+    """The text, with one character for each placeholder."""
+    return "".join(piece.content if isinstance(piece, Text) else SLOT for piece in pieces)
+
+
+def fill(pieces: list[Text | Expression], values: Values) -> str:
+    text = flatten(pieces)
+    offsets = (match.start() for match in re.finditer(SLOT, text))
+    slots = zip((piece for piece in pieces if isinstance(piece, Expression)), offsets, strict=True)
+    written = [""]
+
+    def add(part: str) -> None:
+        if part:
+            clash = written[-1].endswith("$") and (part[0].isdigit() or part[0] == "$")
+            written.append(_JOINER + part if clash else part)
+
+    for kind, _, content in regions(text):
+        style: Style = "plain" if kind == "code" else "math" if kind == "math" else "markdown"
+        first, *rest = (_tidy_math(content) if kind == "math" else content).split(SLOT)
+        parts = [first]
+        for following in rest:
+            parts += [_placeholder(*next(slots), text, values, style), following]
+        for part in parts if kind == "text" else ["".join(parts)]:
+            add(part)
+    return "".join(written)
+
+
+def _tidy_math(math: str) -> str:
+    r"""Move placeholders out of \text{}, and mend the spaces that make pandoc see no math."""
+    math = _TEXT_IN_MATH.sub(lambda m: m[1] + m[2].replace(SLOT, "}" + SLOT + m[1]) + "}", math)
+    if math.startswith("$$"):
+        return math
+    inner = math[1:-1].lstrip()
+    return f"${inner}{{}}$" if not inner or inner[-1].isspace() else f"${inner}$"
+
+
+def _placeholder(slot: Expression, offset: int, text: str, values: Values, style: Style) -> str:
+    value = values.output(slot)
+    before, after = text[max(offset - 80, 0) : offset], text[offset + 1 : offset + 81]
+    if isinstance(value, Table):
+        if (
+            not re.search(r"(?:\A|\n)\s*\Z", before)
+            or not re.match(r"[ \t]*(\n|\Z)", after)
+            or style != "markdown"
+        ):
+            raise RenderError(
+                f"line {slot.line}: {slot.source} is a table. Put it alone in a paragraph, and "
+                "then a paragraph `Table: Caption. {#tbl:name}`."
+            )
+        above = "" if re.search(r"(?:\A|\n[ \t]*\n)\Z", before) else "\n"
+        below = "" if re.match(r"[ \t]*(?:\Z|\n[ \t]*(?:\n|\Z))", after) else "\n"
+        return above + pipe_table(value) + below
+    items = value if isinstance(value, list) else [value]
+    if _begins_with_unit(after, items[0].unit):
+        items = [replace(item, unit="") for item in items]
+    written = ", ".join(write(item, style) for item in items)
+    return f"{{{written}}}" if style == "math" else written
+
+
+def _begins_with_unit(text: str, unit: str) -> bool:
+    """Whether the writer has repeated a placeholder's unit after it."""
+    text, unit = (_UNIT_MARKUP.sub("", part).replace("σ", "sigma").strip() for part in (text, unit))
+    return bool(unit) and re.match(rf"{re.escape(unit)}(?![\w/^])", text) is not None
