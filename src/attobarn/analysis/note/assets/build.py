@@ -1,0 +1,62 @@
+"""Turns job.json into note.pdf. Runs in the tools image, in a copy of this folder."""
+
+import json
+import re
+import subprocess
+import sys
+import unicodedata
+from pathlib import Path
+
+import typst
+
+FONTS = typst.Fonts(include_system_fonts=False)
+
+
+def unprintable(characters: list[str]) -> list[str]:
+    """Those that no bundled font has. Typst reports them only when it writes PDF/A."""
+    probe = "#set document(date: datetime(year: 2000, month: 1, day: 1))\n#sys.inputs.text"
+    try:
+        typst.compile(
+            probe.encode(),
+            sys_inputs={"text": "x" + " x".join(characters)},
+            font_paths=FONTS,
+            pdf_standards=["a-2b"],
+        )
+    except typst.TypstError:
+        if len(characters) <= 1:
+            return characters
+        half = len(characters) // 2
+        return unprintable(characters[:half]) + unprintable(characters[half:])
+    return []
+
+
+def check_characters(file: Path) -> None:
+    """Refuse unprintable characters in the note; name them in text its author cannot change."""
+    job = json.loads(file.read_bytes())
+    unusual = set(re.findall(r"[^ -~\s]", job["markdown"] + job["bibtex"] + job["closing"]))
+    for character in unprintable(sorted(unusual)):
+        code = f"U+{ord(character):04X}"
+        if found := re.search(f".{{0,40}}{character}.{{0,40}}", job["markdown"]):
+            name = unicodedata.name(character, "unnamed")
+            sys.exit(f"- No font has {code} ({name}) in: {found[0]}\n  Write it in words or math.")
+        for part in ("bibtex", "closing"):
+            job[part] = job[part].replace(character, f"⟨{code}⟩")
+    file.write_bytes(json.dumps(job, ensure_ascii=False).encode())
+
+
+def main() -> None:
+    check_characters(Path("job.json"))
+    # The heap limit stops macros that expand without end.
+    command = ["pandoc", "lua", "convert.lua", "+RTS", "-M1G", "-RTS"]
+    if subprocess.run(command, check=False).returncode:
+        sys.exit(1)
+    try:
+        typst.compile("note.typ", output="note.pdf", root=Path(), font_paths=FONTS)
+    except typst.TypstError as error:
+        sys.exit(
+            f"- Typst stopped here; simplify the formula or redraw the figure:\n{error.diagnostic}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,180 @@
+// The look of the analysis note. convert.lua writes the calls to these functions.
+#let job = json("job.json")
+#let accent = rgb("1a4a8a")
+#let text-height = 24.5cm
+
+#let labelled(name, body) = if name == none { body } else [#body#name]
+
+// pandoc's names for a horizontal rule.
+#let divider() = line(length: 100%, stroke: 0.4pt)
+#let horizontalrule = divider()
+
+#let section(name, level, numbered, body) = labelled(
+  name,
+  heading(level: level, body, ..if not numbered { (numbering: none) }),
+)
+
+// A display equation, made smaller if it would run into its number.
+#let formula(name, equation) = layout(space => {
+  let width = measure(math.equation(block: true, numbering: none, equation.body)).width
+  set text(size: 1em * calc.min(1, (space.width - 2cm) / calc.max(width, 1pt)))
+  block(width: 100%, labelled(name, equation))
+})
+
+// Figures that follow each other, each (label, file, caption). Square ones sit in pairs.
+#let plots(..items) = context {
+  let aspect(item) = {
+    let size = measure(image(item.at(1), width: 10cm))
+    size.width / size.height
+  }
+  let plot((name, file, caption), width) = labelled(
+    name,
+    figure(image(file, width: width), caption: caption, kind: image),
+  )
+  let rest = items.pos()
+  while rest.len() > 0 {
+    let item = rest.remove(0)
+    if rest.len() > 0 and (item, rest.first()).all(it => 0.7 < aspect(it) and aspect(it) < 1.45) {
+      let pair = (item, rest.remove(0)).map(it => plot(it, 100%))
+      block(breakable: false, spacing: 1.6em, grid(columns: (1fr, 1fr), gutter: 1.5em, ..pair))
+    } else {
+      let shape = aspect(item)
+      plot(item, calc.min(100%, 60% * calc.max(shape, 1), 90% * shape))
+    }
+  }
+}
+
+// Columns of prose wrap, the others keep their width, and the type shrinks until all fit.
+#let data-table(name, columns, headed, caption, ..cells) = layout(space => {
+  let rows = cells.pos().chunks(columns.len())
+  let size = 0.92 * text.size
+  let padding = 0.5
+  let natural = range(columns.len()).map(index => {
+    let column = stack(..rows.map(row => row.at(index)))
+    measure(text(size: size, column)).width + (2 * padding + 0.1) * size
+  })
+  let least = columns.zip(natural).map(((it, width)) => if it.wraps { calc.min(width, 3cm) } else { width })
+  let scale = calc.min(1, space.width / least.sum())
+  let body = {
+    set text(size: size * scale, hyphenate: false)
+    set par(justify: false, leading: 0.5em)
+    // The outer rules belong to the block, so that they close the table on every page.
+    block(stroke: (y: 0.8pt), inset: (y: 0.1em), table(
+      columns: columns.zip(natural).map(((it, width)) => if it.wraps { auto } else { width * scale }),
+      align: columns.map(it => it.align),
+      inset: (x: padding * 1em, y: 0.42em),
+      stroke: none,
+      ..if headed { (table.header(..rows.first(), table.hline(stroke: 0.4pt)),) },
+      ..rows.slice(int(headed)).flatten(),
+    ))
+  }
+  let long = measure(body, width: space.width).height > text-height / 3
+  show figure: set block(breakable: long)
+  block(width: 100%, breakable: long, inset: (y: 0.5em), if caption == none {
+    align(center, body)
+  } else {
+    labelled(name, figure(body, caption: caption, kind: table))
+  })
+})
+
+#let listing(is-diff, lines) = block(width: 100%, fill: luma(246), inset: 0.7em, {
+  set par(justify: false, leading: 0.45em)
+  raw(lines.join("\n"), block: true, lang: if is-diff { "diff" })
+})
+
+#let cited(number) = link(label("reference-" + str(number)), str(number))
+
+#let reference-list(..entries) = if entries.pos().len() > 0 {
+  heading(numbering: none)[References]
+  block(sticky: true, emph[References are as the authoring model cited them; they are unverified.])
+  set text(size: 0.92em)
+  set par(justify: false)
+  grid(
+    columns: (auto, 1fr),
+    align: (right, left),
+    gutter: 0.8em,
+    ..entries
+      .pos()
+      .enumerate(start: 1)
+      .map(((number, entry)) => ([#box[\[#number\]]#label("reference-" + str(number))], entry))
+      .flatten(),
+  )
+}
+
+#let appendices(body) = {
+  pagebreak(weak: true)
+  counter(heading).update(0)
+  set heading(numbering: "A.1", supplement: [Appendix])
+  set text(size: 9pt)
+  body
+}
+
+#let note(plain-title, title, abstract, body) = {
+  // With no date in it, the same input gives the same bytes.
+  set document(title: plain-title, date: none)
+  set page(
+    paper: "a4",
+    margin: (x: 2.5cm, y: (29.7cm - text-height) / 2),
+    header: context if here().page() > 1 {
+      text(size: 8.5pt, fill: luma(90))[#job.label #h(1fr) #job.date]
+    },
+    footer: context align(center, text(size: 9.5pt, counter(page).display())),
+  )
+  set text(font: ("New Computer Modern", "New Computer Modern Math", "Libertinus Serif"), size: 10.5pt, lang: "en")
+  set par(justify: true, leading: 0.62em, spacing: 1.05em)
+  set list(indent: 1em)
+  set enum(indent: 1em)
+  set heading(numbering: "1.1")
+  set math.equation(numbering: "(1)")
+  show heading: set block(above: 1.6em, below: 0.9em)
+  show heading: set par(justify: false)
+  show heading: it => block(sticky: true, {
+    if it.numbering != none { counter(heading).display(it.numbering) + h(0.9em) }
+    it.body
+  })
+  show link: set text(fill: accent)
+  show ref: set text(fill: accent)
+  show figure.where(kind: image): set block(spacing: 1.6em)
+  show figure.where(kind: table): set figure.caption(position: top)
+  show figure.caption: it => block(sticky: it.position == top, {
+    set text(size: 0.92em)
+    set align(left)
+    [*#it.supplement~#context it.counter.display(it.numbering):* #it.body]
+  })
+  // Hashes and other very long words may break after every fourth character.
+  show regex("[0-9A-Za-z_]{29,}"): it => it.text.clusters().chunks(4).map(part => box(part.join())).join()
+
+  align(center, {
+    set par(justify: false)
+    v(0.6cm)
+    text(size: 18pt, weight: "bold", hyphenate: false, title)
+    v(0.2cm)
+    text(size: 11.5pt)[#job.label \ #job.date]
+  })
+  v(0.4cm)
+  pad(x: 1.2cm, {
+    align(center, strong[Abstract])
+    text(size: 10pt, abstract)
+  })
+  v(0.4cm)
+  if job.notices.len() > 0 {
+    block(width: 100%, stroke: 0.7pt + rgb("a33"), fill: rgb("fdf6f3"), inset: 0.9em, {
+      set text(size: 9.5pt)
+      for notice in job.notices { par(notice) }
+    })
+  }
+  show outline.entry.where(level: 1): set block(above: 0.85em)
+  show outline.entry.where(level: 1): set text(weight: "bold")
+  show outline.entry.where(level: 1): set outline.entry(fill: none)
+  // The contents stay on the first page only if they fit there whole.
+  context {
+    let contents = {
+      show link: set text(fill: black)
+      outline(depth: 2, indent: 1.4em)
+    }
+    let fits-a-page = query(heading).filter(it => it.level <= 2).len() < 40
+    block(breakable: not fits-a-page, above: 2em, contents)
+  }
+  pagebreak(weak: true)
+  body
+}
