@@ -17,7 +17,6 @@ from attobarn.files import sha256
 from attobarn.sandbox import ROOT, Sandbox
 
 SPILL_TARGET = f"{ROOT}/output"
-MAX_COMMAND_BYTES = 100_000  # Linux takes 128 KiB in one argument.
 MAX_EDIT_BYTES = 4 * 2**20
 
 FilePath = Annotated[str, Field(description="Absolute, or relative to the working folder.")]
@@ -80,11 +79,6 @@ class _Shell:
         Only files last between calls: variables, `cd` and background jobs do not."""
         if "\0" in command:
             raise ToolError("A command cannot hold a NUL character.")
-        if len(command.encode()) > MAX_COMMAND_BYTES:
-            raise ToolError(
-                f"The command is over the limit of {MAX_COMMAND_BYTES} bytes. "
-                "Put it in a file, in parts, and run that."
-            )
         output = self.spill / f".{uuid.uuid4().hex}.partial"
         try:
             outcome = self.sandbox.run(command, output=output, timeout=self.timeout)
@@ -93,7 +87,7 @@ class _Shell:
             if cut:
                 # Named by content, so that the same output gives the same result.
                 kept = output.replace(self.spill / f"{sha256(output)[:12]}.txt")
-                lines.append(f"[The uncut output is in {SPILL_TARGET}/{kept.name}]")
+                lines.append(f"[The output is kept in {SPILL_TARGET}/{kept.name}]")
         finally:
             output.unlink(missing_ok=True)
         if outcome.timed_out:
