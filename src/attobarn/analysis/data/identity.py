@@ -14,6 +14,7 @@ from attobarn.errors import UsageError
 
 type Hashes = NDArray[np.uint64]
 
+_MISSING = np.uint64(2**63 + 1)
 _NUMBER = "(number|num|nr|no|id)?"
 ROLES = {
     "run": re.compile(f"run{_NUMBER}"),
@@ -68,7 +69,7 @@ def words(values: ak.Array) -> Hashes:
         return np.array([_cell_word(cell) for cell in values.to_list()], dtype=np.uint64)
     stored = ak.to_numpy(values)
     result = _number_words(np.ma.getdata(stored))
-    result[np.ma.getmaskarray(stored)] = 0
+    result[np.ma.getmaskarray(stored)] = _MISSING
     return result
 
 
@@ -80,7 +81,7 @@ def _number_words(numbers: NDArray[np.generic]) -> Hashes:
         if numbers.dtype.kind == "f":
             # Single precision is what a text table and a ROOT file of the same events share.
             bits = numbers.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(32)
-            result = np.where(whole == numbers, result, np.where(np.isnan(numbers), 0, bits))
+            result = np.where(whole == numbers, result, np.where(np.isnan(numbers), _MISSING, bits))
     return result
 
 
@@ -88,7 +89,9 @@ def _cell_word(cell: object) -> np.uint64:
     # One odd cell makes text of a chunk's numbers, which must still hash as numbers.
     for number in (np.int64, np.float64):
         try:
-            word: np.uint64 = _number_words(np.array([number(str(cell or 0))]))[0]
+            word: np.uint64 = _number_words(
+                np.array([number("nan" if cell is None else str(cell))])
+            )[0]
         except (ValueError, OverflowError):
             continue
         return word

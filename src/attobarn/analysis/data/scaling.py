@@ -1,8 +1,8 @@
 """Multiplying a column by the secret factor, so that its digits do not give the factor away.
 
 Stored values lie on a grid: so many decimals, significant digits or bits. Scaled, they would lie on
-a grid whose spacing is the factor, and rounding them again would leave a beat pattern. So each value
-is first moved to a secret random place within its own rounding interval.
+a grid whose spacing is the factor, and rounding them again would leave a beat pattern. So each
+value is first moved to a secret random place within its own rounding interval.
 """
 
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class Grid:
 
 
 def scaled(column: ak.Array, grid: Grid, factor: float, seeds: Hashes, *, typed: bool) -> ak.Array:
-    """The column times the factor, in its own type if `typed`. `seeds` has a secret for each row."""
+    """The column times the factor, in its own type if `typed`. Each row has a secret seed."""
     _flat(grid.name, column)
 
     def transform(layouts: list[ak.contents.Content], **_: object) -> ak.contents.Content | None:
@@ -81,9 +81,7 @@ def scaled(column: ak.Array, grid: Grid, factor: float, seeds: Hashes, *, typed:
             result = np.clip(np.round(result), limits.min, limits.max)
         return ak.contents.NumpyArray(result.astype(stored.dtype) if typed else result)
 
-    row_seeds = seeds.reshape(-1, *[1] * (column.ndim - 1)) if _is_regular(column) else seeds
+    row_seeds = (
+        seeds.reshape(-1, *[1] * (column.ndim - 1)) if column.layout.purelist_isregular else seeds
+    )
     return ak.transform(transform, column, row_seeds)
-
-
-def _is_regular(column: ak.Array) -> bool:
-    return bool(column.layout.purelist_isregular)

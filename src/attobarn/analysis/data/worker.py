@@ -114,12 +114,12 @@ class Builder:
             )
         self.unnumbered = [file for file in self.ids if file not in numbered]
         for file in self.unnumbered:
-            self.ids[file] = {name.casefold(): name for name in self.report.columns[file]}
+            self.ids[file] = {name.casefold(): name for name in self.tables[file].content()}
         if self.unnumbered:
             self._warn(
-                f"no event number was found in {', '.join(self.unnumbered[:5])}, so each row counts "
-                "as an event, known by its content. If an event can have several rows, list the "
-                "columns that identify it under `event_id:`."
+                f"no event number was found in {', '.join(self.unnumbered[:5])}, so each row "
+                "counts as an event, known by its content. If an event can have several rows, "
+                "list the columns that identify it under `event_id:`."
             )
 
     def _hashes(self, file: str, chunk: Chunk) -> Hashes:

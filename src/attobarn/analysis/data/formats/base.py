@@ -60,6 +60,10 @@ class Table(ABC):
     def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
         """Write the marked rows in the table's format, and nothing else of the source."""
 
+    def content(self) -> list[str]:
+        """The columns that stand for a row which has no event number."""
+        return self.columns
+
     def writable(self, columns: list[str]) -> list[str]:
         """These columns and those they cannot do without; UsageError if one cannot be written."""
         return columns

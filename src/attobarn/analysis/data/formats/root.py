@@ -81,6 +81,9 @@ class _RootTable(Table):
     @abstractmethod
     def _create(self, file: Any, columns: list[str]) -> Any: ...
 
+    def content(self) -> list[str]:
+        return [name for name in self.columns if not isinstance(self.types[name], str)]
+
     def _rows(self, columns: Collection[str]) -> int:
         flat = sum(isinstance(self.types[name], ak.types.NumpyType) for name in columns)
         return base.chunk_rows(flat, len(columns) - flat)

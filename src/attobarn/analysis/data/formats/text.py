@@ -107,9 +107,13 @@ class TextTable(Table):
             try:
                 yield from pyarrow.csv.open_csv(
                     stream,
-                    pyarrow.csv.ReadOptions(False, BLOCK_BYTES, column_names=keys),
+                    pyarrow.csv.ReadOptions(
+                        use_threads=False, block_size=BLOCK_BYTES, column_names=keys
+                    ),
                     pyarrow.csv.ParseOptions(
-                        self.header.separator, newlines_in_values=True, invalid_row_handler=uneven
+                        delimiter=self.header.separator,
+                        newlines_in_values=True,
+                        invalid_row_handler=uneven,
                     ),
                     pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
                 )
