@@ -56,6 +56,7 @@ Run `pixi run all` or `python fit.py --order 3`, with `x**2` and `2*3`.
 Toys use seed 42; runs 160404 to 180252; PDG ID 13; 64-bit floats.
 The scales vary by a factor of 2, in a 2×2 matrix, by steps 1 to 3.
 The one-sided test has two-point systematics. No one is at one point only.
+Order 2 (degree 3), on 10% of the observed events; Nature 607 (2022) 60.
 In Figure 3 muons are shown, and Table 2 events.
 """.strip().splitlines()
 

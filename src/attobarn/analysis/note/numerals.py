@@ -67,7 +67,7 @@ _UNIT = rf"""(?:
         | per[\s-]?(?:cent|mille?) | percentage\spoints? )
     | [kcmμnf]m | [mμnpf]s | [kMG]?Hz | m?rad | radians? | [kMGT]i?B | ppm | [Tt]esla
     | [msTkM](?![(/'^-])
-    | deg(?:rees?)?(?![\s-](?:of|poly)) | seconds | minutes | hours
+    | deg(?:rees?)?(?![\s-](?:of|poly|\d)) | seconds | minutes | hours
     | (?:centi|milli|micro)?met(?:er|re)s?
     | hundred | thousand | [mb]illion ) (?!\w) | {_SIGMA} )"""
 _COUNTED = r"""(?: events? | candidates? | entries | toys | pseudo-?experiments | bins | pairs
@@ -103,7 +103,7 @@ _ALLOWED = re.compile(
           (?:\snumber|\sof)? [\s:=\#]{{1,3}} [-±]?\d++ {_NO_QUANTITY}
     | (?i: records|runs|ids ) \s \d++ {_NO_QUANTITY}
           (?: {_GAP} (?:,\s?and|,|and|to|-{{1,2}}) {_GAP} \d++ {_NO_QUANTITY} ){{0,9}}
-    | (?: Phys | JHEP | JINST | Nucl | Eur | EPJC? | PTEP | PR[DL] | PLB | JOSS )
+    | (?: Phys | Nature | JHEP | JINST | Nucl | Eur | EPJC? | PTEP | PR[DL] | PLB | JOSS )
           [A-Za-z.\s]{{0,30}}+ \d{{1,4}}+
           (?: \s\(\d{{4}}\),?\s [A-Z]?\d++ | ,\s [A-Z]?\d++ \s\(\d{{4}}\) )
     | (?i:{_SOFTWARE}) [ ]?v? \d{{1,4}}+ (?:\.\d{{1,4}}+){{0,3}}+ {_NO_QUANTITY}
@@ -121,7 +121,7 @@ _ALLOWED = re.compile(
     | (?: CL | (?i:confidence\slevel) ) {_GAP} (?:of|is|=|:) {_GAP} {_LEVEL}
     | CL_?s (?:\(μ\))? {_GAP} (?:[<=>]|(?:is\s|falls\s|drops\s)?below) {_GAP} 0\.05 (?!\d)
     | 10 {_GAP} % {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
-          (?: {_DATA} | (?:view|stage|validation|results?|fit)\b | of\sall\sevents )
+          (?: {_DATA} | (?:view|stage|validation|results?|fit)\b | of\s(?:all|the\sobserved)\sevents )
     | (?:10|90|100) {_GAP} % {_GAP} of \s
           (?:(?:the|all|full|observed|total|collision|real)\s){{0,3}} {_DATA}
     | (?i:sub-?sample|sub-?set|partial\sunblinding) \s (?:of\s|\()10 {_GAP} %
@@ -141,7 +141,7 @@ _CANDIDATE = re.compile(
           (?<!few\s)(?<!several\s)(?<!per\s) (?:{_LARGE_WORD}) (?:[\s-](?:{_SMALL_WORD}))?
         | (?:{_SMALL_WORD}) \s point (?: \s (?:{_SMALL_WORD}) ){{1,9}}
         | (?: half \s an? | (?:{_SMALL_WORD}) \s and \s a \s half ) (?= \s {_UNIT} ) ) \b )
-    | (?P<word> \b (?i:{_SMALL_WORD}) \b )
+    | (?P<word> \b (?ai:{_SMALL_WORD}) \b )
     | (?P<name> [^\W\d_] \w*+ (?: \^[-+]?[^\W_]{{1,3}}+ _\d{{1,2}}+ (?![.\d]) )? )
     | (?P<power> \d++ (?:\.\d++)? [eE][-+]?\d++ (?! [μτνljb] | mu | tau | nu )
         | 10 \s? (?:\^|××) \(? [-+]?\d++ )

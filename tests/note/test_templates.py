@@ -1,0 +1,197 @@
+"""Rendering a template, and the checks on it."""
+
+import json
+import random
+import shutil
+import subprocess
+
+import pytest
+
+from attobarn.analysis.note.lint import check_prose, citation_keys, missing_sections
+from attobarn.analysis.note.render import RenderError, render
+from attobarn.analysis.results import Outputs
+
+OUTPUTS = Outputs(
+    results={
+        "mass": {
+            "kind": "measured",
+            "value": 91.0432,
+            "unit": "GeV",
+            "components": {"stat": 0.03, "scale": 0.04, "tiny one": 0.0002},
+        },
+        "mu": {"kind": "measured", "value": 0.9, "components": {"stat": (0.4, 0.5), "lumi": 0.1}},
+        "z": {"kind": "statistic", "value": 2.9996, "unit": "sigma"},
+        "p": {"kind": "statistic", "value": 2.8665e-7},
+        "n": {"kind": "count", "value": 12},
+        "lumi": {"kind": "input", "value": 11.6, "unit": "fb^-1", "source": "CMS"},
+        "eff": {"kind": "expected", "value": 0.4567, "uncertainty": 0.012},
+        "yields": {"kind": "expected", "value": [1.234, 56.78], "uncertainty": [0.5, 4]},
+        "limit": {"kind": "limit", "value": 1.5, "cl": 0.95, "band": [0.5, 0.8, 1.234, 2, 3]},
+        "test": {"kind": "closure", "value": 1.02, "uncertainty": 0.05, "truth": 1},
+    },
+    tables={
+        "cutflow": {
+            "columns": ["Cut", "Events"],
+            "rows": [
+                ["a|b *c* $|\\eta|$", 10583],
+                ["fit", {"value": 3.14159, "uncertainty": 0.5}],
+                ["weighted", 12.3456789],
+                ["none", None],
+            ],
+        }
+    },
+    figures=["peak"],
+)
+EARLIER = {"p4a": Outputs(results={"old": {"kind": "count", "value": 7}})}
+
+
+def check(template):
+    return check_prose(template, OUTPUTS, EARLIER, citations={"cowan2011"})
+
+
+@pytest.mark.parametrize(
+    ("template", "printed"),
+    [
+        ("{{ mass }}", "91.04 ± 0.05 GeV"),
+        ("{{ mass.value }}, {{mass.uncertainty}}", "91.04 GeV, 0.05 GeV"),
+        ("{{ mass.components['tiny one'] | bare }}", r"$2 \times 10^{-4}$"),
+        ("{{ mass | split }}", "91.04 ± 0.03 (stat) ± 0.04 (syst) GeV"),
+        ("{{ mass.value | digits(2) }}; {{ mass | digits(2) | bare }}", "91 GeV; 91.043 ± 0.050"),
+        ("{{ mass }} GeV and {{ z }}$\\sigma$", "91.04 ± 0.05 GeV and 3.00$\\sigma$"),
+        ("{{ mu }}, {{ mu.up }}", "$0.9^{+0.5}_{-0.4}$, 0.5"),
+        ("{{ mu.components.stat }}", "${}^{+0.5}_{-0.4}$"),
+        ("{{ mu | split }}", r"$0.9^{+0.5}_{-0.4}\,\text{(stat)} \pm 0.1\,\text{(syst)}$"),
+        ("{{ eff | percent }}", "(45.7 ± 1.2)%"),
+        ("{{ yields[0] }}; {{ yields[-1].value }}; {{ yields.value }}", "1.2 ± 0.5; 57; 1.2, 57"),
+        ("{{ limit.band[2] }} at {{ limit.cl }}; {{ test.truth }}", "1.23 at 95%; 1.00"),
+        ("{{ p4a.old }}", "7"),
+        ("$m = {{ mass }}$", r"$m = {91.04 \pm 0.05\ \text{GeV}}$"),
+        ("$${{ lumi }}$$", r"$${11.6\ \text{fb}^{-1}}$$"),
+        (r"$\frac{{{ n }}}{b} x^{{ n }} {{\rm a}}$", r"$\frac{{12}}{b} x^{12} {{\rm a}}$"),
+        (r"$\text{of {{ n }} in all}$", r"$\text{of }{12}\text{ in all}$"),
+        ("$ n = ${{ n }}", "$n = {}$\u206012"),
+        ("`{{ p }}`", "`2.87 × 10^-7`"),
+        ("{% if z > 3 %}a{% elif 2 < z <= 3 and not n == 1 %}b{% else %}c{% endif %}", "b"),
+        ("{% if (mu - 1) | abs < 2 * mu.uncertainty %}agrees{% endif %}", "agrees"),
+        ("{% if new is defined and new > 1 %}{{ new }}{% else %}none{% endif %}", "none"),
+        ("{% if p3.x is not defined %}none{% else %}{{ p3.x.value }}{% endif %}", "none"),
+        ("a\n  {% if n %}\nb\n{% endif %}\nc {%- if n -%} d{% endif %}", "a\nb\ncd"),
+        ("{% if n %}$a${% else %}$b${% endif %} {% if n %}3{% else %}4{% endif %}", "$a$ 3"),
+    ],
+)
+def test_render(template, printed):
+    assert render(template, OUTPUTS, EARLIER).replace("\u00a0", " ") == printed
+    assert check(template) == []
+
+
+@pytest.mark.parametrize(
+    ("template", "cause"),
+    [
+        ("{{ mas }}", "did you mean 'mass'?"),
+        ("{{ old }}", "did you mean 'p4a.old'?"),
+        ("{{ mass.valu }}", "did you mean 'value'?"),
+        ("{{ mass.__class__ }}", "there is no"),
+        ("{{ yields[2] }}", "from 0 to 1"),
+        ("{{ 91.2 }}", "no literal or arithmetic"),
+        ("{{ 'x' }}", "no literal or arithmetic"),
+        ("{{ mass * 2 }}", "no literal or arithmetic"),
+        ("{{ mass | round(2) }}", "the filters are"),
+        ("{{ n | split }}", "named 'stat'"),
+        ("{{ mass | percent }}", "needs a fraction"),
+        ("{{ mass", "opens no placeholder"),
+        ("{{ }}", "cannot be read"),
+        ("{% set x = 1 %}", "only tags"),
+        ("{% if n %}", "no {% endif %}"),
+        ("{% endif %}", "no {% if %}"),
+        ("{% if n / 0 %}{% endif %}", "division by zero"),
+        ("{% if 9 ** 999 ** 999 %}{% endif %}", "overflows"),
+        ("{% if yields > 1 %}{% endif %}", "single numbers"),
+        ("{% if n %}{% elif zz %}{% endif %}", "did you mean 'z'?"),
+        ("{% if n %}a{% else %}{{ mas }}{% endif %}", "did you mean 'mass'?"),
+        ("{% if n %}a{% else %}{% if n %}b{% else %}91{% endif %}{% endif %}", "'91' is a typed"),
+        ("{% if n %}some{% else %}3{% endif %} GeV", "'3 GeV' is a typed"),
+        ("{% if n %}9{% endif %}{% if n %}1{% endif %}", "'91' is a typed"),
+        ("see {{ cutflow }}", "alone in a paragraph"),
+        ("![A.](figures/peek.png)", "did you mean 'peak'?"),
+        ("![A.](/etc/a.png)", "a figure that the code made"),
+        ("![A.][ref]", "a figure that the code made"),
+        ("![](figures/peak.png)", "has no caption"),
+        ("[@cowan2012]", "did you mean 'cowan2011'?"),
+        ("@fig:a.", "@fig:a refers to no label"),
+        ("@eq:a {% if not n %}$$a$$ {#eq:a}{% endif %}", "@eq:a refers to no label"),
+        ("$$a$$ {#eq:a} $$b$$ {#eq:a}", "used twice"),
+        (r"\textbf{a}", "raw LaTeX"),
+        (r"$a \label{b}$", "not allowed in math"),
+        ("<img src=a>", "raw HTML"),
+        ("`a`{=typst}", "raw markup"),
+        ("$a", "no partner"),
+    ],
+)
+def test_one_message_names_the_line_and_cause(template, cause):
+    [message] = check(f"{{% if not n %}}\nSome\n{{% endif %}}\n\n{template}\n")
+    assert message.startswith("line 5: ")
+    assert cause in message
+
+
+NOTE = r"""---
+title: "The mass, at {{ lumi }}"
+abstract: |
+  We find $\mu=${{ mu }} and $m = {{ mass }}$.
+  {% if z > 2 %}
+  The p-value is {{ p }}.
+  {% endif %}
+---
+
+# Results {#sec:results}
+
+@fig:peak and @tbl:cuts follow [@cowan2011]; write to a@b.org if <pT> is a<b.
+
+![The peak in $[0, 1)$, with {{ n }} events [@cowan2011].](figures/peak.png){#fig:peak}
+
+{{ cutflow }}
+Table: Cuts. {#tbl:cuts}
+"""
+
+
+def test_a_whole_note_passes():
+    assert check(NOTE) == []
+    assert check(NOTE.replace("The p-value", "The 0.5"))[0].startswith("line 6: '0.5'")
+
+
+@pytest.mark.skipif(not shutil.which("pandoc"), reason="pandoc is not installed")
+def test_pandoc_sees_the_math_and_the_table():
+    source = render(NOTE, OUTPUTS, EARLIER)
+    command = ["pandoc", "--to=json"]
+    done = subprocess.run(command, input=source, capture_output=True, text=True, check=True)
+    document = json.loads(done.stdout)
+    assert "$" not in done.stdout
+    assert json.dumps(document["meta"]).count('"InlineMath"') == 5
+    _, _, columns, _, [body], _ = document["blocks"][-1]["c"]
+    assert [column[0]["t"] for column in columns] == ["AlignLeft", "AlignRight"]
+    assert len(body[3]) == 4
+    assert "| a\\|b \\*c\\* $|\\eta|$ | 10583 |\n| fit | 3.1\u00a0± 0.5 |\n" in source
+    assert "| weighted | 12.3 |\n| none | – |\n" in source
+
+
+def test_any_text_gives_messages_or_renders():
+    rng = random.Random(1)
+    atoms = [*"{}%$`\\|.[]()@!#&;^_-*\n 19e²①٣\ue000", "{{", "}}", "{{ n }}", "{{ cutflow }}", "mu"]
+    atoms += ["{% if n %}", "{% if ", "%}", "{% else %}", "{% endif %}", "&#0;", "\\text{", "ſix"]
+    for _ in range(3000):
+        template = "".join(rng.choices(atoms, k=rng.randint(1, 12)))
+        messages = check(template)
+        try:
+            render(template, OUTPUTS, EARLIER)
+        except RenderError as error:
+            assert str(error) in messages
+
+
+def test_missing_sections():
+    template = "# Event SELECTION\n## Muons\ntext\n# Results\n\n# Summary\n```\n# Outlook\nx\n```\n"
+    required = ["selection", "Results", "Summary", "Outlook"]
+    assert missing_sections(template, required) == ["Results", "Outlook"]
+
+
+def test_citation_keys():
+    bibtex = "@article{CMS:2012,\n a={b}}\n% @book{old,\n@string{x = {y}}\n @Misc( pdg ,\n)"
+    assert citation_keys(bibtex) == {"CMS:2012", "pdg"}
