@@ -121,7 +121,8 @@ _ALLOWED = re.compile(
     | (?: CL | (?i:confidence\slevel) ) {_GAP} (?:of|is|=|:) {_GAP} {_LEVEL}
     | CL_?s (?:\(μ\))? {_GAP} (?:[<=>]|(?:is\s|falls\s|drops\s)?below) {_GAP} 0\.05 (?!\d)
     | 10 {_GAP} % {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
-          (?: {_DATA} | (?:view|stage|validation|results?|fit)\b | of\s(?:all|the\sobserved)\sevents )
+          (?: {_DATA} | (?:view|stage|validation|results?|fit)\b
+            | of\s(?:all|the\sobserved)\sevents )
     | (?:10|90|100) {_GAP} % {_GAP} of \s
           (?:(?:the|all|full|observed|total|collision|real)\s){{0,3}} {_DATA}
     | (?i:sub-?sample|sub-?set|partial\sunblinding) \s (?:of\s|\()10 {_GAP} %
