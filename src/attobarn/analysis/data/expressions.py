@@ -40,11 +40,11 @@ def columns_read(text: str, define: Mapping[str, str], table: Table) -> set[str]
     return {table.find(name, define) for name in names if name != "pi" or name in table.columns}
 
 
-def _filled(values: ak.Array) -> ak.Array:
-    """The values with NaN for a missing number, and no entries in a missing list."""
+def _filled(values: ak.Array, number: float = np.nan) -> ak.Array:
+    """The values with this for a missing number, and no entries in a missing list."""
     for axis in range(values.ndim - 1):
         values = ak.fill_none(values, [], axis=axis)
-    return ak.fill_none(values, _FILLERS.get(arrays.kind(values), np.nan), axis=-1)
+    return ak.fill_none(values, _FILLERS.get(arrays.kind(values), number), axis=-1)
 
 
 class Evaluator:
@@ -80,7 +80,7 @@ class Evaluator:
             if wide := {"int": np.int64, "float": np.float64}.get(arrays.kind(values)):
                 values = ak.values_astype(values, wide)
             lacking = any(ak.any(ak.is_none(values, axis=axis)) for axis in range(values.ndim))
-            self._columns[name] = _filled(values) if lacking else ak.drop_none(values)
+            self._columns[name] = _filled(values, np.nan if lacking else 0)
         return self._columns[name]
 
     def value(self, node: ast.expr) -> Any:

@@ -38,6 +38,7 @@ class Grid:
     decimals: int = 0
     digits: int = 3
     bits: int = 7
+    binary_places: int = 0
 
     def survey(self, column: ak.Array) -> None:
         stored = _flat(self.name, column)
@@ -48,18 +49,21 @@ class Grid:
         def off(step: Floats | float) -> bool:
             return bool((np.abs(np.round(values / step) * step - values) > slack).any())
 
-        decade, mantissa = _decade(values), np.frexp(values)[0]
+        decade = _decade(values)
         while self.decimals < 2 * MAX_DIGITS and off(10.0**-self.decimals):
             self.decimals += 1
         while self.digits < MAX_DIGITS and off(decade * 10.0 ** (1 - self.digits)):
             self.digits += 1
-        whole = int(np.bitwise_or.reduce(np.ldexp(np.abs(mantissa), 53).astype(np.int64)))
-        if whole:
-            self.bits = max(self.bits, 54 - (whole & -whole).bit_length())
+        mantissa, exponent = np.frexp(np.abs(values))
+        whole = np.ldexp(mantissa, 53).astype(np.int64)
+        bits = 54 - np.frexp(whole & -whole)[1]
+        self.bits = int(bits.max(initial=self.bits))
+        self.binary_places = int((bits - exponent).max(initial=self.binary_places))
 
     def step(self, values: Floats) -> Floats:
         decimal = np.maximum(10.0**-self.decimals, _decade(values) * 10.0 ** (1 - self.digits))
-        step: Floats = np.maximum(decimal, np.ldexp(1.0, np.frexp(values)[1] - self.bits))
+        power = np.maximum(np.frexp(values)[1] - self.bits, -self.binary_places)
+        step: Floats = np.maximum(decimal, np.ldexp(1.0, power))
         return step
 
 

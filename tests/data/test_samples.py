@@ -1,0 +1,93 @@
+import random
+
+import pytest
+from pydantic import ValidationError
+
+from attobarn.analysis.data import syntax
+from attobarn.analysis.data.samples import Sample, Scale, check_syntax
+from attobarn.analysis.data.views import needs_copy, secret_factor
+from attobarn.errors import UsageError
+
+
+def sample(**settings):
+    return Sample(**{"kind": "data", "files": ["a.csv"], **settings})
+
+
+def test_files_folders_and_globs_get_unique_names(tmp_path):
+    for name in ("2011/a.csv", "2012/a.csv", "2012/b.csv", "2012/.DS_Store"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list(sample(files=["2012", "2012/a.csv"]).resolve(tmp_path)) == ["a.csv", "b.csv"]
+    assert sample(files=["*/a.csv"]).resolve(tmp_path) == {
+        "2011_a.csv": tmp_path / "2011/a.csv",
+        "2012_a.csv": tmp_path / "2012/a.csv",
+    }
+    with pytest.raises(UsageError, match="No file found"):
+        sample(files=["*.root"]).resolve(tmp_path)
+
+
+def test_only_observed_samples_are_blinded():
+    with pytest.raises(ValidationError, match="only observed"):
+        sample(kind="mc", blind="M > 1")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("M >", "invalid syntax"),
+        ("", "invalid syntax"),
+        ("sqr(M) > 1", "did you mean 'sqrt'"),
+        ("open('f')", "unknown function"),
+        ("[x for x in M]", "not allowed"),
+        ("M[1:2] > 0", "not allowed"),
+        ("M^2 > 1", "not a power"),
+        ("n > 1 & q < 0", "bind tighter"),
+        ("130 < M < 121", "never true"),
+        ("hypot(M) > 1", "takes 2"),
+        ("-" * 500 + "M", "too deeply"),
+    ],
+)
+def test_bad_expressions_name_their_cause(text, message):
+    with pytest.raises(UsageError, match=message):
+        check_syntax(sample(blind=text))
+
+
+def test_definitions_may_not_be_circular():
+    with pytest.raises(UsageError, match="defined by itself"):
+        check_syntax(sample(define={"a": "b + 1", "b": "a"}))
+
+
+def test_any_text_parses_or_is_refused():
+    rng = random.Random(1)
+    tokens = [*"M1.<>()[],&|~-*'\0", " and ", " not ", "sqrt", "column", "lambda:", "np.", "None"]
+    for _ in range(3000):
+        try:
+            syntax.parse("".join(rng.choices(tokens, k=rng.randint(1, 7))))
+        except UsageError as error:
+            assert "In the expression" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("settings", "view", "name", "expected"),
+    [
+        ({}, "blinded", "a.lhe", True),
+        ({}, "full", "a.root", False),
+        ({}, "full", "a.CSV.gz", True),
+        ({"blind": "none"}, "blinded", "a.root", False),
+        ({"blind": "none"}, "partial", "a.root", True),
+        ({"columns": ["M"]}, "full", "a.root", True),
+        ({"columns": ["M"]}, "full", "a.json", False),
+        ({"kind": "mc"}, "partial", "a.csv", False),
+        ({"kind": "mc", "preselect": "M > 1"}, "blinded", "a.parquet", True),
+    ],
+)
+def test_needs_copy(settings, view, name, expected):
+    assert needs_copy(sample(**settings), view, name) is expected
+
+
+def test_secret_factors_fill_their_range():
+    blind = Scale(scale=["pt"], within=0.02)
+    factors = [secret_factor(str(seed), "data", blind) for seed in range(500)]
+    assert 0.98 <= min(factors) < 0.981 and 1.019 < max(factors) <= 1.02
+    assert factors[0] == secret_factor("0", "data", blind) != secret_factor("0", "other", blind)
+    assert "within 2%" in sample(blind=blind).describe_blinding()
