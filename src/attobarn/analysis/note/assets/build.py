@@ -44,6 +44,15 @@ def check_characters(file: Path) -> None:
     file.write_bytes(json.dumps(job, ensure_ascii=False).encode())
 
 
+def check_figures(folder: Path) -> None:
+    """Name the figure that Typst cannot read, which its own message does not."""
+    for file in sorted(folder.iterdir()):
+        try:
+            typst.compile(f'#image("{file}")'.encode(), root=Path(), font_paths=FONTS)
+        except typst.TypstError as error:
+            sys.exit(f"- {file} cannot be read: {error.message}\n  Draw and save it again.")
+
+
 def main() -> None:
     check_characters(Path("job.json"))
     # The heap limit stops macros that expand without end.
@@ -53,9 +62,8 @@ def main() -> None:
     try:
         typst.compile("note.typ", output="note.pdf", root=Path(), font_paths=FONTS)
     except typst.TypstError as error:
-        sys.exit(
-            f"- Typst stopped here; simplify the formula or redraw the figure:\n{error.diagnostic}"
-        )
+        check_figures(Path("figures"))
+        sys.exit(f"- Typst stopped here; write it more simply:\n{error.diagnostic}")
 
 
 if __name__ == "__main__":

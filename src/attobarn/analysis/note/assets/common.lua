@@ -17,6 +17,9 @@ function M.read(text, format)
   return document, warnings
 end
 
+--- The text of one of pandoc's warnings.
+function M.message(warning) return pandoc.json.decode(pandoc.json.encode(warning), false).pretty end
+
 function M.raw(code) return pandoc.RawInline("typst", code) end
 
 function M.quoted(text) return '"' .. text:gsub('[\\"]', "\\%0"):gsub("%c", " ") .. '"' end

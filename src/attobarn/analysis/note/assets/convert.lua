@@ -20,7 +20,7 @@ local function read(text, format)
     return pandoc.Pandoc {}
   end
   for _, warning in ipairs(warnings) do
-    problem("Text that would be lost", tostring(warning), "Correct or remove it.")
+    problem("Text that would be lost", common.message(warning), "Correct or remove it.")
   end
   return document
 end
@@ -63,7 +63,7 @@ local function check_lines(text)
   end
 end
 
---- Removes all that could reach Typst as code. `refuse` gets raw TeX, HTML or Typst.
+--- Removes raw code and attributes, which would reach Typst as they are.
 local function plain_markdown(blocks, refuse)
   local function is_tex(element, pattern)
     return element.format == "tex" and element.text:match(pattern)
@@ -77,7 +77,6 @@ local function plain_markdown(blocks, refuse)
     end,
     Span = function(it) return it.content end,
     Div = function(it) return it.content end,
-    Code = function(it) return raw("#raw(" .. common.quoted(it.text) .. ");") end,
     CodeBlock = function(it)
       local lines = {}
       for line in it.text:gmatch("[^\n]*") do lines[#lines + 1] = common.quoted(line) .. "," end
@@ -102,18 +101,16 @@ local LEFTOVERS = {
   { "^|:?[-—]", "\\|", "Put an empty line before the table, and give all its rows the same cells." },
 }
 
-local function check_leftovers(blocks, source)
-  local function check(block)
-    for index, inline in ipairs(block.content) do
-      for _, leftover in ipairs(inline.t == "Str" and LEFTOVERS or {}) do
-        if inline.text:find(leftover[1]) and not source:find(leftover[2], 1, true) then
-          local near = { table.unpack(block.content, math.max(index - 8, 1), math.min(index + 8, #block.content)) }
-          return problem("Markup that would be printed as it is", stringify(near), leftover[3])
-        end
+local function check_leftovers(inlines, source)
+  for index, inline in ipairs(inlines) do
+    for _, leftover in ipairs(inline.t == "Str" and LEFTOVERS or {}) do
+      local pattern, escaped, cure = table.unpack(leftover)
+      if inline.text:find(pattern) and not source:find(escaped, 1, true) then
+        local near = { table.unpack(inlines, math.max(index - 8, 1), math.min(index + 8, #inlines)) }
+        return problem("Markup that would be printed as it is", stringify(near), cure)
       end
     end
   end
-  blocks:walk { Inlines = function(inlines) check { content = inlines } end }
 end
 
 --- An empty References heading of the author's would double the one that is added.
@@ -128,6 +125,7 @@ end
 local function finish(blocks)
   return blocks:walk {
     Math = function(it) return raw(tex.typst(it)) end,
+    Code = function(it) return raw("#raw(" .. common.quoted(it.text) .. ");") end,
     Image = function(it)
       problem("A misplaced figure", it.src, "Give it a paragraph of its own.")
       return {}
@@ -149,8 +147,7 @@ references.use_bibtex(job.bibtex)
 local function prepare(blocks)
   blocks = without_references_heading(plain_markdown(blocks, refuse_raw))
   blocks = elements.convert(blocks, job.figures)
-  check_leftovers(blocks, source)
-  return blocks
+  return blocks:walk { Inlines = function(inlines) check_leftovers(inlines, source) end }
 end
 
 local function code(line) return pandoc.Blocks { pandoc.RawBlock("typst", line) } end

@@ -92,8 +92,8 @@ local function data_table(element)
   end
   local head = ("#data-table(%s, (%s), %s, "):format(
     references.label(id, "tbl"), table.concat(columns), #element.head.rows > 0)
-  return pandoc.Para({ raw(head) } .. (#caption > 0 and content(caption) or { raw("none") })
-    .. { raw(",\n") } .. cells .. { raw(")") })
+  caption = #caption > 0 and content(caption) or pandoc.Inlines { raw("none") }
+  return pandoc.Para({ raw(head) } .. caption .. { raw(",\n") } .. cells .. { raw(")") })
 end
 
 --- A filter for headings. The highest level in use becomes the first, and typed numbers go.

@@ -146,6 +146,7 @@
 
   align(center, {
     set par(justify: false)
+    show math.equation: box
     v(0.6cm)
     text(size: 18pt, weight: "bold", hyphenate: false, title)
     v(0.2cm)

@@ -43,7 +43,8 @@ local function expand(tex)
     local meaning = MACROS[name] or UNITS[name]
     return meaning and meaning .. " "
   end)
-  return expand_switches(tex)
+  tex = tex:gsub("\\begin{cases}.-\\end{cases}", function(rows) return (rows:gsub("&", "&\\quad ")) end)
+  return expand_switches((tex:gsub("(%d){,}", "%1\\text{,}")))
 end
 
 --- A symbol or unit such as `\GeV` written outside math, as math; nil for any other TeX.
@@ -66,7 +67,7 @@ function M.typst(math)
   end)
   local bare = math.text:gsub("\\[\\%%]", "")
   if #warnings > 0 then
-    local reason = tostring(warnings[1]):match("unexpected [^\n]*") or "not understood"
+    local reason = common.message(warnings[1]):match("unexpected [^\n]*") or "not understood"
     common.problem("Math that cannot be converted (" .. reason .. ")", math.text,
       "Use standard LaTeX math, with balanced braces and no macros from packages.")
   elseif bare:find("%%") then
