@@ -8,11 +8,12 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
-from attobarn.sandbox.cache import built_root, images_folder, make_once
+from attobarn.sandbox.cache import built_root, images_folder, make_once, plain_temp
 from attobarn.sandbox.mounts import ROOT, Mount, place
 
 CURE = (
@@ -82,28 +83,36 @@ def _runnable(image: Path) -> Path:
     if not folder.is_dir() and _mountable(image, key):
         return image
 
-    def unpack(partial: Path) -> None:
-        done = _call("build", "--fix-perms", "--sandbox", str(partial / "rootfs"), str(image))
+    make_once(folder, lambda partial: _unpack(image, partial / "rootfs"))
+    return folder / "rootfs"
+
+
+def _unpack(image: Path, target: Path) -> None:
+    # Apptainer cannot unpack to a path that holds a comma or a colon, as the cache's may.
+    with tempfile.TemporaryDirectory(prefix="attobarn-", dir=plain_temp()) as folder:
+        root = f"{folder}/rootfs"
+        # `build` has no working --userns, which root needs here as it does for `exec`.
+        wrapper = ["unshare", "-r"] if os.geteuid() == 0 and shutil.which("unshare") else []
+        flags = ["--tmpdir", folder, "--fix-perms", "--sandbox"]
+        done = _call(*wrapper, program(), "build", *flags, root, image)
         if done.returncode:
             raise AttobarnError(
                 f"Apptainer can neither mount nor unpack {image}: {done.stderr[-2000:].strip()}\n"
                 "Give a .sif file or a folder that holds an image."
             )
-
-    make_once(folder, unpack)
-    return folder / "rootfs"
+        shutil.move(root, target)
 
 
 @functools.cache
 def _mountable(image: Path, _version: str) -> bool:
-    done = _call("exec", *_closed(), str(image), "bash", "-c", ":")
+    done = _call(program(), "exec", *_closed(), image, "bash", "-c", ":")
     # Without FUSE, Apptainer may succeed by unpacking the whole image for each command.
     return done.returncode == 0 and "temporary sandbox" not in done.stderr
 
 
-def _call(*arguments: str) -> subprocess.CompletedProcess[str]:
+def _call(*argv: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
-        [program(), *arguments],
+        argv,
         env=environment(),
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -4,17 +4,30 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
-from attobarn.sandbox.cache import ENVIRONMENT
+from attobarn.sandbox.cache import ENVIRONMENT, plain_temp
 
 PREFIX = "opt/env"
 SYSROOT = "x86_64-conda-linux-gnu/sysroot"
 FOLDERS = ("dev", "etc", "job", "opt", "proc", "sys", "tmp", "usr", "var/tmp", ".singularity.d/env")
-LINKS = {"bin": f"{PREFIX}/bin", "usr/bin": f"../{PREFIX}/bin", f"{PREFIX}/bin/sh": "bash"}
+LINKS = {
+    "bin": f"{PREFIX}/bin",
+    "lib": f"{PREFIX}/lib",
+    "usr/bin": f"../{PREFIX}/bin",
+    "usr/lib": f"../{PREFIX}/lib",
+    f"{PREFIX}/bin/sh": "bash",
+}
+# Unlike `python -m compileall`, this does not fail if a package holds a file of invalid Python.
+COMPILE = """python -I -c '
+import compileall, re, sysconfig
+tests = re.compile("/site-packages/.*/tests/")
+compileall.compile_dir(sysconfig.get_path("stdlib"), quiet=2, rx=tests, workers=4)'
+"""
 FILES = {
     "etc/passwd": "root:x:0:0::/tmp:/bin/bash\n",
     "etc/group": "root:x:0:\n",
@@ -34,20 +47,16 @@ def build(folder: Path, manifest: str, definition: str, packages: Sequence[str])
 
     parts = sections(definition)
     (root / ENVIRONMENT).write_text(parts["environment"])
-    env = {"APPTAINER_ROOTFS": str(root), "PATH": str(root / "bin")}
-    # A package may hold files that are not valid Python, so the status says nothing.
-    compile_all = ["-I", "-m", "compileall", "-qq", "-j0", "-x", "/site-packages/.*/tests/"]
-    libraries = {path.resolve() for path in (root / PREFIX).glob("lib/python3*")}
-    subprocess.run(
-        [root / "bin/python", *compile_all, *libraries], env=env, capture_output=True, check=False
-    )
-    bash = [str(root / "bin/bash"), "--norc", "-ec"]
-    _call("Setting up the image", [*bash, parts.get("setup", "")], env)
-    scratch = folder / "scratch"
-    scratch.mkdir()
-    env = {"IMAGE_ROOT": str(root), "HOME": str(scratch), "TMPDIR": str(scratch)}
-    _call("The image's self-test", [*bash, parts["environment"] + parts["test"]], env)
-    shutil.rmtree(scratch)
+    with tempfile.TemporaryDirectory(prefix="attobarn-", dir=plain_temp()) as scratch:
+        # PATH cannot hold a path with a colon, as the cache's may be.
+        link = Path(scratch, "image")
+        link.symlink_to(root)
+        bash = [str(link / "bin/bash"), "--norc", "-ec"]
+        env = {"HOME": scratch, "TMPDIR": scratch, "PATH": str(link / PREFIX / "bin")}
+        setup = COMPILE + parts.get("setup", "")
+        _call("Setting up the image", [*bash, setup], env | {"APPTAINER_ROOTFS": str(link)})
+        test = parts["environment"] + parts["test"]
+        _call("The image's self-test", [*bash, test], env | {"IMAGE_ROOT": str(link)})
 
     listing = package_list(root / PREFIX)
     (folder / "packages.txt").write_text(listing)

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -20,6 +21,12 @@ def images_folder() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("attobarn") / "images"
+
+
+def plain_temp() -> str:
+    """The temporary folder, or /tmp if its path would need quoting in a shell or a bind list."""
+    usual = tempfile.gettempdir()
+    return usual if re.fullmatch(r"[\w./-]+", usual) else "/tmp"
 
 
 def built_root(image: Path) -> Path | None:

@@ -12,7 +12,7 @@ from typing import IO, Literal
 
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox import apptainer, host
-from attobarn.sandbox.cache import ENVIRONMENT, built_root
+from attobarn.sandbox.cache import ENVIRONMENT, built_root, plain_temp
 from attobarn.sandbox.mounts import ROOT, Mount, check_mounts, overlap, place
 from attobarn.sandbox.process import CappedOutput, Outcome, run_group
 
@@ -52,9 +52,11 @@ class Sandbox:
         self, command: str, file: IO[bytes], limit: int, stdin: bytes, timeout: float | None
     ) -> Outcome:
         self._check()
+        # With no container, the scratch folder's path is pasted into commands.
+        parent = plain_temp() if self.engine == "none" else None
         with (
             tempfile.TemporaryDirectory(
-                prefix="attobarn-", dir=self._scratch_parent(), ignore_cleanup_errors=True
+                prefix="attobarn-", dir=parent, ignore_cleanup_errors=True
             ) as folder,
             tempfile.TemporaryFile() as source,
             tempfile.TemporaryFile() as complaints,
@@ -94,11 +96,6 @@ class Sandbox:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
                 raise UsageError(f"{name!r} cannot be set: a shell refuses its name or value.")
 
-    def _scratch_parent(self) -> str:
-        # The mirror's path is pasted into commands, where it must need no quoting.
-        usual = tempfile.gettempdir()
-        return "/tmp" if self.engine == "none" and shlex.quote(usual) != usual else usual
-
     def _prepare(self, command: str, scratch: Path) -> tuple[list[str], dict[str, str]]:
         """Lay out `scratch`; return the command line to start, and its environment."""
         job, tmp = scratch / "job", scratch / "tmp"
@@ -121,6 +118,9 @@ class Sandbox:
             raise UsageError(
                 f"{self.image} can run only in a container. Use Apptainer, or a shipped image."
             )
+        if os.pathsep in str(root):  # PATH could not hold it.
+            (scratch / "image").symlink_to(root)
+            root = scratch / "image"
         host.mirror(mounts, job)
         env = {name: host.rewrite(value, job) for name, value in self.env.items()}
         workdir, script, launch = (host.rewrite(p, job) for p in (self.workdir, COMMAND, LAUNCHER))
