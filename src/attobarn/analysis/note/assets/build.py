@@ -48,7 +48,7 @@ def check_figures(folder: Path) -> None:
     """Name the figure that Typst cannot read, which its own message does not."""
     for file in sorted(folder.iterdir()):
         try:
-            typst.compile(f'#image("{file}")'.encode(), root=Path(), font_paths=FONTS)
+            typst.Compiler(root=Path(), font_paths=FONTS).compile(f'#image("{file}")'.encode())
         except typst.TypstError as error:
             sys.exit(f"- {file} cannot be read: {error.message}\n  Draw and save it again.")
 
@@ -60,7 +60,7 @@ def main() -> None:
     if subprocess.run(command, check=False).returncode:
         sys.exit(1)
     try:
-        typst.compile("note.typ", output="note.pdf", root=Path(), font_paths=FONTS)
+        typst.compile("note.typ", output="note.pdf", root=".", font_paths=FONTS)
     except typst.TypstError as error:
         check_figures(Path("figures"))
         sys.exit(f"- Typst stopped here; write it more simply:\n{error.diagnostic}")

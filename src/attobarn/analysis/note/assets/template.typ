@@ -1,6 +1,6 @@
 // The look of the analysis note. convert.lua writes the calls to these functions.
 #let job = json("job.json")
-#let accent = rgb("1a4a8a")
+#let link-colour = rgb("1a4a8a")
 #let text-height = 24.5cm
 
 #let labelled(name, body) = if name == none { body } else [#body#name]
@@ -126,14 +126,16 @@
   set enum(indent: 1em)
   set heading(numbering: "1.1")
   set math.equation(numbering: "(1)")
+  // pandoc writes \boxed as an equation inside the equation.
+  show box: set math.equation(numbering: none)
   show heading: set block(above: 1.6em, below: 0.9em)
   show heading: set par(justify: false)
   show heading: it => block(sticky: true, {
     if it.numbering != none { counter(heading).display(it.numbering) + h(0.9em) }
     it.body
   })
-  show link: set text(fill: accent)
-  show ref: set text(fill: accent)
+  show link: set text(fill: link-colour)
+  show ref: set text(fill: link-colour)
   show figure.where(kind: image): set block(spacing: 1.6em)
   show figure.where(kind: table): set figure.caption(position: top)
   show figure.caption: it => block(sticky: it.position == top, {

@@ -44,7 +44,10 @@ local function expand(tex)
     return meaning and meaning .. " "
   end)
   tex = tex:gsub("\\begin{cases}.-\\end{cases}", function(rows) return (rows:gsub("&", "&\\quad ")) end)
-  return expand_switches((tex:gsub("(%d){,}", "%1\\text{,}")))
+  tex = tex:gsub("\\not%s*{", "\\cancel{")
+  -- As text, 1{,}234 gets no space after its comma.
+  tex = tex:gsub("(%d){,}(%d)", "%1\1%2"):gsub("%d+\1[%d\1]+", "\\text{%0}"):gsub("\1", ",")
+  return expand_switches(tex)
 end
 
 --- A symbol or unit such as `\GeV` written outside math, as math; nil for any other TeX.
