@@ -26,7 +26,7 @@ def say(text):
 
 
 def call(*calls):
-    """A message that calls tools, each given as (name, arguments); text arguments go as they are."""
+    """A message that calls tools, each (name, arguments); text arguments go as they are."""
     return {
         "role": "assistant",
         "content": None,

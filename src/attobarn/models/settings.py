@@ -1,4 +1,4 @@
-"""Providers and keys: the packaged table, then hepagent's files, then ours, then the environment."""
+"""Providers and keys: the packaged table, then hepagent's files, ours, and the environment."""
 
 import os
 import re

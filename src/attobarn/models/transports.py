@@ -1,11 +1,10 @@
 """One attempt at one call, through the openai SDK or litellm. Each is imported on first use."""
 
-import contextlib
 import gc
+import importlib
 import os
 import weakref
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from attobarn.errors import UsageError
@@ -19,16 +18,15 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 15
 
 
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The SDKs define thousands of classes; collecting garbage meanwhile only slows that."""
-    was_on = gc.isenabled()
+@cache
+def _load(sdk: str) -> None:
+    """An SDK defines thousands of lasting classes, which the garbage collector need not scan."""
     gc.disable()
     try:
-        yield
+        importlib.import_module(sdk)
+        gc.freeze()
     finally:
-        if was_on:
-            gc.enable()
+        gc.enable()
 
 
 class OpenAITransport:
@@ -39,9 +37,9 @@ class OpenAITransport:
 
     @cached_property
     def _client(self) -> "openai.OpenAI":
-        with _collector_paused():
-            import httpx2
-            import openai
+        _load("openai")
+        import httpx2
+        import openai
 
         # Plain HTTP needs no certificates, which are slow to load; redirects are then not followed.
         secure = self.endpoint.base_url.startswith("https:")
@@ -92,8 +90,8 @@ class LiteLLMTransport:
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
         os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-        with _collector_paused():
-            import litellm
+        _load("litellm")
+        import litellm
 
         litellm.suppress_debug_info = True
         endpoint = self.endpoint

@@ -28,7 +28,7 @@ def _extend(whole: Json, piece: Json) -> None:
         elif key in LABELS:
             whole[key] = old or value
         elif isinstance(old, str | list) and type(old) is type(value):
-            whole[key] = old + value
+            whole[key] += value
         elif value is not None:
             whole[key] = value
 
@@ -67,6 +67,8 @@ def _tidy(message: Json) -> Json:
     content = message.get("content")
     if isinstance(content, list):
         content = "".join(part.get("text", "") for part in content)
+    if not isinstance(content, str | None):
+        raise TypeError("the content is not text")
     calls = message.pop("tool_calls", None)
     for call in calls or ():
         call.pop("index", None)

@@ -1,0 +1,232 @@
+"""The provider quirks, through the real SDKs and a server on loopback."""
+
+import contextlib
+import copy
+import json
+import subprocess
+import sys
+import time
+from email.utils import formatdate
+from types import SimpleNamespace
+
+import pytest
+from support.model_server import USAGE, Fault, ModelServer, call, chunk, events, say
+
+from attobarn.models import ContextOverflow, ModelError, Request, Usage, connect, hosted
+
+KEY = "test-key-0123456789"
+HELLO = Request(messages=[{"role": "user", "content": "hello"}])
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+LOOK = Request(messages=[{"role": "user", "content": [{"type": "text", "text": "look"}, IMAGE]}])
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """A model whose server gives these answers in turn, then repeats the last."""
+
+    def start(*answers, spec="openai:unlisted"):
+        queue = list(answers)
+        server = stack.enter_context(
+            ModelServer(lambda body: queue.pop(0) if len(queue) > 1 else queue[0])
+        )
+        provider = spec.partition(":")[0].upper()
+        monkeypatch.setenv(f"{provider}_BASE_URL", server.url)
+        monkeypatch.setenv(f"{provider}_API_KEY", KEY)
+        run = SimpleNamespace(server=server, notes=[], sleeps=[])
+        clock = SimpleNamespace(sleep=run.sleeps.append, monotonic=lambda: 1.0)
+        monkeypatch.setattr(hosted, "time", clock)
+        run.model = connect(spec, notify=run.notes.append)
+        return run
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+def error(status, message, headers=None):
+    return Fault(status, headers or {}, {"error": {"message": message}})
+
+
+def whole(usage=USAGE, headers=None):
+    body = {"choices": [{"message": say("ok"), "finish_reason": "stop"}], "usage": usage}
+    return Fault(200, headers or {}, body)
+
+
+def test_streamed_message_comes_back_whole(scripted):
+    message = call(("bash", {"command": "ls"}), ("read", {"path": "µ\u2028"}))
+    message |= {"content": "a\u2028b", "reasoning_content": "hm"}
+    message["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": "s"}}
+    run = scripted(message)
+    reply = run.model.complete(HELLO)
+    assert reply.message == message
+    assert reply.usage == Usage(prompt_tokens=100, completion_tokens=10)
+    assert (reply.model, reply.finish_reason) == ("openai:unlisted", "tool_calls")
+    stream = {"stream": True, "stream_options": {"include_usage": True}}
+    assert run.server.requests == [{"model": "unlisted", "messages": HELLO.messages} | stream]
+    assert run.server.headers[0]["Authorization"] == f"Bearer {KEY}"
+
+
+def test_own_server_needs_no_key(configure, monkeypatch):
+    with ModelServer(lambda body: say("ok")) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        configure(f"[providers.lab]\nbase_url='{server.url}'\nstream=false\nparameters.seed=1")
+        for spec in ("openai:x", "lab:x"):
+            assert connect(spec).complete(HELLO).message == say("ok")
+    assert server.requests[1] == {"model": "x", "seed": 1, "messages": HELLO.messages}
+
+
+def test_repeated_usage_is_not_added_and_missing_usage_is_unknown(scripted):
+    pieces = chunk({"content": "a"}, usage=USAGE), chunk({"content": "b"}, "stop", usage=USAGE)
+    run = scripted(events(*pieces), events(chunk({"content": "c"}, "stop")), spec="openai:gpt-4o")
+    assert run.model.complete(HELLO).usage.prompt_tokens == 100
+    assert run.model.complete(HELLO).usage == Usage()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fault(drop=True),
+        Fault(503),
+        Fault(200, {"Content-Length": "999"}, "data: "),
+        Fault(200, body="<html>"),
+        Fault(200, body={"choices": []}),
+        events(chunk({"content": "half"}), done=False),
+        events(chunk({"content": "half"}), {"error": {"message": "overloaded"}}),
+        error(429, "You exceeded your current quota, please check your plan"),
+    ],
+)
+def test_retried(scripted, fault):
+    run = scripted(fault, say("ok"))
+    assert run.model.complete(HELLO).message == say("ok")
+    assert len(run.notes) == 1
+    assert run.notes[0].endswith("retrying in 1 s")
+
+
+def test_waits_as_long_as_asked(scripted):
+    run = scripted(
+        Fault(429, {"Retry-After": "30"}),
+        Fault(429, {"retry-after-ms": "40500", "Retry-After": "41"}),
+        Fault(429, body=[{"error": {"details": [{"retryDelay": "47s"}]}}]),
+        Fault(503, {"Retry-After": formatdate(time.time() + 300, usegmt=True)}),
+        say("ok"),
+    )
+    run.model.complete(HELLO)
+    assert run.sleeps[:3] == [30, 40.5, 47]
+    assert 100 < run.sleeps[3] <= 300
+
+
+def test_gives_up_after_minutes_without_showing_the_key(scripted):
+    run = scripted(error(500, f"bad {KEY} \x1b[2J sk-abc***xyz"))
+    with pytest.raises(ModelError, match="Resume") as caught:
+        run.model.complete(HELLO)
+    assert 540 <= sum(run.sleeps) <= 600
+    for line in [*run.notes, str(caught.value)]:
+        assert "bad [key]" in line
+        assert KEY not in line
+        assert "xyz" not in line
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "message"),
+    [
+        (error(401, "no"), ModelError, "Check OPENAI_API_KEY"),
+        (error(404, "no such model"), ModelError, "no such model"),
+        (error(429, "Budget has been exceeded!"), ModelError, "is spent"),
+        (error(400, "ExceededBudget"), ModelError, "is spent"),
+        (error(429, "insufficient_quota"), ModelError, "is spent"),
+        (Fault(429, {"Retry-After": "86400"}), ModelError, "asks for 86400 s"),
+        (error(400, "This model's Maximum context length is 8"), ContextOverflow, "too long"),
+        (error(500, "exceed_context_size_error"), ContextOverflow, "too long"),
+        (events({"error": {"message": "prompt is too long"}}), ContextOverflow, "too long"),
+    ],
+)
+def test_never_retried(scripted, fault, kind, message):
+    run = scripted(fault)
+    with pytest.raises(kind, match=message):
+        run.model.complete(HELLO)
+    assert len(run.server.requests) == 1
+
+
+def test_refused_images_are_left_out_from_then_on(scripted):
+    run = scripted(error(400, "content must be a string"), say("ok"))
+    run.model.complete(LOOK)
+    run.model.complete(LOOK)
+    assert [b"base64" in raw for raw in run.server.raw] == [True, False, False]
+    assert not run.model.takes_images
+
+
+def test_another_refusal_is_not_blamed_on_images(scripted):
+    run = scripted(error(400, "bad tool schema"))
+    with pytest.raises(ModelError, match="bad tool schema"):
+        run.model.complete(LOOK)
+    assert run.model.takes_images
+
+
+def test_cost_sources_in_order(scripted, configure):
+    cached = USAGE | {"prompt_tokens_details": {"cached_tokens": 80}}
+    billed = whole(cached | {"cost": 0.25}, {"x-litellm-response-cost": "0.5"})
+    run = scripted(billed, whole(cached | {"cost": 0.25}), whole(cached), spec="openai:gpt-5-mini")
+    costs = [run.model.complete(HELLO).usage.cost for _ in range(3)]
+    assert costs == pytest.approx([0.5, 0.25, (20 * 0.25 + 80 * 0.025 + 10 * 2) / 1e6])
+    configure("[providers.openai]\ninput_price=1\ncached_price=0.5\noutput_price=3")
+    assert connect("openai:gpt-5-mini").complete(HELLO).usage.cost == pytest.approx(90e-6)
+
+
+def test_claude_gets_cache_marks_and_gemini_signatures(scripted):
+    history = [{"role": "system", "content": "s"}, *HELLO.messages]
+    for _ in range(3):
+        history += [call(("bash", {})), {"role": "tool", "tool_call_id": "c", "content": "out"}]
+    request = Request(messages=copy.deepcopy(history))
+    claude = scripted(say("ok"), spec="cborg:anthropic/claude-sonnet")
+    claude.model.complete(request)
+    sent = claude.server.requests[0]["messages"]
+    assert [n for n, m in enumerate(sent) if "cache_control" in json.dumps(m)] == [0, 5, 7]
+    gemini = scripted(say("ok"), spec="gemini")
+    gemini.model.complete(request)
+    assert gemini.server.raw[0].count(b"skip_thought_signature_validator") == 3
+    assert request.messages == history
+
+
+def test_warns_when_ollama_cuts_the_prompt(scripted):
+    run = scripted(say("ok"), spec="ollama")
+    assert run.model.complete(HELLO).usage.cost == 0
+    assert run.notes == []
+    run.model.complete(Request(messages=[{"role": "user", "content": "word " * 999}]))
+    assert "OLLAMA_CONTEXT_LENGTH" in run.notes[0]
+
+
+LITELLM_SCRIPT = """
+from attobarn.models import *
+model = connect("anthropic:claude-sonnet-4-5", notify=print)
+tool = {"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}
+request = Request(messages=[{"role": "user", "content": "hello"}], tools=[tool])
+reply = model.complete(request)
+request.messages += [reply.message, {"role": "tool", "tool_call_id": "t1", "content": "out"}]
+try:
+    model.complete(request)
+except ContextOverflow:
+    print(reply.model_dump_json())
+"""
+
+
+def test_litellm_speaks_anthropics_protocol(scripted):
+    use = {"type": "tool_use", "id": "t1", "name": "bash", "input": {"command": "ls"}}
+    body = {"id": "m", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
+    body |= {"content": [use], "stop_reason": "tool_use"}
+    body |= {"usage": {"input_tokens": 20, "output_tokens": 10, "cache_read_input_tokens": 80}}
+    run = scripted(
+        error(429, "slow down", {"Retry-After": "2"}),
+        Fault(200, body=body),
+        error(400, "prompt is too long"),
+        spec="anthropic:claude-sonnet-4-5",
+    )
+    done = subprocess.run([sys.executable, "-c", LITELLM_SCRIPT], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    note, line = done.stdout.splitlines()
+    assert note.endswith("retrying in 2 s")
+    reply = json.loads(line)
+    function = reply["message"]["tool_calls"][0]["function"]
+    assert (function["name"], json.loads(function["arguments"])) == ("bash", {"command": "ls"})
+    assert reply["usage"]["cost"] == pytest.approx((20 * 3 + 80 * 0.3 + 10 * 15) / 1e6)
+    assert run.server.headers[0]["x-api-key"] == KEY
+    assert b"cache_control" in run.server.raw[0]
+    assert run.server.requests[2]["messages"][1]["content"] == [use]
