@@ -85,3 +85,13 @@ def test_a_file_that_is_no_image(closed, tmp_path, monkeypatch):
     (tmp_path / "a.sif").write_bytes(os.urandom(5000))
     with pytest.raises(AttobarnError, match="neither mount nor unpack"):
         replace(closed, image=tmp_path / "a.sif").capture("true")
+
+
+def test_what_a_site_binds_for_everyone_stays_outside(closed, tmp_path, monkeypatch):
+    config, wrapper = tmp_path / "apptainer.conf", tmp_path / "site-apptainer"
+    config.write_text(f"mount hostfs = yes\nbind path = {tmp_path}:/site\n")
+    wrapper.write_text(f'#!/bin/sh\nexec "{apptainer.program()}" --config "{config}" "$@"\n')
+    wrapper.chmod(0o755)
+    usual = closed.capture("ls -A /")[1]
+    monkeypatch.setenv("ATTOBARN_APPTAINER", str(wrapper))
+    assert closed.capture("ls -A /")[1] == usual

@@ -14,14 +14,7 @@ from attobarn.sandbox.cache import ENVIRONMENT, plain_temp
 
 PREFIX = "opt/env"
 SYSROOT = "x86_64-conda-linux-gnu/sysroot"
-FOLDERS = ("dev", "etc", "job", "opt", "proc", "sys", "tmp", "usr", "var/tmp", ".singularity.d/env")
-LINKS = {
-    "bin": f"{PREFIX}/bin",
-    "lib": f"{PREFIX}/lib",
-    "usr/bin": f"../{PREFIX}/bin",
-    "usr/lib": f"../{PREFIX}/lib",
-    f"{PREFIX}/bin/sh": "bash",
-}
+FOLDERS = ("bin", "dev", "etc", "job", "opt", "proc", "sys", "tmp", "usr/bin", "var/tmp")
 # Unlike `python -m compileall`, this does not fail if a package holds a file of invalid Python.
 COMPILE = """python -I -c '
 import compileall, re, sysconfig
@@ -46,6 +39,7 @@ def build(folder: Path, manifest: str, definition: str, packages: Sequence[str])
     shutil.rmtree(folder / ".pixi")
 
     parts = sections(definition)
+    (root / ENVIRONMENT).parent.mkdir(parents=True)
     (root / ENVIRONMENT).write_text(parts["environment"])
     with tempfile.TemporaryDirectory(prefix="attobarn-", dir=plain_temp()) as scratch:
         # PATH cannot hold a path with a colon, as the cache's may be.
@@ -119,11 +113,13 @@ def _lay_out(root: Path, prefix: Path, *, extended: bool) -> None:
     shutil.copytree(env / SYSROOT / "lib64", root / "lib64", symlinks=True)
     for name, text in FILES.items():
         (root / name).write_text(text)
-    for name, target in LINKS.items():
-        (root / name).unlink(missing_ok=True)
-        (root / name).symlink_to(target)
-    for script in (env / "bin").iterdir():
-        _relocate(script, prefix)
+    (env / "bin/sh").unlink(missing_ok=True)
+    (env / "bin/sh").symlink_to("bash")
+    for program in (env / "bin").iterdir():
+        _relocate(program, prefix)
+        # One link for each: through a linked folder, Python would not find its library.
+        for folder in (root / "bin", root / "usr/bin"):
+            (folder / program.name).symlink_to(program.relative_to(folder, walk_up=True))
     if extended:
         # Other packages may have the place of their installation compiled in.
         original = root / prefix.relative_to("/")
