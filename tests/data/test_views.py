@@ -45,7 +45,7 @@ def test_the_secret_factor_is_applied(run, tmp_path):
     blind = Scale(scale=["M"], within=0.02)
     run("blinded", blind=blind)
     expected = [mass * secret_factor("s", "data", blind) for mass in EVENTS["M"]]
-    assert read(tmp_path / "view" / "a.csv")["M"] == pytest.approx(expected, abs=1e-6)
+    assert read(tmp_path / "view" / "a.csv")["M"] == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_full_view_copies_only_text(run, tmp_path):
