@@ -1,3 +1,28 @@
-"""Particle-physics analyses by LLM agents, with trust enforced by program."""
+"""Particle-physics analyses by LLM agents, with blinding, numbers and reproduction enforced."""
+
+from typing import TYPE_CHECKING, Any
+
+from attobarn.errors import AttobarnError, UsageError
+
+if TYPE_CHECKING:
+    from attobarn.api import analysis_status, ask, resume_analysis, run_agent, run_analysis
 
 __version__ = "0.1.0"
+__all__ = [
+    "AttobarnError",
+    "UsageError",
+    "analysis_status",
+    "ask",
+    "resume_analysis",
+    "run_agent",
+    "run_analysis",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Every step of a workflow imports this package, and few need all that the API imports.
+    if name in __all__:
+        from importlib import import_module
+
+        return getattr(import_module("attobarn.api"), name)
+    raise AttributeError(f"module 'attobarn' has no attribute {name!r}")

@@ -6,6 +6,6 @@ PACKAGE = Path(__file__).resolve().parent
 
 
 def shipped(name: str) -> Path:
-    """The path of `workflow`, `containers`, `profiles`, `examples` or `pixi.toml`."""
+    """The path of `workflow`, `containers`, `profiles` or `examples`."""
     bundled = PACKAGE / "shipped"
     return (bundled if bundled.is_dir() else PACKAGE.parents[1]) / name

@@ -1,0 +1,3 @@
+from attobarn.cli.main import main
+
+main()

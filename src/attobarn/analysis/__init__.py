@@ -1,0 +1,1 @@
+"""An analysis: its phases, data views, checks, review and note."""

@@ -1,0 +1,96 @@
+"""`analysis.yaml`: what to analyse, with which models, and within what limits."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+
+from attobarn.analysis.data.samples import Sample
+from attobarn.analysis.phases import TURNS, Role
+from attobarn.errors import UsageError
+from attobarn.files import Strict, explain, write_atomic
+from attobarn.models import DEFAULT_MODEL
+
+Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
+SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
+
+
+class Config(Strict):
+    """Relative paths start from the analysis' folder. config/README.md explains each key."""
+
+    format: Literal[1] = 1
+    name: str
+    type: Literal["measurement", "search"]
+    samples: dict[SampleName, Sample] = {}
+    results: list[Identifier] = []
+    simulated: bool = False
+    credit: str = ""
+    secret: str | None = None
+    example: str | None = None
+    data_dir: str | None = None
+
+    model: str = DEFAULT_MODEL
+    models: dict[Role, str] = {}
+    max_iterations: PositiveInt = 3
+    max_turns: PositiveInt | None = None
+    max_cost: PositiveFloat | None = None
+    output_limit: Annotated[int, Field(ge=200)] = 20_000
+    command_timeout: PositiveFloat = 600
+    compute_timeout: PositiveFloat = 6 * 3600
+
+    image: str | None = None
+    packages: list[str] = []
+    software: list[str] = []
+    mounts: list[str] = []
+    network: bool = False
+    sandbox: Literal["apptainer", "none"] = "apptainer"
+    yolo: bool = False
+
+    codesign: bool = False
+    approve_unblinding: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _names_a_folder(cls, name: str) -> str:
+        if not (name[:1].isalnum() and name.isprintable() and len(name.encode()) <= 100) or (
+            "/" in name
+        ):
+            raise ValueError("begin with a letter or digit, use no /, and keep it under 100 bytes")
+        return name
+
+    @field_validator("approve_unblinding", mode="before")
+    @classmethod
+    def _names_a_person(cls, person: Any) -> Any:
+        if isinstance(person, bool):
+            raise ValueError("give the name of the person who approves, or leave the key out")
+        return person
+
+    def model_of(self, role: Role) -> str:
+        return self.models.get(role, self.model)
+
+    def turns_of(self, role: Role) -> int:
+        return self.max_turns or TURNS[role]
+
+    @property
+    def all_models(self) -> set[str]:
+        return {self.model_of(role) for role in TURNS}
+
+    @property
+    def is_open(self) -> bool:
+        """Whether agents can reach more than their phase's view."""
+        return self.sandbox == "none" or self.network or bool(self.mounts)
+
+
+def make_config(settings: dict[str, Any]) -> Config:
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        raise UsageError(f"The analysis' settings are wrong: {explain(error)}") from None
+
+
+def write_config(path: Path, config: Config) -> None:
+    import yaml
+
+    settings = {"format": 1, **config.model_dump(mode="json", exclude_defaults=True)}
+    settings["model"] = config.model
+    write_atomic(path, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=100))

@@ -1,0 +1,80 @@
+"""Filling a round's templates, and laying out the documents that people and reviewers read."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from attobarn.analysis import commitments, provenance
+from attobarn.analysis.folder import Round
+from attobarn.analysis.note.render import render
+from attobarn.analysis.note.typeset import typeset
+from attobarn.analysis.records import Computed, Draft, NoteDraft
+from attobarn.analysis.results import Outputs
+from attobarn.analysis.workspace import tools_sandbox
+from attobarn.files import write_atomic
+
+# Prose cannot hold HTML, so this line can only be the program's own.
+APPENDICES = "<!-- appendices -->"
+
+
+def write_results(outputs: Outputs, path: Path) -> None:
+    """Every result with at least its kind, value, uncertainty and unit."""
+    always = {"kind", "value", "uncertainty", "unit"}
+    records = {
+        name: result.model_dump(include=always) | result.model_dump(exclude_defaults=True)
+        for name, result in outputs.results.items()
+    }
+    write_atomic(path, json.dumps(records, indent=1, ensure_ascii=False) + "\n")
+
+
+def copy_outputs(outputs: Outputs, source: Path, target: Path) -> None:
+    """Put the files of one run of the code in `target`, in place of any other run's figures."""
+    shutil.rmtree(target / "figures", ignore_errors=True)
+    (target / "figures").mkdir(parents=True)
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    write_results(outputs, target / "results.json")
+
+
+def lay_out(round_: Round, draft: Draft, computed: Computed, target: Path) -> None:
+    """Make `target` hold the run's outputs, the log and the commitments, and nothing stale."""
+    shutil.rmtree(target, ignore_errors=True)
+    copy_outputs(computed.outputs, round_.files_of(computed), target)
+    write_atomic(target / "experiment_log.md", draft.log)
+    write_atomic(
+        target / "COMMITMENTS.md", f"# Commitments\n\n{commitments.table(draft.commitments)}\n"
+    )
+
+
+def write_artifact(round_: Round, draft: Draft, computed: Computed, target: Path) -> None:
+    earlier = round_.analysis.earlier_outputs(round_.phase)
+    write_atomic(target / round_.phase.artifact, render(draft.artifact, computed.outputs, earlier))
+
+
+def write_note(
+    round_: Round,
+    note: NoteDraft,
+    outputs: Outputs,
+    files: Path,
+    pdf: Path,
+    notices: Sequence[str] = (),
+) -> None:
+    """Write the PDF, and beside it the markdown and the bibliography that it was set from."""
+    analysis, phase = round_.analysis, round_.phase
+    markdown = render(note.template, outputs, analysis.earlier_outputs(phase))
+    closing = provenance.appendices(round_, outputs)
+    write_atomic(pdf.with_suffix(".md"), f"{markdown.rstrip()}\n\n{APPENDICES}\n\n{closing}")
+    write_atomic(pdf.with_name("references.bib"), note.bibtex)
+    stage = "" if phase.view is None else f", draft of phase {phase.id}"
+    typeset(
+        markdown,
+        figures=files / "figures",
+        bibtex=note.bibtex,
+        notices=[*notices, *provenance.notices(round_)],
+        label=f"Analysis note {analysis.config.name}{stage}",
+        date=provenance.date_of(round_),
+        closing=closing,
+        pdf=pdf,
+        sandbox=tools_sandbox(analysis),
+    )

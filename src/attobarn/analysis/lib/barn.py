@@ -1,0 +1,123 @@
+"""What an analysis' code imports: its input files, and the calls that record its outputs.
+
+This file is mounted in the container. It needs only Python's standard library, and matplotlib for
+figures. Code in another language can write the same JSON files to the folder $BARN_OUTPUT.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+_MANIFEST = Path(os.environ["BARN_MANIFEST"])
+_OUTPUT = Path(os.environ["BARN_OUTPUT"])
+_manifest = json.loads(_MANIFEST.read_text())
+_recorded: dict[tuple[str, str], str] = {}
+
+view: str = _manifest["view"]
+fraction: float = _manifest["fraction"]
+samples: dict[str, dict[str, Any]] = _manifest["samples"]
+
+
+def files(sample: str, *, blinded: bool = False) -> list[Path]:
+    """A sample's files in this view; with `blinded`, in the blinded view whatever the phase."""
+    if sample not in samples:
+        raise KeyError(f"there is no sample {sample!r}; there are {', '.join(samples)}")
+    paths = samples[sample]["blinded_files" if blinded else "files"]
+    return [_MANIFEST.parent / path for path in paths]
+
+
+def earlier(phase: str, name: str) -> dict[str, Any]:
+    """A result of an earlier phase, such as earlier("4a", "mu")["value"]."""
+    if phase not in _manifest["earlier"]:
+        raise KeyError(f"phase {phase!r} does not come before this one")
+    path = _MANIFEST.parent / _manifest["earlier"][phase] / "results.json"
+    record: dict[str, Any] = json.loads(path.read_text())[name]
+    return record
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"cannot record a {type(value).__name__}; give numbers, lists or text")
+
+
+def _record(file: str, name: str, record: dict[str, Any]) -> None:
+    text = json.dumps({k: v for k, v in record.items() if v is not None}, default=_plain)
+    if _recorded.setdefault((file, name), text) != text:
+        raise ValueError(f"{name!r} was already recorded, with another value")
+    path = _OUTPUT / file
+    path.parent.mkdir(parents=True, exist_ok=True)
+    records = json.loads(path.read_text()) if path.exists() else {}
+    path.write_text(json.dumps({**records, name: json.loads(text)}, indent=1))
+
+
+def result(name: str, value: Any, *, kind: str, **fields: Any) -> Any:
+    """Record a number or an array for prose to quote, and return it."""
+    _record("results.json", name, {"kind": kind, "value": value, **fields})
+    return value
+
+
+def table(name: str, columns: list[str], rows: Any, *, role: str = "") -> None:
+    """Record a table. An entry is text, a number, None or a pair (value, uncertainty)."""
+
+    def entry(item: Any) -> Any:
+        return {"value": item[0], "uncertainty": item[1]} if isinstance(item, tuple) else item
+
+    entries = [[entry(item) for item in row] for row in rows]
+    _record("tables.json", name, {"columns": list(columns), "rows": entries, "role": role})
+
+
+def fit(name: str, minuit: Any = None, *, may_touch: Any = (), **fields: Any) -> None:
+    """Record a fit's health, from an iminuit.Minuit or as converged, covariance_ok and at_bound.
+
+    `may_touch` names parameters whose bound is physical, such as a signal strength at zero.
+    """
+    health = {}
+    if minuit is not None:
+        # Minuit's own test: closer to a limit than half the parameter's uncertainty.
+        at_bound = [
+            p.name
+            for p in minuit.params
+            if not p.is_fixed and p.name not in may_touch
+            if any(
+                limit is not None and abs(p.value - limit) < p.error / 2
+                for limit in (p.lower_limit, p.upper_limit)
+            )
+        ]
+        health = {
+            "converged": minuit.valid,
+            "covariance_ok": minuit.fmin.has_posdef_covar and not minuit.fmin.has_made_posdef_covar,
+            "at_bound": at_bound,
+        }
+    _record("fits.json", name, {**health, **fields})
+
+
+def _file_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]*", name, re.ASCII):
+        raise ValueError(f"{name!r} is not a name: use letters, digits, _ and -")
+    return name
+
+
+def likelihood(name: str, workspace: Any, *, data: str, results: dict[str, str]) -> None:
+    """Publish a pyhf workspace, and say which recorded results were computed from it."""
+    path = _OUTPUT / "likelihoods" / f"{_file_name(name)}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(dict(workspace), indent=1, default=_plain))
+    record = {"file": f"likelihoods/{path.name}", "data": data, "results": results}
+    _record("likelihoods.json", name, record)
+
+
+def figure(name: str, fig: Any) -> None:
+    """Save a matplotlib figure as PDF, for the note, and as PNG, for reviewers; then close it."""
+    import matplotlib.pyplot as plt
+
+    stem = _OUTPUT / "figures" / _file_name(name)
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    box = fig.get_tightbbox().padded(0.1)
+    fig.savefig(f"{stem}.pdf", bbox_inches=box, metadata={"CreationDate": None})
+    fig.savefig(f"{stem}.png", bbox_inches=box, dpi=800 / max(fig.get_size_inches()))
+    plt.close(fig)

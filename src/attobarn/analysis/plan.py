@@ -1,0 +1,114 @@
+"""What the workflow's rules ask of an analysis: which files to make, and from which."""
+
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+from attobarn.analysis import gate
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.examples import load_example
+from attobarn.analysis.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
+from attobarn.analysis.locks import take_control
+from attobarn.analysis.phases import PHASES, Phase
+from attobarn.errors import UsageError
+from attobarn.sandbox.images import image_path
+
+
+def locate(settings: dict[str, Any]) -> Analysis:
+    """The analysis that config/config.yaml names. Its folder is made the first time."""
+    from attobarn.analysis import scaffold
+    from attobarn.analysis.config import make_config
+
+    base = Path(settings.get("base_dir", "analyses")).expanduser()
+    own = {k: v for k, v in settings.items() if k not in ("base_dir", "example", "question")}
+    own = scaffold.anchored(own, Path())
+    example = settings.get("example")
+    root = Path(scaffold.absolute(own.get("name", example or ""), base))
+    if (root / CONFIG).is_file():
+        return Analysis(root)
+
+    def notify(line: str) -> None:
+        print(line, file=sys.stderr)
+
+    if example:
+        config, question = scaffold.from_example(example, own, notify)
+    else:
+        config, question = make_config(own), settings.get("question", "")
+    return scaffold.create(config, question, base, notify)
+
+
+class Plan:
+    """Paths are relative to the analysis' folder, where Snakemake works."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.config = analysis.config
+        self.example = load_example(self.config.example) if self.config.example else None
+        self._control: TextIO | None = None
+
+    def begin(self) -> None:
+        self._control = take_control(self.analysis)
+        (self.analysis.root / HALT).unlink(missing_ok=True)
+
+    @property
+    def reachable(self) -> tuple[Phase, ...]:
+        """The phases up to the first gate that nobody has opened."""
+        shut = gate.first_shut(self.analysis)
+        return PHASES[: shut.index + 1] if shut else PHASES
+
+    @property
+    def targets(self) -> list[str]:
+        published = [path for phase in self.reachable for path in self.published(phase)]
+        return published if gate.first_shut(self.analysis) else [*published, RESULTS, NOTE]
+
+    def published(self, phase: Phase) -> list[str]:
+        names = [phase.artifact, "results.json", *([f"{phase.note}.pdf"] * phase.has_note)]
+        return [f"{phase.folder}/passed.json", *(f"{phase.folder}/outputs/{n}" for n in names)]
+
+    def published_before(self, phase: Phase) -> list[str]:
+        return [path for earlier in phase.earlier for path in self.published(earlier)]
+
+    @property
+    def images(self) -> dict[str, str]:
+        """The images that rules build, by name."""
+        names = {"tools": (), "analysis": tuple(self.config.packages)}
+        if self.config.image:
+            del names["analysis"]
+        if self.example and self.example.prepare:
+            names.setdefault(self.example.prepare.image, ())
+        return {name: str(image_path(name, packages)) for name, packages in names.items()}
+
+    @property
+    def working_images(self) -> list[str]:
+        return [path for name, path in self.images.items() if name in ("tools", "analysis")]
+
+    @property
+    def staged(self) -> list[str]:
+        """An example's files."""
+        files = [*self.example.downloads, *self.example.generated] if self.example else []
+        return [f"resources/{file}" for file in files]
+
+    @property
+    def staging_images(self) -> list[str]:
+        prepare = self.example and self.example.prepare
+        return [self.images[prepare.image]] if prepare else []
+
+    def raw_files(self) -> list[str]:
+        if self.example:
+            return self.staged
+        try:
+            found = [sample.resolve(self.analysis.root) for sample in self.config.samples.values()]
+        except UsageError:
+            return []  # A step that needs the files says which one is missing.
+        return [str(path) for files in found for path in files.values()]
+
+    @staticmethod
+    def views(phase: Phase) -> list[str]:
+        shown: list[View] = ["blinded", phase.view or "full"]
+        return [f"views/{view}.json" for view in dict.fromkeys(shown)]
+
+    def parting_words(self) -> str:
+        if phase := gate.waiting_at(self.analysis):
+            return gate.instructions(self.analysis, phase)
+        note = self.analysis.root / NOTE
+        return f"Results: {self.analysis.root / RESULTS}\nNote: {note}" if note.exists() else ""

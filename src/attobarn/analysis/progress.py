@@ -1,0 +1,43 @@
+"""The running account of an analysis, on standard error and in its progress log."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from attobarn.analysis.folder import PROGRESS, Analysis, Round
+
+if TYPE_CHECKING:
+    from attobarn.agent.state import Totals
+
+_step_logs: list[Path] = []
+
+
+def also_log_to(path: Path) -> None:
+    """Keep this process' own lines in a second file."""
+    _step_logs.append(path)
+
+
+def report(analysis: Analysis, where: str, message: str) -> None:
+    # Models wrote some of this, and a terminal would obey their control characters.
+    printable = "".join(c if c.isprintable() or c == "\n" else " " for c in message)
+    line = f"{time.strftime('%H:%M:%S')} [{where}] {printable}\n"
+    for path in (analysis.root / PROGRESS, *_step_logs):
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a", encoding="utf-8") as log:
+            log.write(line)
+    sys.stderr.write(line)
+
+
+def report_step(round_: Round, step: str, message: str) -> None:
+    report(round_.analysis, f"phase {round_.phase.id}, round {round_.number}, {step}", message)
+
+
+def usage(totals: "Totals") -> str:
+    """Tokens and cost. What is not known is never shown as zero."""
+    tokens = totals.prompt_tokens + totals.completion_tokens
+    counted = f"{tokens:,} tokens" if tokens else "tokens not counted"
+    if totals.cost is not None:
+        return f"{counted}, ${totals.cost:.{2 if totals.cost >= 1 or not totals.cost else 4}f}"
+    known = f"at least ${totals.known_cost:.4f}" if totals.known_cost else "cost unknown"
+    return f"{counted}, {known}"

@@ -1,0 +1,135 @@
+"""Ending a phase: its outputs are put in place, or the analysis halts and says what is open."""
+
+import math
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from attobarn.analysis import documents, gate
+from attobarn.analysis.compute import run_code
+from attobarn.analysis.folder import NOTE, RESULTS, Analysis, Round
+from attobarn.analysis.locks import step_lock
+from attobarn.analysis.phases import PHASES, Phase
+from attobarn.analysis.progress import report
+from attobarn.analysis.records import Passed
+from attobarn.analysis.results import Outputs, as_list
+from attobarn.errors import AttobarnError
+from attobarn.files import save, write_atomic
+
+# How far a rerun's value may lie from the reviewed one: other processors round differently.
+RELATIVE_TOLERANCE = 1e-4
+SHARE_OF_UNCERTAINTY = 0.01
+
+
+class Escalated(AttobarnError):
+    """The arbiter has left a decision to a person."""
+
+    exit_status = 2
+
+
+def _halt(round_: Round) -> AttobarnError:
+    analysis, phase, verdict = round_.analysis, round_.phase, round_.verdict
+    if verdict is None:
+        return AttobarnError(f"Phase {phase.id} has no verdict yet.")
+    still = [f"  - failed check: {problem}" for problem in round_.check.problems]
+    still += [f"  - {f.id} ({f.grade}): {f.problem}" for f in verdict.open]
+    listed = "\n".join(["Still open:", *still, ""]) if still else ""
+    resume = gate.command(analysis, "resume")
+    if verdict.decision == "ESCALATE":
+        return Escalated(
+            f"Phase {phase.id} needs a person's decision: {verdict.summary}\n{listed}"
+            f"To answer:  {resume} --guidance 'TEXT'"
+        )
+    return AttobarnError(
+        f"Phase {phase.id} has not passed in {round_.number} rounds. {listed}"
+        f"To go on:  {resume} --max-iterations {round_.number + 1}"
+    )
+
+
+def publish(analysis: Analysis, phase: Phase) -> None:
+    """Needs no model, so it also restores outputs that were deleted."""
+    round_ = analysis.current(phase)
+    if not analysis.has_passed(phase):
+        raise _halt(round_)
+    folder, draft, computed = analysis.folder(phase), round_.draft, round_.computed
+    outputs = folder / "outputs"
+    documents.lay_out(round_, draft, computed, outputs)
+    if phase.view:
+        documents.write_artifact(round_, draft, computed, outputs)
+    if phase.has_note:
+        pdf = outputs / f"{phase.note}.pdf"
+        documents.write_note(round_, round_.note, computed.outputs, outputs, pdf)
+    for source, name in ((round_.code, "src"), (round_.folder / "review", "review")):
+        shutil.rmtree(folder / name, ignore_errors=True)
+        shutil.copytree(source, folder / name)
+    if analysis.unfinished in (None, *PHASES[phase.index + 1 : phase.index + 2]):
+        for name in ("COMMITMENTS.md", "experiment_log.md"):
+            write_atomic(analysis.root / name, (outputs / name).read_bytes())
+    save(folder / "passed.json", Passed(round=round_.number))
+    commit(analysis, f"Pass phase {phase.id}: {phase.name}")
+    report(analysis, f"phase {phase.id}", f"PASS in round {round_.number}")
+
+
+def commit(analysis: Analysis, message: str) -> None:
+    """Keep the folder's history in git. The files are the state, so a failure only warns."""
+    root = analysis.root.absolute()
+    git = ["git", "-C", str(root), f"--git-dir={root / '.git'}", f"--work-tree={root}"]
+    for setting in ("user.name=attobarn", "user.email=", "commit.gpgsign=false", "gc.auto=0"):
+        git += ["-c", setting]
+
+    def run(*command: str) -> str:
+        return subprocess.run([*git, *command], check=True, capture_output=True, text=True).stdout
+
+    try:
+        with step_lock(analysis, "git"):
+            # Only this step runs git here, so a lock file can only be a killed one's.
+            (root / ".git/index.lock").unlink(missing_ok=True)
+            run("init")
+            run("add", "--all")
+            if run("status", "--porcelain"):
+                run("commit", "--no-verify", "--message", message)
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = str(getattr(error, "stderr", error)).strip()
+        report(analysis, "git", f"warning: nothing was committed: {cause}")
+
+
+def moved(reviewed: Outputs, rerun: Outputs) -> list[str]:
+    """The reviewed results that a rerun did not give again."""
+
+    def same(name: str) -> bool:
+        old, new = reviewed.results[name], rerun.results.get(name)
+        if new is None:
+            return False
+        slack = SHARE_OF_UNCERTAINTY * max(as_list(old.uncertainty or 0))
+        before, after = ([*as_list(r.value), *as_list(r.uncertainty or 0)] for r in (old, new))
+        return len(before) == len(after) and all(
+            math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=max(slack, 1e-9))
+            for a, b in zip(before, after, strict=True)
+        )
+
+    return [name for name in reviewed.results if not same(name)]
+
+
+def reproduce(analysis: Analysis) -> None:
+    """Run the final code on the data once more, and set the final note from that run."""
+    final = analysis.passed(PHASES[-1])
+    results = (analysis.root / RESULTS).parent
+    with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=analysis.root) as temporary:
+        files = Path(temporary, "out")
+        rerun = run_code(analysis, final.coded.phase, final.code, files)
+        if rerun.problems:
+            raise AttobarnError("The final code no longer runs:\n" + "\n".join(rerun.problems))
+        notices = []
+        if names := moved(final.computed.outputs, rerun.outputs):
+            notices.append(
+                f"This run did not reproduce {len(names)} of the reviewed results "
+                f"({', '.join(names[:5])}). The prose and the reviews were written for those."
+            )
+            report(analysis, "reproduce", f"warning: {notices[0]}")
+        documents.copy_outputs(rerun.outputs, files, results)
+    documents.write_note(final, final.note, rerun.outputs, results, analysis.root / NOTE, notices)
+    if not names:
+        count = len(rerun.outputs.results)
+        report(analysis, "reproduce", f"a clean run gave all {count} reviewed results again")
+    commit(analysis, "Reproduce the results and the note")

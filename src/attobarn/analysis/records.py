@@ -1,0 +1,138 @@
+"""What each step leaves on disk. A step is done exactly when its record exists."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from attobarn.analysis.data.job import ViewReport
+from attobarn.analysis.results import Outputs
+from attobarn.files import Strict
+
+Grade = Literal["A", "B", "C"]
+Decision = Literal["PASS", "ITERATE", "ESCALATE"]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Stored(Strict):
+    format: Literal[1] = 1
+
+
+class SampleView(Strict):
+    files: list[str]
+    report: ViewReport
+
+
+class Views(Stored):
+    """One view of all samples. `checksums` maps "sample/file" to the raw file's SHA-256."""
+
+    samples: dict[str, SampleView]
+    checksums: dict[str, str]
+
+
+class Draft(Stored):
+    """What an executor or fixer handed in. `code` is the hash of the snapshot beside it."""
+
+    code: str
+    artifact: str
+    commitments: str
+    bibtex: str
+    log: str
+    summary: str = ""
+    problems: list[str] = []
+
+
+class Computed(Stored):
+    """One clean run of the code. Its figures and files are in the phase's `computed/KEY`."""
+
+    key: str
+    code: str
+    outputs: Outputs
+    problems: list[str] = []
+
+
+class NoteDraft(Stored):
+    template: str = ""
+    bibtex: str = ""
+    summary: str = ""
+    problems: list[str] = []
+
+
+class Check(Stored):
+    """Failures in the analysis and in the note, and warnings for the reviewers to weigh."""
+
+    analysis: list[str] = []
+    note: list[str] = []
+    warnings: list[str] = []
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.analysis, *self.note]
+
+
+class Raised(Strict):
+    grade: Grade
+    target: Literal["analysis", "note"] = Field(
+        description="note if the note's text alone must change; else analysis"
+    )
+    problem: Words = Field(description="What is wrong, and where.")
+    evidence: Words = Field(description="The number, line or figure that shows it.")
+    remedy: Words = Field(description="What would settle it.")
+
+
+class Finding(Raised):
+    id: str
+
+
+class Review(Stored):
+    """`held` is false if a failed check made the review needless."""
+
+    held: bool = True
+    summary: str = ""
+    findings: list[Finding] = []
+
+
+class Ruling(Strict):
+    id: str
+    ruling: Literal["upheld", "refuted", "resolved", "accepted", "duplicate"]
+    grade: Grade
+    reason: Words
+
+
+class Verdict(Stored):
+    """`said` is the arbiter's word, and `decision` what the findings and checks allow."""
+
+    decision: Decision
+    date: str
+    said: Decision | None = None
+    summary: str = ""
+    rulings: list[Ruling] = []
+    open: list[Finding] = []
+
+
+class Passed(Stored):
+    round: int
+
+
+class Approval(Stored):
+    """Who opened a gate, and the hashes of what they saw."""
+
+    person: str
+    date: str
+    in_advance: bool = False
+    hashes: dict[str, str]
+
+
+class Seen(Stored):
+    """The first run of the code on real signal-region data. Going back does not undo it."""
+
+    date: str
+    computed: Computed
+    approval: Approval | None = None
+    secret: str | None = None
+
+
+class Halt(Stored):
+    phase: str | None
+    step: str
+    message: str
+    exit_status: int

@@ -1,0 +1,94 @@
+"""Running one role's agent: its model, prompts, budget and progress."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from attobarn.agent.journal import Totals, finished, totals
+from attobarn.agent.loop import Agent, AgentResult, run_agent
+from attobarn.agent.tools.base import Tool
+from attobarn.agent.tools.shell import sandbox_tools
+from attobarn.analysis.briefs import brief, figures_in, system_prompt
+from attobarn.analysis.folder import Analysis, Round
+from attobarn.analysis.phases import Role
+from attobarn.analysis.progress import report_step, usage
+from attobarn.analysis.provenance import REPLAYED
+from attobarn.analysis.workspace import check_openness, phase_sandbox, round_mounts
+from attobarn.errors import AttobarnError
+from attobarn.files import save
+from attobarn.models import connect
+from attobarn.models.replay import ReplayModel, read_recording
+from attobarn.sandbox import ROOT, Mount
+
+AUTHORS = ("executor", "fixer", "writer")
+
+
+def spent(analysis: Analysis) -> Totals:
+    return sum(map(totals, analysis.journals()), Totals())
+
+
+def _check_budget(analysis: Analysis) -> None:
+    if (limit := analysis.config.max_cost) is None:
+        return
+    so_far = spent(analysis)
+    if so_far.known_cost >= limit:
+        raise AttobarnError(
+            f"The analysis has cost ${so_far.known_cost:.4f}, and its limit is ${limit:g}. "
+            "Resume with a higher --max-cost to go on."
+        )
+    if so_far.cost is None:
+        raise AttobarnError(
+            "--max-cost cannot be kept, because a call's price is unknown. Remove max_cost from "
+            "analysis.yaml to go on. For a new analysis, set input_price and output_price in "
+            "providers.toml first."
+        )
+
+
+def run_role(
+    round_: Round, role: Role, work: Path, own_tools: Sequence[Tool], **facts: Any
+) -> AgentResult:
+    """Run the role until it calls `submit`. `facts` go to its brief, with the round itself."""
+    analysis, config = round_.analysis, round_.analysis.config
+    journal = round_.journal(role)
+    if done := finished(journal):
+        return done
+    check_openness(config)
+
+    def say(message: str) -> None:
+        report_step(round_, role, message)
+
+    model = connect(config.model_of(role), base=analysis.root, channel=config.name, notify=say)
+    if isinstance(model, ReplayModel) and not (analysis.root / REPLAYED).exists():
+        save(analysis.root / REPLAYED, read_recording(model.folder))
+    spill = round_.folder / "scratch" / f"{role}.output"
+    mounts = round_mounts(round_, spill)
+    if role not in AUTHORS:
+        mounts.append(Mount(round_.code, f"{ROOT}/code"))
+    sandbox = phase_sandbox(analysis, round_.phase, work, with_data=role != "writer", more=mounts)
+    tools = sandbox_tools(
+        sandbox,
+        spill=spill,
+        output_limit=config.output_limit,
+        timeout=config.command_timeout,
+        edit=role in AUTHORS,
+        images=model.takes_images,
+    )
+    turns = config.turns_of(role)
+    agent = Agent(model, system_prompt(role), [*tools, *own_tools], turns, role, "submit")
+    others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
+    how = "replayed turn" if isinstance(model, ReplayModel) else "turn"
+
+    def on_reply(own: Totals) -> None:
+        everything = others + own
+        say(f"{how} {own.calls}/{turns}; in all {everything.calls} calls, {usage(everything)}")
+
+    figures = figures_in(round_, role) if model.takes_images else {}
+    return run_agent(
+        agent,
+        brief(round_, role, shown=list(figures), **facts),
+        images=list(figures.values()),
+        journal=journal,
+        step=round_.step(role),
+        before_call=lambda: _check_budget(analysis),
+        on_reply=on_reply,
+    )

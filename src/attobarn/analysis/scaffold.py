@@ -1,0 +1,150 @@
+"""Making an analysis' folder, which then stands by itself."""
+
+import getpass
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from attobarn.analysis.config import Config, make_config, write_config
+from attobarn.analysis.examples import check_data_dir, load_example
+from attobarn.analysis.folder import CONFIG, Analysis
+from attobarn.analysis.locks import take_control
+from attobarn.analysis.staging import check_samples
+from attobarn.analysis.workspace import check_openness
+from attobarn.errors import UsageError
+from attobarn.files import read_text, write_atomic
+from attobarn.models import connect
+from attobarn.resources import PACKAGE, shipped
+from attobarn.sandbox.images import apptainer_problem, image_path
+
+TEMPLATE = Path(__file__).with_name("skeleton")
+RECORDING = "recording"
+# What makes two analyses the same, beside the question.
+IDENTITY = {"type", "samples", "results", "example", "data_dir"}
+
+type Notify = Callable[[str], None]
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
+
+
+def absolute(path: str, base: Path) -> str:
+    return os.path.abspath(base / Path(path).expanduser())  # noqa: PTH100 (links keep their names)
+
+
+def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Valid settings, with each path that was relative to `base` made absolute."""
+
+    def model(spec: str) -> str:
+        kind, _, path = spec.partition(":")
+        return f"{kind}:{absolute(path, base)}" if kind in ("replay", "relay") and path else spec
+
+    config = make_config({"name": "unnamed", "type": "search", **settings})
+    for sample in config.samples.values():
+        sample.files = [absolute(file, base) for file in sample.files]
+        if sample.function:
+            sample.blind = f"{absolute(sample.function[0], base)}:{sample.function[1]}"
+    config.model = model(config.model)
+    config.models = {role: model(spec) for role, spec in config.models.items()}
+    config.software = [absolute(path, base) for path in config.software]
+    config.mounts = [absolute(path, base) for path in config.mounts]
+    config.image = config.image and absolute(config.image, base)
+    config.data_dir = config.data_dir and absolute(config.data_dir, base)
+    return config.model_dump(include=set(settings))
+
+
+def from_example(name: str, settings: dict[str, Any], notify: Notify) -> tuple[Config, str]:
+    """A shipped example's settings, under the user's own, and its question."""
+    example = load_example(name)
+    defaults = {"name": name, "model": f"replay:{RECORDING}", "approve_unblinding": user_name()}
+    config = make_config({**defaults, **example.analysis, **settings, "example": name})
+    if config.data_dir:
+        for warning in check_data_dir(example, Path(config.data_dir)):
+            notify(f"warning: {warning}")
+    known_commands = config.all_models == {defaults["model"]}
+    if known_commands and "sandbox" not in settings and (problem := apptainer_problem()):
+        notify(f"warning: the example runs with no container, and its note says so. {problem}")
+        config.sandbox = "none"
+    return config, read_text(shipped("examples") / name / "prompt.md")
+
+
+def preflight(config: Config, root: Path, *, models: bool = True) -> None:
+    """Raise UsageError for all that can be known to fail before a model is paid."""
+    if models:
+        check_openness(config)
+        for spec in sorted(config.all_models):
+            if not (config.example and spec == f"replay:{RECORDING}"):
+                connect(spec, base=root)
+    if not config.example:
+        check_samples(config, root)
+    image_path("analysis", config.packages)
+    if config.image and config.packages:
+        raise UsageError("Packages cannot be added to an image of your own. Give one or the other.")
+    if config.image and not (root / Path(config.image).expanduser()).exists():
+        raise UsageError(f"The image {config.image} does not exist. Give a .sif file or a folder.")
+    if config.sandbox == "apptainer" and (problem := apptainer_problem()):
+        raise UsageError(f"{problem}\nOr run with --sandbox none --yolo, which enforces nothing.")
+
+
+def _vendor(config: Config, root: Path) -> None:
+    """Copy this version of attobarn, so that `pixi run all` outlives the installation."""
+    package = root / "toolkit" / "attobarn"
+    litter = shutil.ignore_patterns("__pycache__", "shipped", RECORDING)
+    shutil.copytree(PACKAGE, package, ignore=litter)
+    for name in ("workflow", "containers", "profiles", "examples"):
+        shutil.copytree(shipped(name), package / "shipped" / name, ignore=litter)
+    shutil.copytree(shipped("profiles"), root / "profiles")
+    for path in TEMPLATE.iterdir():
+        shutil.copyfile(path, root / path.name.replace("gitignore", ".gitignore"))
+    if config.example and (recorded := shipped("examples") / config.example / RECORDING).is_dir():
+        shutil.copytree(recorded, root / RECORDING)
+
+
+def create(config: Config, question: str, base: Path, notify: Notify) -> Analysis:
+    """The analysis' folder. One that exists is gone on with, and its work is never redone."""
+    if not question.strip():
+        raise UsageError("The prompt is empty. Write your question in it.")
+    root = Path(absolute(config.name, base))
+    preflight(config, root)
+    if not (root / CONFIG).is_file():
+        if root.exists() and (not root.is_dir() or any(root.iterdir())):
+            raise UsageError(f"{root} exists and is not an analysis. Choose another name.")
+        root.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=root.parent) as temporary:
+            new = Path(temporary, "analysis")
+            _vendor(config, new)
+            write_atomic(new / "prompt.md", question)
+            write_config(new / CONFIG, config)
+            new.replace(root)
+        return Analysis(root)
+
+    old = Analysis(root)
+    with take_control(old):
+        same = old.config.model_dump(include=IDENTITY) == config.model_dump(include=IDENTITY)
+        if same and old.question == question.strip():
+            notify(f"{root} exists, so the analysis goes on from where it stopped.")
+        elif _has_begun(old):
+            raise UsageError(
+                f"{root} holds an analysis with another question or other data. Choose another "
+                "--name or --base-dir, or go on with that one: attobarn analysis resume"
+            )
+        else:
+            for name in ("views", "resources", *(p.name for p in root.glob("phase*_*"))):
+                shutil.rmtree(root / name, ignore_errors=True)
+            write_atomic(root / "prompt.md", question)
+        if config != old.config:
+            write_config(root / CONFIG, config)
+    return Analysis(root)
+
+
+def _has_begun(analysis: Analysis) -> bool:
+    from attobarn.agent.journal import totals
+
+    return any(totals(journal).calls for journal in analysis.journals())

@@ -1,0 +1,1 @@
+"""Runs every stage of the analysis, in order."""

@@ -1,0 +1,99 @@
+"""Making the samples ready: checking what was declared, and building each view."""
+
+import secrets
+import shutil
+from pathlib import Path
+
+from attobarn.analysis import gate
+from attobarn.analysis.config import Config
+from attobarn.analysis.data.samples import View, check_syntax
+from attobarn.analysis.data.views import build_views
+from attobarn.analysis.folder import Analysis
+from attobarn.analysis.phases import find_phase
+from attobarn.analysis.progress import report
+from attobarn.analysis.records import SampleView, Views
+from attobarn.analysis.workspace import tools_sandbox
+from attobarn.errors import UsageError
+from attobarn.files import read_text, save, sha256, write_atomic
+
+SECRET = "views/secret"
+
+
+def check_samples(config: Config, root: Path) -> None:
+    """Refuse a missing file, a malformed expression, and any other way in to an observed file."""
+    files = {name: sample.resolve(root).values() for name, sample in config.samples.items()}
+    observed: list[Path] = []
+    others = []
+    for name, sample in config.samples.items():
+        check_syntax(sample)
+        if sample.function and not (root / Path(sample.function[0]).expanduser()).is_file():
+            raise UsageError(f"Sample {name}: there is no file {sample.function[0]}.")
+        if sample.kind == "data":
+            observed += files[name]
+        else:
+            others += [(name, path) for path in files[name]]
+    by_size: dict[int, list[Path]] = {}
+    for path in observed:
+        by_size.setdefault(path.stat().st_size, []).append(path)
+    for name, path in others:
+        for twin in by_size.get(path.stat().st_size, ()):
+            if path.samefile(twin) or sha256(path) == sha256(twin):
+                raise UsageError(
+                    f"Sample {name} holds the observed data ({path}), which agents would then see "
+                    "unblinded. Leave that file out of it."
+                )
+    for entry in [*config.software, *config.mounts]:
+        if not (root / Path(entry).expanduser()).exists():
+            raise UsageError(f"Cannot mount {entry}: there is no such file or folder.")
+    for entry in config.software:
+        folder = (root / Path(entry).expanduser()).resolve()
+        for hidden in (root.resolve(), *observed):
+            if hidden.is_relative_to(folder) or folder.is_relative_to(hidden):
+                raise UsageError(
+                    f"The software folder {entry} overlaps {hidden}, which agents must not see. "
+                    "Name a folder that holds neither the observed data nor the analysis."
+                )
+
+
+def secret_of(analysis: Analysis) -> str:
+    """What the secret scale factors derive from. No container mounts it."""
+    seen = analysis.seen("full")
+    if known := analysis.config.secret or (seen and seen.secret):
+        return known
+    path = analysis.root / SECRET
+    if not path.exists():
+        write_atomic(path, secrets.token_hex(32), mode=0o600)
+    return read_text(path)
+
+
+def build_view(analysis: Analysis, view: View) -> None:
+    config = analysis.config
+    check_samples(config, analysis.root)
+    if view == "partial":
+        analysis.passed(find_phase("4a"))
+    if view == "full":
+        gate.require(analysis, find_phase("4b"))
+    folder = analysis.root / "views" / view
+    shutil.rmtree(folder, ignore_errors=True)
+    samples = {}
+    checksums: dict[str, str] = {}
+    for name, sample in config.samples.items():
+        if sample.kind != "data" and view != "blinded":
+            continue  # Simulation is the same in every view, so the first one serves them all.
+        files = sample.resolve(analysis.root)
+        made = build_views(
+            name,
+            sample,
+            files,
+            folder / name,
+            view,
+            secret=secret_of(analysis),
+            base=analysis.root,
+            sandbox=tools_sandbox(analysis),
+        )
+        for warning in made.warnings:
+            report(analysis, "data", f"warning: {name}: {warning}")
+        samples[name] = SampleView(files=[f for f in files if f not in made.withheld], report=made)
+        checksums |= {f"{name}/{file}": sha256(path) for file, path in files.items()}
+    save(analysis.root / f"views/{view}.json", Views(samples=samples, checksums=checksums))
+    report(analysis, "data", f"the {view} view is ready")

@@ -1,0 +1,120 @@
+"""The public Python API. docs/python.md describes it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from attobarn.agent import loop
+from attobarn.agent.loop import AgentResult
+from attobarn.agent.tools.base import tool
+from attobarn.analysis import scaffold, steering
+from attobarn.analysis.config import make_config
+from attobarn.analysis.controller import drive, find_profile
+from attobarn.analysis.folder import CONFIG, Analysis
+from attobarn.analysis.locks import take_control
+from attobarn.analysis.phases import find_phase
+from attobarn.analysis.scaffold import Notify
+from attobarn.analysis.status import Status, status_of
+from attobarn.errors import UsageError
+from attobarn.files import suggest
+from attobarn.models import DEFAULT_MODEL, Request, connect
+
+BASE_DIR = "analyses"
+
+
+def _quiet(line: str) -> None:
+    pass
+
+
+def ask(prompt: str, *, model: str = DEFAULT_MODEL, system: str = "") -> str:
+    """One model's answer to one prompt."""
+    from attobarn.agent.repair import text_of
+
+    messages = [{"role": "system", "content": system}] if system else []
+    request = Request(messages=[*messages, {"role": "user", "content": prompt}])
+    return text_of(connect(model).complete(request).message)
+
+
+def run_agent(
+    task: str,
+    *,
+    tools: Sequence[Callable[..., str]] = (),
+    model: str = DEFAULT_MODEL,
+    system: str = "You assist a particle physicist.",
+    max_turns: int = 20,
+    journal: str | Path | None = None,
+) -> AgentResult:
+    """Let a model work on a task with `tools`: typed functions with docstrings.
+
+    With a `journal` file, a second call goes on where the first one stopped.
+    """
+    agent = loop.Agent(connect(model), system, [tool(each) for each in tools], max_turns)
+    return loop.run_agent(agent, task, journal=Path(journal) if journal else None)
+
+
+def all_analyses(base_dir: str | Path) -> list[Analysis]:
+    found = sorted(Path(base_dir).expanduser().glob(f"*/{CONFIG}"))
+    return [Analysis(path.parent.absolute()) for path in found]
+
+
+def find_analysis(name: str, base_dir: str | Path) -> Analysis:
+    root = Path(scaffold.absolute(name, Path(base_dir).expanduser()))
+    if not (root / CONFIG).is_file():
+        names = [each.root.name for each in all_analyses(base_dir)]
+        hint = suggest(name, names) or ". Is --base-dir right?"
+        raise UsageError(f"There is no analysis {name!r} in {base_dir}{hint}")
+    return Analysis(root)
+
+
+def run_analysis(
+    question: str | None = None,
+    *,
+    example: str | None = None,
+    base_dir: str | Path = BASE_DIR,
+    until: str | None = None,
+    profile: str = "local",
+    progress: Notify = _quiet,
+    **settings: Any,
+) -> Status:
+    """Run an analysis until it is done, waits or halts. `settings` are keys of analysis.yaml."""
+    last = find_phase(until) if until else None
+    base = Path(base_dir).expanduser()
+    find_profile(profile, base)
+    settings = scaffold.anchored(settings, Path())
+    if example:
+        config, asked = scaffold.from_example(example, settings, progress)
+    else:
+        config, asked = make_config(settings), ""
+    analysis = scaffold.create(config, asked if question is None else question, base, progress)
+    return drive(analysis, until=last, profile=profile, notify=progress)
+
+
+def resume_analysis(
+    name: str,
+    *,
+    base_dir: str | Path = BASE_DIR,
+    from_phase: str | None = None,
+    guidance: str | None = None,
+    until: str | None = None,
+    profile: str = "local",
+    progress: Notify = _quiet,
+    **settings: Any,
+) -> Status:
+    """Go on with an analysis. `settings` change its analysis.yaml."""
+    analysis = find_analysis(name, base_dir)
+    first, last = (find_phase(each) if each else None for each in (from_phase, until))
+    find_profile(profile, analysis.root)
+    with take_control(analysis):
+        needs_models = bool(first or guidance or analysis.unfinished)
+        settings = scaffold.anchored(settings, Path())
+        analysis = steering.change_settings(analysis, settings, models=needs_models)
+        if first and (aside := steering.go_back(analysis, first)):
+            progress(f"The phases from {first.id} on are set aside in {aside}.")
+        if guidance is not None:
+            steering.guide(analysis, guidance)
+    return drive(analysis, until=last, profile=profile, notify=progress)
+
+
+def analysis_status(name: str, *, base_dir: str | Path = BASE_DIR) -> Status:
+    """What `attobarn analysis status --json` prints."""
+    return status_of(find_analysis(name, base_dir))

@@ -1,0 +1,269 @@
+"""`attobarn analysis`, also called `attobarn jfc`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from attobarn.cli import options
+from attobarn.errors import UsageError
+
+if TYPE_CHECKING:
+    from attobarn.analysis.status import Status
+
+MARKS = {
+    "pass": "✓ PASS",
+    "in_progress": "→ IN PROGRESS",
+    "pending": "○ pending",
+    "halted": "✗ HALTED",
+}
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group()
+def analysis() -> None:
+    """Carry an analysis through seven reviewed phases to a PDF note."""
+
+
+def _say(line: str) -> None:
+    click.echo(line, err=True)
+
+
+def _conclude(status: "Status") -> None:
+    """A halt's message has been shown as progress already."""
+    if status.state == "done":
+        click.echo(f"Results: {status.results}\nNote: {status.note}")
+    elif not status.exit_status:
+        click.echo(status.message)
+    sys.exit(status.exit_status)
+
+
+def _file_settings(path: Path | None) -> dict[str, Any]:
+    from attobarn.analysis.scaffold import anchored
+    from attobarn.files import read_data
+
+    if path is None:
+        return {}
+    content = read_data(path)
+    if not isinstance(content, dict) or not all(isinstance(key, str) for key in content):
+        raise UsageError(f"{path} must map keys to values, as in `type: search`.")
+    try:
+        return anchored(content, path.parent)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _samples(
+    declared: dict[str, Any], files: dict[str, tuple[str, ...]], blind: str | None
+) -> dict[str, Any]:
+    """The samples of --config, with those of --data, --mc and --aux, blinded by --blind."""
+    import yaml
+
+    samples = declared | {k: {"kind": k, "files": list(v)} for k, v in files.items() if v}
+    if blind is None:
+        return samples
+    observed = [sample for sample in samples.values() if sample["kind"] == "data"]
+    if not observed:
+        raise UsageError("--blind needs observed data to hide. Give --data.")
+    try:
+        rule = yaml.safe_load(blind) if blind.lstrip().startswith("{") else blind
+    except yaml.YAMLError:
+        raise UsageError("Write a scale as --blind '{scale: [pt1, pt2], within: 0.02}'.") from None
+    for sample in observed:
+        sample["blind"] = rule
+    return samples
+
+
+@analysis.command()
+@click.option("-n", "--name", help="The analysis' name, and its folder's.")
+@click.option(
+    "-t", "--type", "type", type=click.Choice(["measurement", "search"], case_sensitive=False)
+)
+@click.option("-p", "--prompt-file", type=click.Path(path_type=Path), help="Your question.")
+@click.option("--data", multiple=True, metavar="PATH", help="Observed data: file, folder or glob.")
+@click.option("--mc", multiple=True, metavar="PATH", help="Simulation.")
+@click.option("--aux", multiple=True, metavar="PATH", help="Cross-sections, scale factors...")
+@click.option("--blind", metavar="EXPR", help="Which events to hide, such as '121 < M < 130'.")
+@click.option("--config", type=click.Path(path_type=Path), help="Settings, as in analysis.yaml.")
+@click.option("--example", metavar="zprime|zmass|higgs", help="Run a shipped example.")
+@click.option("--data-dir", metavar="DIR", help="The example's files, in place of a download.")
+@click.option("--codesign", is_flag=True, help="Wait for your approval after the strategy too.")
+@options.base_dir
+@options.running
+def run(
+    prompt_file: Path | None,
+    config: Path | None,
+    blind: str | None,
+    base_dir: Path,
+    until: str | None,
+    profile: str,
+    **flags: Any,
+) -> None:
+    """Start an analysis.
+
+    \b
+    attobarn analysis run --example higgs
+    attobarn analysis run -n h4l -t search -p question.md --model openai:gpt-5 \\
+        --data 'data/*.csv' --mc simulation/ --blind '121 < M < 130'
+    """
+    from attobarn.api import run_analysis
+    from attobarn.files import read_text
+
+    files = {kind: flags.pop(kind) for kind in ("data", "mc", "aux")}
+    settings = _file_settings(config) | options.settings_from(flags)
+    example = settings.pop("example", None)
+    if example and (blind or any(files.values())):
+        raise UsageError("An example has its own samples. Give --data-dir for other files.")
+    if not example:
+        needed = {"--name": "name" in settings, "--type": "type" in settings}
+        needed["--prompt-file"] = prompt_file is not None
+        if missing := [flag for flag, given in needed.items() if not given]:
+            raise UsageError(f"Give {' and '.join(missing)}, or --example.")
+        if "data_dir" in settings:
+            raise UsageError("--data-dir is for --example. Give your own files with --data.")
+        settings["samples"] = _samples(settings.get("samples", {}), files, blind)
+    status = run_analysis(
+        read_text(prompt_file) if prompt_file else None,
+        example=example,
+        base_dir=base_dir,
+        until=until,
+        profile=profile,
+        progress=_say,
+        **settings,
+    )
+    _conclude(status)
+
+
+@analysis.command()
+@options.naming
+@click.option(
+    "--from-phase",
+    metavar="PHASE",
+    help="If this phase has passed, set it and the later ones aside, and do them again.",
+)
+@click.option("--guidance", metavar="TEXT", help="Answer a gate or a halt with what to change.")
+@options.running
+def resume(
+    name: str,
+    base_dir: Path,
+    from_phase: str | None,
+    guidance: str | None,
+    until: str | None,
+    profile: str,
+    **flags: Any,
+) -> None:
+    """Go on where an analysis stopped. Options that you give are kept in its analysis.yaml.
+
+    \b
+    attobarn analysis resume -n h4l --max-iterations 5
+    """
+    from attobarn.api import resume_analysis
+
+    status = resume_analysis(
+        name,
+        base_dir=base_dir,
+        from_phase=from_phase,
+        guidance=guidance,
+        until=until,
+        profile=profile,
+        progress=_say,
+        **options.settings_from(flags),
+    )
+    _conclude(status)
+
+
+@analysis.command()
+@options.naming
+@as_json
+def status(name: str, base_dir: Path, as_json: bool) -> None:
+    """Show how far an analysis has come.
+
+    \b
+    attobarn analysis status -n h4l --json
+    """
+    from attobarn.api import analysis_status
+
+    found = analysis_status(name, base_dir=base_dir)
+    if as_json:
+        click.echo(found.model_dump_json(indent=1))
+        return
+    click.echo(f"Type: {found.type}\nRoot: {found.root}\nState: {found.state}\n")
+    click.echo(f"{'Phase':<7}{'Name':<18}Status")
+    for phase in found.phases:
+        rounds = f" ({phase.iterations} review iterations)" if phase.iterations > 1 else ""
+        click.echo(f"{phase.id:<7}{phase.name:<18}{MARKS[phase.status]}{rounds}")
+    cost = "cost unknown" if found.cost is None else f"${found.cost:.2f}"
+    click.echo(f"\n{found.model_calls} model calls, {found.tokens:,} tokens counted, {cost}")
+    for title, path in (("Results", found.results), ("Note", found.note)):
+        if path:
+            click.echo(f"{title}: {path}")
+    if found.message:
+        click.echo("\n" + "".join(c for c in found.message if c.isprintable() or c == "\n"))
+
+
+@analysis.command("list")
+@options.base_dir
+@as_json
+def list_analyses(base_dir: Path, as_json: bool) -> None:
+    """List the analyses in a folder.
+
+    \b
+    attobarn analysis list --base-dir analyses
+    """
+    from attobarn.analysis.status import status_of
+    from attobarn.api import all_analyses
+
+    statuses = []
+    for each in all_analyses(base_dir):
+        try:
+            statuses.append(status_of(each))
+        except UsageError as error:
+            _say(f"warning: {error}")
+    if as_json:
+        click.echo(json.dumps([found.model_dump() for found in statuses], indent=1))
+        return
+    for found in statuses:
+        passed = sum(phase.status == "pass" for phase in found.phases)
+        at = found.phases[min(passed, len(found.phases) - 1)].id
+        progress = f"({passed}/{len(found.phases)} complete)"
+        click.echo(f"{Path(found.root).name}  phase={at} {progress} {found.state}")
+    if not statuses:
+        _say(f"There is no analysis in {base_dir}.")
+
+
+@analysis.command()
+@options.naming
+@click.option("--by", "person", help="Your name, for the note.  [default: your login]")
+def approve(name: str, base_dir: Path, person: str | None) -> None:
+    """Approve unblinding, or the strategy under --codesign. Then resume.
+
+    \b
+    attobarn analysis approve -n h4l --by 'Your Name'
+    """
+    from attobarn.analysis import gate, steering
+    from attobarn.analysis.locks import take_control
+    from attobarn.analysis.scaffold import user_name
+    from attobarn.api import find_analysis
+
+    found = find_analysis(name, base_dir)
+    with take_control(found):
+        steering.approve(found, user_name() if person is None else person)
+    click.echo(f"To go on:  {gate.command(found, 'resume')}")
+
+
+@analysis.command()
+@options.naming
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def record(name: str, base_dir: Path, folder: Path) -> None:
+    """Save a finished analysis' model replies in FOLDER, for --model replay:FOLDER.
+
+    \b
+    attobarn analysis record -n h4l recordings/h4l
+    """
+    from attobarn.analysis import recording
+    from attobarn.api import find_analysis
+
+    count = recording.record(find_analysis(name, base_dir), folder)
+    click.echo(f"{count} replies are in {folder}.")

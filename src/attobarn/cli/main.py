@@ -1,0 +1,40 @@
+"""The entry point: subcommands, and turning failures into one message and an exit status."""
+
+import signal
+import sys
+
+import click
+
+from attobarn import __version__
+from attobarn.cli.analysis import analysis
+from attobarn.cli.relay import relay
+from attobarn.errors import AttobarnError
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="attobarn")
+def cli() -> None:
+    """Particle-physics analyses by LLM agents, from a question and data to a reviewed note."""
+
+
+cli.add_command(analysis)
+cli.add_command(analysis, "jfc")
+cli.add_command(relay)
+
+
+def main() -> None:
+    # Slurm sends SIGTERM at the time limit; like Ctrl-C, it stops the children first.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(cli.main(prog_name="attobarn", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        click.echo("Interrupted. Every answered model call is kept; resume goes on.", err=True)
+        sys.exit(INTERRUPTED)
+    except (AttobarnError, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_status if isinstance(error, AttobarnError) else 1)

@@ -1,0 +1,97 @@
+"""The options that `analysis run` and `analysis resume` share, and how they become settings."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from attobarn.errors import UsageError
+
+type Command = Callable[..., None]
+
+POSITIVE = click.IntRange(min=1)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+base_dir = click.option(
+    "--base-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="analyses",
+    show_default=True,
+    help="The folder that holds analyses.",
+)
+naming = _together(
+    click.option("-n", "--name", required=True, help="The analysis' name."), base_dir
+)
+running = _together(
+    click.option("--model", metavar="PROVIDER:MODEL", help="[default: cborg:lbl/gemma-4]"),
+    click.option(
+        "--role-model",
+        "models",
+        multiple=True,
+        metavar="ROLE=PROVIDER:MODEL",
+        help="For executor, fixer, writer, physics, critical, constructive or arbiter.",
+    ),
+    click.option("--max-iterations", type=POSITIVE, help="Review rounds a phase.  [default: 3]"),
+    click.option(
+        "--max-turns",
+        type=POSITIVE,
+        help="Model calls a step.  [default: executor 50, fixer and writer 30, others 20]",
+    ),
+    click.option("--max-cost", type=float, metavar="USD", help="Halt once this much is spent."),
+    click.option(
+        "--output-limit",
+        type=POSITIVE,
+        help="Characters of a command's output that a model is shown.  [default: 20000]",
+    ),
+    click.option("--until", metavar="PHASE", help="Stop after 1, 2, 3, 4a, 4b, 4c or 5."),
+    click.option(
+        "--profile", default="local", show_default=True, help="local, slurm or a profile's folder."
+    ),
+    click.option(
+        "--package",
+        "packages",
+        multiple=True,
+        metavar="[pypi:]NAME==VERSION",
+        help="Add a package to the analysis image.",
+    ),
+    click.option("--image", metavar="PATH", help="An image of your own: a .sif file or a folder."),
+    click.option("--software", multiple=True, metavar="DIR", help="Mount software read-only."),
+    click.option(
+        "--mount", "mounts", multiple=True, metavar="PATH", help="Mount anything. Ends blinding."
+    ),
+    click.option("--network", is_flag=True, help="Give agents the network. Ends blinding."),
+    click.option(
+        "--sandbox", type=click.Choice(["apptainer", "none"]), help="none runs with no container."
+    ),
+    click.option(
+        "--yolo", is_flag=True, help="Let a model work in an opened sandbox. Never unblinds."
+    ),
+    click.option(
+        "--approve-unblinding", is_flag=True, help="Approve in advance; the note says so."
+    ),
+)
+
+
+def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
+    """The keys of analysis.yaml that the given flags set."""
+    from attobarn.analysis.scaffold import user_name
+
+    settings = {key: value for key, value in flags.items() if value is not None}
+    settings = {k: v for k, v in settings.items() if v is not False and v != ()}
+    if "models" in settings:
+        if wrong := [entry for entry in settings["models"] if "=" not in entry]:
+            raise UsageError(f"Write --role-model ROLE=PROVIDER:MODEL, not {wrong[0]!r}.")
+        settings["models"] = dict(entry.split("=", 1) for entry in settings["models"])
+    if "approve_unblinding" in settings:
+        settings["approve_unblinding"] = user_name()
+    return settings

@@ -1,0 +1,99 @@
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from snakemake.utils import validate
+
+from attobarn.analysis import gate
+from attobarn.analysis.folder import CONFIG, NOTE, RESULTS, Analysis
+from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
+from attobarn.analysis.plan import Plan, locate
+from attobarn.errors import AttobarnError
+
+# With exec, Snakemake is the step's parent, and a step that loses its parent ends itself.
+STEP = f"exec {shlex.quote(sys.executable)} -P -m attobarn.analysis.step"
+ROUND = "{folder}/rounds/{n}"
+
+
+def or_exit(function, *arguments):
+    """Show a failure as one message. Snakemake would wrap it in a traceback."""
+    try:
+        return function(*arguments)
+    except AttobarnError as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(error.exit_status)
+
+
+# In an analysis' own folder the workflow runs that analysis; elsewhere, the one in the config file.
+if Path(CONFIG).is_file():
+    analysis = Analysis(Path.cwd())
+else:
+
+    configfile: "config/config.yaml"
+
+    validate(config, "../schemas/config.schema.yaml")
+    analysis = or_exit(locate, config)
+
+    workdir: str(analysis.root)
+
+
+plan = or_exit(Plan, analysis)
+
+
+report: "../report/workflow.rst"
+
+
+wildcard_constraints:
+    folder="|".join(phase.folder for phase in PHASES),
+    n=r"\d+",
+    role="|".join(REVIEWERS),
+    view="blinded|partial|full",
+
+
+onstart:
+    or_exit(plan.begin)
+
+
+onsuccess:
+    print(plan.parting_words(), file=sys.stderr)
+
+
+def round_start(wildcards):
+    """What a round needs to exist. None of it makes a finished step run again."""
+    phase = find_phase(wildcards.folder)
+    needed = [*plan.working_images, *plan.views(phase), *plan.published_before(phase)]
+    if phase.sealed:
+        needed.append(f"{phase.folder}/sealed.json")
+    return ancient(needed)
+
+
+def computed_results(wildcards):
+    return [f"{ROUND}/computed.json".format(**wildcards)] if find_phase(wildcards.folder).view else []
+
+
+def written_note(wildcards):
+    return [f"{ROUND}/note.json".format(**wildcards)] if find_phase(wildcards.folder).has_note else []
+
+
+def view_permission(wildcards):
+    """The phase that must have passed before this view may even be built."""
+    after = {"partial": "4a", "full": "4b"}.get(wildcards.view)
+    return ancient(plan.published(find_phase(after))) if after else []
+
+
+def seal_inputs(wildcards):
+    phase = find_phase(wildcards.folder)
+    return ancient([*plan.working_images, *plan.views(phase), *plan.published_before(phase)])
+
+
+def deciding_verdict(phase):
+    """The verdict that a phase waits for. Rounds that have one are closed, and never rerun."""
+
+    def pick(_):
+        round_ = analysis.current(phase)
+        if round_.verdict is None:
+            return checkpoints.arbiter.get(folder=phase.folder, n=round_.number).output[0]
+        return []
+
+    return pick

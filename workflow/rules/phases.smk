@@ -1,0 +1,56 @@
+rule seal:
+    """No model: the code as it stands meets new data before any agent does."""
+    input:
+        seal_inputs,
+    output:
+        "{folder}/sealed.json",
+    log:
+        "{folder}/logs/seal.log",
+    shell:
+        "{STEP} {log:q} seal {wildcards.folder}"
+
+
+for phase in plan.reachable:
+
+    rule:
+        """Put a passed phase's outputs in place, or halt and say what is still open."""
+        name:
+            f"phase{phase.id}"
+        input:
+            deciding_verdict(phase),
+            ancient(plan.published_before(phase)),
+            ancient([*plan.working_images, *plan.views(phase)] if phase.has_note else []),
+        output:
+            plan.published(phase),
+        log:
+            f"{phase.folder}/logs/publish.log",
+        localrule: True
+        params:
+            phase=phase.id,
+        shell:
+            "{STEP} {log:q} publish {params.phase}"
+
+
+for phase in PHASES[len(plan.reachable) :]:
+
+    rule:
+        """Behind a shut gate, asking for a phase means going as far as the gate."""
+        name:
+            f"phase{phase.id}"
+        input:
+            plan.targets,
+
+
+rule reproduce:
+    """No model: the final code runs on the data once more, and the note is set from that run."""
+    input:
+        ancient([*plan.working_images, *plan.published_before(PHASES[-1])]),
+        ancient(plan.published(PHASES[-1])),
+        plan.views(PHASES[-1]),
+    output:
+        report(RESULTS, caption="../report/results.rst", category="Results"),
+        report(NOTE, caption="../report/note.rst", category="Results"),
+    log:
+        "logs/reproduce.log",
+    shell:
+        "{STEP} {log:q} reproduce"

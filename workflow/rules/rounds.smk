@@ -1,0 +1,72 @@
+rule execute:
+    """The executor extends the code and drafts the artifact. After round 1, the fixer mends them."""
+    input:
+        round_start,
+    output:
+        f"{ROUND}/draft.json",
+    log:
+        "{folder}/logs/{n}_execute.log",
+    shell:
+        "{STEP} {log:q} execute {wildcards.folder} {wildcards.n}"
+
+
+rule compute:
+    """No model: the code runs from a clean folder, and alone produces results."""
+    input:
+        f"{ROUND}/draft.json",
+    output:
+        f"{ROUND}/computed.json",
+    log:
+        "{folder}/logs/{n}_compute.log",
+    shell:
+        "{STEP} {log:q} compute {wildcards.folder} {wildcards.n}"
+
+
+rule write:
+    """The note writer drafts or revises the note, and sees no data."""
+    input:
+        round_start,
+        computed_results,
+    output:
+        f"{ROUND}/note.json",
+    log:
+        "{folder}/logs/{n}_write.log",
+    shell:
+        "{STEP} {log:q} write {wildcards.folder} {wildcards.n}"
+
+
+rule check:
+    """No model: sections, numbers, figures, fits, closure, commitments and typesetting."""
+    input:
+        computed_results,
+        written_note,
+    output:
+        f"{ROUND}/check.json",
+    log:
+        "{folder}/logs/{n}_check.log",
+    shell:
+        "{STEP} {log:q} check {wildcards.folder} {wildcards.n}"
+
+
+rule review:
+    """One reviewer, with a fresh context. After a failed check it calls no model."""
+    input:
+        f"{ROUND}/check.json",
+    output:
+        f"{ROUND}/{{role}}.json",
+    log:
+        "{folder}/logs/{n}_{role}.log",
+    shell:
+        "{STEP} {log:q} {wildcards.role} {wildcards.folder} {wildcards.n}"
+
+
+checkpoint arbiter:
+    """The verdict, which decides whether another round follows."""
+    input:
+        [f"{ROUND}/{role}.json" for role in REVIEWERS],
+    output:
+        f"{ROUND}/verdict.json",
+    log:
+        "{folder}/logs/{n}_arbiter.log",
+    shell:
+        "{STEP} {log:q} arbiter {wildcards.folder} {wildcards.n}"
