@@ -10,3 +10,5 @@ rerun-triggers: [mtime, params]
 keep-going: true
 # Each step reports its own progress.
 quiet: [rules, host]
+# A rule only starts its step's process, and needs no second Snakemake for that.
+force-use-threads: true

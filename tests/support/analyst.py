@@ -6,6 +6,7 @@ import random
 import re
 import subprocess
 import sys
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -59,6 +60,10 @@ NOTE = (
     + "See [@book].\n\n$$m = x$$ {#eq:m}\n\n{{ budget }}\n\nTable: The budget. {#tbl:budget}\n\n"
     + FIGURE
 )
+
+
+def bash(command):
+    return ("bash", {"command": command})
 
 
 def write(path, content):
@@ -142,12 +147,19 @@ def events(count=400):
     return [(1, rng.randrange(10**9), round(rng.uniform(100, 150), 6)) for _ in range(count)]
 
 
+def pdf_text(path):
+    import pypdf
+
+    text = " ".join(page.extract_text() for page in pypdf.PdfReader(path).pages)
+    return " ".join(unicodedata.normalize("NFKC", text).replace("\xad\n", "").split())
+
+
 @dataclass
 class User:
     """Someone at a shell in `folder`, with a question, a data file and a model server."""
 
     folder: Path
-    url: str = "http://127.0.0.1:9/v1"
+    url: str = ""
 
     def __post_init__(self):
         (self.folder / "data").mkdir(parents=True, exist_ok=True)
@@ -166,7 +178,15 @@ class User:
 
     @property
     def env(self):
-        return os.environ | {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": KEY}
+        own = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": KEY} if self.url else {}
+        kept = {k: v for k, v in os.environ.items() if not k.endswith(("_API_KEY", "_BASE_URL"))}
+        return kept | own | {"XDG_CONFIG_HOME": str(self.folder / "config")}
+
+    def configure(self, text):
+        """Set options of the provider that stands for the server."""
+        path = self.folder / "config/attobarn/providers.toml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"[providers.openai]\n{text}\n")
 
     def start_arguments(self, *more):
         given = ["-n", "mean", "-t", "measurement", "-p", "question.md", "--model", "openai:test"]

@@ -1,18 +1,17 @@
 import os
-import shlex
 import sys
 from pathlib import Path
 
+from snakemake.exceptions import WorkflowError
 from snakemake.utils import validate
 
 from attobarn.analysis import gate
 from attobarn.analysis.folder import CONFIG, NOTE, RESULTS, Analysis
 from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
 from attobarn.analysis.plan import Plan, locate
+from attobarn.analysis.step import launch
 from attobarn.errors import AttobarnError
 
-# With exec, Snakemake is the step's parent, and a step that loses its parent ends itself.
-STEP = f"exec {shlex.quote(sys.executable)} -P -m attobarn.analysis.step"
 ROUND = "{folder}/rounds/{n}"
 
 
@@ -59,6 +58,12 @@ onsuccess:
     print(plan.parting_words(), file=sys.stderr)
 
 
+def step(log, *arguments):
+    """Carry out a step. It starts its own containers, since each step needs other mounts."""
+    if status := launch(analysis, str(log), *map(str, arguments)):
+        raise WorkflowError(f"The step {arguments[0]} ended with status {status}.")
+
+
 def round_start(wildcards):
     """What a round needs to exist. None of it makes a finished step run again."""
     phase = find_phase(wildcards.folder)
@@ -69,11 +74,19 @@ def round_start(wildcards):
 
 
 def computed_results(wildcards):
-    return [f"{ROUND}/computed.json".format(**wildcards)] if find_phase(wildcards.folder).view else []
+    return (
+        [f"{ROUND}/computed.json".format(**wildcards)]
+        if find_phase(wildcards.folder).view
+        else []
+    )
 
 
 def written_note(wildcards):
-    return [f"{ROUND}/note.json".format(**wildcards)] if find_phase(wildcards.folder).has_note else []
+    return (
+        [f"{ROUND}/note.json".format(**wildcards)]
+        if find_phase(wildcards.folder).has_note
+        else []
+    )
 
 
 def view_permission(wildcards):
@@ -84,7 +97,9 @@ def view_permission(wildcards):
 
 def seal_inputs(wildcards):
     phase = find_phase(wildcards.folder)
-    return ancient([*plan.working_images, *plan.views(phase), *plan.published_before(phase)])
+    return ancient(
+        [*plan.working_images, *plan.views(phase), *plan.published_before(phase)]
+    )
 
 
 def deciding_verdict(phase):
@@ -93,7 +108,9 @@ def deciding_verdict(phase):
     def pick(_):
         round_ = analysis.current(phase)
         if round_.verdict is None:
-            return checkpoints.arbiter.get(folder=phase.folder, n=round_.number).output[0]
+            return checkpoints.arbiter.get(folder=phase.folder, n=round_.number).output[
+                0
+            ]
         return []
 
     return pick

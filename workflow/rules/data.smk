@@ -11,8 +11,8 @@ for image_name, image_file in plan.images.items():
         localrule: True
         params:
             image=image_name,
-        shell:
-            "{STEP} {log:q} image {params.image}"
+        run:
+            step(log, "image", params.image)
 
 
 if plan.staged:
@@ -26,8 +26,8 @@ if plan.staged:
         log:
             "logs/stage.log",
         localrule: True
-        shell:
-            "{STEP} {log:q} stage"
+        run:
+            step(log, "stage")
 
 
 rule view:
@@ -42,5 +42,5 @@ rule view:
         "logs/view_{view}.log",
     params:
         declaration=gate.inputs_hash(analysis),
-    shell:
-        "{STEP} {log:q} view {wildcards.view}"
+    run:
+        step(log, "view", wildcards.view)

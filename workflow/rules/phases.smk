@@ -6,8 +6,8 @@ rule seal:
         "{folder}/sealed.json",
     log:
         "{folder}/logs/seal.log",
-    shell:
-        "{STEP} {log:q} seal {wildcards.folder}"
+    run:
+        step(log, "seal", wildcards.folder)
 
 
 for phase in plan.reachable:
@@ -19,7 +19,9 @@ for phase in plan.reachable:
         input:
             deciding_verdict(phase),
             ancient(plan.published_before(phase)),
-            ancient([*plan.working_images, *plan.views(phase)] if phase.has_note else []),
+            ancient(
+                [*plan.working_images, *plan.views(phase)] if phase.has_note else []
+            ),
         output:
             plan.published(phase),
         log:
@@ -27,8 +29,8 @@ for phase in plan.reachable:
         localrule: True
         params:
             phase=phase.id,
-        shell:
-            "{STEP} {log:q} publish {params.phase}"
+        run:
+            step(log, "publish", params.phase)
 
 
 for phase in PHASES[len(plan.reachable) :]:
@@ -52,5 +54,5 @@ rule reproduce:
         report(NOTE, caption="../report/note.rst", category="Results"),
     log:
         "logs/reproduce.log",
-    shell:
-        "{STEP} {log:q} reproduce"
+    run:
+        step(log, "reproduce")

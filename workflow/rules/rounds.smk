@@ -6,8 +6,8 @@ rule execute:
         f"{ROUND}/draft.json",
     log:
         "{folder}/logs/{n}_execute.log",
-    shell:
-        "{STEP} {log:q} execute {wildcards.folder} {wildcards.n}"
+    run:
+        step(log, "execute", wildcards.folder, wildcards.n)
 
 
 rule compute:
@@ -18,8 +18,8 @@ rule compute:
         f"{ROUND}/computed.json",
     log:
         "{folder}/logs/{n}_compute.log",
-    shell:
-        "{STEP} {log:q} compute {wildcards.folder} {wildcards.n}"
+    run:
+        step(log, "compute", wildcards.folder, wildcards.n)
 
 
 rule write:
@@ -31,8 +31,8 @@ rule write:
         f"{ROUND}/note.json",
     log:
         "{folder}/logs/{n}_write.log",
-    shell:
-        "{STEP} {log:q} write {wildcards.folder} {wildcards.n}"
+    run:
+        step(log, "write", wildcards.folder, wildcards.n)
 
 
 rule check:
@@ -44,8 +44,8 @@ rule check:
         f"{ROUND}/check.json",
     log:
         "{folder}/logs/{n}_check.log",
-    shell:
-        "{STEP} {log:q} check {wildcards.folder} {wildcards.n}"
+    run:
+        step(log, "check", wildcards.folder, wildcards.n)
 
 
 rule review:
@@ -56,8 +56,8 @@ rule review:
         f"{ROUND}/{{role}}.json",
     log:
         "{folder}/logs/{n}_{role}.log",
-    shell:
-        "{STEP} {log:q} {wildcards.role} {wildcards.folder} {wildcards.n}"
+    run:
+        step(log, wildcards.role, wildcards.folder, wildcards.n)
 
 
 checkpoint arbiter:
@@ -68,5 +68,5 @@ checkpoint arbiter:
         f"{ROUND}/verdict.json",
     log:
         "{folder}/logs/{n}_arbiter.log",
-    shell:
-        "{STEP} {log:q} arbiter {wildcards.folder} {wildcards.n}"
+    run:
+        step(log, "arbiter", wildcards.folder, wildcards.n)

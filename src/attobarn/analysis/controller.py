@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from attobarn.analysis.folder import HALT, PROGRESS, Analysis
-from attobarn.analysis.locks import die_with_parent
+from attobarn.analysis.locks import die_when
 from attobarn.analysis.phases import Phase
 from attobarn.analysis.status import Status, status_of
 from attobarn.errors import AttobarnError, UsageError
@@ -58,24 +58,19 @@ def drive(
         (root / PROGRESS).open("a+", encoding="utf-8", errors="replace") as progress,
     ):
         start = log.tell()
-        process = subprocess.Popen(
-            command,
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        try:
-            status = None
-            while status is None:
-                with suppress(subprocess.TimeoutExpired):
-                    status = process.wait(POLL_SECONDS)
-                for line in progress.read().splitlines():
-                    notify(line)
-        except BaseException:
-            _stop(process)
-            raise
+        with subprocess.Popen(
+            command, cwd=root, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+        ) as process:
+            try:
+                status = None
+                while status is None:
+                    with suppress(subprocess.TimeoutExpired):
+                        status = process.wait(POLL_SECONDS)
+                    for line in progress.read().splitlines():
+                        notify(line)
+            except BaseException:
+                _stop(process)
+                raise
     if status and not (root / HALT).exists():
         said = (root / LOG).read_bytes()[start:].decode(errors="replace").strip()
         raise AttobarnError(f"Snakemake failed. The end of {root / LOG}:\n{said[-3000:]}")
@@ -85,5 +80,8 @@ def drive(
 if __name__ == "__main__":
     from snakemake.cli import main
 
-    die_with_parent()
+    # The pipe closes when the process that started us ends, even by `kill -9`.
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    die_when(lambda: os.read(lifeline, 1))
     main(sys.argv[1:])

@@ -5,14 +5,13 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from attobarn.analysis.folder import Analysis
 from attobarn.errors import UsageError
 
-PARENT_POLL_SECONDS = 0.2
 # Long enough for a controller whose command was just killed to notice, or a `status` to finish.
 PATIENCE_SECONDS = 2
 
@@ -69,13 +68,11 @@ def step_lock(analysis: Analysis, name: str) -> Iterator[None]:
         yield
 
 
-def die_with_parent() -> None:
-    """Leave no process that goes on paying for model calls after a `kill -9` of its parent."""
-    parent = os.getppid()
+def die_when(parent_ends: Callable[[], object]) -> None:
+    """End at once when the call returns, so that no orphan goes on paying for model calls."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(PARENT_POLL_SECONDS)
+        parent_ends()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

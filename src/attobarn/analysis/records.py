@@ -132,7 +132,6 @@ class Seen(Stored):
 
 
 class Halt(Stored):
-    phase: str | None
     step: str
     message: str
     exit_status: int

@@ -1,99 +1,85 @@
-"""What a Snakemake job runs, in the analysis' folder: `python -m attobarn.analysis.step LOG STEP`.
+"""What a Snakemake job runs: one step, in a process of its own, in the analysis' folder."""
 
-Each step imports only what it needs, since an analysis starts some eighty of them.
-"""
-
+import multiprocessing
 import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import partial
+from multiprocessing import util
 from pathlib import Path
-from typing import cast
+from typing import Any
 
-from attobarn.analysis.data.samples import View
+from attobarn.analysis import authoring, checks, compute, publish, review, setup, staging
 from attobarn.analysis.folder import HALT, Analysis, Round
-from attobarn.analysis.locks import die_with_parent, step_lock
-from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
+from attobarn.analysis.locks import die_when, step_lock
+from attobarn.analysis.phases import REVIEWERS, find_phase
 from attobarn.analysis.progress import also_log_to, report
 from attobarn.analysis.records import Halt
 from attobarn.errors import AttobarnError
 from attobarn.files import save
 
-
-def _in_round(step: str, round_: Round) -> None:
-    if step == "execute":
-        from attobarn.analysis.authoring import execute
-
-        execute(round_)
-    elif step == "write":
-        from attobarn.analysis.authoring import write
-
-        write(round_)
-    elif step == "compute":
-        from attobarn.analysis.compute import compute
-
-        compute(round_)
-    elif step == "check":
-        from attobarn.analysis.checks import check
-
-        check(round_)
-    elif step == "arbiter":
-        from attobarn.analysis.review import arbitrate
-
-        arbitrate(round_)
-    else:
-        from attobarn.analysis.review import review
-
-        review(round_, REVIEWERS[REVIEWERS.index(step)])
+ROUND_STEPS: dict[str, Callable[[Round], None]] = {
+    "execute": authoring.execute,
+    "compute": compute.compute,
+    "write": authoring.write,
+    "check": checks.check,
+    **{role: partial(review.review, role=role) for role in REVIEWERS},
+    "arbiter": review.arbitrate,
+}
+OTHER_STEPS: dict[str, Callable[..., None]] = {
+    "image": setup.build,
+    "stage": setup.stage,
+    "view": staging.build_view,
+    "seal": lambda analysis, phase: compute.seal(analysis, find_phase(phase)),
+    "publish": lambda analysis, phase: publish.publish(analysis, find_phase(phase)),
+    "reproduce": publish.reproduce,
+}
+# The forks are asked for through a socket in the temporary folder, and its path must be short.
+MAX_TEMP_PATH = 70
+_starting = threading.Lock()
 
 
-def run_step(analysis: Analysis, arguments: list[str]) -> None:
-    match arguments:
-        case ["image", name]:
-            from attobarn.analysis.setup import build
-
-            build(analysis, name)
-        case ["stage"]:
-            from attobarn.analysis.setup import stage
-
-            stage(analysis)
-        case ["view", view]:
-            from attobarn.analysis.staging import build_view
-
-            build_view(analysis, cast(View, view))
-        case ["seal", phase]:
-            from attobarn.analysis.compute import seal
-
-            seal(analysis, find_phase(phase))
-        case ["publish", phase]:
-            from attobarn.analysis.publish import publish
-
-            publish(analysis, find_phase(phase))
-        case ["reproduce"]:
-            from attobarn.analysis.publish import reproduce
-
-            reproduce(analysis)
-        case [step, phase, number]:
-            _in_round(step, Round(analysis, find_phase(phase), int(number)))
-        case _:
-            raise ValueError(f"there is no step {arguments}")
+def run_step(analysis: Analysis, step: str, *arguments: Any) -> None:
+    with step_lock(analysis, "-".join((step, *arguments))):
+        if step in ROUND_STEPS:
+            phase, number = arguments
+            ROUND_STEPS[step](Round(analysis, find_phase(phase), int(number)))
+        else:
+            OTHER_STEPS[step](analysis, *arguments)
 
 
-def main(log: str, *arguments: str) -> int:
-    die_with_parent()
-    also_log_to(Path(log))
-    analysis = Analysis(Path.cwd())
+def _main(root: Path, log: str, step: str, *arguments: str) -> None:
+    if controller := multiprocessing.parent_process():
+        die_when(controller.join)
+    analysis = Analysis(root)
+    also_log_to(root / log)
     try:
-        with step_lock(analysis, "-".join(arguments)):
-            run_step(analysis, list(arguments))
+        run_step(analysis, step, *arguments)
     except KeyboardInterrupt:
-        return 130
+        sys.exit(130)
     except (AttobarnError, OSError) as error:
         status = error.exit_status if isinstance(error, AttobarnError) else 1
-        phase = next((p.id for p in PHASES if {p.id, p.folder} & set(arguments[1:2])), None)
-        halt = Halt(phase=phase, step=arguments[0], message=str(error), exit_status=status)
-        save(analysis.root / HALT, halt)
-        report(analysis, "halted", halt.message)
-        return status
-    return 0
+        report(analysis, "halted", str(error))
+        save(root / HALT, Halt(step=step, message=str(error), exit_status=status))
+        sys.exit(status)
 
 
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+def launch(analysis: Analysis, log: str, step: str, *arguments: str) -> int:
+    """Run a step and return its exit status.
+
+    An analysis has some eighty steps, and importing takes longer than most of them. So each is
+    forked from one server process that has done the importing.
+    """
+    context = multiprocessing.get_context("forkserver")
+    hosted = any(not m.startswith(("replay:", "relay:")) for m in analysis.config.all_models)
+    context.set_forkserver_preload([__name__, "snakemake.cli", *["openai"] * hosted])
+    process = context.Process(target=_main, args=(analysis.root.absolute(), log, step, *arguments))
+    with _starting:
+        usual = tempfile.gettempdir()
+        tempfile.tempdir = usual if len(usual.encode()) <= MAX_TEMP_PATH else "/tmp"
+        util.get_temp_dir()
+        tempfile.tempdir = usual
+        process.start()
+    process.join()
+    return process.exitcode or 0

@@ -1,0 +1,24 @@
+import pytest
+from support.analyst import Analyst, User
+from support.model_server import ModelServer
+
+from attobarn.sandbox.images import apptainer_problem, build_image
+
+
+@pytest.fixture(scope="session")
+def containers():
+    if problem := apptainer_problem():
+        pytest.skip(problem)
+    build_image("tools")
+    build_image("analysis")
+
+
+@pytest.fixture
+def analyst():
+    return Analyst()
+
+
+@pytest.fixture
+def user(containers, analyst, tmp_path):
+    with ModelServer(analyst) as server:
+        yield User(tmp_path / "my work", server.url)

@@ -1,0 +1,348 @@
+"""One analysis from question to note, over HTTP, and what can be done to it at each stage."""
+
+import json
+import re
+import shutil
+import statistics
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+from support.analyst import (
+    KEY,
+    NOTE,
+    Analyst,
+    User,
+    artifact,
+    bash,
+    events,
+    finding,
+    pdf_text,
+    ruling,
+    submit,
+    write,
+)
+from support.model_server import Fault, ModelServer
+
+from attobarn.resources import shipped
+
+pytestmark = pytest.mark.xdist_group("lifecycle")
+
+MASSES = [m for _, _, m in events()]
+HIDDEN = [m for m in MASSES if 120 < m < 130]
+TAIL = "The very last words of a long artifact."
+COUNT = "tail -qn +2 /job/data/data/* | wc -l"
+SEARCH = "grep -rlsF {patterns} /job /tmp /home /root /mnt /srv /var /etc /proc/*/environ"
+CONNECT = """python - <<'END'
+import socket
+print([name for _, name in socket.if_nameindex()])
+print("refused" if socket.socket().connect_ex(("127.0.0.1", {port})) else "connected")
+END"""
+
+
+def halves(text):
+    """A shell word for the text that does not itself hold the text."""
+    return f"-e '{text[:3]}''{text[3:]}'"
+
+
+def once(*replies):
+    remaining = list(replies)
+    return lambda: remaining.pop(0) if len(remaining) > 1 else remaining[0]
+
+
+def script(folder, port):
+    visible = next(m for m in MASSES if m not in HIDDEN)
+    clean = [submit(findings=[])]
+    slow_down = Fault(429, {"Retry-After": "1"})
+    return {
+        "1-1-physics": [once(slow_down, clean)],
+        "1-1-critical": [once(Fault(500), clean)],
+        "1-1-constructive": [once(Fault(drop=True), clean)],
+        "2-1-executor": [
+            [write("EXPLORATION.md", artifact("2") + "\nWords. " * 2000 + TAIL), submit()]
+        ],
+        "2-1-critical": [
+            [
+                bash("cp -r /job/code . && bash code/run.sh && ls out"),
+                bash("touch /job/code/x /job/phase/x /job/earlier/*/x /job/data/data/*"),
+            ]
+        ],
+        "3-1-executor": [
+            [
+                bash(SEARCH.format(patterns=halves(str(visible)))),
+                bash(SEARCH.format(patterns=" ".join(halves(str(m)) for m in HIDDEN))),
+                bash(SEARCH.format(patterns=halves(KEY)) + "; env | grep -i -e key -e openai"),
+                bash(CONNECT.format(port=port)),
+                bash(f"ls '{folder}'"),
+                bash(COUNT),
+            ]
+        ],
+        "3-1-physics": [[bash(COUNT)]],
+        "4a-1-writer": [
+            [bash("ls /job /job/work")],
+            [write("ANALYSIS_NOTE.md", NOTE + "\nThe cross-section is 57.3 pb.\n"), submit()],
+        ],
+        "4b-1-executor": [[bash(COUNT), bash("tail -qn +2 /job/blinded/data/* | wc -l")]],
+        "4c-1-executor": [
+            [bash(COUNT), bash("sed -i 's/fmean(masses)/fmean(masses) + 7/' code/main.py")]
+        ],
+        "5-1-physics": [[bash("ls /job")], [submit(findings=[finding("B", "note")])]],
+        "5-1-arbiter": [[submit(verdict="ITERATE", rulings=[ruling("physics-1.1", grade="B")])]],
+        "5-2-arbiter": [[submit(verdict="PASS", rulings=[ruling("physics-1.1", "resolved")])]],
+    }
+
+
+@pytest.fixture(scope="module")
+def life(containers, tmp_path_factory):
+    base = tmp_path_factory.mktemp("life")
+    analyst = Analyst()
+    with ModelServer(analyst) as server:
+        user = User(base / "it's mine", server.url)
+        port = re.search(r":(\d+)/", server.url)[1]
+        analyst.script = script(str(user.folder).replace("'", "'\\''"), port)
+        user.configure("input_price = 1\noutput_price = 10")
+        life = SimpleNamespace(user=user, analyst=analyst, server=server, base=base)
+        life.first = user.run("--until", "1", "--yolo")
+        life.planned = user.snakemake("--dry-run", "--until", "phase3")
+        life.after_dry_run = analyst.steps
+        life.executed = user.snakemake("--until", "phase3", "--quiet", "host")
+        life.at_three, life.steps_at_three = user.status(), analyst.steps
+        life.to_gate = user.snakemake("--until", "phase5")
+        life.at_gate = user.status()
+        shutil.copytree(user.root, base / "gate", symlinks=True)
+        user.attobarn("approve", "-n", "mean", "--by", "The *Convener*")
+        life.last = user.resume()
+        shutil.copytree(user.root, base / "done", symlinks=True)
+        life.text = pdf_text(user.status()["note"])
+        yield life
+
+
+@pytest.fixture
+def stage(life, user):
+    """Give this test's user a copy of the analysis as it stood at some point."""
+
+    def copy(name):
+        shutil.copytree(life.base / name, user.root, symlinks=True)
+        config = user.root / "analysis.yaml"
+        config.write_text(config.read_text().replace(str(life.user.data), str(user.data)))
+
+    return copy
+
+
+def test_it_outlasts_a_429_a_500_and_a_dropped_connection(life):
+    assert all(cause in life.first for cause in ("HTTP 429", "HTTP 500", "no answer from"))
+    assert life.user.status()["state"] == "done"
+
+
+def test_progress_shows_phase_step_turns_tokens_and_cost(life):
+    assert (
+        "[phase 1, round 1, executor] turn 1/50; in all 1 calls, 110 tokens, $0.0002" in life.first
+    )
+
+
+def test_cost_is_the_sum_over_calls(life):
+    status = life.user.status()
+    assert status["model_calls"] == len(life.server.requests) - 3
+    assert status["cost"] == pytest.approx(status["model_calls"] * 0.0002)
+
+
+def test_a_dry_run_lists_the_jobs_that_then_run_and_asks_no_model(life):
+    table = life.planned.split("Job stats:")[1].split("total")[0]
+    planned = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.M)}
+    assert planned == Counter(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", life.executed))
+    assert planned["review"] == 6
+    assert {step.split("-")[0] for step in life.after_dry_run} == {"1"}
+
+
+def test_until_stops_exactly_there(life):
+    assert [phase["status"] for phase in life.at_three["phases"]] == ["pass"] * 3 + ["pending"] * 4
+    assert life.steps_at_three[-1] == "3-1-arbiter"
+
+
+def test_phase_three_finds_no_blinded_event_no_key_and_no_network(life):
+    visible, hidden, key, network, host, count = life.analyst.results("3-1-executor")
+    assert "/job/data/data/events.csv" in visible
+    assert re.fullmatch(r"\[exit status \d\]", hidden)
+    assert re.fullmatch(r"\[exit status \d\]", key)
+    assert network.startswith("['lo']\nrefused")
+    assert "No such file" in host
+    assert int(count.split()[0]) == len(MASSES) - len(HIDDEN)
+
+
+def test_each_role_sees_its_own_view(life):
+    def counts(step):
+        return [int(said.split()[0]) for said in life.analyst.results(step) if said[0].isdigit()]
+
+    blinded = len(MASSES) - len(HIDDEN)
+    assert counts("3-1-physics") == [blinded]
+    tenth, also = counts("4b-1-executor")
+    assert 20 < tenth < 60
+    assert also == blinded
+    assert counts("4c-1-executor") == [len(MASSES)]
+    assert not {"data", "blinded", "code"} & set(life.analyst.results("4a-1-writer")[0].split())
+    assert not {"data", "blinded"} & set(life.analyst.results("5-1-physics")[0].split())
+
+
+def test_reviewers_get_the_whole_artifact_and_its_figures(life):
+    assert TAIL in life.analyst.task("2-1-physics")
+    parts = life.analyst.bodies["2-1-physics"]["messages"][1]["content"]
+    assert [part["type"] for part in parts].count("image_url") == 1
+
+
+def test_reviewers_can_run_the_code_and_can_change_nothing(life):
+    ran, touched = life.analyst.results("2-1-critical")
+    assert "results.json" in ran
+    assert touched.count("Read-only file system") == 3
+    assert touched.count("touch:") == 4
+
+
+def test_an_invented_number_never_reaches_the_note(life):
+    assert "'57.3 pb' is a typed number" in life.analyst.results("4a-1-writer")[-1]
+    assert "57.3" not in life.text
+
+
+def test_the_workflow_waits_at_the_gate_even_with_yolo(life):
+    assert life.at_gate["state"] == "waiting"
+    assert life.at_gate["note"] in life.to_gate
+    assert "attobarn analysis approve --name mean" in life.to_gate
+    assert not (life.base / "gate/views/full").exists()
+    assert "have not been opened" in pdf_text(
+        life.base / "gate/phase4b_inference_partial/outputs/ANALYSIS_NOTE_4b_v1.pdf"
+    )
+
+
+def test_the_note_holds_the_writers_text_with_the_codes_numbers(life):
+    results = json.loads((life.user.root / "results/results.json").read_text())
+    assert results["mean"]["value"] == pytest.approx(statistics.fmean(MASSES) + 7)
+    assert results["events"] == {"kind": "count", "value": 400, "uncertainty": None, "unit": ""}
+    assert f"We measure {results['mean']['value']:.1f} ± 0.7 GeV in 400 events" in life.text
+    assert life.user.status()["note"] in life.last
+
+
+def test_the_note_says_how_it_was_made(life):
+    assert "approved by The *Convener* on" in life.text
+    assert "openai:test" in life.text
+    assert life.user.call("sha256sum", life.user.data)[:32] in life.text
+    assert "ITERATE, PASS" in life.text
+
+
+def test_a_change_after_unblinding_is_printed_with_both_results(life):
+    assert "The code changed after unblinding" in life.text
+    assert "fmean(masses) + 7" in life.text
+    mean = statistics.fmean(MASSES)
+    assert f"mean {mean:.1f} ± 0.7 GeV {mean + 7:.1f} ± 0.7 GeV" in life.text
+
+
+def test_the_key_is_in_no_file(life):
+    files = [path for path in life.user.root.rglob("*") if path.is_file()]
+    assert len(files) > 300
+    assert not [path for path in files if KEY.encode() in path.read_bytes()]
+
+
+def test_folders_and_names_are_hepagents(life):
+    root = life.user.root
+    for name in (
+        "prompt.md",
+        "COMMITMENTS.md",
+        "experiment_log.md",
+        "phase1_strategy/outputs/STRATEGY.md",
+        "phase2_exploration/review/physics_review.md",
+        "phase3_selection/src/main.py",
+        "phase4a_inference_expected/outputs/ANALYSIS_NOTE_4a_v1.pdf",
+        "phase4b_inference_partial/review/ADJUDICATION.md",
+        "phase4c_inference_observed/outputs/figures/mass.png",
+        "phase5_documentation/outputs/ANALYSIS_NOTE_5_v1.md",
+    ):
+        assert (root / name).is_file()
+    assert life.user.call("git", "log", "--format=%s", cwd=root).count("Pass phase") == 7
+    shown = life.user.attobarn("status", "-n", "mean")
+    assert re.search(r"^5 +Documentation +✓ PASS \(2 review iterations\)$", shown, re.M)
+    assert "mean  phase=5 (7/7 complete)" in life.user.attobarn("list")
+
+
+def test_a_second_run_does_nothing(life):
+    asked = len(life.server.requests)
+    assert "Nothing to be done" in life.user.snakemake()
+    assert "goes on from where it stopped" in life.user.run()
+    assert "another question or other data" in life.user.run("--blind", "m > 140", status=2)
+    assert len(life.server.requests) == asked
+
+
+def test_pixi_rebuilds_a_clone_with_no_model_and_no_key(life, tmp_path):
+    stranger = User(tmp_path)
+    stranger.call("git", "clone", "--quiet", life.user.root, stranger.root)
+    deleted = [*stranger.root.rglob("*.pdf"), *stranger.root.rglob("results.json")]
+    for path in deleted:
+        path.unlink()
+    env = {
+        k: v for k, v in stranger.env.items() if not k.startswith(("PIXI_P", "PIXI_E", "CONDA_P"))
+    }
+    pixi = shipped("workflow").with_name("scripts") / "pixi"
+    said = stranger.call(pixi, "run", "all", cwd=stranger.root, env=env)
+    assert "a clean run gave all 3 reviewed results again" in said
+    name = "results/results.json"
+    assert (stranger.root / name).read_text() == (life.user.root / name).read_text()
+    assert pdf_text(stranger.root / "results/ANALYSIS_NOTE.pdf") == life.text
+    assert (stranger.root / "phase5_documentation/outputs/ANALYSIS_NOTE_5_v1.pdf").exists()
+    shutil.rmtree(stranger.root / ".pixi")
+
+
+def test_changed_data_are_rerun_and_the_note_says_so(stage, user, analyst):
+    stage("done")
+    user.data.write_text(user.data.read_text() + "1,1,1000\n")
+    assert "did not reproduce" in user.resume()
+    text = pdf_text(user.status()["note"])
+    assert "in 401 events" in text
+    assert "This run did not reproduce 2 of the reviewed results" in text
+    assert not analyst.asked
+
+
+def test_no_way_of_resuming_passes_the_gate(stage, user, analyst):
+    stage("gate")
+    assert "waits for a person" in user.resume("--from-phase", "4c", "--yolo")
+    assert "waits for a person" in user.snakemake("views/full.json", status=1)
+    assert "waits for a person" in user.resume("--from-phase", "4b")
+    assert {step.split("-")[0] for step in analyst.steps} == {"4b"}
+    assert not (user.root / "views/full").exists()
+
+
+def test_an_approval_is_void_once_the_code_changes(stage, user, analyst):
+    stage("gate")
+    user.attobarn("approve", "-n", "mean")
+    (user.root / "phase4b_inference_partial/rounds/1/code/extra.py").write_text("")
+    assert "is void: the code changed" in user.resume(status=1)
+    assert not analyst.asked
+    assert not (user.root / "views/full").exists()
+    user.attobarn("approve", "-n", "mean")
+
+
+def test_a_gate_can_be_answered_with_changes(stage, user, analyst):
+    stage("gate")
+    assert "waits for a person" in user.resume("--guidance", "Show the tails.")
+    assert analyst.steps[:2] == ["4b-2-fixer", "4b-2-writer"]
+    assert "Show the tails." in analyst.task("4b-2-fixer")
+
+
+def test_going_back_sets_later_phases_aside_and_does_not_restore_blindness(stage, user, analyst):
+    stage("done")
+    before = {path.relative_to(user.root) for path in user.root.glob("phase[45]*/**/*")}
+    user.resume("--from-phase", "4a", "--until", "4a")
+    (aside,) = (user.root / "set_aside").iterdir()
+    assert before == {path.relative_to(aside) for path in aside.glob("phase*/**/*")}
+    assert (aside / "results/ANALYSIS_NOTE.pdf").exists()
+    status = user.status()
+    assert [phase["status"] for phase in status["phases"]] == ["pass"] * 4 + ["pending"] * 3
+    assert analyst.steps[0] == "4a-1-executor"
+    assert "were done again after unblinding" in pdf_text(status["note"])
+
+
+def test_a_recording_replays_to_the_same_results(life, containers, tmp_path):
+    life.user.attobarn("record", "-n", "mean", tmp_path / "recording")
+    other = User(tmp_path)
+    said = other.run("--model", "replay:recording", "--approve-unblinding", "--until", "4a")
+    assert "replayed turn" in said
+    name = "phase4a_inference_expected/outputs/results.json"
+    assert (other.root / name).read_text() == (life.user.root / name).read_text()
+    text = pdf_text(other.status()["note"])
+    assert "This is a replay" in text
+    assert "written for other data" not in text
