@@ -74,7 +74,7 @@ def test_an_endless_command_ends_with_the_run(user, analyst, number, status):
     if number == signal.SIGKILL:
         assert "is being run by process" in user.resume(status=2)
     process.send_signal(number)
-    assert "Traceback" not in process.communicate()[1]
+    assert "Traceback" not in process.communicate(timeout=120)[1]
     assert process.returncode == status
     wait_for(lambda: not running(seconds))
     user.resume(*ONE)

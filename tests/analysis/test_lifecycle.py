@@ -15,6 +15,7 @@ from support.analyst import (
     User,
     artifact,
     bash,
+    broken_prefixes,
     events,
     finding,
     pdf_text,
@@ -144,6 +145,11 @@ def test_cost_is_the_sum_over_calls(life):
     status = life.user.status()
     assert status["model_calls"] == len(life.server.requests) - 3
     assert status["cost"] == pytest.approx(status["model_calls"] * 0.0002)
+
+
+def test_each_request_begins_with_its_steps_last_one(life):
+    assert broken_prefixes(life.server.raw) == []
+    assert broken_prefixes(reversed(life.server.raw))
 
 
 def test_a_dry_run_lists_the_jobs_that_then_run_and_asks_no_model(life):

@@ -17,6 +17,7 @@ from attobarn.analysis.checks import note_sections
 from attobarn.analysis.phases import COMMON_SECTIONS, find_phase
 
 KEY = "sk-test-0123456789abcdef"
+HEEDING_SIGNALS = ("env", "--default-signal=INT")  # even if the tests run in the background
 BLIND = "120 < m < 130"
 CODE = f"""
 import csv, os, pathlib, statistics
@@ -97,6 +98,17 @@ def step_of(body):
     number = re.search(r"round (\d+)", task) if role != "executor" else None
     turn = sum(message["role"] == "assistant" for message in body["messages"])
     return f"{phase}-{number[1] if number else 1}-{role}", turn
+
+
+def broken_prefixes(requests):
+    """The steps with a request whose bytes do not begin with the last one's tools and messages."""
+    last, broken = {}, []
+    for raw in requests:
+        step, _ = step_of(json.loads(raw))
+        if not raw.startswith(last.get(step, b"")):
+            broken.append(step)
+        last[step] = raw[: raw.rindex(b"]")]
+    return broken
 
 
 def usual_calls(step):
@@ -194,7 +206,7 @@ class User:
 
     def launch(self, *arguments, **options):
         return subprocess.Popen(
-            [sys.executable, "-m", "attobarn", "analysis", *map(str, arguments)],
+            [*HEEDING_SIGNALS, sys.executable, "-m", "attobarn", "analysis", *map(str, arguments)],
             **{"cwd": self.folder, "env": self.env, "stdin": subprocess.DEVNULL, **options},
         )
 

@@ -80,6 +80,8 @@ def drive(
 if __name__ == "__main__":
     from snakemake.cli import main
 
+    # A shell starts background commands with SIGINT ignored, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The pipe closes when the process that started us ends, even by `kill -9`.
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
