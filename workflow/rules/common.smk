@@ -64,13 +64,20 @@ def step(log, *arguments):
         raise WorkflowError(f"The step {arguments[0]} ended with status {status}.")
 
 
-def round_start(wildcards):
-    """What a round needs to exist. None of it makes a finished step run again."""
-    phase = find_phase(wildcards.folder)
-    needed = [*plan.working_images, *plan.views(phase), *plan.published_before(phase)]
-    if phase.sealed:
-        needed.append(f"{phase.folder}/sealed.json")
-    return ancient(needed)
+def means(record):
+    """The images, views and earlier phases that a round's step needs to make its record.
+
+    A finished step asks for none, or Snakemake would redo it whenever one had to be rebuilt.
+    """
+
+    def pick(wildcards):
+        if Path(f"{ROUND}/{record}.json".format(**wildcards)).exists():
+            return []
+        phase = find_phase(wildcards.folder)
+        sealed = [f"{phase.folder}/sealed.json"] * phase.sealed
+        return ancient([*plan.needs(phase), *sealed])
+
+    return pick
 
 
 def computed_results(wildcards):
@@ -96,10 +103,8 @@ def view_permission(wildcards):
 
 
 def seal_inputs(wildcards):
-    phase = find_phase(wildcards.folder)
-    return ancient(
-        [*plan.working_images, *plan.views(phase), *plan.published_before(phase)]
-    )
+    sealed = Path(wildcards.folder, "sealed.json").exists()
+    return [] if sealed else ancient(plan.needs(find_phase(wildcards.folder)))
 
 
 def deciding_verdict(phase):

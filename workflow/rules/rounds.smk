@@ -1,7 +1,7 @@
 rule execute:
     """The executor extends the code and drafts the artifact. After round 1, the fixer mends them."""
     input:
-        round_start,
+        means("draft"),
     output:
         f"{ROUND}/draft.json",
     log:
@@ -13,6 +13,7 @@ rule execute:
 rule compute:
     """No model: the code runs from a clean folder, and alone produces results."""
     input:
+        means("computed"),
         f"{ROUND}/draft.json",
     output:
         f"{ROUND}/computed.json",
@@ -25,7 +26,7 @@ rule compute:
 rule write:
     """The note writer drafts or revises the note, and sees no data."""
     input:
-        round_start,
+        means("note"),
         computed_results,
     output:
         f"{ROUND}/note.json",
@@ -38,6 +39,7 @@ rule write:
 rule check:
     """No model: sections, numbers, figures, fits, closure, commitments and typesetting."""
     input:
+        means("check"),
         computed_results,
         written_note,
     output:
@@ -51,6 +53,7 @@ rule check:
 rule review:
     """One reviewer, with a fresh context. After a failed check it calls no model."""
     input:
+        means("{role}"),
         f"{ROUND}/check.json",
     output:
         f"{ROUND}/{{role}}.json",
@@ -63,6 +66,7 @@ rule review:
 checkpoint arbiter:
     """The verdict, which decides whether another round follows."""
     input:
+        means("verdict"),
         [f"{ROUND}/{role}.json" for role in REVIEWERS],
     output:
         f"{ROUND}/verdict.json",

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from attobarn.agent.journal import totals
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis import commitments, gate
@@ -18,6 +19,7 @@ from attobarn.analysis.phases import REVIEWERS, Role
 from attobarn.analysis.progress import report_step
 from attobarn.analysis.records import Check, Computed, Draft, Finding, NoteDraft
 from attobarn.analysis.roles import run_role
+from attobarn.errors import UsageError
 from attobarn.files import save, tree_hash, write_atomic
 
 SEED = Path(__file__).with_name("seed")
@@ -94,17 +96,23 @@ def _summary(round_: Round, role: Role, result: AgentResult) -> str:
     return said
 
 
-def _seed(work: Path, texts: dict[str, str], code: Path | None = None) -> None:
+def _seed(round_: Round, role: Role, texts: dict[str, str], code: Path | None = None) -> Path:
     """Fill an author's folder, once: after a crash it holds work that must not be lost."""
+    work, journal = round_.folder / "scratch" / role, round_.journal(role)
     if work.exists():
-        return
+        return work
+    if totals(journal).calls:
+        raise UsageError(
+            f"The {role}'s folder {work} is gone, with the work it held. Put it back, or move "
+            f"{journal} away to begin this step afresh."
+        )
     partial = work.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     for name, text in texts.items():
         write_atomic(partial / name, text)
     if code:
         shutil.copytree(code, partial / "code", ignore=shutil.ignore_patterns("__pycache__"))
-    partial.rename(work)
+    return partial.rename(work)
 
 
 def _take_draft(round_: Round, work: Path, code: Path) -> Draft:
@@ -128,14 +136,13 @@ def execute(round_: Round) -> None:
     first = round_.number == 1
     role: Role = "executor" if first else "fixer"
     start = last.draft if last else Draft(code="", artifact="", commitments="", bibtex="", log="")
-    work = round_.folder / "scratch" / role
     texts = {
         phase.artifact: "" if first else start.artifact,
         commitments.FILE: start.commitments,
         BIBLIOGRAPHY: start.bibtex,
         LOG: start.log,
     }
-    _seed(work, texts, last.code if last else SEED)
+    work = _seed(round_, role, texts, last.code if last else SEED)
 
     def examine() -> tuple[Check, str]:
         with tempfile.TemporaryDirectory(dir=work.parent) as temporary:
@@ -176,8 +183,8 @@ def write(round_: Round) -> None:
         start.summary = "The note was not revised, because the analysis failed its checks."
         save(round_.folder / "note.json", start)
         return
-    work = round_.folder / "scratch" / "writer"
-    _seed(work, {NOTE_FILE: start.template, BIBLIOGRAPHY: start.bibtex or draft.bibtex})
+    texts = {NOTE_FILE: start.template, BIBLIOGRAPHY: start.bibtex or draft.bibtex}
+    work = _seed(round_, "writer", texts)
     result = run_role(
         round_,
         "writer",

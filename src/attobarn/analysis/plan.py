@@ -68,6 +68,10 @@ class Plan:
     def published_before(self, phase: Phase) -> list[str]:
         return [path for earlier in phase.earlier for path in self.published(earlier)]
 
+    def needs(self, phase: Phase) -> list[str]:
+        """What must exist before any work in this phase."""
+        return [*self.working_images, *self.views(phase), *self.published_before(phase)]
+
     @property
     def images(self) -> dict[str, str]:
         """The images that rules build, by name."""
