@@ -1,6 +1,7 @@
 """Crashes, outages and runaway agents cost no answered call and show no traceback."""
 
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -114,6 +115,21 @@ def test_spent_turns_are_a_message_and_resume_takes_new_settings(user, analyst):
     user.resume(*ONE, "--max-turns", "3", "--model", "openai:b", "--role-model", "arbiter=openai:c")
     models = {step: body["model"] for step, body in analyst.bodies.items()}
     assert [models[f"1-1-{r}"] for r in ("critical", "physics", "arbiter")] == ["test", "b", "c"]
+
+
+def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
+    analyst.script = {"1-1-executor": [[bash("true")]], "1-1-arbiter": [Fault(401)]}
+    round_ = user.root / "phase1_strategy/rounds/1"
+    user.run(*ONE, status=1)
+    for purged in (user.root / "views", round_ / "scratch"):
+        shutil.rmtree(purged)
+    del analyst.script["1-1-arbiter"]
+    assert "PASS in round 1" in user.resume(*ONE)
+
+    analyst.script["2-1-executor"] = [[bash("true")], Fault(401)]
+    user.resume("--until", "2", status=1)
+    shutil.rmtree(user.root / "phase2_exploration/rounds/1/scratch")
+    assert "is gone, with the work it held" in user.resume("--until", "2", status=2)
 
 
 def test_a_silent_server_is_reported_and_tried_again(user, analyst):

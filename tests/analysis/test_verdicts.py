@@ -25,7 +25,7 @@ def test_no_artifact_means_no_pass_and_no_reviewer_is_paid(user, analyst):
     assert (status["state"], status["note"]) == ("halted", None)
     assert first_phase(user) == {"id": "1", "name": "Strategy", "status": "halted", "iterations": 2}
 
-    user.resume(*ONE, "--max-iterations", "3", status=1)
+    user.resume(*ONE, "--max-iterations", "3")
     assert "STRATEGY.md is empty" in analyst.task("1-3-fixer")
 
 

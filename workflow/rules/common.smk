@@ -8,7 +8,7 @@ from snakemake.utils import validate
 from attobarn.analysis import gate
 from attobarn.analysis.folder import CONFIG, NOTE, RESULTS, Analysis
 from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
-from attobarn.analysis.plan import Plan, locate
+from attobarn.analysis.plan import Plan, lacking, locate
 from attobarn.analysis.step import launch
 from attobarn.errors import AttobarnError
 
@@ -75,7 +75,7 @@ def means(record):
             return []
         phase = find_phase(wildcards.folder)
         sealed = [f"{phase.folder}/sealed.json"] * phase.sealed
-        return ancient([*plan.needs(phase), *sealed])
+        return [*plan.needs(phase), *lacking(sealed)]
 
     return pick
 
@@ -99,12 +99,12 @@ def written_note(wildcards):
 def view_permission(wildcards):
     """The phase that must have passed before this view may even be built."""
     after = {"partial": "4a", "full": "4b"}.get(wildcards.view)
-    return ancient(plan.published(find_phase(after))) if after else []
+    return lacking([f"{find_phase(after).folder}/passed.json"]) if after else []
 
 
 def seal_inputs(wildcards):
     sealed = Path(wildcards.folder, "sealed.json").exists()
-    return [] if sealed else ancient(plan.needs(find_phase(wildcards.folder)))
+    return [] if sealed else plan.needs(find_phase(wildcards.folder))
 
 
 def deciding_verdict(phase):
@@ -119,3 +119,18 @@ def deciding_verdict(phase):
         return []
 
     return pick
+
+
+def publishing_inputs(phase):
+    if not lacking(plan.published(phase)):
+        return []
+    return (
+        plan.needs(phase) if phase.has_note else lacking(plan.published_before(phase))
+    )
+
+
+def reproducing_inputs():
+    last = PHASES[-1]
+    if not lacking([RESULTS, NOTE]):
+        return [*lacking(plan.working_images), *plan.views(last)]
+    return [*plan.needs(last), *lacking(plan.published(last))]

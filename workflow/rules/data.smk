@@ -20,7 +20,7 @@ if plan.staged:
     rule stage:
         """Download, copy or generate an example's files."""
         input:
-            ancient(plan.staging_images),
+            plan.staging_images if lacking(plan.staged) else [],
         output:
             plan.staged,
         log:
@@ -33,7 +33,7 @@ if plan.staged:
 rule view:
     """Write what a phase may see of each sample."""
     input:
-        ancient(plan.images["tools"]),
+        lacking([plan.images["tools"]]),
         view_permission,
         plan.raw_files(),
     output:

@@ -18,10 +18,7 @@ for phase in plan.reachable:
             f"phase{phase.id}"
         input:
             deciding_verdict(phase),
-            ancient(plan.published_before(phase)),
-            ancient(
-                [*plan.working_images, *plan.views(phase)] if phase.has_note else []
-            ),
+            publishing_inputs(phase),
         output:
             plan.published(phase),
         log:
@@ -46,9 +43,7 @@ for phase in PHASES[len(plan.reachable) :]:
 rule reproduce:
     """No model: the final code runs on the data once more, and the note is set from that run."""
     input:
-        ancient([*plan.working_images, *plan.published_before(PHASES[-1])]),
-        ancient(plan.published(PHASES[-1])),
-        plan.views(PHASES[-1]),
+        reproducing_inputs(),
     output:
         report(RESULTS, caption="../report/results.rst", category="Results"),
         report(NOTE, caption="../report/note.rst", category="Results"),

@@ -1,6 +1,7 @@
 """What the workflow's rules ask of an analysis: which files to make, and from which."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -37,6 +38,14 @@ def locate(settings: dict[str, Any]) -> Analysis:
     return scaffold.create(config, question, base, notify)
 
 
+def lacking(paths: Iterable[str]) -> list[str]:
+    """The paths that do not exist: inputs whose age must not matter.
+
+    Snakemake's `ancient` will not do. When it rebuilds such an input, it skips all that follows.
+    """
+    return [path for path in paths if not Path(path).exists()]
+
+
 class Plan:
     """Paths are relative to the analysis' folder, where Snakemake works."""
 
@@ -69,8 +78,8 @@ class Plan:
         return [path for earlier in phase.earlier for path in self.published(earlier)]
 
     def needs(self, phase: Phase) -> list[str]:
-        """What must exist before any work in this phase."""
-        return [*self.working_images, *self.views(phase), *self.published_before(phase)]
+        """What must be made, or brought up to date, before any work in this phase."""
+        return [*lacking([*self.working_images, *self.published_before(phase)]), *self.views(phase)]
 
     @property
     def images(self) -> dict[str, str]:
@@ -95,7 +104,7 @@ class Plan:
     @property
     def staging_images(self) -> list[str]:
         prepare = self.example and self.example.prepare
-        return [self.images[prepare.image]] if prepare else []
+        return lacking([self.images[prepare.image]]) if prepare else []
 
     def raw_files(self) -> list[str]:
         if self.example:
