@@ -98,10 +98,10 @@ def test_root_view_holds_one_tree_in_even_baskets(tmp_path, monkeypatch):
 def test_files_without_events_are_withheld(tmp_path):
     with uproot.recreate(tmp_path / "a.root") as file:
         file["mass"] = np.histogram([1, 2, 3])
-    (tmp_path / "b.lhe").write_text("<event>")
+    (tmp_path / "b.hepmc").write_text("E 0 1 2")
     for view in ("blinded", "partial"):
-        output, report = build(tmp_path, [tmp_path / "a.root", tmp_path / "b.lhe"], view)
-        assert report.withheld == ["a.root", "b.lhe"] and not list(output.iterdir())
+        output, report = build(tmp_path, [tmp_path / "a.root", tmp_path / "b.hepmc"], view)
+        assert report.withheld == ["a.root", "b.hepmc"] and not list(output.iterdir())
         assert "until phase 4c" in report.warnings[0]
 
 

@@ -1,3 +1,8 @@
+from attobarn.analysis.data import addresses
+
+FETCHED = addresses.FOLDER + "/{key}/{file}"
+
+
 for image_name, image_file in plan.images.items():
 
     rule:
@@ -28,6 +33,27 @@ if plan.staged:
         localrule: True
         run:
             step(log, "stage")
+
+
+if plan.fetched:
+
+    rule fetch:
+        """Copy a sample's file from its address. Compute nodes often have no network."""
+        input:
+            lambda wildcards: (
+                lacking([plan.images["fetch"]])
+                if lacking([FETCHED.format(**wildcards)])
+                else []
+            ),
+        output:
+            FETCHED,
+        log:
+            "logs/fetch/{key}/{file}.log",
+        wildcard_constraints:
+            key="[0-9a-f]+",
+        localrule: True
+        run:
+            step(log, "fetch", wildcards.key)
 
 
 rule view:

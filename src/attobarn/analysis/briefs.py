@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from attobarn.agent.images import check_image
 from attobarn.agent.tools.output import shorten
+from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
 from attobarn.analysis.documents import APPENDICES
 from attobarn.analysis.folder import Round
 from attobarn.analysis.note.format import plain
@@ -62,6 +63,7 @@ def _templates() -> Environment:
     environment.filters |= {
         "listing": listing,
         "few": _few,
+        "profiles": lambda views: describe(views.profiles, BRIEF_CHARACTERS),
         "read": read_text,
         "without_appendices": lambda text: text.partition(APPENDICES)[0].strip(),
     }

@@ -11,6 +11,7 @@ from attobarn.analysis.examples import load_example
 from attobarn.analysis.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
 from attobarn.analysis.locks import take_control
 from attobarn.analysis.phases import PHASES, Phase
+from attobarn.analysis.staging import fetched_files
 from attobarn.errors import UsageError
 from attobarn.sandbox.images import image_path
 
@@ -54,6 +55,7 @@ class Plan:
         self.config = analysis.config
         self.example = load_example(self.config.example) if self.config.example else None
         self._control: TextIO | None = None
+        self.fetched = fetched_files(analysis)
 
     def begin(self) -> None:
         self._control = take_control(self.analysis)
@@ -68,6 +70,7 @@ class Plan:
     @property
     def targets(self) -> list[str]:
         published = [path for phase in self.reachable for path in self.published(phase)]
+        published += lacking(self.fetched)
         return published if gate.first_shut(self.analysis) else [*published, RESULTS, NOTE]
 
     def published(self, phase: Phase) -> list[str]:
@@ -89,6 +92,8 @@ class Plan:
             del names["analysis"]
         if self.example and self.example.prepare:
             names.setdefault(self.example.prepare.image, ())
+        if self.fetched:
+            names["fetch"] = ()
         return {name: str(image_path(name, packages)) for name, packages in names.items()}
 
     @property
@@ -109,11 +114,13 @@ class Plan:
     def raw_files(self) -> list[str]:
         if self.example:
             return self.staged
+        root = self.analysis.root
         try:
-            found = [sample.resolve(self.analysis.root) for sample in self.config.samples.values()]
+            found = [sample.resolve(root, fetched=False) for sample in self.config.samples.values()]
         except UsageError:
             return []  # A step that needs the files says which one is missing.
-        return [str(path) for files in found for path in files.values()]
+        copies = {(root / path).resolve(): path for path in self.fetched}
+        return [copies.get(path, str(path)) for files in found for path in files.values()]
 
     @staticmethod
     def views(phase: Phase) -> list[str]:

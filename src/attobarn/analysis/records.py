@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from attobarn.analysis.data.job import ViewReport
+from attobarn.analysis.data.profile import Profile
 from attobarn.analysis.results import Outputs
 from attobarn.files import Strict
 
@@ -27,6 +28,10 @@ class Views(Stored):
 
     samples: dict[str, SampleView]
     checksums: dict[str, str]
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        return {name: s.report.profile for name, s in self.samples.items() if s.report.profile}
 
 
 class Draft(Stored):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.config import Config, make_config, write_config
+from attobarn.analysis.data.addresses import is_address
 from attobarn.analysis.examples import check_data_dir, load_example
 from attobarn.analysis.folder import CONFIG, Analysis
 from attobarn.analysis.locks import take_control
@@ -48,7 +49,7 @@ def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
 
     config = make_config({"name": "unnamed", "type": "search", **settings})
     for sample in config.samples.values():
-        sample.files = [absolute(file, base) for file in sample.files]
+        sample.files = [f if is_address(f) else absolute(f, base) for f in sample.files]
         if sample.function:
             sample.blind = f"{absolute(sample.function[0], base)}:{sample.function[1]}"
     config.model = model(config.model)

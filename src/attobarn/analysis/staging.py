@@ -1,27 +1,38 @@
-"""Making the samples ready: checking what was declared, and building each view."""
+"""Making the samples ready: checking what was declared, fetching it, and building each view."""
 
 import secrets
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from attobarn.analysis import gate
 from attobarn.analysis.config import Config
+from attobarn.analysis.data import addresses
+from attobarn.analysis.data.fetch import fetch
+from attobarn.analysis.data.parallel import process_count
+from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.samples import View, check_syntax
 from attobarn.analysis.data.views import build_views
 from attobarn.analysis.folder import Analysis
 from attobarn.analysis.phases import find_phase
 from attobarn.analysis.progress import report
 from attobarn.analysis.records import SampleView, Views
-from attobarn.analysis.workspace import tools_sandbox
+from attobarn.analysis.workspace import PROFILE, tools_sandbox
 from attobarn.errors import UsageError
 from attobarn.files import read_text, save, sha256, write_atomic
+from attobarn.sandbox import Sandbox
+from attobarn.sandbox.images import image_path
 
 SECRET = "views/secret"
 
 
+def _size(path: Path) -> int | Path:
+    return path.stat().st_size if path.exists() else path
+
+
 def check_samples(config: Config, root: Path) -> None:
     """Refuse a missing file, a malformed expression, and any other way in to an observed file."""
-    files = {name: sample.resolve(root).values() for name, sample in config.samples.items()}
+    files = {n: s.resolve(root, fetched=False).values() for n, s in config.samples.items()}
     observed: list[Path] = []
     others = []
     for name, sample in config.samples.items():
@@ -32,12 +43,13 @@ def check_samples(config: Config, root: Path) -> None:
             observed += files[name]
         else:
             others += [(name, path) for path in files[name]]
-    by_size: dict[int, list[Path]] = {}
+    # What is not yet fetched is known by its path alone, and is checked again before any view.
+    by_size: dict[int | Path, list[Path]] = {}
     for path in observed:
-        by_size.setdefault(path.stat().st_size, []).append(path)
+        by_size.setdefault(_size(path), []).append(path)
     for name, path in others:
-        for twin in by_size.get(path.stat().st_size, ()):
-            if path.samefile(twin) or sha256(path) == sha256(twin):
+        for twin in by_size.get(_size(path), ()):
+            if path == twin or path.samefile(twin) or sha256(path) == sha256(twin):
                 raise UsageError(
                     f"Sample {name} holds the observed data ({path}), which agents would then see "
                     "unblinded. Leave that file out of it."
@@ -66,6 +78,28 @@ def secret_of(analysis: Analysis) -> str:
     return read_text(path)
 
 
+def _remote(analysis: Analysis) -> dict[str, str]:
+    samples = analysis.config.samples.values()
+    return {path: a for sample in samples for path, a in sample.remote(analysis.root).items()}
+
+
+def fetched_files(analysis: Analysis) -> list[str]:
+    """Where the copies of all addresses belong."""
+    try:
+        return list(_remote(analysis))
+    except UsageError:
+        return []  # A step that needs the files says which entry is wrong.
+
+
+def fetch_file(analysis: Analysis, key: str) -> None:
+    """Fetch the address whose copy lies in the folder `key`."""
+    for path, address in _remote(analysis).items():
+        if path.startswith(f"{addresses.FOLDER}/{key}/"):
+            report(analysis, "data", f"fetching {addresses.shown(address)}")
+            sandbox = Sandbox(image_path("fetch"), engine=analysis.config.sandbox)
+            fetch(address, analysis.root / path, sandbox)
+
+
 def build_view(analysis: Analysis, view: View) -> None:
     config = analysis.config
     check_samples(config, analysis.root)
@@ -92,8 +126,13 @@ def build_view(analysis: Analysis, view: View) -> None:
             sandbox=tools_sandbox(analysis),
         )
         for warning in made.warnings:
-            report(analysis, "data", f"warning: {name}: {warning}")
+            report(analysis, "data", f"warning: {warning}")
         samples[name] = SampleView(files=[f for f in files if f not in made.withheld], report=made)
-        checksums |= {f"{name}/{file}": sha256(path) for file, path in files.items()}
-    save(analysis.root / f"views/{view}.json", Views(samples=samples, checksums=checksums))
+        with ThreadPoolExecutor(process_count()) as pool:
+            digests = pool.map(sha256, files.values())
+            checksums |= {f"{name}/{f}": digest for f, digest in zip(files, digests, strict=True)}
+    views = Views(samples=samples, checksums=checksums)
+    if view == "blinded":
+        write_atomic(analysis.root / PROFILE, describe(views.profiles) + "\n")
+    save(analysis.root / f"views/{view}.json", views)
     report(analysis, "data", f"the {view} view is ready")

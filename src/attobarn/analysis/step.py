@@ -30,6 +30,7 @@ ROUND_STEPS: dict[str, Callable[[Round], None]] = {
 OTHER_STEPS: dict[str, Callable[..., None]] = {
     "image": setup.build,
     "stage": setup.stage,
+    "fetch": staging.fetch_file,
     "view": staging.build_view,
     "seal": lambda analysis, phase: compute.seal(analysis, find_phase(phase)),
     "publish": lambda analysis, phase: publish.publish(analysis, find_phase(phase)),

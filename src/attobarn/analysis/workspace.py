@@ -17,6 +17,7 @@ from attobarn.sandbox.images import image_path
 
 LIBRARY = Path(__file__).with_name("lib")
 WORK = f"{ROOT}/work"
+PROFILE = "views/profile.md"
 
 
 def analysis_image(analysis: Analysis) -> Path:
@@ -118,6 +119,8 @@ def phase_sandbox(
         write_atomic(manifest, text)
     env["BARN_MANIFEST"] = f"{ROOT}/manifest.json"
     mounts += [*data, Mount(manifest, env["BARN_MANIFEST"]), *_openings(analysis)]
+    if (analysis.root / PROFILE).is_file():
+        mounts.append(Mount(analysis.root / PROFILE, f"{ROOT}/profile.md"))
     return Sandbox(analysis_image(analysis), mounts, env, config.network, config.sandbox)
 
 

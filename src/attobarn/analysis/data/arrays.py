@@ -4,6 +4,7 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
+from numpy.typing import NDArray
 
 from attobarn.analysis.data.formats.base import Mask
 from attobarn.errors import UsageError
@@ -32,8 +33,17 @@ def per_row(flags: Any) -> Mask:
     return np.asarray(ak.to_numpy(ak.fill_none(flags, True)), dtype=bool)
 
 
+def plain(values: ak.Array) -> NDArray[Any] | None:
+    """The column as a numpy array, if it is stored as one number for each row."""
+    layout = values.layout
+    layout = layout.content if isinstance(layout, ak.contents.UnmaskedArray) else layout
+    return np.asarray(layout.data) if layout.is_numpy and layout.data.ndim == 1 else None
+
+
 def missing(values: ak.Array) -> Mask:
     """The rows that hold a NaN or lack a value."""
+    if (numbers := plain(values)) is not None:
+        return np.isnan(numbers) if numbers.dtype.kind == "f" else np.zeros(len(numbers), bool)
     rows = np.zeros(len(values), dtype=bool)
     for axis in range(values.ndim):
         rows |= per_row(ak.is_none(values, axis=axis))

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import awkward as ak
 import numpy as np
@@ -15,6 +15,7 @@ from attobarn.errors import UsageError
 type Hashes = NDArray[np.uint64]
 
 _MISSING = np.uint64(2**63 + 1)
+_NAN = np.float64(np.nan).view(np.uint64)
 _NUMBER = "(number|num|nr|no|id)?"
 ROLES = {
     "run": re.compile(f"run{_NUMBER}"),
@@ -47,9 +48,12 @@ def id_columns(table: Table, named: list[str] | None) -> dict[str, str]:
 def mix(values: Hashes) -> Hashes:
     """The finaliser of SplitMix64: each input bit reaches every output bit."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    values ^= values >> np.uint64(30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
 
 
 def text_word(text: str) -> np.uint64:
@@ -96,6 +100,45 @@ def _cell_word(cell: object) -> np.uint64:
             continue
         return word
     return text_word(str(cell))
+
+
+def _exact_words(values: ak.Array) -> Hashes:
+    """As `words`, but every bit of a number counts, and so does the order within a list."""
+    if (numbers := arrays.plain(values)) is None:
+        if values.ndim > 1:
+            values = ak.fill_none(ak.from_regular(values, axis=1), [], axis=0)
+            counts = ak.to_numpy(ak.num(values, axis=1))
+            ends = np.cumsum(counts)
+            places = np.arange(counts.sum()) - np.repeat(ends - counts, counts)
+            entries = mix(mix(_exact_words(ak.flatten(values, axis=1))) ^ places.view(np.uint64))
+            running = np.cumsum(np.append(np.uint64(0), entries))
+            sums: Hashes = running[ends] - running[ends - counts]
+            return sums
+        if values.fields:
+            fields = Chunk(len(values), values.__getitem__, lambda array: array)
+            return row_hashes(fields, values.fields)
+        if arrays.kind(values) not in ("bool", "int", "float"):
+            cells = values.to_list()
+            known = {text: text_word(text) for text in set(map(str, cells))}
+            return np.array([known[str(cell)] for cell in cells], dtype=np.uint64)
+        stored = ak.to_numpy(values)
+        result = _exact_words(ak.Array(np.ma.getdata(stored)))
+        return np.where(np.ma.getmaskarray(stored), _NAN, result)
+    if numbers.dtype.kind in "mM":
+        return numbers.view(np.uint64)
+    # A text table's column may be whole in one chunk and not in the next, so all become floats.
+    result = numbers.astype(np.float64).view(np.uint64)
+    if numbers.dtype.kind in "iu" and numbers.itemsize == 8:
+        result = np.where(np.abs(numbers) > 2**53, numbers.view(np.uint64), result)
+    return result
+
+
+def row_hashes(chunk: Chunk, columns: Iterable[str]) -> Hashes:
+    """A hash for each row, which only its exact copies share."""
+    hashes = np.zeros(chunk.size, dtype=np.uint64)
+    for column in sorted(columns, key=str.casefold):
+        hashes = mix(hashes ^ _exact_words(chunk[column]))
+    return hashes
 
 
 def event_hashes(chunk: Chunk, columns: Mapping[str, str], *, numbered: bool) -> Hashes:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from attobarn.analysis.data.profile import Profile
 from attobarn.analysis.data.samples import Sample, View
 from attobarn.files import Strict
 
@@ -17,6 +18,7 @@ class ViewReport(Strict):
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []
+    profile: Profile | None = None
 
 
 class Job(Strict):
@@ -30,6 +32,7 @@ class Job(Strict):
     script: str | None = None
     factor: float = 1.0
     noise_key: int = 0
+    processes: int = 1
 
 
 class Answer(Strict):

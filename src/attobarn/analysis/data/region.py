@@ -39,6 +39,11 @@ class ExpressionRegion:
                 )
         return hidden
 
+    def include(self, other: "ExpressionRegion") -> None:
+        """Add what the same region saw in another file."""
+        pairs = zip(self.visible, other.visible, strict=True)
+        self.visible = [(min(one[0], two[0]), max(one[1], two[1])) for one, two in pairs]
+
     def warnings(self) -> list[str]:
         """Windows that look misplaced, judged by the rows outside the region alone.
 
@@ -71,7 +76,8 @@ class _Events:
 class FunctionRegion:
     def __init__(self, script: Path, name: str, define: dict[str, str]) -> None:
         self.label, self.define = f"{script.name}:{name}", define
-        sys.path.append(str(script.parent))
+        if str(script.parent) not in sys.path:
+            sys.path.append(str(script.parent))
         names = self._guarded(runpy.run_path, str(script))
         if not callable(names.get(name)):
             known = [key for key, value in names.items() if callable(value)]
@@ -102,6 +108,3 @@ class FunctionRegion:
         ):
             raise UsageError(f"{self.label} must return one True (hide) or False for each row.")
         return arrays.per_row(answer) | evaluator.doubt
-
-    def warnings(self) -> list[str]:
-        return []

@@ -1,14 +1,12 @@
 """A sample as `analysis.yaml` describes it."""
 
-import glob
-import os
 import re
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from attobarn.analysis.data import syntax
+from attobarn.analysis.data import addresses, listing, syntax
 from attobarn.errors import UsageError
 from attobarn.files import Strict
 
@@ -57,17 +55,38 @@ class Sample(Strict):
             return False
         return view == "partial" or self.blind != "none"
 
-    def resolve(self, base: Path) -> dict[str, Path]:
-        """Each file by its name in a view: its own, behind as many folders as make it unique."""
+    def lists(self, base: Path) -> list[Path]:
+        """The file lists among `files`."""
+        return [path for entry in self.files if (path := listing.file_list(entry, base))]
+
+    def remote(self, base: Path) -> dict[str, str]:
+        """Each address, by the path of its copy in the analysis' folder."""
+        listed = (item for path in self.lists(base) for item in listing.expand(str(path), Path()))
+        found = (
+            i for i in (*self.files, *listed) if isinstance(i, str) and addresses.is_address(i)
+        )
+        return {addresses.local_path(address): address for address in found}
+
+    def resolve(self, base: Path, *, fetched: bool = True) -> dict[str, Path]:
+        """Each file by its name in a view: its own, behind as many folders as make it unique.
+
+        `base` is the analysis' folder. Unless `fetched`, an address' copy need not be there yet.
+        """
         found: dict[Path, Path] = {}
         for entry in self.files:
-            for path in _expand(entry, base):
-                found.setdefault(path.resolve(), path)
+            for item in listing.expand(entry, base):
+                path = item if isinstance(item, Path) else base / addresses.local_path(item)
+                if fetched and isinstance(item, str) and not path.is_file():
+                    raise UsageError(
+                        f"{addresses.shown(item)} is not fetched. Resume the analysis to fetch it."
+                    )
+                found.setdefault(path.resolve(), path.absolute())
         for depth in range(1, max(len(path.parts) for path in found.values())):
             names = {"_".join(path.parts[1:][-depth:]): real for real, path in found.items()}
             if len(names) == len(found):
                 return names
-        raise UsageError(f"Two files of {', '.join(self.files)} get the same name. Rename one.")
+        entries = ", ".join(map(addresses.shown, self.files))
+        raise UsageError(f"Two files of {entries} get the same name. Rename one.")
 
     def describe_blinding(self) -> str:
         """One sentence for prompts and the note."""
@@ -87,32 +106,6 @@ class Sample(Strict):
         terms = ", ".join(f"`{name} = {text}`" for name, text in self.define.items())
         where = f", where {terms}" if terms else ""
         return f"The blinded view leaves out every event with `{self.blind}`{where}."
-
-
-def _expand(entry: str, base: Path) -> list[Path]:
-    pattern = Path(entry).expanduser()
-    if (base / pattern).exists():
-        matches = [base / pattern]
-    else:
-        names = glob.glob(str(pattern), root_dir=base, recursive=True)  # noqa: PTH207
-        matches = [base / name for name in sorted(names)]
-    files = [
-        Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
-        for match in matches
-        for path in (_visible_below(match) if match.is_dir() else [match])
-        if path.is_file()
-    ]
-    if not files:
-        raise UsageError(f"No file found at {base / pattern}. Correct the path.")
-    return files
-
-
-def _visible_below(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
 
 
 def check_syntax(sample: Sample) -> None:

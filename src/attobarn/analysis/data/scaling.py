@@ -60,6 +60,12 @@ class Grid:
         self.bits = int(bits.max(initial=self.bits))
         self.binary_places = int((bits - exponent).max(initial=self.binary_places))
 
+    def include(self, other: "Grid") -> None:
+        self.decimals = max(self.decimals, other.decimals)
+        self.digits = max(self.digits, other.digits)
+        self.bits = max(self.bits, other.bits)
+        self.binary_places = max(self.binary_places, other.binary_places)
+
     def step(self, values: Floats) -> Floats:
         decimal = np.maximum(10.0**-self.decimals, _decade(values) * 10.0 ** (1 - self.digits))
         power = np.maximum(np.frexp(values)[1] - self.bits, -self.binary_places)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.job import ANSWER_MARK, Answer, Job, ViewReport
+from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.resources import PACKAGE
@@ -60,6 +61,7 @@ def build_views(
         view=view,
         sources={file: inside(path) for file, path in files.items()},
         output="work",
+        processes=process_count(),
     )
     if sample.function and view == "blinded":
         job.script = inside(base / Path(sample.function[0]).expanduser())

@@ -1,22 +1,25 @@
 """Building a view of a sample: the side that reads the data, inside the tools image.
 
 A first pass over all files finds the events to hide, or the precision of the columns to scale. A
-second writes the view. Memory holds one chunk, and eight bytes for each hidden row.
+second writes the view, and a third reads the blinded view back for its profile. Each pass takes
+several files at once. Memory holds one chunk for each process, and eight bytes for each hidden row.
 """
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from attobarn.analysis.data import formats, identity, scaling
+from attobarn.analysis.data import formats, identity, parallel, scaling
 from attobarn.analysis.data.expressions import Evaluator, columns_read
 from attobarn.analysis.data.formats.base import Chunk, Mask, Table
 from attobarn.analysis.data.identity import Hashes
 from attobarn.analysis.data.job import ANSWER_MARK, Answer, Job, ViewReport
+from attobarn.analysis.data.profiler import make_profile
 from attobarn.analysis.data.region import ExpressionRegion, FunctionRegion
 from attobarn.analysis.data.samples import FRACTION, Scale
 from attobarn.errors import UsageError
@@ -37,6 +40,10 @@ def _about(file: str) -> Iterator[None]:
         ) from error
 
 
+def _few(files: list[str]) -> str:
+    return ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
+
+
 class Builder:
     """One view of one sample."""
 
@@ -51,18 +58,32 @@ class Builder:
         self.grids: list[scaling.Grid] = []
 
     def build(self) -> ViewReport:
-        for file in self.job.sources:
-            self._open(file)
+        self._open_all()
         if self.hides and (self.job.view == "partial" or self.sample.blind is not None):
             self._identify()
         if self.hides and isinstance(self.sample.blind, Scale):
             self._survey(self.sample.blind)
         if self.job.view == "blinded" and self.sample.region is not None:
             self._find_hidden(self.sample.region)
-        for file, table in self.tables.items():
-            with _about(file):
-                table.write(self._target(file), self.report.columns[file], self._rows(file))
+        list(self._each(self._write))
+        if self.job.view == "blinded":
+            shown = {f: self._shown(f) for f in self.job.sources if f not in self.report.withheld}
+            work = self.root / self.job.output
+            self.report.profile = make_profile(self.sample, shown, work, self.job.processes)
         return self.report
+
+    def _each[Result](self, work: Callable[[str], Result]) -> Iterator[Result]:
+        return (result for _, result in parallel.each(work, self.tables, self.job.processes))
+
+    def _copied(self, file: str) -> bool:
+        return formats.needs_copy(self.sample, self.job.view, file)
+
+    def _source(self, file: str) -> Path:
+        return self.root / self.job.sources[file]
+
+    def _shown(self, file: str) -> Path:
+        """The file that agents get."""
+        return self._target(file) if self._copied(file) else self._source(file)
 
     def _target(self, file: str) -> Path:
         return self.root / self.job.output / file
@@ -70,34 +91,49 @@ class Builder:
     def _warn(self, text: str) -> None:
         self.report.warnings.append(f"Sample {self.job.name}: {text}")
 
-    def _open(self, file: str) -> None:
-        source = self.root / self.job.sources[file]
-        copied = formats.needs_copy(self.sample, self.job.view, file)
+    def _open(self, file: str) -> tuple[Table, list[str]] | None:
+        """The file's table, and the columns that the view has of it."""
         try:
             with _about(file):
-                table = formats.open_table(file, source, self.sample.tree)
-                if table:
-                    columns = table.select(self.sample.columns) if copied else table.columns
+                if not (table := formats.open_table(file, self._source(file), self.sample.tree)):
+                    return None
+                table.hiding = self.hides
+                copied = self._copied(file)
+                return table, table.select(self.sample.columns) if copied else table.columns
         except UsageError:
-            if copied:
+            if self._copied(file):
                 raise
-            return  # It is mounted as it is, and only goes without a description.
-        if table:
-            self.report.columns[file] = columns
-            if table.tree:
-                self.report.tree[file] = table.tree
-            if copied:
-                self.tables[file] = table
-        elif self.hides:
-            self.report.withheld.append(file)
+            return None  # It is mounted as it is, and only goes without a description.
+
+    def _open_all(self) -> None:
+        whole = []
+        for file, opened in parallel.each(self._open, self.job.sources, self.job.processes):
+            if opened:
+                table, self.report.columns[file] = opened
+                if table.tree:
+                    self.report.tree[file] = table.tree
+                if self._copied(file):
+                    self.tables[file] = table
+            elif self.hides:
+                self.report.withheld.append(file)
+            elif self._copied(file):
+                shutil.copyfile(self._source(file), self._target(file))
+                whole.append(file)
+        if self.report.withheld:
             self._warn(
-                f"{file} cannot be filtered by event, so it is left out of the {self.job.view} "
-                "view and stays hidden until phase 4c. Views are made of CSV, TSV, Parquet, and "
-                "ROOT files with a tree."
+                f"what cannot be filtered by event is left out of the {self.job.view} view, and "
+                f"stays hidden until phase 4c: {_few(self.report.withheld)}. Views are made of "
+                "CSV, TSV, Parquet, LHE, ROOT files with a tree, and HDF5 files with a table."
             )
-        elif copied:
-            shutil.copyfile(source, self._target(file))
-            self._warn(f"{file} holds no tree, so `columns:` and `preselect:` leave it as it is.")
+        if whole:
+            self._warn(f"`columns:` and `preselect:` find no events to narrow in {_few(whole)}.")
+        if self.hides and (more := [file for file in self.tables if self.tables[file].has_more]):
+            narrowed = formats.needs_copy(self.sample, "full", more[0])
+            self._warn(
+                f"only the events of {_few(more)} are in the {self.job.view} view. Any headers, "
+                "histograms and other tables there cannot be filtered by event, and stay hidden"
+                + ("." if narrowed else " until phase 4c.")
+            )
 
     def _identify(self) -> None:
         for file, table in self.tables.items():
@@ -117,7 +153,7 @@ class Builder:
             self.ids[file] = {name.casefold(): name for name in self.tables[file].content()}
         if self.unnumbered:
             self._warn(
-                f"no event number was found in {', '.join(self.unnumbered[:5])}, so each row "
+                f"no event number was found in {_few(self.unnumbered)}, so each row "
                 "counts as an event, known by its content. If an event can have several rows, "
                 "list the columns that identify it under `event_id:`."
             )
@@ -126,32 +162,51 @@ class Builder:
         return identity.event_hashes(chunk, self.ids[file], numbered=file not in self.unnumbered)
 
     def _survey(self, blind: Scale) -> None:
-        self.grids = [scaling.Grid(name) for name in blind.scale]
-        for file, table in self.tables.items():
+        def survey(file: str) -> list[scaling.Grid]:
+            table, grids = self.tables[file], [scaling.Grid(name) for name in blind.scale]
             with _about(file):
                 columns = [table.find(name) for name in blind.scale]
                 if len(set(columns)) < len(columns):
                     raise UsageError("`scale:` names a column twice. Remove one.")
                 for chunk in table.chunks(columns):
-                    for grid, column in zip(self.grids, columns, strict=True):
+                    for grid, column in zip(grids, columns, strict=True):
                         grid.survey(chunk[column])
+            return grids
+
+        self.grids = [scaling.Grid(name) for name in blind.scale]
+        for grids in self._each(survey):
+            for grid, found in zip(self.grids, grids, strict=True):
+                grid.include(found)
 
     def _find_hidden(self, text: str) -> None:
-        region: ExpressionRegion | FunctionRegion
-        if self.sample.function and self.job.script:
-            script = self.root / self.job.script
-            region = FunctionRegion(script, self.sample.function[1], self.sample.define)
-        else:
-            region = ExpressionRegion(text, self.sample.define)
-        found = [self.hidden]
-        for file, table in self.tables.items():
+        def search(file: str) -> tuple[list[Hashes], ExpressionRegion | None]:
+            # A region is made anew for each file, so that nothing depends on which came before.
+            table, region = self.tables[file], self._region(text)
             with _about(file):
-                for chunk in table.chunks(region.columns(table) | set(self.ids[file].values())):
-                    found.append(self._hashes(file, chunk)[region.hidden(table, chunk)])
+                chunks = table.chunks(region.columns(table) | set(self.ids[file].values()))
+                hashes = [self._hashes(file, c)[region.hidden(table, c)] for c in chunks]
+            return hashes, region if isinstance(region, ExpressionRegion) else None
+
+        found, seen = [self.hidden], None
+        for hashes, region in self._each(search):
+            found += hashes
+            if region:
+                seen = seen or region
+                seen.include(region)
         self.hidden = np.concatenate(found)
         self.hidden.sort()
-        for warning in region.warnings():
+        for warning in seen.warnings() if seen else ():
             self._warn(warning)
+
+    def _region(self, text: str) -> ExpressionRegion | FunctionRegion:
+        if self.sample.function and self.job.script:
+            script = self.root / self.job.script
+            return FunctionRegion(script, self.sample.function[1], self.sample.define)
+        return ExpressionRegion(text, self.sample.define)
+
+    def _write(self, file: str) -> None:
+        with _about(file):
+            self.tables[file].write(self._target(file), self.report.columns[file], self._rows(file))
 
     def _rows(self, file: str) -> Iterator[tuple[Chunk, Mask]]:
         table, sample = self.tables[file], self.sample
@@ -198,6 +253,8 @@ def main() -> None:
         answer = Answer(report=Builder(job, Path(sys.argv[1])).build())
     except UsageError as error:
         answer = Answer(error=str(error))
+    except BrokenExecutor:
+        sys.exit("one of its processes was killed, perhaps for lack of memory")
     print(f"\n{ANSWER_MARK}{answer.model_dump_json()}", flush=True)
 
 

@@ -13,6 +13,8 @@ MODULES = {
     "text": (".csv", ".tsv", ".csv.gz", ".tsv.gz"),
     "root": (".root",),
     "parquet": (".parquet", ".pq"),
+    "hdf5": (".h5", ".hdf5", ".hdf", ".lheh5"),
+    "lhe": (".lhe", ".lhe.gz"),
 }
 
 

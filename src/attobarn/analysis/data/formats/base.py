@@ -33,6 +33,7 @@ class Chunk:
     size: int
     stored: Callable[[str], Any]
     decode: Callable[[Any], ak.Array]
+    rows: Any = None  # The rows as stored, in a format that does not store columns.
     replaced: dict[str, ak.Array] = field(default_factory=dict)
     _decoded: dict[str, ak.Array] = field(default_factory=dict)
 
@@ -51,6 +52,10 @@ class Table(ABC):
     tree: str | None = None
     # False where a column has no type of its own, and may look whole in one chunk only.
     typed = True
+    # Whether the file holds something beside this table, which a view leaves out.
+    has_more = False
+    # False if the view only narrows the file, so that a header may go into it.
+    hiding = True
 
     @abstractmethod
     def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
@@ -86,6 +91,18 @@ class Table(ABC):
             wild = "*" in pattern and fnmatch.filter(self.columns, pattern)
             chosen.update(wild or [self.find(pattern)])
         return self.writable([column for column in self.columns if column in chosen])
+
+
+def choose_tree(trees: list[str], named: str | None) -> str:
+    """The table that `tree:` names, or else the only one, or the one called Events."""
+    if named is None:
+        likely = [key for key in trees if len(trees) == 1 or key.lower() == "events"]
+        if len(likely) != 1:
+            raise UsageError(f"it holds the trees {', '.join(trees)}. Name one with `tree:`.")
+        return likely[0]
+    if named not in trees:
+        raise UsageError(f"there is no tree {named!r}{suggest(named, trees)}")
+    return named
 
 
 def refuse_unwritable(types: dict[str, str]) -> None:

@@ -12,8 +12,6 @@ import uproot
 
 from attobarn.analysis.data.formats import base
 from attobarn.analysis.data.formats.base import Chunk, Mask, Table
-from attobarn.errors import UsageError
-from attobarn.files import suggest
 
 # uproot writes a list only with a branch that counts it, which std::vector branches lack.
 ADDED_COUNTER = "attobarn_n_"
@@ -28,21 +26,14 @@ def _open(path: Path) -> Iterator[Any]:
 
 def load(name: str, path: Path, tree: str | None) -> Table | None:
     with _open(path) as file:
-        kinds = {
-            key: _KINDS[kind]
-            for key, kind in file.classnames(cycle=False).items()
-            if kind in _KINDS
-        }
+        classes = file.classnames(cycle=False)
+        kinds = {key: _KINDS[kind] for key, kind in classes.items() if kind in _KINDS}
         if not kinds:
             return None
-        if tree is None:
-            likely = [key for key in kinds if len(kinds) == 1 or key.lower() == "events"]
-            if len(likely) != 1:
-                raise UsageError(f"it holds the trees {', '.join(kinds)}. Name one with `tree:`.")
-            tree = likely[0]
-        if tree not in kinds:
-            raise UsageError(f"there is no tree {tree!r}{suggest(tree, list(kinds))}")
-        return kinds[tree](path, tree, file[tree])
+        tree = base.choose_tree(list(kinds), tree)
+        table = kinds[tree](path, tree, file[tree])
+        table.has_more = sum(not kind.startswith("TDirectory") for kind in classes.values()) > 1
+        return table
 
 
 class _Column:

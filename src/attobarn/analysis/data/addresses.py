@@ -1,0 +1,46 @@
+"""Files that a sample names by address, and where their copies lie in an analysis."""
+
+import hashlib
+import re
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from attobarn.errors import UsageError
+
+FOLDER = "resources/fetched"
+SCHEMES = ("https", "http", "root")
+
+
+def is_address(entry: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", entry) is not None
+
+
+def shown(address: str) -> str:
+    """The address without the parts that may hold a password or a token."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", address)[0])
+
+
+def local_path(address: str) -> str:
+    """Where the address' copy lies, from the analysis' folder. UsageError if it can have none."""
+    try:
+        parts = urlsplit(address)
+        reachable = parts.hostname and parts.port != 0 and address.isprintable()
+    except ValueError:
+        reachable = False
+    if not reachable:
+        problem = "its host or port is not valid. Correct it"
+    elif parts.scheme not in SCHEMES or not address.startswith(parts.scheme):
+        problem = "only https://, http:// and root:// are known. Copy the file, and give its path"
+    elif parts.password:
+        problem = "it holds a password. Name a token in BEARER_TOKEN_FILE, or copy the file"
+    elif "*" in parts.path or parts.path.rpartition("/")[2] in ("", ".", ".."):
+        problem = "an address must name one file. Write several in a .list file, one on each line"
+    else:
+        # The folder's name is kept, to tell 2011/a.root from 2012/a.root in a view.
+        path = PurePosixPath(unquote(parts.path))
+        names = [
+            re.sub(r"^\.|[^\w.+=-]", "_", name)[-100:] for name in (path.parent.name, path.name)
+        ]
+        key = hashlib.sha256(address.encode()).hexdigest()[:16]
+        return str(PurePosixPath(FOLDER, key, *names))
+    raise UsageError(f"Cannot fetch {shown(address)}: {problem}.")

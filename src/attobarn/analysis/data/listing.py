@@ -1,0 +1,80 @@
+"""What an entry of `files:` stands for: a file, a folder, a glob, an address or a file list."""
+
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from attobarn.analysis.data.addresses import is_address
+from attobarn.errors import UsageError
+from attobarn.files import read_text
+
+SNIFF_BYTES = 2**16
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line and not line.startswith("#"):
+            yield number, line
+
+
+def file_list(entry: str, base: Path) -> Path | None:
+    """The file that this entry names, if it lists other entries."""
+    if is_address(entry) or not entry.lower().endswith((".list", ".txt")):
+        return None
+    path = base / Path(entry).expanduser()
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return None
+    if path.suffix.lower() == ".list":
+        return path
+    from attobarn.analysis.data.formats import find
+
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        _, first = next(_lines(stream.read(SNIFF_BYTES)), (0, ""))
+    # Any other text file is a sample's own file, such as a table of cross-sections.
+    one_word = len(first.split()) == 1 and "," not in first
+    named = first and (os.path.lexists(path.parent / first) or (one_word and find(first)))
+    return path if named or (one_word and is_address(first)) else None
+
+
+def expand(entry: str, base: Path) -> list[Path | str]:
+    """The files, as paths, and the addresses, as text."""
+    if not (path := file_list(entry, base)):
+        return _expand(entry, base)
+    found = []
+    for number, line in _lines(read_text(path)):
+        try:
+            found += _expand(line, path.parent)
+        except UsageError as error:
+            raise UsageError(f"{path}, line {number}: {error}") from None
+    if not found:
+        raise UsageError(f"{path} lists no file. Write a path or an address on each line.")
+    return found
+
+
+def _expand(entry: str, base: Path) -> list[Path | str]:
+    if is_address(entry):
+        return [entry]
+    pattern = Path(os.path.expanduser(entry))  # noqa: PTH111 (it raises no error for ~nobody)
+    if os.path.exists(base / pattern):  # noqa: PTH110 (nor this for a name that is too long)
+        matches = [base / pattern]
+    else:
+        names = glob.glob(str(pattern), root_dir=base, recursive=True)  # noqa: PTH207
+        matches = [base / name for name in sorted(names)]
+    files: list[Path | str] = [
+        Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+        for match in matches
+        for path in (_visible_below(match) if match.is_dir() else [match])
+        if path.is_file()
+    ]
+    if not files:
+        raise UsageError(f"No file found at {base / pattern}. Correct the path.")
+    return files
+
+
+def _visible_below(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )

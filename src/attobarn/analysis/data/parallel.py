@@ -1,0 +1,48 @@
+"""Working on a sample's files side by side."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+MEMORY_MIB = 1024
+# What the step takes before any file is read, and what each process adds while it holds a chunk.
+BASE_MIB = 224
+PROCESS_MIB = 200
+
+_work: Callable[[str], Any]
+
+
+def _granted(name: str) -> int:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdecimal() else 0
+
+
+def process_count() -> int:
+    """One for each CPU that this job may use, as far as its memory goes."""
+    cpus = len(os.sched_getaffinity(0))
+    cpus = min(cpus, _granted("SLURM_CPUS_PER_TASK") or cpus)
+    memory = _granted("SLURM_MEM_PER_NODE") or cpus * _granted("SLURM_MEM_PER_CPU") or MEMORY_MIB
+    return max(1, min(cpus, (memory - BASE_MIB) // PROCESS_MIB))
+
+
+def _call(file: str) -> Any:
+    return _work(file)
+
+
+def each[Result](
+    work: Callable[[str], Result], files: Collection[str], processes: int
+) -> Iterator[tuple[str, Result]]:
+    """Each file with its result, in order. The first failure, in that order too, is raised.
+
+    The processes are forks, so they share what `work` refers to, and cannot change it.
+    """
+    global _work
+    if min(processes, len(files)) < 2:
+        yield from zip(files, map(work, files), strict=True)
+        return
+    _work = work
+    context = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(min(processes, len(files)), context) as pool:
+        yield from zip(files, pool.map(_call, files), strict=True)
