@@ -18,7 +18,7 @@ FACTOR = 1.0123456789
 SUFFIXES = [".csv", ".tsv.gz", ".root", ".parquet"]
 
 
-def build(folder, files, view="blinded", **settings):
+def build(folder, files, view="blinded", processes=1, **settings):
     """The new folder that holds the view, and its report."""
     files = files if isinstance(files, list) else [files]
     output = Path(tempfile.mkdtemp(dir=folder))
@@ -31,6 +31,7 @@ def build(folder, files, view="blinded", **settings):
         script=str(folder / "region.py"),
         factor=FACTOR,
         noise_key=7,
+        processes=processes,
     )
     return output, Builder(job, folder).build()
 

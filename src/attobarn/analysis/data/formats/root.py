@@ -4,6 +4,7 @@ import bisect
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,10 @@ from attobarn.analysis.data.formats.base import Chunk, Mask, Table
 
 # uproot writes a list only with a branch that counts it, which std::vector branches lack.
 ADDED_COUNTER = "attobarn_n_"
+
+# Compressing takes most of a view's time, and libdeflate writes zlib's format three times as fast.
+if find_spec("deflate"):
+    uproot.ZLIB.library = "deflate"
 
 
 @contextmanager
