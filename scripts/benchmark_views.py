@@ -48,7 +48,7 @@ for index in range(files):
 PEER = """
 import os, sys, uproot
 if int(sys.argv[1]):
-    uproot.ZLIB.library = "deflate"
+    uproot.compression._DecompressZLIB.library = "deflate"
 for name in os.listdir("raw"):
     with uproot.open(f"raw/{name}") as source, uproot.recreate(f"peer/{name}") as target:
         tree = None

@@ -157,5 +157,5 @@ def test_les_houches_events_take_their_particles_along(views):
 
 
 def test_two_tables_are_not_taken_for_one(folder):
-    with pytest.raises(UsageError, match="sideband, signal. Name one with `tree:`"):
+    with pytest.raises(UsageError, match=r"sideband, signal\. Name one with `tree:`"):
         build(folder, "two", ["two.h5"], {"blind": "m > 1"})

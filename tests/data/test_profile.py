@@ -14,7 +14,7 @@ every_format = pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     monkeypatch.setattr(base, "MAX_CHUNK_ROWS", 150)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 6000)
     monkeypatch.setattr(repeats, "AT_ONCE", 100)
 
 
@@ -61,6 +61,7 @@ def test_rows_that_differ_slightly_are_no_copies(tmp_path):
         "pt": [[1, 2], [1, 2], [1, 2], [2, 1], [1, 2], [1, 2]],
         "tag": ["a", "a", "a", "a", None, "a"],
         "jets": [[{"pt": 1.0}]] * 6,
+        "raw": [b"a"] * 6,
     }
     found = profile_of(tmp_path, write(tmp_path / "a.parquet", columns), kind="mc")
     assert found.repeated_rows == 1 and found.events is None

@@ -91,3 +91,26 @@ def test_secret_factors_fill_their_range():
     assert 0.98 <= min(factors) < 0.981 and 1.019 < max(factors) <= 1.02
     assert factors[0] == secret_factor("0", "data", blind) != secret_factor("0", "other", blind)
     assert "within 2%" in sample(blind=blind).describe_blinding()
+
+
+@pytest.mark.parametrize("name", ["files.list", "files.txt"])
+def test_a_file_list_holds_paths_globs_and_addresses(tmp_path, name):
+    (tmp_path / "in").mkdir()
+    for file in ("a b.csv", "c.root"):
+        (tmp_path / "in" / file).touch()
+    lines = ["\ufeff# 2012", "a b.csv ", "", "*.root", "root://host//2011/d.root"]
+    (tmp_path / "in" / name).write_text("\r\n".join(lines))
+    listed = sample(files=[f"in/{name}", "https://host/2012/d.root?download=1"])
+    files = listed.resolve(tmp_path, fetched=False)
+    assert list(files) == ["in_a b.csv", "in_c.root", "2011_d.root", "2012_d.root"]
+    assert {tmp_path / path for path in listed.remote(tmp_path)} == set(list(files.values())[2:])
+    with pytest.raises(UsageError, match="is not fetched"):
+        listed.resolve(tmp_path)
+
+
+def test_other_text_is_no_file_list(tmp_path):
+    (tmp_path / "xsec.txt").write_text("# pb\n12.5 a.root\n")
+    assert list(sample(files=["xsec.txt"]).resolve(tmp_path)) == ["xsec.txt"]
+    (tmp_path / "files.txt").write_text("# moved\ngone.root\n")
+    with pytest.raises(UsageError, match=r"files\.txt, line 2: No file found"):
+        sample(files=["files.txt"]).resolve(tmp_path)

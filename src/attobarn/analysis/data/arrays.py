@@ -10,16 +10,20 @@ from attobarn.analysis.data.formats.base import Mask
 from attobarn.errors import UsageError
 
 
+def _is_text(kind: ak.types.Type) -> bool:
+    return kind.parameter("__array__") in ("string", "bytestring")
+
+
 def kind(values: Any) -> str:
     """What lies innermost: "bool", "int", "float", "text" or "other"."""
     if not isinstance(values, ak.Array):
         letter = np.asarray(values).dtype.kind
     else:
         inner = values.type.content
-        while hasattr(inner, "content") and inner.parameter("__array__") != "string":
+        while isinstance(getattr(inner, "content", None), ak.types.Type) and not _is_text(inner):
             inner = inner.content
-        if inner.parameter("__array__") == "string":
-            return "text"
+        if _is_text(inner):
+            return "text" if inner.parameter("__array__") == "string" else "other"
         letter = np.dtype(getattr(inner, "primitive", object)).kind
     return {"b": "bool", "i": "int", "u": "int", "f": "float", "U": "text"}.get(letter, "other")
 

@@ -15,7 +15,8 @@ import fsspec
 
 SILENCE_SECONDS = 120
 REFUSED = (401, 403)
-CREDENTIALS = "check the credentials in BEARER_TOKEN_FILE or X509_USER_PROXY"
+XROOTD_NOT_FOUND = "[3011]"
+CREDENTIALS = "Check the credentials in BEARER_TOKEN_FILE or X509_USER_PROXY"
 NETWORK = "Check the address and the network"
 
 
@@ -56,26 +57,26 @@ def _over_xrootd(address: str, target: str) -> None:
 
 def _cause(error: BaseException) -> str:
     match error:
-        case FileNotFoundError():
+        case OSError() if isinstance(error, FileNotFoundError) or XROOTD_NOT_FOUND in str(error):
             return "the server has no such file. Correct the address"
         case aiohttp.ClientHttpProxyError(status=status):
             return f"the proxy answered {status}. Check https_proxy"
         case aiohttp.ClientResponseError(status=status):
-            cure = CREDENTIALS.replace("check", "Check") if status in REFUSED else NETWORK
+            cure = CREDENTIALS if status in REFUSED else NETWORK
             return f"the server answered {status}. {cure}"
         case aiohttp.ClientConnectorCertificateError():
             return "its certificate is not trusted. Name its authority in SSL_CERT_FILE"
         case aiohttp.ClientConnectorError(host=host):
             return f"no connection to {host} could be made. {NETWORK}"
         case aiohttp.ClientPayloadError() | TimeoutError():
-            return f"the transfer broke off. {NETWORK}"
+            return f"the transfer broke off or timed out. {NETWORK}"
         case ssl.SSLError():
             return "X509_USER_PROXY holds no certificate with its key. Make a new proxy"
         case OSError(strerror=str(reason)) if not isinstance(error, aiohttp.ClientError):
             return f"{reason}. Check the disk"
         case OSError() if not isinstance(error, aiohttp.ClientError):
             said = re.sub(r"\?\S*", "", " ".join(str(error).split()))[:300].rstrip(".")
-            return f"{said}. {NETWORK}, and {CREDENTIALS}"
+            return f"{said}. {CREDENTIALS if re.search('(?i)auth|permi', said) else NETWORK}"
     return f"the download raised {type(error).__name__}. {NETWORK}"
 
 

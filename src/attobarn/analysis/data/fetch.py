@@ -50,8 +50,5 @@ def fetch(address: str, target: Path, sandbox: Sandbox) -> None:
         if outcome.status:
             last = log.read_text(errors="replace").strip().rpartition("\n")[2]
             cause = last or f"the download ended with status {outcome.status}"
-            raise AttobarnError(
-                f"Cannot fetch {shown(address)}: {cause}. Then resume; or copy the file another "
-                "way, and give its path."
-            )
+            raise AttobarnError(f"Cannot fetch {shown(address)}: {cause}.")
         Path(folder, "file").replace(target)

@@ -17,9 +17,10 @@ from attobarn.analysis.data.formats.base import Chunk, Mask, Table
 # uproot writes a list only with a branch that counts it, which std::vector branches lack.
 ADDED_COUNTER = "attobarn_n_"
 
-# Compressing takes most of a view's time, and libdeflate writes zlib's format three times as fast.
+# Compressing takes most of a view's time, and libdeflate is a faster library for zlib's format.
 if find_spec("deflate"):
-    uproot.ZLIB.library = "deflate"
+    # uproot reads with this class, from which its ZLIB, that writes, inherits.
+    uproot.compression._DecompressZLIB.library = "deflate"
 
 
 @contextmanager

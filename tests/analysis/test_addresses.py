@@ -1,0 +1,34 @@
+import shutil
+
+from support.analyst import bash
+from support.file_server import serve
+
+from attobarn.sandbox.images import build_image
+
+
+def test_an_address_is_fetched_blinded_and_profiled(user, analyst):
+    build_image("fetch")
+    analyst.script["1-1-executor"] = [[bash("cat /job/profile.md; ls /job/data/data")]]
+    files = {}
+    with serve(files) as server:
+        (user.folder / "more.list").write_text(f"{server.url}/open/more.csv?key=secret\n")
+        arguments = ("--data", "more.list", "--until", "1")
+        assert "more.csv: the server has no such file" in user.run(*arguments, status=1)
+        assert not analyst.asked
+
+        files["more.csv"] = user.data.read_bytes()
+        assert "secret" not in user.run(*arguments)
+        visible = len((user.root / "views/blinded/data/more.csv").read_text().split()) - 1
+        assert 0 < visible < 400 and len(server.requests) == 2
+        fact = f"{visible} events occur in several files"
+        assert fact in analyst.task("1-1-executor") and fact in analyst.results("1-1-executor")[0]
+        assert not any(b"secret" in log.read_bytes() for log in user.root.glob("logs/**/*.log"))
+
+        shutil.rmtree(user.root / "resources")
+        assert "fetch " in user.snakemake("--dry-run", "--until", "phase2", "--quiet", "rules")
+
+
+def test_one_address_cannot_be_both_observed_and_simulated(user):
+    with serve({}) as server:
+        address = f"{server.url}/open/a.csv"
+        assert "holds the observed data" in user.run("--data", address, "--mc", address, status=2)

@@ -1,0 +1,134 @@
+"""Addresses, fetched in the fetch image from real servers on loopback."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from support import xrootd
+from support.file_server import TOKEN, certificate, serve
+
+from attobarn.analysis.data import addresses
+from attobarn.analysis.data.fetch import PATHS, PROXIES, fetch
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.sandbox import Sandbox
+from attobarn.sandbox.cache import built_root
+from attobarn.sandbox.images import apptainer_problem, build_image
+
+FILES = {"a.csv": b"event,M\n1,90\n"}
+FETCH_EACH = """
+import pathlib, sys
+from attobarn.analysis.data.fetch import fetch
+from attobarn.errors import AttobarnError
+from attobarn.sandbox import Sandbox
+for address in sys.argv[2:]:
+    target = pathlib.Path("copies", address.partition("?")[0].rpartition("/")[2])
+    try:
+        fetch(address, target, Sandbox(pathlib.Path(sys.argv[1])))
+    except AttobarnError as error:
+        print(error)
+"""
+
+
+@pytest.fixture(scope="module")
+def image():
+    if problem := apptainer_problem():
+        pytest.skip(problem)
+    return build_image("fetch")
+
+
+@pytest.fixture
+def pem(image, tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name in PATHS or name.lower() in PROXIES]:
+        monkeypatch.delenv(name)
+    path = certificate(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(path))
+    return path
+
+
+@pytest.fixture
+def get(image, pem, tmp_path):
+    def get(address, engine="apptainer"):
+        fetch(address, tmp_path / "copies/a.csv", Sandbox(image, engine=engine))
+        return (tmp_path / "copies/a.csv").read_bytes()
+
+    return get
+
+
+@pytest.fixture
+def token(tmp_path, pem, monkeypatch):
+    (tmp_path / "token").write_text(f"{TOKEN}\n")
+    monkeypatch.setenv("BEARER_TOKEN_FILE", str(tmp_path / "token"))
+
+
+def test_a_token_goes_only_where_it_is_asked_for_over_tls(get, pem, token):
+    with serve(FILES, pem) as server, serve(FILES) as plain:
+        assert get(f"{server.url}/open/a.csv", "none") == FILES["a.csv"]
+        assert get(f"{server.url}/private/a.csv") == FILES["a.csv"]
+        with pytest.raises(AttobarnError, match="answered 401"):
+            get(f"{plain.url}/private/a.csv")
+    sent = [header for _, header in server.requests + plain.requests]
+    assert sent == [None, None, f"Bearer {TOKEN}", None]
+
+
+def test_a_grid_proxy_is_the_client_certificate(get, pem, monkeypatch):
+    monkeypatch.setenv("X509_USER_PROXY", str(pem))
+    with serve(FILES, pem, verify_clients=True) as server:
+        assert get(f"{server.url}/open/a.csv") == FILES["a.csv"]
+
+
+def test_a_proxy_server_is_used_and_its_password_not_shown(get, monkeypatch):
+    with serve(FILES) as server, serve({}) as proxy:
+        monkeypatch.setenv("https_proxy", proxy.url.replace("//", "//me:secret@"))
+        with pytest.raises(AttobarnError, match="the proxy answered 501") as caught:
+            get(f"{server.url.replace('http', 'https')}/open/a.csv")
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("open/b.csv", "no such file"), ("short/a.csv", "broke off"), ("open/a.csv", "not trusted")],
+)
+def test_a_failure_is_one_line_and_leaves_nothing(get, pem, tmp_path, monkeypatch, path, message):
+    if message == "not trusted":
+        monkeypatch.delenv("SSL_CERT_FILE")
+    with serve(FILES, pem) as server, pytest.raises(AttobarnError, match=message) as caught:
+        get(f"{server.url}/{path}?key=secret")
+    assert "\n" not in str(caught.value) and "secret" not in str(caught.value)
+    assert not list((tmp_path / "copies").iterdir())
+
+
+def test_xrootd(image, pem, tmp_path):
+    (tmp_path / "served").mkdir()
+    content = os.urandom(9 * 2**20)
+    (tmp_path / "served/a.root").write_bytes(content)
+    server = [xrootd.__file__, built_root(image) / "opt/env/bin/xrootd", tmp_path / "served"]
+    names = [f"{xrootd.ADDRESS}//{name}?authz=secret" for name in ("a.root", "b.root")]
+    command = [sys.executable, *server, sys.executable, "-c", FETCH_EACH, image, *names]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    assert [file.read_bytes() == content for file in (tmp_path / "copies").iterdir()] == [True]
+    assert "b.root: the server has no such file" in done.stdout and "secret" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("s3://bucket/a.root", "only https://"),
+        ("https://me:secret@host/a.root", "password"),
+        ("root://host//store/*.root", "one file"),
+        ("https://host/folder/?key=secret", "one file"),
+        ("https:///a.root", "host or port"),
+        ("https://host:port/a.root", "host or port"),
+    ],
+)
+def test_unusable_addresses(address, message):
+    with pytest.raises(UsageError, match=message) as caught:
+        addresses.local_path(address)
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("path", ["../../a", "%2E%2E/%2E%2E", "a/{b} c.root", "..%2F..%2Fa"])
+def test_a_copy_stays_in_its_folder(path):
+    copy = addresses.local_path(f"https://host/{path}")
+    assert os.path.normpath(copy) == copy and copy.startswith(addresses.FOLDER) and "{" not in copy
