@@ -78,6 +78,7 @@ VIEWS = {
     "narrow": (TABLES, {"blind": "121 < m < 130", "columns": ["event"]}),
     "scaled": (["columns.hdf5"], {"blind": SCALE}),
     "les": (["les.h5"], {"blind": "any(abs(m - 125) < 4)"}),
+    "empty": (["les.h5", *TABLES], {}),
 }
 
 
@@ -154,6 +155,10 @@ def test_les_houches_events_take_their_particles_along(views):
     assert view["pylhe"] == [[90.123], [140.456]] and len(view["particles"]) == 2
     assert [row[2] for row in view["events"]] == [0, 1]
     assert view["procInfo"] == [[1, 4, -1, 0, 0, 0]]
+
+
+def test_an_empty_view_can_be_read(views):
+    assert views["empty/les.h5"]["pylhe"] == [] and views["empty/compound.h5"] == {"ntuple": []}
 
 
 def test_two_tables_are_not_taken_for_one(folder):

@@ -114,8 +114,9 @@ def test_an_unreadable_simulation_does_not_stop_the_analysis(tmp_path):
 
 def test_a_huge_sample_is_read_in_part_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(profiler, "MAX_CELLS", 200)
-    found = profile_of(tmp_path, write(tmp_path / "a.root", {"x": np.arange(999)}), kind="mc")
-    assert found.rows == 300 and "only the first rows" in describe({"mc": found})
+    found = profile_of(tmp_path, write(tmp_path / "a.root", {"event": np.arange(999)}), kind="mc")
+    assert found.rows == 300 and "first rows" in describe({"mc": found})
+    assert found.events.count == 999
 
 
 @pytest.mark.parametrize("samples", [1, 3, 300])

@@ -44,11 +44,26 @@ def plain(values: ak.Array) -> NDArray[Any] | None:
     return np.asarray(layout.data) if layout.is_numpy and layout.data.ndim == 1 else None
 
 
+def unlisted(lists: ak.Array) -> tuple[NDArray[np.int64], ak.Array]:
+    """Each row's number of entries, and all those entries in a row. A missing list has none."""
+    layout = lists.layout
+    if isinstance(layout, ak.contents.ListOffsetArray):
+        # The general way costs milliseconds, and a file may have a thousand such columns.
+        offsets = np.asarray(layout.offsets, dtype=np.int64)
+        return np.diff(offsets), ak.Array(layout.content[offsets[0] : offsets[-1]])
+    lists = ak.fill_none(ak.from_regular(lists, axis=1), [], axis=0)
+    return ak.to_numpy(ak.num(lists, axis=1)), ak.flatten(lists, axis=1)
+
+
 def missing(values: ak.Array) -> Mask:
     """The rows that hold a NaN or lack a value."""
     if (numbers := plain(values)) is not None:
         return np.isnan(numbers) if numbers.dtype.kind == "f" else np.zeros(len(numbers), bool)
     rows = np.zeros(len(values), dtype=bool)
+    if values.ndim > 1 and isinstance(values.layout, ak.contents.ListOffsetArray):
+        counts, entries = unlisted(values)
+        rows[np.cumsum(counts).searchsorted(np.flatnonzero(missing(entries)), "right")] = True
+        return rows
     for axis in range(values.ndim):
         rows |= per_row(ak.is_none(values, axis=axis))
     return rows | per_row(np.isnan(values)) if kind(values) == "float" else rows

@@ -60,15 +60,17 @@ def text_word(text: str) -> np.uint64:
     return np.uint64(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()))
 
 
+def _sums(entries: Hashes, counts: NDArray[np.int64]) -> Hashes:
+    running, ends = np.cumsum(np.append(np.uint64(0), entries)), np.cumsum(counts)
+    sums: Hashes = running[ends] - running[ends - counts]
+    return sums
+
+
 def words(values: ak.Array) -> Hashes:
     """One word for each row, the same for equal values of whatever type."""
     if values.ndim > 1:
-        values = ak.fill_none(ak.from_regular(values, axis=1), [], axis=0)
-        counts = ak.to_numpy(ak.num(values, axis=1))
-        running = np.cumsum(np.append(np.uint64(0), mix(words(ak.flatten(values, axis=1)))))
-        ends = np.cumsum(counts)
-        sums: Hashes = running[ends] - running[ends - counts]
-        return sums
+        counts, entries = arrays.unlisted(values)
+        return _sums(mix(words(entries)), counts)
     if arrays.kind(values) in ("text", "other"):
         return np.array([_cell_word(cell) for cell in values.to_list()], dtype=np.uint64)
     stored = ak.to_numpy(values)
@@ -106,14 +108,9 @@ def _exact_words(values: ak.Array) -> Hashes:
     """As `words`, but every bit of a number counts, and so does the order within a list."""
     if (numbers := arrays.plain(values)) is None:
         if values.ndim > 1:
-            values = ak.fill_none(ak.from_regular(values, axis=1), [], axis=0)
-            counts = ak.to_numpy(ak.num(values, axis=1))
-            ends = np.cumsum(counts)
-            places = np.arange(counts.sum()) - np.repeat(ends - counts, counts)
-            entries = mix(mix(_exact_words(ak.flatten(values, axis=1))) ^ places.view(np.uint64))
-            running = np.cumsum(np.append(np.uint64(0), entries))
-            sums: Hashes = running[ends] - running[ends - counts]
-            return sums
+            counts, entries = arrays.unlisted(values)
+            places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+            return _sums(mix(mix(_exact_words(entries)) ^ places.view(np.uint64)), counts)
         if values.fields:
             fields = Chunk(len(values), values.__getitem__, lambda array: array)
             return row_hashes(fields, values.fields)

@@ -73,7 +73,7 @@ def _summary(profile: Profile) -> Iterator[str]:
     if profile.files:
         yield f"{profile.rows} rows and {len(profile.columns)} columns in {profile.files} file(s)."
     if not profile.whole:
-        yield "The sample is larger: only the first rows of each file were read."
+        yield "The sample is larger: except to count events, only each file's first rows were read."
     if profile.rows:
         yield f"{profile.repeated_rows} rows are copies of another row."
     if profile.rows_in_several_files:

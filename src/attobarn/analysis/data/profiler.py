@@ -9,14 +9,14 @@ import awkward as ak
 import numpy as np
 
 from attobarn.analysis.data import arrays, formats, identity, parallel
-from attobarn.analysis.data.formats.base import Table
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.profile import Column, Events, Profile
 from attobarn.analysis.data.repeats import Spill, count_repeats
 from attobarn.analysis.data.samples import Sample, Scale
 from attobarn.errors import UsageError
 
 # Rows times columns. Beyond this a profile would take hours, so each file gets an equal share.
-MAX_CELLS = 2_000_000_000
+MAX_CELLS = 1_000_000_000
 # A column whose chunks or files differ in type has the last of these among them.
 TYPES = ("empty", "bool", "int", "float", "text", "other")
 
@@ -31,6 +31,11 @@ class _Survey:
     whole: bool = True
     columns: dict[str, Column] = field(default_factory=dict)
 
+    def add_events(self, chunk: Chunk) -> None:
+        if self.ids:
+            known = ~np.any([arrays.missing(chunk[name]) for name in self.ids.values()], axis=0)
+            self.events.add(identity.event_hashes(chunk, self.ids, numbered=False)[known])
+
 
 def _measure(values: ak.Array, *, typed: bool) -> Column:
     kind, lacking = arrays.kind(values), int(arrays.missing(values).sum())
@@ -38,6 +43,8 @@ def _measure(values: ak.Array, *, typed: bool) -> Column:
         return Column(type="empty", missing=lacking)
     column = Column(type="list of " * (values.ndim - 1) + kind, missing=lacking)
     if kind in ("int", "float"):
+        while values.ndim > 1:
+            _, values = arrays.unlisted(values)
         flat = arrays.plain(values)
         numbers = ak.to_numpy(ak.flatten(values, axis=None)) if flat is None else flat
         if kind == "float" and not (finite := np.isfinite(numbers)).all():
@@ -79,9 +86,11 @@ def _survey(table: Table, sample: Sample, spill: Path, cells: int) -> _Survey:
             measured = _measure(chunk[name], typed=table.typed)
             _merge(survey.columns, name, measured, other_file=False)
         survey.rows.add(identity.row_hashes(chunk, names))
-        if ids:
-            known = ~np.any([arrays.missing(chunk[name]) for name in ids.values()], axis=0)
-            survey.events.add(identity.event_hashes(chunk, ids, numbered=False)[known])
+        survey.add_events(chunk)
+    if ids and not survey.whole:
+        survey.events = Spill(spill.with_suffix(".all"))
+        for chunk in table.chunks(set(ids.values())):
+            survey.add_events(chunk)
     return survey
 
 

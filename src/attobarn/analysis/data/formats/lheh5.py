@@ -1,6 +1,7 @@
 """Les Houches events in HDF5 (arXiv:2309.13154): each row of `events` points into `particles`."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +59,13 @@ class LheH5Table(Table):
             for start in range(0, len(file["events"]), self.step):
                 yield self._chunk(file["events"][start : start + self.step], file["particles"])
 
-    def _begin(self, file: Any) -> None:
+    def _begin(self, file: Any, *, empty: bool) -> None:
         with hdf5.open_file(self.path) as source:
             for key in ("events", "particles"):
-                hdf5.create(file, key, source[key].dtype, source[key].shape[1:])
+                if empty:  # pylhe cannot read an empty dataset that could grow.
+                    file[key] = source[key][:0]
+                else:
+                    hdf5.create(file, key, source[key].dtype, source[key].shape[1:])
             for key in filter(source.__contains__, SETUP):
                 values = source[key][()]
                 if self.hiding and key == "procInfo":
@@ -77,8 +81,10 @@ class LheH5Table(Table):
             for chunk, keep in rows
         )
         with hdf5.open_file(target, "w") as file:
-            self._begin(file)
-            for batch in base.rebatch(pieces, self.step, ak.concatenate):
+            batches = base.rebatch(pieces, self.step, ak.concatenate)
+            first = list(islice(batches, 1))
+            self._begin(file, empty=not first)
+            for batch in chain(first, batches):
                 flat = {name: ak.to_numpy(ak.flatten(batch[name], axis=None)) for name in columns}
                 counts = ak.to_numpy(ak.num(batch[self.particle[0]]))
                 flat["start"] = len(file["particles"]) + np.cumsum(counts) - counts
