@@ -172,4 +172,5 @@ def test_any_number_of_processes_gives_the_same(tmp_path, blind):
 def test_processes_fit_the_job(monkeypatch, cpus, granted, expected):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(cpus)))
     monkeypatch.setattr("os.environ", {f"SLURM_{key}": value for key, value in granted.items()})
-    assert parallel.process_count() == expected
+    assert parallel.process_count(["a.root"]) == expected
+    assert parallel.process_count(["a.parquet"]) == (3 if expected == 4 else expected)

@@ -2,14 +2,17 @@
 
 import multiprocessing
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
+
+from attobarn.analysis.data import formats
 
 MEMORY_MIB = 1024
 # What the step takes before any file is read, and what each process adds while it holds a chunk.
 BASE_MIB = 224
 PROCESS_MIB = 200
+ARROW_PROCESS_MIB = 265
 
 _work: Callable[[str], Any]
 
@@ -19,12 +22,13 @@ def _granted(name: str) -> int:
     return int(value) if value.isdecimal() else 0
 
 
-def process_count() -> int:
-    """One for each CPU that this job may use, as far as its memory goes."""
+def process_count(files: Iterable[str] = ()) -> int:
+    """One for each CPU that this job may use, as far as its memory goes with these files."""
     cpus = len(os.sched_getaffinity(0))
     cpus = min(cpus, _granted("SLURM_CPUS_PER_TASK") or cpus)
     memory = _granted("SLURM_MEM_PER_NODE") or cpus * _granted("SLURM_MEM_PER_CPU") or MEMORY_MIB
-    return max(1, min(cpus, (memory - BASE_MIB) // PROCESS_MIB))
+    arrow = any(formats.find(file) in ("text", "parquet") for file in files)
+    return max(1, min(cpus, (memory - BASE_MIB) // (ARROW_PROCESS_MIB if arrow else PROCESS_MIB)))
 
 
 def _call(file: str) -> Any:

@@ -61,7 +61,7 @@ def build_views(
         view=view,
         sources={file: inside(path) for file, path in files.items()},
         output="work",
-        processes=process_count(),
+        processes=process_count(files),
     )
     if sample.function and view == "blinded":
         job.script = inside(base / Path(sample.function[0]).expanduser())

@@ -16,6 +16,8 @@ from attobarn.analysis.data.formats.base import Chunk, Mask, Table
 
 # uproot writes a list only with a branch that counts it, which std::vector branches lack.
 ADDED_COUNTER = "attobarn_n_"
+# With a thousand branches, most of them flags or short lists, small chunks cost more than the data.
+WIDE_ROWS = 5000
 
 # Compressing takes most of a view's time, and libdeflate is a faster library for zlib's format.
 if find_spec("deflate"):
@@ -83,7 +85,8 @@ class _RootTable(Table):
 
     def _rows(self, columns: Collection[str]) -> int:
         flat = sum(isinstance(self.types[name], ak.types.NumpyType) for name in columns)
-        return base.chunk_rows(flat, len(columns) - flat)
+        rows = base.chunk_rows(flat, len(columns) - flat)
+        return min(base.MAX_CHUNK_ROWS, max(rows, min(4 * rows, WIDE_ROWS)))
 
     def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         with _open(self.path) as file:
