@@ -4,7 +4,8 @@ cores: 4
 scheduler: greedy
 # attobarn has its own lock, which dies with its holder; Snakemake's would outlive a `kill -9`.
 nolock: true
-rerun-incomplete: true
+# Every record is written whole or not at all, so one that exists is complete, whoever was killed.
+ignore-incomplete: true
 rerun-triggers: [mtime, params]
 # One failed reviewer leaves the other two to finish.
 keep-going: true

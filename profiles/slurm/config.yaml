@@ -1,18 +1,44 @@
-# Each step as a Slurm job. Copy this folder and add your slurm_account and slurm_partition.
+# Steps as Slurm jobs. Copy this folder, name your account, and give --profile the copy.
+# docs/clusters.md explains it; ../perlmutter and ../university are examples.
 executor: slurm
-jobs: 8
+jobs: 50
+cores: all
+local-cores: 4
 default-resources:
-  runtime: 240
-  mem_mb: 4000
+  # slurm_account: ...
+  # slurm_partition: ...
+  # qos: ...
+  # Minutes and megabytes. Both grow when a step is tried again.
+  runtime: 120 * attempt
+  mem_mb: 2000 * attempt
+retries: 2
+# Any of the resources above can be set for one kind of step.
+set-resources:
+  # The job that --submit queues. It requeues itself before its time is up.
+  controller: {runtime: 720, mem_mb: 4000, cpus_per_task: 2}
+  view: {runtime: 240 * attempt, mem_mb: 4000 * attempt, cpus_per_task: 4}
+  execute: {runtime: 240 * attempt, mem_mb: 4000 * attempt}
+  compute: {runtime: 360 * attempt, mem_mb: 4000 * attempt}
+  seal: {runtime: 360 * attempt, mem_mb: 4000 * attempt}
+  merge: {mem_mb: 4000 * attempt}
+  reproduce: {runtime: 360 * attempt, mem_mb: 4000 * attempt}
+# These short steps run in the controller, and a round's three reviewers share one job.
+config: [in_controller=write+check+arbiter]
+groups: {review: reviews}
+group-components: {reviews: 3}
+
+slurm-requeue: true
 # sacct hangs without a word on clusters that keep no accounts.
 slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 10
+# Otherwise the shell reads a job's command twice, and expands any $ in a path.
+slurm-pass-command-as-script: true
 latency-wait: 60
 
 # As in the local profile.
 scheduler: greedy
 nolock: true
-rerun-incomplete: true
+ignore-incomplete: true
 rerun-triggers: [mtime, params]
 keep-going: true
 quiet: [rules, host]

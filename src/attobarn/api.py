@@ -7,12 +7,12 @@ from typing import Any
 from attobarn.agent import loop
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import tool
-from attobarn.analysis import scaffold, steering
+from attobarn.analysis import batch, scaffold, steering
 from attobarn.analysis.config import make_config
-from attobarn.analysis.controller import drive, find_profile
+from attobarn.analysis.controller import drive
 from attobarn.analysis.folder import CONFIG, Analysis
-from attobarn.analysis.locks import take_control
-from attobarn.analysis.phases import find_phase
+from attobarn.analysis.locks import Control
+from attobarn.analysis.phases import Phase, find_phase
 from attobarn.analysis.scaffold import Notify
 from attobarn.analysis.status import Status, status_of
 from attobarn.errors import UsageError
@@ -66,27 +66,39 @@ def find_analysis(name: str, base_dir: str | Path) -> Analysis:
     return Analysis(root)
 
 
+def _go(
+    analysis: Analysis, until: Phase | None, progress: Notify, *, submit: bool, prepare: bool
+) -> Status:
+    status = drive(analysis, until=until, notify=progress, prepare=prepare or submit)
+    if not submit or status.exit_status:
+        return status
+    batch.submit(analysis, until)
+    return status_of(analysis)
+
+
 def run_analysis(
     question: str | None = None,
     *,
     example: str | None = None,
     base_dir: str | Path = BASE_DIR,
     until: str | None = None,
-    profile: str = "local",
+    submit: bool = False,
+    prepare: bool = False,
     progress: Notify = _quiet,
     **settings: Any,
 ) -> Status:
     """Run an analysis until it is done, waits or halts. `settings` are keys of analysis.yaml."""
     last = find_phase(until) if until else None
     base = Path(base_dir).expanduser()
-    find_profile(profile, base)
     settings = scaffold.anchored(settings, Path())
+    if submit or batch.is_batch():
+        settings.setdefault("profile", "slurm")
     if example:
         config, asked = scaffold.from_example(example, settings, progress)
     else:
         config, asked = make_config(settings), ""
     analysis = scaffold.create(config, asked if question is None else question, base, progress)
-    return drive(analysis, until=last, profile=profile, notify=progress)
+    return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
 
 def resume_analysis(
@@ -96,15 +108,19 @@ def resume_analysis(
     from_phase: str | None = None,
     guidance: str | None = None,
     until: str | None = None,
-    profile: str = "local",
+    submit: bool = False,
+    prepare: bool = False,
     progress: Notify = _quiet,
     **settings: Any,
 ) -> Status:
     """Go on with an analysis. `settings` change its analysis.yaml."""
     analysis = find_analysis(name, base_dir)
+    if batch.restarts():  # These were carried out when the job first ran.
+        from_phase = guidance = None
+    if (submit or batch.is_batch()) and analysis.config.profile == "local":
+        settings.setdefault("profile", "slurm")
     first, last = (find_phase(each) if each else None for each in (from_phase, until))
-    find_profile(profile, analysis.root)
-    with take_control(analysis):
+    with Control(analysis):
         needs_models = bool(first or guidance or analysis.unfinished)
         settings = scaffold.anchored(settings, Path())
         analysis = steering.change_settings(analysis, settings, models=needs_models)
@@ -112,7 +128,7 @@ def resume_analysis(
             progress(f"The phases from {first.id} on are set aside in {aside}.")
         if guidance is not None:
             steering.guide(analysis, guidance)
-    return drive(analysis, until=last, profile=profile, notify=progress)
+    return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
 
 def analysis_status(name: str, *, base_dir: str | Path = BASE_DIR) -> Status:

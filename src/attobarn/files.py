@@ -1,10 +1,13 @@
 """Reading and writing the files that hold all state."""
 
 import difflib
+import errno
 import hashlib
 import os
+import time
 import tomllib
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from attobarn.errors import UsageError
 
 MAX_CONFIG_BYTES = 16 * 2**20
+SPACE_SECONDS = 1800
 
 
 class Strict(BaseModel):
@@ -62,6 +66,18 @@ def write_atomic(path: Path, content: str | bytes, mode: int = 0o666) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def await_space[Result](write: Callable[[], Result]) -> Result:
+    """Write what has been paid for and cannot be had again, waiting out a full disk."""
+    deadline = time.monotonic() + SPACE_SECONDS
+    while True:
+        try:
+            return write()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT) or time.monotonic() > deadline:
+                raise
+        time.sleep(1)
 
 
 def save(path: Path, record: BaseModel) -> None:

@@ -7,12 +7,18 @@ from snakemake.utils import validate
 
 from attobarn.analysis import gate
 from attobarn.analysis.folder import CONFIG, NOTE, RESULTS, Analysis
+from attobarn.analysis.parts import declares
 from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
 from attobarn.analysis.plan import Plan, lacking, locate
+from attobarn.analysis.records import Split
+from attobarn.analysis.scatter import PLANS
 from attobarn.analysis.step import launch
 from attobarn.errors import AttobarnError
+from attobarn.files import load
 
 ROUND = "{folder}/rounds/{n}"
+# A profile names the steps that do not queue, joined by +.
+IN_CONTROLLER = str(config.pop("in_controller", "")).split("+")
 
 
 def or_exit(function, *arguments):
@@ -48,6 +54,8 @@ wildcard_constraints:
     n=r"\d+",
     role="|".join(REVIEWERS),
     view="blinded|partial|full",
+    run=r"\w+-\w+",
+    batch=r"\d+",
 
 
 onstart:
@@ -62,6 +70,10 @@ def step(log, *arguments):
     """Carry out a step. It starts its own containers, since each step needs other mounts."""
     if status := launch(analysis, str(log), *map(str, arguments)):
         raise WorkflowError(f"The step {arguments[0]} ended with status {status}.")
+
+
+def in_controller(rule):
+    return rule in IN_CONTROLLER
 
 
 def means(record):
@@ -102,9 +114,36 @@ def view_permission(wildcards):
     return lacking([f"{find_phase(after).folder}/passed.json"]) if after else []
 
 
+def split_inputs(wildcards):
+    name, _, number = wildcards.run.partition("-")
+    phase = find_phase(name)
+    if number.isdigit():
+        return [*plan.needs(phase), f"{phase.folder}/rounds/{number}/draft.json"]
+    return [*plan.needs(phase), *lacking(plan.published(phase) * (number == "final"))]
+
+
+def batches(wildcards):
+    split = Path(checkpoints.split.get(run=wildcards.run).output[0])
+    count = len(load(split, Split).batches)
+    return [str(split), *(f"{split.parent}/{batch}.done" for batch in range(count))]
+
+
+def merged(run):
+    """The jobs on each file that this run of the code waits for, if it has any."""
+    split = Path(checkpoints.split.get(run=run).output[0])
+    return [str(split), *[f"{split.parent}/merge.done"] * load(split, Split).merge]
+
+
+def compute_inputs(wildcards):
+    if Path(f"{ROUND}/computed.json".format(**wildcards)).exists():
+        return []
+    return merged(f"{find_phase(wildcards.folder).id}-{wildcards.n}")
+
+
 def seal_inputs(wildcards):
-    sealed = Path(wildcards.folder, "sealed.json").exists()
-    return [] if sealed else plan.needs(find_phase(wildcards.folder))
+    if Path(wildcards.folder, "sealed.json").exists():
+        return []
+    return merged(f"{find_phase(wildcards.folder).id}-seal")
 
 
 def deciding_verdict(phase):
@@ -129,8 +168,8 @@ def publishing_inputs(phase):
     )
 
 
-def reproducing_inputs():
+def reproducing_inputs(_):
     last = PHASES[-1]
-    if not lacking([RESULTS, NOTE]):
-        return [*lacking(plan.working_images), *plan.views(last)]
-    return [*plan.needs(last), *lacking(plan.published(last))]
+    if lacking([RESULTS, NOTE]) or declares(analysis.current(last).code):
+        return merged(f"{last.id}-final")
+    return lacking(plan.working_images)

@@ -6,6 +6,7 @@ rule seal:
         "{folder}/sealed.json",
     log:
         "{folder}/logs/seal.log",
+    localrule: in_controller("seal")
     run:
         step(log, "seal", wildcards.folder)
 
@@ -23,6 +24,7 @@ for phase in plan.reachable:
             plan.published(phase),
         log:
             f"{phase.folder}/logs/publish.log",
+        retries: 0
         localrule: True
         params:
             phase=phase.id,
@@ -43,11 +45,13 @@ for phase in PHASES[len(plan.reachable) :]:
 rule reproduce:
     """No model: the final code runs on the data once more, and the note is set from that run."""
     input:
-        reproducing_inputs(),
+        reproducing_inputs,
+        plan.views(PHASES[-1]),
     output:
         report(RESULTS, caption="../report/results.rst", category="Results"),
         report(NOTE, caption="../report/note.rst", category="Results"),
     log:
         "logs/reproduce.log",
+    localrule: in_controller("reproduce")
     run:
         step(log, "reproduce")

@@ -6,6 +6,7 @@ rule execute:
         f"{ROUND}/draft.json",
     log:
         "{folder}/logs/{n}_execute.log",
+    localrule: in_controller("execute")
     run:
         step(log, "execute", wildcards.folder, wildcards.n)
 
@@ -13,12 +14,13 @@ rule execute:
 rule compute:
     """No model: the code runs from a clean folder, and alone produces results."""
     input:
-        means("computed"),
+        compute_inputs,
         f"{ROUND}/draft.json",
     output:
         f"{ROUND}/computed.json",
     log:
         "{folder}/logs/{n}_compute.log",
+    localrule: in_controller("compute")
     run:
         step(log, "compute", wildcards.folder, wildcards.n)
 
@@ -32,6 +34,7 @@ rule write:
         f"{ROUND}/note.json",
     log:
         "{folder}/logs/{n}_write.log",
+    localrule: in_controller("write")
     run:
         step(log, "write", wildcards.folder, wildcards.n)
 
@@ -46,6 +49,7 @@ rule check:
         f"{ROUND}/check.json",
     log:
         "{folder}/logs/{n}_check.log",
+    localrule: in_controller("check")
     run:
         step(log, "check", wildcards.folder, wildcards.n)
 
@@ -59,6 +63,7 @@ rule review:
         f"{ROUND}/{{role}}.json",
     log:
         "{folder}/logs/{n}_{role}.log",
+    localrule: in_controller("review")
     run:
         step(log, wildcards.role, wildcards.folder, wildcards.n)
 
@@ -72,5 +77,6 @@ checkpoint arbiter:
         f"{ROUND}/verdict.json",
     log:
         "{folder}/logs/{n}_arbiter.log",
+    localrule: in_controller("arbiter")
     run:
         step(log, "arbiter", wildcards.folder, wildcards.n)

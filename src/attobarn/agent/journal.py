@@ -1,12 +1,12 @@
 """A run's append-only record on disk, and what can be read from it without a model."""
 
 import fcntl
-import functools
 import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,9 @@ from attobarn.agent.events import Event, Replied
 from attobarn.agent.images import image_kind
 from attobarn.agent.state import AgentResult, State, Totals
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import explain, write_atomic
+from attobarn.files import await_space, explain, write_atomic
 
-__all__ = ["Journal", "Totals", "finished", "open_journal", "replies", "totals"]
+__all__ = ["Journal", "Totals", "finished", "open_journal", "replies", "restore", "totals"]
 
 # Most of a journal's bytes are in these lines, which a reader of replies need not parse.
 _NOT_REPLIES = tuple(
@@ -33,7 +33,7 @@ class Journal:
     """A run's state, which changes only by events that are safely on disk."""
 
     def __init__(self, path: Path | None = None, stream: FileIO | None = None) -> None:
-        self.state = _restore(path) if path else State()
+        self.state = restore(path) if path else State()
         self._path = path
         self._stream = stream
         self._images: dict[str, bytes] = {}
@@ -50,7 +50,7 @@ class Journal:
             with _writing(self._path):
                 rest = memoryview(line)
                 while rest:
-                    rest = rest[self._stream.write(rest) :]
+                    rest = rest[await_space(partial(self._stream.write, rest)) :]
                 os.fsync(self._stream.fileno())
         # Applying what was written, not what was given, makes a resumed run see the same bytes.
         self.state.apply(_parse(line))
@@ -107,7 +107,7 @@ def replies(journal: Path) -> list[dict[str, Any]]:
 
 def finished(journal: Path) -> AgentResult | None:
     """The result of a run that stopped as "done", or else None."""
-    state = _restore(journal)
+    state = restore(journal)
     return state.result("done") if state.done else None
 
 
@@ -144,7 +144,7 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
         raise UsageError(f"Cannot read the journal {path}: {error.strerror}.") from None
 
 
-@functools.cache
+@cache
 def _adapter() -> TypeAdapter[Event]:
     return TypeAdapter(Event)
 
@@ -169,7 +169,7 @@ def _replied(path: Path) -> Iterator[Replied]:
             raise _damaged(path, number, error) from None
 
 
-def _restore(path: Path) -> State:
+def restore(path: Path) -> State:
     state = State()
     for number, line in enumerate(_whole_lines(path), 1):
         try:

@@ -15,6 +15,7 @@ from attobarn.analysis.checks import NOTE_FILE, check_analysis, check_note, note
 from attobarn.analysis.compute import computed_for
 from attobarn.analysis.folder import Round, load_if_there
 from attobarn.analysis.handover import take_text, take_tree
+from attobarn.analysis.parts import merged_for, show_merged
 from attobarn.analysis.phases import REVIEWERS, Role
 from attobarn.analysis.progress import report_step
 from attobarn.analysis.records import Check, Computed, Draft, Finding, NoteDraft
@@ -26,6 +27,10 @@ SEED = Path(__file__).with_name("seed")
 BIBLIOGRAPHY = "references.bib"
 LOG = "experiment_log.md"
 MAX_CODE_BYTES = 64 * 2**20
+TRIAL = (
+    "\n\nThis was a trial, without {} of the files. Jobs run those once you have handed in, and "
+    "the checks are made again. If a failure is due to its size alone, set despite_failures."
+)
 
 
 @dataclass
@@ -148,12 +153,19 @@ def execute(round_: Round) -> None:
         with tempfile.TemporaryDirectory(dir=work.parent) as temporary:
             code = Path(temporary, "code")
             draft = _take_draft(round_, work, code)
-            computed = computed_for(analysis, phase, code)
-        return check_analysis(round_, draft, computed), listing(computed.outputs)
+            merged = merged_for(analysis, phase, code, trial=True)
+            computed = computed_for(analysis, phase, code, merged)
+        show_merged(round_, merged.key)
+        details = listing(computed.outputs) + TRIAL.format(merged.skipped) * bool(merged.skipped)
+        return check_analysis(round_, draft, computed), details
 
     todo = _outstanding(round_, "analysis")
     summary = "The analysis is unchanged in this round."
+    sealed = load_if_there(analysis.folder(phase) / "sealed.json", Computed)
     if first or todo:
+        if not totals(round_.journal(role)).calls:
+            latest = sealed if first and sealed else last.computed if last else None
+            show_merged(round_, latest.merged if latest else None)
         result = run_role(
             round_,
             role,
@@ -161,7 +173,7 @@ def execute(round_: Round) -> None:
             _hand_in_tools(examine),
             todo=todo,
             suggestions=_suggestions(round_, "analysis"),
-            sealed=load_if_there(analysis.folder(phase) / "sealed.json", Computed),
+            sealed=sealed,
         )
         summary = _summary(round_, role, result)
     draft = _take_draft(round_, work, round_.code)

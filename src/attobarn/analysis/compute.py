@@ -2,54 +2,50 @@
 
 import hashlib
 import shutil
-import tempfile
+from functools import partial
 from pathlib import Path
 
-from attobarn.agent.tools.output import read_shortened
 from attobarn.analysis import gate
 from attobarn.analysis.folder import Analysis, Round, load_if_there, now
-from attobarn.analysis.handover import take_tree
+from attobarn.analysis.parts import STORE, Merged, merged_for, show_merged
 from attobarn.analysis.phases import Phase, find_phase
 from attobarn.analysis.progress import report, report_step
 from attobarn.analysis.records import Computed, Seen
-from attobarn.analysis.results import read_outputs
+from attobarn.analysis.results import Outputs, read_outputs
+from attobarn.analysis.runs import run_script
 from attobarn.analysis.staging import secret_of
-from attobarn.analysis.workspace import analysis_image, phase_sandbox
+from attobarn.analysis.workspace import MERGED, analysis_image, phase_sandbox
 from attobarn.files import save, tree_hash
+from attobarn.sandbox import Mount
 
 MAX_OUTPUT_BYTES = 2**30
-LOG = "run.log"
 
 
-def run_code(analysis: Analysis, phase: Phase, code: Path, target: Path) -> Computed:
+def run_code(
+    analysis: Analysis, phase: Phase, code: Path, target: Path, merged: Merged
+) -> Computed:
     """Run `code` on the phase's view, and leave in `target` what it wrote."""
-    problems: list[str] = []
-    limit = analysis.config.compute_timeout
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".run-", dir=target.parent) as temporary:
-        work, log = Path(temporary, "work"), Path(temporary, LOG)
-        shutil.copytree(code, work / "code")
-        sandbox = phase_sandbox(analysis, phase, work, with_data=True, more=[])
-        outcome = sandbox.run("bash code/run.sh", output=log, timeout=limit)
-        if outcome.timed_out:
-            problems.append(f"code/run.sh ran for more than the limit of {limit:g} s.")
-        elif outcome.status:
-            printed, _ = read_shortened(log, 4000)
-            problems.append(f"code/run.sh ended with status {outcome.status}:\n{printed.strip()}")
-        take_tree(work / "out", target, MAX_OUTPUT_BYTES, problems)
-        shutil.rmtree(target / LOG, ignore_errors=True)
-        log.replace(target / LOG)
+    if merged.problems:
+        return Computed(key=target.name, code="", outputs=Outputs(), problems=merged.problems)
+    more = [Mount(analysis.root / STORE / merged.key, MERGED)] if merged.key else []
+    sandbox = partial(phase_sandbox, analysis, phase, with_data=True, more=more)
+    problems = run_script(analysis, code, "", sandbox, target, MAX_OUTPUT_BYTES)
     outputs, invalid = read_outputs(target)
     return Computed(
-        key=target.name, code=tree_hash(code), outputs=outputs, problems=[*problems, *invalid]
+        key=target.name,
+        code=tree_hash(code),
+        outputs=outputs,
+        merged=merged.key,
+        problems=[*problems, *invalid],
     )
 
 
-def computed_for(analysis: Analysis, phase: Phase, code: Path) -> Computed:
+def computed_for(analysis: Analysis, phase: Phase, code: Path, merged: Merged) -> Computed:
     """The clean run of this code in this phase. Agents cannot write where runs are kept."""
     assert phase.view
     views = [analysis.views(view).model_dump_json() for view in ("blinded", phase.view)]
     inputs = [tree_hash(code), gate.inputs_hash(analysis), analysis_image(analysis).name, *views]
+    inputs += [merged.key or "", *merged.problems] if merged != Merged() else []
     key = hashlib.sha256("\0".join(inputs).encode()).hexdigest()[:16]
     target = analysis.folder(phase) / "computed" / key
     record = target.with_suffix(".json")
@@ -57,14 +53,16 @@ def computed_for(analysis: Analysis, phase: Phase, code: Path) -> Computed:
     if known and not known.problems and target.is_dir():
         return known
     record.unlink(missing_ok=True)
-    computed = run_code(analysis, phase, code, target)
+    computed = run_code(analysis, phase, code, target, merged)
     save(record, computed)
     return computed
 
 
 def compute(round_: Round) -> None:
-    computed = computed_for(round_.analysis, round_.phase, round_.code)
+    given = round_.analysis, round_.phase, round_.code
+    computed = computed_for(*given, merged_for(*given))
     save(round_.folder / "computed.json", computed)
+    show_merged(round_, computed.merged)
     _drop_trials(round_.analysis.folder(round_.phase))
     made = computed.outputs
     summary = f"{len(made.results)} results, {len(made.tables)} tables, {len(made.figures)} figures"
@@ -90,7 +88,7 @@ def seal(analysis: Analysis, phase: Phase) -> None:
     unblinding = phase.view == "full"
     approval = gate.require(analysis, find_phase("4b")) if unblinding else None
     code = analysis.passed(phase.previous).code
-    computed = computed_for(analysis, phase, code)
+    computed = computed_for(analysis, phase, code, merged_for(analysis, phase, code))
     if analysis.seen(phase.view) is None:
         folder = analysis.root / "seen" / phase.view
         shutil.copytree(code, folder / "code", dirs_exist_ok=True)

@@ -38,6 +38,9 @@ class Config(Strict):
     command_timeout: PositiveFloat = 600
     compute_timeout: PositiveFloat = 6 * 3600
 
+    profile: str = "local"
+    file_jobs: PositiveInt = 50
+
     image: str | None = None
     packages: list[str] = []
     software: list[str] = []

@@ -1,89 +1,149 @@
-"""Running Snakemake on an analysis, and passing on its progress."""
+"""The controller: it runs Snakemake on an analysis, watches over it, and passes on its progress."""
 
 import os
-import signal
-import subprocess
-import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from typing import TextIO
 
+from attobarn.analysis import batch, jobs
+from attobarn.analysis.engine import Engine
 from attobarn.analysis.folder import HALT, PROGRESS, Analysis
-from attobarn.analysis.locks import die_when
+from attobarn.analysis.locks import Control, step_is_running
 from attobarn.analysis.phases import Phase
+from attobarn.analysis.profiles import Profile, find_profile
+from attobarn.analysis.progress import report
 from attobarn.analysis.status import Status, status_of
-from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import suggest
-from attobarn.resources import shipped
+from attobarn.errors import AttobarnError
+from attobarn.hpc.slurm import SlurmError
+from attobarn.models import keys
 
-LOG = "logs/snakemake.log"
+PREPARE = "prepare"
 POLL_SECONDS = 0.2
-GRACE_SECONDS = 10
+QUEUE_SECONDS = 30
+# The Slurm plugin waits for ever on a job that was preempted and not requeued, or that has left
+# squeue unseen. It notices any other ending within three minutes, and its files within one more.
+STALL_SECONDS = 300
 
 
-def find_profile(name: str, root: Path) -> Path:
-    """A profile by its name, the analysis' own copy first, or by its folder."""
-    for folder in (root / "profiles" / name, shipped("profiles") / name, Path(name).expanduser()):
-        if any((folder / file).is_file() for file in ("config.yaml", "profile.yaml")):
-            return folder.absolute()
-    names = sorted(path.name for path in shipped("profiles").iterdir() if path.is_dir())
-    raise UsageError(f"There is no profile or profile folder {name!r}{suggest(name, names)}")
+class HandedOver(Exception):
+    """The controller's job is back in the queue."""
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(GRACE_SECONDS)
-        os.killpg(process.pid, signal.SIGKILL)
+class Cancelled(AttobarnError):
+    exit_status = 130
+
+
+class Controller:
+    def __init__(
+        self,
+        analysis: Analysis,
+        profile: Profile,
+        control: Control,
+        progress: TextIO,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.analysis, self.profile, self.control = analysis, profile, control
+        self.progress, self.notify = progress, notify
+        self.shift = batch.Shift(analysis)
+        self.engine: Engine | None = None
+        self.env = dict(os.environ)
+        if profile.uses_slurm:
+            self.env = keys.keyless_environment(analysis.config.all_models, analysis.root)
+
+    def _say(self, message: str) -> None:
+        report(self.analysis, "controller", message, echo=False)
+
+    def _attend(self) -> None:
+        """What is done at every pause."""
+        for line in self.progress.read().splitlines():
+            self.notify(line)
+        if self.control.cancelled.is_set():
+            raise Cancelled("The analysis was cancelled. Resume goes on from here.")
+        if self.shift.is_ending():
+            if self.engine:
+                self.engine.kill()
+            self.notify("This job's time is nearly up. It is requeued, and its steps' jobs go on.")
+            self.shift.hand_over()
+            raise HandedOver
+
+    def _step_jobs(self) -> list[jobs.JobStatus] | None:
+        """None while Slurm does not answer."""
+        with suppress(SlurmError):
+            return jobs.step_jobs(self.analysis)
+        return None
+
+    def await_earlier_jobs(self) -> None:
+        """Jobs that outlived their controller keep their work and their place in the queue."""
+        pause, told = 1.0, None
+        while (earlier := self._step_jobs()) != []:
+            names = ", ".join(job.id for job in earlier) if earlier else "(Slurm does not answer)"
+            if names != told:
+                self._say(f"waiting for the jobs of an earlier controller: {names}")
+            told, pause = names, min(pause * 1.5, QUEUE_SECONDS)
+            for _ in range(int(pause / POLL_SECONDS)):
+                self._attend()
+                time.sleep(POLL_SECONDS)
+
+    def _watch(self, engine: Engine) -> int | None:
+        """Snakemake's exit status, or None if it has stalled."""
+        asked = busy = time.monotonic()
+        while (status := engine.wait(POLL_SECONDS)) is None:
+            self._attend()
+            if self.profile.uses_slurm and time.monotonic() > asked + QUEUE_SECONDS:
+                asked = time.monotonic()
+                if self._step_jobs() != [] or step_is_running(self.analysis):
+                    busy = asked
+                elif asked > busy + STALL_SECONDS:
+                    break
+        self._attend()
+        return status
+
+    def run(self, options: Sequence[str]) -> None:
+        root, status = self.analysis.root, None
+        options = ["--workflow-profile", str(self.profile.folder), *options]
+        while status is None:
+            if PREPARE not in options:
+                self.await_earlier_jobs()
+            (root / HALT).unlink(missing_ok=True)
+            self.engine = engine = Engine(root, options, self.env)
+            try:
+                status = self._watch(engine)
+            except (KeyboardInterrupt, Cancelled):
+                engine.interrupt()
+                raise
+            finally:
+                engine.kill()
+            if status is None:
+                self._say("a job has ended unnoticed, so Snakemake is started again")
+        if status and not (root / HALT).exists():
+            raise AttobarnError(f"Snakemake failed. The end of {engine.log}:\n{engine.last_words}")
 
 
 def drive(
     analysis: Analysis,
     *,
     until: Phase | None,
-    profile: str,
     notify: Callable[[str], None],
-    options: Sequence[str] = (),
+    prepare: bool = False,
 ) -> Status:
-    """Run until the analysis is done, waits or halts. Snakemake's own account goes to its log."""
+    """Run until the analysis is done, waits or halts; with `prepare`, only what needs a network."""
     root = analysis.root
-    command = [sys.executable, "-P", "-m", __name__, "--snakefile", "Snakefile"]
-    command += ["--workflow-profile", str(find_profile(profile, root)), *options]
-    command += ["--until", f"phase{until.id}"] if until else []
-    (root / LOG).parent.mkdir(exist_ok=True)
-    (root / HALT).unlink(missing_ok=True)
+    profile = find_profile("local" if prepare else analysis.config.profile, root)
+    options = [PREPARE] if prepare else ["--until", f"phase{until.id}"] if until else []
     with (
-        (root / LOG).open("ab") as log,
+        Control(analysis) as control,
         (root / PROGRESS).open("a+", encoding="utf-8", errors="replace") as progress,
     ):
-        start = log.tell()
-        with subprocess.Popen(
-            command, cwd=root, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
-        ) as process:
-            try:
-                status = None
-                while status is None:
-                    with suppress(subprocess.TimeoutExpired):
-                        status = process.wait(POLL_SECONDS)
-                    for line in progress.read().splitlines():
-                        notify(line)
-            except BaseException:
-                _stop(process)
-                raise
-    if status and not (root / HALT).exists():
-        said = (root / LOG).read_bytes()[start:].decode(errors="replace").strip()
-        raise AttobarnError(f"Snakemake failed. The end of {root / LOG}:\n{said[-3000:]}")
+        controller = Controller(analysis, profile, control, progress, notify)
+        try:
+            controller.run(options)
+        except HandedOver:
+            return status_of(Analysis(root))
+        except BaseException as error:
+            # A job that Slurm interrupts may be requeued, and then needs its keys.
+            if not (isinstance(error, KeyboardInterrupt) and batch.is_batch()):
+                batch.leave(analysis)
+            raise
+        batch.leave(analysis)
     return status_of(Analysis(root))
-
-
-if __name__ == "__main__":
-    from snakemake.cli import main
-
-    # A shell starts background commands with SIGINT ignored, and children inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    # The pipe closes when the process that started us ends, even by `kill -9`.
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    die_when(lambda: os.read(lifeline, 1))
-    main(sys.argv[1:])

@@ -14,7 +14,7 @@ from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import Strict, load, sha256, suggest, write_atomic
 from attobarn.resources import shipped
 from attobarn.sandbox import ROOT, Mount, Sandbox
-from attobarn.sandbox.cache import images_folder
+from attobarn.sandbox.cache import cache_folder
 
 MAX_DOWNLOAD_BYTES = 64 * 2**20
 DOWNLOAD_SECONDS = 30
@@ -110,7 +110,7 @@ def stage_example(
 
 def fetch(download: Download) -> Path:
     """The file in the user's cache, downloaded first if it is absent or damaged."""
-    cached = images_folder().with_name("downloads") / download.sha256
+    cached = cache_folder() / "downloads" / download.sha256
     try:
         if not cached.is_file() or sha256(cached) != download.sha256:
             write_atomic(cached, _download(download))

@@ -116,6 +116,11 @@ class Round:
         return self.folder / "rendered"
 
     @property
+    def merged(self) -> Path:
+        """A link to the output of the latest merge."""
+        return self.folder / "scratch" / "merged"
+
+    @property
     def before(self) -> "Round | None":
         """The round whose work this one goes on from, in this phase or the last."""
         if self.number > 1:

@@ -1,17 +1,22 @@
 """What the workflow's rules ask of an analysis: which files to make, and from which."""
 
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from attobarn.analysis import gate
 from attobarn.analysis.data.samples import View
+from attobarn.analysis.engine import CONTROLLED
 from attobarn.analysis.examples import load_example
 from attobarn.analysis.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
-from attobarn.analysis.locks import take_control
+from attobarn.analysis.jobs import step_jobs
+from attobarn.analysis.locks import Control, die_when
 from attobarn.analysis.phases import PHASES, Phase
 from attobarn.errors import UsageError
+from attobarn.hpc.slurm import pin_configuration
+from attobarn.sandbox.cache import cache_folder
 from attobarn.sandbox.images import image_path
 
 
@@ -53,10 +58,20 @@ class Plan:
         self.analysis = analysis
         self.config = analysis.config
         self.example = load_example(self.config.example) if self.config.example else None
-        self._control: TextIO | None = None
+        self._control: Control | None = None
+        pin_configuration(cache_folder() / "slurm")
 
     def begin(self) -> None:
-        self._control = take_control(self.analysis)
+        """Do for a bare `snakemake` what attobarn's own controller would have done."""
+        if CONTROLLED in os.environ:
+            return
+        self._control = Control(self.analysis)
+        die_when(self._control.cancelled.wait)
+        if earlier := step_jobs(self.analysis):
+            raise UsageError(
+                f"An earlier controller has left {earlier[0]}. Wait for it, as `attobarn analysis "
+                "resume` does, or stop it with `attobarn analysis cancel`."
+            )
         (self.analysis.root / HALT).unlink(missing_ok=True)
 
     @property
@@ -105,6 +120,10 @@ class Plan:
     def staging_images(self) -> list[str]:
         prepare = self.example and self.example.prepare
         return lacking([self.images[prepare.image]]) if prepare else []
+
+    @property
+    def fetched(self) -> list[str]:
+        return [*self.images.values(), *self.staged]
 
     def raw_files(self) -> list[str]:
         if self.example:

@@ -18,15 +18,19 @@ def also_log_to(path: Path) -> None:
     _step_logs.append(path)
 
 
-def report(analysis: Analysis, where: str, message: str) -> None:
-    # Models wrote some of this, and a terminal would obey their control characters.
-    printable = "".join(c if c.isprintable() or c == "\n" else " " for c in message)
-    line = f"{time.strftime('%H:%M:%S')} [{where}] {printable}\n"
+def printable(text: str) -> str:
+    """Models write some of what is shown, and a terminal would obey their control characters."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def report(analysis: Analysis, where: str, message: str, *, echo: bool = True) -> None:
+    line = f"{time.strftime('%H:%M:%S')} [{where}] {printable(message)}\n"
     for path in (analysis.root / PROGRESS, *_step_logs):
         path.parent.mkdir(exist_ok=True)
         with path.open("a", encoding="utf-8") as log:
             log.write(line)
-    sys.stderr.write(line)
+    if echo:
+        sys.stderr.write(line)
 
 
 def report_step(round_: Round, step: str, message: str) -> None:

@@ -10,6 +10,7 @@ from attobarn.analysis import documents, gate
 from attobarn.analysis.compute import run_code
 from attobarn.analysis.folder import NOTE, RESULTS, Analysis, Round
 from attobarn.analysis.locks import step_lock
+from attobarn.analysis.parts import merged_for
 from attobarn.analysis.phases import PHASES, Phase
 from attobarn.analysis.progress import report
 from attobarn.analysis.records import Passed
@@ -117,7 +118,8 @@ def reproduce(analysis: Analysis) -> None:
     results = (analysis.root / RESULTS).parent
     with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=analysis.root) as temporary:
         files = Path(temporary, "out")
-        rerun = run_code(analysis, final.coded.phase, final.code, files)
+        given = analysis, final.coded.phase, final.code
+        rerun = run_code(*given, files, merged_for(*given))
         if rerun.problems:
             raise AttobarnError("The final code no longer runs:\n" + "\n".join(rerun.problems))
         notices = []

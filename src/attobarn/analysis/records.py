@@ -28,6 +28,10 @@ class Views(Stored):
     samples: dict[str, SampleView]
     checksums: dict[str, str]
 
+    def identity(self, sample: str, file: str) -> list[str]:
+        """What tells this view of a file from another one of the same declaration."""
+        return [file, self.checksums[f"{sample}/{file}"]]
+
 
 class Draft(Stored):
     """What an executor or fixer handed in. `code` is the hash of the snapshot beside it."""
@@ -47,7 +51,15 @@ class Computed(Stored):
     key: str
     code: str
     outputs: Outputs
+    merged: str | None = None
     problems: list[str] = []
+
+
+class Split(Stored):
+    """The keys of the per-file runs that each job is to make, and whether a merge is due."""
+
+    batches: list[list[str]] = []
+    merge: bool = False
 
 
 class NoteDraft(Stored):
@@ -135,3 +147,7 @@ class Halt(Stored):
     step: str
     message: str
     exit_status: int
+
+
+class Submitted(Stored):
+    job: str

@@ -13,7 +13,7 @@ from attobarn.analysis.folder import Analysis, Round
 from attobarn.analysis.phases import Role
 from attobarn.analysis.progress import report_step, usage
 from attobarn.analysis.provenance import REPLAYED
-from attobarn.analysis.workspace import check_openness, phase_sandbox, round_mounts
+from attobarn.analysis.workspace import MERGED, check_openness, phase_sandbox, round_mounts
 from attobarn.errors import AttobarnError
 from attobarn.files import save
 from attobarn.models import connect
@@ -64,6 +64,8 @@ def run_role(
     mounts = round_mounts(round_, spill)
     if role not in AUTHORS:
         mounts.append(Mount(round_.code, f"{ROOT}/code"))
+    if role != "writer" and round_.merged.exists():
+        mounts.append(Mount(round_.merged, MERGED))
     sandbox = phase_sandbox(analysis, round_.phase, work, with_data=role != "writer", more=mounts)
     tools = sandbox_tools(
         sandbox,

@@ -11,11 +11,13 @@ from typing import Any
 from attobarn.analysis.config import Config, make_config, write_config
 from attobarn.analysis.examples import check_data_dir, load_example
 from attobarn.analysis.folder import CONFIG, Analysis
-from attobarn.analysis.locks import take_control
+from attobarn.analysis.locks import Control
+from attobarn.analysis.profiles import find_profile, is_shipped
 from attobarn.analysis.staging import check_samples
 from attobarn.analysis.workspace import check_openness
 from attobarn.errors import UsageError
 from attobarn.files import read_text, write_atomic
+from attobarn.hpc import slurm
 from attobarn.models import connect
 from attobarn.resources import PACKAGE, shipped
 from attobarn.sandbox.images import apptainer_problem, image_path
@@ -56,6 +58,8 @@ def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     config.software = [absolute(path, base) for path in config.software]
     config.mounts = [absolute(path, base) for path in config.mounts]
     config.image = config.image and absolute(config.image, base)
+    if not is_shipped(config.profile) and (base / Path(config.profile).expanduser()).is_dir():
+        config.profile = absolute(config.profile, base)
     config.data_dir = config.data_dir and absolute(config.data_dir, base)
     return config.model_dump(include=set(settings))
 
@@ -77,6 +81,11 @@ def from_example(name: str, settings: dict[str, Any], notify: Notify) -> tuple[C
 
 def preflight(config: Config, root: Path, *, models: bool = True) -> None:
     """Raise UsageError for all that can be known to fail before a model is paid."""
+    if find_profile(config.profile, root).uses_slurm and not slurm.is_installed():
+        raise UsageError(
+            f"The profile {config.profile} needs Slurm, and squeue is not on PATH. "
+            "Give --profile local to run on this machine."
+        )
     if models:
         check_openness(config)
         for spec in sorted(config.all_models):
@@ -126,7 +135,7 @@ def create(config: Config, question: str, base: Path, notify: Notify) -> Analysi
         return Analysis(root)
 
     old = Analysis(root)
-    with take_control(old):
+    with Control(old):
         same = old.config.model_dump(include=IDENTITY) == config.model_dump(include=IDENTITY)
         if same and old.question == question.strip():
             notify(f"{root} exists, so the analysis goes on from where it stopped.")

@@ -5,10 +5,12 @@ from typing import Literal
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis import gate
 from attobarn.analysis.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
-from attobarn.analysis.locks import controller
+from attobarn.analysis.jobs import CONTROLLER, JobStatus, jobs_of
+from attobarn.analysis.locks import running_controller
 from attobarn.analysis.phases import PHASES, Phase
 from attobarn.analysis.records import Halt, Stored
 from attobarn.files import Strict
+from attobarn.hpc.slurm import SlurmError, own_job
 
 State = Literal["running", "waiting", "halted", "done"]
 
@@ -36,6 +38,7 @@ class Status(Stored):
     model_calls: int
     tokens: int
     cost: float | None
+    jobs: list[JobStatus]
 
 
 def _phase(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
@@ -52,10 +55,13 @@ def _phase(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
     return PhaseStatus(id=phase.id, name=phase.name, status=status, iterations=iterations)
 
 
-def _state(analysis: Analysis, halt: Halt | None) -> tuple[State, str]:
+def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tuple[State, str]:
     resume = f"To go on:  {gate.command(analysis, 'resume')}"
-    if holder := controller(analysis):
+    if holder := running_controller(analysis):
         return "running", f"It is run by {holder}."
+    for job in jobs:
+        if job.step == CONTROLLER and (job.id != own_job() or job.state != "RUNNING"):
+            return "running", f"Its controller is Slurm job {job.id}."
     if halt:
         return "halted", halt.message
     if phase := gate.waiting_at(analysis):
@@ -76,7 +82,11 @@ def _latest(analysis: Analysis, final: str, name: str) -> str | None:
 
 def status_of(analysis: Analysis) -> Status:
     halt = load_if_there(analysis.root / HALT, Halt)
-    state, message = _state(analysis, halt)
+    try:
+        jobs, doubt = jobs_of(analysis), ""
+    except SlurmError as error:
+        jobs, doubt = [], f"\nIts Slurm jobs are not known: {error}"
+    state, message = _state(analysis, halt, jobs)
     failed = state == "halted" and halt is not None
     spent = sum(map(totals, analysis.journals()), Totals())
     return Status(
@@ -84,7 +94,7 @@ def status_of(analysis: Analysis) -> Status:
         type=analysis.config.type,
         root=str(analysis.root.absolute()),
         state=state,
-        message=message,
+        message=message + doubt,
         exit_status=halt.exit_status if halt and failed else 0,
         phases=[_phase(analysis, phase, failed) for phase in PHASES],
         results=_latest(analysis, RESULTS, "results.json"),
@@ -92,4 +102,5 @@ def status_of(analysis: Analysis) -> Status:
         model_calls=spent.calls,
         tokens=spent.prompt_tokens + spent.completion_tokens,
         cost=spent.cost,
+        jobs=jobs,
     )

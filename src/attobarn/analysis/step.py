@@ -5,19 +5,21 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from multiprocessing import util
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import authoring, checks, compute, publish, review, setup, staging
-from attobarn.analysis.folder import HALT, Analysis, Round
+from attobarn.analysis import authoring, checks, compute, publish, review, scatter, setup, staging
+from attobarn.analysis.folder import HALT, Analysis, Round, load_if_there
 from attobarn.analysis.locks import die_when, step_lock
 from attobarn.analysis.phases import REVIEWERS, find_phase
 from attobarn.analysis.progress import also_log_to, report
 from attobarn.analysis.records import Halt
 from attobarn.errors import AttobarnError
 from attobarn.files import save
+from attobarn.models.keys import take_handed_keys
 
 ROUND_STEPS: dict[str, Callable[[Round], None]] = {
     "execute": authoring.execute,
@@ -31,6 +33,9 @@ OTHER_STEPS: dict[str, Callable[..., None]] = {
     "image": setup.build,
     "stage": setup.stage,
     "view": staging.build_view,
+    "split": scatter.split,
+    "each_file": scatter.each_file,
+    "merge": scatter.merge,
     "seal": lambda analysis, phase: compute.seal(analysis, find_phase(phase)),
     "publish": lambda analysis, phase: publish.publish(analysis, find_phase(phase)),
     "reproduce": publish.reproduce,
@@ -54,14 +59,19 @@ def _main(root: Path, log: str, step: str, *arguments: str) -> None:
         die_when(controller.join)
     analysis = Analysis(root)
     also_log_to(root / log)
+    take_handed_keys()
+    name = " ".join((step, *arguments))
     try:
+        if (halt := load_if_there(root / HALT, Halt)) and halt.step == name:
+            (root / HALT).unlink(missing_ok=True)  # This is a retry.
         run_step(analysis, step, *arguments)
     except KeyboardInterrupt:
         sys.exit(130)
     except (AttobarnError, OSError) as error:
         status = error.exit_status if isinstance(error, AttobarnError) else 1
-        report(analysis, "halted", str(error))
-        save(root / HALT, Halt(step=step, message=str(error), exit_status=status))
+        with suppress(OSError):  # The disk may be full.
+            report(analysis, "halted", str(error))
+            save(root / HALT, Halt(step=name, message=str(error), exit_status=status))
         sys.exit(status)
 
 

@@ -17,6 +17,7 @@ from attobarn.sandbox.images import image_path
 
 LIBRARY = Path(__file__).with_name("lib")
 WORK = f"{ROOT}/work"
+MERGED = f"{ROOT}/merged"
 
 
 def analysis_image(analysis: Analysis) -> Path:
@@ -44,8 +45,8 @@ def add_caveat(analysis: Analysis, name: str, sentence: str) -> None:
         write_atomic(path, sentence + "\n")
 
 
-def _data(analysis: Analysis, view: View) -> tuple[list[Mount], dict[str, Any]]:
-    """The declared files, one by one, and what the manifest says of each sample."""
+def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[str, Any]]:
+    """The declared files, one by one by their paths, and the manifest's account of each sample."""
     if view == "full":
         gate.require(analysis, find_phase("4b"), verify=False)
     mounts: dict[str, Mount] = {}
@@ -74,7 +75,7 @@ def _data(analysis: Analysis, view: View) -> tuple[list[Mount], dict[str, Any]]:
             "blinded_files": mounted(name, "blinded"),
             "trees": records[shown].samples[name].report.tree,
         }
-    return list(mounts.values()), samples
+    return mounts, samples
 
 
 def _openings(analysis: Analysis) -> list[Mount]:
@@ -87,38 +88,46 @@ def _openings(analysis: Analysis) -> list[Mount]:
     return [Mount(path, str(path)) for path in paths]
 
 
-def phase_sandbox(
-    analysis: Analysis, phase: Phase, work: Path, *, with_data: bool, more: list[Mount]
+def manifest_of(view: View, samples: dict[str, Any], **more: Any) -> dict[str, Any]:
+    content = {"format": 1, "view": view, "fraction": FRACTION[view], "samples": samples}
+    return content | {"earlier": {}} | more
+
+
+def script_sandbox(
+    analysis: Analysis, work: Path, *, mounts: list[Mount], manifest: dict[str, Any] | None
 ) -> Sandbox:
-    """A container that can write to `work` alone, and sees no more data than the phase may."""
+    """A container that can write to `work` alone. With no manifest it is never opened."""
     config = analysis.config
     work.mkdir(parents=True, exist_ok=True)
-    mounts = [Mount(work, WORK, writable=True), Mount(LIBRARY, f"{ROOT}/lib"), *more]
-    earlier = {p.id: f"earlier/{p.folder}" for p in phase.earlier}
-    for each in phase.earlier:
-        mounts.append(Mount(analysis.folder(each) / "outputs", f"{ROOT}/{earlier[each.id]}"))
+    mounts = [Mount(work, WORK, writable=True), Mount(LIBRARY, f"{ROOT}/lib"), *mounts]
     env = {"PYTHONPATH": f"{ROOT}/lib", "PYTHONHASHSEED": "0", "BARN_OUTPUT": f"{WORK}/out"}
     if config.sandbox == "none":
         sentence = "Blinding was not enforced: commands ran with no container."
         add_caveat(analysis, "sandbox", sentence)
-    if phase.view is None or not with_data:
+    if manifest is None:
         return Sandbox(analysis_image(analysis), mounts, env, engine=config.sandbox)
-
-    data, samples = _data(analysis, phase.view)
-    manifest = analysis.root / f"views/manifest-{phase.id}.json"
-    content = {
-        "format": 1,
-        "view": phase.view,
-        "fraction": FRACTION[phase.view],
-        "samples": samples,
-        "earlier": earlier,
-    }
-    text = json.dumps(content, indent=1)
-    if not manifest.exists() or manifest.read_text() != text:
-        write_atomic(manifest, text)
+    file = work.with_name(f"{work.name}.manifest.json")
+    write_atomic(file, json.dumps(manifest, indent=1))
     env["BARN_MANIFEST"] = f"{ROOT}/manifest.json"
-    mounts += [*data, Mount(manifest, env["BARN_MANIFEST"]), *_openings(analysis)]
+    mounts += [Mount(file, env["BARN_MANIFEST"]), *_openings(analysis)]
     return Sandbox(analysis_image(analysis), mounts, env, config.network, config.sandbox)
+
+
+def phase_sandbox(
+    analysis: Analysis, phase: Phase, work: Path, *, with_data: bool, more: list[Mount]
+) -> Sandbox:
+    """A container that sees the earlier phases, and no more data than this one may."""
+    earlier = {p.id: f"earlier/{p.folder}" for p in phase.earlier}
+    mounts = [
+        Mount(analysis.folder(p) / "outputs", f"{ROOT}/{earlier[p.id]}") for p in phase.earlier
+    ]
+    if phase.view is None or not with_data:
+        return script_sandbox(analysis, work, mounts=[*more, *mounts], manifest=None)
+    data, samples = data_mounts(analysis, phase.view)
+    manifest = manifest_of(phase.view, samples, earlier=earlier)
+    return script_sandbox(
+        analysis, work, mounts=[*more, *mounts, *data.values()], manifest=manifest
+    )
 
 
 def round_mounts(round_: Round, spill: Path) -> list[Mount]:

@@ -98,7 +98,8 @@ def run(
     blind: str | None,
     base_dir: Path,
     until: str | None,
-    profile: str,
+    submit: bool,
+    prepare: bool,
     **flags: Any,
 ) -> None:
     """Start an analysis.
@@ -129,7 +130,8 @@ def run(
         example=example,
         base_dir=base_dir,
         until=until,
-        profile=profile,
+        submit=submit,
+        prepare=prepare,
         progress=_say,
         **settings,
     )
@@ -151,7 +153,8 @@ def resume(
     from_phase: str | None,
     guidance: str | None,
     until: str | None,
-    profile: str,
+    submit: bool,
+    prepare: bool,
     **flags: Any,
 ) -> None:
     """Go on where an analysis stopped. Options that you give are kept in its analysis.yaml.
@@ -167,7 +170,8 @@ def resume(
         from_phase=from_phase,
         guidance=guidance,
         until=until,
-        profile=profile,
+        submit=submit,
+        prepare=prepare,
         progress=_say,
         **options.settings_from(flags),
     )
@@ -183,6 +187,7 @@ def status(name: str, base_dir: Path, as_json: bool) -> None:
     \b
     attobarn analysis status -n h4l --json
     """
+    from attobarn.analysis.progress import printable
     from attobarn.api import analysis_status
 
     found = analysis_status(name, base_dir=base_dir)
@@ -199,8 +204,10 @@ def status(name: str, base_dir: Path, as_json: bool) -> None:
     for title, path in (("Results", found.results), ("Note", found.note)):
         if path:
             click.echo(f"{title}: {path}")
+    for job in found.jobs:
+        click.echo(job)
     if found.message:
-        click.echo("\n" + "".join(c for c in found.message if c.isprintable() or c == "\n"))
+        click.echo("\n" + printable(found.message))
 
 
 @analysis.command("list")
@@ -243,14 +250,47 @@ def approve(name: str, base_dir: Path, person: str | None) -> None:
     attobarn analysis approve -n h4l --by 'Your Name'
     """
     from attobarn.analysis import gate, steering
-    from attobarn.analysis.locks import take_control
+    from attobarn.analysis.locks import Control
     from attobarn.analysis.scaffold import user_name
     from attobarn.api import find_analysis
 
     found = find_analysis(name, base_dir)
-    with take_control(found):
+    with Control(found):
         steering.approve(found, user_name() if person is None else person)
     click.echo(f"To go on:  {gate.command(found, 'resume')}")
+
+
+@analysis.command()
+@options.naming
+def cancel(name: str, base_dir: Path) -> None:
+    """Stop the controller and its Slurm jobs. Nothing is lost; resume goes on.
+
+    \b
+    attobarn analysis cancel -n h4l
+    """
+    from attobarn.analysis import batch
+    from attobarn.api import find_analysis
+
+    stopped = batch.cancel(find_analysis(name, base_dir))
+    click.echo("\n  ".join(["Stopped:", *stopped]) if stopped else "Nothing was running.")
+
+
+@analysis.command()
+@options.naming
+@click.argument("step", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Go on printing while the analysis runs.")
+def logs(name: str, base_dir: Path, step: str | None, follow: bool) -> None:
+    """Print the progress of an analysis, or what was said and run in one STEP.
+
+    \b
+    attobarn analysis logs -n h4l --follow
+    attobarn analysis logs -n h4l 4a-1-executor --follow
+    """
+    from attobarn.analysis.logs import read_log
+    from attobarn.api import find_analysis
+
+    for text in read_log(find_analysis(name, base_dir), step, follow=follow):
+        click.echo(text)
 
 
 @analysis.command()

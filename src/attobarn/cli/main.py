@@ -1,5 +1,6 @@
 """The entry point: subcommands, and turning failures into one message and an exit status."""
 
+import os
 import signal
 import sys
 
@@ -28,6 +29,10 @@ def main() -> None:
     # Slurm sends SIGTERM at the time limit; like Ctrl-C, it stops the children first.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if "ATTOBARN_KEYS" in os.environ:
+            from attobarn.models.keys import take_handed_keys
+
+            take_handed_keys()
         sys.exit(cli.main(prog_name="attobarn", standalone_mode=False))
     except click.ClickException as error:
         error.show()

@@ -55,8 +55,10 @@ running = _together(
     ),
     click.option("--until", metavar="PHASE", help="Stop after 1, 2, 3, 4a, 4b, 4c or 5."),
     click.option(
-        "--profile", default="local", show_default=True, help="local, slurm or a profile's folder."
+        "--profile", help="Where steps run: local, slurm or a profile's folder.  [default: local]"
     ),
+    click.option("--submit", is_flag=True, help="Queue the controller on Slurm too, and return."),
+    click.option("--prepare", is_flag=True, help="Only build the images and fetch the files."),
     click.option(
         "--package",
         "packages",

@@ -138,7 +138,7 @@ def _provider(name: str, known: dict[str, Provider]) -> Provider:
     )
 
 
-def resolve(spec: str) -> Endpoint:
+def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     """Look up `provider:model`, a provider alone (its default model) or a CBorg model alone."""
     known, env = providers(), variables()
     name, colon, model = spec.strip().partition(":")
@@ -164,7 +164,7 @@ def resolve(spec: str) -> Endpoint:
         needs_key = not base_url and name not in KEYLESS
     else:
         needs_key = bool(provider.api_key_env)
-    if needs_key and not key:
+    if need_key and needs_key and not key:
         raise UsageError(
             f"{name}:{model} needs a key. Set {key_name} in the environment, or under [config] in "
             f"{config_folder() / 'env_vars.toml'}; or choose another --model."

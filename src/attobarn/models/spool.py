@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from attobarn.errors import UsageError
-from attobarn.files import Strict, write_atomic
+from attobarn.files import Strict, await_space, write_atomic
 from attobarn.models.types import Reply, Request
 
 POLL_SECONDS = 0.2
@@ -132,4 +132,4 @@ class Spool:
         return waiting[request_id]
 
     def answer(self, letter: Letter, answer: Answer) -> None:
-        _write(self.folder / (letter.id + ANSWER), answer)
+        await_space(lambda: _write(self.folder / (letter.id + ANSWER), answer))

@@ -15,12 +15,16 @@ SUFFIX = ".image"
 ENVIRONMENT = ".singularity.d/env/90-environment.sh"
 
 
-def images_folder() -> Path:
+def cache_folder() -> Path:
     if chosen := os.environ.get("ATTOBARN_CACHE"):
-        return Path(chosen).expanduser().absolute() / "images"
+        return Path(chosen).expanduser().absolute()
     from platformdirs import user_cache_path
 
-    return user_cache_path("attobarn") / "images"
+    return user_cache_path("attobarn")
+
+
+def images_folder() -> Path:
+    return cache_folder() / "images"
 
 
 def plain_temp() -> str:

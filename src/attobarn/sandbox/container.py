@@ -1,5 +1,6 @@
 """One bash command in a fresh container."""
 
+import errno
 import io
 import os
 import re
@@ -83,7 +84,21 @@ class Sandbox:
             cause = said[-2000:].strip() or f"exit status {outcome.status}"
             cure = f"\n{apptainer.CURE}" if self.engine == "apptainer" else ""
             raise AttobarnError(f"The sandbox did not start: {cause}{cure}")
+        if outcome.status:
+            self._check_space()
         return outcome
+
+    def _check_space(self) -> None:
+        """A command that met a full disk or quota has not failed by any fault of its own."""
+        for folder in (m.source for m in self.mounts if m.writable and m.source.is_dir()):
+            try:
+                with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                    os.posix_fallocate(probe.fileno(), 0, 2**20)
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise AttobarnError(
+                        f"Cannot write in {folder}: {error.strerror}. Make room, and resume."
+                    ) from None
 
     def _check(self) -> None:
         root = built_root(self.image)

@@ -20,6 +20,12 @@ _recorded: dict[tuple[str, str], str] = {}
 view: str = _manifest["view"]
 fraction: float = _manifest["fraction"]
 samples: dict[str, dict[str, Any]] = _manifest["samples"]
+# For a step on each file: its sample, where it and the merge write, and what the merge wrote.
+sample: str | None = _manifest.get("sample")
+output = _OUTPUT
+merged = _MANIFEST.parent / "merged"
+if "sample" in _manifest or "parts" in _manifest:
+    output.mkdir(parents=True, exist_ok=True)
 
 
 def files(sample: str, *, blinded: bool = False) -> list[Path]:
@@ -27,6 +33,14 @@ def files(sample: str, *, blinded: bool = False) -> list[Path]:
     if sample not in samples:
         raise KeyError(f"there is no sample {sample!r}; there are {', '.join(samples)}")
     paths = samples[sample]["blinded_files" if blinded else "files"]
+    return [_MANIFEST.parent / path for path in paths]
+
+
+def parts(sample: str, *, blinded: bool = False) -> list[Path]:
+    """In the merge: the folders that a sample's files gave, in order and named after them."""
+    if sample not in _manifest.get("parts", {}):
+        raise KeyError(f"only code/merge has parts, and only of code/samples.txt: {sample!r}")
+    paths = _manifest["parts"][sample]["blinded_files" if blinded else "files"]
     return [_MANIFEST.parent / path for path in paths]
 
 
