@@ -25,9 +25,28 @@ rule view:
         "touch {output}"
 
 
+def before_split(wildcards):
+    if wildcards.run == "seal":
+        return f"{VIEWS[wildcards.p]}.view"
+    return f"{wildcards.p}/{'passed'if wildcards.p == '5' else 'draft'}"
+
+
+def planned(p, run):
+    return checkpoints.split.get(p=p, run=run).output[0]
+
+
+checkpoint split:
+    input:
+        before_split,
+    output:
+        "{p}/{run}.plan",
+    shell:
+        "touch {output}"
+
+
 rule seal:
     input:
-        lambda wildcards: f"{VIEWS[wildcards.p]}.view",
+        lambda wildcards: planned(wildcards.p, "seal"),
     output:
         "{p}/sealed",
     shell:
@@ -45,7 +64,7 @@ rule execute:
 
 rule compute:
     input:
-        "{p}/draft",
+        lambda wildcards: planned(wildcards.p, "round"),
     output:
         "{p}/computed",
     shell:
@@ -99,7 +118,7 @@ rule phase:
 
 rule reproduce:
     input:
-        "5/passed",
+        lambda _: planned("5", "final"),
     output:
         "reproduced",
     shell:

@@ -23,9 +23,7 @@ set-resources:
   merge: {mem_mb: 4000 * attempt}
   reproduce: {runtime: 360 * attempt, mem_mb: 4000 * attempt}
 # These short steps run in the controller, and a round's three reviewers share one job.
-config: [in_controller=write+check+arbiter]
-groups: {review: reviews}
-group-components: {reviews: 3}
+config: [in_controller=write+check+arbiter, share_reviews=True]
 
 slurm-requeue: true
 # sacct hangs without a word on clusters that keep no accounts.

@@ -1,5 +1,5 @@
 import pytest
-from support.analyst import Analyst, User
+from support.analyst import KEY, Analyst, User
 from support.model_server import ModelServer
 
 from attobarn.sandbox.images import apptainer_problem, build_image
@@ -20,5 +20,5 @@ def analyst():
 
 @pytest.fixture
 def user(containers, analyst, tmp_path):
-    with ModelServer(analyst) as server:
+    with ModelServer(analyst, KEY) as server:
         yield User(tmp_path / "my work", server.url)

@@ -78,6 +78,13 @@ def _response(message, request):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        known = self.headers["Authorization"] == f"Bearer {self.server.owner.key}"
+        self.send_response(404 if self.path != "/v1/models" else 200 if known else 401)
+        self.send_header("Content-Length", "2")
+        self.end_headers()
+        self.wfile.write(b"{}")
+
     def do_POST(self):
         owner = self.server.owner
         raw = self.rfile.read(int(self.headers["Content-Length"]))
@@ -114,8 +121,8 @@ class _Handler(BaseHTTPRequestHandler):
 class ModelServer:
     """`respond(body)` returns an assistant message or a Fault; its exceptions surface on exit."""
 
-    def __init__(self, respond):
-        self.respond = respond
+    def __init__(self, respond, key=None):
+        self.respond, self.key = respond, key
         self.requests, self.raw, self.headers, self.errors = [], [], [], []
         self.lock = threading.Lock()
 

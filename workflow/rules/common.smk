@@ -1,5 +1,6 @@
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
@@ -19,6 +20,7 @@ from attobarn.files import load
 ROUND = "{folder}/rounds/{n}"
 # A profile names the steps that do not queue, joined by +.
 IN_CONTROLLER = str(config.pop("in_controller", "")).split("+")
+SHARE_REVIEWS = config.pop("share_reviews", False)
 
 
 def or_exit(function, *arguments):
@@ -70,6 +72,11 @@ def step(log, *arguments):
     """Carry out a step. It starts its own containers, since each step needs other mounts."""
     if status := launch(analysis, str(log), *map(str, arguments)):
         raise WorkflowError(f"The step {arguments[0]} ended with status {status}.")
+
+
+def side_by_side(log, steps, *arguments):
+    with ThreadPoolExecutor(len(steps)) as pool:
+        list(pool.map(lambda name: step(log, name, *arguments), steps))
 
 
 def in_controller(rule):

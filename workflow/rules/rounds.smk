@@ -54,18 +54,35 @@ rule check:
         step(log, "check", wildcards.folder, wildcards.n)
 
 
-rule review:
-    """One reviewer, with a fresh context. After a failed check it calls no model."""
-    input:
-        means("{role}"),
-        f"{ROUND}/check.json",
-    output:
-        f"{ROUND}/{{role}}.json",
-    log:
-        "{folder}/logs/{n}_{role}.log",
-    localrule: in_controller("review")
-    run:
-        step(log, wildcards.role, wildcards.folder, wildcards.n)
+if SHARE_REVIEWS:
+
+    rule review:
+        """All three reviewers, side by side in one job."""
+        input:
+            means(REVIEWERS[0]),
+            f"{ROUND}/check.json",
+        output:
+            [f"{ROUND}/{role}.json" for role in REVIEWERS],
+        log:
+            "{folder}/logs/{n}_review.log",
+        localrule: in_controller("review")
+        run:
+            side_by_side(log, REVIEWERS, wildcards.folder, wildcards.n)
+
+else:
+
+    rule review:
+        """One reviewer, with a fresh context. After a failed check it calls no model."""
+        input:
+            means("{role}"),
+            f"{ROUND}/check.json",
+        output:
+            f"{ROUND}/{{role}}.json",
+        log:
+            "{folder}/logs/{n}_{role}.log",
+        localrule: in_controller("review")
+        run:
+            step(log, wildcards.role, wildcards.folder, wildcards.n)
 
 
 checkpoint arbiter:

@@ -13,8 +13,10 @@ from attobarn.analysis.locks import Control, step_is_running
 from attobarn.analysis.phases import Phase
 from attobarn.analysis.profiles import Profile, find_profile
 from attobarn.analysis.progress import report
+from attobarn.analysis.records import Halt
 from attobarn.analysis.status import Status, status_of
 from attobarn.errors import AttobarnError
+from attobarn.files import save
 from attobarn.hpc.slurm import SlurmError
 from attobarn.models import keys
 
@@ -141,6 +143,9 @@ def drive(
         except HandedOver:
             return status_of(Analysis(root))
         except BaseException as error:
+            if isinstance(error, AttobarnError):
+                halt = Halt(step="controller", message=str(error), exit_status=error.exit_status)
+                save(root / HALT, halt)
             # A job that Slurm interrupts may be requeued, and then needs its keys.
             if not (isinstance(error, KeyboardInterrupt) and batch.is_batch()):
                 batch.leave(analysis)

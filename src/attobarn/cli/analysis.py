@@ -19,7 +19,6 @@ MARKS = {
     "pending": "○ pending",
     "halted": "✗ HALTED",
 }
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.group()
@@ -180,7 +179,7 @@ def resume(
 
 @analysis.command()
 @options.naming
-@as_json
+@options.as_json
 def status(name: str, base_dir: Path, as_json: bool) -> None:
     """Show how far an analysis has come.
 
@@ -212,7 +211,7 @@ def status(name: str, base_dir: Path, as_json: bool) -> None:
 
 @analysis.command("list")
 @options.base_dir
-@as_json
+@options.as_json
 def list_analyses(base_dir: Path, as_json: bool) -> None:
     """List the analyses in a folder.
 

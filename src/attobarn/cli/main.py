@@ -8,6 +8,7 @@ import click
 
 from attobarn import __version__
 from attobarn.cli.analysis import analysis
+from attobarn.cli.doctor import doctor
 from attobarn.cli.relay import relay
 from attobarn.errors import AttobarnError
 
@@ -22,6 +23,7 @@ def cli() -> None:
 
 cli.add_command(analysis)
 cli.add_command(analysis, "jfc")
+cli.add_command(doctor)
 cli.add_command(relay)
 
 

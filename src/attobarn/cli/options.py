@@ -29,6 +29,7 @@ base_dir = click.option(
     show_default=True,
     help="The folder that holds analyses.",
 )
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 naming = _together(
     click.option("-n", "--name", required=True, help="The analysis' name."), base_dir
 )

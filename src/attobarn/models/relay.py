@@ -12,6 +12,8 @@ from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request
 
 REMINDER_SECONDS = 120
+LOCK = "serve.lock"
+BEAT_SECONDS = 10
 
 
 class RelayModel:
@@ -46,9 +48,15 @@ class RelayModel:
         return answer.reply
 
 
+def is_served(spool: Spool) -> bool:
+    """Whether a server has shown life lately. Its lock may not be visible from this machine."""
+    lock = spool.folder / LOCK
+    return lock.exists() and time.time() - lock.stat().st_mtime < 6 * BEAT_SECONDS
+
+
 @contextlib.contextmanager
 def _only_server(spool: Spool) -> Iterator[None]:
-    with (spool.folder / "serve.lock").open("w") as lock:
+    with (spool.folder / LOCK).open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -79,9 +87,12 @@ def serve(
 ) -> None:
     """Forward requests until `stop` is set: `jobs` at once, and at most `rate` a minute."""
     running: dict[str, threading.Thread] = {}
-    next_start = 0.0
+    next_start = next_beat = 0.0
     with _only_server(spool):
         while not stop.is_set():
+            if time.monotonic() > next_beat:
+                next_beat = time.monotonic() + BEAT_SECONDS
+                (spool.folder / LOCK).touch()
             running = {key: thread for key, thread in running.items() if thread.is_alive()}
             for letter in spool.waiting():
                 if len(running) >= jobs or time.monotonic() < next_start:

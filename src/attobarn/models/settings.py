@@ -111,13 +111,17 @@ def providers() -> dict[str, Provider]:
     return result
 
 
-def _variable(provider: str, suffix: str) -> str:
+def packaged_providers() -> dict[str, Provider]:
+    return {name: Provider(**table) for name, table in _table(PACKAGED, "providers").items()}
+
+
+def variable(provider: str, suffix: str) -> str:
     return f"{re.sub(r'[^A-Z0-9]', '_', provider.upper())}_{suffix}"
 
 
 def key_names() -> set[str]:
     """Every environment variable that may hold a provider's key."""
-    named = {p.api_key_env or _variable(name, "API_KEY") for name, p in providers().items()}
+    named = {p.api_key_env or variable(name, "API_KEY") for name, p in providers().items()}
     return named | CLOUD_KEYS | {name for name in variables() if name.endswith("_API_KEY")}
 
 
@@ -149,12 +153,12 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     if not model:
         raise UsageError(f"{name} has no default model. Write {name}:MODEL.")
 
-    url_name = _variable(name, "BASE_URL")
+    url_name = variable(name, "BASE_URL")
     base_url = env.get(url_name, provider.base_url).rstrip("/")
     if base_url and not re.match(r"https?://[^\s/]", base_url):
         raise UsageError(f"{name}'s base_url or {url_name} must begin with http:// or https://.")
 
-    key_name = provider.api_key_env or _variable(name, "API_KEY")
+    key_name = provider.api_key_env or variable(name, "API_KEY")
     key = env.get(key_name, provider.api_key_default)
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_name} holds a line break or a non-ASCII character. Set it again.")

@@ -77,13 +77,18 @@ def package_list(prefix: Path) -> str:
     return "".join(f"{line}\n" for line in [*sorted(conda), *sorted(pypi)])
 
 
-def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
+def find_pixi() -> str:
     pixi = shutil.which(os.environ.get("PIXI_EXE", "pixi")) or shutil.which("pixi")
     if pixi is None:
         raise AttobarnError(
             "Building an image needs pixi. Put it on PATH or name it in PIXI_EXE; "
             "in a checkout, `scripts/pixi run attobarn ...` fetches it."
         )
+    return pixi
+
+
+def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
+    pixi = find_pixi()
     (folder / "pixi.toml").write_text(manifest)
     (folder / ".pixi").mkdir()
     (folder / ".pixi/config.toml").write_text("detached-environments = false\n")
