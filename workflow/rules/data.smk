@@ -35,7 +35,7 @@ if plan.staged:
             step(log, "stage")
 
 
-if plan.fetched:
+if plan.remote:
 
     rule fetch:
         """Copy a sample's file from its address. Compute nodes often have no network."""

@@ -1,18 +1,23 @@
 """What the workflow's rules ask of an analysis: which files to make, and from which."""
 
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from attobarn.analysis import gate
 from attobarn.analysis.data.samples import View
+from attobarn.analysis.engine import CONTROLLED
 from attobarn.analysis.examples import load_example
 from attobarn.analysis.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
-from attobarn.analysis.locks import take_control
+from attobarn.analysis.jobs import step_jobs
+from attobarn.analysis.locks import Control, die_when
 from attobarn.analysis.phases import PHASES, Phase
 from attobarn.analysis.staging import fetched_files
 from attobarn.errors import UsageError
+from attobarn.hpc.slurm import pin_configuration
+from attobarn.sandbox.cache import cache_folder
 from attobarn.sandbox.images import image_path
 
 
@@ -54,11 +59,21 @@ class Plan:
         self.analysis = analysis
         self.config = analysis.config
         self.example = load_example(self.config.example) if self.config.example else None
-        self._control: TextIO | None = None
-        self.fetched = fetched_files(analysis)
+        self.remote = fetched_files(analysis)
+        self._control: Control | None = None
+        pin_configuration(cache_folder() / "slurm")
 
     def begin(self) -> None:
-        self._control = take_control(self.analysis)
+        """Do for a bare `snakemake` what attobarn's own controller would have done."""
+        if CONTROLLED in os.environ:
+            return
+        self._control = Control(self.analysis)
+        die_when(self._control.cancelled.wait)
+        if earlier := step_jobs(self.analysis):
+            raise UsageError(
+                f"An earlier controller has left {earlier[0]}. Wait for it, as `attobarn analysis "
+                "resume` does, or stop it with `attobarn analysis cancel`."
+            )
         (self.analysis.root / HALT).unlink(missing_ok=True)
 
     @property
@@ -70,7 +85,7 @@ class Plan:
     @property
     def targets(self) -> list[str]:
         published = [path for phase in self.reachable for path in self.published(phase)]
-        published += lacking(self.fetched)
+        published += lacking(self.remote)
         return published if gate.first_shut(self.analysis) else [*published, RESULTS, NOTE]
 
     def published(self, phase: Phase) -> list[str]:
@@ -92,7 +107,7 @@ class Plan:
             del names["analysis"]
         if self.example and self.example.prepare:
             names.setdefault(self.example.prepare.image, ())
-        if self.fetched:
+        if self.remote:
             names["fetch"] = ()
         return {name: str(image_path(name, packages)) for name, packages in names.items()}
 
@@ -111,6 +126,10 @@ class Plan:
         prepare = self.example and self.example.prepare
         return lacking([self.images[prepare.image]]) if prepare else []
 
+    @property
+    def fetched(self) -> list[str]:
+        return [*self.images.values(), *self.staged, *self.remote]
+
     def raw_files(self) -> list[str]:
         if self.example:
             return self.staged
@@ -119,7 +138,7 @@ class Plan:
             found = [sample.resolve(root, fetched=False) for sample in self.config.samples.values()]
         except UsageError:
             return []  # A step that needs the files says which one is missing.
-        copies = {(root / path).resolve(): path for path in self.fetched}
+        copies = {(root / path).resolve(): path for path in self.remote}
         return [copies.get(path, str(path)) for files in found for path in files.values()]
 
     @staticmethod

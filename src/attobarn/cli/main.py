@@ -1,5 +1,6 @@
 """The entry point: subcommands, and turning failures into one message and an exit status."""
 
+import os
 import signal
 import sys
 
@@ -7,6 +8,7 @@ import click
 
 from attobarn import __version__
 from attobarn.cli.analysis import analysis
+from attobarn.cli.doctor import doctor
 from attobarn.cli.relay import relay
 from attobarn.errors import AttobarnError
 
@@ -21,6 +23,7 @@ def cli() -> None:
 
 cli.add_command(analysis)
 cli.add_command(analysis, "jfc")
+cli.add_command(doctor)
 cli.add_command(relay)
 
 
@@ -28,6 +31,10 @@ def main() -> None:
     # Slurm sends SIGTERM at the time limit; like Ctrl-C, it stops the children first.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if "ATTOBARN_KEYS" in os.environ:
+            from attobarn.models.keys import take_handed_keys
+
+            take_handed_keys()
         sys.exit(cli.main(prog_name="attobarn", standalone_mode=False))
     except click.ClickException as error:
         error.show()
