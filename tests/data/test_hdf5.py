@@ -39,6 +39,8 @@ with h5py.File("virtual.h5", "w") as file:
     layout[:] = h5py.VirtualSource("absent.h5", "m", (3,))
     file.create_virtual_dataset("m", layout)
     file["event"] = event
+with h5py.File("pandas.h5", "w") as file:
+    file["frame/table"], file["frame"].attrs["pandas_type"] = rows, "frame_table"
 with h5py.File("two.h5", "w") as file:
     file["signal"], file["sideband"] = rows, rows
 with h5py.File("les.h5", "w") as file:
@@ -74,7 +76,7 @@ print(json.dumps({str(p): content(p) for p in pathlib.Path().glob("*/*")}, defau
 TABLES = ["compound.h5", "columns.hdf5", "matrix.h5"]
 SCALE = {"scale": ["m", "pt"], "within": 0.02}
 VIEWS = {
-    "region": ([*TABLES, "histogram.h5", "virtual.h5"], {"blind": "121 < m < 130"}),
+    "region": ([*TABLES, "histogram.h5", "virtual.h5", "pandas.h5"], {"blind": "121 < m < 130"}),
     "narrow": (TABLES, {"blind": "121 < m < 130", "columns": ["event"]}),
     "scaled": (["columns.hdf5"], {"blind": SCALE}),
     "les": (["les.h5"], {"blind": "any(abs(m - 125) < 4)"}),
@@ -130,7 +132,8 @@ def test_each_layout_keeps_its_shape_and_nothing_else(views):
 
 def test_what_is_no_table_is_withheld_and_the_user_is_told(reports, views):
     report = reports["region"]
-    assert report.withheld == ["histogram.h5", "virtual.h5"] and "region/virtual.h5" not in views
+    assert report.withheld == ["histogram.h5", "virtual.h5", "pandas.h5"]
+    assert "region/virtual.h5" not in views
     assert "until phase 4c: histogram.h5, virtual.h5" in report.warnings[0]
     assert "only the events of compound.h5 are" in report.warnings[1]
     assert report.tree == {"compound.h5": "ntuple", "columns.hdf5": "in", "matrix.h5": "table"}

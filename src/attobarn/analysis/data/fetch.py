@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -37,6 +38,8 @@ def fetch(address: str, target: Path, sandbox: Sandbox) -> None:
     """Copy the address to `target`, which appears only once it is whole."""
     mounts, env = _access()
     target.parent.mkdir(parents=True, exist_ok=True)
+    for abandoned in target.parent.glob(".fetching-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=".fetching-", dir=target.parent) as folder:
         mounts += [
             Mount(DOWNLOADER, f"{ROOT}/{DOWNLOADER.name}"),
