@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support.views import FACTOR, SUFFIXES, build, read, view_of, write
 
+from attobarn.analysis.data import identity
 from attobarn.analysis.data.formats import base, text
 from attobarn.errors import UsageError
 
@@ -16,6 +17,7 @@ every_format = pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.fixture
 def small_chunks(monkeypatch):
     monkeypatch.setattr(base, "MAX_CHUNK_ROWS", 150)
+    monkeypatch.setattr(identity.HashSet, "BITS", 8)
     monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
 
 

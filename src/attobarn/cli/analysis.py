@@ -81,7 +81,12 @@ def _samples(
     "-t", "--type", "type", type=click.Choice(["measurement", "search"], case_sensitive=False)
 )
 @click.option("-p", "--prompt-file", type=click.Path(path_type=Path), help="Your question.")
-@click.option("--data", multiple=True, metavar="PATH", help="Observed data: file, folder or glob.")
+@click.option(
+    "--data",
+    multiple=True,
+    metavar="PATH",
+    help="Observed data: file, folder, glob, file list or address.",
+)
 @click.option("--mc", multiple=True, metavar="PATH", help="Simulation.")
 @click.option("--aux", multiple=True, metavar="PATH", help="Cross-sections, scale factors...")
 @click.option("--blind", metavar="EXPR", help="Which events to hide, such as '121 < M < 130'.")

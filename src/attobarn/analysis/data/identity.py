@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
-from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.formats.base import Chunk, Mask, Table
 from attobarn.errors import UsageError
 
 type Hashes = NDArray[np.uint64]
@@ -82,8 +82,10 @@ def words(values: ak.Array) -> Hashes:
 def _number_words(numbers: NDArray[np.generic]) -> Hashes:
     with np.errstate(all="ignore"):
         whole = numbers.astype(np.int64)
+        result = whole.view(np.uint64)
         # An event number that overflowed a signed 32-bit integer is still the same event.
-        result = np.where((whole < 0) & (whole >= -(2**31)), whole + 2**32, whole).view(np.uint64)
+        if whole.min(initial=0) < 0:
+            result = np.where((whole < 0) & (whole >= -(2**31)), result + 2**32, result)
         if numbers.dtype.kind == "f":
             # Single precision is what a text table and a ROOT file of the same events share.
             bits = numbers.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(32)
@@ -152,3 +154,24 @@ def event_hashes(chunk: Chunk, columns: Mapping[str, str], *, numbered: bool) ->
             )
         hashes = mix(hashes ^ words(values))
     return hashes
+
+
+class HashSet:
+    """Many hashes. A table of their leading bits rules most others out without a search."""
+
+    BITS = 23
+
+    def __init__(self, pieces: list[Hashes]) -> None:
+        self.sorted = np.concatenate([np.zeros(0, dtype=np.uint64), *pieces])
+        self.sorted.sort()
+        self.possible = np.zeros(2**self.BITS, dtype=bool)
+        for piece in pieces:
+            self.possible[piece >> np.uint64(64 - self.BITS)] = True
+
+    def holds(self, hashes: Hashes) -> Mask:
+        found: Mask = self.possible[hashes >> np.uint64(64 - self.BITS)]
+        rows = np.flatnonzero(found)
+        rows = rows[np.argsort(hashes[rows])]  # In order, for the cache's sake.
+        nearest = self.sorted.searchsorted(hashes[rows])
+        found[rows] = self.sorted.take(nearest, mode="clip") == hashes[rows]
+        return found

@@ -54,7 +54,7 @@ class Builder:
         self.tables: dict[str, Table] = {}
         self.ids: dict[str, dict[str, str]] = {}
         self.unnumbered: list[str] = []
-        self.hidden: Hashes = np.zeros(0, dtype=np.uint64)
+        self.hidden = identity.HashSet([])
         self.grids: list[scaling.Grid] = []
 
     def build(self) -> ViewReport:
@@ -187,14 +187,13 @@ class Builder:
                 hashes = [self._hashes(file, c)[region.hidden(table, c)] for c in chunks]
             return hashes, region if isinstance(region, ExpressionRegion) else None
 
-        found, seen = [self.hidden], None
+        found, seen = [], None
         for hashes, region in self._each(search):
             found += hashes
             if region:
                 seen = seen or region
                 seen.include(region)
-        self.hidden = np.concatenate(found)
-        self.hidden.sort()
+        self.hidden = identity.HashSet(found)
         for warning in seen.warnings() if seen else ():
             self._warn(warning)
 
@@ -234,17 +233,7 @@ class Builder:
             )
         if self.job.view == "partial":
             return hashes < np.uint64(FRACTION["partial"] * 2**64)
-        return ~_among(hashes, self.hidden)
-
-
-def _among(hashes: Hashes, known: Hashes) -> Mask:
-    """Which hashes are in the sorted array. They are looked up in order, for the cache's sake."""
-    found = np.zeros(len(hashes), dtype=bool)
-    if len(known):
-        order = np.argsort(hashes)
-        ordered = hashes[order]
-        found[order] = known.take(np.searchsorted(known, ordered), mode="clip") == ordered
-    return found
+        return ~self.hidden.holds(hashes)
 
 
 def main() -> None:
