@@ -1,0 +1,157 @@
+"""Code with a step for each file, and a merge."""
+
+import json
+import re
+import statistics
+
+import numpy as np
+import pytest
+import uproot
+from support.analyst import CODE, KEY, bash, events, submit, usual_calls, write
+from support.cluster import ClusterUser, NoSlurm, one_node_slurm
+from support.model_server import ModelServer
+
+EACH = """
+import csv, json, barn
+(path,) = barn.files(barn.sample)
+if path.suffix == ".root":
+    import uproot
+    masses = uproot.open(path)["events"]["m"].array(library="np").tolist()
+else:
+    masses = [float(row["m"]) for row in csv.DictReader(path.open())]
+(barn.output / "masses.json").write_text(json.dumps(masses))
+"""
+MERGE = """
+import json, barn
+masses = [m for part in barn.parts("data") for m in json.loads((part / "masses.json").read_text())]
+(barn.output / "all.json").write_text(json.dumps(masses))
+"""
+MAIN = re.sub(
+    r"masses = .*", 'import json; masses = json.loads((barn.merged / "all.json").read_text())', CODE
+)
+
+
+def authored(each=EACH):
+    files = {"main.py": MAIN, "each/skim.py": each, "merge/add.py": MERGE}
+    files |= {"each/run.sh": "python code/each/skim.py", "merge/run.sh": "python code/merge/add.py"}
+    writes = [write(f"code/{name}", text) for name, text in files.items()]
+    return [*usual_calls("1-1-executor")[:-1], *writes]
+
+
+def spread(user, count, save):
+    """Deal the events out to files, and return the masses that are not blinded."""
+    (user.folder / "many").mkdir()
+    for number in range(count):
+        save(user.folder / f"many/part{number:02}", events()[number::count])
+    return [m for _, _, m in events() if not 120 < m < 130]
+
+
+def as_csv(stem, rows):
+    lines = [("run", "event", "m"), *rows]
+    stem.with_suffix(".csv").write_text("".join(",".join(map(str, row)) + "\n" for row in lines))
+
+
+def as_root(stem, rows):
+    columns = dict(zip(("run", "event", "m"), map(np.array, zip(*rows, strict=True)), strict=True))
+    with uproot.recreate(stem.with_suffix(".root")) as file:
+        file.mktree("events", {name: array.dtype for name, array in columns.items()})
+        file["events"].extend(columns)
+
+
+def run(user, *more, **options):
+    arguments = [a.replace("data/events.csv", "many") for a in user.start_arguments()]
+    return user.attobarn(*arguments, *more, **options)
+
+
+def results(user, folder="phase1_strategy/outputs"):
+    return json.loads((user.root / folder / "results.json").read_text())
+
+
+def ran(said, run):
+    return sorted(re.findall(rf"\[run {run}, job \d+\] \w+/data/(\S+) (is done|failed)", said))
+
+
+def test_only_files_that_failed_or_changed_are_run_again(user, analyst):
+    visible = spread(user, 6, as_csv)
+    flaky = user.folder / "software/flaky"
+    flaky.parent.mkdir()
+    flaky.write_text("part04.csv")
+    each = EACH + f"assert path.name != open({str(flaky)!r}).read(), 'a bad night'"
+    each += (
+        "\nimport os; assert os.listdir(path.parent) + os.listdir('code') == [path.name, 'each']"
+    )
+
+    def mend():
+        flaky.write_text("")
+        return [bash("echo '# A change elsewhere.' >> code/main.py"), submit()]
+
+    analyst.script = {
+        "1-1-executor": [[*authored(each), ("check", {}), bash("ls /job/merged")]],
+        "1-2-fixer": [mend],
+        "1-2-critical": [[bash("cp -r /job/code . && bash code/run.sh && echo runs")]],
+        "2-1-executor": [[bash("echo '# A change.' >> code/each/skim.py")]],
+    }
+    analyst.script["1-1-executor"].append([submit()])
+    (user.folder / "more.yaml").write_text("file_jobs: 3\nsoftware: [software]\n")
+    said = run(user, "--config", "more.yaml", "--until", "2")
+    *_, checked, listed = analyst.results("1-1-executor")
+    assert "a trial, without 4 of the files" in checked
+    assert "all.json" in listed
+    # Each of the author's two trials ran two files.
+    assert "2 of 6 files to run, in 2 jobs" in said
+    assert ran(said, "1-1") == [("part04.csv", "failed"), ("part05.csv", "is done")]
+    assert "On data/data/part04.csv" in analyst.task("1-2-fixer")
+    assert "a bad night" in analyst.task("1-2-fixer")
+    assert "[run 1-2, split] 0 of 6" in said
+    assert "runs" in analyst.results("1-2-critical")[0]
+    assert "[run 2-1, split] 4 of 6 files to run, in 3 jobs" in said
+    assert results(user)["mean"]["value"] == pytest.approx(statistics.fmean(visible))
+
+    # A row that is added to one file also hides its event in another.
+    run_number, event, _ = next(row for row in events()[1::6] if row[2] in visible)
+    with (user.folder / "many/part03.csv").open("a") as file:
+        file.write(f"{run_number},{event},125\n")
+    before = set((user.root / "parts").glob("*/masses.json"))
+    user.resume("--until", "3")
+    assert len(set((user.root / "parts").glob("*/masses.json")) - before) == 2
+    assert results(user, "phase3_selection/outputs")["events"]["value"] == len(visible) - 1
+
+
+def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, analyst):
+    spread(user, 3, as_csv)
+    analyst.script = {"1-1-executor": [[*authored(), submit()]]}
+    said = run(user)
+    assert "[run 4b-seal, split] 3 of 6" in said
+    assert "waits for a person" in user.snakemake("parts/plans/4c-seal/plan.json", status=1)
+    user.attobarn("approve", "-n", "mean")
+    assert "[run 4c-seal, split] 3 of 6" in user.resume()
+    assert results(user, "results")["events"]["value"] == len(events())
+
+
+def test_forty_root_files_on_slurm_equal_a_single_job(containers, analyst, tmp_path):
+    analyst.script = {"1-1-executor": [[*authored(), submit()]]}
+    try:
+        with one_node_slurm() as variables, ModelServer(analyst, KEY) as server:
+            user = ClusterUser(tmp_path, server.url, variables)
+            visible = spread(user, 40, as_root)
+            (tmp_path / "more.yaml").write_text("file_jobs: 4\n")
+            profile = user.profile(("write+check", "execute+compute+review+write+check"))
+            with user.relay():
+                said = run(user, "--until", "1", "--config", "more.yaml", "--profile", profile)
+            jobs = " ".join(user.queue("--states=COMPLETED", "--format=%k"))
+    except NoSlurm as error:
+        pytest.skip(str(error))
+    assert (jobs.count("rule_each_file"), jobs.count("rule_merge")) == (4, 1)
+    assert len(ran(said, "1-1")) == 38
+    spread_out = results(user)
+
+    read = 'import uproot; masses = [m for path in barn.files("data") for m in '
+    read += 'uproot.open(path)["events"]["m"].array(library="np").tolist()]'
+    single = [write("code/main.py", re.sub(r"masses = .*", read, CODE)), submit()]
+    analyst.script = {"1-1-executor": [[*usual_calls("1-1-executor")[:-1], *single]]}
+    user.root.rename(tmp_path / "spread")
+    with ModelServer(analyst, KEY) as server:
+        user.url = server.url
+        run(user, "--until", "1", "--model", "openai:test")
+    assert results(user) == spread_out
+    assert spread_out["events"]["value"] == len(visible)
