@@ -76,7 +76,7 @@ class _Shell:
 
     def bash(self, command: str) -> str:
         """Run a command in a new bash shell in the working folder; get its output and exit status.
-        Only files last between calls: variables, `cd` and background jobs do not."""
+        Only that folder lasts between calls: /tmp, variables, `cd` and background jobs do not."""
         if "\0" in command:
             raise ToolError("A command cannot hold a NUL character.")
         output = self.spill / f".{uuid.uuid4().hex}.partial"
