@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from attobarn.agent.images import check_image
 from attobarn.agent.tools.output import shorten
 from attobarn.analysis.documents import APPENDICES
+from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.folder import Round
 from attobarn.analysis.note.format import plain
 from attobarn.analysis.phases import COMMON_SECTIONS, REVIEWERS, Role
@@ -107,6 +108,7 @@ def brief(round_: Round, role: Role, **facts: Any) -> str:
             analysis=analysis,
             config=analysis.config,
             search=analysis.config.type == "search",
+            scaled=any(isinstance(s.blind, Scale) for s in analysis.config.samples.values()),
             sections=[*COMMON_SECTIONS, *round_.phase.sections],
             documents=under_review(round_),
             **facts,
