@@ -41,24 +41,28 @@ def printed_mass(text):
 
 
 @pytest.mark.xdist_group("zmass")
-def test_zmass_and_the_same_recording_on_momenta_one_percent_higher(containers, tmp_path):
-    data = local_copy("cms_zmumu")
-    results, text = replay(tmp_path / "plain", "zmass", data)
-    mass = results["z_mass"]
-    assert 90.65 < mass["value"] < 91.25
-    assert 0.02 < mass["components"]["stat"] < 0.10
-    assert "written for other data" not in text
-
-    with (data / "Zmumu_Run2011A.csv").open() as source:
+def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(containers, tmp_path):
+    data = local_copy("cms_zmumu") / "Zmumu_Run2011A.csv"
+    with data.open() as source:
         rows = list(csv.DictReader(source))
-    with (tmp_path / "Zmumu_Run2011A.csv").open("w") as target:
+    with (tmp_path / data.name).open("w") as target:
         writer = csv.DictWriter(target, rows[0])
         writer.writeheader()
         writer.writerows(row | {k: float(row[k]) * 1.01 for k in ("pt1", "pt2")} for row in rows)
-    scaled, scaled_text = replay(tmp_path / "scaled", "zmass", tmp_path)
-    assert scaled["z_mass"]["value"] / mass["value"] == pytest.approx(1.01, abs=0.0005)
-    assert printed_mass(scaled_text) / printed_mass(text) == pytest.approx(1.01, abs=0.0015)
+    scaled, scaled_text = replay(tmp_path, "zmass", tmp_path)
     assert "written for other data" in scaled_text
+
+    # The code that the replay wrote is the same, so its last run suffices.
+    user = User(tmp_path)
+    shutil.copyfile(data, tmp_path / "analyses/zmass/resources" / data.name)
+    user.attobarn("resume", "-n", "zmass")
+    status = user.status("zmass")
+    mass = json.loads(Path(status["results"]).read_text())["z_mass"]
+    assert 90.65 < mass["value"] < 91.25
+    assert 0.02 < mass["components"]["stat"] < 0.10
+    assert scaled["z_mass"]["value"] / mass["value"] == pytest.approx(1.01, abs=0.0005)
+    printed = printed_mass(scaled_text) / printed_mass(pdf_text(status["note"]))
+    assert printed == pytest.approx(1.01, abs=0.0015)
 
 
 @pytest.mark.xdist_group("higgs")

@@ -14,6 +14,7 @@ from attobarn.analysis.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
 from attobarn.analysis.jobs import step_jobs
 from attobarn.analysis.locks import Control, die_when
 from attobarn.analysis.phases import PHASES, Phase
+from attobarn.analysis.staging import fetched_files
 from attobarn.errors import UsageError
 from attobarn.hpc.slurm import pin_configuration
 from attobarn.sandbox.cache import cache_folder
@@ -58,6 +59,7 @@ class Plan:
         self.analysis = analysis
         self.config = analysis.config
         self.example = load_example(self.config.example) if self.config.example else None
+        self.remote = fetched_files(analysis)
         self._control: Control | None = None
         pin_configuration(cache_folder() / "slurm")
 
@@ -83,6 +85,7 @@ class Plan:
     @property
     def targets(self) -> list[str]:
         published = [path for phase in self.reachable for path in self.published(phase)]
+        published += lacking(self.remote)
         return published if gate.first_shut(self.analysis) else [*published, RESULTS, NOTE]
 
     def published(self, phase: Phase) -> list[str]:
@@ -104,6 +107,8 @@ class Plan:
             del names["analysis"]
         if self.example and self.example.prepare:
             names.setdefault(self.example.prepare.image, ())
+        if self.remote:
+            names["fetch"] = ()
         return {name: str(image_path(name, packages)) for name, packages in names.items()}
 
     @property
@@ -123,16 +128,18 @@ class Plan:
 
     @property
     def fetched(self) -> list[str]:
-        return [*self.images.values(), *self.staged]
+        return [*self.images.values(), *self.staged, *self.remote]
 
     def raw_files(self) -> list[str]:
         if self.example:
             return self.staged
+        root = self.analysis.root
         try:
-            found = [sample.resolve(self.analysis.root) for sample in self.config.samples.values()]
+            found = [sample.resolve(root, fetched=False) for sample in self.config.samples.values()]
         except UsageError:
             return []  # A step that needs the files says which one is missing.
-        return [str(path) for files in found for path in files.values()]
+        copies = {(root / path).resolve(): path for path in self.remote}
+        return [copies.get(path, str(path)) for files in found for path in files.values()]
 
     @staticmethod
     def views(phase: Phase) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from attobarn.analysis.data.job import ViewReport
+from attobarn.analysis.data.profile import Profile
 from attobarn.analysis.results import Outputs
 from attobarn.files import Strict
 
@@ -27,10 +28,16 @@ class Views(Stored):
 
     samples: dict[str, SampleView]
     checksums: dict[str, str]
+    declaration: str
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        return {name: s.report.profile for name, s in self.samples.items() if s.report.profile}
 
     def identity(self, sample: str, file: str) -> list[str]:
         """What tells this view of a file from another one of the same declaration."""
-        return [file, self.checksums[f"{sample}/{file}"]]
+        kept = self.samples[sample].report.kept.get(file, "")
+        return [file, self.checksums[f"{sample}/{file}"], kept]
 
 
 class Draft(Stored):

@@ -32,6 +32,7 @@ ROUND_STEPS: dict[str, Callable[[Round], None]] = {
 OTHER_STEPS: dict[str, Callable[..., None]] = {
     "image": setup.build,
     "stage": setup.stage,
+    "fetch": staging.fetch_file,
     "view": staging.build_view,
     "split": scatter.split,
     "each_file": scatter.each_file,

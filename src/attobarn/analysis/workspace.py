@@ -18,6 +18,7 @@ from attobarn.sandbox.images import image_path
 LIBRARY = Path(__file__).with_name("lib")
 WORK = f"{ROOT}/work"
 MERGED = f"{ROOT}/merged"
+PROFILE = "views/profile.md"
 
 
 def analysis_image(analysis: Analysis) -> Path:
@@ -51,6 +52,9 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
         gate.require(analysis, find_phase("4b"), verify=False)
     mounts: dict[str, Mount] = {}
     records = {each: analysis.views(each) for each in {"blinded", view}}
+    # Snakemake rebuilds such a view, unless it has lost its own record of the job that made it.
+    if any(record.declaration != gate.inputs_hash(analysis) for record in records.values()):
+        raise UsageError("The samples are declared anew. Delete views/*.json, and resume.")
 
     def mounted(name: str, shown: View) -> list[str]:
         sample = analysis.config.samples[name]
@@ -125,6 +129,8 @@ def phase_sandbox(
         return script_sandbox(analysis, work, mounts=[*more, *mounts], manifest=None)
     data, samples = data_mounts(analysis, phase.view)
     manifest = manifest_of(phase.view, samples, earlier=earlier)
+    if (analysis.root / PROFILE).is_file():
+        mounts.append(Mount(analysis.root / PROFILE, f"{ROOT}/profile.md"))
     return script_sandbox(
         analysis, work, mounts=[*more, *mounts, *data.values()], manifest=manifest
     )

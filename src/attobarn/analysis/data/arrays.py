@@ -4,9 +4,14 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
+from numpy.typing import NDArray
 
 from attobarn.analysis.data.formats.base import Mask
 from attobarn.errors import UsageError
+
+
+def _is_text(kind: ak.types.Type) -> bool:
+    return kind.parameter("__array__") in ("string", "bytestring")
 
 
 def kind(values: Any) -> str:
@@ -15,10 +20,10 @@ def kind(values: Any) -> str:
         letter = np.asarray(values).dtype.kind
     else:
         inner = values.type.content
-        while hasattr(inner, "content") and inner.parameter("__array__") != "string":
+        while isinstance(getattr(inner, "content", None), ak.types.Type) and not _is_text(inner):
             inner = inner.content
-        if inner.parameter("__array__") == "string":
-            return "text"
+        if _is_text(inner):
+            return "text" if inner.parameter("__array__") == "string" else "other"
         letter = np.dtype(getattr(inner, "primitive", object)).kind
     return {"b": "bool", "i": "int", "u": "int", "f": "float", "U": "text"}.get(letter, "other")
 
@@ -32,9 +37,33 @@ def per_row(flags: Any) -> Mask:
     return np.asarray(ak.to_numpy(ak.fill_none(flags, True)), dtype=bool)
 
 
+def plain(values: ak.Array) -> NDArray[Any] | None:
+    """The column as a numpy array, if it is stored as one number for each row."""
+    layout = values.layout
+    layout = layout.content if isinstance(layout, ak.contents.UnmaskedArray) else layout
+    return np.asarray(layout.data) if layout.is_numpy and layout.data.ndim == 1 else None
+
+
+def unlisted(lists: ak.Array) -> tuple[NDArray[np.int64], ak.Array]:
+    """Each row's number of entries, and all those entries in a row. A missing list has none."""
+    layout = lists.layout
+    if isinstance(layout, ak.contents.ListOffsetArray):
+        # The general way costs milliseconds, and a file may have a thousand such columns.
+        offsets = np.asarray(layout.offsets, dtype=np.int64)
+        return np.diff(offsets), ak.Array(layout.content[offsets[0] : offsets[-1]])
+    lists = ak.fill_none(ak.from_regular(lists, axis=1), [], axis=0)
+    return ak.to_numpy(ak.num(lists, axis=1)), ak.flatten(lists, axis=1)
+
+
 def missing(values: ak.Array) -> Mask:
     """The rows that hold a NaN or lack a value."""
+    if (numbers := plain(values)) is not None:
+        return np.isnan(numbers) if numbers.dtype.kind == "f" else np.zeros(len(numbers), bool)
     rows = np.zeros(len(values), dtype=bool)
+    if values.ndim > 1 and isinstance(values.layout, ak.contents.ListOffsetArray):
+        counts, entries = unlisted(values)
+        rows[np.cumsum(counts).searchsorted(np.flatnonzero(missing(entries)), "right")] = True
+        return rows
     for axis in range(values.ndim):
         rows |= per_row(ak.is_none(values, axis=axis))
     return rows | per_row(np.isnan(values)) if kind(values) == "float" else rows

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from attobarn.analysis.data.profile import Profile
 from attobarn.analysis.data.samples import Sample, View
 from attobarn.files import Strict
 
@@ -10,13 +11,18 @@ ANSWER_MARK = "attobarn-view: "
 
 
 class ViewReport(Strict):
-    """What a view holds. Nothing in it depends on the hidden events."""
+    """What a view holds. Nothing in it depends on the hidden events.
+
+    `kept` has a digest of the events left in each file, which other files help to decide.
+    """
 
     format: Literal[1] = 1
     warnings: list[str] = []
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []
+    kept: dict[str, str] = {}
+    profile: Profile | None = None
 
 
 class Job(Strict):
@@ -30,6 +36,7 @@ class Job(Strict):
     script: str | None = None
     factor: float = 1.0
     noise_key: int = 0
+    processes: int = 1
 
 
 class Answer(Strict):

@@ -4,6 +4,7 @@ import bisect
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,16 @@ import uproot
 
 from attobarn.analysis.data.formats import base
 from attobarn.analysis.data.formats.base import Chunk, Mask, Table
-from attobarn.errors import UsageError
-from attobarn.files import suggest
 
 # uproot writes a list only with a branch that counts it, which std::vector branches lack.
 ADDED_COUNTER = "attobarn_n_"
+# With a thousand branches, most of them flags or short lists, small chunks cost more than the data.
+WIDE_ROWS = 5000
+
+# Compressing takes most of a view's time, and libdeflate is a faster library for zlib's format.
+if find_spec("deflate"):
+    # uproot reads with this class, from which its ZLIB, that writes, inherits.
+    uproot.compression._DecompressZLIB.library = "deflate"
 
 
 @contextmanager
@@ -28,21 +34,14 @@ def _open(path: Path) -> Iterator[Any]:
 
 def load(name: str, path: Path, tree: str | None) -> Table | None:
     with _open(path) as file:
-        kinds = {
-            key: _KINDS[kind]
-            for key, kind in file.classnames(cycle=False).items()
-            if kind in _KINDS
-        }
+        classes = file.classnames(cycle=False)
+        kinds = {key: _KINDS[kind] for key, kind in classes.items() if kind in _KINDS}
         if not kinds:
             return None
-        if tree is None:
-            likely = [key for key in kinds if len(kinds) == 1 or key.lower() == "events"]
-            if len(likely) != 1:
-                raise UsageError(f"it holds the trees {', '.join(kinds)}. Name one with `tree:`.")
-            tree = likely[0]
-        if tree not in kinds:
-            raise UsageError(f"there is no tree {tree!r}{suggest(tree, list(kinds))}")
-        return kinds[tree](path, tree, file[tree])
+        tree = base.choose_tree(list(kinds), tree)
+        table = kinds[tree](path, tree, file[tree])
+        table.has_more = sum(not kind.startswith("TDirectory") for kind in classes.values()) > 1
+        return table
 
 
 class _Column:
@@ -86,7 +85,8 @@ class _RootTable(Table):
 
     def _rows(self, columns: Collection[str]) -> int:
         flat = sum(isinstance(self.types[name], ak.types.NumpyType) for name in columns)
-        return base.chunk_rows(flat, len(columns) - flat)
+        rows = base.chunk_rows(flat, len(columns) - flat)
+        return min(base.MAX_CHUNK_ROWS, max(rows, min(4 * rows, WIDE_ROWS)))
 
     def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         with _open(self.path) as file:
