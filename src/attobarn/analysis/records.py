@@ -28,6 +28,7 @@ class Views(Stored):
 
     samples: dict[str, SampleView]
     checksums: dict[str, str]
+    declaration: str
 
     @property
     def profiles(self) -> dict[str, Profile]:
@@ -35,7 +36,8 @@ class Views(Stored):
 
     def identity(self, sample: str, file: str) -> list[str]:
         """What tells this view of a file from another one of the same declaration."""
-        return [file, self.checksums[f"{sample}/{file}"]]
+        kept = self.samples[sample].report.kept.get(file, "")
+        return [file, self.checksums[f"{sample}/{file}"], kept]
 
 
 class Draft(Stored):

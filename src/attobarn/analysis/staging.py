@@ -131,7 +131,7 @@ def build_view(analysis: Analysis, view: View) -> None:
         with ThreadPoolExecutor(process_count()) as pool:
             digests = pool.map(sha256, files.values())
             checksums |= {f"{name}/{f}": digest for f, digest in zip(files, digests, strict=True)}
-    views = Views(samples=samples, checksums=checksums)
+    views = Views(samples=samples, checksums=checksums, declaration=gate.inputs_hash(analysis))
     if view == "blinded":
         write_atomic(analysis.root / PROFILE, describe(views.profiles) + "\n")
     save(analysis.root / f"views/{view}.json", views)

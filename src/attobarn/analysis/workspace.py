@@ -52,6 +52,9 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
         gate.require(analysis, find_phase("4b"), verify=False)
     mounts: dict[str, Mount] = {}
     records = {each: analysis.views(each) for each in {"blinded", view}}
+    # Snakemake rebuilds such a view, unless it has lost its own record of the job that made it.
+    if any(record.declaration != gate.inputs_hash(analysis) for record in records.values()):
+        raise UsageError("The samples are declared anew. Delete views/*.json, and resume.")
 
     def mounted(name: str, shown: View) -> list[str]:
         sample = analysis.config.samples[name]

@@ -11,13 +11,17 @@ ANSWER_MARK = "attobarn-view: "
 
 
 class ViewReport(Strict):
-    """What a view holds. Nothing in it depends on the hidden events."""
+    """What a view holds. Nothing in it depends on the hidden events.
+
+    `kept` has a digest of the events left in each file, which other files help to decide.
+    """
 
     format: Literal[1] = 1
     warnings: list[str] = []
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []
+    kept: dict[str, str] = {}
     profile: Profile | None = None
 
 

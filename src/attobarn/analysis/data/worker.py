@@ -5,6 +5,7 @@ second writes the view, and a third reads the blinded view back for its profile.
 several files at once. Memory holds one chunk for each process, and eight bytes for each hidden row.
 """
 
+import hashlib
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -56,6 +57,7 @@ class Builder:
         self.unnumbered: list[str] = []
         self.hidden = identity.HashSet([])
         self.grids: list[scaling.Grid] = []
+        self.kept = hashlib.sha256()
 
     def build(self) -> ViewReport:
         self._open_all()
@@ -65,7 +67,7 @@ class Builder:
             self._survey(self.sample.blind)
         if self.job.view == "blinded" and self.sample.region is not None:
             self._find_hidden(self.sample.region)
-        list(self._each(self._write))
+        self.report.kept = dict(zip(self.tables, self._each(self._write), strict=True))
         if self.job.view == "blinded":
             shown = {f: self._shown(f) for f in self.job.sources if f not in self.report.withheld}
             work = self.root / self.job.output
@@ -203,9 +205,11 @@ class Builder:
             return FunctionRegion(script, self.sample.function[1], self.sample.define)
         return ExpressionRegion(text, self.sample.define)
 
-    def _write(self, file: str) -> None:
+    def _write(self, file: str) -> str:
+        self.kept = hashlib.sha256(repr([vars(grid) for grid in self.grids]).encode())
         with _about(file):
             self.tables[file].write(self._target(file), self.report.columns[file], self._rows(file))
+        return self.kept.hexdigest()
 
     def _rows(self, file: str) -> Iterator[tuple[Chunk, Mask]]:
         table, sample = self.tables[file], self.sample
@@ -232,8 +236,11 @@ class Builder:
                 chunk[column], grid, self.job.factor, identity.mix(hashes ^ key), typed=table.typed
             )
         if self.job.view == "partial":
-            return hashes < np.uint64(FRACTION["partial"] * 2**64)
-        return ~self.hidden.holds(hashes)
+            shown: Mask = hashes < np.uint64(FRACTION["partial"] * 2**64)
+        else:
+            shown = ~self.hidden.holds(hashes)
+        self.kept.update(hashes[shown].tobytes())
+        return shown
 
 
 def main() -> None:
