@@ -85,11 +85,11 @@ def save(path: Path, record: BaseModel) -> None:
     write_atomic(path, record.model_dump_json(indent=1, by_alias=True) + "\n")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_CONFIG_BYTES) -> str:
     """A user's text file, in UTF-8 with or without a byte-order mark."""
     try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise UsageError(f"{path} is larger than the limit of {MAX_CONFIG_BYTES >> 20} MiB.")
+        if path.stat().st_size > limit:
+            raise UsageError(f"{path} is larger than the limit of {limit >> 20} MiB.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
@@ -108,11 +108,13 @@ def read_data(path: Path) -> Any:
         raise UsageError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from None
 
 
-def load[Record: BaseModel](path: Path, kind: type[Record]) -> Record:
+def load[Record: BaseModel](
+    path: Path, kind: type[Record], limit: int = MAX_CONFIG_BYTES
+) -> Record:
     """Read and validate a JSON, TOML or YAML file."""
     try:
         if path.suffix == ".json":
-            return kind.model_validate_json(read_text(path))
+            return kind.model_validate_json(read_text(path, limit))
         return kind.model_validate(read_data(path) or {})
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}") from None

@@ -197,11 +197,17 @@ def write(round_: Round) -> None:
         return
     texts = {NOTE_FILE: start.template, BIBLIOGRAPHY: start.bibtex or draft.bibtex}
     work = _seed(round_, "writer", texts)
+
+    def examine() -> tuple[Check, str]:
+        problems = check_note(round_, _take_note(work))
+        filled = f"The filled-in note is /job/phase/{round_.phase.note}.md."
+        return Check(note=problems), "" if problems else filled
+
     result = run_role(
         round_,
         "writer",
         work,
-        _hand_in_tools(lambda: (Check(note=check_note(round_, _take_note(work))), "")),
+        _hand_in_tools(examine),
         todo=_outstanding(round_, "note"),
         suggestions=_suggestions(round_, "note"),
         drafted=bool(start.template),

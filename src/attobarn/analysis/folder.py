@@ -29,6 +29,8 @@ RESULTS = "results/results.json"
 NOTE = "results/ANALYSIS_NOTE.pdf"
 HALT = "logs/halt.json"
 PROGRESS = "logs/progress.log"
+# A view's record lists every file's columns: 40 kB for a NanoAOD file.
+MAX_VIEWS_BYTES = 2**30
 
 
 def now() -> str:
@@ -59,7 +61,7 @@ class Analysis:
         return self.root / phase.folder
 
     def views(self, view: View) -> Views:
-        return load(self.root / f"views/{view}.json", Views)
+        return load(self.root / f"views/{view}.json", Views, MAX_VIEWS_BYTES)
 
     def seen(self, view: View) -> Seen | None:
         return load_if_there(self.root / f"seen/{view}/seen.json", Seen)

@@ -97,7 +97,7 @@ class Sample(Strict):
         if isinstance(self.blind, Scale):
             return (
                 f"Until unblinding, the values of {', '.join(self.blind.scale)} are multiplied by "
-                f"one secret factor within {100 * self.blind.within:g}% of one."
+                f"one secret factor within {100 * self.blind.within:g}% of one, in the tenth too."
             )
         if self.blind == "none":
             return "This sample is not blinded: every event is visible from the start."
