@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import fcntl
 import hashlib
 import os
 import time
@@ -9,7 +10,7 @@ import tomllib
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -78,6 +79,17 @@ def await_space[Result](write: Callable[[], Result]) -> Result:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT) or time.monotonic() > deadline:
                 raise
         time.sleep(1)
+
+
+def try_lock(file: IO[Any], *, shared: bool = False) -> bool:
+    """Take a lock that lasts until the file is closed. False if someone else has it."""
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        pass  # Some cluster file systems have no locks.
+    return True
 
 
 def save(path: Path, record: BaseModel) -> None:

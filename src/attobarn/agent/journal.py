@@ -1,6 +1,5 @@
 """A run's append-only record on disk, and what can be read from it without a model."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -18,7 +17,7 @@ from attobarn.agent.events import Event, Replied
 from attobarn.agent.images import image_kind
 from attobarn.agent.state import AgentResult, State, Totals
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import await_space, explain, write_atomic
+from attobarn.files import await_space, explain, try_lock, write_atomic
 
 __all__ = ["Journal", "Totals", "finished", "open_journal", "replies", "restore", "totals"]
 
@@ -86,7 +85,8 @@ def open_journal(path: Path | None) -> Iterator[Journal]:
         with _writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             stream = stack.enter_context(path.open("ab", buffering=0))
-            _lock(path, stream)
+            if not try_lock(stream):
+                raise UsageError(f"Another run is writing to {path}. Wait for it, or stop it.")
             journal = Journal(path, stream)
             stream.truncate(sum(map(len, _whole_lines(path))))
             folder = os.open(path.parent, os.O_RDONLY)
@@ -109,15 +109,6 @@ def finished(journal: Path) -> AgentResult | None:
     """The result of a run that stopped as "done", or else None."""
     state = restore(journal)
     return state.result("done") if state.done else None
-
-
-def _lock(path: Path, stream: FileIO) -> None:
-    try:
-        fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise UsageError(f"Another run is writing to {path}. Wait for it, or stop it.") from None
-    except OSError:
-        pass  # Some cluster file systems have no locks.
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import Self, TextIO
 from attobarn.analysis.folder import Analysis
 from attobarn.analysis.jobs import queued_controller
 from attobarn.errors import UsageError
+from attobarn.files import try_lock
 from attobarn.hpc.slurm import own_job
 
 LOCKS = "logs/locks"
@@ -31,16 +32,6 @@ def _open(path: Path) -> TextIO:
     return path.open("a+")
 
 
-def _take(lock: TextIO, kind: int) -> bool:
-    try:
-        fcntl.flock(lock, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except OSError:
-        pass  # Some cluster file systems have no locks.
-    return True
-
-
 def _place() -> str:
     return f" on {socket.gethostname()}"
 
@@ -57,7 +48,7 @@ def _holder(path: Path, *, locked: bool) -> str | None:
 def running_controller(analysis: Analysis) -> str | None:
     path = analysis.root / CONTROLLER
     with suppress(FileNotFoundError), path.open() as lock:
-        return _holder(path, locked=not _take(lock, fcntl.LOCK_SH))
+        return _holder(path, locked=not try_lock(lock, shared=True))
     return None
 
 
@@ -65,7 +56,7 @@ def step_is_running(analysis: Analysis) -> bool:
     """Whether a step holds its lock, as far as this machine can tell."""
     for path in (analysis.root / LOCKS).iterdir():
         with path.open() as lock:
-            if path != analysis.root / CONTROLLER and not _take(lock, fcntl.LOCK_SH):
+            if path != analysis.root / CONTROLLER and not try_lock(lock, shared=True):
                 return True
     return False
 
@@ -92,7 +83,7 @@ class Control:
     def _acquire(self, analysis: Analysis) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         path = self._root / CONTROLLER
-        while holder := _holder(path, locked=not _take(self._lock, fcntl.LOCK_EX)):
+        while holder := _holder(path, locked=not try_lock(self._lock)):
             if time.monotonic() > deadline:
                 break
             time.sleep(0.05)

@@ -30,6 +30,12 @@ def _say(line: str) -> None:
     click.echo(line, err=True)
 
 
+def _course(flags: dict[str, Any]) -> dict[str, Any]:
+    """Take out the flags that concern this one run, and are not kept in analysis.yaml."""
+    names = ("base_dir", "until", "submit", "prepare")
+    return {name: flags.pop(name) for name in names} | {"progress": _say}
+
+
 def _conclude(status: "Status") -> None:
     """A halt's message has been shown as progress already."""
     if status.state == "done":
@@ -100,10 +106,6 @@ def run(
     prompt_file: Path | None,
     config: Path | None,
     blind: str | None,
-    base_dir: Path,
-    until: str | None,
-    submit: bool,
-    prepare: bool,
     **flags: Any,
 ) -> None:
     """Start an analysis.
@@ -117,6 +119,7 @@ def run(
     from attobarn.files import read_text
 
     files = {kind: flags.pop(kind) for kind in ("data", "mc", "aux")}
+    course = _course(flags)
     settings = _file_settings(config) | options.settings_from(flags)
     example = settings.pop("example", None)
     if example and (blind or any(files.values())):
@@ -132,11 +135,7 @@ def run(
     status = run_analysis(
         read_text(prompt_file) if prompt_file else None,
         example=example,
-        base_dir=base_dir,
-        until=until,
-        submit=submit,
-        prepare=prepare,
-        progress=_say,
+        **course,
         **settings,
     )
     _conclude(status)
@@ -153,12 +152,8 @@ def run(
 @options.running
 def resume(
     name: str,
-    base_dir: Path,
     from_phase: str | None,
     guidance: str | None,
-    until: str | None,
-    submit: bool,
-    prepare: bool,
     **flags: Any,
 ) -> None:
     """Go on where an analysis stopped. Options that you give are kept in its analysis.yaml.
@@ -170,13 +165,9 @@ def resume(
 
     status = resume_analysis(
         name,
-        base_dir=base_dir,
         from_phase=from_phase,
         guidance=guidance,
-        until=until,
-        submit=submit,
-        prepare=prepare,
-        progress=_say,
+        **_course(flags),
         **options.settings_from(flags),
     )
     _conclude(status)

@@ -1,13 +1,13 @@
 """A model that is reached through a folder, and the server that forwards to a provider."""
 
 import contextlib
-import fcntl
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from attobarn.errors import UsageError
+from attobarn.files import try_lock
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request
 
@@ -57,12 +57,8 @@ def is_served(spool: Spool) -> bool:
 @contextlib.contextmanager
 def _only_server(spool: Spool) -> Iterator[None]:
     with (spool.folder / LOCK).open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"Another `attobarn relay serve` has {spool.folder}.") from None
-        except OSError:
-            pass  # Some cluster file systems have no locks.
+        if not try_lock(lock):
+            raise UsageError(f"Another `attobarn relay serve` has {spool.folder}.")
         yield
 
 
@@ -92,7 +88,8 @@ def serve(
         while not stop.is_set():
             if time.monotonic() > next_beat:
                 next_beat = time.monotonic() + BEAT_SECONDS
-                (spool.folder / LOCK).touch()
+                with contextlib.suppress(OSError):
+                    (spool.folder / LOCK).touch()
             running = {key: thread for key, thread in running.items() if thread.is_alive()}
             for letter in spool.waiting():
                 if len(running) >= jobs or time.monotonic() < next_start:
