@@ -1,6 +1,6 @@
 from attobarn.analysis.data import addresses
 
-FETCHED = addresses.FOLDER + "/{key}/{file}"
+FETCHED = f"{addresses.FOLDER}/{{key}}/{{file}}"
 
 
 for image_name, image_file in plan.images.items():
