@@ -5,6 +5,8 @@ import shutil
 import pytest
 from support.analyst import User, bash
 
+from attobarn.analysis.config import make_config
+
 
 @pytest.mark.parametrize(
     ("flags", "message"),
@@ -78,3 +80,7 @@ def test_commands_on_an_analysis_that_does_not_exist(tmp_path):
         assert "There is no analysis 'x'" in user.attobarn(command, "-n", "x", status=2)
     assert "Give --name and --type and --prompt-file" in user.attobarn("run", status=2)
     assert user.attobarn("list", "--json").strip() == "[]"
+
+
+def test_a_type_may_be_capitalised():
+    assert make_config({"name": "mean", "type": "Measurement"}).type == "measurement"

@@ -61,6 +61,11 @@ class Config(Strict):
             raise ValueError("begin with a letter or digit, use no /, and keep it under 100 bytes")
         return name
 
+    @field_validator("type", "sandbox", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: Any) -> Any:
+        return word.lower() if isinstance(word, str) else word
+
     @field_validator("approve_unblinding", mode="before")
     @classmethod
     def _names_a_person(cls, person: Any) -> Any:
