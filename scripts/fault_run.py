@@ -3,7 +3,7 @@
     unshare --mount scripts/pixi run python scripts/fault_run.py
 
 Run it as root: each analysis lies on a small file system of its own, which can be filled. The model
-is the tests' scripted server, behind a relay. It takes about half an hour.
+is the tests' scripted server, behind a relay. It takes under half an hour.
 """
 
 import argparse

@@ -37,7 +37,7 @@ if Path(CONFIG).is_file():
     analysis = Analysis(Path.cwd())
 else:
 
-    configfile: "config/config.yaml"
+    configfile: Path("config/config.yaml").absolute()
 
     validate(config, "../schemas/config.schema.yaml")
     analysis = or_exit(locate, config)
