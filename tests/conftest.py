@@ -1,3 +1,8 @@
+import os
+
+# No test may reach the real INSPIRE. Those that need one name a stand-in on loopback.
+os.environ["ATTOBARN_INSPIRE"] = "off"
+
 LONGEST = ("higgs", "zmass", "zprime", "lifecycle")
 
 

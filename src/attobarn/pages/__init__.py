@@ -1,0 +1,32 @@
+"""Self-contained HTML pages. They run no script, load nothing, and escape all text."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+__all__ = ["image_address", "render_page"]
+
+_SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg"}
+
+
+def image_address(content: bytes) -> str | None:
+    """A PNG or JPEG image as a `data:` address. None for anything else, since SVG can hold code."""
+    for signature, kind in _SIGNATURES.items():
+        if content.startswith(signature):
+            return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return None
+
+
+def render_page(template: Path, **context: Any) -> bytes:
+    """Fill a template that extends `base.html`, and may include the files beside it."""
+    environment = Environment(
+        loader=FileSystemLoader([template.parent, Path(__file__).parent]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    # A model's text may hold half of a surrogate pair.
+    return environment.get_template(template.name).render(context).encode(errors="replace")
