@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from attobarn.agent.tools.base import ToolError
 from attobarn.analysis import commitments, validity
+from attobarn.analysis.comparison import moved
 from attobarn.analysis.config import Config
 from attobarn.analysis.handover import take_tree
 from attobarn.analysis.phases import find_phase
-from attobarn.analysis.publish import moved
 from attobarn.analysis.records import Finding, Ruling
 from attobarn.analysis.results import Outputs
 from attobarn.analysis.review import decide, still_open

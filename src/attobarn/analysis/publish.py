@@ -1,12 +1,12 @@
 """Ending a phase: its outputs are put in place, or the analysis halts and says what is open."""
 
-import math
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 from attobarn.analysis import documents, gate
+from attobarn.analysis.comparison import rerun_notices
 from attobarn.analysis.compute import run_code
 from attobarn.analysis.folder import NOTE, RESULTS, Analysis, Round
 from attobarn.analysis.locks import step_lock
@@ -14,13 +14,8 @@ from attobarn.analysis.parts import merged_for
 from attobarn.analysis.phases import PHASES, Phase
 from attobarn.analysis.progress import report
 from attobarn.analysis.records import Passed
-from attobarn.analysis.results import Outputs, as_list
 from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic
-
-# How far a rerun's value may lie from the reviewed one: other processors round differently.
-RELATIVE_TOLERANCE = 1e-4
-SHARE_OF_UNCERTAINTY = 0.01
 
 
 class Escalated(AttobarnError):
@@ -95,23 +90,6 @@ def commit(analysis: Analysis, message: str) -> None:
         report(analysis, "git", f"warning: nothing was committed: {cause}")
 
 
-def moved(reviewed: Outputs, rerun: Outputs) -> list[str]:
-    """The reviewed results that a rerun did not give again."""
-
-    def same(name: str) -> bool:
-        old, new = reviewed.results[name], rerun.results.get(name)
-        if new is None:
-            return False
-        slack = SHARE_OF_UNCERTAINTY * max(as_list(old.uncertainty or 0))
-        before, after = ([*as_list(r.value), *as_list(r.uncertainty or 0)] for r in (old, new))
-        return len(before) == len(after) and all(
-            math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=max(slack, 1e-9))
-            for a, b in zip(before, after, strict=True)
-        )
-
-    return [name for name in reviewed.results if not same(name)]
-
-
 def reproduce(analysis: Analysis) -> None:
     """Run the final code on the data once more, and set the final note from that run."""
     final = analysis.passed(PHASES[-1])
@@ -122,16 +100,11 @@ def reproduce(analysis: Analysis) -> None:
         rerun = run_code(*given, files, merged_for(*given))
         if rerun.problems:
             raise AttobarnError("The final code no longer runs:\n" + "\n".join(rerun.problems))
-        notices = []
-        if names := moved(final.computed.outputs, rerun.outputs):
-            notices.append(
-                f"This run did not reproduce {len(names)} of the reviewed results "
-                f"({', '.join(names[:5])}). The prose and the reviews were written for those."
-            )
+        if notices := rerun_notices(final.computed.outputs, rerun.outputs):
             report(analysis, "reproduce", f"warning: {notices[0]}")
         documents.copy_outputs(rerun.outputs, files, results)
     documents.write_note(final, final.note, rerun.outputs, results, analysis.root / NOTE, notices)
-    if not names:
+    if not notices:
         count = len(rerun.outputs.results)
         report(analysis, "reproduce", f"a clean run gave all {count} reviewed results again")
     commit(analysis, "Reproduce the results and the note")

@@ -87,15 +87,19 @@ def find_pixi() -> str:
     return pixi
 
 
+def pixi_environment() -> dict[str, str]:
+    """What an enclosing `pixi run` says about its own project does not apply to another."""
+    outer = ("PIXI_PROJECT_", "PIXI_ENVIRONMENT_", "PIXI_IN_SHELL", "PIXI_LOCKED", "PIXI_FROZEN")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
+    return env | {"PIXI_COLOR": "never", "PIXI_NO_PROGRESS": "true"}
+
+
 def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
     pixi = find_pixi()
     (folder / "pixi.toml").write_text(manifest)
     (folder / ".pixi").mkdir()
     (folder / ".pixi/config.toml").write_text("detached-environments = false\n")
-    # What an enclosing `pixi run` says about its own project does not apply to this one.
-    outer = ("PIXI_PROJECT_", "PIXI_ENVIRONMENT_", "PIXI_IN_SHELL", "PIXI_LOCKED", "PIXI_FROZEN")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
-    env |= {"PIXI_COLOR": "never", "PIXI_NO_PROGRESS": "true"}
+    env = pixi_environment()
     project = ["--manifest-path", str(folder / "pixi.toml")]
     conda = [spec for spec in packages if not spec.startswith("pypi:")]
     pypi = [spec.removeprefix("pypi:") for spec in packages if spec.startswith("pypi:")]
