@@ -153,14 +153,14 @@ def test_references_in_citation_order(note):
     assert_holds(
         page,
         "First [1], then [1, 2, 3].",
-        "References References are as the authoring model cited them; they are unverified.",
+        "References A model cited these.",
         "[1] ATLAS Collaboration, The Higgs boson at the LHC, Phys. Lett. B 716 (2012) 1–29,",
-        "arXiv:1207.7214, doi:10.1016/j.x.",
+        "arXiv:1207.7214, doi:10.1016/j.x. [Unverified: not looked up.]",
         "[2] CMS Collaboration, File data_A.root.",
         "[3] Glen Cowan and Torbjörn Sjöstrand, Limits at 95% CL, 13 TeV and R&D, 2011,",
         "https://example.org/a_b",
     )
-    assert page.count("References") == 2
+    assert page.count("References") == 1
     assert "Never" not in page
 
 

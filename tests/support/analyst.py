@@ -172,6 +172,7 @@ class User:
 
     folder: Path
     url: str = ""
+    inspire: str = field(default="off", kw_only=True)  # or a stand-in's address
 
     def __post_init__(self):
         (self.folder / "data").mkdir(parents=True, exist_ok=True)
@@ -192,6 +193,7 @@ class User:
     def env(self):
         own = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": KEY} if self.url else {}
         kept = {k: v for k, v in os.environ.items() if not k.endswith(("_API_KEY", "_BASE_URL"))}
+        own["ATTOBARN_INSPIRE"] = self.inspire
         return kept | own | {"XDG_CONFIG_HOME": str(self.folder / "config")}
 
     def configure(self, text):

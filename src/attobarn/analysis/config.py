@@ -3,13 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from attobarn.analysis.data.samples import Sample
-from attobarn.analysis.phases import TURNS, Role
+from attobarn.analysis.phases import TURNS, Role, find_phase
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain, write_atomic
 from attobarn.models import DEFAULT_MODEL
+from attobarn.models.lookups import parse_setting
 
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
 SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
@@ -32,11 +40,15 @@ class Config(Strict):
     model: str = DEFAULT_MODEL
     models: dict[Role, str] = {}
     max_iterations: PositiveInt = 3
+    max_regressions: NonNegativeInt = 2
     max_turns: PositiveInt | None = None
     max_cost: PositiveFloat | None = None
     output_limit: Annotated[int, Field(ge=200)] = 20_000
     command_timeout: PositiveFloat = 600
     compute_timeout: PositiveFloat = 6 * 3600
+    resamples: Annotated[int, Field(ge=0, le=100)] = 8
+
+    inspire: bool | str | None = None
 
     profile: str = "local"
     file_jobs: PositiveInt = 50
@@ -50,6 +62,7 @@ class Config(Strict):
     yolo: bool = False
 
     codesign: bool = False
+    gates: list[str] = []
     approve_unblinding: str | None = None
 
     @field_validator("name")
@@ -66,12 +79,28 @@ class Config(Strict):
     def _in_any_case(cls, word: Any) -> Any:
         return word.lower() if isinstance(word, str) else word
 
+    @field_validator("gates", mode="before")
+    @classmethod
+    def _name_phases(cls, given: Any) -> list[str]:
+        names = given if isinstance(given, list | tuple) else str(given).split(",")
+        try:
+            return [find_phase(str(name)).id for name in names]
+        except UsageError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+
     @field_validator("approve_unblinding", mode="before")
     @classmethod
     def _names_a_person(cls, person: Any) -> Any:
         if isinstance(person, bool):
             raise ValueError("give the name of the person who approves, or leave the key out")
         return person
+
+    @field_validator("inspire")
+    @classmethod
+    def _switch_or_address(cls, given: bool | str | None) -> bool | str | None:
+        if given is not None:
+            parse_setting(given)
+        return given
 
     def model_of(self, role: Role) -> str:
         return self.models.get(role, self.model)

@@ -1,31 +1,23 @@
 """Filling a round's templates, and laying out the documents that people and reviewers read."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from attobarn.analysis import commitments, provenance
+from attobarn.analysis import citations, commitments, provenance
 from attobarn.analysis.folder import Round
 from attobarn.analysis.note.render import render
 from attobarn.analysis.note.typeset import typeset
+from attobarn.analysis.progress import report_step
 from attobarn.analysis.records import Computed, Draft, NoteDraft
 from attobarn.analysis.results import Outputs
+from attobarn.analysis.results_file import write_results
 from attobarn.analysis.workspace import tools_sandbox
 from attobarn.files import write_atomic
 
 # Prose cannot hold HTML, so this line can only be the program's own.
 APPENDICES = "<!-- appendices -->"
-
-
-def write_results(outputs: Outputs, path: Path) -> None:
-    """Every result with at least its kind, value, uncertainty and unit."""
-    always = {"kind", "value", "uncertainty", "unit"}
-    records = {
-        name: result.model_dump(include=always) | result.model_dump(exclude_defaults=True)
-        for name, result in outputs.results.items()
-    }
-    write_atomic(path, json.dumps(records, indent=1, ensure_ascii=False) + "\n")
 
 
 def copy_outputs(outputs: Outputs, source: Path, target: Path) -> None:
@@ -52,6 +44,23 @@ def write_artifact(round_: Round, draft: Draft, computed: Computed, target: Path
     write_atomic(target / round_.phase.artifact, render(draft.artifact, computed.outputs, earlier))
 
 
+def setting(
+    round_: Round, note: NoteDraft, outputs: Outputs, notices: Sequence[str]
+) -> dict[str, Any]:
+    """What typesetting takes beside the note's text and figures. An export stores it as JSON."""
+    analysis, phase = round_.analysis, round_.phase
+    standings = citations.standings(analysis, note)
+    stage = "" if phase.view is None else f", draft of phase {phase.id}"
+    return {
+        "bibtex": note.bibtex,
+        "standings": {key: standing.model_dump() for key, standing in standings.items()},
+        "notices": [*notices, *provenance.notices(round_)],
+        "label": f"Analysis note {analysis.config.name}{stage}",
+        "date": provenance.date_of(round_),
+        "closing": provenance.appendices(round_, outputs),
+    }
+
+
 def write_note(
     round_: Round,
     note: NoteDraft,
@@ -63,18 +72,10 @@ def write_note(
     """Write the PDF, and beside it the markdown and the bibliography that it was set from."""
     analysis, phase = round_.analysis, round_.phase
     markdown = render(note.template, outputs, analysis.earlier_outputs(phase))
-    closing = provenance.appendices(round_, outputs)
-    write_atomic(pdf.with_suffix(".md"), f"{markdown.rstrip()}\n\n{APPENDICES}\n\n{closing}")
+    if round_.verdict is None:  # A rebuild uses what was stored.
+        citations.look_up(analysis, note, lambda line: report_step(round_, "references", line))
+    rest = setting(round_, note, outputs, notices)
+    whole = f"{markdown.rstrip()}\n\n{APPENDICES}\n\n{rest['closing']}"
+    write_atomic(pdf.with_suffix(".md"), whole)
     write_atomic(pdf.with_name("references.bib"), note.bibtex)
-    stage = "" if phase.view is None else f", draft of phase {phase.id}"
-    typeset(
-        markdown,
-        figures=files / "figures",
-        bibtex=note.bibtex,
-        notices=[*notices, *provenance.notices(round_)],
-        label=f"Analysis note {analysis.config.name}{stage}",
-        date=provenance.date_of(round_),
-        closing=closing,
-        pdf=pdf,
-        sandbox=tools_sandbox(analysis),
-    )
+    typeset(markdown, figures=files / "figures", pdf=pdf, sandbox=tools_sandbox(analysis), **rest)

@@ -181,8 +181,8 @@ def _making(round_: Round) -> Iterator[str]:
     yield (
         f"Language-model agents wrote and reviewed this analysis, under attobarn {__version__}. "
         "Its prose holds placeholders, which a clean run of its code filled. The references were "
-        "written by a model and are unverified. To rerun the code from the raw data, with no "
-        "model, use `pixi run all` in the analysis' folder."
+        "written by a model, and each says if it was resolved. To rerun the code from the raw "
+        "data, with no model, use `pixi run all` in the analysis' folder."
     )
     yield _models(analysis)
     image = analysis_image(analysis)

@@ -10,6 +10,7 @@ from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
 from attobarn.analysis.briefs import brief, figures_in, system_prompt
 from attobarn.analysis.folder import Analysis, Round
+from attobarn.analysis.literature import literature_tools
 from attobarn.analysis.phases import Role
 from attobarn.analysis.progress import report_step, usage
 from attobarn.analysis.provenance import REPLAYED
@@ -75,6 +76,7 @@ def run_role(
         edit=role in AUTHORS,
         images=model.takes_images,
     )
+    tools += literature_tools(analysis)
     turns = config.turns_of(role)
     agent = Agent(model, system_prompt(role), [*tools, *own_tools], turns, role, "submit")
     others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())

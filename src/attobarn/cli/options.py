@@ -54,6 +54,11 @@ running = _together(
         type=POSITIVE,
         help="Characters of a command's output that a model is shown.  [default: 20000]",
     ),
+    click.option(
+        "--inspire",
+        metavar="on|off|URL",
+        help="Search INSPIRE-HEP, and resolve references there.  [default: on for a remote model]",
+    ),
     click.option("--until", metavar="PHASE", help="Stop after 1, 2, 3, 4a, 4b, 4c or 5."),
     click.option(
         "--profile", help="Where steps run: local, slurm or a profile's folder.  [default: local]"

@@ -169,15 +169,28 @@ def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) ->
     type=click.FloatRange(min=0, min_open=True),
     help="Most requests a minute, over all analyses.",
 )
-def serve(folder: Path, spec: str, jobs: int, rate: float | None) -> None:
-    """Forward the requests in DIR to a provider, until interrupted."""
-    from attobarn.models import connect
+@click.option(
+    "--inspire",
+    metavar="on|off|URL",
+    help="Forward searches of INSPIRE-HEP too.  [default: on, unless the model is on this machine]",
+)
+def serve(folder: Path, spec: str, jobs: int, rate: float | None, inspire: str | None) -> None:
+    """Forward the requests in DIR to a provider, until interrupted.
+
+    \b
+    attobarn relay serve ~/relay --model openai:gpt-5 --rate 30
+    """
+    from attobarn.models import connect, lookups
     from attobarn.models.relay import serve as forward_all
     from attobarn.models.spool import Spool
 
     if spec.startswith("relay:"):
         raise UsageError("A relay cannot forward to a relay. Give --model PROVIDER:MODEL.")
     model = connect(spec, notify=click.echo)
+    address = lookups.choose_address(inspire, [spec])
+    address = None if address == lookups.OFF else address
     spool = Spool(folder)
-    click.echo(f"Forwarding {spool.folder} to {model.name}. Stop with Ctrl-C.")
-    forward_all(spool, model, jobs=jobs, rate=rate, notify=click.echo, stop=threading.Event())
+    also = ", and searches to INSPIRE" if address else ""
+    click.echo(f"Forwarding {spool.folder} to {model.name}{also}. Stop with Ctrl-C.")
+    stop = threading.Event()
+    forward_all(spool, model, jobs=jobs, rate=rate, notify=click.echo, stop=stop, inspire=address)

@@ -247,3 +247,8 @@ def missing_sections(template: str, required: Sequence[str]) -> list[str]:
 def citation_keys(bibtex: str) -> set[str]:
     entries = re.findall(r"(?m)^[^%@\n]*+@(\w++)\s*+[{(]\s*+([^\s,{}=]++)\s*+,", bibtex)
     return {key for kind, key in entries if kind.lower() not in ("comment", "string", "preamble")}
+
+
+def cited_keys(template: str) -> list[str]:
+    """What follows each @, in order: keys of the bibliography, and labels."""
+    return list(dict.fromkeys(_CITATION.findall(template)))

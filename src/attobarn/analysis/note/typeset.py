@@ -4,9 +4,10 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
@@ -32,11 +33,13 @@ def typeset(
     closing: str,
     pdf: Path,
     sandbox: Sandbox,
+    standings: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> None:
     """Write the note to `pdf`, or leave that file as it is and raise `TypesetError`.
 
     `markdown` begins with front matter that holds the title and the abstract. `notices`, `label`
     and `date` are plain text. `closing` is Markdown, set after the references as appendices.
+    `standings` gives references, by key, a `state` and a `remark`; any other is unverified.
     """
     with tempfile.TemporaryDirectory(prefix="attobarn-note-") as folder:
         work = Path(folder)
@@ -45,6 +48,7 @@ def typeset(
         job = {
             "markdown": markdown,
             "bibtex": bibtex,
+            "standings": standings or {},
             "closing": closing,
             "notices": list(notices),
             "label": label,

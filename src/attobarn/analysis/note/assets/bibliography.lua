@@ -4,51 +4,6 @@ local common = require "common"
 local tex = require "tex"
 local M = {}
 
---- The value that starts at `at`, without its delimiters, and the position after it.
-local function value(body, at, strings)
-  local text, after = body:match("^(%b{})()", at)
-  if not text and body:sub(at, at) == '"' then
-    local masked = body:gsub("\\.", "xx"):gsub("%b{}", function(group) return ("x"):rep(#group) end)
-    after = (masked:find('"', at + 1) or #body) + 1
-    text = body:sub(at, after - 1)
-  end
-  if text then
-    text = text:sub(2, -2)
-  else
-    text, after = body:match("^([^,#%s]*)()", at)
-    text = strings[text:lower()] or text
-  end
-  local joined = body:match("^%s*#%s*()", after)
-  if not joined then return text, after end
-  local more, last = value(body, joined, strings)
-  return text .. more, last
-end
-
-local function fields(body, strings)
-  local found, at = {}, 1
-  while true do
-    local name, start = body:match("([%w_-]+)%s*=%s*()", at)
-    if not name then return found end
-    local text
-    text, at = value(body, start, strings)
-    found[name:lower()] = text:match("%S") and text:gsub("%s+", " "):match("^ ?(.-) ?$")
-  end
-end
-
---- The fields of each entry, by key.
-function M.parse(bibtex)
-  local entries, strings = {}, {}
-  for kind, body in bibtex:gmatch("@(%a+)%s*(%b{})") do
-    local key, rest = body:match("^{%s*([^,%s]+)%s*,(.*)}$")
-    if kind:lower() == "string" then
-      for name, text in pairs(fields(body:sub(2, -2), strings)) do strings[name] = text end
-    elseif key and kind:lower() ~= "comment" then
-      entries[key] = entries[key] or fields(rest, strings)
-    end
-  end
-  return entries
-end
-
 local function latex(text, key)
   local escaped = text:gsub("\\?([%%&#])", "\\%1")
   local ok, document = pcall(common.read, escaped, "latex+raw_tex")

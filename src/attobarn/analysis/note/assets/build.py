@@ -6,7 +6,9 @@ import subprocess
 import sys
 import unicodedata
 from pathlib import Path
+from typing import Any
 
+import bibtex
 import typst
 
 FONTS = typst.Fonts(include_system_fonts=False)
@@ -30,9 +32,8 @@ def unprintable(characters: list[str]) -> list[str]:
     return []
 
 
-def check_characters(file: Path) -> None:
+def check_characters(job: dict[str, Any]) -> None:
     """Refuse unprintable characters in the note; name them in text its author cannot change."""
-    job = json.loads(file.read_bytes())
     unusual = set(re.findall(r"[^ -~\s]", job["markdown"] + job["bibtex"] + job["closing"]))
     for character in unprintable(sorted(unusual)):
         code = f"U+{ord(character):04X}"
@@ -41,7 +42,6 @@ def check_characters(file: Path) -> None:
             sys.exit(f"- No font has {code} ({name}) in: {found[0]}\n  Write it in words or math.")
         for part in ("bibtex", "closing"):
             job[part] = job[part].replace(character, f"⟨{code}⟩")
-    file.write_bytes(json.dumps(job, ensure_ascii=False).encode())
 
 
 def check_figures(folder: Path) -> None:
@@ -54,7 +54,11 @@ def check_figures(folder: Path) -> None:
 
 
 def main() -> None:
-    check_characters(Path("job.json"))
+    file = Path("job.json")
+    job = json.loads(file.read_bytes())
+    check_characters(job)
+    job["entries"] = bibtex.parse(job["bibtex"])
+    file.write_bytes(json.dumps(job, ensure_ascii=False).encode())
     # The heap limit stops macros that expand without end.
     command = ["pandoc", "lua", "convert.lua", "+RTS", "-M1G", "-RTS"]
     if subprocess.run(command, check=False).returncode:

@@ -142,7 +142,7 @@ local source = job.markdown:gsub("\r\n", "\n") .. "\n"
 local front, text = source:match("^%s*(%-%-%- *\n.-\n[-.][-.][-.] *\n)(.*)$")
 local title, abstract = front_matter(front or "")
 check_lines(text or source)
-references.use_bibtex(job.bibtex)
+references.use(job)
 
 local function prepare(blocks)
   blocks = without_references_heading(plain_markdown(blocks, refuse_raw))

@@ -12,9 +12,9 @@ local WORDS = {
 }
 local JOINERS = { [""] = 1, [","] = 1, ["and"] = 1, [",and"] = 1, ["or"] = 1, to = 1, ["–"] = 1 }
 
-local labels, entries, cited = {}, {}, pandoc.List()
+local labels, entries, standings, cited = {}, {}, {}, pandoc.List()
 
-function M.use_bibtex(bibtex) entries = bibliography.parse(bibtex) end
+function M.use(job) entries, standings = job.entries, job.standings or {} end
 
 --- Define a label, and return it as Typst code.
 function M.label(id, kind)
@@ -139,7 +139,9 @@ M.filter = {
 function M.list()
   local inlines = pandoc.Inlines { raw("#reference-list(") }
   for _, key in ipairs(cited) do
-    inlines:extend(common.content(bibliography.format(key, entries[key])))
+    local standing = standings[key] or { remark = "Unverified: not looked up." }
+    local mark = ("#standing(%s, %s);"):format(standing.state == "resolved", common.quoted(standing.remark))
+    inlines:extend(common.content(bibliography.format(key, entries[key]) .. { pandoc.Space(), raw(mark) }))
     inlines:insert(raw(",\n"))
   end
   return pandoc.Para(inlines .. { raw(")") })

@@ -84,9 +84,15 @@
 
 #let cited(number) = link(label("reference-" + str(number)), str(number))
 
+#let standing(resolved, remark) = text(
+  size: 0.9em,
+  fill: if resolved { luma(90) } else { rgb("a3271c") },
+  "[" + remark + "]",
+)
+
 #let reference-list(..entries) = if entries.pos().len() > 0 {
   heading(numbering: none)[References]
-  block(sticky: true, emph[References are as the authoring model cited them; they are unverified.])
+  block(sticky: true, emph[A model cited these. Each ends with how it compares with its record in INSPIRE-HEP.])
   set text(size: 0.92em)
   set par(justify: false)
   grid(
