@@ -1,0 +1,1 @@
+"""Scoring a model on analyses of simulated data whose truth it cannot see."""

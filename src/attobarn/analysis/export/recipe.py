@@ -1,0 +1,60 @@
+"""`plan.json`: every step of an exported analysis. Paths start from the exported folder."""
+
+from typing import Any, Literal
+
+from attobarn.analysis.data.samples import Sample, View
+from attobarn.files import Strict
+
+FILE = "plan.json"
+CHECKSUMS = "data/SHA256SUMS"
+WORK = "work"
+ORIGINAL = "original"
+TEMPLATE = "note/ANALYSIS_NOTE.md"
+BIBLIOGRAPHY = "note/references.bib"
+APPENDICES = "note/appendices.md"
+
+
+def output_of(step: str) -> str:
+    """A folder within the step's own, since Snakemake leaves a file of its own in that one."""
+    return f"{WORK}/{step}/out"
+
+
+class Step(Strict):
+    """One run of `code`/`script`/run.sh, which sees each of `mounts` by the name of its key."""
+
+    code: str
+    script: Literal["", "each", "merge"] = ""
+    manifest: dict[str, Any]
+    mounts: dict[str, str]
+    needs: list[str]
+
+
+class ViewStep(Strict):
+    view: View
+    sample: str
+
+
+class Recipe(Strict):
+    """`sources` gives each file of `data/` the paths and addresses where it may be found.
+
+    `phases` maps a phase's name in a template to its step; the last is the final one. `setting`
+    is what the note's typesetting takes beside its text. `environments` holds the definitions of
+    the original's images, and `image` is the path of the user's own, if there was one.
+    """
+
+    format: Literal[1] = 1
+    name: str
+    samples: dict[str, Sample]
+    secret: str = ""
+    sources: dict[str, list[str]]
+    views: dict[str, ViewStep]
+    steps: dict[str, Step]
+    phases: dict[str, str]
+    setting: dict[str, Any]
+    environments: dict[str, dict[str, str]]
+    image: str | None = None
+    software: list[str] = []
+
+    @property
+    def final(self) -> str:
+        return list(self.phases.values())[-1]

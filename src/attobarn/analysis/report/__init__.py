@@ -1,0 +1,65 @@
+"""One HTML page that tells how an analysis went, and where each of its numbers comes from."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from attobarn import __version__
+from attobarn.agent.journal import Totals, totals
+from attobarn.analysis import citations, commitments, provenance
+from attobarn.analysis.folder import Analysis, Round, now
+from attobarn.analysis.progress import dollars
+from attobarn.analysis.report.figures import galleries
+from attobarn.analysis.report.history import histories
+from attobarn.analysis.report.privacy import Censor
+from attobarn.analysis.report.tracing import latest_sound, trace
+from attobarn.analysis.status import status_of
+from attobarn.files import write_atomic
+from attobarn.pages import render_page
+
+__all__ = ["write_report"]
+
+PAGE = Path(__file__).with_name("templates") / "report.html"
+
+
+def _by_role(analysis: Analysis) -> dict[str, Totals]:
+    spent: dict[str, Totals] = defaultdict(Totals)
+    for journal in analysis.journals():
+        spent[journal.stem] += totals(journal)
+    return dict(sorted(spent.items(), key=lambda pair: (-pair[1].known_cost, -pair[1].calls)))
+
+
+def _has_views(round_: Round) -> bool:
+    """A clone has none, until it has been run."""
+    views = round_.analysis.root / "views"
+    return all((views / f"{view}.json").exists() for view in ("blinded", round_.coded.phase.view))
+
+
+def write_report(analysis: Analysis, path: Path) -> None:
+    """This only reads the analysis, which may be running, halted or done."""
+    censor, latest = Censor(analysis), latest_sound(analysis)
+    with_views = latest if latest and _has_views(latest) else None
+    roles = _by_role(analysis)
+    traced = trace(latest) if latest else None
+    page = render_page(
+        PAGE,
+        version=__version__,
+        date=now(),
+        status=status_of(analysis),
+        question=analysis.question,
+        samples=analysis.config.samples,
+        asked=analysis.config.results,
+        notices=provenance.notices(with_views) if with_views else [],
+        checksums=provenance.checksums(with_views) if with_views else None,
+        latest=latest,
+        traced=traced,
+        promises=commitments.parse(latest.draft.commitments)[0] if latest else [],
+        references=citations.cited(latest.note) if latest else {},
+        standings=citations.standings(analysis, latest.note) if latest else {},
+        histories=histories(analysis),
+        galleries=galleries(analysis, traced.runs[0] if traced else None),
+        roles=roles,
+        spent=sum(roles.values(), Totals()),
+        dollars=dollars,
+        clip=censor.clip,
+    )
+    write_atomic(path, censor(page.decode()))

@@ -1,0 +1,131 @@
+"""The latest document, with each of its numbers tied to the run of the code that recorded it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from jinja2 import nodes
+
+from attobarn.analysis.folder import NOTE, RESULTS, Analysis, Round, load_if_there
+from attobarn.analysis.note.format import plain, plain_rows
+from attobarn.analysis.note.markup import SLOT
+from attobarn.analysis.note.render import chosen, flatten, plain_placeholders
+from attobarn.analysis.note.template import Expression, parse
+from attobarn.analysis.note.values import Values, path
+from attobarn.analysis.phases import PHASES
+from attobarn.analysis.records import Check
+from attobarn.analysis.report.history import rounds_of
+from attobarn.analysis.report.runs import Run, Source, run_of
+from attobarn.analysis.results import Result, read_outputs
+
+_HEADING = re.compile(r"(?m)^#{1,2} ++([^\n]*+)\n")
+_LABEL = re.compile(r" ?\{#\w++:[^{}\s]*+\}")
+
+
+@dataclass
+class Output:
+    """A result, or a table's header and rows."""
+
+    run: Run
+    name: str
+    quoted: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"result-{self.run.id}-{self.name}"
+
+    @property
+    def result(self) -> Result | None:
+        return self.run.outputs.results.get(self.name)
+
+    @property
+    def value(self) -> str:
+        return plain(self.result) if self.result else ""
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return plain_rows(self.run.outputs.tables[self.name])
+
+    @property
+    def source(self) -> Source:
+        return self.run.source("results.json" if self.result else "tables.json", self.name)
+
+
+# Text, and the output that it prints, if it is a number.
+type Piece = tuple[str, Output | None]
+
+
+@dataclass
+class Section:
+    title: list[Piece]
+    text: list[Piece]
+
+
+@dataclass
+class Traced:
+    """`runs` begins with the document's own; `outputs` with those it quotes, in its order."""
+
+    runs: list[Run]
+    outputs: list[Output] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+
+
+def latest_sound(analysis: Analysis) -> Round | None:
+    """The last round whose checks all held, so that its documents can be filled in."""
+    for phase in reversed(PHASES):
+        for round_ in reversed(rounds_of(analysis, phase)):
+            check = load_if_there(round_.folder / "check.json", Check)
+            if check and not check.problems:
+                return round_
+    return None
+
+
+def _own_run(round_: Round) -> Run:
+    """The final note is set from one more run than the reviewed one."""
+    run, root = run_of(round_), round_.analysis.root
+    if round_.phase != PHASES[-1] or not all((root / name).exists() for name in (NOTE, RESULTS)):
+        return run
+    folder = (root / RESULTS).parent
+    return replace(run, outputs=read_outputs(folder)[0], folder=folder)
+
+
+def _keys(node: nodes.Node) -> tuple[str, ...]:
+    return _keys(node.node) if isinstance(node, nodes.Filter) and node.node else path(node)
+
+
+def _pieces(text: str, numbers: Iterator[Piece]) -> list[Piece]:
+    first, *rest = _LABEL.sub(lambda label: SLOT * label[0].count(SLOT), text).strip().split(SLOT)
+    return [(first, None), *(piece for part in rest for piece in (next(numbers), (part, None)))]
+
+
+def trace(round_: Round) -> Traced:
+    own = _own_run(round_)
+    earlier = {f"p{p.id}": run_of(round_.analysis.passed(p)) for p in round_.phase.earlier}
+    values = Values(own.outputs, {name: run.outputs for name, run in earlier.items()})
+    template = round_.note.template if round_.phase.has_note else round_.draft.artifact
+    parts = list(chosen(parse(template), values))
+    runs, outputs = {own.id: own}, dict[tuple[str, str], Output]()
+
+    def output(run: Run, name: str) -> Output:
+        run = runs.setdefault(run.id, run)
+        return outputs.setdefault((run.id, name), Output(run, name))
+
+    numbers: list[Piece] = []
+    slots = (part for part in parts if isinstance(part, Expression))
+    for slot, printed in zip(slots, plain_placeholders(parts, values), strict=True):
+        keys = _keys(slot.tree)
+        quoted = output(earlier[keys[0]], keys[1]) if keys[0] in earlier else output(own, keys[0])
+        quoted.quoted += 1
+        numbers.append((printed or f"the table {quoted.name}", quoted))
+    for name in (*own.outputs.results, *own.outputs.tables):
+        output(own, name)
+
+    remaining = iter(numbers)
+    front, *rest = _HEADING.split(flatten(parts))
+    front = re.sub(r"(?m)^(?:---|\.\.\.) *$|^title: *|^abstract: *[|>]?-?|^ +", "", front)
+    texts = ["Title and abstract", front] * bool(front.strip()) + rest
+    sections = [
+        Section(_pieces(title, remaining), _pieces(text, remaining))
+        for title, text in zip(texts[::2], texts[1::2], strict=True)
+    ]
+    return Traced(list(runs.values()), list(outputs.values()), sections)

@@ -1,0 +1,122 @@
+"""Running an analysis again from its raw data, and finding every number that differs."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from attobarn.analysis import documents
+from attobarn.analysis.comparison import Comparison, compare, values_of
+from attobarn.analysis.compute import run_code
+from attobarn.analysis.config import make_config, write_config
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.folder import CONFIG, RESULTS, Analysis
+from attobarn.analysis.parts import STORE, merged_for
+from attobarn.analysis.phases import PHASES, Phase
+from attobarn.analysis.progress import printable
+from attobarn.analysis.records import Stored
+from attobarn.analysis.scaffold import anchored
+from attobarn.analysis.staging import SECRET, build_view
+from attobarn.errors import UsageError
+from attobarn.files import tree_hash
+from attobarn.sandbox.images import build_image
+
+# What a run makes or writes to, and so may not be borrowed from the analysis.
+REMADE = (CONFIG, "views", STORE, "logs", "caveats", "results")
+
+
+class Verification(Stored):
+    """`comparisons` sets a rerun beside each phase as reviewed, and beside `results/`.
+
+    `changes` names the data files and the code that are no longer what they were.
+    """
+
+    agrees: bool = True
+    tolerance: float
+    changes: list[str] = []
+    failures: list[str] = []
+    comparisons: dict[str, Comparison] = {}
+
+    def __str__(self) -> str:
+        lines = [*self.changes, *self.failures]
+        for name, comparison in self.comparisons.items():
+            first, *rest = comparison.lines()
+            lines += [f"{name}: {first}", *rest]
+        verdict = "Verified" if self.agrees else "NOT verified"
+        return printable("\n".join([*lines, f"{verdict}, at a tolerance of {self.tolerance:g}."]))
+
+
+def _stand_in(analysis: Analysis, root: Path) -> Analysis:
+    """The same analysis in another folder, with its records and none of its runs."""
+    phases = {phase.folder for phase in PHASES}
+    for path in analysis.root.absolute().iterdir():
+        if path.name in phases:
+            (root / path.name).mkdir()
+            for entry in path.iterdir():
+                if entry.name not in ("outputs", "computed"):
+                    (root / path.name / entry.name).symlink_to(entry)
+        elif path.name not in REMADE:
+            (root / path.name).symlink_to(path)
+    settings = anchored(analysis.config.model_dump(), analysis.root)
+    write_config(root / CONFIG, make_config(settings))
+    if (analysis.root / SECRET).is_file():
+        (root / SECRET).parent.mkdir()
+        shutil.copy(analysis.root / SECRET, root / SECRET)
+    return Analysis(root)
+
+
+def _data_changes(analysis: Analysis, fresh: Analysis, view: View) -> list[str]:
+    if not (analysis.root / f"views/{view}.json").is_file():
+        return []  # A clone of the analysis' repository has no views.
+    before, now = analysis.views(view).checksums, fresh.views(view).checksums
+    how = {(True, True): "has changed", (True, False): "is gone", (False, True): "is new"}
+    return [
+        f"The data file {name} {how[name in before, name in now]}."
+        for name in dict.fromkeys([*before, *now])
+        if before.get(name) != now.get(name)
+    ]
+
+
+def _rerun(analysis: Analysis, fresh: Analysis, phase: Phase, found: Verification) -> Path | None:
+    """The folder of the phase's new outputs, unless its code failed."""
+    round_, files = analysis.passed(phase), fresh.folder(phase) / "run"
+    reviewed = round_.computed
+    if tree_hash(round_.code) != reviewed.code:
+        found.changes.append(f"The code in {round_.code} has changed since its review.")
+    rerun = run_code(fresh, phase, round_.code, files, merged_for(fresh, phase, round_.code))
+    found.failures += [f"Phase {phase.id} failed: {problem}" for problem in rerun.problems]
+    if rerun.problems:
+        return None
+    documents.copy_outputs(rerun.outputs, files, fresh.folder(phase) / "outputs")
+    before = values_of(round_.files_of(reviewed), reviewed.outputs)
+    found.comparisons[f"Phase {phase.id}"] = compare(before, values_of(files), found.tolerance)
+    return files
+
+
+def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) -> Verification:
+    """Rerun each passed phase in a temporary folder. No model is asked, and nothing is changed."""
+    config, unfinished = analysis.config, analysis.unfinished
+    phases = [phase for phase in (unfinished.earlier if unfinished else PHASES) if phase.view]
+    if not phases:
+        raise UsageError("No phase has passed yet, so there is nothing to verify.")
+    build_image("tools")
+    if not config.image:
+        build_image("analysis", config.packages)
+    found = Verification(tolerance=tolerance)
+    with tempfile.TemporaryDirectory(prefix="attobarn-verify-") as temporary:
+        fresh, files = _stand_in(analysis, Path(temporary)), None
+        for phase in phases:
+            assert phase.view
+            if not (fresh.root / f"views/{phase.view}.json").exists():
+                build_view(fresh, phase.view)
+                found.changes += _data_changes(analysis, fresh, phase.view)
+            notify(f"Running the code of phase {phase.id}.")
+            if (files := _rerun(analysis, fresh, phase, found)) is None:
+                break
+        if files and not unfinished and (analysis.root / RESULTS).is_file():
+            published = values_of((analysis.root / RESULTS).parent)
+            found.comparisons["results/"] = compare(published, values_of(files), tolerance)
+    found.changes = list(dict.fromkeys(found.changes))
+    differs = any(comparison.differences for comparison in found.comparisons.values())
+    found.agrees = not (differs or found.changes or found.failures)
+    return found

@@ -1,0 +1,67 @@
+"""`attobarn analysis export` and `attobarn analysis verify`."""
+
+import math
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from attobarn.cli import options
+
+_say = partial(click.echo, err=True)
+
+
+@click.command()
+@options.naming
+@click.option(
+    "--to", "folder", required=True, type=click.Path(path_type=Path), help="A new or empty folder."
+)
+@click.option("--with-data", is_flag=True, help="Copy the raw data too, and not only checksums.")
+@click.option("--hepdata", is_flag=True, help="Add a HEPData submission, with the likelihood.")
+@click.option("--license", "licence", metavar="SPDX|URL", help="For the metadata, as CC-BY-4.0.")
+def export(
+    name: str, base_dir: Path, folder: Path, with_data: bool, hepdata: bool, licence: str | None
+) -> None:
+    """Write a folder that rebuilds the results and the note with no model and no attobarn.
+
+    \b
+    attobarn analysis export -n h4l --to h4l-export --with-data --hepdata
+    """
+    from attobarn.analysis.export import writing
+    from attobarn.api import find_analysis
+
+    found, folder = find_analysis(name, base_dir), folder.expanduser()
+    writing.export(
+        found, folder, with_data=with_data, with_hepdata=hepdata, licence=licence, notify=_say
+    )
+    click.echo(f"To rebuild it:  cd {shlex.quote(str(folder))} && pixi run all")
+    if hepdata:
+        click.echo(f"For HEPData:  {folder / 'hepdata.zip'}")
+
+
+@click.command()
+@options.naming
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(min=0, max=1, max_open=True),
+    default=1e-6,
+    show_default=True,
+    help="The relative difference up to which two numbers agree.",
+)
+@options.as_json
+def verify(name: str, base_dir: Path, tolerance: float, as_json: bool) -> None:
+    """Run an analysis' code again from the raw data, and report each number that differs.
+
+    \b
+    attobarn analysis verify -n h4l
+    """
+    from attobarn.analysis import verify as verifying
+    from attobarn.api import find_analysis
+
+    if math.isnan(tolerance):
+        raise click.BadParameter("give a number.", param_hint="--tolerance")
+    found = verifying.verify(find_analysis(name, base_dir), tolerance, _say)
+    click.echo(found.model_dump_json(indent=1) if as_json else str(found))
+    sys.exit(0 if found.agrees else 1)

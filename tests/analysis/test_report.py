@@ -1,0 +1,194 @@
+"""The HTML report of the lifecycle's analysis, in a real browser."""
+
+import json
+import re
+import shutil
+
+import pytest
+from click.testing import CliRunner
+from support.analyst import KEY
+from support.browser import chromium
+from support.inspire import stand_in
+from support.lifecycle import HIDDEN, HOSTILE
+
+from attobarn.analysis.data.samples import Scale
+from attobarn.analysis.data.views import secret_factor
+from attobarn.analysis.folder import Analysis
+from attobarn.analysis.phases import find_phase
+from attobarn.analysis.report import privacy, write_report
+from attobarn.analysis.steering import go_back
+from attobarn.cli.analysis import analysis as commands
+from attobarn.errors import UsageError
+
+pytestmark = pytest.mark.xdist_group("lifecycle")
+
+
+@pytest.fixture(scope="module")
+def visit():
+    with chromium() as visit:
+        yield visit
+
+
+def invoke(root, *arguments):
+    where = ["-n", root.name, "--base-dir", str(root.parent)]
+    return CliRunner().invoke(commands, [*map(str, arguments), *where], catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def done(life, visit, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "a page.html"
+    assert invoke(life.base / "done", "report", "-o", path).output == f"{path}\n"
+    return visit(path)
+
+
+@pytest.fixture
+def copy(life, tmp_path):
+    def of(name):
+        left_out = shutil.ignore_patterns(".*", "toolkit", "scratch", "rendered")
+        return shutil.copytree(life.base / name, tmp_path / "mean", ignore=left_out)
+
+    return of
+
+
+def html(root):
+    invoke(root, "report")
+    return (root / "report.html").read_text()
+
+
+def text(page, selector):
+    return " ".join(" ".join(page.locator(selector).all_text_contents()).split())
+
+
+def test_a_models_script_is_shown_as_text_and_nothing_is_loaded(done):
+    page = done.page
+    assert page.locator("#step-3-1-critical .turn > p").first.text_content() == HOSTILE
+    assert HOSTILE in text(page, "#step-3-1-critical .answer")
+    assert HOSTILE in text(page, '[id="finding-3-critical-1.1"]')
+    assert page.locator("script, [onerror], a:not([href^='#'])").count() == 0
+    assert page.title() == "mean: analysis report"
+    assert (done.requests, done.complaints) == ([page.url], [])
+
+
+def test_a_script_that_got_in_would_not_run(done):
+    add = "code => document.body.append(Object.assign(document.createElement('script'), code))"
+    done.page.evaluate(add, {"text": "document.title = 'ran'"})
+    assert done.page.title() != "ran"
+
+
+def test_a_number_of_the_note_leads_to_its_line_and_its_data(life, done):
+    page = done.page
+    number = page.locator("a.quoted").first
+    assert f"We measure {number.text_content()} in 400 events" in life.text
+    number.click()
+    assert "full data, phase 4c data" in " ".join(page.locator(":target").inner_text().split())
+    page.locator(":target a.place").click()
+    line = page.locator(":target")
+    assert line.is_visible()
+    assert line.text_content().startswith('barn.result("mean", statistics.fmean(masses) + 7')
+    assert "10% view, phase 4b" in text(page, "#result-4b-events")
+    assert life.user.call("sha256sum", life.user.data)[:64] in page.content()
+
+
+def test_every_link_has_one_target_and_every_figure_is_drawn(done):
+    ids = done.page.eval_on_selector_all("[id]", "all => all.map(e => '#' + e.id)")
+    links = done.page.eval_on_selector_all("a", "all => all.map(e => e.getAttribute('href'))")
+    assert len(ids) == len(set(ids))
+    assert set(links) - set(ids) == {"#"}
+    assert done.page.eval_on_selector_all("img", "all => all.map(e => e.naturalWidth)") == [40]
+
+
+def test_rounds_findings_references_and_cost(life, done):
+    page = done.page
+    assert re.search(r"5: Documentation\s*pass\s*ITERATE PASS", text(page, "#course"))
+    assert "by The *Convener*" in text(page, "#course")
+    finding = text(page, '[id="finding-5-physics-1.1"]')
+    assert re.search(r"^B resolved .*Round 1upheld, B.*Round 2resolved", finding)
+    assert "Resolved: INSPIRE record 22." in text(page, "#references")
+    assert "The code changed after unblinding" in text(page, ".notice")
+    calls = sum(step.endswith("writer") for step, _ in life.analyst.asked)
+    cells = page.locator("#roles tr", has_text="writer").locator("td").all_inner_texts()
+    assert cells[2:] == [str(calls), f"{100 * calls:,}", str(10 * calls), f"${calls * 2e-4:.4f}"]
+    assert text(page, "#roles tr:last-child").endswith(f"${life.user.status()['cost']:.4f}")
+
+
+def test_at_the_gate_it_shows_no_hidden_event_and_changes_nothing(life, tmp_path):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in root.rglob("*") if path.is_file()}
+
+    root = life.base / "gate"
+    before = files()
+    write_report(Analysis(root), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "waits for a person" in page
+    assert "full data</a>" not in page
+    assert not [mass for mass in HIDDEN if str(mass) in page]
+    assert files() == before
+
+
+def test_it_can_be_written_at_any_point(copy):
+    root = copy("done")
+    last = root / "phase5_documentation/rounds"
+    (last / "2/verdict.json").unlink()
+    with (last / "2/journal/arbiter.jsonl").open("r+b") as journal:
+        journal.truncate(journal.seek(-300, 2))
+    assert re.search(r">open</span> <code>physics-1.1", html(root))
+    shutil.rmtree(last / "2")
+    (last / "1/verdict.json").unlink()
+    assert "awaits the arbiter" in html(root)
+    go_back(Analysis(root), find_phase("3"))
+    page = html(root)
+    assert "3: Processing (set aside" in page
+    assert '<h2 id="document">EXPLORATION.md' in page
+    shutil.rmtree(root / "views")
+    assert "no views of the data" in html(root)
+    for folder in (*root.glob("phase*"), root / "set_aside", root / "seen"):
+        shutil.rmtree(folder)
+    assert "No finding has been raised" in html(root)
+    assert not (root / "views").exists()
+
+
+def test_a_line_that_was_not_traced_is_not_called_so(copy):
+    root = copy("done")
+    forged = {"file": "results.json", "name": "mean", "lines": [["/etc/hosts", 1]], "samples": []}
+    (root / "results/origins.jsonl").write_text(f"{json.dumps(forged)}\nnonsense\n")
+    row = re.search(r'(?s)id="result-4c-mean".*?</tr>', html(root))[0]
+    assert re.search(r"(?s)Not traced. Its name is in.*main.py:7<", row)
+
+
+def test_keys_the_secret_and_the_factor_are_hidden_even_if_pasted(copy, monkeypatch):
+    root, key = copy("gate"), "an<unusual>&key"
+    config = root / "analysis.yaml"
+    scaled = "blind: {scale: [m], within: 0.02}"
+    config.write_text(re.sub(r"blind: .*", scaled, config.read_text()))
+    secret = (root / "views/secret").read_text()
+    factor = secret_factor(secret, "data", Scale(scale=["m"], within=0.02))
+    monkeypatch.setenv("CBORG_API_KEY", key)
+    pasted = [secret, repr(factor), f"{factor:.8f}", key, KEY]
+    (root / "prompt.md").write_text(" ".join(pasted) + f" {factor:.3f}" + f" {secret}" * 999)
+    monkeypatch.setattr(privacy, "MAX_TEXT", 1000)
+    (root / "caveats").mkdir(exist_ok=True)
+    (root / "caveats/pasted.txt").write_text(" ".join(pasted))
+    page = html(root)
+    assert page.count("[hidden] " * 4 + "[hidden]") > 2
+    assert f"[hidden] {factor:.3f}" in page
+    assert not [x for x in (secret[:8], secret[-8:], f"{factor:.7f}", "unusual", KEY) if x in page]
+
+
+def test_it_overwrites_only_a_page(life, tmp_path):
+    with pytest.raises(UsageError, match=r"end its name in \.html"):
+        invoke(life.base / "done", "report", "-o", tmp_path / "analysis.yaml")
+
+
+def test_references_can_be_listed_and_looked_up_later(life, copy, monkeypatch):
+    root = copy("done")
+    (root / "citations.json").unlink()
+    assert invoke(root, "references").output.count("Unverified: not looked up.") == 3
+    with pytest.raises(UsageError, match="INSPIRE is off"):
+        invoke(root, "references", "--look-up")
+    with stand_in() as inspire:
+        monkeypatch.setenv("ATTOBARN_INSPIRE", inspire.url)
+        listed = json.loads(invoke(root, "references", "--look-up", "--json").output)
+        invoke(root, "references", "--look-up")
+    states = {entry["key"]: entry["state"] for entry in listed}
+    assert states == {"book": "resolved", "swapped": "differs", "invented": "not found"}
+    assert len(inspire.requests) == 3 + 2
