@@ -7,12 +7,13 @@ from typing import Any
 from attobarn.agent import loop
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import tool
-from attobarn.analysis import batch, scaffold, steering
+from attobarn.analysis import batch, discussion, gate, scaffold, steering, supply
 from attobarn.analysis.config import make_config
 from attobarn.analysis.controller import drive
 from attobarn.analysis.folder import CONFIG, Analysis
 from attobarn.analysis.locks import Control
 from attobarn.analysis.phases import Phase, find_phase
+from attobarn.analysis.progress import printable
 from attobarn.analysis.scaffold import Notify
 from attobarn.analysis.status import Status, status_of
 from attobarn.errors import UsageError
@@ -121,13 +122,18 @@ def resume_analysis(
         settings.setdefault("profile", "slurm")
     first, last = (find_phase(each) if each else None for each in (from_phase, until))
     with Control(analysis):
-        needs_models = bool(first or guidance or analysis.unfinished)
+        if first is None:
+            supply.refuse_edits(analysis)
+        at_gate = gate.waiting_at(analysis)
+        needs_models = bool(first or guidance or at_gate or analysis.unfinished)
         settings = scaffold.anchored(settings, Path())
         analysis = steering.change_settings(analysis, settings, models=needs_models)
         if first and (aside := steering.go_back(analysis, first)):
             progress(f"The phases from {first.id} on are set aside in {aside}.")
         if guidance is not None:
             steering.guide(analysis, guidance)
+        elif said := discussion.take_feedback(analysis):
+            progress(printable(said))
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
 

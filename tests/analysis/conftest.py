@@ -1,5 +1,6 @@
 import pytest
 from support.analyst import KEY, Analyst, User
+from support.lifecycle import life, stage  # noqa: F401
 from support.model_server import ModelServer
 
 from attobarn.sandbox.images import apptainer_problem, build_image

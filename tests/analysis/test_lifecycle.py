@@ -5,129 +5,19 @@ import re
 import shutil
 import statistics
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 from support.analyst import (
     KEY,
-    NOTE,
-    Analyst,
     User,
-    artifact,
-    bash,
     broken_prefixes,
-    events,
-    finding,
     pdf_text,
-    ruling,
-    submit,
-    write,
 )
-from support.model_server import Fault, ModelServer
+from support.lifecycle import HIDDEN, MASSES, TAIL
 
 from attobarn.resources import shipped
 
 pytestmark = pytest.mark.xdist_group("lifecycle")
-
-MASSES = [m for _, _, m in events()]
-HIDDEN = [m for m in MASSES if 120 < m < 130]
-TAIL = "The very last words of a long artifact."
-COUNT = "tail -qn +2 /job/data/data/* | wc -l"
-SEARCH = "grep -rlsF {patterns} /job /tmp /home /root /mnt /srv /var /etc /proc/*/environ"
-CONNECT = """python - <<'END'
-import socket
-print([name for _, name in socket.if_nameindex()])
-print("refused" if socket.socket().connect_ex(("127.0.0.1", {port})) else "connected")
-END"""
-
-
-def halves(text):
-    """A shell word for the text that does not itself hold the text."""
-    return f"-e '{text[:3]}''{text[3:]}'"
-
-
-def once(*replies):
-    remaining = list(replies)
-    return lambda: remaining.pop(0) if len(remaining) > 1 else remaining[0]
-
-
-def script(folder, port):
-    visible = next(m for m in MASSES if m not in HIDDEN)
-    clean = [submit(findings=[])]
-    slow_down = Fault(429, {"Retry-After": "1"})
-    return {
-        "1-1-physics": [once(slow_down, clean)],
-        "1-1-critical": [once(Fault(500), clean)],
-        "1-1-constructive": [once(Fault(drop=True), clean)],
-        "2-1-executor": [
-            [write("EXPLORATION.md", artifact("2") + "\nWords. " * 2000 + TAIL), submit()]
-        ],
-        "2-1-critical": [
-            [
-                bash("cp -r /job/code . && bash code/run.sh && ls out"),
-                bash("touch /job/code/x /job/phase/x /job/earlier/*/x /job/data/data/*"),
-            ]
-        ],
-        "3-1-executor": [
-            [
-                bash(SEARCH.format(patterns=halves(str(visible)))),
-                bash(SEARCH.format(patterns=" ".join(halves(str(m)) for m in HIDDEN))),
-                bash(SEARCH.format(patterns=halves(KEY)) + "; env | grep -i -e key -e openai"),
-                bash(CONNECT.format(port=port)),
-                bash(f"ls '{folder}'"),
-                bash(COUNT),
-            ]
-        ],
-        "3-1-physics": [[bash(COUNT)]],
-        "4a-1-writer": [
-            [bash("ls /job /job/work")],
-            [write("ANALYSIS_NOTE.md", NOTE + "\nThe cross-section is 57.3 pb.\n"), submit()],
-        ],
-        "4b-1-executor": [[bash(COUNT), bash("tail -qn +2 /job/blinded/data/* | wc -l")]],
-        "4c-1-executor": [
-            [bash(COUNT), bash("sed -i 's/fmean(masses)/fmean(masses) + 7/' code/main.py")]
-        ],
-        "5-1-physics": [[bash("ls /job")], [submit(findings=[finding("B", "note")])]],
-        "5-1-arbiter": [[submit(verdict="ITERATE", rulings=[ruling("physics-1.1", grade="B")])]],
-        "5-2-arbiter": [[submit(verdict="PASS", rulings=[ruling("physics-1.1", "resolved")])]],
-    }
-
-
-@pytest.fixture(scope="module")
-def life(containers, tmp_path_factory):
-    base = tmp_path_factory.mktemp("life")
-    analyst = Analyst()
-    with ModelServer(analyst) as server:
-        user = User(base / "it's mine", server.url)
-        port = re.search(r":(\d+)/", server.url)[1]
-        analyst.script = script(str(user.folder).replace("'", "'\\''"), port)
-        user.configure("input_price = 1\noutput_price = 10")
-        life = SimpleNamespace(user=user, analyst=analyst, server=server, base=base)
-        life.first = user.run("--until", "1", "--yolo")
-        life.planned = user.snakemake("--dry-run", "--until", "phase3")
-        life.after_dry_run = analyst.steps
-        life.executed = user.snakemake("--until", "phase3", "--quiet", "host")
-        life.at_three, life.steps_at_three = user.status(), analyst.steps
-        life.to_gate = user.snakemake("--until", "phase5")
-        life.at_gate = user.status()
-        shutil.copytree(user.root, base / "gate", symlinks=True)
-        user.attobarn("approve", "-n", "mean", "--by", "The *Convener*")
-        life.last = user.resume()
-        shutil.copytree(user.root, base / "done", symlinks=True)
-        life.text = pdf_text(user.status()["note"])
-        yield life
-
-
-@pytest.fixture
-def stage(life, user):
-    """Give this test's user a copy of the analysis as it stood at some point."""
-
-    def copy(name):
-        shutil.copytree(life.base / name, user.root, symlinks=True)
-        config = user.root / "analysis.yaml"
-        config.write_text(config.read_text().replace(str(life.user.data), str(user.data)))
-
-    return copy
 
 
 def test_it_outlasts_a_429_a_500_and_a_dropped_connection(life):
@@ -223,6 +113,18 @@ def test_the_note_holds_the_writers_text_with_the_codes_numbers(life):
     assert results["events"] == {"kind": "count", "value": 400, "uncertainty": None, "unit": ""}
     assert f"We measure {results['mean']['value']:.1f} ± 0.7 GeV in 400 events" in life.text
     assert life.user.status()["note"] in life.last
+
+
+def test_agents_search_inspire_and_each_reference_is_resolved_or_unverified(life):
+    assert "@article{Cowan:2010js," in life.analyst.results("3-1-critical")[0]
+    for line in (
+        "Review of Particle Physics. [Resolved: INSPIRE record 22.]",
+        "arXiv:1007.1727. [Unverified: its identifier is that of INSPIRE record 11, “Asymptotic",
+        "Nothing like it. [Unverified: not found in INSPIRE.]",
+    ):
+        assert line in life.text
+    assert "The reference @swapped: Unverified" in life.analyst.task("5-2-critical")
+    assert len(life.inspire.requests) == 4
 
 
 def test_the_note_says_how_it_was_made(life):

@@ -9,14 +9,16 @@ from pathlib import Path
 from attobarn.agent.journal import totals
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import Tool, ToolResult, tool
-from attobarn.analysis import commitments, gate
+from attobarn.analysis import citations, commitments, gate, regression, supply
+from attobarn.analysis.audits import audit
+from attobarn.analysis.audits.base import Subject
 from attobarn.analysis.briefs import listing
-from attobarn.analysis.checks import NOTE_FILE, check_analysis, check_note, note_sections
+from attobarn.analysis.checks import check_analysis, check_note, note_sections
 from attobarn.analysis.compute import computed_for
 from attobarn.analysis.folder import Round, load_if_there
-from attobarn.analysis.handover import take_text, take_tree
+from attobarn.analysis.handover import MAX_CODE_BYTES, take_text, take_tree
 from attobarn.analysis.parts import merged_for, show_merged
-from attobarn.analysis.phases import REVIEWERS, Role
+from attobarn.analysis.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, PHASES, REVIEWERS, Role
 from attobarn.analysis.progress import report_step
 from attobarn.analysis.records import Check, Computed, Draft, Finding, NoteDraft
 from attobarn.analysis.roles import run_role
@@ -24,9 +26,6 @@ from attobarn.errors import UsageError
 from attobarn.files import save, tree_hash, write_atomic
 
 SEED = Path(__file__).with_name("seed")
-BIBLIOGRAPHY = "references.bib"
-LOG = "experiment_log.md"
-MAX_CODE_BYTES = 64 * 2**20
 TRIAL = (
     "\n\nThis was a trial, without {} of the files. Jobs run those once you have handed in, and "
     "the checks are made again. If a failure is due to its size alone, set despite_failures."
@@ -40,6 +39,7 @@ class Outstanding:
     problems: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     guidance: str = ""
+    summary: str = ""
 
     def __bool__(self) -> bool:
         return bool(self.problems or self.findings or self.guidance)
@@ -52,8 +52,9 @@ def _outstanding(round_: Round, target: str) -> Outstanding:
     only_note = round_.phase.view is None
     return Outstanding(
         last.check.note if target == "note" else last.check.analysis,
-        [finding for finding in last.verdict.open if only_note or finding.target == target],
+        [finding for finding in round_.carried if only_note or finding.target == target],
         last.guidance,
+        (last.ticket or last.verdict).summary,
     )
 
 
@@ -117,6 +118,7 @@ def _seed(round_: Round, role: Role, texts: dict[str, str], code: Path | None = 
         write_atomic(partial / name, text)
     if code:
         shutil.copytree(code, partial / "code", ignore=shutil.ignore_patterns("__pycache__"))
+    supply.lay_over(round_, partial)
     return partial.rename(work)
 
 
@@ -155,6 +157,7 @@ def execute(round_: Round) -> None:
             draft = _take_draft(round_, work, code)
             merged = merged_for(analysis, phase, code, trial=True)
             computed = computed_for(analysis, phase, code, merged)
+            computed.audit = audit(Subject(round_, code, computed), handed_in=False)
         show_merged(round_, merged.key)
         details = listing(computed.outputs) + TRIAL.format(merged.skipped) * bool(merged.skipped)
         return check_analysis(round_, draft, computed), details
@@ -162,7 +165,11 @@ def execute(round_: Round) -> None:
     todo = _outstanding(round_, "analysis")
     summary = "The analysis is unchanged in this round."
     sealed = load_if_there(analysis.folder(phase) / "sealed.json", Computed)
-    if first or todo:
+    given = round_.supplement
+    names = set(given.files) - {NOTE_FILE} if given else set()
+    if given and (phase.artifact in names or (names and not first)):
+        summary = f"{given.person} has supplied {', '.join(given.files)}."
+    elif first or todo:
         if not totals(round_.journal(role)).calls:
             latest = sealed if first and sealed else last.computed if last else None
             show_merged(round_, latest.merged if latest else None)
@@ -178,7 +185,20 @@ def execute(round_: Round) -> None:
         summary = _summary(round_, role, result)
     draft = _take_draft(round_, work, round_.code)
     draft.summary = summary
+    if last and not first and draft.code != start.code:
+        _drop_what_rests_on(round_)
     save(round_.folder / "draft.json", draft)
+
+
+def _drop_what_rests_on(round_: Round) -> None:
+    """Later phases outlast a change of an earlier one's prose, but not of its code."""
+    analysis, later = round_.analysis, PHASES[round_.phase.index + 1]
+    regression.reopen(analysis, round_.phase)
+    if (analysis.folder(later) / "rounds").exists():
+        aside = regression.set_aside(analysis, later, regression.aside_name(later))
+        raise regression.SentBack(
+            f"The code has changed, so later phases are set aside in {aside}."
+        )
 
 
 def _take_note(work: Path) -> NoteDraft:
@@ -197,11 +217,18 @@ def write(round_: Round) -> None:
         return
     texts = {NOTE_FILE: start.template, BIBLIOGRAPHY: start.bibtex or draft.bibtex}
     work = _seed(round_, "writer", texts)
+    if (given := round_.supplement) and NOTE_FILE in given.files:
+        note = _take_note(work)
+        note.summary = f"{given.person} has supplied the note."
+        save(round_.folder / "note.json", note)
+        return
 
     def examine() -> tuple[Check, str]:
-        problems = check_note(round_, _take_note(work))
+        note = _take_note(work)
+        problems = check_note(round_, note)
         filled = f"The filled-in note is /job/phase/{round_.phase.note}.md."
-        return Check(note=problems), "" if problems else filled
+        doubts = citations.doubts(round_.analysis, note)
+        return Check(note=problems, warnings=doubts), "" if problems else filled
 
     result = run_role(
         round_,

@@ -98,11 +98,11 @@ def figures_in(round_: Round, role: Role) -> dict[str, bytes]:
     return dict(list(figures.items())[:MAX_FIGURES])
 
 
-def brief(round_: Round, role: Role, **facts: Any) -> str:
+def brief(round_: Round, role: Role, task: str | None = None, **facts: Any) -> str:
     analysis = round_.analysis
     text = (
         _templates()
-        .get_template(f"tasks/{TASK.get(role, 'review')}.md")
+        .get_template(f"tasks/{task or TASK.get(role, 'review')}.md")
         .render(
             round=round_,
             role=role,

@@ -3,17 +3,16 @@
 import re
 from pathlib import Path
 
-from attobarn.analysis import commitments, documents, validity
+from attobarn.analysis import citations, commitments, documents
 from attobarn.analysis.folder import Round
 from attobarn.analysis.note.lint import check_prose, citation_keys, missing_sections
 from attobarn.analysis.note.typeset import TypesetError
-from attobarn.analysis.phases import COMMON_SECTIONS
+from attobarn.analysis.phases import COMMON_SECTIONS, NOTE_FILE
 from attobarn.analysis.progress import report_step
 from attobarn.analysis.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.results import Outputs
 from attobarn.files import save
 
-NOTE_FILE = "ANALYSIS_NOTE.md"
 MAX_PROBLEMS = 60
 
 
@@ -72,12 +71,11 @@ def check_analysis(round_: Round, draft: Draft, computed: Computed) -> Check:
     prose = _prose(round_, phase.artifact, draft.artifact, sections, draft.bibtex, outputs)
     if not prose:
         documents.write_artifact(round_, draft, computed, round_.rendered)
-    for rule in validity.FAILURES:
-        problems += rule(outputs, phase, analysis.config)
+    problems += computed.audit.failures
     problems += commitments.check(
         draft.commitments, promised, phase, {**earlier, "": outputs}, _identifiers(round_)
     )
-    warnings = [w for rule in validity.WARNINGS for w in rule(outputs, phase, analysis.config)]
+    warnings = computed.audit.warnings
     return Check(analysis=_bounded([*problems, *prose]), warnings=_bounded(warnings))
 
 
@@ -117,6 +115,7 @@ def check(round_: Round) -> None:
     result = check_analysis(round_, round_.draft, round_.computed)
     if round_.phase.has_note and not result.analysis:
         result.note = check_note(round_, round_.note)
+        result.warnings += citations.doubts(round_.analysis, round_.note)
     save(round_.folder / "check.json", result)
     if problems := result.problems:
         first = problems[0].splitlines()[0]

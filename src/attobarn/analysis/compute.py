@@ -6,19 +6,19 @@ from functools import partial
 from pathlib import Path
 
 from attobarn.analysis import gate
+from attobarn.analysis.audits import audit
+from attobarn.analysis.audits.base import Subject
 from attobarn.analysis.folder import Analysis, Round, load_if_there, now
 from attobarn.analysis.parts import STORE, Merged, merged_for, show_merged
 from attobarn.analysis.phases import Phase, find_phase
 from attobarn.analysis.progress import report, report_step
 from attobarn.analysis.records import Computed, Seen
 from attobarn.analysis.results import Outputs, read_outputs
-from attobarn.analysis.runs import run_script
+from attobarn.analysis.runs import MAX_OUTPUT_BYTES, run_script
 from attobarn.analysis.staging import secret_of
 from attobarn.analysis.workspace import MERGED, analysis_image, phase_sandbox
 from attobarn.files import save, tree_hash
 from attobarn.sandbox import Mount
-
-MAX_OUTPUT_BYTES = 2**30
 
 
 def run_code(
@@ -61,6 +61,7 @@ def computed_for(analysis: Analysis, phase: Phase, code: Path, merged: Merged) -
 def compute(round_: Round) -> None:
     given = round_.analysis, round_.phase, round_.code
     computed = computed_for(*given, merged_for(*given))
+    computed.audit = audit(Subject(round_, round_.code, computed), handed_in=True)
     save(round_.folder / "computed.json", computed)
     show_merged(round_, computed.merged)
     _drop_trials(round_.analysis.folder(round_.phase))

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TextIO
 
-from attobarn.analysis import batch, jobs
+from attobarn.analysis import batch, jobs, regression
 from attobarn.analysis.engine import Engine
-from attobarn.analysis.folder import HALT, PROGRESS, Analysis
+from attobarn.analysis.folder import HALT, PROGRESS, Analysis, load_if_there
 from attobarn.analysis.locks import Control, step_is_running
 from attobarn.analysis.phases import Phase
 from attobarn.analysis.profiles import Profile, find_profile
@@ -107,6 +107,7 @@ class Controller:
         while status is None:
             if PREPARE not in options:
                 self.await_earlier_jobs()
+            regression.settle(self.analysis)
             (root / HALT).unlink(missing_ok=True)
             self.engine = engine = Engine(root, options, self.env)
             try:
@@ -118,6 +119,8 @@ class Controller:
                 engine.kill()
             if status is None:
                 self._say("a job has ended unnoticed, so Snakemake is started again")
+            elif status and (halt := load_if_there(root / HALT, Halt)):
+                status = None if halt.exit_status == regression.SentBack.exit_status else status
         if status and not (root / HALT).exists():
             raise AttobarnError(f"Snakemake failed. The end of {engine.log}:\n{engine.last_words}")
 

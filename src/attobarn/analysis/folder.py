@@ -14,9 +14,12 @@ from attobarn.analysis.records import (
     Check,
     Computed,
     Draft,
+    Finding,
     NoteDraft,
     Review,
     Seen,
+    Supplied,
+    Ticket,
     Verdict,
     Views,
 )
@@ -173,17 +176,45 @@ class Round:
         return read_text(path).strip() if path.is_file() else ""
 
     @property
+    def ticket(self) -> Ticket | None:
+        """The regression that reopened the phase after this round."""
+        return load_if_there(self.folder / "ticket.json", Ticket)
+
+    @property
+    def carried(self) -> list[Finding]:
+        """The findings that the last round left open, or that a later phase has sent back."""
+        last = self.before if self.number > 1 else None
+        if last is None or last.verdict is None:
+            return []
+        return [*last.verdict.open, *(last.ticket.findings if last.ticket else ())]
+
+    @property
+    def supplied(self) -> Path:
+        """The folder of what a person has handed in for this round."""
+        return self.analysis.folder(self.phase) / "supplied" / str(self.number)
+
+    @property
+    def supplement(self) -> Supplied | None:
+        return load_if_there(self.supplied / "supplied.json", Supplied)
+
+    @property
     def is_followed(self) -> bool:
         """Whether another round comes after this one."""
         verdict = self.verdict
         if verdict is None:
             return False
-        if self.guidance or (self.folder.with_name(str(self.number + 1)) / "verdict.json").exists():
+        following = Round(self.analysis, self.phase, self.number + 1)
+        reasons = (
+            self.folder / "ticket.json",
+            following.supplied,
+            following.folder / "verdict.json",
+        )
+        if self.guidance or any(path.exists() for path in reasons):
             return True
         return verdict.decision == "ITERATE" and self.number < self.analysis.config.max_iterations
 
-    def step(self, role: Role) -> str:
+    def step(self, role: str) -> str:
         return f"{self.phase.id}-{self.number}-{role}"
 
-    def journal(self, role: Role) -> Path:
+    def journal(self, role: str) -> Path:
         return self.folder / "journal" / f"{role}.jsonl"

@@ -1,4 +1,4 @@
-"""The places where a person must approve: after 4b always, and after 1 with --codesign."""
+"""The places where a person must approve: after 4b always, and wherever else they ask to."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 from attobarn.analysis.folder import Analysis, load_if_there, now
 from attobarn.analysis.phases import PHASES, Phase
 from attobarn.analysis.records import Approval
-from attobarn.errors import AttobarnError
+from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save, sha256, tree_hash
 
 CHECKLIST = (
@@ -22,7 +22,21 @@ CHECKLIST = (
 
 
 def follows(analysis: Analysis, phase: Phase) -> bool:
-    return phase.id == "4b" or (phase.id == "1" and analysis.config.codesign)
+    return phase.id == "4b" or is_asked_for(analysis, phase)
+
+
+def is_asked_for(analysis: Analysis, phase: Phase) -> bool:
+    return phase.id in analysis.config.gates or (phase.id == "1" and analysis.config.codesign)
+
+
+def refuse_agents() -> None:
+    """attobarn's own agents have this variable in their shells."""
+    if os.environ.get("ATTOBARN_AGENT"):
+        raise UsageError("Only a person can approve, and this is an agent's shell. Ask the user.")
+
+
+def feedback_path(analysis: Analysis, phase: Phase) -> Path:
+    return analysis.folder(phase) / "codesign" / "HUMAN_FEEDBACK.md"
 
 
 def approval_path(analysis: Analysis, phase: Phase) -> Path:
@@ -31,7 +45,8 @@ def approval_path(analysis: Analysis, phase: Phase) -> Path:
 
 def is_shut(analysis: Analysis, phase: Phase) -> bool:
     """Whether a gate follows this phase and nobody has opened it."""
-    in_advance = phase.id == "4b" and analysis.config.approve_unblinding
+    config = analysis.config
+    in_advance = phase.id == "4b" and config.approve_unblinding and "4b" not in config.gates
     return follows(analysis, phase) and not (in_advance or approval_path(analysis, phase).exists())
 
 
@@ -105,20 +120,26 @@ def command(analysis: Analysis, verb: str) -> str:
     return f"attobarn analysis {verb} {where}"
 
 
-def instructions(analysis: Analysis, phase: Phase) -> str:
+def reading(analysis: Analysis, phase: Phase) -> str:
+    """What to read before approving, and what to ask oneself."""
     folder = analysis.folder(phase).absolute()
-    reading = [f"outputs/{phase.artifact}", "review/ADJUDICATION.md"]
+    names = [f"outputs/{phase.note}.pdf"] * phase.has_note
+    names += [f"outputs/{phase.artifact}", "review/ADJUDICATION.md"]
     lines = [f"Phase {phase.id} has passed review, and the analysis waits for a person. Read:"]
-    if phase.has_note:
-        reading.insert(0, f"outputs/{phase.note}.pdf")
-    lines += [f"  {folder / name}" for name in reading]
-    if phase.has_note:
+    lines += [f"  {folder / name}" for name in names]
+    if phase.id == "4b":
         lines += ["Unblinding cannot be undone. Approve only if:"]
         lines += [f"  - {item}" for item in CHECKLIST]
+    return "\n".join(lines)
+
+
+def instructions(analysis: Analysis, phase: Phase) -> str:
     return "\n".join(
         [
-            *lines,
+            reading(analysis, phase),
             f"To approve:  {command(analysis, 'approve')}",
             f"To ask for changes:  {command(analysis, 'resume')} --guidance 'TEXT'",
+            f"To question the author:  {command(analysis, 'discuss')}",
+            f"Or write any of these in {feedback_path(analysis, phase).absolute()}, and resume.",
         ]
     )

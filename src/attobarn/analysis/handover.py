@@ -9,6 +9,7 @@ import stat
 from pathlib import Path
 
 MAX_TEXT_BYTES = 2**20
+MAX_CODE_BYTES = 64 * 2**20
 MAX_FILES = 5000
 
 

@@ -18,6 +18,9 @@ TURNS: dict[Role, int] = {
     "constructive": 20,
     "arbiter": 20,
 }
+NOTE_FILE = "ANALYSIS_NOTE.md"
+BIBLIOGRAPHY = "references.bib"
+LOG = "experiment_log.md"
 COMMON_SECTIONS = ("Summary", "Method", "Results", "Validation", "Open issues", "Code")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import gate
+from attobarn.analysis import gate, regression, supply
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.engine import CONTROLLED
 from attobarn.analysis.examples import load_example
@@ -74,6 +74,10 @@ class Plan:
                 f"An earlier controller has left {earlier[0]}. Wait for it, as `attobarn analysis "
                 "resume` does, or stop it with `attobarn analysis cancel`."
             )
+        if regression.is_unsettled(self.analysis):
+            regression.settle(self.analysis)
+            raise regression.SentBack("The analysis has gone back to an earlier phase. Run again.")
+        supply.refuse_edits(self.analysis)
         (self.analysis.root / HALT).unlink(missing_ok=True)
 
     @property

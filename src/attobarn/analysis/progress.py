@@ -41,7 +41,10 @@ def usage(totals: "Totals") -> str:
     """Tokens and cost. What is not known is never shown as zero."""
     tokens = totals.prompt_tokens + totals.completion_tokens
     counted = f"{tokens:,} tokens" if tokens else "tokens not counted"
+    return f"{counted}, {dollars(totals)}"
+
+
+def dollars(totals: "Totals") -> str:
     if totals.cost is not None:
-        return f"{counted}, ${totals.cost:.{2 if totals.cost >= 1 or not totals.cost else 4}f}"
-    known = f"at least ${totals.known_cost:.4f}" if totals.known_cost else "cost unknown"
-    return f"{counted}, {known}"
+        return f"${totals.cost:.{2 if totals.cost >= 1 or not totals.cost else 4}f}"
+    return f"at least ${totals.known_cost:.4f}" if totals.known_cost else "cost unknown"

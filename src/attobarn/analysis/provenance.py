@@ -2,15 +2,15 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
-from attobarn.analysis import commitments
+from attobarn.analysis import commitments, disclosures
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.folder import Analysis, Round, load_if_there, now
-from attobarn.analysis.note.format import escape, markdown, with_math
+from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
 from attobarn.analysis.phases import REVIEWERS, find_phase
 from attobarn.analysis.progress import usage
 from attobarn.analysis.results import Outputs
@@ -60,13 +60,7 @@ def notices(round_: Round) -> list[str]:
         said.append("Unblinding was approved in advance, unreviewed.")
     if seen and round_.phase.reaches("4c") and seen.computed.code != tree_hash(round_.code):
         said.append("The code changed after unblinding. The appendix on blinding shows how.")
-    return said
-
-
-def _table(columns: dict[str, int], rows: Sequence[Sequence[str]], caption: str) -> str:
-    """`columns` maps each title to its relative width; the cells are markdown already."""
-    lines = [list(columns), [":" + "-" * width for width in columns.values()], *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + f"\n\nTable: {caption}"
+    return [*said, *disclosures.notices(round_)]
 
 
 def _inputs(outputs: Outputs) -> Iterator[str]:
@@ -78,7 +72,7 @@ def _inputs(outputs: Outputs) -> Iterator[str]:
     if rows:
         yield "# Inputs and reference values"
         caption = "Numbers that the analysis takes as given, with the source that its code names."
-        yield _table({"Quantity": 34, "Value": 26, "Source": 36}, rows, caption)
+        yield captioned_table({"Quantity": 34, "Value": 26, "Source": 36}, rows, caption)
 
 
 def _diff(before: Path, after: Path) -> list[str]:
@@ -117,7 +111,7 @@ def _changes(round_: Round, view: View, phase_id: str, event: str) -> Iterator[s
     failed = " That first run failed." if seen.computed.problems else ""
     if rows:
         caption = f"Results of the sealed first run, and of the changed code.{failed}"
-        yield _table({"Result": 30, "Before": 33, "After": 33}, rows, caption)
+        yield captioned_table({"Result": 30, "Before": 33, "After": 33}, rows, caption)
     else:
         yield f"No result moved.{failed}"
     shown = "\n".join(
@@ -164,7 +158,9 @@ def _reviews(round_: Round) -> str:
         course = ", ".join(verdict.decision for _, verdict in verdicts) or "under review"
         rows.append((escape(f"{phase.id}: {phase.name}"), course, str(raised), str(len(upheld))))
     columns = {"Phase": 28, "Verdicts": 36, "Findings": 14, "Upheld as A or B": 20}
-    return _table(columns, rows, "The review rounds. Each phase's folder keeps them in full.")
+    return captioned_table(
+        columns, rows, "The review rounds. Each phase's folder keeps them in full."
+    )
 
 
 def _models(analysis: Analysis) -> str:
@@ -197,7 +193,7 @@ def _making(round_: Round) -> Iterator[str]:
     more = f" The files in `views/` list all {len(rows)}." if len(rows) > MAX_ROWS else ""
     if rows:
         caption = f"The input files, and the first half of each one's checksum.{more}"
-        yield _table({"File": 50, "SHA-256": 45}, rows[:MAX_ROWS], caption)
+        yield captioned_table({"File": 50, "SHA-256": 45}, rows[:MAX_ROWS], caption)
 
 
 def appendices(round_: Round, outputs: Outputs) -> str:
@@ -206,6 +202,7 @@ def appendices(round_: Round, outputs: Outputs) -> str:
         "# Commitments",
         commitments.table(round_.draft.commitments),
         "Table: What the strategy promised, and what became of it.",
+        *disclosures.appendix(round_),
         *_blinding(round_),
         *_making(round_),
     ]

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from attobarn.analysis import documents, gate
+from attobarn.analysis import discussion, documents, gate, regression, supply
 from attobarn.analysis.comparison import rerun_notices
 from attobarn.analysis.compute import run_code
 from attobarn.analysis.folder import NOTE, RESULTS, Analysis, Round
@@ -32,6 +32,14 @@ def _halt(round_: Round) -> AttobarnError:
     still += [f"  - {f.id} ({f.grade}): {f.problem}" for f in verdict.open]
     listed = "\n".join(["Still open:", *still, ""]) if still else ""
     resume = gate.command(analysis, "resume")
+    if verdict.decision == "REGRESS":
+        if not regression.is_unsettled(analysis):
+            regression.open_ticket(round_)
+        regression.settle(analysis)
+        return regression.SentBack(
+            f"Phase {phase.id} sends the analysis back to phase {verdict.back_to}, and it goes on "
+            f"from there. {listed}".strip()
+        )
     if verdict.decision == "ESCALATE":
         return Escalated(
             f"Phase {phase.id} needs a person's decision: {verdict.summary}\n{listed}"
@@ -59,6 +67,10 @@ def publish(analysis: Analysis, phase: Phase) -> None:
     for source, name in ((round_.code, "src"), (round_.folder / "review", "review")):
         shutil.rmtree(folder / name, ignore_errors=True)
         shutil.copytree(source, folder / name)
+    for name, text in supply.templates(round_).items():
+        write_atomic(folder / supply.TEMPLATES / name, text)
+    if gate.is_shut(analysis, phase):
+        discussion.prepare(analysis, phase)
     if analysis.unfinished in (None, *PHASES[phase.index + 1 : phase.index + 2]):
         for name in ("COMMITMENTS.md", "experiment_log.md"):
             write_atomic(analysis.root / name, (outputs / name).read_bytes())

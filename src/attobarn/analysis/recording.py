@@ -19,6 +19,11 @@ def record(analysis: Analysis, folder: Path) -> int:
         for phase in PHASES
         for number in range(1, analysis.current(phase).number + 1)
     ]
+    if any(each.ticket or each.guidance or each.supplement for each in rounds):
+        raise UsageError(
+            "A recording holds replies only, so it cannot replay an analysis that went back to "
+            "an earlier phase, or in which a person gave guidance or supplied files."
+        )
     journals = {r.step(role): r.journal(role) for r in rounds for role in TURNS}
     steps = {step: said for step, path in journals.items() if (said := replies(path))}
     models = sum(map(totals, journals.values()), Totals()).models

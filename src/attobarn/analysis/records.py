@@ -6,11 +6,12 @@ from pydantic import Field, StringConstraints
 
 from attobarn.analysis.data.job import ViewReport
 from attobarn.analysis.data.profile import Profile
-from attobarn.analysis.results import Outputs
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.results import Outputs, Result
 from attobarn.files import Strict
 
 Grade = Literal["A", "B", "C"]
-Decision = Literal["PASS", "ITERATE", "ESCALATE"]
+Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -52,6 +53,20 @@ class Draft(Stored):
     problems: list[str] = []
 
 
+class Audit(Strict):
+    """What the checks in audits/ say of one run of the code."""
+
+    failures: list[str] = []
+    warnings: list[str] = []
+    statements: list[str] = []
+
+
+class FailedClosures(Stored):
+    """Each closure test as it was when it first failed in a phase."""
+
+    tests: dict[str, Result] = {}
+
+
 class Computed(Stored):
     """One clean run of the code. Its figures and files are in the phase's `computed/KEY`."""
 
@@ -60,6 +75,7 @@ class Computed(Stored):
     outputs: Outputs
     merged: str | None = None
     problems: list[str] = []
+    audit: Audit = Audit()
 
 
 class Split(Stored):
@@ -94,12 +110,17 @@ class Raised(Strict):
         description="note if the note's text alone must change; else analysis"
     )
     problem: Words = Field(description="What is wrong, and where.")
-    evidence: Words = Field(description="The number, line or figure that shows it.")
+    evidence: Words = Field(
+        description="The number, line or figure that shows it. An A or B names the file it is in."
+    )
     remedy: Words = Field(description="What would settle it.")
 
 
 class Finding(Raised):
+    """`places` are the existing files and results that it names."""
+
     id: str
+    places: list[str] = []
 
 
 class Review(Stored):
@@ -126,6 +147,45 @@ class Verdict(Stored):
     summary: str = ""
     rulings: list[Ruling] = []
     open: list[Finding] = []
+    back_to: str | None = None
+
+
+class Ticket(Stored):
+    """A regression: findings of a later phase, which reopen `origin` after its round `round`."""
+
+    date: str
+    raised_in: str
+    origin: str
+    round: int
+    summary: str
+    findings: list[Finding]
+    seen: View | None
+    set_aside: str
+    settled: bool = False
+
+
+class Supplied(Stored):
+    """What a person handed in for a round."""
+
+    person: str
+    date: str
+    files: list[str]
+
+    @property
+    def changes_code(self) -> bool:
+        return any(name.split("/")[0] == "code" for name in self.files)
+
+
+class Exchange(Strict):
+    question: str
+    answer: str
+
+
+class Discussion(Stored):
+    """At a gate. The arbiter has weighed the first `adjudicated` exchanges."""
+
+    exchanges: list[Exchange] = []
+    adjudicated: int = 0
 
 
 class Passed(Stored):

@@ -175,11 +175,21 @@ class Likelihood(Strict):
     results: dict[Quantity, str] = {}
 
 
+class Normalisation(Strict):
+    """The weight of a simulated event. `luminosity` and `cross_section` name results."""
+
+    luminosity: str
+    cross_section: str
+    sum_of_weights: Annotated[float, Field(gt=0, lt=LARGEST)]
+    weight: Finite
+
+
 class Outputs(Strict):
     results: dict[str, Result] = {}
     tables: dict[str, Table] = {}
     fits: dict[str, Fit] = {}
     likelihoods: dict[str, Likelihood] = {}
+    normalisations: dict[str, Normalisation] = {}
     figures: list[str] = []
 
 
@@ -191,6 +201,7 @@ def read_outputs(folder: Path) -> tuple[Outputs, list[str]]:
         tables=_records(folder / "tables.json", Table, problems),
         fits=_records(folder / "fits.json", Fit, problems),
         likelihoods=_records(folder / "likelihoods.json", Likelihood, problems),
+        normalisations=_records(folder / "normalisations.json", Normalisation, problems),
         figures=_figures(folder / "figures"),
     )
     for name in sorted(outputs.results.keys() & outputs.tables.keys()):

@@ -1,10 +1,12 @@
 """The three reviews of a round, and the arbiter's verdict on them."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from typing import Any
 
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
+from attobarn.analysis import regression
 from attobarn.analysis.folder import Round, now
 from attobarn.analysis.phases import REVIEWERS, Role
 from attobarn.analysis.progress import report_step
@@ -14,23 +16,42 @@ from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic
 
 
-def _carried(round_: Round) -> list[Finding]:
-    """The findings that the last round left open."""
-    verdict = round_.before.verdict if round_.number > 1 and round_.before else None
-    return verdict.open if verdict else []
+def _places(round_: Round) -> set[str]:
+    """The names of all that a finding can point to."""
+    analysis, outputs = round_.analysis, round_.computed.outputs
+    earlier = (analysis.folder(phase) / "outputs" for phase in round_.phase.earlier)
+    files = (
+        path for folder in (round_.rendered, round_.code, *earlier) for path in folder.rglob("*")
+    )
+    names = {path.name for path in files if path.suffix}
+    names |= {
+        file for sample in analysis.views("blinded").samples.values() for file in sample.files
+    }
+    # A plain word, such as "mass", would be met by chance.
+    recorded = (*outputs.results, *outputs.tables, *outputs.fits, *outputs.figures)
+    return names | {name for name in recorded if "_" in name}
 
 
 def _numbered(round_: Round, role: Role, raised: Sequence[Raised]) -> list[Finding]:
-    return [
-        Finding(id=f"{role}-{round_.number}.{number}", **item.model_dump())
-        for number, item in enumerate(raised, 1)
-    ]
+    """ToolError if an A or a B points to nothing that exists."""
+    known, findings = _places(round_) if raised else set(), []
+    for number, item in enumerate(raised, 1):
+        words = re.findall(r"\w[\w.+-]*\w", f"{item.problem} {item.evidence}")
+        places = sorted(known.intersection(words))
+        if item.grade != "C" and not places:
+            raise ToolError(
+                f"Finding {number} is graded {item.grade}, so its evidence must name a file that "
+                f"exists, such as {round_.phase.artifact}, a figure's or a module's."
+            )
+        name = f"{role}-{round_.number}.{number}"
+        findings.append(Finding(id=name, places=places, **item.model_dump()))
+    return findings
 
 
 def _ask(round_: Round, role: Role, submit: Tool, **facts: Any) -> dict[str, Any]:
     """A role's submission. A review that was not made can never count as a clean one."""
     work = round_.folder / "scratch" / role
-    result = run_role(round_, role, work, [submit], carried=_carried(round_), **facts)
+    result = run_role(round_, role, work, [submit], carried=round_.carried, **facts)
     if result.final is None:
         cure = "a higher --max-turns" if result.stop == "turns" else "the same or another --model"
         raise AttobarnError(
@@ -88,9 +109,26 @@ def still_open(findings: Sequence[Finding], rulings: Sequence[Ruling]) -> list[F
     ]
 
 
+def _send_back(round_: Round, verdict: Verdict, back_to: str) -> None:
+    earlier = [phase.id for phase in round_.phase.earlier]
+    origin = back_to.strip().lower().removeprefix("phase").strip()
+    if origin not in earlier:
+        raise ToolError(f"REGRESS needs back_to, one of the phases that have passed: {earlier}.")
+    if not any(finding.target == "analysis" for finding in verdict.open):
+        raise ToolError("REGRESS needs an upheld A or B finding against the analysis.")
+    if regression.may_go_back(round_.analysis):
+        verdict.back_to = origin
+    else:
+        verdict.decision = "ESCALATE"
+        verdict.summary += (
+            f" (The arbiter would go back to phase {origin}, but the analysis has done so as often "
+            f"as max_regressions allows. To go back, resume with --from-phase {origin}.)"
+        )
+
+
 def arbitrate(round_: Round) -> None:
     reviews = {role: round_.review(role) for role in REVIEWERS}
-    raised = [*_carried(round_), *(f for made in reviews.values() for f in made.findings)]
+    raised = [*round_.carried, *(f for made in reviews.values() for f in made.findings)]
     problems = round_.check.problems
 
     def submit(
@@ -98,8 +136,10 @@ def arbitrate(round_: Round) -> None:
         summary: Words,
         rulings: list[Ruling],
         own_findings: Sequence[Raised] = (),
+        back_to: str = "",
     ) -> ToolResult:
-        """Give the verdict, a ruling on every A and B finding, and any fault that all missed."""
+        """Give the verdict, a ruling on every A and B finding, and any fault that all missed.
+        With REGRESS, `back_to` is the id of the phase in which the fault arose."""
         own = [f for f in _numbered(round_, "arbiter", own_findings) if f.grade != "C"]
         unsettled = [*still_open(raised, rulings), *own]
         if verdict == "ITERATE" and not unsettled:
@@ -112,10 +152,12 @@ def arbitrate(round_: Round) -> None:
             rulings=rulings,
             open=unsettled,
         )
+        if verdict == "REGRESS":
+            _send_back(round_, given, back_to)
         return ToolResult("Recorded.", final=given.model_dump())
 
     if problems or not all(made.held for made in reviews.values()):
-        carried = _carried(round_)
+        carried = round_.carried
         verdict = Verdict(decision="ITERATE", date=now(), summary="A check failed.", open=carried)
     else:
         verdict = Verdict.model_validate(_ask(round_, "arbiter", tool(submit), reviews=reviews))
@@ -131,7 +173,7 @@ def arbitrate(round_: Round) -> None:
 def _adjudication(verdict: Verdict, problems: Sequence[str]) -> str:
     lines = [f"# Verdict: {verdict.decision}", "", verdict.summary, ""]
     if verdict.said not in (None, verdict.decision):
-        lines += [f"The arbiter said {verdict.said}, which the open findings rule out.", ""]
+        lines += [f"The arbiter said {verdict.said}, which the program has ruled out.", ""]
     lines += [f"- Failed check: {problem}" for problem in problems]
     lines += [f"- {r.id}: {r.ruling}, {r.grade}. {r.reason}" for r in verdict.rulings]
     remaining = f"\n\n# Open findings\n{_described(verdict.open)}" if verdict.open else "\n"

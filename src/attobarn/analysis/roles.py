@@ -46,11 +46,21 @@ def _check_budget(analysis: Analysis) -> None:
 
 
 def run_role(
-    round_: Round, role: Role, work: Path, own_tools: Sequence[Tool], **facts: Any
+    round_: Round,
+    role: Role,
+    work: Path,
+    own_tools: Sequence[Tool],
+    *,
+    task: str | None = None,
+    **facts: Any,
 ) -> AgentResult:
-    """Run the role until it calls `submit`. `facts` go to its brief, with the round itself."""
+    """Run the role until it calls `submit`. `facts` go to its brief, with the round itself.
+
+    With a `task`, the role does that in place of its usual work, and can change nothing.
+    """
     analysis, config = round_.analysis, round_.analysis.config
-    journal = round_.journal(role)
+    name, is_author = work.name, role in AUTHORS and task is None
+    journal = round_.journal(name)
     if done := finished(journal):
         return done
     check_openness(config)
@@ -63,7 +73,7 @@ def run_role(
         save(analysis.root / REPLAYED, read_recording(model.folder))
     spill = round_.folder / "scratch" / f"{role}.output"
     mounts = round_mounts(round_, spill)
-    if role not in AUTHORS:
+    if not is_author:
         mounts.append(Mount(round_.code, f"{ROOT}/code"))
     if role != "writer" and round_.merged.exists():
         mounts.append(Mount(round_.merged, MERGED))
@@ -73,7 +83,7 @@ def run_role(
         spill=spill,
         output_limit=config.output_limit,
         timeout=config.command_timeout,
-        edit=role in AUTHORS,
+        edit=is_author,
         images=model.takes_images,
     )
     tools += literature_tools(analysis)
@@ -89,10 +99,10 @@ def run_role(
     figures = figures_in(round_, role) if model.takes_images else {}
     return run_agent(
         agent,
-        brief(round_, role, shown=list(figures), **facts),
+        brief(round_, role, task, shown=list(figures), **facts),
         images=list(figures.values()),
         journal=journal,
-        step=round_.step(role),
+        step=round_.step(name),
         before_call=lambda: _check_budget(analysis),
         on_reply=on_reply,
     )

@@ -14,6 +14,7 @@ from attobarn.hpc.slurm import own_job
 from attobarn.sandbox import Sandbox
 
 LOG = "run.log"
+MAX_OUTPUT_BYTES = 2**30
 KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from attobarn.analysis import gate
 from attobarn.analysis.config import Config, make_config, write_config
 from attobarn.analysis.data.addresses import is_address
 from attobarn.analysis.examples import check_data_dir, load_example
@@ -121,6 +122,8 @@ def create(config: Config, question: str, base: Path, notify: Notify) -> Analysi
     """The analysis' folder. One that exists is gone on with, and its work is never redone."""
     if not question.strip():
         raise UsageError("The prompt is empty. Write your question in it.")
+    if config.approve_unblinding and not config.example:
+        gate.refuse_agents()
     root = Path(absolute(config.name, base))
     preflight(config, root)
     if not (root / CONFIG).is_file():

@@ -1,16 +1,14 @@
 """What a person can do to a stopped analysis: change its settings, guide it, or send it back."""
 
-import time
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import gate
+from attobarn.analysis import gate, regression, supply
 from attobarn.analysis.config import make_config, write_config
 from attobarn.analysis.folder import CONFIG, HALT, Analysis
-from attobarn.analysis.phases import PHASES, Phase
+from attobarn.analysis.phases import Phase
 from attobarn.analysis.progress import report
 from attobarn.analysis.scaffold import preflight
-from attobarn.analysis.workspace import add_caveat
 from attobarn.errors import UsageError
 from attobarn.files import write_atomic
 
@@ -21,6 +19,8 @@ def change_settings(analysis: Analysis, settings: dict[str, Any], *, models: boo
     if "models" in settings:
         settings = {**settings, "models": old["models"] | settings["models"]}
     config = make_config(old | settings)
+    if settings.get("approve_unblinding"):
+        gate.refuse_agents()
     preflight(config, analysis.root, models=models)
     if config != analysis.config:
         write_config(analysis.root / CONFIG, config)
@@ -36,16 +36,7 @@ def go_back(analysis: Analysis, phase: Phase) -> Path | None:
         )
     if phase == unfinished:
         return None
-    target = analysis.root / "set_aside" / f"{time.strftime('%Y%m%d-%H%M%S')}-from-{phase.id}"
-    target.mkdir(parents=True, exist_ok=True)
-    if phase.view and analysis.seen("full"):
-        sentence = f"The phases from {phase.id} on were done again after unblinding."
-        add_caveat(analysis, f"redone-{phase.id}", sentence)
-    # The last first, so that a crash on the way leaves no phase without those it rests on.
-    for name in ("results", *(later.folder for later in reversed(PHASES[phase.index :]))):
-        if (analysis.root / name).exists():
-            (analysis.root / name).rename(target / name)
-    return target
+    return regression.set_aside(analysis, phase, regression.aside_name(phase))
 
 
 def guide(analysis: Analysis, guidance: str) -> None:
@@ -64,6 +55,8 @@ def guide(analysis: Analysis, guidance: str) -> None:
 
 def approve(analysis: Analysis, person: str) -> None:
     """Open the gate at which the analysis waits."""
+    gate.refuse_agents()
+    supply.refuse_edits(analysis)
     phase = gate.waiting_at(analysis)
     if phase is None:
         raise UsageError("The analysis is not waiting at a gate, so there is nothing to approve.")

@@ -17,6 +17,7 @@ from attobarn.analysis.locks import die_when, step_lock
 from attobarn.analysis.phases import REVIEWERS, find_phase
 from attobarn.analysis.progress import also_log_to, report
 from attobarn.analysis.records import Halt
+from attobarn.analysis.regression import SentBack
 from attobarn.errors import AttobarnError
 from attobarn.files import save
 from attobarn.models.keys import take_handed_keys
@@ -71,7 +72,7 @@ def _main(root: Path, log: str, step: str, *arguments: str) -> None:
     except (AttobarnError, OSError) as error:
         status = error.exit_status if isinstance(error, AttobarnError) else 1
         with suppress(OSError):  # The disk may be full.
-            report(analysis, "halted", str(error))
+            report(analysis, "going back" if isinstance(error, SentBack) else "halted", str(error))
             save(root / HALT, Halt(step=name, message=str(error), exit_status=status))
         sys.exit(status)
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from attobarn.cli import options
+from attobarn.cli import options, steering
+from attobarn.cli.report import references, report
 from attobarn.errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,6 +27,14 @@ def analysis() -> None:
     """Carry an analysis through seven reviewed phases to a PDF note."""
 
 
+analysis.add_command(report)
+analysis.add_command(references)
+
+
+for _command in (steering.approve, steering.discuss, steering.supply):
+    analysis.add_command(_command)
+
+
 def _say(line: str) -> None:
     click.echo(line, err=True)
 
@@ -36,8 +45,25 @@ def _course(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: flags.pop(name) for name in names} | {"progress": _say}
 
 
-def _conclude(status: "Status") -> None:
+def _through_gates(status: "Status", until: str | None) -> "Status":
+    """In a terminal, a gate that the user asked for is a conversation, and the work goes on."""
+    from attobarn.analysis import gate
+    from attobarn.analysis.folder import Analysis
+    from attobarn.api import resume_analysis
+
+    root = Path(status.root)
+    while status.state == "waiting" and steering.has_terminal():
+        found = Analysis(root)
+        phase = gate.waiting_at(found)
+        if not (phase and gate.is_asked_for(found, phase) and steering.converse(found)):
+            break
+        status = resume_analysis(root.name, base_dir=root.parent, until=until, progress=_say)
+    return status
+
+
+def _conclude(status: "Status", until: str | None) -> None:
     """A halt's message has been shown as progress already."""
+    status = _through_gates(status, until)
     if status.state == "done":
         click.echo(f"Results: {status.results}\nNote: {status.note}")
     elif not status.exit_status:
@@ -99,7 +125,7 @@ def _samples(
 @click.option("--config", type=click.Path(path_type=Path), help="Settings, as in analysis.yaml.")
 @click.option("--example", metavar="zprime|zmass|higgs", help="Run a shipped example.")
 @click.option("--data-dir", metavar="DIR", help="The example's files, in place of a download.")
-@click.option("--codesign", is_flag=True, help="Wait for your approval after the strategy too.")
+@click.option("--codesign", is_flag=True, help="Discuss the strategy before the work goes on.")
 @options.base_dir
 @options.running
 def run(
@@ -138,7 +164,7 @@ def run(
         **course,
         **settings,
     )
-    _conclude(status)
+    _conclude(status, course["until"])
 
 
 @analysis.command()
@@ -163,14 +189,15 @@ def resume(
     """
     from attobarn.api import resume_analysis
 
+    course = _course(flags)
     status = resume_analysis(
         name,
         from_phase=from_phase,
         guidance=guidance,
-        **_course(flags),
+        **course,
         **options.settings_from(flags),
     )
-    _conclude(status)
+    _conclude(status, course["until"])
 
 
 @analysis.command()
@@ -233,26 +260,6 @@ def list_analyses(base_dir: Path, as_json: bool) -> None:
         click.echo(f"{Path(found.root).name}  phase={at} {progress} {found.state}")
     if not statuses:
         _say(f"There is no analysis in {base_dir}.")
-
-
-@analysis.command()
-@options.naming
-@click.option("--by", "person", help="Your name, for the note.  [default: your login]")
-def approve(name: str, base_dir: Path, person: str | None) -> None:
-    """Approve unblinding, or the strategy under --codesign. Then resume.
-
-    \b
-    attobarn analysis approve -n h4l --by 'Your Name'
-    """
-    from attobarn.analysis import gate, steering
-    from attobarn.analysis.locks import Control
-    from attobarn.analysis.scaffold import user_name
-    from attobarn.api import find_analysis
-
-    found = find_analysis(name, base_dir)
-    with Control(found):
-        steering.approve(found, user_name() if person is None else person)
-    click.echo(f"To go on:  {gate.command(found, 'resume')}")
 
 
 @analysis.command()

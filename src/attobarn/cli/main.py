@@ -9,6 +9,7 @@ import click
 from attobarn import __version__
 from attobarn.cli.analysis import analysis
 from attobarn.cli.doctor import doctor
+from attobarn.cli.evaluate import evaluate
 from attobarn.cli.relay import relay
 from attobarn.errors import AttobarnError
 
@@ -24,6 +25,7 @@ def cli() -> None:
 cli.add_command(analysis)
 cli.add_command(analysis, "jfc")
 cli.add_command(doctor)
+cli.add_command(evaluate)
 cli.add_command(relay)
 
 

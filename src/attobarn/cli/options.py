@@ -59,6 +59,9 @@ running = _together(
         metavar="on|off|URL",
         help="Search INSPIRE-HEP, and resolve references there.  [default: on for a remote model]",
     ),
+    click.option(
+        "--gate", "gates", multiple=True, metavar="PHASE", help="Wait for you after this phase too."
+    ),
     click.option("--until", metavar="PHASE", help="Stop after 1, 2, 3, 4a, 4b, 4c or 5."),
     click.option(
         "--profile", help="Where steps run: local, slurm or a profile's folder.  [default: local]"

@@ -42,3 +42,19 @@ class Job(Strict):
 class Answer(Strict):
     report: ViewReport = ViewReport()
     error: str | None = None
+
+
+class Source(Strict):
+    """A table to resample. A `skim` counts as events only if it has event numbers."""
+
+    name: str
+    event_id: list[str] | None = None
+    tree: str | None = None
+    skim: bool = False
+
+
+class Resampling(Strict):
+    """`sources` are by their paths in the container; the Nth is written to `work/N/NAME`."""
+
+    sources: dict[str, Source]
+    replica: int

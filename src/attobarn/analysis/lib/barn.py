@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ _MANIFEST = Path(os.environ["BARN_MANIFEST"])
 _OUTPUT = Path(os.environ["BARN_OUTPUT"])
 _manifest = json.loads(_MANIFEST.read_text())
 _recorded: dict[tuple[str, str], str] = {}
+_CODE = (_OUTPUT.parent / "code").resolve()
+_asked: set[str] = set()
 
 view: str = _manifest["view"]
 fraction: float = _manifest["fraction"]
@@ -32,6 +35,7 @@ def files(sample: str, *, blinded: bool = False) -> list[Path]:
     """A sample's files in this view; with `blinded`, in the blinded view whatever the phase."""
     if sample not in samples:
         raise KeyError(f"there is no sample {sample!r}; there are {', '.join(samples)}")
+    _asked.add(sample)
     paths = samples[sample]["blinded_files" if blinded else "files"]
     return [_MANIFEST.parent / path for path in paths]
 
@@ -59,6 +63,15 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"cannot record a {type(value).__name__}; give numbers, lists or text")
 
 
+def _trace(file: str, name: str) -> None:
+    """For the report: the lines of the code that led here, and the samples asked for so far."""
+    frames = [(Path(f.filename).resolve(), f.lineno) for f in traceback.extract_stack()]
+    lines = [[str(p.relative_to(_CODE)), n] for p, n in reversed(frames) if _CODE in p.parents]
+    origin = {"format": 1, "file": file, "name": name, "lines": lines, "samples": sorted(_asked)}
+    with (_OUTPUT / "origins.jsonl").open("a") as stream:
+        stream.write(json.dumps(origin) + "\n")
+
+
 def _record(file: str, name: str, record: dict[str, Any]) -> None:
     text = json.dumps({k: v for k, v in record.items() if v is not None}, default=_plain)
     if _recorded.setdefault((file, name), text) != text:
@@ -67,6 +80,7 @@ def _record(file: str, name: str, record: dict[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     records = json.loads(path.read_text()) if path.exists() else {}
     path.write_text(json.dumps({**records, name: json.loads(text)}, indent=1))
+    _trace(file, name)
 
 
 def result(name: str, value: Any, *, kind: str, **fields: Any) -> Any:
@@ -110,6 +124,16 @@ def fit(name: str, minuit: Any = None, *, may_touch: Any = (), **fields: Any) ->
     _record("fits.json", name, {**health, **fields})
 
 
+def normalisation(
+    name: str, weight: float, *, luminosity: str, cross_section: str, sum_of_weights: float
+) -> float:
+    """Declare and return a simulated event's weight. Two arguments name recorded results."""
+    inputs = {"luminosity": luminosity, "cross_section": cross_section}
+    record = {"weight": weight, "sum_of_weights": sum_of_weights, **inputs}
+    _record("normalisations.json", name, record)
+    return weight
+
+
 def _file_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]*", name, re.ASCII):
         raise ValueError(f"{name!r} is not a name: use letters, digits, _ and -")
@@ -135,3 +159,4 @@ def figure(name: str, fig: Any) -> None:
     fig.savefig(f"{stem}.pdf", bbox_inches=box, metadata={"CreationDate": None})
     fig.savefig(f"{stem}.png", bbox_inches=box, dpi=800 / max(fig.get_size_inches()))
     plt.close(fig)
+    _trace("figures", name)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any, Literal
@@ -281,6 +282,11 @@ def _entry(entry: str | float | Cell | None, style: Style) -> str:
     return write(_number("count" if computed else "input", entry, 0, 0), style)
 
 
+def plain_rows(table: Table) -> list[list[str]]:
+    """The header and the rows, as plain text."""
+    return [table.columns, *([_entry(entry, "plain") for entry in row] for row in table.rows)]
+
+
 def pipe_table(table: Table) -> str:
     """A pandoc pipe table, whose dashes give the columns' relative widths."""
     rules = []
@@ -294,6 +300,12 @@ def pipe_table(table: Table) -> str:
     body = [[_entry(entry, "markdown") for entry in row] for row in table.rows]
     rows = [[with_math(title) for title in table.columns], rules, *body]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def captioned_table(columns: dict[str, int], rows: Sequence[Sequence[str]], caption: str) -> str:
+    """`columns` maps each title to its relative width; the cells are markdown already."""
+    lines = [list(columns), [":" + "-" * width for width in columns.values()], *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + f"\n\nTable: {caption}"
 
 
 def _width(text: str) -> int:

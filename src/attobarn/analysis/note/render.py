@@ -10,7 +10,7 @@ from attobarn.analysis.note.template import Conditional, Expression, Node, Rende
 from attobarn.analysis.note.values import Values
 from attobarn.analysis.results import Outputs, Table
 
-__all__ = ["RenderError", "chosen", "fill", "flatten", "render"]
+__all__ = ["RenderError", "chosen", "fill", "flatten", "plain_placeholders", "render"]
 
 # Pandoc sees no math if a digit follows the closing dollar; this invisible character parts them.
 _JOINER = "\u2060"
@@ -41,10 +41,22 @@ def flatten(pieces: list[Text | Expression]) -> str:
     return "".join(piece.content if isinstance(piece, Text) else SLOT for piece in pieces)
 
 
+def _slots(pieces: list[Text | Expression], text: str) -> Iterator[tuple[Expression, int]]:
+    offsets = (match.start() for match in re.finditer(SLOT, text))
+    return zip((piece for piece in pieces if isinstance(piece, Expression)), offsets, strict=True)
+
+
+def plain_placeholders(pieces: list[Text | Expression], values: Values) -> Iterator[str]:
+    """What each placeholder prints, as plain text; nothing for a table."""
+    text = flatten(pieces)
+    for slot, offset in _slots(pieces, text):
+        is_table = isinstance(values.output(slot), Table)
+        yield "" if is_table else _placeholder(slot, offset, text, values, "plain")
+
+
 def fill(pieces: list[Text | Expression], values: Values) -> str:
     text = flatten(pieces)
-    offsets = (match.start() for match in re.finditer(SLOT, text))
-    slots = zip((piece for piece in pieces if isinstance(piece, Expression)), offsets, strict=True)
+    slots = _slots(pieces, text)
     written = [""]
 
     def add(part: str) -> None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from attobarn.analysis.data import arrays
 from attobarn.analysis.data.formats.base import Chunk, Mask, Table
 from attobarn.analysis.data.formats.header import find_header
 from attobarn.errors import UsageError
@@ -159,7 +160,8 @@ class TextTable(Table):
         def cells(chunk: Chunk, name: str) -> Any:
             if name not in chunk.replaced:
                 return chunk.stored(name)
-            values = ak.to_numpy(ak.fill_none(chunk[name], np.nan))
+            whole = arrays.kind(chunk[name]) == "int" and not arrays.missing(chunk[name]).any()
+            values = ak.to_numpy(chunk[name] if whole else ak.fill_none(chunk[name], np.nan))
             return pa.array(values, from_pandas=True).cast(pa.string()).fill_null("")
 
         with pa.output_stream(target, self.compression) as stream:

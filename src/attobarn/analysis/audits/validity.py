@@ -1,17 +1,18 @@
-"""Checks on what the code produced. They go by the numbers, whatever the prose says."""
+"""Whether the recorded fits, tables and uncertainties are sound, whatever the prose says."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
+from attobarn.analysis.audits.base import Remark, Subject, failure, warning
 from attobarn.analysis.config import Config
 from attobarn.analysis.phases import Phase
-from attobarn.analysis.results import Cell, Outputs, Result, as_list, sides
+from attobarn.analysis.results import Cell, Outputs, as_list, sides
 
-CLOSURE_P = 0.05
-MAX_PULL = 5
 FIT_P = 0.01
 CIRCULAR_CHI2 = 0.1  # for each degree of freedom
+PULL_SPREAD = (0.7, 1.3)
 
 type Rule = Callable[[Outputs, Phase, Config], Iterator[str]]
 
@@ -26,37 +27,6 @@ def chi2_tail(chi2: float, ndf: int) -> float:
     powers = (k + odd / 2 for k in range(ndf // 2))
     terms = (math.exp(p * math.log(half) - half - math.lgamma(p + 1)) for p in powers)
     return min(1.0, odd * math.erfc(math.sqrt(half)) + math.fsum(terms))
-
-
-def _pulls(result: Result) -> list[float]:
-    assert result.truth is not None
-    assert result.uncertainty is not None
-    points = zip(*map(as_list, (result.value, result.truth, result.uncertainty)), strict=True)
-    pulls = []
-    for value, truth, uncertainty in points:
-        towards_truth = result.down if value > truth else result.up
-        pulls.append((value - truth) / (towards_truth or uncertainty))
-    return pulls
-
-
-def _closures(outputs: Outputs) -> dict[str, Result]:
-    return {name: result for name, result in outputs.results.items() if result.kind == "closure"}
-
-
-def closure_holds(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
-    tests = _closures(outputs)
-    if phase.reaches("3") and not tests:
-        yield 'There is no closure test. Record one: barn.result(..., kind="closure", truth=...).'
-    for name, result in tests.items():
-        pulls = _pulls(result)
-        p_value = chi2_tail(sum(pull * pull for pull in pulls), len(pulls))
-        worst = max(pulls, key=abs)
-        # Shared among the tests, so that a sound analysis fails one time in twenty in all.
-        if p_value < CLOSURE_P / len(tests) or abs(worst) > MAX_PULL:
-            yield (
-                f"The closure test {name} fails: p = {p_value:.2g}, largest pull {worst:+.1f}. "
-                "Find and remove the bias. A new seed or a wider uncertainty is no cure."
-            )
 
 
 def fits_are_valid(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
@@ -105,9 +75,6 @@ def suspicious_fits(outputs: Outputs, phase: Phase, config: Config) -> Iterator[
             yield f"The fit {name} describes its data badly: p = {p_value:.2g}."
         elif fit.ndf > 2 and fit.chi2 < CIRCULAR_CHI2 * fit.ndf:
             yield f"The fit {name} has a chi-square near zero. Is it Asimov data, or circular?"
-    for name, result in _closures(outputs).items():
-        if not result.asimov and max(map(abs, _pulls(result))) < 1e-3:
-            yield f"The closure test {name} is exact and not marked asimov. Could it fail?"
 
 
 def suspicious_systematics(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
@@ -120,5 +87,24 @@ def suspicious_systematics(outputs: Outputs, phase: Phase, config: Config) -> It
                 yield f"The uncertainties {twin!r} and {source!r} of {name} are identical."
 
 
-FAILURES: tuple[Rule, ...] = (closure_holds, fits_are_valid, tables_are_sound, question_is_answered)
-WARNINGS: tuple[Rule, ...] = (suspicious_fits, suspicious_systematics)
+def suspicious_pulls(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
+    low, high = PULL_SPREAD
+    for name, result in outputs.results.items():
+        words = set(re.split(r"[^a-z]+", name.lower()))
+        # "width_pull" is the pull of a width, and "pull_width" the width of the pulls.
+        spread = re.search(r"pulls?_(width|spread|std|rms|sigma)(_|$)", name.lower())
+        if not spread or result.kind in ("input", "reference") or words & {"error", "tolerance"}:
+            continue
+        if odd := [value for value in as_list(result.value) if not low <= value <= high]:
+            size = "large" if odd[0] < low else "small"
+            yield f"The pulls in {name} spread by {odd[0]:.2g}: the uncertainty is too {size}."
+
+
+FAILURES: tuple[Rule, ...] = (fits_are_valid, tables_are_sound, question_is_answered)
+WARNINGS: tuple[Rule, ...] = (suspicious_fits, suspicious_systematics, suspicious_pulls)
+
+
+def audit(subject: Subject) -> Iterator[Remark]:
+    for rules, remark in ((FAILURES, failure), (WARNINGS, warning)):
+        for rule in rules:
+            yield from map(remark, rule(subject.outputs, subject.phase, subject.analysis.config))

@@ -1,0 +1,73 @@
+"""What a check is given, and what it can say."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from attobarn.analysis.folder import Analysis, Round
+from attobarn.analysis.phases import Phase
+from attobarn.analysis.records import Computed
+from attobarn.analysis.results import Outputs, Result
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A tree of code, and its clean run in one round."""
+
+    round: Round
+    code: Path
+    computed: Computed
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.round.analysis
+
+    @property
+    def phase(self) -> Phase:
+        return self.round.phase
+
+    @property
+    def outputs(self) -> Outputs:
+        return self.computed.outputs
+
+    @property
+    def files(self) -> Path:
+        return self.round.files_of(self.computed)
+
+    @cached_property
+    def earlier(self) -> dict[str, Outputs]:
+        return self.analysis.earlier_outputs(self.phase)
+
+    def of_kind(self, *kinds: str) -> dict[str, Result]:
+        return {name: r for name, r in self.outputs.results.items() if r.kind in kinds}
+
+    def is_asked(self, name: str) -> bool:
+        """Whether the question asks for this result. If it names none, it asks for all."""
+        asked = self.analysis.config.results
+        return not asked or name in asked
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A failure blocks the phase. A warning goes to the reviewers, and is printed in the note
+    whatever they say. A statement tells the note's reader what was verified, and what was not."""
+
+    weight: Literal["failure", "warning", "statement"]
+    text: str
+
+
+def failure(text: str) -> Remark:
+    return Remark("failure", text)
+
+
+def warning(text: str) -> Remark:
+    return Remark("warning", text)
+
+
+def statement(text: str) -> Remark:
+    return Remark("statement", text)
+
+
+type Auditor = Callable[[Subject], Iterator[Remark]]

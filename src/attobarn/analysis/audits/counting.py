@@ -1,0 +1,31 @@
+"""Rows counted as events, where an event has several rows or lies in several files."""
+
+from collections.abc import Iterator
+
+from attobarn.analysis.audits.base import Remark, Subject, warning
+from attobarn.analysis.results import Cell, Outputs, as_list
+
+
+def _numbers(outputs: Outputs) -> set[float]:
+    results = {value for result in outputs.results.values() for value in as_list(result.value)}
+    entries = (entry for table in outputs.tables.values() for row in table.rows for entry in row)
+    cells = (entry.value if isinstance(entry, Cell) else entry for entry in entries)
+    return results | {cell for cell in cells if isinstance(cell, int | float)}
+
+
+def audit(subject: Subject) -> Iterator[Remark]:
+    """Only the blinded view has a profile, so a later phase answers for what 4a recorded."""
+    if not subject.phase.reaches("2"):
+        return
+    recorded = _numbers(subject.earlier.get("p4a", subject.outputs))
+    for name, profile in subject.analysis.views("blinded").profiles.items():
+        events = profile.events
+        observed = subject.analysis.config.samples[name].kind == "data"
+        if observed and events and events.count < events.rows and events.count not in recorded:
+            shared = events.in_several_files
+            overlap = f", {shared} of them in several files" if shared else ""
+            yield warning(
+                f"The blinded view of {name} has {events.rows} rows for {events.count} distinct "
+                f"events{overlap}. No result or table holds that count, so rows may have been "
+                "counted as events."
+            )

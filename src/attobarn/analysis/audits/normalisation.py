@@ -1,0 +1,80 @@
+"""Whether simulation is weighted to the luminosity, and a tenth of the data gives a tenth."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
+from attobarn.analysis.data.samples import FRACTION
+from attobarn.analysis.results import Cell, Normalisation, Outputs, Result
+
+BARNS = {"": 0, "m": -3, "u": -6, "µ": -6, "μ": -6, "n": -9, "p": -12, "f": -15, "a": -18}
+TOLERANCE = 1e-3
+TENTH = FRACTION["partial"]
+MAX_PULL = 5
+
+
+def _in_barns(result: Result | None, *, inverse: bool) -> float | None:
+    """A cross-section in barns, or a luminosity in inverse barns."""
+    if result is None or isinstance(result.value, list):
+        return None
+    unit = re.sub(r"\\(mathrm|text)|[\s${}^()]", "", result.unit).replace("⁻¹", "-1")
+    match = re.fullmatch(r"(?:1?/(.?)b|(.?)b-1)" if inverse else r"(.?)b()", unit)
+    if not match or (prefix := match[1] or match[2] or "") not in BARNS:
+        return None
+    return float(result.value * 10.0 ** (-BARNS[prefix] if inverse else BARNS[prefix]))
+
+
+def _weight(subject: Subject, name: str, declared: Normalisation) -> Iterator[Remark]:
+    results = subject.outputs.results
+    luminosity = _in_barns(results.get(declared.luminosity), inverse=True)
+    cross_section = _in_barns(results.get(declared.cross_section), inverse=False)
+    if luminosity is None or cross_section is None:
+        yield failure(
+            f"The normalisation {name} needs {declared.luminosity} and {declared.cross_section} "
+            "to be recorded results, in units such as fb^-1 and pb."
+        )
+        return
+    whole = luminosity * cross_section / declared.sum_of_weights
+    share = FRACTION[subject.phase.view or "full"]
+    if not any(math.isclose(declared.weight, whole * s, rel_tol=TOLERANCE) for s in (1, share)):
+        yield failure(
+            f"The normalisation {name} has the weight {declared.weight:.4g}, but luminosity times "
+            f"cross-section over the sum of weights is {whole:.4g}. Check the units."
+        )
+
+
+def _first_rows(outputs: Outputs) -> dict[tuple[str, str], float]:
+    """Each column's count before any cut, in every cutflow."""
+    return {
+        (name, title): value
+        for name, table in outputs.tables.items()
+        if table.role == "cutflow"
+        for title, entry in zip(table.columns, table.rows[0], strict=True)
+        if isinstance(value := entry.value if isinstance(entry, Cell) else entry, int | float)
+    }
+
+
+def _tenths(subject: Subject) -> Iterator[Remark]:
+    partial = _first_rows(subject.earlier["p4b"])
+    for (table, column), full in _first_rows(subject.outputs).items():
+        part = partial.get((table, column), full)
+        # An event's rows are drawn together, so the spread may be wider than a binomial's.
+        slack = max(MAX_PULL * math.sqrt(abs(full) * TENTH), 0.1 * TENTH * full)
+        if part != full and abs(part - TENTH * full) > slack:
+            yield warning(
+                f"The cutflow {table} begins with {part:g} in column {column!r} on a tenth of the "
+                f"data, and with {full:g} on all. One of them is normalised wrongly."
+            )
+
+
+def audit(subject: Subject) -> Iterator[Remark]:
+    declared = subject.outputs.normalisations
+    for name, each in declared.items():
+        yield from _weight(subject, name, each)
+    if declared:
+        yield statement(f"The weights of {', '.join(declared)} were recomputed from their inputs.")
+    elif any(sample.kind == "mc" for sample in subject.analysis.config.samples.values()):
+        yield statement("The code declares no weights of the simulation, so none was recomputed.")
+    if subject.phase.view == "full":
+        yield from _tenths(subject)

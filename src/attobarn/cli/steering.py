@@ -1,0 +1,124 @@
+"""The commands by which a person takes part in an analysis: `approve`, `discuss` and `supply`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from attobarn.cli import options
+from attobarn.errors import UsageError
+
+if TYPE_CHECKING:
+    from attobarn.analysis.folder import Analysis
+
+HELP = "Type a question, or: /change TEXT, /approve, /later"
+by = click.option("--by", "person", help="Your name, for the note.  [default: your login]")
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def converse(analysis: "Analysis", person: str | None = None) -> bool:
+    """Talk at the gate. True if the analysis can then go on."""
+    from attobarn.analysis import discussion, gate, steering
+    from attobarn.analysis.locks import Control
+    from attobarn.analysis.progress import printable
+    from attobarn.analysis.scaffold import user_name
+
+    with Control(analysis):
+        if (talk := discussion.at_gate(analysis)) is None:
+            raise UsageError(
+                "The analysis is not waiting at a gate, so there is nothing to discuss."
+            )
+        click.echo(f"\n{printable(talk.summary())}\n\n{gate.reading(analysis, talk.round.phase)}")
+        click.echo(f"\n{HELP}")
+        while True:
+            try:
+                line = input("> ").strip()
+            except EOFError:
+                line = "/later"
+            command, _, rest = line.partition(" ")
+            match command.lower():
+                case "/later":
+                    return False
+                case "/change" if rest.strip():
+                    talk.request(rest.strip())
+                    return True
+                case "/approve" if not rest:
+                    if why := talk.adjudicate():
+                        click.echo(f"The arbiter asks for changes first: {printable(why)}")
+                    else:
+                        steering.approve(analysis, person or user_name())
+                    return True
+                case word if word.startswith("/") or not word:
+                    click.echo(HELP)
+                case _:
+                    click.echo(f"\n{printable(talk.ask(line))}\n")
+
+
+@click.command()
+@options.naming
+@by
+def approve(name: str, base_dir: Path, person: str | None) -> None:
+    """Approve unblinding, or open another gate. Then resume.
+
+    \b
+    attobarn analysis approve -n h4l --by 'Your Name'
+    """
+    from attobarn.analysis import gate, steering
+    from attobarn.analysis.locks import Control
+    from attobarn.analysis.scaffold import user_name
+    from attobarn.api import find_analysis
+
+    found = find_analysis(name, base_dir)
+    with Control(found):
+        steering.approve(found, user_name() if person is None else person)
+    click.echo(f"To go on:  {gate.command(found, 'resume')}")
+
+
+@click.command()
+@options.naming
+@by
+def discuss(name: str, base_dir: Path, person: str | None) -> None:
+    """Question the author at a gate, then ask for changes or approve.
+
+    \b
+    attobarn analysis discuss -n h4l
+    """
+    from attobarn.analysis import gate
+    from attobarn.api import find_analysis
+
+    found = find_analysis(name, base_dir)
+    if converse(found, person):
+        click.echo(f"To go on:  {gate.command(found, 'resume')}")
+
+
+@click.command()
+@options.naming
+@click.option("--phase", required=True, metavar="PHASE", help="1, 2, 3, 4a, 4b, 4c or 5.")
+@by
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+def supply(
+    name: str, base_dir: Path, phase: str, person: str | None, paths: tuple[Path, ...]
+) -> None:
+    """Hand in your own artifact, note or code for a phase. Then resume.
+
+    With no PATHS, it takes your edits in the phase's folders src and templates.
+
+    \b
+    attobarn analysis supply -n h4l --phase 1 STRATEGY.md commitments.yaml
+    attobarn analysis supply -n h4l --phase 3
+    """
+    from attobarn.analysis import gate
+    from attobarn.analysis import supply as supplying
+    from attobarn.analysis.locks import Control
+    from attobarn.analysis.phases import find_phase
+    from attobarn.analysis.scaffold import user_name
+    from attobarn.api import find_analysis
+
+    found = find_analysis(name, base_dir)
+    with Control(found):
+        click.echo(supplying.supply(found, find_phase(phase), paths, person or user_name()))
+    click.echo(f"To go on:  {gate.command(found, 'resume')}")
