@@ -63,7 +63,8 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Leaf]]:
 def values_of(folder: Path, outputs: Outputs | None = None) -> dict[str, Leaf]:
     """All that a run recorded, by name. Text counts too, as a table may hold numbers as text."""
     outputs = outputs or read_outputs(folder)[0]
-    content = outputs.model_dump() | {"figures": dict.fromkeys(outputs.figures, "drawn")}
+    content = outputs.model_dump()
+    content["figures"] = dict.fromkeys(outputs.figures, "drawn")
     for name, file in workspaces(outputs, folder).items():
         try:
             content["likelihoods"][name]["workspace"] = json.loads(file.read_bytes())

@@ -215,7 +215,7 @@ def main() -> None:
     command, *arguments = sys.argv[1:]
     commands = {each.__name__: each for each in (environments, data, view, run, note, verdict)}
     try:
-        commands[command](load(Path(layout.FILE), Recipe, 2**30), *arguments)  # type: ignore[operator]
+        commands[command](load(Path(layout.FILE), Recipe, 2**30), *arguments)
     except (AttobarnError, OSError) as error:
         sys.exit(f"Error: {error}")
 

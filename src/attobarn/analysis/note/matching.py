@@ -91,7 +91,7 @@ def differences(entry: Entry, paper: Paper) -> list[str]:
     people = entry.get("collaboration") or entry.get("author") or entry.get("editor")
     surnames = [name.partition(",")[0] for name in paper.authors]
     names = set(_words(" ".join(surnames + paper.groups))) - _NOT_NAMES
-    years = {str(each.year) for each in (paper, *paper.publications)}
+    years = {str(paper.year), *(str(place.year) for place in paper.publications)}
     volumes = {_digits(place.volume) for place in paper.publications}
     pages = {_digits(page) for place in paper.publications for page in place.pages}
     in_journal = "journal" in entry or "journaltitle" in entry
