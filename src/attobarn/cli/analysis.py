@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from attobarn.cli import options, steering
+from attobarn.cli.handing_on import export, verify
 from attobarn.cli.report import references, report
 from attobarn.errors import UsageError
 
@@ -29,6 +30,8 @@ def analysis() -> None:
 
 analysis.add_command(report)
 analysis.add_command(references)
+analysis.add_command(export)
+analysis.add_command(verify)
 
 
 for _command in (steering.approve, steering.discuss, steering.supply):
