@@ -1,6 +1,9 @@
 """The checks that go by numbers and ids."""
 
 import math
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -8,12 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attobarn.agent.tools.base import ToolError
-from attobarn.analysis import commitments, validity
+from attobarn.analysis import commitments
+from attobarn.analysis.audits import closures, validity
+from attobarn.analysis.audits.base import Subject
 from attobarn.analysis.comparison import moved
 from attobarn.analysis.config import Config
 from attobarn.analysis.handover import take_tree
 from attobarn.analysis.phases import find_phase
-from attobarn.analysis.records import Finding, Ruling
+from attobarn.analysis.records import Computed, Finding, Ruling
 from attobarn.analysis.results import Outputs
 from attobarn.analysis.review import decide, still_open
 
@@ -31,7 +36,7 @@ SOUND = {
 }
 
 
-def said(rules, phase="4c", **changes):
+def said(weight, phase="4c", **changes):
     parts = {part: dict(records) for part, records in SOUND.items()}
     for name, change in changes.items():
         part = next((part for part in parts if name in parts[part]), "results")
@@ -40,11 +45,16 @@ def said(rules, phase="4c", **changes):
         else:
             parts[part][name] = parts[part].get(name, {}) | change
     outputs = Outputs.model_validate(parts)
-    return [line for rule in rules for line in rule(outputs, find_phase(phase), CONFIG)]
+    with tempfile.TemporaryDirectory() as folder:
+        analysis = SimpleNamespace(config=CONFIG, folder=lambda phase: Path(folder, phase.id))
+        round_ = SimpleNamespace(analysis=analysis, phase=find_phase(phase))
+        subject = Subject(round_, Path(folder), Computed(key="", code="", outputs=outputs))
+        remarks = [*validity.audit(subject), *closures.audit(subject)]
+    return [remark.text for remark in remarks if remark.weight == weight]
 
 
 def test_sound_outputs_draw_no_remark():
-    assert said([*validity.FAILURES, *validity.WARNINGS]) == []
+    assert said("failure") == said("warning") == []
 
 
 @pytest.mark.parametrize(
@@ -66,15 +76,15 @@ def test_sound_outputs_draw_no_remark():
     ],
 )
 def test_failures(changes, message):
-    assert message in said(validity.FAILURES, **changes)[0]
+    assert message in said("failure", **changes)[0]
 
 
 def test_the_closure_threshold_allows_for_the_number_of_tests():
-    assert not said(validity.FAILURES, test={"value": 1.21}, second=SOUND["results"]["test"])
+    assert not said("failure", test={"value": 1.21}, second=SOUND["results"]["test"])
 
 
 def test_early_phases_need_no_fit():
-    assert not said(validity.FAILURES, "2", fit=None, test=None, flow=None, mass=None)
+    assert not said("failure", "2", fit=None, test=None, flow=None, mass=None)
 
 
 @pytest.mark.parametrize(
@@ -84,11 +94,14 @@ def test_early_phases_need_no_fit():
         ({"fit": {"chi2": 0.5}}, "near zero"),
         ({"test": {"value": 1}}, "Could it fail?"),
         ({"mass": {"components": {"stat": 0.1, "scale": 0}}}, "Does it vary anything?"),
+        ({"mass": {"components": {"stat": 0.1, "scale": 1e-14}}}, "Does it vary anything?"),
+        ({"mass": {"components": {"a": 0.3, "b": 0.1 + 0.2}}}, "are identical"),
+        ({"pull_width": {"kind": "statistic", "value": 0.4}}, "uncertainty is too large"),
         ({"mass": {"components": {"a": 0.1, "b": 0.1}}}, "are identical"),
     ],
 )
 def test_warnings(changes, message):
-    (warning,) = said(validity.WARNINGS, **changes)
+    (warning,) = said("warning", **changes)
     assert message in warning
 
 

@@ -76,7 +76,7 @@ def submit(**arguments):
 
 
 def finding(grade="A", target="analysis"):
-    words = {"problem": "The mean is biased.", "evidence": "Line two.", "remedy": "Correct it."}
+    words = {"problem": "The mean is biased.", "evidence": "See main.py.", "remedy": "Correct it."}
     return {"grade": grade, "target": target, **words}
 
 

@@ -126,7 +126,7 @@ def _sources(subject: Subject) -> dict[Path, Source]:
 
 
 def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
-    runs = f"{each.replicas} resampled copies of the data"
+    runs = f"{each.replicas} resampled cop{'y' if each.replicas == 1 else 'ies'} of the data"
     if not each.replicas:
         yield warning(f"The result {name} is not recorded on resampled data.")
     elif each.spread <= STILL and each.at_zero:

@@ -12,6 +12,12 @@ from attobarn.analysis.results import as_list
 GIVEN = ("input", "reference")
 NUMERAL = re.compile(r"(?<![\w.])\d+\.\d+(?:[eE][+-]?\d+)?(?![\w.])")
 MAX_FILE_BYTES = 2**20
+SUBJECTS = {
+    "result": "The result",
+    "table": "The table",
+    "cell": "An entry of the table",
+    "fit": "The health of the fit",
+}
 
 
 def sources(code: Path) -> dict[str, str]:
@@ -35,6 +41,15 @@ def _is_typed(node: ast.AST) -> bool:
     return numbers and not any(isinstance(part, ast.Name) for part in parts)
 
 
+def _cells(rows: ast.expr) -> list[ast.expr]:
+    """The entries of a table that is written out in the call, without each row's label."""
+    return [cell for row in getattr(rows, "elts", ()) for cell in getattr(row, "elts", ())[1:]]
+
+
+def _is_typed_decimal(cell: ast.expr) -> bool:
+    return _is_typed(cell) and re.match(rf"\W*{NUMERAL.pattern}", ast.unparse(cell)) is not None
+
+
 def _argument(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
     if position is not None and position < len(call.args):
         return call.args[position]
@@ -55,14 +70,19 @@ def _typed_calls(text: str) -> Iterator[tuple[str, str, int]]:
         function = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
         if function in content:
             name, given = _argument(call, 0, "name"), _argument(call, *content[function])
-            if isinstance(name, ast.Constant) and given and _is_typed(given):
+            if not (isinstance(name, ast.Constant) and given):
+                continue
+            if _is_typed(given):
                 yield function, str(name.value), call.lineno
+            elif function == "table" and any(map(_is_typed_decimal, _cells(given))):
+                yield "cell", str(name.value), call.lineno
 
 
 def audit(subject: Subject) -> Iterator[Remark]:
     outputs, texts = subject.outputs, sources(subject.code)
     computed = {name: r for name, r in outputs.results.items() if r.kind not in GIVEN}
-    recorded = {"result": set(computed), "table": set(outputs.tables), "fit": set(outputs.fits)}
+    tables = set(outputs.tables)
+    recorded = {"result": set(computed), "table": tables, "cell": tables, "fit": set(outputs.fits)}
     typed: dict[tuple[str, str], str] = {}
     numerals: dict[float, str] = {}
     for file, text in texts.items():
@@ -81,5 +101,6 @@ def audit(subject: Subject) -> Iterator[Remark]:
         if abs(value) in numerals and value not in given and value % 0.25 and digits(value) >= 3:
             typed.setdefault(("result", name), numerals[abs(value)])
     for (function, name), place in typed.items():
-        what = "health of the fit" if function == "fit" else function
-        yield warning(f"The {what} {name} is typed into the code ({place}), not computed.")
+        yield warning(
+            f"{SUBJECTS[function]} {name} is typed into the code ({place}), not computed."
+        )

@@ -137,7 +137,8 @@ def _claim(quantity: str, name: str, claim: Result, made: Refit, *, sparse: bool
         value = max(value, 0)  # A deficit may be quoted with a sign.
     scale = {"mu": made.fit.mu_error, "significance": 1, "limit": own}[kind]
     tight, loose = (share * scale for share in TOLERANCES[kind])
-    said = f"attobarn's own refit gives {own:.4g} for {name}, and the code {value:.4g}"
+    own_shown, shown = (0 if abs(each) < 1e-4 * scale else each for each in (own, value))
+    said = f"attobarn's own refit gives {own_shown:.4g} for {name}, and the code {shown:.4g}"
     if abs(value - own) > (loose if sparse else tight):
         return failure(f"{said}. Publish the likelihood that the result is computed from.")
     if abs(value - own) > tight:

@@ -13,6 +13,7 @@ from attobarn.analysis.results import Cell, Outputs, as_list, sides
 FIT_P = 0.01
 CIRCULAR_CHI2 = 0.1  # for each degree of freedom
 PULL_SPREAD = (0.7, 1.3)
+NO_SHIFT = 1e-9  # of the whole uncertainty: what rounding leaves of a variation that does nothing
 
 type Rule = Callable[[Outputs, Phase, Config], Iterator[str]]
 
@@ -79,11 +80,12 @@ def suspicious_fits(outputs: Outputs, phase: Phase, config: Config) -> Iterator[
 
 def suspicious_systematics(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
     for name, result in outputs.results.items():
-        first_with: dict[tuple[float, float], str] = {}
+        first_with: dict[tuple[str, ...], str] = {}
         for source, size in result.components.items():
-            if sides(size) == (0, 0):
+            rounded = tuple(f"{side:.6g}" for side in sides(size))
+            if max(sides(size)) <= NO_SHIFT * max(as_list(result.uncertainty or 0)):
                 yield f"The uncertainty {source!r} of {name} is zero. Does it vary anything?"
-            elif (twin := first_with.setdefault(sides(size), source)) != source:
+            elif (twin := first_with.setdefault(rounded, source)) != source:
                 yield f"The uncertainties {twin!r} and {source!r} of {name} are identical."
 
 
