@@ -89,7 +89,7 @@ def _result_variables(name: str, result: Result) -> Iterator[Variable]:
         )
 
 
-def _results(outputs: Outputs, asked: list[str], template: str) -> Iterator[Sheet]:
+def result_sheets(outputs: Outputs, asked: list[str], template: str) -> Iterator[Sheet]:
     """Those asked for or tied to a likelihood; failing that, the measured ones in the note."""
     names = [*asked, *(n for each in outputs.likelihoods.values() for n in each.results.values())]
     names = names or [
@@ -151,7 +151,7 @@ def _tables(round_: Round, outputs: Outputs) -> Iterator[Sheet]:
             yield table_sheet(name, outputs.tables[name], caption or name)
 
 
-def _yields(name: str, file: Path, data: str) -> Iterator[Sheet]:
+def yield_sheets(name: str, file: Path, data: str) -> Iterator[Sheet]:
     """Each channel's counts, and its samples before any fit."""
     try:
         workspace = json.loads(file.read_bytes())
@@ -195,12 +195,15 @@ def write(round_: Round, pdf: Path, notices: list[str], export: Path) -> None:
     """Write hepdata/, and the same as hepdata.zip, from the results that lie beside `pdf`."""
     config, folder = round_.analysis.config, export / FOLDER
     outputs, _ = read_outputs(pdf.parent)
-    sheets = [*_results(outputs, config.results, round_.note.template), *_tables(round_, outputs)]
+    sheets = [
+        *result_sheets(outputs, config.results, round_.note.template),
+        *_tables(round_, outputs),
+    ]
     write_atomic(folder / pdf.name, pdf.read_bytes())
     resources = [{"location": pdf.name, "description": "The analysis note."}]
     for name, file in workspaces(outputs, pdf.parent).items():
         data, location = outputs.likelihoods[name].data, f"likelihood_{name[:200]}.json"
-        sheets += _yields(name, file, data)
+        sheets += yield_sheets(name, file, data)
         write_atomic(folder / location, file.read_bytes())
         described = f"The likelihood {name}, as a pyhf workspace with {data} data."
         resources.append({"location": location, "description": described, "type": "HistFactory"})

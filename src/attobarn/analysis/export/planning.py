@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from attobarn.analysis import gate
 from attobarn.analysis.data import addresses
 from attobarn.analysis.data.formats import needs_copy
 from attobarn.analysis.data.samples import Sample, View
@@ -14,10 +15,17 @@ from attobarn.analysis.folder import Analysis
 from attobarn.analysis.parts import EACH, STORE, Parts, declares
 from attobarn.analysis.phases import PHASES, Phase
 from attobarn.analysis.provenance import checksums
+from attobarn.analysis.staging import build_view
 from attobarn.analysis.workspace import data_mounts, manifest_of
 from attobarn.sandbox import ROOT, Mount
 
 VIEWS: tuple[View, ...] = ("blinded", "partial", "full")
+
+
+def has_view(analysis: Analysis, view: View) -> bool:
+    """Whether this view was built, and from the samples as they are declared now."""
+    there = (analysis.root / f"views/{view}.json").exists()
+    return there and analysis.views(view).declaration == gate.inputs_hash(analysis)
 
 
 class _Noted(Parts):
@@ -99,6 +107,8 @@ class Planner:
     def _add_phase(self, phase: Phase) -> None:
         assert phase.view
         analysis, name = self.analysis, f"phases/{phase.id}"
+        if not has_view(analysis, phase.view):
+            build_view(analysis, phase.view)  # Resuming a finished analysis does not need the 10%.
         data, samples = data_mounts(analysis, phase.view)
         before = [each for each in phase.earlier if each in self.phases]
         earlier = {each.id: f"earlier/{each.folder}" for each in before}

@@ -1,6 +1,7 @@
 """The commands of an exported Snakefile. An export holds this file as tools/rebuild.py."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,8 @@ PIXI_NAMES = {"tools": "default", "analysis": "analysis"}
 RESULTS = Path("results")
 COMPARISON = RESULTS / "comparison.txt"
 DIFFERS = "This rebuild differs from the original run"
+# As sha256sum prints it, run in data/ or above it.
+CHECKSUM_LINE = re.compile(r"(?im)^[ \t]*([0-9a-f]{64})\s+\*?(?:.*/)?([^/\n]+/[^/\n]+?)[ \t]*$")
 # The code was written in a container, and may spell out the folder where it found its inputs.
 RELOCATE = r"""grep -rlIZ '/jo[b]/' code |
     xargs -0r sed -i -E "s#(^|[^[:alnum:]_.~])/jo[b]/#\1${BARN_MANIFEST%/*}/#g"
@@ -90,8 +93,8 @@ def _find(name: str, sources: list[str], checksum: str) -> str | None:
 
 
 def data(plan: Recipe) -> None:
-    lines = (line.partition(" ") for line in read_text(Path(CHECKSUMS), 2**30).splitlines())
-    checksums = {name[1:]: digest.lower() for digest, _, name in lines}
+    lines = CHECKSUM_LINE.findall(read_text(Path(CHECKSUMS), 2**30))
+    checksums = {name: digest.lower() for digest, name in lines}
     if unlisted := [name for name in plan.sources if name not in checksums]:
         raise AttobarnError(f"{CHECKSUMS} has no line for {unlisted[0]}.")
     with ThreadPoolExecutor(4) as pool:

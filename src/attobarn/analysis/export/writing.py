@@ -9,12 +9,12 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from attobarn import __version__
-from attobarn.analysis import documents, gate
+from attobarn.analysis import documents, gate, supply
 from attobarn.analysis.comparison import rerun_notices
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.export import crate, hepdata, software
 from attobarn.analysis.export import recipe as layout
-from attobarn.analysis.export.planning import Planner
+from attobarn.analysis.export.planning import Planner, has_view
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
 from attobarn.analysis.folder import NOTE, RESULTS, Analysis
 from attobarn.analysis.note.format import escape
@@ -23,14 +23,20 @@ from attobarn.analysis.scaffold import TEMPLATE as SKELETON
 from attobarn.analysis.staging import secret_of
 from attobarn.analysis.status import status_of
 from attobarn.errors import UsageError
-from attobarn.files import save, sha256, write_atomic
+from attobarn.files import save, sha256, tree_hash, write_atomic
 
 TEMPLATES = Path(__file__).with_name("templates")
 REANA_IMAGE = "condaforge/miniforge3:25.3.1-0"
 
 
-def _check_data(planner: Planner) -> None:
+def _check_unchanged(planner: Planner) -> None:
     analysis = planner.analysis
+    for round_ in map(analysis.passed, planner.phases):
+        if tree_hash(round_.code) != round_.computed.code:
+            raise UsageError(
+                f"The code in {round_.code} has changed since its review. Undo that with git "
+                "restore and git clean, in the analysis' folder."
+            )
     for name in sorted(planner.raw.keys() | planner.checksums.keys()):
         path = planner.raw.get(name)
         if path is None or sha256(path) != planner.checksums.get(name):
@@ -152,8 +158,12 @@ def export(
         target.resolve().is_relative_to(p.resolve()) for p in analysis.root.iterdir() if p.is_dir()
     ):
         raise UsageError(f"{target} lies among the analysis' own files. Name another with --to.")
+    if not (has_view(analysis, "blinded") and has_view(analysis, "full")):
+        resume = gate.command(analysis, "resume")
+        raise UsageError(f"The views of the data are missing or out of date. First:  {resume}")
+    supply.refuse_edits(analysis)
     planner = Planner(analysis)
-    _check_data(planner)
+    _check_unchanged(planner)
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".new-", dir=target) as temporary:
         folder = Path(temporary).absolute()
@@ -162,6 +172,8 @@ def export(
         _fill_templates(planner, recipe, folder, with_data=with_data)
         if with_hepdata:
             hepdata.write(planner.final, analysis.root / NOTE, recipe.setting["notices"], folder)
+            if not planner.final.computed.outputs.likelihoods:
+                notify("warning: the code publishes no likelihood, so the submission has none.")
         software.lock(folder, notify)
         crate.write(planner, recipe, folder, licence)
         for path in folder.iterdir():
