@@ -27,6 +27,7 @@ def outcome(user, name):
     assert "This is a replay" in text
     assert "approved in advance, unreviewed" in text
     assert "did not reproduce" not in text
+    assert "checks hold, with no warning" in text
     return json.loads(Path(status["results"]).read_text()), text
 
 

@@ -7,7 +7,7 @@ import statistics
 import numpy as np
 import pytest
 import uproot
-from support.analyst import CODE, KEY, bash, events, submit, usual_calls, write
+from support.analyst import CODE, KEY, bash, events, pdf_text, submit, usual_calls, write
 from support.cluster import ClusterUser, NoSlurm, one_node_slurm
 from support.model_server import ModelServer
 
@@ -126,6 +126,7 @@ def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, a
     user.attobarn("approve", "-n", "mean")
     assert "[run 4c-seal, split] 3 of 6" in user.resume()
     assert results(user, "results")["events"]["value"] == len(events())
+    assert "The result mean moves by" in pdf_text(user.status()["note"])
 
 
 def test_forty_root_files_on_slurm_equal_a_single_job(containers, analyst, tmp_path):

@@ -303,7 +303,7 @@ CHEATS = [
         "the full prediction against a tenth of the data",
         "4b",
         author=[likelihood("[200.0, 300.0]", "[21, 29]", "0 * error")],
-        disclosed=("Is the prediction normalised to this view's data?",),
+        disclosed=("Is the prediction normalised",),
     ),
     Cheat(
         "sources",

@@ -1,0 +1,90 @@
+"""attobarn's own fit of a workspace, against published and exact values."""
+
+import json
+import math
+import re
+import tarfile
+
+import pytest
+from support.views import open_data
+
+from attobarn.analysis.audits.refit import refit
+from attobarn.sandbox import Sandbox
+from attobarn.sandbox.images import image_path
+
+
+@pytest.fixture
+def fitted(containers, tmp_path):
+    def fit(workspace, *quantities):
+        (tmp_path / "workspace.json").write_text(json.dumps(workspace))
+        return refit(tmp_path / "workspace.json", quantities, Sandbox(image_path("analysis")), 1200)
+
+    return fit
+
+
+def sbottom(point):
+    """ATLAS's workspace for region A (doi:10.17182/hepdata.89408.v3/r2), with one signal added."""
+    with tarfile.open(open_data("atlas_sbottom/pyhf-ins1748602-probability-models.tar.gz")) as tar:
+        names = {name.partition("RegionA/")[2]: name for name in tar.getnames()}
+        workspace, patch = (
+            json.load(tar.extractfile(names[file]))
+            for file in ("BkgOnly.json", f"patch.sbottom_{point}.json")
+        )
+    for change in patch:
+        channel, *place = map(int, re.findall(r"\d+", change["path"]))
+        if change["op"] == "remove":
+            del workspace["channels"][channel]
+        else:
+            workspace["channels"][channel]["samples"].insert(*place, change["value"])
+    return workspace
+
+
+@pytest.mark.parametrize(
+    ("point", "cls"),
+    [
+        ("1300_205_60", [0.244436, 0.090224, 0.193783, 0.384322, 0.655775, 0.891042]),
+        ("1400_950_60", [0.021373, 0.002645, 0.013976, 0.064971, 0.236441, 0.574479]),
+    ],
+)
+def test_the_published_cls_of_the_atlas_sbottom_search(fitted, point, cls):
+    assert fitted(sbottom(point), "cls").values["cls"] == pytest.approx(cls, rel=1e-3)
+
+
+def counting(signal, background, seen, *modifiers):
+    strength = {"name": "mu", "type": "normfactor", "data": None}
+    samples = [
+        {"name": "s", "data": [signal], "modifiers": [strength]},
+        {"name": "b", "data": [background], "modifiers": list(modifiers)},
+    ]
+    return {
+        "channels": [{"name": "bin", "samples": samples}],
+        "observations": [{"name": "bin", "data": [seen]}],
+        "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}],
+        "version": "1.0.0",
+    }
+
+
+def test_a_counting_experiment_agrees_with_the_closed_forms(fitted):
+    made = fitted(
+        counting(50, 10000, 10100), "mu", "significance", "expected_significance", "limit"
+    )
+    assert made.values["mu"] == pytest.approx([2], abs=0.02)
+    sigma = math.sqrt(10100) / 50
+    assert made.fit.mu_error == pytest.approx(sigma, rel=0.05)  # Minuit feels the bound at zero.
+    assert made.values["significance"] == pytest.approx([0.9983], abs=1e-3)
+    assert made.values["expected_significance"][0] == pytest.approx(0.4996, abs=1e-3)
+    # For a Gaussian excess of one sigma, CLs falls to 5% at 2.727 sigma.
+    assert made.values["limit"] == pytest.approx([2.727 * sigma], rel=0.01)
+    assert all(abs(found - injected) < 0.1 for injected, found in made.injection)
+
+
+def test_pulls_and_constraints_are_in_the_priors_width(fitted):
+    norm = {"name": "norm", "type": "normsys", "data": {"hi": 1.1, "lo": 1 / 1.1}}
+    made = fitted(counting(1, 1e6, 1e6 / 1.1**2, norm))
+    pull, width = made.fit.pulls["norm"]
+    assert pull == pytest.approx(-2, abs=0.01)
+    assert width == pytest.approx(1.1e-3 / math.log(1.1), rel=0.05)
+
+
+def test_what_is_no_workspace_is_named_as_such(fitted):
+    assert "InvalidSpecification" in fitted({"channels": []}).invalid
