@@ -6,19 +6,25 @@ import shutil
 
 import pytest
 from click.testing import CliRunner
-from support.analyst import KEY
+from support.analyst import KEY, artifact, finding, ruling, submit
 from support.browser import chromium
 from support.inspire import stand_in
 from support.lifecycle import HIDDEN, HOSTILE
 
+from attobarn.analysis import discussion, review
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.data.views import secret_factor
 from attobarn.analysis.folder import Analysis
-from attobarn.analysis.phases import find_phase
+from attobarn.analysis.phases import TURNS, find_phase
+from attobarn.analysis.publish import publish
+from attobarn.analysis.records import Verdict
+from attobarn.analysis.regression import SentBack
 from attobarn.analysis.report import privacy, write_report
+from attobarn.analysis.status import status_of
 from attobarn.analysis.steering import go_back
 from attobarn.cli.analysis import analysis as commands
 from attobarn.errors import UsageError
+from attobarn.files import save
 
 pytestmark = pytest.mark.xdist_group("lifecycle")
 
@@ -59,6 +65,16 @@ def text(page, selector):
     return " ".join(" ".join(page.locator(selector).all_text_contents()).split())
 
 
+def told(page, finding):
+    return text(page, f'.finding:has([id="finding-{finding}"])')
+
+
+def broken_links(page):
+    ids = page.eval_on_selector_all("[id]", "all => all.map(e => '#' + e.id)")
+    links = page.eval_on_selector_all("a", "all => all.map(e => e.getAttribute('href'))")
+    return [link for link in set(links) - {"#"} if ids.count(link) != 1]
+
+
 def test_a_models_script_is_shown_as_text_and_nothing_is_loaded(done):
     page = done.page
     assert page.locator("#step-3-1-critical .turn > p").first.text_content() == HOSTILE
@@ -81,6 +97,7 @@ def test_a_number_of_the_note_leads_to_its_line_and_its_data(life, done):
     assert f"We measure {number.text_content()} in 400 events" in life.text
     number.click()
     assert "full data, phase 4c data" in " ".join(page.locator(":target").inner_text().split())
+    assert page.locator(":target .line").inner_text().startswith('barn.result("mean"')
     page.locator(":target a.place").click()
     line = page.locator(":target")
     assert line.is_visible()
@@ -90,10 +107,7 @@ def test_a_number_of_the_note_leads_to_its_line_and_its_data(life, done):
 
 
 def test_every_link_has_one_target_and_every_figure_is_drawn(done):
-    ids = done.page.eval_on_selector_all("[id]", "all => all.map(e => '#' + e.id)")
-    links = done.page.eval_on_selector_all("a", "all => all.map(e => e.getAttribute('href'))")
-    assert len(ids) == len(set(ids))
-    assert set(links) - set(ids) == {"#"}
+    assert broken_links(done.page) == []
     assert done.page.eval_on_selector_all("img", "all => all.map(e => e.naturalWidth)") == [40]
 
 
@@ -101,8 +115,11 @@ def test_rounds_findings_references_and_cost(life, done):
     page = done.page
     assert re.search(r"5: Documentation\s*pass\s*ITERATE PASS", text(page, "#course"))
     assert "by The *Convener*" in text(page, "#course")
-    finding = text(page, '[id="finding-5-physics-1.1"]')
-    assert re.search(r"^B resolved .*Round 1upheld, B.*Round 2resolved", finding)
+    fate = told(page, "5-physics-1.1")
+    assert re.search(r"^B resolved .*Round 1 upheld, B.*Round 2 resolved", fate)
+    checks = Analysis(life.base / "done").passed(find_phase("4c")).computed.audit
+    assert checks.statements
+    assert all(remark in text(page, "#remarks") for remark in checks.warnings + checks.statements)
     assert "Resolved: INSPIRE record 22." in text(page, "#references")
     assert "The code changed after unblinding" in text(page, ".notice")
     calls = sum(step.endswith("writer") for step, _ in life.analyst.asked)
@@ -145,6 +162,53 @@ def test_it_can_be_written_at_any_point(copy):
         shutil.rmtree(folder)
     assert "No finding has been raised" in html(root)
     assert not (root / "views").exists()
+
+
+def test_a_discussion_and_a_regression_are_told(life, user, analyst, visit, monkeypatch):
+    analysis = Analysis(shutil.copytree(life.base / "gate", user.root, symlinks=True))
+    for name, value in user.env.items():
+        monkeypatch.setenv(name, value)
+    analyst.script["4b-1-executor"] = [[("submit", {"answer": HOSTILE})]]
+    analyst.script["4b-1-arbiter"] = [[submit(verdict="PROCEED", summary="It is answered.")]]
+    talk = discussion.at_gate(analysis)
+    talk.ask("Why <b>this</b> cut?")
+    talk.adjudicate()
+    # The same round is judged once more, and now goes back.
+    back = submit(verdict="REGRESS", back_to="4a", rulings=[], own_findings=[finding()])
+    analyst.script["4b-1-arbiter"] = [[back]]
+    talk.round.journal("arbiter").unlink()
+    review.arbitrate(talk.round)
+    with pytest.raises(SentBack):
+        publish(analysis, talk.round.phase)
+    assert re.search(r">open</span> <code>4b:arbiter-1.1", html(user.root))
+    settled = Verdict(decision="PASS", date="", rulings=[ruling("4b:arbiter-1.1", "resolved")])
+    save(analysis.current(find_phase("4a")).folder / "verdict.json", settled)
+
+    html(user.root)
+    seen = visit(user.root / "report.html")
+    page, aside = seen.page, f"4b-{next((user.root / 'set_aside').iterdir()).name}"
+    said = text(page, f"#round-{aside}-1")
+    assert f"question Why <b>this</b> cut? The author's answer {HOSTILE}" in said
+    assert "Judged anew PROCEED. It is answered." in said
+    assert "Transcript: executor, answering a person 1 turn" in text(page, ".transcript > summary")
+    assert told(page, f"{aside}-arbiter-1.1").startswith("A sent to phase 4a")
+    assert "after a tenth of the data had been seen" in text(page, ".regression")
+    page.locator(".regression a").click()
+    assert "resolved, A. I checked." in page.locator(":target").inner_text()
+    rows = [row.split("\t") for row in page.locator("#roles tr").all_inner_texts()[1:]]
+    calls = {row[0]: int(row[2]) for row in rows}
+    assert calls.keys() == {"all", *TURNS} - {"fixer"}
+    assert calls["all"] == status_of(analysis).model_calls
+    assert (broken_links(page), seen.complaints, page.locator("script").count()) == ([], [], 0)
+
+
+def test_a_phase_that_a_person_has_reopened_is_shown_as_it_stands(copy, tmp_path):
+    root = copy("done")
+    (tmp_path / "EXPLORATION.md").write_text(artifact("2"))
+    invoke(root, "supply", "--phase", "2", "--by", "A. Person", tmp_path / "EXPLORATION.md")
+    assert '<h2 id="document">EXPLORATION.md' in html(root)
+    (root / "phase2_exploration/rounds/2").mkdir()
+    assert "A. Person handed in EXPLORATION.md" in html(root)
 
 
 def test_a_line_that_was_not_traced_is_not_called_so(copy):

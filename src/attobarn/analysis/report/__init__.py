@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from attobarn import __version__
-from attobarn.agent.journal import Totals, totals
-from attobarn.analysis import citations, commitments, provenance
+from attobarn.agent.journal import Totals
+from attobarn.analysis import citations, commitments, disclosures, provenance, regression
 from attobarn.analysis.folder import Analysis, Round, now
 from attobarn.analysis.progress import dollars
 from attobarn.analysis.report.figures import galleries
-from attobarn.analysis.report.history import histories
+from attobarn.analysis.report.history import History, histories
 from attobarn.analysis.report.privacy import Censor
 from attobarn.analysis.report.tracing import latest_sound, trace
 from attobarn.analysis.status import status_of
@@ -21,10 +21,10 @@ __all__ = ["write_report"]
 PAGE = Path(__file__).with_name("templates") / "report.html"
 
 
-def _by_role(analysis: Analysis) -> dict[str, Totals]:
+def _by_role(course: list[History]) -> dict[str, Totals]:
     spent: dict[str, Totals] = defaultdict(Totals)
-    for journal in analysis.journals():
-        spent[journal.stem] += totals(journal)
+    for transcript in (each for history in course for each in history.transcripts):
+        spent[transcript.role] += transcript.state.totals
     return dict(sorted(spent.items(), key=lambda pair: (-pair[1].known_cost, -pair[1].calls)))
 
 
@@ -38,7 +38,8 @@ def write_report(analysis: Analysis, path: Path) -> None:
     """This only reads the analysis, which may be running, halted or done."""
     censor, latest = Censor(analysis), latest_sound(analysis)
     with_views = latest if latest and _has_views(latest) else None
-    roles = _by_role(analysis)
+    course = histories(analysis)
+    roles = _by_role(course)
     traced = trace(latest) if latest else None
     page = render_page(
         PAGE,
@@ -55,7 +56,10 @@ def write_report(analysis: Analysis, path: Path) -> None:
         promises=commitments.parse(latest.draft.commitments)[0] if latest else [],
         references=citations.cited(latest.note) if latest else {},
         standings=citations.standings(analysis, latest.note) if latest else {},
-        histories=histories(analysis),
+        histories=course,
+        tickets=regression.tickets(analysis),
+        when=disclosures.SEEN,
+        warnings=disclosures.warnings_of(latest) if latest else [],
         galleries=galleries(analysis, traced.runs[0] if traced else None),
         roles=roles,
         spent=sum(roles.values(), Totals()),

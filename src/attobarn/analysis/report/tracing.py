@@ -50,6 +50,14 @@ class Output:
     def source(self) -> Source:
         return self.run.source("results.json" if self.result else "tables.json", self.name)
 
+    @property
+    def line(self) -> str:
+        """Of the lines that led to it, the one that names it: the innermost may be a helper's."""
+        lines = [self.run.code[file][number - 1] for file, number in self.source.lines]
+        return next(
+            (line for line in lines if re.search(rf"[\"']{self.name}[\"']", line)), lines[0]
+        )
+
 
 # Text, and the output that it prints, if it is a number.
 type Piece = tuple[str, Output | None]
@@ -71,8 +79,10 @@ class Traced:
 
 
 def latest_sound(analysis: Analysis) -> Round | None:
-    """The last round whose checks all held, so that its documents can be filled in."""
-    for phase in reversed(PHASES):
+    """The last round whose documents can be filled in: its checks held, and no earlier phase has
+    been reopened."""
+    unfinished = analysis.unfinished or PHASES[-1]
+    for phase in reversed(PHASES[: unfinished.index + 1]):
         for round_ in reversed(rounds_of(analysis, phase)):
             check = load_if_there(round_.folder / "check.json", Check)
             if check and not check.problems:
