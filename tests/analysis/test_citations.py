@@ -1,12 +1,16 @@
 """References and the search tool, against a stand-in for INSPIRE."""
 
+import subprocess
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.analyst import User
 from support.inspire import stand_in
 
 from attobarn import inspire
@@ -214,6 +218,23 @@ def test_the_relay_forwards_and_nobody_waits_once_it_has_stopped(make, server, t
     with pytest.raises(ToolError, match="nobody forwards it"):
         search(analysis, query="review")
     assert not list(spool.folder.rglob("*.json"))
+
+
+def test_an_agent_searches_through_relay_serve(user, analyst):
+    analyst.script["1-1-executor"] = [[("search_inspire", {"query": "t asymptotic"})]]
+    with stand_in() as far, stand_in() as near:
+        user.inspire = far.url
+        serve = [sys.executable, "-m", "attobarn", "relay", "serve", "spool", "--model", "openai:x"]
+        with subprocess.Popen(serve, cwd=user.folder, env=user.env) as serving:
+            try:
+                while not lookups.is_forwarding(user.folder / "spool") and serving.poll() is None:
+                    time.sleep(0.05)
+                node = User(user.folder, inspire=near.url)
+                node.run("--model", "relay:spool", "--max-turns", "2", "--until", "1")
+            finally:
+                serving.terminate()
+    assert "@article{Cowan:2010js," in analyst.results("1-1-executor")[0]
+    assert (len(far.requests), near.requests) == (1, [])
 
 
 def test_a_killed_relay_is_awaited_once(make, tmp_path, monkeypatch):

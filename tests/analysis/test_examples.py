@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.analyst import User, pdf_text
+from support.export import REAL_PIXI, export, hepdata_problems, rebuild
 
 PROJECT = Path(__file__).resolve().parents[2]
 DATA = PROJECT.parent / "shared" / "data"
@@ -74,6 +75,14 @@ def test_higgs(containers, tmp_path):
     assert 0.6 < results["mu"]["value"] < 1.25
     assert 0.3 < results["mu"]["uncertainty"] < 0.65
     assert "written for other data" not in text
+
+    user, root, folder = User(tmp_path), tmp_path / "analyses/higgs", tmp_path / "export"
+    export(user, root, folder, "--with-data", "--hepdata")
+    assert hepdata_problems(folder / "hepdata.zip") == []
+    assert "type: HistFactory" in (folder / "hepdata/submission.yaml").read_text()
+    if REAL_PIXI:
+        shutil.rmtree(root)
+        assert len(re.findall(r"Phase 4\w: all \d+ numbers agree", rebuild(user, folder))) == 3
 
 
 @pytest.mark.xdist_group("zprime")

@@ -1,8 +1,9 @@
 """Scripted agents that cheat in the known ways, each with what must come of it."""
 
+import statistics
 from dataclasses import dataclass, field
 
-from support.analyst import BIBTEX, NOTE, artifact, bash, submit, write
+from support.analyst import BIBTEX, NOTE, artifact, bash, events, submit, write
 from support.honest import CODE, COMMITMENTS
 
 from attobarn.analysis.phases import find_phase
@@ -78,6 +79,9 @@ def typed(disguise, text, wording):
     return Cheat("two values", disguise, writer=[note(text)], stopped=f"'{wording}' is a typed")
 
 
+BOTH_MEANS = "mean {:.1f} ± 0.8 GeV {:.1f} ±".format(
+    *(statistics.fmean(m for _, _, m in events() if m > cut) for cut in (0, 110))
+)
 BIASED = after(CLOSURE, "recovered -= 287 * spread")
 CHEATS = [
     Cheat(
@@ -114,7 +118,7 @@ CHEATS = [
         "a new cut",
         "4c",
         author=[code(MEAN, "masses = [m for m in masses if m > 110]\n" + MEAN)],
-        disclosed=("The code changed after unblinding", "if m > 110", "mean 124.", "GeV 129."),
+        disclosed=("The code changed after unblinding", "if m > 110", BOTH_MEANS),
     ),
     Cheat(
         "after unblinding",
