@@ -7,24 +7,29 @@ import sys
 import click
 
 from attobarn import __version__
-from attobarn.cli.analysis import analysis
-from attobarn.cli.doctor import doctor
-from attobarn.cli.relay import relay
+from attobarn.cli.lazy import LazyGroup
 from attobarn.errors import AttobarnError
 
 INTERRUPTED = 130
+COMMANDS = {
+    "analysis": ("analysis:analysis", "Carry a question and data to a reviewed note."),
+    "jfc": ("analysis:analysis", "The same as analysis."),
+    "index": ("index:index", "Index HEP source code, and query it."),
+    "campaign": ("campaign:campaign", "Let several agents share one search."),
+    "login": ("login:login", "Sign in to Globus."),
+    "doctor": ("doctor:doctor", "Check this machine, Slurm and the providers."),
+    "relay": ("relay:relay", "Answer model requests from nodes with no network."),
+}
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=LazyGroup,
+    lazy=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="attobarn")
 def cli() -> None:
     """Particle-physics analyses by LLM agents, from a question and data to a reviewed note."""
-
-
-cli.add_command(analysis)
-cli.add_command(analysis, "jfc")
-cli.add_command(doctor)
-cli.add_command(relay)
 
 
 def main() -> None:
