@@ -1,0 +1,23 @@
+"""The environment of whatever an agent starts outside a container."""
+
+import os
+import re
+
+from attobarn.models import keys, settings
+
+MARK = "ATTOBARN_AGENT"
+# Not BEARER_TOKEN_FILE or X509_USER_PROXY: those name files, and grid tools need them.
+SECRET = re.compile(r"(^|_)(API_?KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$", re.IGNORECASE)
+
+
+def secret_names() -> set[str]:
+    """The variables that hold a key, a token or a password, or that lead to one."""
+    named = {name for name in settings.variables() if SECRET.search(name)}
+    return named | settings.key_names() | {keys.VARIABLE}
+
+
+def agent_environment() -> dict[str, str]:
+    """The user's environment with no key, marked so that attobarn knows an agent is calling."""
+    secret = secret_names()
+    kept = {k: v for k, v in os.environ.items() if k not in secret and not SECRET.search(k)}
+    return kept | {MARK: "1"}
