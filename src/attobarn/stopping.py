@@ -8,5 +8,5 @@ requested = threading.Event()
 
 def pause(seconds: float = 0) -> None:
     """Sleep, but raise KeyboardInterrupt as soon as a stop is requested."""
-    if requested.wait(seconds):
+    if requested.wait(seconds) if seconds else requested.is_set():
         raise KeyboardInterrupt

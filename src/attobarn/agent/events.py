@@ -64,6 +64,31 @@ class Stopped(Line):
     stop: Literal["done", "repeating", "no_submission"]
 
 
+class Asked(Line):
+    """The user's next message in a chat, and who is to answer it."""
+
+    kind: Literal["ask"] = "ask"
+    text: str
+    agent: str = ""
+    model: str = ""
+
+
+class Briefed(Line):
+    """A chat goes on with other instructions or tools."""
+
+    kind: Literal["brief"] = "brief"
+    system: str
+    tools: list[dict[str, Any]] = Field(default_factory=list)
+
+
+class Consulted(Line):
+    """A reply that a tool got from a model. It is paid for, but is no turn."""
+
+    kind: Literal["consult"] = "consult"
+    reply: Reply
+
+
 Event = Annotated[
-    Started | Replied | Answered | Continued | Compacted | Stopped, Field(discriminator="kind")
+    Started | Replied | Answered | Continued | Compacted | Stopped | Asked | Briefed | Consulted,
+    Field(discriminator="kind"),
 ]

@@ -17,7 +17,7 @@ from attobarn.agent.state import AgentResult, Totals
 from attobarn.agent.tools.base import Tool
 from attobarn.models.types import ContextOverflow, Model, Request
 
-__all__ = ["Agent", "AgentResult", "run_agent"]
+__all__ = ["Agent", "AgentResult", "advance", "run_agent"]
 
 
 @dataclass
@@ -60,22 +60,35 @@ def run_agent(
             schemas = [tool.schema for tool in agent.tools]
             names = log.store_images(images)
             log.append(Started(system=agent.system, task=task, images=names, tools=schemas))
-        if state.done:
-            return state.result("done")
-        while True:
-            turns_left = agent.max_turns - len(state.turns)
-            if state.turns and state.turns[-1].advice is None:
-                _answer_calls(agent, log)
-                if stop := ending(state, agent.must_submit):
-                    log.append(Stopped(stop=stop))
-                    return state.result(stop)
-                if turns_left > 0:
-                    log.append(Continued(advice=advice(state, agent.must_submit, turns_left)))
-            if turns_left <= 0:
-                return state.result("turns")
-            _ask_model(agent, log, step, before_call)
-            if on_reply:
-                on_reply(state.totals)
+        return advance(agent, log, step=step, before_call=before_call, on_reply=on_reply)
+
+
+def advance(
+    agent: Agent,
+    log: Journal,
+    *,
+    step: str = "run",
+    before_call: Callable[[], None] | None = None,
+    on_reply: Callable[[Totals], None] | None = None,
+) -> AgentResult:
+    """Go on with an open journal. In a chat, `max_turns` counts from the user's latest message."""
+    state = log.state
+    if state.done:
+        return state.result("done")
+    while True:
+        turns_left = agent.max_turns - state.spent
+        if state.turns and state.turns[-1].advice is None:
+            _answer_calls(agent, log)
+            if stop := ending(state, agent.must_submit):
+                log.append(Stopped(stop=stop))
+                return state.result(stop)
+            if turns_left > 0:
+                log.append(Continued(advice=advice(state, agent.must_submit, turns_left)))
+        if turns_left <= 0:
+            return state.result("turns")
+        _ask_model(agent, log, step, before_call)
+        if on_reply:
+            on_reply(state.totals)
 
 
 def _answer_calls(agent: Agent, log: Journal) -> None:

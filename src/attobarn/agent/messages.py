@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from attobarn.agent.events import Compacted
@@ -15,6 +16,8 @@ ImageUrl = Callable[[str], str]
 
 ELIDED_OUTPUT = 400
 ELIDED_PROSE = 2000
+UNANSWERED = 20000  # characters of a message that got no reply, perhaps for being too long
+EARLIER_MESSAGES = 8000
 
 
 def data_url(image: bytes) -> str:
@@ -25,18 +28,62 @@ def render(state: State, compaction: Compacted, image_url: ImageUrl | None) -> l
     """The history. `image_url` maps an image's name to its URL; None if the model takes none."""
     start = state.start
     messages: list[Message] = [{"role": "system", "content": start.system}] if start.system else []
+    task = _join(start.task, _opening(state, compaction))
     if start.images and image_url:
-        parts = [_text(start.task), *(_image(image_url(name)) for name in start.images)]
+        parts = [_text(task), *(_image(image_url(name)) for name in start.images)]
         messages.append({"role": "user", "content": parts})
     else:
-        messages.append({"role": "user", "content": _join(start.task, _unseen(start.images))})
+        messages.append({"role": "user", "content": _join(task, _unseen(start.images))})
     for number, turn in enumerate(state.turns[compaction.dropped :], compaction.dropped):
         advice = turn.advice or ""
         if 0 < number == compaction.dropped:
             # Said here, since a second user message after the task breaks strict chat templates.
             advice = _join(advice, f"[Your first {number} turns were dropped to save room.]")
+        if number < state.foreign:
+            turn = _portable(turn, number)
+        said = _said(state, compaction, number + 1)
+        if not turn.calls:
+            advice = _join(advice, said)
         messages += _exchange(turn, advice, number < compaction.elided, image_url)
+        if turn.calls and said:
+            # Strict chat templates want a reply between a tool's result and the user's message.
+            messages += [
+                {"role": "assistant", "content": "(stopped)"},
+                {"role": "user", "content": said},
+            ]
     return messages
+
+
+def _said(state: State, compaction: Compacted, place: int) -> str:
+    """What the user said after `place` turns of a chat. The latest message is never cut."""
+    if place not in state.said:
+        return ""
+    *unanswered, last = state.said[place]
+    text = _join(*(shorten(each, UNANSWERED) for each in unanswered), last)
+    old = place < compaction.elided and place < max(state.said)
+    return shorten(text, ELIDED_PROSE) if old else text
+
+
+def _opening(state: State, compaction: Compacted) -> str:
+    """The user's first message, with those whose turns were dropped."""
+    said = [_said(state, compaction, place) for place in state.said if place <= compaction.dropped]
+    return _join(shorten(_join(*said[:-1]), EARLIER_MESSAGES), *said[-1:])
+
+
+def _portable(turn: Turn, number: int) -> Turn:
+    """Another model's turn, without the signatures, fields and long ids that servers refuse."""
+    message = {"role": "assistant", "content": turn.message.get("content")}
+    calls = [replace(call, id=f"t{number:05d}c{n:02d}") for n, call in enumerate(turn.calls)]
+    if calls:
+        message["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {key: item["function"][key] for key in ("name", "arguments")},
+            }
+            for call, item in zip(calls, turn.message["tool_calls"], strict=True)
+        ]
+    return replace(turn, message=message, calls=calls)
 
 
 def _exchange(turn: Turn, advice: str, elide: bool, image_url: ImageUrl | None) -> list[Message]:

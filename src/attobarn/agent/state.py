@@ -6,7 +6,18 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from attobarn.agent.events import Answered, Compacted, Continued, Event, Replied, Started, Stopped
+from attobarn.agent.events import (
+    Answered,
+    Asked,
+    Briefed,
+    Compacted,
+    Consulted,
+    Continued,
+    Event,
+    Replied,
+    Started,
+    Stopped,
+)
 from attobarn.agent.repair import Call, repair, text_of
 from attobarn.models.types import Reply
 
@@ -89,13 +100,22 @@ class State:
         self.totals = Totals()
         self.token_ratio = 1.0  # the server's latest count of prompt tokens over our estimate
         self.idle = 0  # replies in a row with no call
+        # A chat's messages from the user, by the number of turns before them; and the latest.
+        self.said: dict[int, list[str]] = {}
+        self.asked = Asked(text="")
+        self.foreign = 0  # turns from before the latest change of model
         self._call_ids: set[str] = set()
         self._seen: set[bytes] = set()
         self._since_progress: Counter[bytes] = Counter()
 
     @property
     def done(self) -> bool:
-        return bool(self.turns) and self.turns[-1].stop == "done"
+        return self.spent > 0 and self.turns[-1].stop == "done"
+
+    @property
+    def spent(self) -> int:
+        """The turns since the user last spoke."""
+        return len(self.turns) - max(self.said, default=0)
 
     @property
     def repeats(self) -> int:
@@ -111,13 +131,22 @@ class State:
         """Take in the next event; ValueError if it cannot follow those before it."""
         turn = self.turns[-1] if self.turns else None
         may_ask = self.started and (turn is None or turn.advice is not None)
+        settled = self.started and not (turn and turn.pending)
         match event:
             case Started() if not self.started:
                 self.started, self.start = True, event
             case Replied() if may_ask:
                 self._add_turn(event)
-            case Compacted() if may_ask:
+            case Compacted() if settled:
                 self.compaction = event
+            case Asked() if settled:
+                self._add_message(event)
+            case Briefed() if settled:
+                self.start = self.start.model_copy(
+                    update={"system": event.system, "tools": event.tools}
+                )
+            case Consulted() if self.started:
+                self.totals += Totals.of(event.reply)
             case Answered() if turn and event.index in turn.pending:
                 turn.results[event.index] = event
                 if not turn.pending:
@@ -130,6 +159,16 @@ class State:
                 self._since_progress.clear()
             case _:
                 raise ValueError(f"a {event.kind!r} line is out of place")
+
+    def _add_message(self, event: Asked) -> None:
+        if event.model != self.asked.model:
+            self.foreign = len(self.turns)
+        self.asked = event
+        self.said.setdefault(len(self.turns), []).append(event.text)
+        if self.turns:
+            self.turns[-1].advice = self.turns[-1].advice or ""
+        self.idle = 0
+        self._since_progress.clear()
 
     def _add_turn(self, event: Replied) -> None:
         reply = event.reply

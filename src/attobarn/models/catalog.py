@@ -23,6 +23,14 @@ def provider_names() -> list[str]:
     return sorted({name.decode() for name in found} | UNPRICED)
 
 
+def chat_models(provider: str) -> list[str]:
+    return [
+        name.removeprefix(f"{provider}/")
+        for name, record in json.loads(_table() or b"{}").items()
+        if (record.get("litellm_provider"), record.get("mode")) == (provider, "chat")
+    ]
+
+
 def entry(provider: str, model: str) -> dict[str, Any]:
     """A model's record, or an empty one. Only that record is parsed: the table is megabytes."""
     table = _table()

@@ -9,7 +9,7 @@ from typing import Any
 from attobarn.models import catalog, messages, settings, usage, wire
 from attobarn.models.failures import Failure
 from attobarn.models.transports import LiteLLMTransport, OpenAITransport
-from attobarn.models.types import ContextOverflow, ModelError, Reply, Request
+from attobarn.models.types import ContextOverflow, ModelError, Reply, Request, Watch
 
 LONGEST_BACKOFF = 60
 # No tokenizer packs ordinary text this tightly, so a lower count means that the prompt was cut.
@@ -28,8 +28,8 @@ class HostedModel:
             "max_input_tokens"
         )
 
-    def complete(self, request: Request) -> Reply:
-        completion = self._persist(request)
+    def complete(self, request: Request, watch: Watch | None = None) -> Reply:
+        completion = self._persist(request, watch)
         used = usage.measure(
             completion.usage, completion.billed, self.endpoint.options, self._listed
         )
@@ -47,6 +47,17 @@ class HostedModel:
             finish_reason=completion.finish_reason,
         )
 
+    def offered(self) -> list[str]:
+        """The models that this one's provider has."""
+        try:
+            return sorted({name.removeprefix("models/") for name in self._transport.models()})
+        except Failure as failure:
+            denied = failure.status in (401, 403)
+            cure = f"Check {self.endpoint.key_name}." if denied else "Check its base_url."
+            raise ModelError(
+                f"{self.endpoint.provider} listed no models ({self._summary(failure)}). {cure}"
+            ) from None
+
     def _body(self, request: Request, images: bool) -> dict[str, Any]:
         conversation = request.messages if images else messages.without_images(request.messages)
         if "claude" in self.endpoint.model.lower():
@@ -56,12 +67,14 @@ class HostedModel:
         tools = {"tools": request.tools} if request.tools else {}
         return self.endpoint.options.parameters | tools | {"messages": conversation}
 
-    def _persist(self, request: Request) -> wire.Completion:
+    def _persist(self, request: Request, watch: Watch | None) -> wire.Completion:
         images = self.takes_images
         backoff, waited, first_failure = 1.0, 0.0, None
         while True:
+            if watch:
+                watch("begin", "")
             try:
-                completion = self._transport.send(self._body(request, images))
+                completion = self._transport.send(self._body(request, images), watch)
             except Failure as failure:
                 summary = self._summary(failure)
                 self._stop_if_final(failure, summary)

@@ -16,6 +16,8 @@ from attobarn.models import catalog
 PACKAGED = Path(__file__).with_name("providers.toml")
 # litellm providers that use cloud credentials, or none, in place of NAME_API_KEY.
 KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "hosted_vllm", "lm_studio", "ollama_chat")
+# What a provider's own guide calls its key.
+OTHER_KEY_NAMES = {"AMSC_API_KEY": "AMSC_I2_API_KEY"}
 CLOUD_KEYS = {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN"}
 
 
@@ -159,6 +161,8 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
         raise UsageError(f"{name}'s base_url or {url_name} must begin with http:// or https://.")
 
     key_name = provider.api_key_env or variable(name, "API_KEY")
+    if key_name not in env and OTHER_KEY_NAMES.get(key_name) in env:
+        key_name = OTHER_KEY_NAMES[key_name]
     key = env.get(key_name, provider.api_key_default)
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_name} holds a line break or a non-ASCII character. Set it again.")

@@ -4,13 +4,16 @@ import gc
 import importlib
 import os
 import weakref
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from attobarn.errors import UsageError
-from attobarn.models import wire
+from attobarn.models import catalog, wire
 from attobarn.models.failures import Failure
 from attobarn.models.settings import Endpoint
+from attobarn.models.types import Watch
 
 if TYPE_CHECKING:
     import openai
@@ -57,22 +60,44 @@ class OpenAITransport:
         except httpx2.InvalidURL as error:
             raise UsageError(f"{self.endpoint.provider}'s base URL is wrong: {error}") from None
 
-    def send(self, body: dict[str, Any]) -> wire.Completion:
-        client = self._client
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
         import httpx2
         import openai
 
-        body = {"model": self.endpoint.model} | body
-        if self.endpoint.options.stream:
-            body |= {"stream": True, "stream_options": {"include_usage": True}}
         try:
-            response = client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+            yield
         except openai.APIStatusError as error:
             raise Failure(error.response.text, error.status_code, error.response.headers) from None
         except (openai.APIError, httpx2.HTTPError) as error:
             cause = error.__cause__ or error
             raise Failure(f"no answer from {self.endpoint.base_url}: {cause}") from None
-        completion = wire.parse(response.content)
+
+    def models(self) -> list[str]:
+        client = self._client
+        import httpx2
+
+        with self._failures():
+            response = client.get("/models", cast_to=httpx2.Response, options={"timeout": 30})
+        try:
+            return [str(model["id"]) for model in response.json()["data"] or ()]
+        except (ValueError, LookupError, TypeError):
+            raise Failure(f"the response is not a list of models: {response.text}") from None
+
+    def send(self, body: dict[str, Any], watch: Watch | None = None) -> wire.Completion:
+        client = self._client
+        import httpx2
+
+        body = {"model": self.endpoint.model} | body
+        if self.endpoint.options.stream:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        with self._failures():
+            response: Any = client.post(
+                "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
+            )
+            with closing(response):
+                content = wire.follow(response.iter_bytes(), watch) if watch else response.read()
+        completion = wire.parse(content)
         # A stream's headers are sent before its cost is known.
         if "event-stream" not in response.headers.get("content-type", ""):
             completion.billed = response.headers.get("x-litellm-response-cost")
@@ -85,7 +110,10 @@ class LiteLLMTransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
 
-    def send(self, body: dict[str, Any]) -> wire.Completion:
+    def models(self) -> list[str]:
+        return catalog.chat_models(self.endpoint.provider)
+
+    def send(self, body: dict[str, Any], watch: Watch | None = None) -> wire.Completion:
         # Otherwise the import fetches prices from the network and loads any .env file.
         os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")

@@ -1,9 +1,13 @@
 """What is sent to a model and what comes back, in the Chat Completions format."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, Literal, Protocol
 
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict
+
+# Told of a reply as it arrives. "begin" starts each attempt, and voids the pieces before it.
+type Watch = Callable[[Literal["begin", "thinking", "text"], str], None]
 
 
 class ContextOverflow(AttobarnError):

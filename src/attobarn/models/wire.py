@@ -2,10 +2,13 @@
 
 import json
 import uuid
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from attobarn.models.failures import Failure
+from attobarn.models.types import Watch
 
 Json = dict[str, Any]
 # Sent whole, and by some servers again in each chunk. All other text arrives in pieces.
@@ -124,6 +127,29 @@ def _from_events(body: bytes) -> Completion:
         result.message["thinking_blocks"] = _join_thinking(result.message["thinking_blocks"])
     result.message = _tidy(result.message | {"tool_calls": calls})
     return result
+
+
+def thinking_of(message: Json) -> str:
+    """The reasoning in a message or a piece of one, under either name that servers give it."""
+    thinking = message.get("reasoning_content") or message.get("reasoning")
+    return thinking if isinstance(thinking, str) else ""
+
+
+def follow(chunks: Iterable[bytes], watch: Watch) -> bytes:
+    """The whole body, whose words `watch` is shown as they come. Only `parse` judges it."""
+    body, shown = bytearray(), 0
+    for chunk in chunks:
+        body += chunk
+        end = body.rfind(b"\n", shown) + 1 or shown
+        for line in body[shown:end].splitlines():
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                delta = json.loads(line.removeprefix(b"data:"))["choices"][0]["delta"]
+                if thinking := thinking_of(delta):
+                    watch("thinking", thinking)
+                if isinstance(text := delta.get("content"), str) and text:
+                    watch("text", text)
+        shown = end
+    return bytes(body)
 
 
 def parse(body: bytes) -> Completion:

@@ -1,7 +1,6 @@
 """One bash command in a fresh container."""
 
 import errno
-import io
 import os
 import re
 import shlex
@@ -9,22 +8,22 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox import apptainer, host
 from attobarn.sandbox.cache import ENVIRONMENT, built_root, plain_temp
 from attobarn.sandbox.mounts import ROOT, Mount, check_mounts, overlap, place
 from attobarn.sandbox.process import CappedOutput, Outcome, run_group
+from attobarn.sandbox.runner import Runner
 
-MAX_OUTPUT_BYTES = 64 * 2**20
 LAUNCHER = f"{ROOT}/.run/launch"
 COMMAND = f"{ROOT}/.run/command"
 STARTED = "attobarn: command started"
 
 
 @dataclass(frozen=True)
-class Sandbox:
+class Sandbox(Runner):
     """An image, and all that commands in it may see. Threads can share one."""
 
     image: Path
@@ -34,23 +33,8 @@ class Sandbox:
     engine: Literal["apptainer", "none"] = "apptainer"
     workdir: str = f"{ROOT}/work"
 
-    def run(
-        self, command: str, *, output: Path, stdin: bytes = b"", timeout: float | None = None
-    ) -> Outcome:
-        """Run a command, streaming its stdout and stderr to the host file `output`."""
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with output.open("wb") as file:
-            return self._run(command, file, MAX_OUTPUT_BYTES, stdin, timeout)
-
-    def capture(
-        self, command: str, *, stdin: bytes = b"", timeout: float = 120, limit: int = 32 * 2**20
-    ) -> tuple[Outcome, bytes]:
-        """Run a command and return its output, cut in the middle if over `limit` bytes."""
-        file = io.BytesIO()
-        return self._run(command, file, limit, stdin, timeout), file.getvalue()
-
     def _run(
-        self, command: str, file: IO[bytes], limit: int, stdin: bytes, timeout: float | None
+        self, command: str, output: CappedOutput, stdin: bytes, timeout: float | None
     ) -> Outcome:
         self._check()
         # With no container, the scratch folder's path is pasted into commands.
@@ -73,7 +57,7 @@ class Sandbox:
                     scratch=scratch,
                     stdin=source,
                     stderr=complaints,
-                    output=CappedOutput(file, limit),
+                    output=output,
                     timeout=timeout,
                 )
             except OSError as error:

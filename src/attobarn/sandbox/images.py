@@ -19,6 +19,7 @@ from attobarn.sandbox.mounts import Mount
 
 # Raise this when `build` lays an image out differently, so that cached ones are built anew.
 LAYOUT = 1
+SYSTEM = ("usr", "bin", "lib", "lib64", "etc/alternatives", "etc/ld.so.cache")
 
 
 def image_path(name: str, packages: Sequence[str] = ()) -> Path:
@@ -67,19 +68,28 @@ def image_digest(image: Path) -> str:
     return digest.hexdigest()
 
 
+def borrow_system(root: Path) -> list[Mount]:
+    """Make the empty folder `root` an image that has the host's programs, given these mounts."""
+    mounts = []
+    for name in ("dev", "etc", "job", "proc", "sys", "tmp", "var/tmp"):
+        (root / name).mkdir(parents=True)
+    for name in ("passwd", "group", "resolv.conf"):
+        (root / "etc" / name).touch()
+    for name in SYSTEM:
+        path, point = Path("/", name), root / name
+        if path.is_symlink():
+            point.symlink_to(path.readlink())
+        elif path.exists():
+            point.mkdir() if path.is_dir() else point.touch()
+            mounts.append(Mount(path, str(path)))
+    return mounts
+
+
 def apptainer_problem() -> str | None:
     """Why containers cannot start here, or None if they can. Needs no built image."""
     with tempfile.TemporaryDirectory(prefix="attobarn-probe-") as folder:
-        # The smallest image that works: an empty one that borrows the host's bash.
-        root, mounts = Path(folder), []
-        for name in ("dev", "etc", "job", "proc", "sys", "tmp", "var/tmp"):
-            (root / name).mkdir(parents=True)
-        for path in map(Path, ("/usr", "/bin", "/lib", "/lib64")):
-            if path.is_symlink():
-                (root / path.name).symlink_to(path.readlink())
-            elif path.is_dir():
-                (root / path.name).mkdir()
-                mounts.append(Mount(path, str(path)))
+        root = Path(folder)
+        mounts = borrow_system(root)
         try:
             outcome, _ = Sandbox(root, mounts).capture(":", timeout=60)
         except AttobarnError as error:

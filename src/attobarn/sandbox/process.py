@@ -5,11 +5,13 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from attobarn import stopping
 
 TIMED_OUT = 124
 MAX_TAIL_BYTES = 2**20
@@ -32,7 +34,10 @@ class Outcome:
 class CappedOutput:
     """Writes a stream to a file; past `limit` bytes, only its head and its tail are kept."""
 
-    def __init__(self, file: IO[bytes], limit: int) -> None:
+    def __init__(
+        self, file: IO[bytes], limit: int, watch: Callable[[bytes], None] | None = None
+    ) -> None:
+        self._watch = watch
         self._file = file
         self._limit = limit
         self._tail_size = min(limit // 4, MAX_TAIL_BYTES)
@@ -40,6 +45,8 @@ class CappedOutput:
         self._total = 0
 
     def write(self, chunk: bytes) -> None:
+        if self._watch:
+            self._watch(chunk)
         if self._total < self._limit:
             self._file.write(chunk[: self._limit - self._total])
             self._file.flush()
@@ -103,6 +110,7 @@ def _follow(
     with selectors.PollSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
         while process.poll() is None:
+            stopping.pause()
             if deadline is not None and time.monotonic() >= deadline:
                 return False
             if not selector.get_map():

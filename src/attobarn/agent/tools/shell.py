@@ -3,6 +3,7 @@
 import re
 import shlex
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +15,8 @@ from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
 from attobarn.agent.tools.output import read_shortened, shorten
 from attobarn.errors import UsageError
 from attobarn.files import sha256
-from attobarn.sandbox import ROOT, Sandbox
+from attobarn.sandbox import ROOT
+from attobarn.sandbox.runner import Runner
 
 SPILL_TARGET = f"{ROOT}/output"
 MAX_EDIT_BYTES = 4 * 2**20
@@ -44,35 +46,54 @@ mv -f -- "$partial" "$file"
 
 
 def sandbox_tools(
-    sandbox: Sandbox,
+    sandbox: Runner,
     *,
     spill: Path,
     output_limit: int = 20000,
     timeout: float = 600,
     edit: bool = True,
     images: bool = True,
+    spill_target: str = SPILL_TARGET,
+    watch: Callable[[bytes], None] | None = None,
 ) -> list[Tool]:
     """bash and read_file; view_image if `images`; write_file and edit_file if `edit`.
 
     Output of more than `output_limit` characters is kept in the host folder `spill`, which the
-    caller mounts read-only at /job/output.
+    caller mounts read-only at `spill_target`. `watch` is shown bash's output as it comes.
     """
     spill.mkdir(parents=True, exist_ok=True)
-    shell = _Shell(sandbox, spill, output_limit, timeout)
-    tools = [tool(shell.bash), tool(shell.read_file, read_only=True)]
+    shell = _Shell(sandbox, spill, output_limit, timeout, spill_target, watch)
+    tools = [
+        tool(shell.bash, preview=lambda command: command),
+        tool(shell.read_file, read_only=True),
+    ]
     if images:
         tools.append(tool(shell.view_image, read_only=True))
     if edit:
-        tools += [tool(shell.write_file), tool(shell.edit_file)]
+        tools += [tool(shell.write_file, preview=_new_file), tool(shell.edit_file, preview=_change)]
     return tools
+
+
+def _marked(mark: str, text: str) -> str:
+    return mark + text.replace("\n", f"\n{mark}")
+
+
+def _new_file(path: str, content: str) -> str:
+    return f"{path}\n{_marked('+ ', content)}"
+
+
+def _change(path: str, old: str, new: str) -> str:
+    return f"{path}\n{_marked('- ', old)}\n{_marked('+ ', new)}"
 
 
 @dataclass(frozen=True)
 class _Shell:
-    sandbox: Sandbox
+    sandbox: Runner
     spill: Path
     limit: int
     timeout: float
+    spill_target: str
+    watch: Callable[[bytes], None] | None
 
     def bash(self, command: str) -> str:
         """Run a command in a new bash shell in the working folder; get its output and exit status.
@@ -81,13 +102,15 @@ class _Shell:
             raise ToolError("A command cannot hold a NUL character.")
         output = self.spill / f".{uuid.uuid4().hex}.partial"
         try:
-            outcome = self.sandbox.run(command, output=output, timeout=self.timeout)
+            outcome = self.sandbox.run(
+                command, output=output, timeout=self.timeout, watch=self.watch
+            )
             text, cut = read_shortened(output, self.limit)
             lines = [text.replace("\0", "\ufffd").removesuffix("\n")] if text else []
             if cut:
                 # Named by content, so that the same output gives the same result.
                 kept = output.replace(self.spill / f"{sha256(output)[:12]}.txt")
-                lines.append(f"[The output is kept in {SPILL_TARGET}/{kept.name}]")
+                lines.append(f"[The output is kept in {self.spill_target}/{kept.name}]")
         finally:
             output.unlink(missing_ok=True)
         if outcome.timed_out:
