@@ -1,1 +1,1 @@
-"""Batch systems."""
+"""Batch systems and the services of computing centres: Slurm, Globus and IRI."""

@@ -1,4 +1,4 @@
-"""Slurm's commands: asking after the user's jobs, submitting, requeueing and cancelling."""
+"""Slurm's commands: asking after the user's jobs, submitting and cancelling."""
 
 import hashlib
 import os
@@ -9,8 +9,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from attobarn.errors import AttobarnError
 from attobarn.files import Strict, write_atomic
+from attobarn.hpc.errors import ServiceError, Unsure
 
 COMMAND_SECONDS = 120
 PROGRAMS = (
@@ -36,8 +36,12 @@ OPTIONS |= {"constraint": "constraint", "clusters": "clusters", "runtime": "time
 OPTIONS |= {"mem_mb": "mem", "cpus_per_task": "cpus-per-task"}
 
 
-class SlurmError(AttobarnError):
+class SlurmError(ServiceError):
     """One of Slurm's commands is missing, failed or did not answer."""
+
+
+class NoAnswer(SlurmError, Unsure):
+    """The controller was silent, so it may have done what was asked."""
 
 
 class Job(Strict):
@@ -57,12 +61,15 @@ class Job(Strict):
         return sum(int(count) * unit for count, unit in parts) if match else None
 
 
-def call(*argv: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+def call(
+    *argv: str, stdin: str = "", env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> str:
     try:
         done = subprocess.run(
             argv,
             input=stdin,
             env=env,
+            cwd=cwd,
             capture_output=True,
             text=True,
             errors="replace",
@@ -74,9 +81,10 @@ def call(*argv: str, stdin: str = "", env: Mapping[str, str] | None = None) -> s
             f"{argv[0]} is not on PATH. Use a machine that can submit to Slurm."
         ) from None
     except subprocess.TimeoutExpired:
-        raise SlurmError(f"{argv[0]} gave no answer in {COMMAND_SECONDS} s.") from None
+        raise NoAnswer(f"{argv[0]} gave no answer in {COMMAND_SECONDS} s.") from None
     if done.returncode:
-        raise SlurmError(f"{argv[0]} failed: {' '.join(done.stderr.split())}")
+        kind = NoAnswer if "Socket timed out" in done.stderr else SlurmError
+        raise kind(f"{argv[0]} failed: {' '.join(done.stderr.split())}")
     return done.stdout
 
 
@@ -109,8 +117,18 @@ def submit(
     """Queue a command, and return its job's id."""
     script = f"#!/bin/sh\nexec {shlex.join(command)}\n"
     output = f"--output={str(log).replace('%', '%%')}"
-    argv = ["sbatch", "--parsable", "--export=ALL", "--open-mode=append", output, *options]
-    return call(*argv, stdin=script, env=env).strip().partition(";")[0]
+    return submit_script(script, ["--export=ALL", "--open-mode=append", output, *options], env=env)
+
+
+def submit_script(
+    script: str, options: Sequence[str], *, env: Mapping[str, str], cwd: Path | None = None
+) -> str:
+    """Queue a batch script, and return its job's id."""
+    printed = call("sbatch", "--parsable", *options, stdin=script, env=env, cwd=cwd)
+    # A site's wrapper may print a banner first.
+    if not (ids := re.findall(r"^(\d+)(?:;\S+)?$", printed, re.MULTILINE)):
+        raise NoAnswer(f"sbatch printed no job id: {printed.strip()[:300]!r}")
+    return str(ids[-1])
 
 
 def cancel(ids: Sequence[str]) -> None:

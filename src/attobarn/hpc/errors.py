@@ -1,0 +1,19 @@
+"""How a call to a batch system or a remote service fails."""
+
+from attobarn.errors import AttobarnError
+
+
+class ServiceError(AttobarnError):
+    """The service refused or could not be reached."""
+
+
+class LoginNeeded(ServiceError):
+    """Only a person can cure this, as the message says. Do not retry."""
+
+
+class NotFound(ServiceError):
+    """The service does not know what was named."""
+
+
+class Unsure(ServiceError):
+    """A submission got no clear answer and may have been accepted. Look before resending."""

@@ -1,0 +1,146 @@
+"""Globus Transfer: finding collections, listing folders, and copying between collections."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any, Literal
+
+import globus_sdk
+from pydantic import BaseModel
+
+from attobarn.errors import UsageError
+from attobarn.hpc.globus.auth import authorizer, explained, set_retries
+
+SyncLevel = Literal["exists", "size", "mtime", "checksum"]
+MAX_LABEL = 128
+
+
+class Collection(BaseModel):
+    id: str
+    display_name: str | None = None
+    owner_string: str | None = None
+
+
+class Entry(BaseModel):
+    name: str
+    type: str
+    size: int | None = None
+    last_modified: str | None = None
+
+
+class Task(BaseModel):
+    """INACTIVE means that credentials expired and a person must act. FAILED includes cancelled."""
+
+    task_id: str
+    status: str
+    label: str | None = None
+    nice_status: str | None = None
+    files: int | None = None
+    files_transferred: int | None = None
+    files_skipped: int | None = None
+    bytes_transferred: int | None = None
+    fatal_error: dict[str, Any] | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ("SUCCEEDED", "FAILED")
+
+    @property
+    def problem(self) -> str:
+        """What went wrong or holds the task up; empty if nothing does."""
+        if self.fatal_error:
+            return f"{self.fatal_error.get('code')}: {self.fatal_error.get('description')}"
+        if self.status == "INACTIVE":
+            return "A collection's credentials expired. Renew them at app.globus.org/activity."
+        return "" if self.nice_status in (None, "OK", "Queued") else str(self.nice_status)
+
+
+def checked_id(text: str, what: str) -> str:
+    try:
+        return str(uuid.UUID(text.strip()))
+    except ValueError:
+        raise UsageError(f"A Globus {what} is named by its UUID, not by {text!r}.") from None
+
+
+class Transfer:
+    """Every call is safe to repeat, so the SDK retries each up to `retries` times."""
+
+    def __init__(self, retries: int = 5) -> None:
+        self._client = globus_sdk.TransferClient(authorizer=authorizer("transfer"))
+        set_retries(self._client, retries)
+
+    def collections(self, words: str, limit: int = 25) -> list[Collection]:
+        with explained("Transfer"):
+            found = self._client.paginated.endpoint_search(words).items()
+            return [Collection.model_validate(item) for item in islice(found, limit)]
+
+    def ls(self, collection: str, path: str, *, offset: int = 0, limit: int = 1000) -> list[Entry]:
+        with explained("Transfer"):
+            listing = self._client.operation_ls(
+                checked_id(collection, "collection"), path, offset=offset, limit=limit
+            )
+            return [Entry.model_validate(item) for item in listing]
+
+    def submission_id(self) -> str:
+        """Store one before `submit`: however often it is sent, it runs once."""
+        with explained("Transfer"):
+            return str(self._client.get_submission_id()["value"])
+
+    def submit(
+        self,
+        source: str,
+        destination: str,
+        paths: Sequence[tuple[str, str]],
+        *,
+        recursive: bool = False,
+        sync: SyncLevel | None = None,
+        label: str = "attobarn",
+        exclude: Sequence[str] = (),
+        hours: float = 24,
+        submission_id: str | None = None,
+        notify: bool = True,
+    ) -> str:
+        """Copy each (from, to) with checksums verified, and return the task's id.
+
+        Globus retries a missing file or a dead collection until `hours` have passed.
+        """
+        data = globus_sdk.TransferData(
+            checked_id(source, "collection"),
+            checked_id(destination, "collection"),
+            label=" ".join(label.split())[:MAX_LABEL] or "attobarn",
+            submission_id=submission_id or self.submission_id(),
+            sync_level=sync or globus_sdk.MISSING,
+            verify_checksum=True,
+            preserve_timestamp=True,
+            deadline=(datetime.now(UTC) + timedelta(hours=hours)).isoformat(timespec="seconds"),
+            notify_on_succeeded=notify,
+            notify_on_failed=notify,
+        )
+        for origin, target in paths:
+            data.add_item(origin, target, recursive=recursive)
+        for pattern in exclude:
+            data.add_filter_rule(pattern, method="exclude")
+        with explained("Transfer", submission=True):
+            return str(self._client.submit_transfer(data)["task_id"])
+
+    def task(self, task_id: str) -> Task:
+        with explained("Transfer"):
+            return Task.model_validate(self._client.get_task(checked_id(task_id, "task")).data)
+
+    def tasks(self, limit: int = 20) -> list[Task]:
+        """The newest tasks; Globus lists at most 1,000."""
+        with explained("Transfer"):
+            found = self._client.paginated.task_list(orderby="request_time DESC").items()
+            return [Task.model_validate(item) for item in islice(found, limit)]
+
+    def copied(self, task_id: str) -> list[tuple[str, str]]:
+        """The (from, to) of each file that an ended task copied."""
+        with explained("Transfer"):
+            pages = self._client.paginated.task_successful_transfers(checked_id(task_id, "task"))
+            return [(item["source_path"], item["destination_path"]) for item in pages.items()]
+
+    def cancel(self, task_id: str) -> str:
+        """Globus' own words on what happened."""
+        with explained("Transfer"):
+            return str(self._client.cancel_task(checked_id(task_id, "task"))["message"])
