@@ -3,15 +3,22 @@
 They use the standard library alone, since they also run inside an analysis's container.
 """
 
-from pathlib import PurePath
+from importlib import import_module
 
-from attobarn.index.languages.base import Language, Scan
+from attobarn.index.languages.base import Scan
 
 # Raise this when a scanner's output changes, so that stored scans are made again.
 VERSION = 1
 
-LANGUAGES: tuple[Language, ...] = ()
-SUFFIXES = frozenset(suffix for language in LANGUAGES for suffix in language.suffixes)
+# Each is a module here, imported when first needed, with `scan(text, suffix) -> Scan | None`.
+# Where two share a suffix, the first gives None for a file that is not its own.
+LANGUAGES = {
+    "python": ".py .pyi .pyw",
+    "fortran": ".f .F .for .FOR .f77 .ftn .f90 .F90 .f95 .F95 .f03 .F03 .f08 .F08 .inc .h",
+    "cpp": ".c .h .C .H .cc .hh .cpp .hpp .cxx .hxx .c++ .h++ .icc .tcc .ipp .inl .inc .cu .cuh",
+    "wolfram": ".m .wl .wls .fr",
+}
+SUFFIXES = frozenset(" ".join(LANGUAGES.values()).split())
 
 
 def decode(data: bytes) -> str:
@@ -25,10 +32,12 @@ def decode(data: bytes) -> str:
 
 def scan(path: str, data: bytes) -> Scan | None:
     """Scan a file, whatever it holds. None means that it is binary, or in no language of ours."""
-    suffix = PurePath(path).suffix
+    suffix = path[path.rfind(".") :]
     if suffix not in SUFFIXES or "\0" in (text := decode(data))[:8192]:
         return None
-    for language in LANGUAGES:
-        if suffix in language.suffixes and language.claims(text, suffix):
-            return language.scan(text, suffix)
+    for module, suffixes in LANGUAGES.items():
+        if suffix in suffixes.split():
+            found: Scan | None = import_module(f"{__name__}.{module}").scan(text, suffix)
+            if found:
+                return found
     return None

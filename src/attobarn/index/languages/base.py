@@ -1,7 +1,5 @@
 """What a scan of one file gives. Nothing here looks at another file, or resolves a name."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -28,7 +26,7 @@ class Call(NamedTuple):
 
     `callee` is as written, less arguments and template parameters: `f`, `self.a.m`, `A::f`. Any
     member access (`->`, `%`) is a dot, a receiver with no name is `?`, and Python's `super().m`
-    is kept. A call that is not `certain` may be an array: it counts only if a function has the name.
+    is kept. A call that is not `certain` may be an array: it counts if a function has the name.
     """
 
     caller: str
@@ -51,7 +49,7 @@ class Import(NamedTuple):
 
 
 class Binding(NamedTuple):
-    """In `scope`, `name` holds an instance of `type`, as written. An attribute's scope is its class."""
+    """In `scope`, `name` holds an instance of `type`, as written. A member's scope is its class."""
 
     scope: str
     name: str
@@ -73,29 +71,18 @@ class KeyUse(NamedTuple):
     line: int
 
 
-@dataclass(slots=True)
 class Scan:
-    """All that one file says. `doc` is a module's docstring, and `exports` its `__all__`."""
+    """All that one file says."""
 
-    language: str
-    symbols: list[Symbol] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    imports: list[Import] = field(default_factory=list)
-    bindings: list[Binding] = field(default_factory=list)
-    keys: list[KeyUse] = field(default_factory=list)
-    doc: str = ""
-    exports: list[str] | None = None
-
-
-class Language(NamedTuple):
-    """A scanner, which takes a file's text and suffix, and the files that it is for.
-
-    Where languages share a suffix, the first whose `claims` accepts the text and suffix has it.
-    """
-
-    suffixes: tuple[str, ...]
-    scan: Callable[[str, str], Scan]
-    claims: Callable[[str, str], bool] = lambda text, suffix: True
+    def __init__(self, language: str) -> None:
+        self.language = language
+        self.symbols: list[Symbol] = []
+        self.calls: list[Call] = []
+        self.imports: list[Import] = []
+        self.bindings: list[Binding] = []
+        self.keys: list[KeyUse] = []
+        self.doc = ""  # A module's docstring.
+        self.exports: list[str] | None = None  # Its `__all__`.
 
 
 def qualified(scope: str, name: str, language: str) -> str:

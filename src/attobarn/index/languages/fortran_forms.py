@@ -1,0 +1,65 @@
+"""Fortran's two source forms, brought to one: a statement a line, in lower case."""
+
+import re
+
+SAMPLE = 50_000
+FIXED_SUFFIXES = (".f", ".for", ".f77", ".ftn")
+
+FREE_SIGN = re.compile(r"\n {0,4}(?![cCdD](?<=\n.))[a-zA-Z]{3}|& *+\n(?! {5}\S)")
+FIXED_SIGN = re.compile(r"\n(?:[cC](?![a-zA-Z])|\*| {5}[^\s\w!#&])")
+FORTRAN_SIGN = re.compile(
+    r"\n[ \t]*+(?:common *+/|(?:double +(?:precision|complex)|integer|logical|subroutine)\b[^;\n]*+\n"
+    r"|(?:real|complex|character) *+\* *+\d|parameter *+\(|implicit +none)",
+    re.IGNORECASE,
+)
+C_SIGN = re.compile(r"[;{}][ \t]*+\n|\n[ \t]*+(?://|/\*)|<\?php")
+
+# Comment lines, blank lines, directives and continuation marks all join the line before them.
+DIRECTIVE = r"\#(?:[^\n\\]++|\\\n?)*+"
+FIXED_JOIN = re.compile(
+    rf"(\n(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&))"
+)
+FIXED_NOT_CODE = re.compile(r"""('[^'\n]*+'|"[^"\n]*+"|![^\n\r]*+|&)""")
+GAP = rf"[ \t]*+(?:![^\n]*+)?\n(?:[ \t]*+(?:![^\n]*+|{DIRECTIVE})?\n)*+[ \t]*+&?"
+FREE_NOT_CODE = re.compile(
+    "("
+    + "".join(rf"{q}(?:[^{q}\n&]++|&{GAP}|&)*+{q}?|" for q in "'\"")
+    + rf"![^\n]*+|&{GAP}|{DIRECTIVE})"
+)
+# MadGraph keeps its Fortran as templates: `SUBROUTINE %(proc_prefix)sSMATRIX(P, ANS)`.
+PLACEHOLDER = re.compile(r"%\(\w++\)[sdi]")
+NUMBERED = re.compile(r"\n[^\n]{72}[a-z\d ]{3,7}\d(?=\n)")
+LONG = re.compile(r"(?<=\n)([^\n]{72})([^\n]++)")
+
+
+def is_fortran(text: str, suffix: str) -> bool:
+    """Whether an include file, which could as well be C, is Fortran."""
+    sample = text[:SAMPLE]
+    if suffix == ".inc" and not C_SIGN.search(sample):
+        return True
+    return ";\n" not in sample and FORTRAN_SIGN.search(sample) is not None
+
+
+def is_fixed(text: str, suffix: str) -> bool:
+    """The text decides, since packages put either form under any suffix; then the suffix."""
+    sample = text[:SAMPLE]
+    free, fixed = len(FREE_SIGN.findall(sample)), len(FIXED_SIGN.findall(sample))
+    if suffix.lower() in (*FIXED_SUFFIXES, ".inc", ".h"):
+        return fixed >= free
+    return fixed > 0 and free == 0
+
+
+def mask(text: str, fixed: bool) -> str:
+    code = text.encode("ascii", "replace").lower().decode()
+    code = PLACEHOLDER.sub(lambda found: " " * len(found[0]), code)
+    if fixed:
+        sample = code[:SAMPLE]
+        if (numbered := len(NUMBERED.findall(sample))) and 2 * numbered > len(LONG.findall(sample)):
+            # Card numbers, in columns 73 to 80. Other files use those columns for code.
+            code = LONG.sub(lambda line: line[1] + " " * len(line[2]), code)
+        parts = FIXED_JOIN.split(code)
+        parts[1::2] = ["\r" * len(part) for part in parts[1::2]]
+        code = "".join(parts)
+    parts = (FIXED_NOT_CODE if fixed else FREE_NOT_CODE).split(code)
+    parts[1::2] = [('"' if part[0] in "'\"" else " ") * len(part) for part in parts[1::2]]
+    return "".join(parts).replace("\r", " ").replace("\t", " ").replace(";", "\n")

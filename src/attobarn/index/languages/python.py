@@ -1,0 +1,298 @@
+"""Python 2 and 3: definitions, imports, calls and the classes of instances.
+
+This reads statements by pattern. `ast` would take several times as long, and refuses Python 2,
+newer Python and a file that is half edited. The tests hold it to what `ast` finds.
+"""
+
+import codecs
+import keyword
+import re
+from contextlib import suppress
+
+from attobarn.index.languages.base import Binding, Call, Import, Scan, Symbol
+from attobarn.index.languages.python_keys import KeyReader
+from attobarn.index.languages.source import (
+    MAX_DOC,
+    MAX_NAME,
+    MAX_NESTING,
+    Source,
+    Span,
+    nested,
+    split,
+)
+
+STRING = "|".join(
+    [rf"{q * 3}(?:[^{q}\\]++|\\[\s\S]?|{q}(?!{q * 2}))*+(?:{q * 3})?" for q in "\"'"]
+    + [rf"{q}(?:[^{q}\\\n]++|\\[\s\S]?)*+{q}?" for q in "\"'"]
+)
+NOT_CODE = re.compile(rf"({STRING}|#[^\n]*+|\\\n)")
+FIELD = re.compile(r"\{\{|\{([^{}\n#\\]*+)\}")
+GROUP = nested("([{", ")]}")
+STATEMENT = re.compile(
+    rf"""(?:[\s;]*\n(?P<indent>[ \t\f]*+)|[\s;]*+)
+    (?: (?:async\ ++)?(?P<keyword>def|class|if|elif|else|for|while|try|except|finally|with)\b
+        (?P<header>(?:[^\n:(\[{{]++|{GROUP}|:=|[(\[{{])*+):?
+      | (?P<left>(?:[^\n;=(\[{{]++|{GROUP}|[(\[{{])*+)
+        (?:=(?P<right>(?:[^\n;(\[{{]++|{GROUP}|[(\[{{])*+))? )""",
+    re.VERBOSE,
+)
+NAME = re.compile(r"\s*+(\w+)")
+DOTTED = re.compile(r"[^\W\d][\w.]*+")
+DOCSTRING = re.compile(r'\s*+([rRuU]{0,2})("++)(?= *+(?:[\n;]|\Z))')
+ESCAPE = re.compile(r"""\\(?:[\n\\'"abfnrtv]|x\w\w|u\w{4}|U\w{8}|N\{[\w -]+\}|[0-3]?[0-7]{1,2})""")
+IMPORT = re.compile(r"(?:from\b *+([\w.]+?) *+)?\bimport\b")
+ALIAS = re.compile(r"([\w.]++|\*)(?:\s++as\s++(\w+))?")
+ANNOTATED = re.compile(r"([^\W\d][\w.]*+) *+:")
+TARGET = re.compile(rf"(?<![\w.])([^\W\d][\w.]*+)(?:\s*+{nested('([', ')]', 4)}[\w.]*+)*+")
+LAMBDA = re.compile(r"\s*+lambda\b")
+EQUALS = r"(?<![=!<>:])=(?!=)"
+CONSTRUCTED = re.compile(rf"\s*+([^\W\d][\w.]*+) *+{nested('(', ')', 8)}\s*+(?:as +(\w+) *)?")
+TYPED = re.compile(r"[(,]\s*+(\w++)\s*+:")
+TYPE = re.compile(r"""\s*+["']?(?:(?:\w+\.)?Optional\[["']?)?([^\W\d][\w.]*+)(?!\[)""")
+CALLEE = re.compile(r"\( *+([\w.]++(?:(?<=\.)\)[\w., ]{0,80}+\(repus\b)?+(?: ++(?:fed|ssalc)\b)?+)")
+KEYWORDS = frozenset(keyword.kwlist)
+
+
+def scan(text: str, suffix: str) -> Scan:
+    text = "\n" + text
+    return Reader(Source(text, mask(text))).read()
+
+
+def mask(text: str) -> str:
+    parts = NOT_CODE.split(text)
+    for i in range(1, len(parts), 2):
+        part = parts[i]
+        if part[0] in "#\\":
+            parts[i] = " " * len(part)
+        elif "{" in part and parts[i - 1][-2:].lower().endswith(("f", "fr")):
+            parts[i] = mask_formatted(part)
+        else:
+            parts[i] = '"' * len(part)
+    return "".join(parts)
+
+
+def mask_formatted(string: str) -> str:
+    """An f-string's fields are code, where they hold a call or a key."""
+    parts = []
+    done = 0
+    for field in FIELD.finditer(string):
+        if field[1] and ("(" in field[1] or "[" in field[1]):
+            code = mask(field[0])
+            if code.count("(") + code.count("[") == code.count(")") + code.count("]"):
+                parts += ['"' * (field.start() - done), code]
+                done = field.end()
+    return "".join(parts) + '"' * (len(string) - done)
+
+
+def unescape(escape: re.Match[str]) -> str:
+    with suppress(UnicodeError):
+        return codecs.decode(escape[0], "unicode_escape").encode().decode()
+    return escape[0]
+
+
+class Scope:
+    """The module, a class or a function, while its body is being read."""
+
+    def __init__(self, name: str, kind: str, indent: int) -> None:
+        self.name = name
+        self.kind = kind
+        self.indent = indent
+        self.spans: list[Span] = []
+        self.instance = ""  # What a method calls its object, with the dot,
+        self.owner = ""  # and that object's class.
+
+
+class Reader:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.scan = Scan("Python")
+        self.keys = KeyReader(source, self.scan.keys)
+        self.stack = [Scope("", "module", -1)]
+        self.scopes = self.stack[:]
+        self.entered = 0  # Where the code of the innermost scope last began.
+        self.decorators: list[str] = []
+        self.attributes: set[tuple[str, str]] = set()
+
+    def read(self) -> Scan:
+        stack, keys = self.stack, self.keys
+        self.scan.doc = self.docstring(0)
+        column = 0
+        for statement in STATEMENT.finditer(self.source.code):
+            indent, word, header, left, right = statement.groups()
+            if indent is not None:
+                column = len(indent.lstrip("\f").expandtabs())
+                while column <= stack[-1].indent:
+                    self.switch(statement.start())
+                    stack.pop()
+            scope = stack[-1]
+            if word in ("def", "class"):
+                self.define(statement, column)
+                continue
+            if keys.next < statement.end():
+                keys.read(scope.name, *statement.span())
+            if word == "for":
+                keys.loop(scope.name, *statement.span("header"))
+            elif word == "with":
+                if (made := CONSTRUCTED.fullmatch(header)) and made[2]:
+                    self.scan.bindings.append(Binding(scope.name, made[2], made[1]))
+            elif not left:
+                continue
+            elif left[0] == "@":
+                self.decorators.append(
+                    self.source.show(statement.start("left") + 1, statement.end())
+                )
+            elif right is not None or ":" in left:
+                self.assign(scope, statement)
+            elif left.startswith(("import", "from", "__all__")):
+                self.imports(scope, statement)
+        while stack:
+            self.switch(len(self.source.code))
+            stack.pop()
+        self.calls()
+        return self.scan
+
+    def switch(self, offset: int) -> None:
+        self.stack[-1].spans.append((self.entered, offset))
+        self.entered = offset
+
+    def docstring(self, offset: int) -> str:
+        found = DOCSTRING.match(self.source.code, offset)
+        if not found:
+            return ""
+        string = self.source.text[slice(*found.span(2))]
+        quotes = 3 if string[:3] in ('"""', "'''") else 1
+        doc = string[quotes:-quotes]
+        if "\\" in doc and "r" not in found[1].lower():
+            doc = ESCAPE.sub(unescape, doc)
+        first, *rest = doc.expandtabs().split("\n")
+        margin = min((len(line) - len(line.lstrip()) for line in rest if line.strip()), default=0)
+        return "\n".join([first, *(line[margin:] for line in rest)]).strip()[:MAX_DOC]
+
+    def define(self, statement: re.Match[str], column: int) -> None:
+        source, outer = self.source, self.stack[-1]
+        decorators, self.decorators = tuple(self.decorators), []
+        start, end = statement.span("header")
+        named = NAME.match(source.code, start, end)
+        if not named or len(self.stack) > MAX_NESTING:
+            return
+        name = named[1][:MAX_NAME]
+        kind = "method" if outer.kind == "class" else "function"
+        kind = "class" if statement["keyword"] == "class" else kind
+        scope = Scope(f"{outer.name}.{name}" if outer.name else name, kind, column)
+        opening = source.code.find("(", start, end) + 1
+        bases: tuple[str, ...] = ()
+        if kind == "class" and opening:
+            parts = split(source.code, opening, max(opening, source.code.rfind(")", start, end)))
+            bases = tuple(filter(None, (source.show(*p) for p in parts if not self.has_equals(p))))
+        elif kind == "method" and "staticmethod" not in decorators:
+            if first := NAME.match(source.code, opening or end, end):
+                scope.instance, scope.owner = first[1] + ".", outer.name
+        elif kind == "function":
+            scope.instance, scope.owner = outer.instance, outer.owner
+        if ":" in statement["header"]:
+            for parameter in TYPED.finditer(source.code, start, end):
+                self.annotate(scope.name, parameter[1], parameter.end())
+        line = source.line(statement.start("keyword"))
+        signature, doc = source.show(named.start(1), end), self.docstring(statement.end())
+        self.scan.symbols.append(
+            Symbol(name, outer.name, kind, line, signature, doc, bases, decorators)
+        )
+        self.switch(statement.end())
+        self.stack.append(scope)
+        self.scopes.append(scope)
+
+    def has_equals(self, span: Span) -> bool:
+        return "=" in self.source.code[slice(*span)]
+
+    def annotate(self, scope: str, name: str, offset: int) -> None:
+        if (found := TYPE.match(self.source.text, offset)) and not found[1].islower():
+            self.scan.bindings.append(Binding(scope, name, found[1]))
+
+    def assign(self, scope: Scope, statement: re.Match[str]) -> None:
+        """Read a statement with `=` or `:` in it, which may or may not be an assignment."""
+        code = self.source.code
+        left, right = statement["left"].rstrip(), statement["right"]
+        start, end = statement.start("left"), statement.end()
+        if left.startswith("__all__"):
+            self.imports(scope, statement)
+        if not left or (right is not None and (right[:1] == "=" or left[-1] in "+-*/%&|^@<>!:")):
+            return
+        targets, value = [statement.span("left")], statement.span("right")
+        if annotated := ANNOTATED.match(code, *targets[0]):
+            # `case x: ...` does not match, but `lambda: x` does.
+            if annotated[1] not in KEYWORDS:
+                hint = ": " + self.source.show(annotated.end(), targets[0][1])
+                if place := self.bind(scope, annotated[1], start, value, hint):
+                    self.annotate(*place, annotated.end())
+            return
+        if right is None:
+            return
+        if "=" in right and not LAMBDA.match(right):
+            *targets, value = split(code, start, end, EQUALS)
+        for target in targets:
+            written = code[slice(*target)].strip()
+            if DOTTED.fullmatch(written):
+                self.bind(scope, written, target[0], value)
+            elif written.startswith("type ") and written[5:].isidentifier():
+                self.bind(scope, written[5:], target[0], value)
+            elif "," in written or written.startswith(("(", "[")):
+                for name in TARGET.finditer(code, *target):
+                    if name[0] == name[1] and name[0] not in KEYWORDS:
+                        self.bind(scope, name[0], name.start(), (-1, -1))
+
+    def bind(
+        self, scope: Scope, name: str, offset: int, value: Span, hint: str = ""
+    ) -> tuple[str, str] | None:
+        """Record `name = value`, and say in which scope which name was bound."""
+        holder, kind = scope.name, {"module": "variable", "class": "attribute"}.get(scope.kind)
+        if "." not in name:
+            self.keys.assign(holder, name, *value)
+        elif scope.instance and name.startswith(scope.instance) and name.count(".") == 1:
+            holder, name = scope.owner, name.removeprefix(scope.instance)
+            kind = None if (holder, name) in self.attributes else "instance_attribute"
+            self.attributes.add((holder, name))
+        else:
+            return None
+        if value[0] >= 0 and LAMBDA.match(self.source.code, *value) and holder == scope.name:
+            kind = "method" if scope.kind == "class" else "function"
+        if kind and name:
+            signature, long = name + hint, ""
+            if value[0] >= 0:
+                signature, long = self.source.assignment(signature, *value)
+            line = self.source.line(offset)
+            self.scan.symbols.append(Symbol(name, holder, kind, line, signature, value=long))
+        if value[0] >= 0 and (made := CONSTRUCTED.fullmatch(self.source.code, *value)):
+            self.scan.bindings.append(Binding(holder, name, made[1]))
+        return holder, name
+
+    def imports(self, scope: Scope, statement: re.Match[str]) -> None:
+        """Read an import, or a statement that sets or extends `__all__`."""
+        source, start, end = self.source, statement.start("left"), statement.end()
+        if found := IMPORT.match(source.code, start, end):
+            module = found[1] or ""
+            prefix = module + "." if module.strip(".") else module
+            for name, alias in ALIAS.findall(source.code, found.end(), end):
+                target = module if name == "*" else prefix + name
+                self.scan.imports.append(
+                    Import(scope.name, alias or name, target, source.line(start))
+                )
+        elif not scope.name and re.match(
+            r"__all__ *(?:[+:]|$|\.(?:ext|app)end)", statement["left"]
+        ):
+            names = re.findall(r"""["'](\w+)["']""", source.show(start, end, end - start))
+            extends = statement["left"].rstrip().endswith(("+", ")"))
+            extends = extends or "__all__" in (statement["right"] or "")
+            # A list that is computed says nothing about which names are public.
+            if names or (statement["right"] or "").strip() in ("[]", "()"):
+                self.scan.exports = ((extends and self.scan.exports) or []) + names
+
+    def calls(self) -> None:
+        for scope in self.scopes:
+            for callee, line, n in self.source.callees(CALLEE, scope.spans):
+                if callee.startswith("super("):
+                    callee = "super()" + callee.partition(")")[2]
+                elif callee[0] == ".":
+                    callee = "?" + callee
+                elif callee in KEYWORDS or " " in callee or callee[0].isdigit():
+                    continue
+                self.scan.calls.append(Call(scope.name, callee, line, n))
