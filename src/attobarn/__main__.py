@@ -1,3 +1,3 @@
-from attobarn.cli.main import main
+from attobarn.cli.start import main
 
 main()

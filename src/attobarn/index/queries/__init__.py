@@ -1,0 +1,1 @@
+"""What each tool computes for one codebase."""

@@ -1,0 +1,130 @@
+"""search_code: ripgrep over the live files, or Python's own expressions where it is missing."""
+
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+
+from attobarn.errors import AttobarnError
+from attobarn.index.queries.results import Result, cut
+from attobarn.index.registry import Codebase
+from attobarn.index.store import tree
+
+MAX_SECONDS = 60
+MAX_LINE_LENGTH = 400
+MAX_PLAIN_BYTES = 64 * 2**20
+# ripgrep's order varies. Up to this many hits are sorted, so that an answer does not.
+SORTED_HITS = 2000
+
+type Hit = tuple[str, int, bytes]
+
+
+def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: int) -> list[Result]:
+    results: list[Result] = []
+    for codebase in codebases:
+        if len(results) > limit or not codebase.root.is_dir():
+            continue
+        most = max(limit + 1, SORTED_HITS)
+        try:
+            hits = _ripgrep(codebase, query, glob, limit + 1, most)
+        except FileNotFoundError:
+            hits = [hit for hit, _ in zip(_plain(codebase, query, glob), range(most), strict=False)]
+        results += [
+            {
+                "codebase": codebase.id,
+                "path": f"{codebase.root}/{path}",
+                "line_no": n,
+                "text": _text(line),
+            }
+            for path, n, line in sorted(hits)[: limit + 1]
+        ]
+    return cut(results, limit, "narrow the query, the glob or the codebase", "more")
+
+
+@cache
+def _skipped(exclude: tuple[str, ...]) -> list[str]:
+    """The globs that mean no more to ripgrep than to the index. The rest are tested afterwards."""
+    globs = (*tree.ALWAYS_EXCLUDED, *exclude)
+    return [f"--glob=!{glob}" for glob in globs if re.fullmatch(r"[\w.*?-][\w.*?/-]*", glob)]
+
+
+def _ripgrep(
+    codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
+) -> list[Hit]:
+    command = ["rg", "--no-config", "--no-ignore", "--no-messages", "--null", "--line-number"]
+    command += ["--crlf", f"--max-count={per_file}", f"--max-columns={MAX_LINE_LENGTH}"]
+    command += ["--max-columns-preview", *([f"--glob={glob}"] if glob else [])]
+    command += [*_skipped(codebase.exclude), "--regexp", query, "."]
+    excluded = tree.exclusion(codebase.exclude)
+
+    @cache
+    def shown(path: bytes) -> str:
+        parts = os.fsdecode(path).split("/")[1:]
+        hidden = any(excluded("/".join(parts[: n + 1])) for n in range(len(parts)))
+        return "" if hidden or not "".join(parts).isprintable() else "/".join(parts)
+
+    hits = []
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=codebase.root, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+    ) as process:
+        assert process.stdout and process.stderr
+        timer = threading.Timer(MAX_SECONDS, process.kill)
+        timer.start()
+        try:
+            for line in process.stdout:
+                path, _, rest = line.partition(b"\0")
+                number, _, text = rest.partition(b":")
+                if number.isdigit() and (relative := shown(path)):
+                    hits.append((relative, int(number), text))
+                    if len(hits) >= most:
+                        return hits
+            complaint = process.stderr.read().decode(errors="replace").strip()
+            status = process.wait()
+        finally:
+            timer.cancel()
+            process.kill()
+    if status < 0:
+        raise AttobarnError(f"the search took more than {MAX_SECONDS} s; narrow it with a glob")
+    if status == 2 and complaint and not hits:
+        raise AttobarnError(f"bad regex or glob: {complaint.removeprefix('rg: ')}")
+    return hits
+
+
+def _plain(codebase: Codebase, query: str, glob: str | None) -> Iterator[Hit]:
+    try:
+        pattern = re.compile(query.encode(), re.MULTILINE)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise AttobarnError(f"bad regex or glob: {error}") from None
+    walked = tree.walk(codebase.root, "", codebase.exclude)
+    for path in sorted(path for path, stamp in walked if stamp is None):
+        if glob and _fits(path, glob.removeprefix("!")) == glob.startswith("!"):
+            continue
+        try:
+            with (codebase.root / path).open("rb") as stream:
+                content = stream.read(MAX_PLAIN_BYTES).replace(b"\r\n", b"\n")
+        except OSError:
+            continue
+        if b"\0" not in content and pattern.search(content):
+            for number, line in enumerate(content.split(b"\n"), 1):
+                if pattern.search(line):
+                    omitted = b" [... omitted end of long line]" if line[MAX_LINE_LENGTH:] else b""
+                    yield path, number, line[:MAX_LINE_LENGTH] + omitted
+
+
+def _fits(path: str, glob: str) -> bool:
+    if braces := re.search(r"\{([^{}]*)\}", glob):
+        return any(_fits(path, glob.replace(braces[0], each, 1)) for each in braces[1].split(","))
+    if "/" not in glob:
+        return fnmatchcase(path.rpartition("/")[2], glob)
+    return fnmatchcase(path, glob) or fnmatchcase(path, glob.replace("**/", ""))
+
+
+def _text(line: bytes) -> str:
+    try:
+        return line.decode().rstrip("\r\n")
+    except UnicodeDecodeError:
+        return line.decode("latin-1").rstrip("\r\n")

@@ -1,0 +1,93 @@
+"""`attobarn index query`: one tool, from the words of a command line to JSON.
+
+Agents run it hundreds of times, so it starts with neither click nor `inspect`.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import Any, get_args
+
+from attobarn.errors import AttobarnError
+from attobarn.index.errors import nearest, unknown
+from attobarn.index.library import Library
+from attobarn.index.tools import READ_ONLY, Tools
+
+WORDS = {str: "text", int: "a whole number", bool: "true or false"}
+
+
+def answer(library: Library, words: Sequence[str], *, doc: bool = False) -> str:
+    """What the command prints."""
+    tools = Tools(library)
+    if not words or words[0] == "list":
+        described = (_described(getattr(tools, name), doc) for name in READ_ONLY)
+        return ("\n\n" if doc else "\n").join(described)
+    tool = find(tools, words[0])
+    if doc:
+        return _described(tool, doc)
+    with closing(library):
+        return json.dumps(tool(**_arguments(tool, words[1:])), indent=2)
+
+
+def find(tools: Tools, name: str) -> Callable[..., Any]:
+    if name.replace("-", "_") not in READ_ONLY:
+        raise unknown("tool", name, READ_ONLY)
+    tool: Callable[..., Any] = getattr(tools, name.replace("-", "_"))
+    return tool
+
+
+def _parameters(tool: Callable[..., Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Their types, and the defaults of those that have one."""
+    types = {name: type_ for name, type_ in tool.__annotations__.items() if name != "return"}
+    return types, dict(zip(reversed(types), reversed(tool.__defaults__ or ()), strict=False))
+
+
+def _signature(tool: Callable[..., Any]) -> str:
+    types, defaults = _parameters(tool)
+    parts = (f"{name}={defaults[name]!r}" if name in defaults else name for name in types)
+    return f"{tool.__name__}({', '.join(parts)})"
+
+
+def _described(tool: Callable[..., Any], doc: bool) -> str:
+    lines = (tool.__doc__ or "").strip().split("\n") if doc else []
+    return "\n".join([_signature(tool), *(f"    {line.strip()}".rstrip() for line in lines)])
+
+
+def _arguments(tool: Callable[..., Any], words: Sequence[str]) -> dict[str, Any]:
+    types, defaults = _parameters(tool)
+    arguments, positionals = {}, []
+    for word in words:
+        name, equals, text = word.partition("=")
+        if equals and name in types:
+            arguments[name] = _value(name, text, types[name])
+        else:
+            positionals.append(word)
+    unset = [name for name in types if name not in arguments]
+    for number, word in enumerate(positionals):
+        # Only a query has an equals sign in it; elsewhere this is a mistyped parameter.
+        name, equals, _ = word.partition("=")
+        if number and equals and name.isidentifier():
+            hint = nearest(name, types) or f"; usage: {_signature(tool)}"
+            raise AttobarnError(f"unknown parameter: {name!r}{hint}")
+    if len(positionals) > len(unset):
+        raise AttobarnError(f"too many arguments; usage: {_signature(tool)}")
+    for name, word in zip(unset, positionals, strict=False):
+        arguments[name] = word if _plain(types[name]) is str else _value(name, word, types[name])
+    for name in types.keys() - arguments.keys() - defaults.keys():
+        raise AttobarnError(f"{name} is missing; usage: {_signature(tool)}")
+    return arguments
+
+
+def _plain(type_: Any) -> Any:
+    return next(iter(get_args(type_)), type_)
+
+
+def _value(name: str, text: str, type_: Any) -> Any:
+    """The text as JSON, if that gives the parameter's type; `query=1.5` stays text."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text.lower() if type_ is bool else text)
+        if type(value) in (get_args(type_) or (type_,)):
+            return value
+    if _plain(type_) is not str:
+        raise AttobarnError(f"{name} must be {WORDS[_plain(type_)]}, not {text!r}")
+    return text

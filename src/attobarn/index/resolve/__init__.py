@@ -1,0 +1,1 @@
+"""Finding the definition that a name in the code stands for."""

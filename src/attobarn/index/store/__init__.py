@@ -1,0 +1,1 @@
+"""Keeping what the scanners found, and keeping it equal to the files."""

@@ -1,0 +1,168 @@
+"""From files to rows: read each, scan it, and put what it says in a database."""
+
+import json
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from attobarn.index import languages
+from attobarn.index.languages import ctags
+from attobarn.index.languages.base import Scan, Symbol
+from attobarn.index.store import data, schema
+from attobarn.index.store.schema import DATA, OTHER, SOURCE, File
+from attobarn.index.store.tree import settled_stamp
+
+MAX_SOURCE_BYTES = 16 * 2**20
+
+# The programs that are left to ctags. Event files, grids and markup are only searched.
+CTAGS_FILES = re.compile(
+    r"(?:^|/)(?:(?:GNU)?[Mm]akefile|CMakeLists\.txt|[^/]+\.(?:sh|bash|zsh|ksh|pl|pm|tcl|awk|mk|am"
+    r"|ac|m4|cmake|pyx|pxd|cu|cuh|jl|r|R|rs|go|java|kt|cs|js|mjs|ts|php|rb|lua|ml|mli|hs|el|lisp"
+    r"|scm|sql|proto|y|v|sv|vhd|vhdl|pas|d|mm|m))$"
+)
+
+
+def suffix(path: str) -> str:
+    return path[dot:] if (dot := path.rfind(".")) > path.rfind("/") else ""
+
+
+def role(path: str) -> str:
+    if suffix(path).lower() in data.FORMATS:
+        return DATA
+    return SOURCE if suffix(path) in languages.SUFFIXES or CTAGS_FILES.search(path) else OTHER
+
+
+def read(root: Path, file: File) -> tuple[File, bytes | None]:
+    """A file's content, and its row with the stamp and checksum of that content."""
+    limit = data.MAX_BYTES if file.role == DATA else MAX_SOURCE_BYTES
+    try:
+        # The stamp is taken first, so a write during the read shows as a change.
+        status = (root / file.path).lstat()
+        file = file._replace(stamp=settled_stamp(status), crc=-1)
+        if status.st_size > limit:
+            return file._replace(problem=f"larger than {limit / 1e6:.0f} MB"), None
+        with open(root / file.path, "rb", opener=_plain) as stream:
+            content = stream.read(limit) or b""
+    except OSError as error:
+        return file._replace(problem=str(error.strerror)), None
+    return file._replace(crc=zlib.crc32(content)), content
+
+
+def _plain(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
+def add_files(db: sqlite3.Connection, root: Path, files: Iterable[File]) -> None:
+    """Scan files into the database. One that cannot be scanned gets a `problem`, and no more."""
+    done, foreign = [], []
+    db.execute("BEGIN")
+    for file in files:
+        file, content = read(root, file)
+        try:
+            if content is None:
+                pass
+            elif file.role == DATA:
+                file = _add_data(db, file, content)
+            elif scan := languages.scan(file.path, content):
+                file = _add_scan(db, root, file, scan)
+            elif CTAGS_FILES.search(file.path) and b"\0" not in content[:8192]:
+                foreign.append(file)
+                continue
+        except (RecursionError, UnicodeError) as error:
+            file = file._replace(problem=_brief(error))
+        done.append(file)
+    done += _add_foreign(db, root, foreign)
+    schema.insert_files(db, done)
+    db.execute("COMMIT")
+
+
+def _add_foreign(db: sqlite3.Connection, root: Path, files: list[File]) -> list[File]:
+    if not files or not shutil.which("ctags"):
+        return [file._replace(problem="ctags is not installed") for file in files]
+    try:
+        scans = ctags.scan_files(root, [file.path for file in files])
+    except (subprocess.SubprocessError, OSError, ValueError):
+        return [file._replace(problem="ctags failed; is it Universal Ctags?") for file in files]
+    return [
+        _add_scan(db, root, file, scans[file.path]) if file.path in scans else file
+        for file in files
+    ]
+
+
+def _add_data(db: sqlite3.Connection, file: File, content: bytes) -> File:
+    text = languages.decode(content)
+    try:
+        paths, truncated = data.key_paths(text, suffix(file.path).lower())
+    except Exception as error:  # Each parser has errors of its own, and PyYAML may be missing.
+        paths, truncated, file = {}, False, file._replace(problem=_brief(error))
+    stored = text if len(content) <= data.MAX_STORED_BYTES else None
+    listed = json.dumps([[path, *found] for path, found in paths.items()])
+    db.execute(
+        "INSERT INTO main.data VALUES (?,?,?,?,?)",
+        (file.id << schema.ROW_BITS, len(content), truncated, listed, stored),
+    )
+    return file._replace(language=data.FORMATS[suffix(file.path).lower()])
+
+
+def _add_scan(db: sqlite3.Connection, root: Path, file: File, scan: Scan) -> File:
+    first = file.id << schema.ROW_BITS
+    symbols = scan.symbols
+    if scan.language == "Python":
+        path = root / file.path
+        name = path.parent.name if path.stem == "__init__" else path.stem
+        symbols = [Symbol(name, "", "module", 1, doc=scan.doc), *symbols]
+    rows = [
+        (row, *symbol[:6], json.dumps(symbol[6:]) if any(symbol[6:]) else "")
+        for row, symbol in enumerate(symbols, first)
+    ]
+    try:
+        db.executemany("INSERT INTO main.symbols VALUES (?,?,?,?,?,?,?,?)", rows)
+    except UnicodeEncodeError:  # A docstring may spell out a lone surrogate.
+        db.executemany("REPLACE INTO main.symbols VALUES (?,?,?,?,?,?,?,?)", map(_encodable, rows))
+    db.executemany(
+        "INSERT INTO main.calls VALUES (?,?,?,?,?,?,?)",
+        [
+            (row, leaf(callee), caller, callee, line, n, int(certain))
+            for row, (caller, callee, line, n, certain) in enumerate(scan.calls, first)
+        ],
+    )
+    db.executemany(
+        "INSERT INTO main.links VALUES (?,?,?,?)",
+        [(row, *link) for row, link in enumerate(_links(scan, symbols, first), first)],
+    )
+    if scan.imports or scan.bindings or scan.exports is not None:
+        facts = map(json.dumps, (scan.imports, scan.bindings, scan.exports))
+        db.execute("INSERT INTO main.facts VALUES (?,?,?,?)", (first, *facts))
+    if scan.keys:
+        db.execute("INSERT INTO main.keys VALUES (?,?)", (first, json.dumps(scan.keys)))
+    return file._replace(language=scan.language, n_symbols=len(symbols))
+
+
+def _links(scan: Scan, symbols: list[Symbol], first: int) -> Iterator[tuple[str, int, str]]:
+    for row, symbol in enumerate(symbols, first):
+        for base in symbol.bases:
+            yield leaf(re.split(r"[<\[(]", base)[0]), row, ""
+    for _, name, target, _ in scan.imports:
+        if name != "*" and leaf(name) != leaf(target):
+            yield leaf(target), 0, name
+
+
+def leaf(name: str) -> str:
+    """The last part of a dotted or `::` name."""
+    return name.rpartition(".")[2].rpartition(":")[2]
+
+
+def _encodable(row: tuple[Any, ...]) -> list[Any]:
+    return [
+        part.encode(errors="replace").decode() if isinstance(part, str) else part for part in row
+    ]
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(ascii(str(error))[1:-1].replace("\\n", " ").split())[:200]

@@ -1,0 +1,83 @@
+"""Which files of a source tree count, and whether one has changed."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Container, Iterable, Iterator
+from fnmatch import translate
+from functools import cache
+from pathlib import Path
+
+ALWAYS_EXCLUDED = (".*", "__pycache__", "*.pyc", "node_modules", "*.o", "*.so", "*.a")
+ALWAYS_EXCLUDED += ("build", "dist")
+UNSETTLED = 0
+
+
+@cache
+def exclusion(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    """A test of whether a relative path, or its last part, matches one of the globs."""
+    every = [glob.removeprefix("./").rstrip("/") for glob in (*ALWAYS_EXCLUDED, *globs)]
+    match = re.compile("|".join(map(translate, every))).match
+    return lambda path: bool(match(path) or match(path.rpartition("/")[2]))
+
+
+def stamp(status: os.stat_result) -> int:
+    """A number that changes with a file. Its change time catches `cp -p` and `tar x`."""
+    return (status.st_ctime_ns * 3 + status.st_mtime_ns + status.st_size) & (2**63 - 1)
+
+
+def settled_stamp(status: os.stat_result) -> int:
+    """The stamp to remember, or one that never matches if another write could still share it.
+
+    File times tick every few milliseconds, and on Lustre every second.
+    """
+    tick = 20_000_000 if status.st_ctime_ns % 10**9 else 2 * 10**9
+    return UNSETTLED if abs(time.time_ns() - status.st_ctime_ns) < tick else stamp(status)
+
+
+def changed(root: Path, stamps: Iterable[tuple[str, int]]) -> list[str]:
+    """The paths that are gone or have another stamp. Every query runs this loop."""
+    paths = []
+    folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for path, known in stamps:
+            try:
+                if stamp(os.lstat(path or ".", dir_fd=folder)) != known:
+                    paths.append(path)
+            except OSError:
+                paths.append(path)
+    finally:
+        os.close(folder)
+    return paths
+
+
+def walk(
+    root: Path, start: str, globs: tuple[str, ...], known: Container[str] = ()
+) -> Iterator[tuple[str, int | None]]:
+    """Folders with their stamps, and files with None, from `start` down.
+
+    A folder's path ends in a slash, and the root's is empty. Folders that are `known` are named
+    with None and not entered. Links are never followed: their targets are either in the tree
+    anyway, or must not be read.
+    """
+    excluded = exclusion(globs)
+    folders = [start]
+    while folders:
+        folder = folders.pop()
+        try:
+            yield folder, settled_stamp((root / folder).stat())
+            with os.scandir(root / folder) as listing:
+                entries = list(listing)
+        except OSError:
+            continue
+        for entry in entries:
+            path = folder + entry.name
+            if excluded(path) or not entry.name.isprintable():
+                continue
+            if entry.is_file(follow_symlinks=False):
+                yield path, None
+            elif entry.is_dir(follow_symlinks=False):
+                if f"{path}/" in known:
+                    yield f"{path}/", None
+                else:
+                    folders.append(f"{path}/")

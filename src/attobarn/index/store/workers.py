@@ -1,0 +1,136 @@
+"""Scanning many files at once, in other processes.
+
+The workers are plain child processes: forking is not safe in a server with threads, and these
+end by themselves when the parent is killed. Each hands back a batch as a small database.
+"""
+
+import gc
+import marshal
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+from collections import deque
+from contextlib import closing, suppress
+from pathlib import Path
+
+from attobarn.errors import AttobarnError
+from attobarn.index.store import rows, schema
+from attobarn.index.store.schema import File
+
+MAX_WORKERS = 16
+MIN_BYTES_PER_WORKER = 400_000
+BATCH_BYTES = 500_000
+START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__}; {__name__}.serve()"
+
+
+def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
+    """Put the files' rows in the database."""
+    sizes = {file: _size(root / file.path) for file in files}
+    total = sum(sizes.values())
+    workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS, total // MIN_BYTES_PER_WORKER)
+    if workers < 2 or len(files) < 2:
+        rows.add_files(db, root, files)
+        return
+    batches = _batches(sizes, min(BATCH_BYTES, total // (8 * workers)))
+    lock = threading.Lock()
+    failures: list[BaseException] = []
+
+    def feed() -> None:
+        try:
+            _feed(db, lock, root, batches)
+        except BaseException as error:
+            failures.append(error)
+            batches.clear()
+
+    db.execute("ATTACH ':memory:' AS batch")
+    threads = [threading.Thread(target=feed) for _ in range(workers)]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        batches.clear()
+        for thread in threads:
+            if thread.is_alive():
+                thread.join()
+        db.execute("DETACH batch")
+    if failures:
+        raise failures[0]
+
+
+def _size(path: Path) -> int:
+    try:
+        return min(path.lstat().st_size, rows.MAX_SOURCE_BYTES)
+    except OSError:
+        return 0
+
+
+def _batches(sizes: dict[File, int], limit: int) -> deque[list[File]]:
+    """Runs of files, the heaviest first so that no worker is left with it at the end."""
+    batches: list[list[File]] = [[]]
+    weights = [0]
+    # Files for ctags go together, so that it is started only a few times.
+    for file in sorted(sizes, key=lambda file: not rows.CTAGS_FILES.search(file.path)):
+        if batches[-1] and weights[-1] + sizes[file] > limit:
+            batches.append([])
+            weights.append(0)
+        batches[-1].append(file)
+        weights[-1] += sizes[file]
+    # Otherwise in order of id, in which the database takes rows fastest.
+    order = sorted(range(len(batches)), key=lambda n: -(weights[n] // (limit + 1)))
+    return deque(batches[n] for n in order)
+
+
+def _feed(
+    db: sqlite3.Connection, lock: threading.Lock, root: Path, batches: deque[list[File]]
+) -> None:
+    command = [sys.executable, "-P", "-S", "-c", START, *sys.path]
+    # In a session of its own, Ctrl-C reaches only the parent, which then lets it end.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+    ) as worker:
+        requests, replies = worker.stdin, worker.stdout
+        assert requests and replies
+
+        def send() -> list[File]:
+            try:
+                batch = batches.popleft()
+            except IndexError:
+                return []
+            with suppress(BrokenPipeError):
+                marshal.dump((str(root), [tuple(file) for file in batch]), requests)
+                requests.flush()
+            return batch
+
+        batch = send()
+        while batch:
+            try:
+                content = marshal.load(replies)
+            except (EOFError, ValueError):
+                raise AttobarnError(
+                    f"the scanner died, perhaps out of memory, in {root} at one of "
+                    f"{', '.join(file.path for file in batch[:5])}; exclude that file"
+                ) from None
+            batch = send()
+            with lock:
+                db.deserialize(content, name="batch")
+                for table in schema.TABLES:
+                    db.execute(f"INSERT INTO main.{table} SELECT * FROM batch.{table}")
+
+
+def serve() -> None:
+    """A worker's life: answer batches until there are no more."""
+    gc.disable()  # Syntax trees are millions of objects with no cycles.
+    gc.freeze()
+    with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
+        while True:
+            root, batch = marshal.load(sys.stdin.buffer)
+            with closing(sqlite3.connect(":memory:", autocommit=True)) as db:
+                schema.create_tables(db)
+                rows.add_files(db, Path(root), map(File._make, batch))
+                marshal.dump(db.serialize(), replies)
+            replies.flush()
+            gc.collect()
