@@ -7,9 +7,6 @@ from importlib import import_module
 
 from attobarn.index.languages.base import Scan
 
-# Raise this when a scanner's output changes, so that stored scans are made again.
-VERSION = 1
-
 # Each is a module here, imported when first needed, with `scan(text, suffix) -> Scan | None`.
 # Where two share a suffix, the first gives None for a file that is not its own.
 LANGUAGES = {

@@ -13,14 +13,16 @@ from attobarn.index.languages.source import (
     Source,
     comment_text,
     nested,
-    split,
 )
 
 BRACE = re.compile(r"[{}]")
 PARENS = nested("(", ")", 10, never=";")
-HEAD = re.compile(rf"\s*+((?:[^;{{}}(]++|{PARENS}|\()*+)")
+HEAD = re.compile(rf"(?:[^;{{}}(]++|{PARENS}|\()*+")
 OPERATOR = re.compile(
-    r"operator(?<!\woperator)\b\s*+(?:\(\s*+\)|[^\w\s(][^\s(]{0,40}+|[^(;]{1,100}+(?<!\s)|[^(;]{1,100}(?<!\s))"
+    r"""operator(?<!\woperator)\b\s*+
+    (?:\(\s*+\) | ""\s*+\w++ | (?:new|delete)\b(?:\s*+\[\s*+\])? | \[\s*+\] | [-+*/%^&|~!=<>,]{1,3}+
+    | [^(;]{1,200}(?<!\s))""",
+    re.VERBOSE,
 )
 GROUP = re.compile(
     rf"{PARENS}|{nested('[', ']', 4)}|{nested('{', '}', 8)}|<(?<!<<)(?![<=])"
@@ -32,21 +34,22 @@ LEAD = re.compile(
     r"""(?:\s*+(?:(?:public|protected|private|signals|Q_SIGNALS)(?:\s++\w++)?\s*+:(?!:)
     | \w++\s*+\(\ *+\)(?=\s*+(?!(?:const|noexcept|override|final|throw|try|requires)\b)
         (?![A-Z_\d]++\s*+(?:$|[:=]))[A-Za-z_~])
-    | [A-Z][A-Z\d]*+_[A-Z\d_]*+(?=\s*+\n\s*\n|\s++(?:namespace|class|struct|enum|union|using
+    | [A-Z][A-Z\d]*+_[A-Z\d_]*+(?=\ *+\n\ *+(?:\n|[A-Z_\d]++\()|\s++(?:namespace|class|struct|enum|union|using
         |typedef|template|extern|public|protected|private)\b)
     ))*+\s*+""",
     re.VERBOSE,
 )
 NAMESPACE = re.compile(r'(?:inline\s++)?namespace\b\s*+([\w:]*+)[^=]*+|extern\s*+"++\s*+')
 RECORD = re.compile(
-    r"((?:\w++\s++)*?)(class|struct|union|enum)\b(?:\s++(?:class|struct)\b)?"
-    r"((?:[\w\s]++|::|\( *+\)(?=\s*+\w))*+)(?::(.*+))?",
+    r'((?:[\w"]++\s++)*?)(class|struct|union|enum)\b(?:\s++(?:class|struct)\b)?'
+    r"((?:\s++|[A-Z_][A-Z\d_]++\( *+\)(?=\s*+(?!const|override|final|noexcept)\w)|"
+    r"\w++|::)*+)(?::(.*+))?",
     re.DOTALL,
 )
 # A qualified name, read backwards from its end.
 LAST_NAME = re.compile(r"[\s)]*+(\w++(?:\s*+~)?(?:\s*+::\s*+\w++)*+)")
 POINTER = re.compile(
-    r"\(\s*+(?:\w++\s*+::\s*+|[A-Z_]++\s++(?=\*\w++\)\s*+\())?[*&][\s*]*+(?:const\s++)?([\w:]++)\s*+([)\[(])"
+    r"\(\s*+(?:(?:\w++\s*+::\s*+)++|[A-Z_]++\s++(?=\*\w++\)\s*+\())?[*&][\s*]*+(?:const\s++)?([\w:]++)\s*+([)\[(])"
 )
 DECLARATOR = re.compile(r"(?:[^=\[{(:]++|::)*+")
 INITIALISERS = re.compile(r"\)[\w\s]*+:(?!:)")
@@ -57,9 +60,12 @@ ARGUMENT = re.compile(r'\(\s*+[-\d".]')
 USING = re.compile(r"using\s++(?:(namespace)\s++|typename\s++)?([\w:]++)\s*+(=)?")
 NOT_A_DEFINITION = re.compile(
     r"(?:template\s++)?(?:friend|static_assert|namespace|return)\b"
-    r"|(?:template\s++)?(?:class|struct|union|enum(?:\s++class)?)\s++[\w:]++\s*+$"
+    r"|(?:\w++\s++){0,3}?(?:class|struct|union|enum)\s++[\w:]++\s*+$"
 )
-WORD = re.compile(r"\s*+(\w++)")
+LOCAL_TYPE = re.compile(
+    r"[;{}](?=\s*+(?:typedef\b|using\b|(?:static\s++)?(?:struct|class|union|enum)\b[\w\s]*+(?:\{|:[^:])))"
+)
+ENUMERATOR = re.compile(r"(\w++)[^,]*+")
 MACRO = re.compile(r"\s*+((\w++)(?:\([^()]*+\))?)\s*+")
 NOT_BASES = re.compile(r"\b(?:public|protected|private|virtual)\b|\s|\.\.\.")
 
@@ -143,23 +149,31 @@ class Reader:
 
     def block(self, offset: int, end: int, scope: Scope) -> None:
         """Read the declarations of a file, a namespace or a class."""
+        while offset < end:
+            offset = self.statement(offset, end, scope)
+
+    def statement(self, offset: int, end: int, scope: Scope) -> int:
+        """Read one declaration, and give the offset after it."""
         code = self.source.code
-        while offset < end and (found := HEAD.match(code, offset, end)):
-            start, stop = found.span(1)
-            flat = flatten(found[1])
-            old = "(" in flat and not scope.is_class and self.old_style(start, flat)
-            lead = 0 if old else len(flat) - len(LEAD.sub("", flat, count=1))
-            if lead:
-                offset = start + len(flat[:lead].rstrip())
-            head = Head(start + lead, flat[: old or None][lead:], offset)
-            if old:
-                offset = self.braced(head, code.index("{", stop), end, scope)
-            elif code.startswith("{", stop, end):
-                offset = self.braced(head, stop, end, scope)
-            else:
-                if head.flat:
-                    self.declaration(head, scope)
-                offset = stop + 1
+        stop = self.stop(offset, end)
+        written = code[offset:stop].lstrip()
+        if not written and not code.startswith("{", stop):
+            return stop + 1
+        start, flat = stop - len(written), flatten(written)
+        if "(" in flat and not scope.is_class and (length := self.old_style(start, flat)):
+            return self.braced(
+                Head(start, flat[:length], offset), code.index("{", stop), end, scope
+            )
+        if (lead := LEAD.match(flat)) and lead[0]:
+            offset, start, flat = (
+                start + len(lead[0].rstrip()),
+                start + lead.end(),
+                flat[lead.end() :],
+            )
+        if code.startswith("{", stop, end):
+            return self.braced(Head(start, flat, offset), stop, end, scope)
+        self.declaration(Head(start, flat, offset), scope)
+        return stop + 1
 
     def old_style(self, start: int, flat: str) -> int:
         """The length of the heading, if this is `f(a, b) int a, b; {`, as C had it before 1989."""
@@ -169,7 +183,10 @@ class Reader:
     def braced(self, head: Head, brace: int, end: int, scope: Scope) -> int:
         """Read what has a body or a braced value, and give the offset after it."""
         close = min(self.closing.get(brace, end), end)
-        if scope.depth > MAX_NESTING or not head.flat:
+        if scope.depth > MAX_NESTING:
+            return close + 1
+        if not head.flat:  # An unnamed ROOT macro.
+            read_body(self.source, self.scan, scope.name, (brace, brace), (brace, close))
             return close + 1
         if found := NAMESPACE.fullmatch(head.flat):
             if found[1]:
@@ -197,6 +214,10 @@ class Reader:
                 close = min(self.closing.get(brace, brace), end)
         caller = self.add(head, name, "function", at, scope)
         read_body(self.source, self.scan, caller, (opening, head.end), (body, close))
+        # Of a function's own declarations, only its types are listed.
+        offset = brace
+        while local := LOCAL_TYPE.search(self.source.code, offset, close):
+            offset = self.statement(local.end(), close, Scope(caller, False, scope.depth + 1)) - 1
         return close + 1
 
     def function(self, head: Head) -> tuple[str, int, int] | None:
@@ -240,10 +261,10 @@ class Reader:
             self.add(head, name, kind, head.start + at, scope, tuple(filter(None, bases)))
         if kind == "enum":
             holder = scope.join(inner)
-            for span in split(code, *body):
-                if word := WORD.match(code, *span):
-                    line, signature = self.source.line(word.start(1)), self.source.show(*span)
-                    self.scan.symbols.append(Symbol(word[1], holder, "enumerator", line, signature))
+            for word in ENUMERATOR.finditer(flatten(code[slice(*body)])):
+                first, last = body[0] + word.start(), body[0] + word.end()
+                line, signature = self.source.line(first), self.source.show(first, last)
+                self.scan.symbols.append(Symbol(word[1], holder, "enumerator", line, signature))
         else:
             self.block(*body, Scope(scope.join(inner), True, scope.depth + 1))
         if code.startswith("{", stop, end) and "=" not in after:

@@ -2,7 +2,7 @@
 
 import re
 
-SAMPLE = 50_000
+SAMPLE = 10_000
 FIXED_SUFFIXES = (".f", ".for", ".f77", ".ftn")
 
 FREE_SIGN = re.compile(r"\n {0,4}(?![cCdD](?<=\n.))[a-zA-Z]{3}|& *+\n(?! {5}\S)")
@@ -16,9 +16,10 @@ C_SIGN = re.compile(r"[;{}][ \t]*+\n|\n[ \t]*+(?://|/\*)|<\?php")
 
 # Comment lines, blank lines, directives and continuation marks all join the line before them.
 DIRECTIVE = r"\#(?:[^\n\\]++|\\\n?)*+"
-FIXED_JOIN = re.compile(
-    rf"(\n(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&))"
+JOINED = (
+    rf"\n(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&)"
 )
+FIXED_JOIN = re.compile(f"({JOINED}(?:{JOINED})*+)")
 FIXED_NOT_CODE = re.compile(r"""('[^'\n]*+'|"[^"\n]*+"|![^\n\r]*+|&)""")
 GAP = rf"[ \t]*+(?:![^\n]*+)?\n(?:[ \t]*+(?:![^\n]*+|{DIRECTIVE})?\n)*+[ \t]*+&?"
 FREE_NOT_CODE = re.compile(
@@ -35,9 +36,10 @@ LONG = re.compile(r"(?<=\n)([^\n]{72})([^\n]++)")
 def is_fortran(text: str, suffix: str) -> bool:
     """Whether an include file, which could as well be C, is Fortran."""
     sample = text[:SAMPLE]
-    if suffix == ".inc" and not C_SIGN.search(sample):
-        return True
-    return ";\n" not in sample and FORTRAN_SIGN.search(sample) is not None
+    if suffix == ".h" and sample.count(";\n") > 3:
+        return False
+    fortran, c = len(FORTRAN_SIGN.findall(sample)), len(C_SIGN.findall(sample))
+    return fortran > c or (suffix == ".inc" and not c)
 
 
 def is_fixed(text: str, suffix: str) -> bool:

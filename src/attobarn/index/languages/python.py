@@ -4,6 +4,7 @@ This reads statements by pattern. `ast` would take several times as long, and re
 newer Python and a file that is half edited. The tests hold it to what `ast` finds.
 """
 
+import builtins
 import codecs
 import keyword
 import re
@@ -28,12 +29,13 @@ STRING = "|".join(
 NOT_CODE = re.compile(rf"({STRING}|#[^\n]*+|\\\n)")
 FIELD = re.compile(r"\{\{|\{([^{}\n#\\]*+)\}")
 GROUP = nested("([{", ")]}")
+OPERAND = rf"(?:[^\n;=(\[{{]++|{GROUP}|[(\[{{])*+"
 STATEMENT = re.compile(
     rf"""(?:[\s;]*\n(?P<indent>[ \t\f]*+)|[\s;]*+)
     (?: (?:async\ ++)?(?P<keyword>def|class|if|elif|else|for|while|try|except|finally|with)\b
         (?P<header>(?:[^\n:(\[{{]++|{GROUP}|:=|[(\[{{])*+):?
-      | (?P<left>(?:[^\n;=(\[{{]++|{GROUP}|[(\[{{])*+)
-        (?:=(?P<right>(?:[^\n;(\[{{]++|{GROUP}|[(\[{{])*+))? )""",
+      | (?P<left>(?P<name>[\w.]++)\ *+(?==(?!=))|{OPERAND})
+        (?:=(?P<right>{OPERAND}(?P<more>=(?:{OPERAND}=?)*+)?))? )""",
     re.VERBOSE,
 )
 NAME = re.compile(r"\s*+(\w+)")
@@ -45,12 +47,18 @@ ALIAS = re.compile(r"([\w.]++|\*)(?:\s++as\s++(\w+))?")
 ANNOTATED = re.compile(r"([^\W\d][\w.]*+) *+:")
 TARGET = re.compile(rf"(?<![\w.])([^\W\d][\w.]*+)(?:\s*+{nested('([', ')]', 4)}[\w.]*+)*+")
 LAMBDA = re.compile(r"\s*+lambda\b")
+LOOP = re.compile(r" *+(?:\w++ *+, *+)?(\w++) ++(?=in )")
 EQUALS = r"(?<![=!<>:])=(?!=)"
 CONSTRUCTED = re.compile(rf"\s*+([^\W\d][\w.]*+) *+{nested('(', ')', 8)}\s*+(?:as +(\w+) *)?")
 TYPED = re.compile(r"[(,]\s*+(\w++)\s*+:")
 TYPE = re.compile(r"""\s*+["']?(?:(?:\w+\.)?Optional\[["']?)?([^\W\d][\w.]*+)(?!\[)""")
-CALLEE = re.compile(r"\( *+([\w.]++(?:(?<=\.)\)[\w., ]{0,80}+\(repus\b)?+(?: ++(?:fed|ssalc)\b)?+)")
+# `a.b.f(`, read backwards. It takes in a `super()` or a `def` before the name.
+CALLEE = re.compile(
+    r"\( *+(\w++(?:\s*+\.\s*+\w*+)*+(?:(?<=[.\s])\)[\w.,\s]{0,160}+\(repus\b| ++(?:fed|ssalc)\b)?+)"
+)
+BUILT_IN = frozenset(dir(builtins))
 KEYWORDS = frozenset(keyword.kwlist)
+NOT_CALLED = KEYWORDS | {"super", ""}
 
 
 def scan(text: str, suffix: str) -> Scan:
@@ -93,11 +101,13 @@ def unescape(escape: re.Match[str]) -> str:
 class Scope:
     """The module, a class or a function, while its body is being read."""
 
-    def __init__(self, name: str, kind: str, indent: int) -> None:
+    def __init__(self, name: str, kind: str, indent: int, outer: "Scope | None" = None) -> None:
         self.name = name
         self.kind = kind
         self.indent = indent
+        self.outer = outer
         self.spans: list[Span] = []
+        self.values: dict[str, list[Span]] = {}  # What was assigned to each name.
         self.instance = ""  # What a method calls its object, with the dot,
         self.owner = ""  # and that object's class.
 
@@ -118,7 +128,7 @@ class Reader:
         self.scan.doc = self.docstring(0)
         column = 0
         for statement in STATEMENT.finditer(self.source.code):
-            indent, word, header, left, right = statement.groups()
+            indent, word, header, left, name, right, more = statement.groups()
             if indent is not None:
                 column = len(indent.lstrip("\f").expandtabs())
                 while column <= stack[-1].indent:
@@ -129,9 +139,19 @@ class Reader:
                 self.define(statement, column)
                 continue
             if keys.next < statement.end():
-                keys.read(scope.name, *statement.span())
-            if word == "for":
-                keys.loop(scope.name, *statement.span("header"))
+                keys.read(scope.name, scope.values, *statement.span())
+            if name and not more:
+                if scope.kind == "function" and "." not in name and "lambda" not in right:
+                    scope.values.setdefault(name, []).append(statement.span("right"))
+                else:
+                    self.bind(scope, name, statement.start("name"), statement.span("right"))
+                    if name == "__all__":
+                        self.imports(scope, statement)
+            elif word == "for":
+                if loop := LOOP.match(self.source.code, *statement.span("header")):
+                    scope.values.setdefault(loop[1], []).append(
+                        (loop.end(), statement.end("header"))
+                    )
             elif word == "with":
                 if (made := CONSTRUCTED.fullmatch(header)) and made[2]:
                     self.scan.bindings.append(Binding(scope.name, made[2], made[1]))
@@ -149,6 +169,7 @@ class Reader:
             self.switch(len(self.source.code))
             stack.pop()
         self.calls()
+        self.scan.bindings[:] = dict.fromkeys(self.scan.bindings)
         return self.scan
 
     def switch(self, offset: int) -> None:
@@ -178,7 +199,7 @@ class Reader:
         name = named[1][:MAX_NAME]
         kind = "method" if outer.kind == "class" else "function"
         kind = "class" if statement["keyword"] == "class" else kind
-        scope = Scope(f"{outer.name}.{name}" if outer.name else name, kind, column)
+        scope = Scope(f"{outer.name}.{name}" if outer.name else name, kind, column, outer)
         opening = source.code.find("(", start, end) + 1
         bases: tuple[str, ...] = ()
         if kind == "class" and opening:
@@ -227,7 +248,7 @@ class Reader:
             return
         if right is None:
             return
-        if "=" in right and not LAMBDA.match(right):
+        if statement["more"] and not LAMBDA.match(right):
             *targets, value = split(code, start, end, EQUALS)
         for target in targets:
             written = code[slice(*target)].strip()
@@ -246,7 +267,7 @@ class Reader:
         """Record `name = value`, and say in which scope which name was bound."""
         holder, kind = scope.name, {"module": "variable", "class": "attribute"}.get(scope.kind)
         if "." not in name:
-            self.keys.assign(holder, name, *value)
+            scope.values.setdefault(name, []).append(value if value[0] >= 0 else (offset, offset))
         elif scope.instance and name.startswith(scope.instance) and name.count(".") == 1:
             holder, name = scope.owner, name.removeprefix(scope.instance)
             kind = None if (holder, name) in self.attributes else "instance_attribute"
@@ -261,9 +282,14 @@ class Reader:
                 signature, long = self.source.assignment(signature, *value)
             line = self.source.line(offset)
             self.scan.symbols.append(Symbol(name, holder, kind, line, signature, value=long))
-        if value[0] >= 0 and (made := CONSTRUCTED.fullmatch(self.source.code, *value)):
-            self.scan.bindings.append(Binding(holder, name, made[1]))
+        if value[0] >= 0 and (scope.kind != "function" or holder != scope.name):
+            self.construct(holder, name, value)
         return holder, name
+
+    def construct(self, scope: str, name: str, value: Span) -> None:
+        made = CONSTRUCTED.fullmatch(self.source.code, *value)
+        if made and made[1] not in BUILT_IN and made[1] not in KEYWORDS:
+            self.scan.bindings.append(Binding(scope, name, made[1]))
 
     def imports(self, scope: Scope, statement: re.Match[str]) -> None:
         """Read an import, or a statement that sets or extends `__all__`."""
@@ -289,10 +315,21 @@ class Reader:
     def calls(self) -> None:
         for scope in self.scopes:
             for callee, line, n in self.source.callees(CALLEE, scope.spans):
-                if callee.startswith("super("):
-                    callee = "super()" + callee.partition(")")[2]
-                elif callee[0] == ".":
-                    callee = "?" + callee
-                elif callee in KEYWORDS or " " in callee or callee[0].isdigit():
+                if not callee.isidentifier():
+                    if callee.startswith(("def ", "class ")):
+                        continue
+                    callee = "".join(callee.split())
+                    if callee.startswith("super("):
+                        callee = "super()" + callee.partition(")")[2]
+                    elif callee[0] == "." or callee[0].isdigit():
+                        callee = "?." + callee.partition(".")[2]
+                if callee.rpartition(".")[2] in NOT_CALLED:
                     continue
                 self.scan.calls.append(Call(scope.name, callee, line, n))
+                # A local variable's class matters only if something is called on it.
+                receiver, holder = callee.partition(".")[0], scope
+                while holder.outer and receiver not in holder.values:
+                    holder = holder.outer
+                if holder.kind == "function":
+                    for value in holder.values.pop(receiver):
+                        self.construct(holder.name, receiver, value)

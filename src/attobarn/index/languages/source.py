@@ -76,7 +76,7 @@ class Source:
         stop = min(end, start + 20 * limit)
         code = self.code[start:stop]
         shown = " ".join(code.split())
-        if len(shown) != len(code):
+        if "\n" in code:
             shown = LOOSE.sub("", shown)
         if '"' in code:
             strings = STRINGS.finditer(self.code, start, stop)
