@@ -3,11 +3,14 @@
 import itertools
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+MODELS = ("small", "models/large")
 _call_numbers = itertools.count(1)
 
 
@@ -55,6 +58,17 @@ def events(*chunks, done=True):
     return Fault(200, {"Content-Type": "text/event-stream"}, body)
 
 
+def held(first, release, rest):
+    """A stream that stops after the delta `first`, until the event `release` is set."""
+
+    def chunks():
+        yield chunk(first)
+        release.wait()
+        yield chunk({"content": rest}, "stop", usage=USAGE)
+
+    return Fault(200, body=chunks())
+
+
 def _halves(text):
     return text[: len(text) // 2], text[len(text) // 2 :]
 
@@ -81,9 +95,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         known = self.headers["Authorization"] == f"Bearer {self.server.owner.key}"
         self.send_response(404 if self.path != "/v1/models" else 200 if known else 401)
-        self.send_header("Content-Length", "2")
+        body = json.dumps({"data": [{"id": name} for name in MODELS] if known else None}).encode()
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(b"{}")
+        self.wfile.write(body)
 
     def do_POST(self):
         owner = self.server.owner
@@ -102,6 +117,8 @@ class _Handler(BaseHTTPRequestHandler):
             answer = _response(answer, request)
         if answer.drop:
             return
+        if isinstance(answer.body, Iterator):
+            return self._trickle(answer.body)
         body = answer.body if isinstance(answer.body, str | bytes) else json.dumps(answer.body)
         body = body.encode() if isinstance(body, str) else body
         headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
@@ -113,6 +130,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
         except ConnectionError:
             pass  # Tests kill clients in the middle of a call.
+
+    def _trickle(self, chunks):
+        with suppress(ConnectionError):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for item in chunks:
+                self.wfile.write(f"data: {json.dumps(item)}\n\n".encode())
 
     def log_message(self, *arguments):
         pass

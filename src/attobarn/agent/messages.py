@@ -18,6 +18,7 @@ ELIDED_OUTPUT = 400
 ELIDED_PROSE = 2000
 UNANSWERED = 20000  # characters of a message that got no reply, perhaps for being too long
 EARLIER_MESSAGES = 8000
+KEPT_WHOLE = ("load_skill",)  # Their results are instructions.
 
 
 def data_url(image: bytes) -> str:
@@ -93,7 +94,8 @@ def _exchange(turn: Turn, advice: str, elide: bool, image_url: ImageUrl | None) 
     parts: list[Message] = []
     for index, call in enumerate(turn.calls):
         result = turn.results[index]
-        text = shorten(result.text, ELIDED_OUTPUT) if elide else result.text
+        cut = elide and call.name not in KEPT_WHOLE
+        text = shorten(result.text, ELIDED_OUTPUT) if cut else result.text
         if not image_url:
             text = _join(text, _unseen(result.images))
         elif result.images and elide:

@@ -23,6 +23,15 @@ class LazyGroup(click.Group):
         command: click.Command = getattr(import_module(f"attobarn.cli.{module}"), attribute)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.lazy and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from attobarn.files import suggest
+
+            ctx.fail(f"No such command {args[0]!r}{suggest(args[0], list(self.lazy))}")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, line) for name, (_, line) in self.lazy.items()])

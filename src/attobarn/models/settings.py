@@ -121,6 +121,12 @@ def variable(provider: str, suffix: str) -> str:
     return f"{re.sub(r'[^A-Z0-9]', '_', provider.upper())}_{suffix}"
 
 
+def key_variable(name: str, provider: Provider, env: dict[str, str]) -> str:
+    usual = provider.api_key_env or variable(name, "API_KEY")
+    other = OTHER_KEY_NAMES.get(usual, usual)
+    return other if usual not in env and other in env else usual
+
+
 def key_names() -> set[str]:
     """Every environment variable that may hold a provider's key."""
     named = {p.api_key_env or variable(name, "API_KEY") for name, p in providers().items()}
@@ -160,9 +166,7 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     if base_url and not re.match(r"https?://[^\s/]", base_url):
         raise UsageError(f"{name}'s base_url or {url_name} must begin with http:// or https://.")
 
-    key_name = provider.api_key_env or variable(name, "API_KEY")
-    if key_name not in env and OTHER_KEY_NAMES.get(key_name) in env:
-        key_name = OTHER_KEY_NAMES[key_name]
+    key_name = key_variable(name, provider, env)
     key = env.get(key_name, provider.api_key_default)
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_name} holds a line break or a non-ASCII character. Set it again.")

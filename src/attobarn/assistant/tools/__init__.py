@@ -1,0 +1,1 @@
+"""The tools that only the everyday agent has."""

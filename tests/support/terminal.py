@@ -1,0 +1,168 @@
+"""A user of the everyday agent: a home of their own, a scripted model, and a real terminal."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pexpect
+import pyte
+from support.model_server import ModelServer
+
+KEY = "test-key-0123456789"
+PROVIDERS = ("CBORG", "AMSC", "OPENAI", "GEMINI", "OLLAMA")
+PATIENCE = 120
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+@dataclass
+class Desk:
+    """The server gives the replies in `script` in turn; a function there gets the request."""
+
+    root: Path
+    script: list = field(default_factory=list)
+    release: threading.Event = field(default_factory=threading.Event)  # for held replies
+
+    def __post_init__(self):
+        self.home, self.work = self.root / "home", self.root / "work"
+        self.config = self.home / ".config/attobarn"
+        self.config.mkdir(parents=True)
+        self.work.mkdir()
+        self.server = ModelServer(self._respond, KEY)
+
+    def _respond(self, body):
+        from support.scripted import check_history
+
+        check_history(body["messages"])
+        entry = self.script.pop(0)
+        return entry(body) if callable(entry) else entry
+
+    def __enter__(self):
+        self.server.__enter__()
+        return self
+
+    def __exit__(self, *exception):
+        self.release.set()
+        self.server.__exit__(*exception)
+
+    @property
+    def env(self):
+        kept = {k: v for k, v in os.environ.items() if k in ("PATH", "LD_LIBRARY_PATH", "TMPDIR")}
+        own = {"HOME": str(self.home), "LANG": "C.UTF-8", "TERM": "xterm-256color"}
+        own |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        for name in PROVIDERS:
+            own |= {f"{name}_BASE_URL": self.server.url, f"{name}_API_KEY": KEY}
+        return kept | own
+
+    @property
+    def requests(self):
+        return self.server.requests
+
+    def told(self, number=-1):
+        """The last message of a request."""
+        return self.requests[number]["messages"][-1]["content"]
+
+    def offered(self, number=-1):
+        return {tool["function"]["name"] for tool in self.requests[number]["tools"]}
+
+    def call(self, *arguments, status=0, env=None, **options):
+        """Run attobarn in a process of its own, with no terminal."""
+        done = subprocess.run(
+            [sys.executable, "-m", "attobarn", *arguments],
+            **({"stdin": subprocess.DEVNULL} if not {"input", "stdin"} & set(options) else {}),
+            **options,
+            cwd=self.work,
+            env=self.env | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.call(*arguments, "--json", **options).stdout)
+
+    @contextmanager
+    def terminal(self, *arguments, rows=40, columns=100):
+        terminal = Terminal(arguments, self.work, self.env, rows, columns)
+        try:
+            yield terminal
+        finally:
+            terminal.child.close(force=True)
+
+
+class Terminal:
+    """attobarn on a pseudo-terminal, seen through a terminal emulator."""
+
+    def __init__(self, arguments, folder, env, rows, columns):
+        command = ["-m", "attobarn", *arguments]
+        self.child = pexpect.spawn(
+            sys.executable, command, cwd=folder, env=env, dimensions=(rows, columns)
+        )
+        self.child.delaybeforesend = None
+        self.screen = pyte.Screen(columns, rows)
+        self.screen.write_process_input = self.child.send
+        self.stream = pyte.ByteStream(self.screen)
+        self.raw = b""
+
+    @property
+    def text(self):
+        return "\n".join(line.rstrip() for line in self.screen.display)
+
+    def read(self):
+        """Take in what has come. False once the program has ended."""
+        try:
+            data = self.child.read_nonblocking(2**16, timeout=0.05)
+        except pexpect.TIMEOUT:
+            return True
+        except pexpect.EOF:
+            return False
+        self.raw += data
+        self.stream.feed(data)
+        return True
+
+    def wait(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert self.read() and time.monotonic() < deadline, self.text
+
+    def see(self, text):
+        self.wait(lambda: text in self.text)
+
+    def at(self, prompt):
+        """Wait until the cursor stands behind this prompt, with nothing typed."""
+        cursor = self.screen.cursor
+        self.wait(lambda: self.screen.display[cursor.y].strip() == prompt and cursor.x == 2)
+
+    def enter(self, keys, prompt="›"):
+        """Type a line at a prompt, and wait until it is taken."""
+        self.at(prompt)
+        self.raw = b""
+        self.child.send(keys + "\r")
+        self.wait(lambda: b"\x1b[?2004l" in self.raw)
+
+    def status(self):
+        deadline = time.monotonic() + PATIENCE
+        while self.read():
+            assert time.monotonic() < deadline, self.text
+        return self.child.wait()
