@@ -1,0 +1,1 @@
+"""Campaigns: agents on many machines that share one search through a folder."""

@@ -1,0 +1,81 @@
+"""Jobs through the IRI Facility API, whose file system routes bring the outcome back."""
+
+import inspect
+import json
+from functools import cached_property
+from typing import Any
+
+from attobarn.campaign.backends.base import WORKER, Backend, Outcome, Sighting
+from attobarn.campaign.backends.remote import launch
+from attobarn.campaign.claims import Job
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import suggest
+from attobarn.hpc import iri
+from attobarn.hpc.errors import NotFound
+
+
+class Iri(Backend):
+    remote = True
+    ask_seconds = 10
+
+    @cached_property
+    def _facility(self) -> iri.Facility:
+        if not self.system.resource or not self.system.work_dir.startswith("/"):
+            raise UsageError('An IRI system needs a "resource", and an absolute "work_dir" there.')
+        # The address is the user's own setting, so that no shared file can redirect a token.
+        return iri.Facility()
+
+    def check(self) -> None:
+        states = {each.id: each.current_status for each in self._facility.resources()}
+        name = self.system.resource
+        if name not in states:
+            raise UsageError(f"IRI has no resource {name!r}{suggest(name, list(states))}")
+        if states[name] == "down":
+            raise AttobarnError(f"IRI says that {name} is down.")
+        self._facility.jobs(name)
+
+    def start(self, job: Job, request: dict[str, Any]) -> str:
+        bucket, folder = self.system.buckets[job.bucket], self._folder(job)
+        program = f"{inspect.getsource(launch)}\nimport sys; launch(*sys.argv[1:])"
+        spec = iri.JobSpec(
+            executable=self.system.python or "python3",
+            arguments=["-c", program, WORKER.read_text(), json.dumps(request), folder],
+            directory=self.system.work_dir,
+            name=f"attobarn-{job.id}",
+            stdout_path=f"{folder}.out",
+            stderr_path=f"{folder}.err",
+            resources=iri.Resources(node_count=job.nodes),
+            attributes=iri.Attributes(
+                duration=job.limit, queue_name=bucket.queue, account=bucket.account
+            ),
+        )
+        return self._facility.submit(self.system.resource, spec, key=job.id).id
+
+    def look(self, job: Job, handle: str) -> Sighting:
+        found = self._find(job, handle)
+        if found and not found.ended:
+            return "live"
+        if not found and not handle:
+            return "absent"
+        try:
+            path = f"{self._folder(job)}/outcome.json"
+            storage = self.system.file_resource or self.system.resource
+            return Outcome.model_validate_json(self._facility.read(storage, path))
+        except NotFound:
+            state = found.state if found else "forgotten"
+            return Outcome(error=f"The job is {state}, with no outcome. See {job.id}.err there.")
+
+    def cancel(self, job: Job, handle: str) -> None:
+        if found := self._find(job, handle):
+            self._facility.cancel(self.system.resource, found.id)
+
+    def _find(self, job: Job, handle: str) -> iri.Job | None:
+        if not handle:
+            return self._facility.find(self.system.resource, f"attobarn-{job.id}")
+        try:
+            return self._facility.status(self.system.resource, handle)
+        except NotFound:
+            return None
+
+    def _folder(self, job: Job) -> str:
+        return f"{self.system.work_dir.rstrip('/')}/{job.id}"

@@ -1,0 +1,61 @@
+"""Jobs submitted with sbatch. The compute nodes must see the shared folder."""
+
+import math
+import sys
+import time
+from typing import Any
+
+from attobarn.campaign.backends.base import Backend, Sighting, job_environment, job_folder, lay_out
+from attobarn.campaign.claims import Job
+from attobarn.hpc import slurm
+
+
+class Slurm(Backend):
+    settle_seconds = 60  # NFS may hide a new file for that long.
+    QUEUE_SECONDS = 30
+
+    _queue: dict[str, str] = {}
+    _listed = -math.inf
+
+    def check(self) -> None:
+        self._list()
+
+    def _list(self) -> None:
+        self._queue = {job.name: job.id for job in slurm.live_jobs()}
+        self._listed = time.monotonic()
+
+    def start(self, job: Job, request: dict[str, Any]) -> str:
+        bucket, folder = self.system.buckets[job.bucket], job_folder(self.campaign, job)
+        chosen = {
+            "job-name": _name(job),
+            "chdir": folder,
+            "nodes": job.nodes,
+            "ntasks-per-node": request["target"]["ppn"],
+            "time": job.limit and math.ceil(job.limit / 60),
+            "account": bucket.account,
+            "partition": bucket.queue,
+        }
+        options = [f"--{name}={value}" for name, value in chosen.items() if value]
+        handle = slurm.submit(
+            [self.system.python or sys.executable, *lay_out(folder, request)],
+            [*bucket.options, *options, "--no-requeue"],
+            log=folder / "log",
+            env=job_environment(),
+        )
+        self._queue = self._queue | {_name(job): handle}
+        return handle
+
+    def look(self, job: Job, handle: str) -> Sighting:
+        """One squeue serves all jobs. A job that ends well is seen sooner, by its outcome."""
+        stale = time.monotonic() - self._listed > self.QUEUE_SECONDS
+        if stale or (not handle and _name(job) not in self._queue):
+            self._list()
+        return "live" if _name(job) in self._queue else "absent"
+
+    def cancel(self, job: Job, handle: str) -> None:
+        self._list()
+        slurm.cancel([self._queue[_name(job)]] if _name(job) in self._queue else [])
+
+
+def _name(job: Job) -> str:
+    return f"attobarn-{job.id}"

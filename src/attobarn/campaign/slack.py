@@ -1,0 +1,248 @@
+"""Slack: posting, answering and taking instructions. Nothing here can stop a run."""
+
+import html
+import os
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from attobarn.campaign import secretary
+from attobarn.campaign.background import Background
+from attobarn.campaign.claims import link_new
+from attobarn.campaign.config import Slack
+from attobarn.campaign.folder import Campaign
+from attobarn.campaign.messages import tell
+from attobarn.campaign.runs import OwnRun, find_runs, live_runs, request_stop
+from attobarn.campaign.status import status, summary
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import write_atomic
+from attobarn.models import Model
+
+TOKEN, WEBHOOK, ADDRESS = "SLACK_BOT_TOKEN", "SLACK_WEBHOOK_URL", "SLACK_API_URL"
+POST_SECONDS = 1
+FAREWELL_SECONDS = 10
+MAX_WAITING = 100
+MAX_CHARACTERS = 3500
+PLAIN = {"unfurl_links": False, "unfurl_media": False, "mrkdwn": False, "parse": "none"}
+HELP = "Ask me a question, or write `tell [RUN:] TEXT`, `drain [RUN]` or `stop RUN`."
+
+
+def disarm(text: str) -> str:
+    """Text that can neither ping nor link. Slack links bare addresses, so those are broken."""
+    text = re.sub(r"(?<=\w)(?=://|\.[^\W\d_]{2})|(?<=[@#])(?=\w)", "\u200b", text[:MAX_CHARACTERS])
+    return html.escape(text.encode(errors="replace").decode(), quote=False)
+
+
+class Bridge:
+    """Every run posts for itself. The oldest live one also reads the channel."""
+
+    def __init__(
+        self, campaign: Campaign, run: OwnRun, model: Model, say: Callable[[str], None]
+    ) -> None:
+        self._campaign, self._run, self._model, self._say = campaign, run, model, say
+        self._settings = campaign.config.slack or Slack()
+        self._token = os.environ.get(TOKEN, "").strip() if self._settings.channel else ""
+        self._webhook = os.environ.get(WEBHOOK, "").strip() if campaign.config.slack else ""
+        self._outbox: deque[tuple[str, str | None]] = deque(maxlen=MAX_WAITING)
+        self._questions: deque[tuple[str, str]] = deque(maxlen=MAX_WAITING)
+        self._sending = threading.Lock()
+        self._quiet_until = {"post": 0.0, "read": 0.0}
+        self._trouble = {"post": "", "read": ""}
+        # Kept between attempts, so that a 429 in the middle of the pages loses no ground.
+        self._cursor: str | None = None
+        self._pages: list[dict[str, Any]] = []
+        self._folder = campaign.site / "chat"
+
+    def start(self, background: Background) -> None:
+        if not (self._token or self._webhook):
+            if self._campaign.config.slack:
+                self._say(f"Slack is off: set {TOKEN} and a channel, or {WEBHOOK}.")
+            return
+        meta, settings = self._run.meta, self._settings
+        self.post(f"started on {meta.system}, with {meta.model}")
+        chores = [(POST_SECONDS / 10, self._send), (settings.status_hours * 3600, self._report)]
+        if self._token:
+            if not any(run.meta.slack for run in live_runs(self._campaign)):
+                # What was said while no agent ran is not acted on.
+                write_atomic(self._folder / "position", f"{time.time():.6f}")
+            self._run.update(slack=True)
+            chores += [(settings.poll_seconds, self._read), (POST_SECONDS / 10, self._answer)]
+        for seconds, chore in chores:
+            background.every(seconds, chore, essential=False)
+
+    def post(self, text: str) -> None:
+        if self._token or self._webhook:
+            self._outbox.append((f"{self._run.meta.id}: {text}", None))
+
+    def finish(self, text: str) -> None:
+        """Send what waits, unless Slack is down or slow."""
+        self.post(text)
+        deadline = time.monotonic() + FAREWELL_SECONDS
+        while self._outbox and max(time.monotonic(), self._quiet_until["post"]) < deadline:
+            time.sleep(max(self._quiet_until["post"] - time.monotonic(), 0))
+            self._send()
+            if self._trouble["post"]:
+                return
+
+    @cached_property
+    def _client(self) -> Any:
+        from slack_sdk import WebClient
+
+        address = os.environ.get(ADDRESS) or WebClient.BASE_URL
+        return WebClient(self._token, base_url=address, timeout=10, retry_handlers=[])
+
+    @cached_property
+    def _own_id(self) -> str:
+        return str(self._client.auth_test()["user_id"])
+
+    @contextmanager
+    def _attempt(self, what: str) -> Iterator[None]:
+        """Report a failure once, in words that hold no token, and leave Slack alone for a while."""
+        try:
+            yield
+        except Exception as error:
+            response = getattr(error, "response", None)
+            headers = {name.lower(): v for name, v in getattr(response, "headers", {}).items()}
+            if getattr(response, "status_code", 0) == 429:
+                self._quiet_until[what] = time.monotonic() + float(headers.get("retry-after", 60))
+                return
+            if what == "read":
+                self._cursor = None
+            data = getattr(response, "data", None)
+            cause = type(error).__name__ + (
+                f" {response.status_code}" if response is not None else ""
+            )
+            cause = str(data.get("error", cause))[:80] if isinstance(data, dict) else cause
+            if isinstance(error, ModuleNotFoundError):
+                cause = "it needs `pip install 'attobarn[slack]'`"
+            if cause != self._trouble[what]:
+                self._say(f"Slack: cannot {what} ({cause}). The campaign goes on.")
+            self._trouble[what] = cause
+            self._quiet_until[what] = time.monotonic() + 5 * self._settings.poll_seconds
+        else:
+            self._trouble[what] = ""
+
+    def _send(self) -> None:
+        """One post a second. Neighbours for the same thread go together; answers go first."""
+        with self._sending:
+            if not self._outbox or time.monotonic() < self._quiet_until["post"]:
+                return
+            waiting = list(self._outbox)
+            thread = next((thread for _, thread in waiting if thread), None)
+            batch, size = [], 0
+            for item in waiting:
+                if item[1] == thread and (
+                    (size := size + len(item[0]) + 1) < MAX_CHARACTERS or not batch
+                ):
+                    batch.append(item)
+            self._quiet_until["post"] = time.monotonic() + POST_SECONDS
+            with self._attempt("post"):
+                self._deliver(disarm("\n".join(text for text, _ in batch)), thread)
+                for item in batch:
+                    self._outbox.remove(item)
+
+    def _deliver(self, text: str, thread: str | None) -> None:
+        if self._token:
+            channel = self._settings.channel
+            self._client.chat_postMessage(channel=channel, text=text, thread_ts=thread, **PLAIN)
+            return
+        from slack_sdk.errors import SlackApiError
+        from slack_sdk.webhook import WebhookClient
+
+        hook = WebhookClient(self._webhook, timeout=10, retry_handlers=[])
+        if (reply := hook.send_dict({"text": text, **PLAIN})).status_code != 200:
+            raise SlackApiError("The webhook refused.", reply)
+
+    def _is_reader(self) -> bool:
+        here = [
+            run for run in live_runs(self._campaign) if run.folder.parent == self._run.folder.parent
+        ]
+        return next((run.meta.id for run in here if run.meta.slack), "") == self._run.meta.id
+
+    def _report(self) -> None:
+        if not self._token or self._is_reader():
+            self.post(summary(status(self._campaign)))
+
+    def _read(self) -> None:
+        if time.monotonic() < self._quiet_until["read"] or not self._is_reader():
+            return
+        with self._attempt("read"):
+            position, mention = self._folder / "position", f"<@{self._own_id}>"
+            if not self._cursor:
+                self._pages = []
+            while True:
+                page = self._client.conversations_history(
+                    channel=self._settings.channel,
+                    oldest=position.read_text(),
+                    cursor=self._cursor,
+                    limit=200,
+                )
+                self._pages += page["messages"]
+                self._cursor = page.get("response_metadata", {}).get("next_cursor") or None
+                if not self._cursor:
+                    break
+            for message in sorted(self._pages, key=lambda message: Decimal(message["ts"])):
+                if "user" in message and not message.keys() & {"bot_id", "subtype"}:
+                    self._handle(message, mention)
+                write_atomic(position, message["ts"])
+
+    def _handle(self, message: dict[str, Any], mention: str) -> None:
+        raw, stamp = str(message.get("text", "")), f"{Decimal(message['ts']):f}"
+        text = html.unescape(raw.replace(mention, "")).strip(" :,\n")
+        verb, rest = [*text.split(maxsplit=1), "", ""][:2]
+        verb = verb.lower().rstrip(":")
+        commands = verb in ("tell", "drain", "stop")
+        asks = verb in ("ask", "status", "best", "who") or text.endswith("?")
+        if not (commands or asks or mention in raw):
+            return
+        # Two runs may both think that they are the reader.
+        if not link_new(self._folder / stamp, self._run.meta.id.encode(), self._run.folder):
+            return
+        try:
+            if asks and not commands:
+                question = rest if verb == "ask" else text
+                if not (reply := secretary.usual_answer(self._campaign, question)):
+                    self._questions.append((question, message["ts"]))
+                    return
+            elif not text or verb == "help":
+                reply = HELP
+            else:
+                order = (verb, rest) if commands else ("tell", text)
+                reply = self._obey(*order, message["user"], stamp)
+        except AttobarnError as error:
+            reply = str(error)
+        self._outbox.append((reply, message["ts"]))
+
+    def _obey(self, verb: str, rest: str, user: str, stamp: str) -> str:
+        campaign, by = self._campaign, f"Slack user {user}"
+        if user not in self._settings.users:
+            raise UsageError(f'Only those under "slack.users" can instruct, and {user} is not.')
+        if verb == "tell":
+            name, colon, text = rest.partition(":")
+            ids = [run.meta.id for run in live_runs(campaign)]
+            named = bool(name and colon) and any(each.startswith(name) for each in ids)
+            told = tell(
+                campaign, text if named else rest, by=by, to=name if named else None, name=stamp
+            )
+            return f"Told {', '.join(told)}."
+        if verb == "stop" and not rest:
+            raise UsageError(f"Name a run, or `all`. {HELP}")
+        runs = find_runs(campaign, rest or "all")
+        for run in runs:
+            request_stop(campaign, run, drain=verb == "drain", by=by)
+        return f"Asked {', '.join(run.meta.id for run in runs)} to {verb}."
+
+    def _answer(self) -> None:
+        while self._questions:
+            question, thread = self._questions.popleft()
+            try:
+                reply = secretary.answer(self._campaign, question, lambda: self._model)
+            except AttobarnError as error:
+                reply = str(error)
+            self._outbox.append((reply, thread))

@@ -1,0 +1,99 @@
+"""Mirroring the sites' parts of the shared folder, each one way only, with Globus Transfer."""
+
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from itertools import permutations
+from typing import TYPE_CHECKING
+
+from attobarn.campaign.folder import Campaign
+from attobarn.errors import AttobarnError
+from attobarn.hpc.errors import NotFound
+from attobarn.stopping import pause
+
+if TYPE_CHECKING:
+    from attobarn.hpc.globus.transfer import Task, Transfer
+
+DEADLINE_HOURS = 1
+LEFT_OUT = ("*.partial", "talk", "work", "output", "chat")
+
+
+class Syncer:
+    def __init__(self, campaign: Campaign, alert: Callable[[str], None]) -> None:
+        self._campaign, self._alert = campaign, alert
+        self._active: dict[tuple[str, str], str] = {}
+        self._trouble: set[str] = set()
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _service(self) -> "Transfer":
+        from attobarn.hpc.globus.transfer import Transfer
+
+        return Transfer(retries=2)
+
+    def _routes(self) -> list[tuple[str, str]]:
+        """This site's part goes out, and each other's comes in."""
+        here = self._campaign.site.name
+        return [pair for pair in permutations(self._campaign.config.sites, 2) if here in pair]
+
+    def _submit(self, origin: str, target: str) -> str | None:
+        """None if the origin has written nothing yet: Globus would wait for it until the end."""
+        source, destination = (self._campaign.config.sites[name] for name in (origin, target))
+        here, there = (f"{s.path.rstrip('/')}/sites/{origin}" for s in (source, destination))
+        try:
+            self._service.ls(source.collection, here, limit=1)
+        except NotFound:
+            return None
+        return self._service.submit(
+            source.collection,
+            destination.collection,
+            [(here, there)],
+            recursive=True,
+            sync="checksum",
+            label=f"attobarn {origin} to {target}",
+            exclude=LEFT_OUT,
+            hours=DEADLINE_HOURS,
+            notify=False,
+        )
+
+    def quietly(self, *, last: bool = False) -> None:
+        """Start each transfer that is not under way. A failure is only reported, once."""
+        troubles = set()
+        with self._lock:
+            for route in self._routes():
+                try:
+                    task = self._service.task(known) if (known := self._active.get(route)) else None
+                    if task and task.problem:
+                        troubles.add(f"Sync from {route[0]} to {route[1]}: {task.problem}")
+                    if last or not task or task.ended:
+                        self._active[route] = self._submit(*route) or ""
+                except AttobarnError as error:
+                    if isinstance(error, NotFound):
+                        self._active.pop(route, None)
+                    troubles.add(f"Sync failed, and the campaign goes on: {error}")
+            for trouble in troubles - self._trouble:
+                self._alert(trouble)
+            self._trouble = troubles
+
+    def completely(self, say: Callable[[str], None]) -> None:
+        """Sync once, and wait for the end."""
+        started = {route: self._submit(*route) for route in self._routes()}
+        failed = []
+        for (origin, target), task_id in started.items():
+            name = f"{origin} to {target}"
+            if not task_id:
+                say(f"{name}: {origin} has nothing yet.")
+            elif (task := self._await(task_id, name)).status == "SUCCEEDED":
+                say(f"{name}: {len(self._service.copied(task_id))} files copied.")
+            else:
+                failed.append(f"{name} (task {task_id}): {task.problem}")
+        if failed:
+            raise AttobarnError(f"Not synced: {'; '.join(failed)}")
+
+    def _await(self, task_id: str, name: str) -> "Task":
+        seconds, said = 0.2, ""
+        while (task := self._service.task(task_id)).status == "ACTIVE":
+            if task.problem not in ("", said):
+                self._alert(f"{name} is held up: {(said := task.problem)}")
+            pause(seconds := min(1.5 * seconds, 10))
+        return task

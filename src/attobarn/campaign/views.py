@@ -1,0 +1,147 @@
+"""results.jsonl, LOGBOOK.md and JOURNAL.md, which are written from the records and never read."""
+
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from attobarn.campaign import wording
+from attobarn.campaign.claims import Slot
+from attobarn.campaign.folder import Campaign
+from attobarn.campaign.ledgers import all_slots, is_comparison, outcomes
+from attobarn.campaign.runs import Cycle, all_cycles
+from attobarn.files import write_atomic
+
+NOTICE = "attobarn writes this file from the campaign's records; edits are lost. Times are UTC."
+
+
+def row(slot: Slot, status: str = "") -> dict[str, Any]:
+    assert slot.job
+    return {
+        "key": slot.key,
+        "status": status
+        or ("comparison" if slot.kind == "result" and is_comparison(slot) else slot.kind),
+        "args": slot.job.args,
+        "result": slot.value,
+        "error": slot.error,
+        "prediction": slot.job.prediction,
+        "expected": slot.job.expected,
+        "system": slot.job.system,
+        "run": slot.job.run,
+        "cycle": slot.job.cycle,
+        "node_hours": slot.node_hours,
+        "time": f"{wording.when(slot.time).replace(' ', 'T')}Z",
+    }
+
+
+def rows(campaign: Campaign, *, everything: bool = False) -> list[dict[str, Any]]:
+    found = outcomes(campaign.shared)
+    others = [
+        row(slot, "duplicate" if slot.kind == "result" and not is_comparison(slot) else "")
+        for slot in (found.others if everything else ())
+    ]
+    return [*map(row, found.results), *others]
+
+
+def _cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
+    if not isinstance(text, str):
+        return text
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def as_csv(table: list[dict[str, Any]]) -> str:
+    """`key`, then a column `args.NAME` for each argument and `result.NAME` for each value."""
+    nested = ("args", "result")
+    flat = [
+        {f"{part}.{name}": value for part in nested for name, value in (entry[part] or {}).items()}
+        for entry in table
+    ]
+    inner = sorted(dict.fromkeys(name for entry in flat for name in entry), key=lambda n: n[0])
+    outer = [name for entry in table[:1] for name in entry if name not in ("key", *nested)]
+    columns, text = ["key", *inner, *outer], io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    for entry, values in zip(table, flat, strict=True):
+        writer.writerow(_cell(values.get(name, entry.get(name))) for name in columns)
+    return text.getvalue()
+
+
+@dataclass
+class Section:
+    """A cycle of the journal. It has no write-up if its agent died in it."""
+
+    run: str
+    number: int
+    time: float
+    cycle: Cycle | None = None
+    jobs: list[Slot] = field(default_factory=list)
+
+
+def journal(campaign: Campaign) -> list[Section]:
+    sections = {
+        (c.run, c.number): Section(c.run, c.number, c.time, c) for c in all_cycles(campaign)
+    }
+    latest: dict[tuple[str, int], dict[str, Slot]] = defaultdict(dict)
+    for slot in all_slots(campaign.shared):
+        assert slot.job
+        jobs = latest[slot.job.run, slot.job.cycle]
+        if slot.job.id not in jobs or slot.number > jobs[slot.job.id].number:
+            jobs[slot.job.id] = slot
+    for (run, number), jobs in latest.items():
+        section = Section(run, number, min(slot.time for slot in jobs.values()))
+        sections.setdefault((run, number), section).jobs = list(jobs.values())
+    return sorted(sections.values(), key=lambda section: section.time)
+
+
+def _text(text: str, limit: int = 3000) -> str:
+    return re.sub(r"[\\`*<\[|]", r"\\\g<0>", wording.line(text, limit))
+
+
+def _markdown(section: Section) -> str:
+    parts = [f"## {section.run}, cycle {section.number} ({wording.when(section.time)})"]
+    if cycle := section.cycle:
+        parts += [
+            f"**Observed.** {_text(cycle.observation)}",
+            f"**Concluded.** {_text(cycle.conclusion)}",
+            f"**Hypothesis.** {_text(cycle.hypothesis)}",
+        ]
+    if section.jobs:
+        table = [
+            f"| {' | '.join(map(_text, (s.key, wording.prediction(s), wording.outcome(s))))} |"
+            for s in section.jobs
+        ]
+        parts.append("\n".join(["| Job | Predicted | Outcome |", "|---|---|---|", *table]))
+    return "\n\n".join(parts)
+
+
+def write_views(campaign: Campaign) -> None:
+    """Written again if a record came meanwhile, so that a slow writer leaves nothing out."""
+
+    def sizes() -> dict[object, int]:
+        files = (
+            campaign.shared.glob(f"sites/*/runs/*/{name}") for name in ("ledger", "cycles.jsonl")
+        )
+        return {path: path.stat().st_size for paths in files for path in paths}
+
+    for _ in range(3):
+        before, sections = sizes(), journal(campaign)
+        entries = [
+            f"- {wording.when(s.time)}, {s.run}, cycle {s.number}: {_text(s.cycle.logbook)}\n"
+            for s in sections
+            if s.cycle
+        ]
+        texts = {
+            "results.jsonl": "".join(json.dumps(entry) + "\n" for entry in rows(campaign)),
+            "LOGBOOK.md": f"# Logbook\n\n{NOTICE}\n\n{''.join(entries)}",
+            "JOURNAL.md": "\n\n".join(["# Journal", NOTICE, *map(_markdown, sections)]) + "\n",
+        }
+        for name, text in texts.items():
+            write_atomic(campaign.shared / name, text)
+        if sizes() == before:
+            return

@@ -1,0 +1,137 @@
+"""Runs one job: `python worker.py FOLDER`, where FOLDER holds request.json.
+
+This file is copied to the job's folder, and needs only the standard library of Python 3.7.
+"""
+
+from __future__ import annotations
+import __future__
+
+import contextlib
+import json
+import math
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+MAX_RESULT_BYTES = 2**20
+MAX_DEPTH = 50
+LOG_BYTES = 8000
+
+
+class Unstorable(Exception):
+    pass
+
+
+def storable(value: Any, where: str = "result", depth: int = 0) -> Any:
+    """Plain JSON. Arrays become lists, and NaN and the infinities become text."""
+    if depth > MAX_DEPTH:
+        raise Unstorable(f"it is nested more than {MAX_DEPTH} deep")
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [storable(item, f"{where}[{n}]", depth + 1) for n, item in enumerate(value)]
+    if isinstance(value, dict):
+        return {
+            storable(str(key)): storable(item, f"{where}[{key!r}]", depth + 1)
+            for key, item in value.items()
+        }
+    raise Unstorable(f"{where} is of type {type(value).__name__}, which JSON cannot hold")
+
+
+def evaluate(request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        if "task" in request:
+            sys.path.append(str(Path(request["task"]).parent))
+            value = runpy.run_path(request["task"])["local_fn"](request["args"])
+        else:
+            names: dict[str, Any] = {"__name__": "__main__"}
+            flags = __future__.annotations.compiler_flag
+            exec(compile(request["source"], "remote_fn", "exec", flags), names)
+            value = names[request["function"]](request["args"], request["target"])
+    except BaseException as error:
+        traceback.print_exc()
+        return {"error": storable(f"{type(error).__name__}: {error}"[:2000])}
+    try:
+        stored = storable(value if isinstance(value, dict) else {"result": value})
+        if len(json.dumps(stored)) > MAX_RESULT_BYTES:
+            raise Unstorable("it is over 1 MiB; write large data to a file and return its path")
+    except Unstorable as error:
+        print(f"The function returned: {value!r}"[: 16 * MAX_RESULT_BYTES])
+        return {"error": f"The result cannot be stored: {error}."}
+    failure = stored.get("error")
+    return {"value": stored, "error": "" if failure is None else str(failure)[:2000]}
+
+
+def write(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("w") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    partial.replace(path)
+
+
+def supervise(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
+    """Run the function in a child, so that a crash or a time-out still leaves an outcome."""
+    start, limit = time.monotonic(), request.get("limit") or math.inf
+    command = [sys.executable, "-u", str(folder / "worker.py"), str(folder), "evaluate"]
+    with (folder / "log").open("ab") as log:
+        child = subprocess.Popen(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    failure = ""
+    try:
+        while child.poll() is None and not failure:
+            with contextlib.suppress(OSError):
+                (folder / "pulse").write_text(str(time.monotonic()))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(min(request["pulse"], max(start + limit - time.monotonic(), 0)))
+            if time.monotonic() - start > limit:
+                failure = f"The job ran past its walltime of {limit} s."
+    except KeyboardInterrupt:
+        failure = "The job was cancelled, or ended by the scheduler."
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    with contextlib.suppress(OSError):
+        os.killpg(child.pid, signal.SIGKILL)
+    failure = failure or f"The job's process ended with status {child.wait()} and no result."
+    returned = folder / "returned.json"
+    outcome = json.loads(returned.read_text()) if returned.exists() else {"error": failure}
+    with (folder / "log").open("rb") as stream:
+        stream.seek(max(stream.seek(0, os.SEEK_END) - LOG_BYTES, 0))
+        tail = stream.read(LOG_BYTES).decode(errors="replace")
+    return {"format": 1, "seconds": time.monotonic() - start, "log": tail, **outcome}
+
+
+def main(folder: Path, evaluating: bool) -> None:
+    request = json.loads((folder / "request.json").read_text())
+    if evaluating:
+        write(folder / "returned.json", json.dumps(evaluate(request)))
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        # However often a job is submitted, only the first copy to get here runs it.
+        (folder / "started").mkdir()
+    except FileExistsError:
+        return
+    write(folder / "outcome.json", json.dumps(supervise(folder, request)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:] == ["evaluate"])

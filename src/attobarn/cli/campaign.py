@@ -1,0 +1,288 @@
+"""`attobarn campaign`: agents that share one search."""
+
+import getpass
+import json
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from attobarn.cli.options import POSITIVE, as_json
+from attobarn.errors import AttobarnError, UsageError
+
+if TYPE_CHECKING:
+    from attobarn.campaign.folder import Campaign
+    from attobarn.campaign.task import Task
+    from attobarn.models import Model
+
+AMOUNT = click.FloatRange(min=0, min_open=True)
+
+
+def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(*names, show_envvar=True, show_default=True, **settings)
+
+
+system_option = _option(
+    "--system", envvar="SYSTEM", help="One of config.json's systems.  [default: the first]"
+)
+brief_option = _option(
+    "--brief", default="user_prompt.md", envvar="USER_PROMPT_FILE", help="This run's own prompt."
+)
+model_option = click.option(
+    "--model", "spec", metavar="PROVIDER:MODEL", help="[default: config.json's, or the usual one]"
+)
+
+
+def in_campaign(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the campaign that --dir and --config name."""
+
+    @_option("-C", "--dir", "root", type=Path, default=".", metavar="DIR", help="The campaign.")
+    @_option("--config", default="config.json", envvar="CONFIG_FILE", help="Its settings.")
+    @wraps(command)
+    def opened(root: Path, config: str, **arguments: Any) -> None:
+        from attobarn.campaign.folder import Campaign
+
+        found = Campaign.open(root, config)
+        for line in found.config.unused():
+            click.echo(f"Warning: {config}: {line}", err=True)
+        command(found, **arguments)
+
+    return opened
+
+
+def _connect(found: "Campaign", spec: str | None, channel: str) -> "Model":
+    from attobarn.models import DEFAULT_MODEL, connect
+
+    chosen = spec or found.config.model or DEFAULT_MODEL
+    return connect(chosen, base=Path() if spec else found.root, channel=channel, notify=click.echo)
+
+
+def _checked(found: "Campaign", system: str, brief: str) -> "Task":
+    from attobarn.campaign.check import preflight
+    from attobarn.campaign.task import Task
+
+    task = Task(found.root / found.config.task)
+    if problems := preflight(found, task, system, found.root / brief):
+        raise AttobarnError("\n- ".join([f"The campaign is not ready for {system}:", *problems]))
+    return task
+
+
+@click.group()
+def campaign() -> None:
+    """Let agents on several machines share one search, with no work done twice.
+
+    \b
+    attobarn campaign init --example cuts && cd cuts
+    attobarn campaign run && attobarn campaign report
+    """
+
+
+@campaign.command(epilog="Example: attobarn campaign init --example cuts")
+@click.argument(
+    "root", metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path), default="."
+)
+@click.option("--example", is_flag=True, help="A worked MPI example that needs no key.")
+def init(root: Path, example: bool) -> None:
+    """Make a campaign's folder."""
+    from attobarn.campaign.folder import create
+
+    names = create(root, example=example)
+    click.echo(f"Wrote {', '.join(names)} in {root}.")
+    first = "" if example else "edit them, then `attobarn campaign check` and "
+    click.echo(f"In that folder: {first}`attobarn campaign run`.")
+
+
+@campaign.command(epilog="""Example: attobarn campaign check --try '{"x": 1, "y": 2}'""")
+@system_option
+@brief_option
+@click.option("--try", "given", metavar="JSON", help="Run a job here.  [default: CHECK_ARGS]")
+@in_campaign
+def check(found: "Campaign", system: str | None, brief: str, given: str | None) -> None:
+    """Find what would fail on a worker, before anything is queued."""
+    from attobarn.campaign import wording
+    from attobarn.campaign.check import trial
+
+    system = found.config.system_name(system)
+    task = _checked(found, system, brief)
+    try:
+        args = json.loads(given) if given else task.names.get("CHECK_ARGS")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--try needs a JSON object: {error}") from None
+    if args is None:
+        click.echo("remote_fn was read but not run. To run it here, give --try or CHECK_ARGS.")
+    else:
+        key, outcome = trial(found, task, system, args)
+        if outcome.error:
+            raise AttobarnError(
+                f"The trial of {key} failed: {outcome.error}\n{outcome.log}".strip()
+            )
+        click.echo(wording.line(f"Tried {key} here: {wording.brief(outcome.value)}"))
+        if (objective := found.config.objective) and objective.of(outcome.value) is None:
+            raise AttobarnError(
+                f"The objective, {objective.field}, is not a number in that result."
+            )
+    click.echo(f"Ready for {system}.")
+
+
+@campaign.command(
+    epilog="Example: attobarn campaign run --system slurm --model openai --max-cost 5"
+)
+@system_option
+@model_option
+@brief_option
+@_option("--role", default="", envvar="ROLE", help="A role that prompt.md defines.")
+@_option("--max-jobs", type=POSITIVE, default=60, envvar="CAS_MAX_SUBMITS", help="For this run.")
+@_option("--max-node-hours", type=AMOUNT, help="For this run.")
+@_option("--max-cost", type=AMOUNT, metavar="USD", help="For this run's model calls.")
+@_option("--max-seconds", type=AMOUNT, envvar="CAS_MAX_RUNTIME", help="Then drain.")
+@_option("--stall-seconds", type=AMOUNT, envvar="CAS_STALL_LIMIT", help="Stop if no job ends.")
+@in_campaign
+def run(found: "Campaign", system: str | None, spec: str | None, brief: str, **given: Any) -> None:
+    """Start an agent. It first picks up the jobs of any that died on its system."""
+    import uuid
+
+    from attobarn.campaign.config import Budget
+    from attobarn.campaign.runner import Options, Runner
+
+    system = found.config.system_name(system)
+    model = _connect(found, spec, f"{system}-{uuid.uuid4().hex[:6]}")
+    task = _checked(found, system, brief)
+    if model.name.startswith("replay:"):
+        click.echo("This is a replay: the model's replies are recorded, and the jobs run for real.")
+    budget = Budget(**{name: given.pop(f"max_{name}") for name in Budget.model_fields})
+    options = Options(system, found.root / brief, budget=budget, **given)
+    Runner(found, task, model, options, click.echo).work()
+    click.echo(f"The journal is {found.shared / 'JOURNAL.md'}")
+
+
+@campaign.command("list", epilog="Example: attobarn campaign list --all")
+@click.option("--all", "everything", is_flag=True, help="Also the runs that ended, and how.")
+@as_json
+@in_campaign
+def list_runs(found: "Campaign", everything: bool, as_json: bool) -> None:
+    """Show who is alive, and where."""
+    from attobarn.campaign.status import ALIVE, run_rows
+    from attobarn.campaign.tally import count
+    from attobarn.campaign.wording import line
+
+    runs = [run for run in run_rows(found, count(found)) if everything or run["state"] in ALIVE]
+    if as_json or not runs:
+        click.echo(json.dumps(runs, indent=1) if as_json else "No agent is running.")
+        return
+    columns = ("id", "state", "system", "user", "host", "cycles", "results", "running", "reason")
+    table = [[c.upper() for c in columns], *([line(run[c], 200) for c in columns] for run in runs)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        click.echo("  ".join(map(str.ljust, cells, widths)).rstrip())
+
+
+@campaign.command(epilog="Example: attobarn campaign stop --drain slurm")
+@click.argument("name", metavar="RUN")
+@click.option("--drain/--now", default=False, help="Collect and write up first, or leave at once.")
+@in_campaign
+def stop(found: "Campaign", name: str, drain: bool) -> None:
+    """Ask a run to end, from any machine. RUN is an id, its beginning, or `all`.
+
+    Without --drain its jobs go on, and the next run picks them up.
+    """
+    from attobarn.campaign.runs import find_runs, request_stop
+
+    runs = find_runs(found, name)
+    for chosen in runs:
+        if chosen.known_dead:
+            click.echo(f"{chosen.meta.id} is no longer running.")
+        else:
+            request_stop(found, chosen, drain=drain, by=getpass.getuser())
+            click.echo(f"Asked {chosen.meta.id} to {'drain' if drain else 'stop'}.")
+    if not runs:
+        click.echo("No agent is running.")
+
+
+@campaign.command(epilog='Example: attobarn campaign tell "Keep met_min below 300."')
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--run", "to", metavar="RUN", help="Only this run.  [default: all that are alive]")
+@in_campaign
+def tell(found: "Campaign", words: tuple[str, ...], to: str | None) -> None:
+    """Give agents an instruction, which holds for the rest of their runs."""
+    from attobarn.campaign import messages
+
+    told = messages.tell(found, " ".join(words), by=getpass.getuser(), to=to)
+    click.echo(
+        f"Told {', '.join(told)}." if told else "No agent is running. The next will be told."
+    )
+
+
+@campaign.command(epilog='Example: attobarn campaign ask "What did cycle 3 conclude?"')
+@click.argument("words", metavar="QUESTION", nargs=-1, required=True)
+@model_option
+@in_campaign
+def ask(found: "Campaign", words: tuple[str, ...], spec: str | None) -> None:
+    """Answer a question from the campaign's files. The usual ones need no model."""
+    from attobarn.campaign.secretary import answer
+
+    click.echo(answer(found, " ".join(words), lambda: _connect(found, spec, "ask")))
+
+
+@campaign.command(epilog="Example: attobarn campaign status --json")
+@as_json
+@in_campaign
+def status(found: "Campaign", as_json: bool) -> None:
+    """Show the counts, the best result, what is spent and who is running."""
+    from attobarn.campaign import status as standing
+
+    facts = standing.status(found)
+    click.echo(json.dumps(facts, indent=1) if as_json else standing.summary(facts))
+
+
+@campaign.command(epilog="Example: attobarn campaign results > results.csv")
+@click.option(
+    "--all", "everything", is_flag=True, help="Also failures, comparisons and duplicates."
+)
+@as_json
+@in_campaign
+def results(found: "Campaign", everything: bool, as_json: bool) -> None:
+    """Print one row for each key that has a result, as CSV."""
+    from attobarn.campaign.views import as_csv, rows
+
+    table = rows(found, everything=everything)
+    click.echo(json.dumps(table) if as_json else as_csv(table), nl=as_json)
+
+
+@campaign.command(epilog="Example: attobarn campaign report -o progress.html")
+@click.option("-o", "--output", type=Path, metavar="FILE", help="[default: DIR/report.html]")
+@in_campaign
+def report(found: "Campaign", output: Path | None) -> None:
+    """Write one HTML page: the best so far, the explored space, and who did what."""
+    from attobarn.campaign.report import render
+    from attobarn.files import write_atomic
+
+    write_atomic(path := output or found.root / "report.html", render(found))
+    click.echo(path)
+
+
+@campaign.command(epilog="Example: ATTOBARN_SITE=nersc attobarn campaign sync")
+@in_campaign
+def sync(found: "Campaign") -> None:
+    """Exchange records with the other sites, by Globus Transfer, and wait for the end."""
+    from attobarn.campaign.sync import Syncer
+    from attobarn.campaign.views import write_views
+
+    if len(found.config.sites) < 2:
+        raise UsageError(f'{found.config_path} must name two or more "sites".')
+    found.prepare()
+    Syncer(found, click.echo).completely(click.echo)
+    write_views(found)
+
+
+@campaign.command(epilog="Example: attobarn campaign record local recording")
+@click.argument("name", metavar="RUN")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@in_campaign
+def record(found: "Campaign", name: str, folder: Path) -> None:
+    """Store a run's replies in FOLDER, for --model replay:FOLDER."""
+    from attobarn.campaign import recording
+    from attobarn.campaign.runs import find_run
+
+    click.echo(f"Recorded {recording.record(find_run(found, name), folder)} replies in {folder}.")

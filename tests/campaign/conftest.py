@@ -1,0 +1,19 @@
+import os
+
+import pytest
+from support.campaigns import Lab
+
+
+@pytest.fixture(autouse=True)
+def own_settings(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("SLACK_", "GLOBUS_", "IRI_", "CAS_")) or name in ("SYSTEM", "ROLE"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Lab(tmp_path) as lab:
+        yield lab
