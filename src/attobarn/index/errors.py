@@ -11,12 +11,15 @@ class NotFound(AttobarnError):
     exit_status = 2
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
+def nearest(word: str, choices: Iterable[str], prefix: str = "") -> str:
     """The end of an error message: up to three choices that look like the word."""
     from difflib import get_close_matches
 
-    by_lower = {choice.lower(): choice for choice in choices}
-    near = [repr(by_lower[match]) for match in get_close_matches(word.lower(), by_lower)]
+    by_lower: dict[str, list[str]] = {}
+    for choice in sorted(choices):
+        by_lower.setdefault(choice.lower(), []).append(choice)
+    matches = get_close_matches(word.lower(), by_lower)
+    near = [repr(prefix + choice) for match in matches for choice in by_lower[match]][:3]
     return f"; did you mean {' or '.join(near)}?" if near else ""
 
 

@@ -8,9 +8,10 @@ from attobarn.errors import AttobarnError
 from attobarn.index.errors import NotFound, nearest, unknown
 from attobarn.index.library import Library
 from attobarn.index.queries.results import cut
+from attobarn.index.queries.wrong_names import not_found
 from attobarn.index.registry import Codebase
-from attobarn.index.resolve.names import Names, split
-from attobarn.index.store.schema import FOLDER, ROW_BITS, SOURCE
+from attobarn.index.resolve.names import Names
+from attobarn.index.store.schema import FOLDER, ROW_BITS
 
 READ_ONLY = ("list_codebases", "search_code", "find_symbol", "read_file")
 READ_ONLY += ("outline", "call_graph", "config_keys", "data_files")
@@ -125,7 +126,7 @@ class Tools:
 
         def ask(every: list[Names]) -> list[dict[str, Any]]:
             found = (outline(names, target, include_private, limit) for names in every)
-            return _or_nearest([each for each in found if each], every, target)
+            return [each for each in found if each] or not_found(every, target)
 
         return self._ask(codebase, ask)
 
@@ -147,7 +148,7 @@ class Tools:
 
         def ask(every: list[Names]) -> list[dict[str, Any]]:
             found = [each for names in every for each in call_graph(names, name, direction, limit)]
-            return _or_nearest(found, every, name)
+            return found or not_found(every, name)
 
         return self._ask(codebase, ask)
 
@@ -258,22 +259,3 @@ def _check(**texts: str | None) -> None:
             raise AttobarnError(f"{parameter} must have 1 to {MAX_TEXT_LENGTH} characters")
         if "\0" in text or text.encode(errors="replace").decode() != text:
             raise AttobarnError(f"{parameter} has a character that is not text")
-
-
-def _or_nearest(found: list[dict[str, Any]], every: list[Names], name: str) -> list[dict[str, Any]]:
-    if found:
-        return found
-    if not every:
-        raise NotFound(f"not found: {name!r}; no codebases are registered")
-    files = (file for names in every for file in names.store.files.values())
-    paths = {file.path for file in files if file.role == SOURCE} if "." in name else set()
-    last = split(name)[-1]
-    # The last part may be right and what stands before it wrong.
-    qualified = {names.qualname(each) for names in every for each in names.named(last)[:200]}
-    hint = (
-        ("/" in name and nearest(name, paths))
-        or nearest(name, qualified)
-        or nearest(name, {path.rpartition("/")[2] for path in paths if path.endswith(f".{last}")})
-        or nearest(last, {each for names in every for each in names.like(name)})
-    )
-    raise NotFound(f"not found: {name!r}{hint or '; find_symbol takes a part of a name'}")

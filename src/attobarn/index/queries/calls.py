@@ -6,6 +6,7 @@ from attobarn.index.resolve.table import TYPES, Call, Definition, family, neares
 from attobarn.index.store.schema import rows_of
 
 MAX_DEFINITIONS = 10
+MAX_PLACES = 5
 CONSTRUCTORS = ("__init__", "__new__")
 
 
@@ -29,12 +30,12 @@ def call_graph(names: Names, name: str, direction: str, limit: int) -> list[Resu
             if possible:
                 lists["possible_callers"], result["n_possible_callers"] = possible, len(possible)
         result |= {key: items[:limit] for key, items in lists.items()}
-        if long := [f"{len(items)} {key}" for key, items in lists.items() if len(items) > limit]:
-            result["more"] = f"Cut: {limit} each of {', '.join(long)} are shown. Raise max_results."
+        if long := [f"{limit} of {len(each)} {key}" for key, each in lists.items() if each[limit:]]:
+            result["more"] = f"Cut to {', '.join(long)}. Raise max_results."
         results.append(result)
     if len(groups) > MAX_DEFINITIONS:
         note = (
-            f"Cut: {MAX_DEFINITIONS} of {len(groups)} definitions are shown. find_symbol lists "
+            f"Cut to {MAX_DEFINITIONS} of {len(groups)} definitions. find_symbol lists "
             "them all; give a qualified name, or `path/to/file:name`."
         )
         results[-1]["more"] = f"{results[-1].get('more', '')} {note}".strip()
@@ -86,13 +87,18 @@ def _calls(names: Names, found: Definition) -> list[Result]:
         result: Result = {"callee": call.callee, "line": call.line, "n": call.n}
         if targets and _is_one(names, targets):
             result["target"] = names.qualname(targets[0])
-            result["target_at"] = f"{targets[0].file.path}:{targets[0].line}"
+            result["defined_at"] = _places(targets)
         elif targets:
-            result["possible_targets"] = [f"{d.file.path}:{d.line}" for d in targets[:3]]
+            result["possible_targets"] = _places(targets)
             result["n_possible_targets"] = len(targets)
         if targets or call.certain:
             results.append(result)
     return results
+
+
+def _places(targets: list[Definition]) -> list[str]:
+    ordered = sorted(targets, key=lambda each: (each.file.path, each.line))
+    return [f"{each.file.path}:{each.line}" for each in ordered[:MAX_PLACES]]
 
 
 def _callers(names: Names, found: Definition) -> tuple[list[Result], list[Result]]:

@@ -17,7 +17,7 @@ def find_symbol(every: Sequence[Names], name: str, kind: str | None, limit: int)
         return not kind or found.kind.lower() == kind.lower()
 
     hits = [(names, each) for names in every for each in names.locate(name) if wanted(each)]
-    total: int | str = len(hits)
+    total = len(hits)
     if not hits:
         # The shortest names are the nearest. Only those that will be shown are read whole.
         rows = [

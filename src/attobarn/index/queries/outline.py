@@ -40,7 +40,7 @@ def outline(names: Names, target: str, include_private: bool, limit: int) -> Res
             notes.append(f"{most} of {len(items)} {key}")
     if notes:
         cure = "Raise max_members; find_symbol lists every definition of a name"
-        result["more"] = f"Cut: {', '.join(notes)} are shown. {cure}."
+        result["more"] = f"Cut to {', '.join(notes)}. {cure}."
     return result
 
 

@@ -11,13 +11,12 @@ MAX_SUMMARY_LENGTH = 200
 type Result = dict[str, Any]
 
 
-def cut(results: list[Result], limit: int, cure: str, total: int | str = 0) -> list[Result]:
-    """The first results. If there are more, the last one says so under `more`."""
+def cut(results: list[Result], limit: int, cure: str, total: int | None = 0) -> list[Result]:
+    """The first results. If there are more, the last says so. `total` is None if nobody counted."""
     if len(results) <= limit:
         return results
-    note = (
-        f"Cut: {limit} of {total or len(results)} results are shown. Raise max_results, or {cure}."
-    )
+    shown = f"the first {limit}" if total is None else f"{limit} of {total or len(results)}"
+    note = f"Cut to {shown} results. Raise max_results, or {cure}."
     return [*results[: limit - 1], results[limit - 1] | {"more": note}]
 
 

@@ -41,7 +41,7 @@ def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: i
             }
             for path, n, line in sorted(hits)[: limit + 1]
         ]
-    return cut(results, limit, "narrow the query, the glob or the codebase", "more")
+    return cut(results, limit, "narrow the query, the glob or the codebase", None)
 
 
 @cache

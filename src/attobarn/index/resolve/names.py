@@ -76,14 +76,25 @@ class Names(Table):
 
     def like(self, name: str) -> set[str]:
         """Names that could be a mistyped one's, to choose the nearest from."""
-        last = split(name)[-1]
         rows = self.store.select(
             "symbols",
             "name",
             "abs(length(name) - ?1) <= 3 AND (name LIKE ?2 OR name LIKE ?3)",
-            *(len(last), f"{last[:2]}%", f"%{last[-3:]}"),
+            *(len(name), f"{name[:2]}%", f"%{name[-3:]}"),
         )
         return {row[1] for row in rows}
+
+    def member_names(self, owner: Definition) -> set[str]:
+        """The names inside a definition, with those that it inherits or imports."""
+        found = set()
+        for each in self.resolver(owner.language).lineage(owner):
+            if each.language == "Python":
+                found |= {d.name for d in self.in_file(each.file) if d.scope == each.inner}
+                imports = self.facts(each.file).imports
+                found |= {name for scope, name in imports if scope == each.inner}
+            else:
+                found |= {d.name for d in self.where("scope = ?1", each.inner)}
+        return found
 
     def by_id(self, ids: list[int]) -> list[Definition]:
         return [each for id_ in ids for each in self.where("id = ?1", id_)]

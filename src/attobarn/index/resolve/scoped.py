@@ -57,9 +57,11 @@ class ScopedResolver(Resolver):
     def owners(self, file: File, scope: str) -> list[Definition]:
         """The classes that a scope is, also where `using namespace` lets it be written shorter."""
 
+        language = family(file.language)
+
         def compute() -> Targets:
             named = self.table.named(scope.rpartition(separator(file.language))[2])
-            types = [each for each in named if each.kind in TYPES]
+            types = [d for d in named if d.kind in TYPES and family(d.language) == language]
             found = [each for each in types if each.inner == scope]
             return nearest_to(file, found or [d for d in types if d.inner.endswith(f"::{scope}")])
 
