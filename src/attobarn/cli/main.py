@@ -19,6 +19,7 @@ COMMANDS = {
     "repl": ("talk:repl", "Talk with an agent."),
     "analysis": ("analysis:analysis", "Carry a question and data to a reviewed note."),
     "jfc": ("analysis:analysis", "The same as analysis."),
+    "eval": ("evaluate:evaluate", "Judge a model on simulated data with a hidden truth."),
     "index": ("index:index", "Index HEP source code, and query it."),
     "campaign": ("campaign:campaign", "Let several agents share one search."),
     "list-agents": ("lists:agents", "List the agents."),
