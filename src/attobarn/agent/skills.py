@@ -1,15 +1,18 @@
 """Finding skills in the Agent Skills format, and listing them for a model."""
 
 import re
+import shlex
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from attobarn.agent.project import Warn, project_paths
 from attobarn.errors import UsageError
-from attobarn.files import explain, read_text
+from attobarn.files import explain, read_text, write_atomic
 from attobarn.models.settings import config_folder
 from attobarn.sandbox import ROOT, Mount
 
@@ -17,6 +20,9 @@ PACKAGED = Path(__file__).with_name("packaged_skills")
 MOUNTED = f"{ROOT}/skills"
 MAX_FILE_BYTES = 2**20
 MAX_SKILLS = 200
+MAX_FILES = 100
+LOGBOOK = "LOGBOOK.md"
+SHOWN = (".md", ".py", ".sh", ".C", ".cmnd")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 # `description: Use when: ...` is not YAML, but other agents accept it, so people write it.
 BARE_COLON = re.compile(r"^(description):[ \t]+([^\s\"'|>].*(?:: |:$).*)$", re.MULTILINE)
@@ -36,6 +42,20 @@ class Skill:
     description: str
     folder: Path
     body: str
+
+    def text(self, folder: str) -> str:
+        """The instructions, for an agent that sees the skill's files in `folder`."""
+        return self.body.replace("SKILL_FOLDER", shlex.quote(folder))
+
+    def file(self, name: str) -> Path | None:
+        """None for what is no file, or leads out of the skill's folder."""
+        path = (self.folder / name).resolve()
+        return path if path.is_relative_to(self.folder.resolve()) and path.is_file() else None
+
+    def files(self) -> list[str]:
+        below = (path.relative_to(self.folder) for path in self.folder.rglob("*"))
+        shown = (str(p) for p in below if not any(part.startswith((".", "__")) for part in p.parts))
+        return sorted(islice((n for n in shown if n != "SKILL.md" and self.file(n)), MAX_FILES))
 
 
 def read_skill(folder: Path) -> Skill:
@@ -77,13 +97,28 @@ def find_skills(cwd: Path, warn: Warn) -> list[Skill]:
     return sorted(list(found.values())[:MAX_SKILLS], key=lambda skill: skill.name)
 
 
-def skills_prompt(skills: Sequence[Skill], *, mounted: bool = False) -> str:
-    """The prompt's section: for an agent with `load_skill`, or with `skill_mounts` if `mounted`."""
-    how = f"read {MOUNTED}/NAME/SKILL.md" if mounted else "call load_skill"
+def skills_prompt(skills: Sequence[Skill], how: str = "call load_skill") -> str:
     lines = [f"- {skill.name}: {skill.description}" for skill in skills]
     heading = f"# Skills\n\nBefore work that one of these covers, {how} and follow it.\n"
     return "\n".join([heading, *lines]) if skills else ""
 
 
-def skill_mounts(skills: Sequence[Skill]) -> list[Mount]:
-    return [Mount(skill.folder, f"{MOUNTED}/{skill.name}") for skill in skills]
+def mount_skills(project: Path, copy: Path, warn: Warn) -> tuple[Mount, str]:
+    """The skills for an agent in a container, and its prompt's section on them.
+
+    Only instructions and scripts are copied: a data file or a logbook could undo a blinding.
+    """
+    skills = find_skills(project, warn)
+    shutil.rmtree(copy, ignore_errors=True)
+    for skill in skills:
+        for name in skill.files():
+            path, target = skill.folder / name, copy / skill.name / name
+            if (
+                path.suffix in SHOWN
+                and path.name != LOGBOOK
+                and path.stat().st_size <= MAX_FILE_BYTES
+            ):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, target)
+        write_atomic(copy / skill.name / "SKILL.md", skill.text(f"{MOUNTED}/{skill.name}"))
+    return Mount(copy, MOUNTED), skills_prompt(skills, f"read {MOUNTED}/NAME/SKILL.md")

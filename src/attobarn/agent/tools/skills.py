@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from datetime import date
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import platformdirs
 from pydantic import Field
 
-from attobarn.agent.skills import MAX_FILE_BYTES, Skill
+from attobarn.agent.skills import LOGBOOK, MAX_FILE_BYTES, Skill
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.agent.tools.output import shorten
 from attobarn.files import read_text, suggest
 
 MAX_TEXT = 40000
 MAX_LOGBOOK = 8000
-MAX_LISTED = 100
 
 Line = Annotated[str, Field(max_length=1000)]
 
@@ -24,18 +22,6 @@ Line = Annotated[str, Field(max_length=1000)]
 def logbook_of(name: str) -> Path:
     """The user's own, since a skill's folder may be shared or read-only."""
     return platformdirs.user_data_path("attobarn") / "logbooks" / f"{name}.md"
-
-
-def _inside(skill: Skill, path: str) -> Path | None:
-    file = (skill.folder / path).resolve()
-    return file if file.is_relative_to(skill.folder.resolve()) and file.is_file() else None
-
-
-def _files(skill: Skill) -> list[str]:
-    below = (path.relative_to(skill.folder) for path in skill.folder.rglob("*"))
-    shown = (str(p) for p in below if not any(part.startswith((".", "__")) for part in p.parts))
-    files = (name for name in shown if name != "SKILL.md" and _inside(skill, name))
-    return sorted(islice(files, MAX_LISTED))
 
 
 def skill_tools(skills: Sequence[Skill]) -> list[Tool]:
@@ -49,10 +35,10 @@ def skill_tools(skills: Sequence[Skill]) -> list[Tool]:
     def load_skill(name: str) -> str:
         """Get a skill's instructions, the names of its other files, and its logbook."""
         skill = named(name)
-        parts = [shorten(skill.body, MAX_TEXT)]
-        if files := _files(skill):
+        parts = [shorten(skill.text(str(skill.folder)), MAX_TEXT)]
+        if files := skill.files():
             parts.append(f"Files for read_skill_file, in {skill.folder}: {', '.join(files)}")
-        for logbook in (_inside(skill, "LOGBOOK.md"), logbook_of(name)):
+        for logbook in (skill.file(LOGBOOK), logbook_of(name)):
             if logbook and logbook.exists():
                 parts.append(f"Lessons from earlier use:\n{read_text(logbook)[-MAX_LOGBOOK:]}")
         return "\n\n".join(parts)
@@ -60,8 +46,8 @@ def skill_tools(skills: Sequence[Skill]) -> list[Tool]:
     def read_skill_file(name: str, path: str) -> str:
         """Read one of a skill's files, by its path in the skill's folder."""
         skill = named(name)
-        if "\0" in path or not (file := _inside(skill, path)):
-            raise ToolError(f"{name} has no file {path!r}{suggest(path, _files(skill))}")
+        if "\0" in path or not (file := skill.file(path)):
+            raise ToolError(f"{name} has no file {path!r}{suggest(path, skill.files())}")
         return shorten(read_text(file, MAX_FILE_BYTES), MAX_TEXT) or "[The file is empty.]"
 
     def update_logbook(name: str, observation: Line, correction: Line = "") -> str:

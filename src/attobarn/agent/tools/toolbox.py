@@ -3,13 +3,13 @@
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 from attobarn.agent.project import Warn
 from attobarn.agent.skills import Skill
-from attobarn.agent.tools.base import Tool
+from attobarn.agent.tools.base import Tool, tool
 from attobarn.agent.tools.cosmology import cosmology_tools
 from attobarn.agent.tools.globus import globus_tools
 from attobarn.agent.tools.mcp_config import Allow, configured_servers
@@ -18,6 +18,8 @@ from attobarn.agent.tools.skills import skill_tools
 from attobarn.agent.tools.slurm import slurm_tools
 from attobarn.agent.tools.tmux import tmux_tools
 from attobarn.hpc import slurm
+from attobarn.index.agent import read_only_tools
+from attobarn.index.library import Library
 from attobarn.models import settings
 
 
@@ -39,6 +41,8 @@ def open_tools(
     tools = [*skill_tools(skills), *(cosmology_tools(cwd) if find_spec("camb") else ())]
     with ExitStack() as stack:
         if not confined:
+            library = stack.enter_context(closing(Library()))
+            tools += [tool(each, read_only=True) for each in read_only_tools(library)]
             tools += [*_site_tools(cwd), *plugin_tools(warn)]
             if servers := configured_servers(cwd, allow, warn):
                 from attobarn.agent.tools.mcp import mcp_tools
