@@ -11,7 +11,7 @@ import psutil
 from click.testing import CliRunner
 
 from attobarn.campaign.claims import Claims, Job
-from attobarn.campaign.folder import Campaign, create
+from attobarn.campaign.folder import EXAMPLE, SKELETON, Campaign, create
 from attobarn.cli.campaign import campaign as commands
 
 # A job waits until the file `hold` is gone, and leaves a line in `ran` each time that it runs.
@@ -68,7 +68,7 @@ class Lab(ExitStack):
     def __init__(self, folder, *, example=False):
         super().__init__()
         self.root, self.env = folder / "it's a campaign", {}
-        create(self.root, example=example)
+        create(self.root, EXAMPLE if example else SKELETON)
         if not example:
             (self.root / "task.py").write_text(TASK)
             self.configure(objective={"field": "square", "goal": "max"}, budget={}, wake="all")

@@ -1,6 +1,5 @@
 """What a run and a campaign have spent, against what they may."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from attobarn.campaign.claims import Slot
@@ -30,21 +29,19 @@ class Spent:
         return None
 
 
-def reserved(slot: Slot) -> float:
-    return slot.job.nodes * (slot.job.limit or 0) / 3600 if slot.job else 0
-
-
 def _spent(whose: str, budget: Budget, works: list[Work], held: list[Slot]) -> Spent:
     ended = sum(work.results + work.failed + work.duplicates + work.comparisons for work in works)
-    hours = sum(work.node_hours for work in works) + sum(map(reserved, held))
+    hours = sum(work.node_hours for work in works) + sum(s.job.reserved for s in held if s.job)
     return Spent(whose, budget, ended + len(held), hours)
 
 
-def spending(campaign: Campaign, tally: Tally, run: str, budget: Budget) -> Iterator[Spent]:
+def spending(campaign: Campaign, tally: Tally, run: str, budget: Budget) -> list[Spent]:
     held = tally.running()
     own = [slot for slot in held if slot.run == run]
-    yield _spent("run", budget, [tally.work.get(run, Work())], own)
-    yield _spent("campaign", campaign.config.budget, list(tally.work.values()), held)
+    return [
+        _spent("campaign", campaign.config.budget, list(tally.work.values()), held),
+        _spent("run", budget, [tally.work.get(run, Work())], own),
+    ]
 
 
 class OutOfBudget(AttobarnError):

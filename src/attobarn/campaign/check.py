@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import re
 import subprocess
 import symtable
 import sys
@@ -21,10 +22,12 @@ from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import explain, suggest
 
 TRIAL_SECONDS = 600
-# Calls and literals whose value JSON cannot hold.
-UNSTORABLE_CALLS = {"set", "frozenset", "bytes", "bytearray", "complex", "object", "open", "range"}
-UNSTORABLE_CALLS |= {"map", "filter", "zip", "Path", "Decimal", "Fraction", "datetime", "now"}
-UNSTORABLE_CALLS |= {"timedelta", "today", "uuid4", "keys", "values", "items", "encode", "Lock"}
+# Calls and literals whose value JSON surely cannot hold. A trial finds the others.
+UNSTORABLE_CALLS = re.compile(
+    r"set|frozenset|bytes|bytearray|complex|object|open|range|map|filter|zip"
+    r"|(pathlib\.)?Path|(decimal\.)?Decimal|(fractions\.)?Fraction|(uuid\.)?uuid4"
+    r"|(datetime\.)?(datetime|datetime\.now|date\.today|timedelta)"
+)
 UNSTORABLE_NODES = (ast.Set, ast.SetComp, ast.Lambda, ast.GeneratorExp)
 
 
@@ -41,14 +44,11 @@ def _outside_names(task: Task) -> Iterator[str]:
     source = f"from __future__ import annotations\n{task.source}"
     used = set(_globals(symtable.symtable(source, "remote_fn", "exec"))) - {node.name, "__name__"}
     parts = list(ast.walk(node))
-    used -= {name for part in parts if isinstance(part, ast.Global) for name in part.names} - set(
-        task.names
-    )
-    for name in sorted(used):
+    declared = {name for part in parts if isinstance(part, ast.Global) for name in part.names}
+    for name in sorted(used - (declared - set(task.names))):
         if name in task.names or not hasattr(builtins, name):
-            line = min(
-                (p.lineno for p in parts if getattr(p, "id", "") == name), default=node.lineno
-            )  # type: ignore[attr-defined]
+            uses = (part for part in parts if isinstance(part, ast.Name) and part.id == name)
+            line = min((use.lineno for use in uses), default=node.lineno)
             yield (
                 f"line {line}: remote_fn uses `{name}`, which a worker does not have, since only "
                 "the function's own source is sent. Import or define it inside remote_fn."
@@ -69,21 +69,33 @@ def _outside_names(task: Task) -> Iterator[str]:
                     )
 
 
+def _sure_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """The parts of a function that no condition guards."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.If | ast.IfExp):
+            yield from _sure_nodes(ast.Expr(child.test))
+        elif not isinstance(child, ast.BoolOp | ast.Try | ast.Match):
+            yield child
+            yield from _sure_nodes(child)
+
+
 def _missing_keys(
     function: ast.FunctionDef, position: int, known: list[str], where: str
 ) -> Iterator[str]:
-    """Each `name["key"]` of a parameter that must fail: nothing sets, tests or guards that key."""
+    """Each `name["key"]` of a parameter that must fail: nothing sets, tests or guards that key.
+
+    Targets differ from system to system, so a branch may well read what this one lacks.
+    """
     parameters = [*function.args.posonlyargs, *function.args.args]
     if position >= len(parameters):
         return
     name, parts = parameters[position].arg, list(ast.walk(function))
-    if any(
-        isinstance(p, ast.Name) and p.id == name and isinstance(p.ctx, ast.Store) for p in parts
-    ):
+    bound = [p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)]
+    if [*bound, *(p.arg for p in parts if isinstance(p, ast.arg))].count(name) > 1:
         return
     reads = [
         (part.lineno, part.slice)
-        for part in parts
+        for part in (_sure_nodes(function) if position else parts)
         if isinstance(part, ast.Subscript)
         and isinstance(part.ctx, ast.Load)
         and ast.unparse(part.value) == name
@@ -108,7 +120,7 @@ def _unstorable(
     elif isinstance(node, ast.Name) and len(assigned.get(node.id, ())) == 1 and depth < 5:
         yield from _unstorable(assigned[node.id][0], assigned, depth + 1)
     elif isinstance(node, ast.Call):
-        if ast.unparse(node.func).rpartition(".")[2] in UNSTORABLE_CALLS:
+        if UNSTORABLE_CALLS.fullmatch(ast.unparse(node.func)):
             yield node
     elif isinstance(node, UNSTORABLE_NODES) or (
         isinstance(node, ast.Constant) and isinstance(node.value, bytes | complex)

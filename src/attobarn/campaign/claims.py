@@ -44,6 +44,11 @@ class Job(BaseModel):
     limit: int | None = None
     comparator: bool = False
 
+    @property
+    def reserved(self) -> float:
+        """The node-hours that it may take."""
+        return self.nodes * (self.limit or 0) / 3600
+
 
 class Slot(Record):
     """A key's whole state. `run` wrote it; `time` is only ever shown."""

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from attobarn.files import load, suggest
 
 SITE_VARIABLE = "ATTOBARN_SITE"
 VIEWS = ("results.jsonl", "LOGBOOK.md", "JOURNAL.md")
+EXAMPLE, SKELETON = (Path(__file__).with_name(name) for name in ("example", "skeleton"))
 
 
 @dataclass
@@ -47,6 +49,11 @@ class Campaign:
     def sites(self) -> list[Path]:
         return sorted(path for path in self.shared.glob("sites/*") if path.is_dir())
 
+    def share_with_group(self) -> None:
+        """If the shared folder is a group's to write, so is all that this process makes in it."""
+        if self.shared.is_dir() and self.shared.stat().st_mode & stat.S_IWGRP:
+            os.umask(os.umask(0o077) & ~stat.S_IRWXG)
+
     def prepare(self) -> None:
         """Make this site's folder, unless another program's files would be overwritten."""
         foreign = [name for name in VIEWS if (self.shared / name).exists()]
@@ -58,12 +65,11 @@ class Campaign:
         self.site.mkdir(parents=True, exist_ok=True)
 
 
-def create(root: Path, *, example: bool) -> list[str]:
-    """Copy the skeleton or the example; return the names of the files. Nothing is overwritten."""
-    source = Path(__file__).with_name("example" if example else "skeleton")
+def create(root: Path, source: Path) -> list[str]:
+    """Copy a shipped folder, and return the names of its files. Nothing is overwritten."""
     entries = sorted(path for path in source.iterdir() if path.name != "__pycache__")
     if taken := [path.name for path in entries if (root / path.name).exists()]:
-        raise UsageError(f"{root} already has {', '.join(taken)}. Choose another folder.")
+        raise UsageError(f"{root} already has {', '.join(taken)}. Move that, or choose another.")
     root.mkdir(parents=True, exist_ok=True)
     for path in entries:
         (shutil.copytree if path.is_dir() else shutil.copyfile)(path, root / path.name)

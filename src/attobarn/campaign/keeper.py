@@ -17,7 +17,7 @@ from attobarn.campaign.backends.base import (
     job_folder,
     left_outcome,
 )
-from attobarn.campaign.budgets import spending
+from attobarn.campaign.budgets import Spent, spending
 from attobarn.campaign.claims import Chains, Claims, Job, Kind, Slot, Stillness
 from attobarn.campaign.config import Budget, System
 from attobarn.campaign.folder import Campaign
@@ -26,6 +26,7 @@ from attobarn.campaign.tally import Counter, Tally
 from attobarn.campaign.task import Task
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
+from attobarn.hpc.errors import Unsure
 
 COMPARATOR = "(comparator)"
 COMPARATOR_SECONDS = 4 * 3600
@@ -55,6 +56,7 @@ class Keeper:
         self.lock = threading.RLock()
         self.held: dict[str, Slot] = {}
         self.closed = ""  # why nothing more may be submitted
+        self.adopting = True  # whether dead runs' jobs are still taken over
         self._config = campaign.config
         self._systems = {**self._config.systems, COMPARATOR: System(backend="local")}
         self._claims = Claims(campaign.site, run.meta.id)
@@ -72,6 +74,11 @@ class Keeper:
     def busy(self) -> bool:
         return bool(self.held or self._orphans)
 
+    def in_flight(self) -> set[str]:
+        """The keys that any run at this site holds."""
+        with self.lock:
+            return {slot.key for slot in self._counter.refresh().running(self.campaign.site)}
+
     def tally(self) -> Tally:
         with self.lock:
             return self._counter.refresh().model_copy(update={"done": set()}).model_copy(deep=True)
@@ -88,10 +95,10 @@ class Keeper:
         taken = sum(bool(slot.job and slot.job.system == system) for slot in running)
         return self._systems[system].max_concurrent - taken
 
-    def over_budget(self, jobs: int = 0, node_hours: float = 0) -> str | None:
+    def spending(self) -> list[Spent]:
+        """The campaign's, and then this run's."""
         with self.lock:
-            scopes = spending(self.campaign, self._counter.refresh(), self.run.meta.id, self.budget)
-            return next(filter(None, (spent.exceeded(jobs, node_hours) for spent in scopes)), None)
+            return spending(self.campaign, self._counter.refresh(), self.run.meta.id, self.budget)
 
     def submit(self, args: dict[str, Any], *, comparator: bool = False, **forecast: Any) -> Slot:
         """Claim and start a job. The claim holds the prediction, so that is on record first."""
@@ -140,15 +147,16 @@ class Keeper:
 
     def _refuse_excess(self, job: Job, *, claimed: bool) -> None:
         more = 0 if claimed else 1
-        if reason := self.over_budget(more, more * job.nodes * (job.limit or 0) / 3600):
-            raise Refused(reason)
+        for spent in self.spending():
+            if reason := spent.exceeded(more, more * job.reserved):
+                raise Refused(reason)
         if self.free_places(job.system) < more:
             most = self._systems[job.system].max_concurrent
             raise Refused(f"{job.system} is at its capacity of {most} jobs", for_now=True)
 
     def _start(self, slot: Slot, job: Job) -> Slot:
         backend = self.backend(job.system)
-        request = {"args": job.args, "limit": job.limit, "pulse": self.beat_seconds}
+        request: dict[str, Any] = {"args": job.args, "limit": job.limit, "pulse": self.beat_seconds}
         if job.comparator:
             request["task"] = str(self.task.path)
         else:
@@ -157,6 +165,9 @@ class Keeper:
             handle = backend.start(job, request)
         except (AttobarnError, OSError) as error:
             # The job may have been accepted all the same. While that is unknown, the claim stays.
+            if isinstance(error, Unsure) and backend.remote:
+                self._asked[job.id] = time.monotonic()
+                return slot
             if self._look(slot, job) == "absent" and fence(job_folder(self.campaign, job)):
                 raise Refused(f"{job.system} did not take the job: {error}") from None
             return slot
@@ -190,7 +201,7 @@ class Keeper:
 
     def tick(self) -> None:
         with self.lock:
-            if not self.closed:
+            if self.adopting:
                 self._take_over()
             for slot in list(self.held.values()):
                 assert slot.job
@@ -264,7 +275,8 @@ class Keeper:
         elif (folder / "started").exists() or (slot.handle and sighting == "absent"):
             patience = self._config.lease_seconds
             if backend and slot.handle and sighting == "absent":
-                patience = min(patience, backend.settle_seconds)
+                # The handle may be that of a second copy, which left the job to the first.
+                patience = min(patience, backend.settle_seconds + 3 * self.beat_seconds)
             if self._still.seconds(folder / "pulse") >= patience:
                 fence(folder)
                 self._lose(slot, job, "The job vanished and left no outcome. Its log may say why.")

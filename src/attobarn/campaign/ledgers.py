@@ -24,6 +24,8 @@ class Ledger:
         with self.path.open("rb") as stream:
             stream.seek(self.offset)
             for line in stream:
+                if b"\0" in line:
+                    return  # NFS and Globus both show zeros where bytes are still to come.
                 if not line.endswith(b"\n"):
                     yield from self._in_doubt(line.partition(b"\t")[0])
                     return

@@ -41,7 +41,8 @@ def tell(campaign: Campaign, text: str, *, by: str, to: str | None, name: str = 
 class Inbox:
     def __init__(self, campaign: Campaign, run: Run) -> None:
         self._campaign, self._run = campaign, run
-        self._seen: set[str] = set()
+        self._seen: set[Path] = set()
+        self._heard: set[str] = set()  # Each site stores a Slack message under the same name.
         self._announced = set(self._announcements())
 
     def new(self) -> list[str]:
@@ -50,9 +51,10 @@ class Inbox:
         found = [f"ANNOUNCEMENTS.md: {' '.join(lines)[:MAX_CHARACTERS]}"] if lines else []
         paths = self._campaign.shared.glob("sites/*/messages/*.json")
         for path in sorted(paths, key=lambda path: path.name):
-            if path.name not in self._seen and (message := _read(path)):
-                self._seen.add(path.name)
+            if path not in self._seen and path.name not in self._heard and (message := _read(path)):
+                self._seen.add(path)
                 if self._run.meta.id in message.to or (not message.to and self._take(path)):
+                    self._heard.add(path.name)
                     found.append(f"{message.by}: {message.text}")
         return found
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from attobarn.agent.loop import Agent, run_agent
 from attobarn.campaign import wording
 from attobarn.campaign.background import Background
-from attobarn.campaign.budgets import Metered, OutOfBudget, spending
+from attobarn.campaign.budgets import Metered, OutOfBudget
 from attobarn.campaign.claims import Slot
 from attobarn.campaign.config import Budget
-from attobarn.campaign.folder import Campaign
+from attobarn.campaign.folder import VIEWS, Campaign
 from attobarn.campaign.keeper import Keeper
 from attobarn.campaign.messages import Inbox
 from attobarn.campaign.runs import Cycle, OwnRun, all_cycles, stop_requested
@@ -36,6 +36,7 @@ OUTCOMES_A_CYCLE = 20
 MAX_PROMPT_BYTES = 2**20
 CHECK_SECONDS = 1800
 BLOCKED_SECONDS = 1800
+CAS_NAMES = (*VIEWS, "get_local_completed")
 
 
 @dataclass
@@ -133,26 +134,22 @@ class Runner:
         while True:
             self._close_if_spent()
             if self.keeper.closed:
-                self._wait(lambda: not self.keeper.busy)
+                self._wait(self._drained)
             closing = self.keeper.closed
             try:
                 finished = self._cycle(agent, closing, idle)
             except (OutOfBudget, ModelError, ContextOverflow) as error:
                 self._close(str(error))
-                self._wait(lambda: not self.keeper.busy)
+                self._wait(self._drained)
                 if isinstance(error, OutOfBudget):
                     return f"drained: {error}"
                 raise
-            if finished:
+            if finished and not closing:
                 self._close("the brief is met")
             with self.keeper.lock:
                 settled = not self.keeper.busy and not self._ended
             if settled and (closing or finished):
-                return (
-                    "finished: the brief is met"
-                    if finished and not closing
-                    else f"drained: {closing}"
-                )
+                return f"drained: {closing}" if closing else "finished: the brief is met"
             if not settled:
                 idle = 0
                 self._wait(self._has_work)
@@ -167,6 +164,7 @@ class Runner:
             system=self.options.system,
             role=self.options.role,
             domain=self._domain,
+            from_cas=any(name in self._domain + self._brief for name in CAS_NAMES),
             **facts,
         )
         tools = self._bench.tools()
@@ -197,7 +195,7 @@ class Runner:
             logbook=all_cycles(self.campaign)[-20:],
             closing=closing,
             places=max(self.keeper.free_places(self.options.system), 0),
-            spending=list(spending(self.campaign, tally, name, self.options.budget)),
+            spending=self.keeper.spending(),
             idle=idle,
         )
         step = f"cycle-{number}"
@@ -212,22 +210,20 @@ class Runner:
         write_views(self.campaign)
         return finished
 
+    def _roused(self) -> bool:
+        return self._called.is_set() or bool(self.keeper.closed)
+
     def _has_work(self) -> bool:
         waiting = self.campaign.config.wake == "all" or not self._ended
-        return (
-            self._called.is_set() or bool(self.keeper.closed) or not (waiting and self.keeper.busy)
-        )
+        return self._roused() or not (waiting and self.keeper.busy)
+
+    def _drained(self) -> bool:
+        return not self.keeper.busy and not (self.keeper.adopting and self.keeper.in_flight())
 
     def _wait_for_others(self) -> bool:
         """With nothing of its own in flight, an agent waits for the others' next outcome."""
-
-        def running() -> set[str]:
-            return {slot.key for slot in self.keeper.tally().running(self.campaign.site)}
-
-        if before := running():
-            self._wait(
-                lambda: self._called.is_set() or bool(self.keeper.closed) or not before <= running()
-            )
+        if before := self.keeper.in_flight():
+            self._wait(lambda: self._roused() or not before <= self.keeper.in_flight())
         return bool(before)
 
     def _wait(self, done: Callable[[], bool]) -> None:
@@ -240,8 +236,10 @@ class Runner:
     def _take_ended(self) -> list[Slot]:
         return [self._ended.popleft() for _ in range(min(len(self._ended), OUTCOMES_A_CYCLE))]
 
-    def _close(self, reason: str) -> None:
+    def _close(self, reason: str, *, last: bool = False) -> None:
+        """If no run can follow this one, it stays until nobody's job is left uncollected."""
         with self.keeper.lock:
+            self.keeper.adopting &= last
             if not self.keeper.closed:
                 self.keeper.closed = reason
                 self.run.update(status="draining")
@@ -251,9 +249,11 @@ class Runner:
         buckets = self.campaign.config.systems[self.options.system].buckets.values()
         least = min(bucket.num_nodes * (bucket.seconds or 0) / 3600 for bucket in buckets)
         # A running job's reservation may come back, so only an empty system ends on node-hours.
-        least = -math.inf if self.keeper.tally().running(self.campaign.site) else least
-        if reason := self.keeper.over_budget(1, least):
-            self._close(reason)
+        least = -math.inf if self.keeper.in_flight() else least
+        for spent in self.keeper.spending():
+            if reason := spent.exceeded(1, least):
+                self._close(reason, last=spent.whose == "campaign")
+                return
         if self._bench.cycle + 1 >= MAX_CYCLES:
             self._close(f"a run has at most {MAX_CYCLES} cycles")
 

@@ -21,6 +21,7 @@ from attobarn.campaign.folder import Campaign
 from attobarn.errors import UsageError
 from attobarn.files import save, suggest, write_atomic
 
+ALIVE = ("running", "draining")
 ALIVE_SECONDS = 300
 
 
@@ -98,17 +99,19 @@ class Run:
         here, there = _process(self.meta.pid), self.meta.process
         return self.meta.status == "ended" or (here != there and here[:12] == there[:12])
 
-    def state(self, now: float) -> str:
+    def state(self, campaign: Campaign, now: float) -> str:
         """To be shown. Takeovers never rest on it, since it compares times."""
         if self.known_dead:
             return "ended" if self.meta.status == "ended" else "died"
         beat = self.folder / "heartbeat"
-        fresh = beat.exists() and now - beat.stat().st_mtime <= ALIVE_SECONDS
+        delay = 2 * campaign.config.sync_seconds if campaign.config.sites else 0
+        fresh = beat.exists() and now - beat.stat().st_mtime <= ALIVE_SECONDS + delay
         return self.meta.status if fresh else "silent"
 
     def cycles(self) -> Iterator[Cycle]:
         path = self.folder / "cycles.jsonl"
-        for line in path.read_bytes().split(b"\n")[:-1] if path.exists() else ():
+        arrived = path.read_bytes().partition(b"\0")[0] if path.exists() else b""
+        for line in arrived.split(b"\n")[:-1]:
             yield Cycle.model_validate_json(line)
 
 
@@ -132,7 +135,7 @@ def folder_time(campaign: Campaign) -> float:
 
 def live_runs(campaign: Campaign) -> list[Run]:
     now = folder_time(campaign)
-    return [run for run in all_runs(campaign) if run.state(now) in ("running", "draining")]
+    return [run for run in all_runs(campaign) if run.state(campaign, now) in ALIVE]
 
 
 def find_runs(campaign: Campaign, name: str) -> list[Run]:

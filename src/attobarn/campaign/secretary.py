@@ -16,7 +16,7 @@ MAX_CHARACTERS = 2000
 FILLER = set(
     "a agent agents are at campaign conclude concluded conclusion current currently did do does "  # noqa: SIM905
     "far find found going have how in is it last latest me now of on one please point result "
-    "results right s show so tell the there we what whats which".split()
+    "results right s show so tell the there us we what whats which".split()
 )
 
 

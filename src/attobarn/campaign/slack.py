@@ -135,7 +135,8 @@ class Bridge:
                 return
             waiting = list(self._outbox)
             thread = next((thread for _, thread in waiting if thread), None)
-            batch, size = [], 0
+            batch: list[tuple[str, str | None]] = []
+            size = 0
             for item in waiting:
                 if item[1] == thread and (
                     (size := size + len(item[0]) + 1) < MAX_CHARACTERS or not batch
@@ -197,8 +198,9 @@ class Bridge:
         text = html.unescape(raw.replace(mention, "")).strip(" :,\n")
         verb, rest = [*text.split(maxsplit=1), "", ""][:2]
         verb = verb.lower().rstrip(":")
-        commands = verb in ("tell", "drain", "stop")
-        asks = verb in ("ask", "status", "best", "who") or text.endswith("?")
+        tell_me = re.match(r"tell\s+(me|us)\b", text, re.IGNORECASE)
+        commands = verb in ("tell", "drain", "stop") and not tell_me
+        asks = verb in ("ask", "status", "best", "who") or text.endswith("?") or tell_me
         if not (commands or asks or mention in raw):
             return
         # Two runs may both think that they are the reader.

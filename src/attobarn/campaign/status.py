@@ -5,10 +5,8 @@ from typing import Any
 from attobarn.campaign import wording
 from attobarn.campaign.claims import Slot
 from attobarn.campaign.folder import Campaign
-from attobarn.campaign.runs import all_runs, folder_time
+from attobarn.campaign.runs import ALIVE, all_runs, folder_time
 from attobarn.campaign.tally import Tally, Work, count, score
-
-ALIVE = ("running", "draining")
 
 
 def run_rows(campaign: Campaign, tally: Tally) -> list[dict[str, Any]]:
@@ -16,7 +14,7 @@ def run_rows(campaign: Campaign, tally: Tally) -> list[dict[str, Any]]:
     return [
         {
             **run.meta.model_dump(include={"id", "system", "role", "user", "host", "pid", "model"}),
-            "state": run.state(now),
+            "state": run.state(campaign, now),
             "reason": run.meta.reason,
             "site": run.folder.parents[1].name,
             "started": f"{wording.when(run.meta.started).replace(' ', 'T')}Z",

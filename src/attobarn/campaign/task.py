@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import Field, PydanticUserError, create_model
 
 from attobarn.campaign.config import System
+from attobarn.campaign.worker import MAX_DEPTH, Unstorable, storable
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import Strict, read_text, suggest
 
@@ -38,7 +39,7 @@ class Task:
         self.tree = ast.parse(self.text)
         self.arguments = self._model("JOB_SCHEMA")
         self.local_arguments = self._model("LOCAL_SCHEMA") if self.has_comparator else None
-        self.remote_file, self.remote_node = self._definition(self.names["remote_fn"])
+        self.remote_file, self.remote_node, self.source = self._definition(self.names["remote_fn"])
 
     def _import(self) -> dict[str, Any]:
         module = types.ModuleType(f"attobarn_task_{self.path.stem}")
@@ -57,14 +58,16 @@ class Task:
         lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
         return f"{f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}: {error}"
 
-    def _definition(self, function: Any) -> tuple[Path, ast.FunctionDef]:
+    def _definition(self, function: Any) -> tuple[Path, ast.FunctionDef, str]:
+        """The function's file and tree, and all that a worker gets of the task."""
         if isinstance(function, types.FunctionType) and not hasattr(function, "__wrapped__"):
             file = Path(function.__code__.co_filename)
-            for node in ast.walk(self.tree if file == self.path else ast.parse(read_text(file))):
+            text = self.text if file == self.path else read_text(file)
+            for node in ast.walk(ast.parse(text)):
                 if isinstance(node, ast.FunctionDef) and node.name == function.__name__:
-                    first = min(part.lineno for part in [node, *node.decorator_list])
+                    first = min([node.lineno, *(part.lineno for part in node.decorator_list)])
                     if first == function.__code__.co_firstlineno:
-                        return file, node
+                        return file, node, _as_written(text, node)
         raise UsageError(
             f"{self.path}: remote_fn is sent as source, so it must be a plain `def`: "
             "not a lambda, a coroutine or a decorated function."
@@ -87,11 +90,6 @@ class Task:
                 "Use str, int, float, bool, list or dict."
             ) from None
         return model
-
-    @property
-    def source(self) -> str:
-        """All that a worker gets of the task."""
-        return ast.unparse(self.remote_node)
 
     def request(self, args: dict[str, Any], target: dict[str, Any]) -> dict[str, Any]:
         function = {"source": self.source, "function": self.remote_node.name}
@@ -120,13 +118,22 @@ class Task:
         return name
 
 
+def _as_written(text: str, node: ast.FunctionDef) -> str:
+    """On its own lines, for tracebacks. Unparsing it could give syntax too new for a worker."""
+    above = "if True:" * bool(node.col_offset) + "\n" * (node.lineno - 1)
+    return f"{above}{ast.get_source_segment(text, node, padded=True)}\n"
+
+
 def plain(arguments: Strict) -> dict[str, Any]:
     """Validated arguments as the task's functions get them."""
-    args = arguments.model_dump(mode="json", by_alias=True)
     try:
+        args = arguments.model_dump(mode="json", by_alias=True)
         size = len(json.dumps(args, allow_nan=False))
-    except ValueError:
-        raise TaskError("An argument must be a finite number.") from None
+        storable(args)
+    except (ValueError, Unstorable):
+        raise TaskError(
+            f"Arguments must be finite numbers and valid text, nested at most {MAX_DEPTH} deep."
+        ) from None
     if size > MAX_ARGS_BYTES:
         raise TaskError(f"The arguments are over the limit of {MAX_ARGS_BYTES >> 10} KiB.")
     return args

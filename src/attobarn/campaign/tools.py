@@ -36,8 +36,8 @@ class Bench:
             tools += [
                 self._submitter("submit_local", task.local_arguments, task.names["LOCAL_DESC"])
             ]
-        tools += map(tool, (self.get_completed_jobs, self.release_claim, self.notify))
-        tools += map(tool, (self.check_backend, self.read_log, self.end_cycle))
+        tools += [tool(self.get_completed_jobs), tool(self.release_claim), tool(self.notify)]
+        tools += [tool(self.check_backend), tool(self.read_log), tool(self.end_cycle)]
         return [*tools, *Queries(self.keeper.campaign).tools()]
 
     def _submitter(self, name: str, schema: type[Strict], description: str) -> Tool:

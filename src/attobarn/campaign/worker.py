@@ -68,7 +68,7 @@ def evaluate(request: dict[str, Any]) -> dict[str, Any]:
         if len(json.dumps(stored)) > MAX_RESULT_BYTES:
             raise Unstorable("it is over 1 MiB; write large data to a file and return its path")
     except Unstorable as error:
-        print(f"The function returned: {value!r}"[: 16 * MAX_RESULT_BYTES])
+        print(f"The function returned: {value!r}"[: 16 * MAX_RESULT_BYTES])  # so it is not lost
         return {"error": f"The result cannot be stored: {error}."}
     failure = stored.get("error")
     return {"value": stored, "error": "" if failure is None else str(failure)[:2000]}
@@ -87,10 +87,11 @@ def supervise(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
     """Run the function in a child, so that a crash or a time-out still leaves an outcome."""
     start, limit = time.monotonic(), request.get("limit") or math.inf
     command = [sys.executable, "-u", str(folder / "worker.py"), str(folder), "evaluate"]
+    (folder / "work").mkdir(exist_ok=True)
     with (folder / "log").open("ab") as log:
         child = subprocess.Popen(
             command,
-            cwd=folder,
+            cwd=folder / "work",
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

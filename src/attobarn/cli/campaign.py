@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import signal
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -35,7 +36,7 @@ model_option = click.option(
 )
 
 
-def in_campaign(command: Callable[..., None]) -> Callable[..., None]:
+def in_campaign(command: Callable[..., None]) -> Any:
     """Give a command the campaign that --dir and --config name."""
 
     @_option("-C", "--dir", "root", type=Path, default=".", metavar="DIR", help="The campaign.")
@@ -45,6 +46,7 @@ def in_campaign(command: Callable[..., None]) -> Callable[..., None]:
         from attobarn.campaign.folder import Campaign
 
         found = Campaign.open(root, config)
+        found.share_with_group()
         for line in found.config.unused():
             click.echo(f"Warning: {config}: {line}", err=True)
         command(found, **arguments)
@@ -86,12 +88,23 @@ def campaign() -> None:
 @click.option("--example", is_flag=True, help="A worked MPI example that needs no key.")
 def init(root: Path, example: bool) -> None:
     """Make a campaign's folder."""
-    from attobarn.campaign.folder import create
+    from attobarn.campaign.folder import EXAMPLE, SKELETON, create
 
-    names = create(root, example=example)
+    names = create(root, EXAMPLE if example else SKELETON)
     click.echo(f"Wrote {', '.join(names)} in {root}.")
     first = "" if example else "edit them, then `attobarn campaign check` and "
     click.echo(f"In that folder: {first}`attobarn campaign run`.")
+
+
+@campaign.command(epilog="Example: attobarn campaign endpoint slurm ~/.globus_compute/cuts")
+@click.argument("scheduler", type=click.Choice(["slurm", "pbs"], case_sensitive=False))
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def endpoint(scheduler: str, folder: Path) -> None:
+    """Write a Globus Compute endpoint's template and schema in FOLDER."""
+    from attobarn.campaign.folder import create
+    from attobarn.hpc.globus.compute import TEMPLATES
+
+    click.echo(f"Wrote {', '.join(create(folder, TEMPLATES / scheduler))} in {folder}.")
 
 
 @campaign.command(epilog="""Example: attobarn campaign check --try '{"x": 1, "y": 2}'""")
@@ -153,7 +166,10 @@ def run(found: "Campaign", system: str | None, spec: str | None, brief: str, **g
         click.echo("This is a replay: the model's replies are recorded, and the jobs run for real.")
     budget = Budget(**{name: given.pop(f"max_{name}") for name in Budget.model_fields})
     options = Options(system, found.root / brief, budget=budget, **given)
-    Runner(found, task, model, options, click.echo).work()
+    try:
+        Runner(found, task, model, options, click.echo).work()
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(128 + signal.SIGINT) from None
     click.echo(f"The journal is {found.shared / 'JOURNAL.md'}")
 
 
@@ -163,7 +179,8 @@ def run(found: "Campaign", system: str | None, spec: str | None, brief: str, **g
 @in_campaign
 def list_runs(found: "Campaign", everything: bool, as_json: bool) -> None:
     """Show who is alive, and where."""
-    from attobarn.campaign.status import ALIVE, run_rows
+    from attobarn.campaign.runs import ALIVE
+    from attobarn.campaign.status import run_rows
     from attobarn.campaign.tally import count
     from attobarn.campaign.wording import line
 

@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
 from attobarn.agent.tools.environment import agent_environment
 from attobarn.campaign.claims import Job, Record
 from attobarn.campaign.config import System
 from attobarn.campaign.folder import Campaign
-from attobarn.files import write_atomic
+from attobarn.files import explain, write_atomic
 
 WORKER = Path(__file__).parents[1] / "worker.py"
 
@@ -21,6 +23,14 @@ class Outcome(Record):
     error: str = ""
     seconds: float = 0
     log: str = ""  # its end
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> "Outcome":
+        """One that cannot be read fails its job; it would else end each run that took it over."""
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            return cls(error=f"The job's outcome cannot be read: {explain(error)}"[:1000])
 
 
 # "absent": the system has no such job, or no longer. "unknown": it cannot be seen from here.
@@ -69,7 +79,7 @@ def lay_out(folder: Path, request: dict[str, Any]) -> list[str]:
 
 def left_outcome(folder: Path) -> Outcome | None:
     try:
-        return Outcome.model_validate_json((folder / "outcome.json").read_bytes())
+        return Outcome.parse((folder / "outcome.json").read_bytes())
     except FileNotFoundError:
         return None
 

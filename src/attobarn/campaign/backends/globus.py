@@ -48,7 +48,7 @@ class GlobusCompute(Backend):
             return "absent"
         found = self._service.outcomes([task])[task]
         if found.state == "success":
-            return Outcome.model_validate_json(found.result)
+            return Outcome.parse(found.result)
         if found.state == "failed":
             return Outcome(error=f"The task failed: {found.detail.strip()[-1000:]}")
         return "live" if found.state == "pending" else "absent"

@@ -60,7 +60,7 @@ class Iri(Backend):
         try:
             path = f"{self._folder(job)}/outcome.json"
             storage = self.system.file_resource or self.system.resource
-            return Outcome.model_validate_json(self._facility.read(storage, path))
+            return Outcome.parse(self._facility.read(storage, path))
         except NotFound:
             state = found.state if found else "forgotten"
             return Outcome(error=f"The job is {state}, with no outcome. See {job.id}.err there.")

@@ -15,6 +15,7 @@ class Slurm(Backend):
     QUEUE_SECONDS = 30
 
     _queue: dict[str, str] = {}
+    _gone: frozenset[str] = frozenset()
     _listed = -math.inf
 
     def check(self) -> None:
@@ -47,10 +48,14 @@ class Slurm(Backend):
 
     def look(self, job: Job, handle: str) -> Sighting:
         """One squeue serves all jobs. A job that ends well is seen sooner, by its outcome."""
-        stale = time.monotonic() - self._listed > self.QUEUE_SECONDS
-        if stale or (not handle and _name(job) not in self._queue):
+        name, stale = _name(job), time.monotonic() - self._listed > self.QUEUE_SECONDS
+        # The last list may be older than a job that another run submitted.
+        if stale or (name not in self._queue and not (handle and name in self._gone)):
             self._list()
-        return "live" if _name(job) in self._queue else "absent"
+        if name in self._queue:
+            return "live"
+        self._gone |= {name}
+        return "absent"
 
     def cancel(self, job: Job, handle: str) -> None:
         self._list()
