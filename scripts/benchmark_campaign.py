@@ -87,7 +87,7 @@ class Contest:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs=2, default=[1000, 100_000])
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--dir", type=Path, help="a folder on the file system to be measured")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=given.dir) as scratch:
@@ -100,14 +100,18 @@ def main() -> int:
         for _ in range(7):
             large.finish(uuid.uuid4().hex)
             warm.append(large.status()[0])
-        for name, ours, peers in (("claim", "claim", "claim"), ("life", "finish", "finish")):
-            for contest in contests * given.rounds:
-                contest.time(name, getattr(contest, ours), BATCH)
-                contest.time(f"peer's {name}", getattr(contest.peer, peers), 2)
+        for name in ("claim", "finish"):
+            for _ in range(given.rounds):
+                contests.reverse()
+                for contest in contests:
+                    contest.time(name, getattr(contest, name), BATCH)
+                for contest in contests:
+                    contest.time(f"peer's {name}", getattr(contest.peer, name), 2)
+        contests.sort(key=lambda contest: contest is large)
 
     medians = [{name: statistics.median(all) for name, all in c.times.items()} for c in contests]
     print("| A second | Keys | attobarn | Claims file | Ratio |\n|---|---|---|---|---|")
-    for name, title in (("claim", "Claims"), ("life", "Keys from claim to result")):
+    for name, title in (("claim", "Claims"), ("finish", "Keys from claim to result")):
         for size, seconds in zip(given.sizes, medians, strict=True):
             ours, peer = seconds[name], seconds[f"peer's {name}"]
             print(

@@ -1,14 +1,16 @@
 """An agent's cycles, tools and budgets, with real local jobs."""
 
 import re
+import time
 from dataclasses import dataclass, field
 
 import pytest
-from support.campaigns import TASK, end, submit, wait_for
+from support.campaigns import TASK, WRITE_UP, end, submit, wait_for
 from support.scripted import call, calls
 
 from attobarn.campaign.config import Budget
 from attobarn.campaign.runner import Options, Runner
+from attobarn.campaign.runs import Cycle
 from attobarn.campaign.task import Task
 from attobarn.models import ModelError, Reply, Usage
 from attobarn.sandbox.images import apptainer_problem
@@ -161,8 +163,11 @@ def test_an_agent_with_nothing_to_try_ends(lab):
 
 def test_the_context_does_not_grow_with_the_campaign(lab):
     sizes = []
-    for batch, count in enumerate((30, 1500), 1):
-        lab.fill({f"{batch}-{n:04}": ({}, {"square": 1000 + n}) for n in range(count)}, f"r{batch}")
+    for batch, count in enumerate((30, 600), 1):
+        lab.fill({f"{batch}-{n:04}": ({}, {"square": 2000 - n}) for n in range(count)}, f"r{batch}")
+        earlier = lab.keeper().run
+        for number in range(count // 3 + 20):
+            earlier.write_cycle(Cycle(run="r", number=number, time=time.time(), **WRITE_UP))
         lab.do("run", *lab.script(DONE))
         sizes.append(len(lab.heard(1, lab.json("list", "--all")[-1]["id"])[0]))
     assert sizes[1] < 1.1 * sizes[0]
@@ -176,3 +181,21 @@ def test_the_shell_can_read_the_results_but_not_write_them(lab):
     command = "cut -c1-11 /job/shared/results.jsonl; ls /job/campaign; touch /job/shared/mine"
     lab.do("run", *lab.script([("bash", {"command": command}), *DONE]))
     assert re.match(r'{"key": "k"\n.*task.py.*Read-only', lab.heard(1)[1], re.S)
+
+
+def test_arguments_that_could_not_be_read_back_are_refused(lab):
+    (lab.root / "task.py").write_text(TASK.replace('{"x": int}', '{"x": int, "more": dict}'))
+    deep = {}
+    for _ in range(60):
+        deep = {"a": deep}
+    bad = [deep, {"text": "\ud800"}, {"text": "x" * 70_000}, {"number": float("nan")}]
+    tries = [("submit_job", {"args": {"x": 1, "more": more}, "prediction": "p"}) for more in bad]
+    lab.do("run", *lab.script([*tries, *DONE], DONE))
+    assert not [answer for answer in lab.heard(1)[1:] if answer.startswith("Submitted")]
+    assert lab.json("results", "--all") == []
+
+
+def test_a_prompt_written_for_cas_framework_is_explained(lab):
+    (lab.root / "prompt.md").write_text("Append each result to results.jsonl.")
+    work(lab, model := Priced(0), jobs=1)
+    assert "the framework writes them" in model.requests[0].messages[0]["content"]

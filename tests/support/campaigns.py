@@ -5,13 +5,16 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
-import psutil
 from click.testing import CliRunner
 
 from attobarn.campaign.claims import Claims, Job
+from attobarn.campaign.config import Budget
 from attobarn.campaign.folder import EXAMPLE, SKELETON, Campaign, create
+from attobarn.campaign.keeper import Keeper
+from attobarn.campaign.runs import OwnRun
+from attobarn.campaign.task import Task
 from attobarn.cli.campaign import campaign as commands
 
 # A job waits until the file `hold` is gone, and leaves a line in `ran` each time that it runs.
@@ -60,6 +63,28 @@ def wait_for(condition, seconds=180):
 
 def job(run="a", **fields):
     return Job(**{"id": os.urandom(8).hex(), "args": {}, "prediction": "p", "run": run} | fields)
+
+
+class Hand(Keeper):
+    """A run with no agent and no threads: it beats and ticks only when a test says so."""
+
+    def __init__(self, campaign, system):
+        self.news, run = [], OwnRun(campaign, system, "none")
+        task = Task(campaign.root / "task.py")
+        super().__init__(campaign, task, run, Budget(), id, lambda text, _: self.news.append(text))
+
+    def start(self, x):
+        return self.submit({"x": x}, prediction="p", run=self.run.meta.id)
+
+    def until(self, condition):
+        wait_for(lambda: self.run.beat() or self.tick() or condition())
+
+    def collect(self):
+        self.until(lambda: not self.in_flight() and not self.busy)
+
+    def die(self):
+        """As if its process were gone from this machine."""
+        self.run.update(pid=2**31 - 1)
 
 
 class Lab(ExitStack):
@@ -145,11 +170,8 @@ class Lab(ExitStack):
         for key, (args, value) in values.items():
             claims.advance(claims.claim(key, job(run, args=args)), "result", value=value)
 
-    def kill_jobs(self, agent):
-        """End the local jobs that an agent has started, and the agent."""
-        children = psutil.Process(agent.pid).children(recursive=True)
-        agent.kill()
-        agent.wait()
-        for child in children:
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
+    def keeper(self, system="here"):
+        return Hand(self.campaign, system)
+
+    def results(self):
+        return {row["key"]: row["result"] for row in self.json("results")}
