@@ -1,45 +1,20 @@
 """The provider quirks, through the real SDKs and a server on loopback."""
 
-import contextlib
 import copy
 import json
 import subprocess
 import sys
 import time
 from email.utils import formatdate
-from types import SimpleNamespace
 
 import pytest
-from support.model_server import USAGE, Fault, ModelServer, call, chunk, events, say
+from support.model_server import KEY, USAGE, Fault, ModelServer, call, chunk, events, say
 
-from attobarn.models import ContextOverflow, ModelError, Request, Usage, connect, hosted
+from attobarn.models import ContextOverflow, ModelError, Request, Usage, connect
 
-KEY = "test-key-0123456789"
 HELLO = Request(messages=[{"role": "user", "content": "hello"}])
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 LOOK = Request(messages=[{"role": "user", "content": [{"type": "text", "text": "look"}, IMAGE]}])
-
-
-@pytest.fixture
-def scripted(monkeypatch):
-    """A model whose server gives these answers in turn, then repeats the last."""
-
-    def start(*answers, spec="openai:unlisted"):
-        queue = list(answers)
-        server = stack.enter_context(
-            ModelServer(lambda body: queue.pop(0) if len(queue) > 1 else queue[0])
-        )
-        provider = spec.partition(":")[0].upper()
-        monkeypatch.setenv(f"{provider}_BASE_URL", server.url)
-        monkeypatch.setenv(f"{provider}_API_KEY", KEY)
-        run = SimpleNamespace(server=server, notes=[], sleeps=[])
-        clock = SimpleNamespace(sleep=run.sleeps.append, monotonic=lambda: 1.0)
-        monkeypatch.setattr(hosted, "time", clock)
-        run.model = connect(spec, notify=run.notes.append)
-        return run
-
-    with contextlib.ExitStack() as stack:
-        yield start
 
 
 def error(status, message, headers=None):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+KEY = "test-key-0123456789"
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 MODELS = ("small", "models/large")
 _call_numbers = itertools.count(1)

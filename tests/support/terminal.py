@@ -1,20 +1,28 @@
 """A user of the everyday agent: a home of their own, a scripted model, and a real terminal."""
 
+import io
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pexpect
 import pyte
-from support.model_server import ModelServer
+from support.model_server import KEY, ModelServer, call, say
+from support.scripted import check_history
 
-KEY = "test-key-0123456789"
+from attobarn.agent.skills import PACKAGED, read_skill
+from attobarn.cli.main import main
+
 PROVIDERS = ("CBORG", "AMSC", "OPENAI", "GEMINI", "OLLAMA")
 PATIENCE = 120
 
@@ -27,11 +35,47 @@ def until(condition):
     return found
 
 
+def snippets(name, language):
+    """The code blocks of a shipped skill."""
+    text = read_skill(PACKAGED / name).text(str(PACKAGED / name))
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+@dataclass
+class Onlooker:
+    """A session's screen, with a user who types `answers` in turn."""
+
+    answers: list
+    attended: bool = True
+    shown: list = field(default_factory=list)
+    questions: list = field(default_factory=list)
+    notes: list = field(default_factory=list)
+
+    def piece(self, kind, text):
+        pass
+
+    def replied(self, text, thinking, *, last):
+        pass
+
+    def calling(self, name, preview):
+        self.shown.append(preview)
+
+    def answered(self, name, result):
+        pass
+
+    def note(self, text):
+        self.notes.append(text)
+
+    def prompt(self, question):
+        self.questions.append(question)
+        return self.answers.pop(0)
 
 
 @dataclass
@@ -50,8 +94,6 @@ class Desk:
         self.server = ModelServer(self._respond, KEY)
 
     def _respond(self, body):
-        from support.scripted import check_history
-
         check_history(body["messages"])
         entry = self.script.pop(0)
         return entry(body) if callable(entry) else entry
@@ -68,7 +110,8 @@ class Desk:
     def env(self):
         kept = {k: v for k, v in os.environ.items() if k in ("PATH", "LD_LIBRARY_PATH", "TMPDIR")}
         own = {"HOME": str(self.home), "LANG": "C.UTF-8", "TERM": "xterm-256color"}
-        own |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+        own |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "ATTOBARN_INSPIRE": "off"}
+        own["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), kept["PATH"]])
         for name in PROVIDERS:
             own |= {f"{name}_BASE_URL": self.server.url, f"{name}_API_KEY": KEY}
         return kept | own
@@ -99,8 +142,42 @@ class Desk:
         assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
         return done
 
+    def main(self, *arguments, status=0, typed=""):
+        """Run attobarn in this process, whose environment and folder must be the desk's."""
+        (source := self.root / "stdin").write_bytes(typed.encode(errors="surrogateescape"))
+        out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+        with (
+            source.open() as stdin,
+            patch.multiple(sys, argv=["attobarn", *arguments], stdin=stdin),
+            redirect_stdout(out),
+            redirect_stderr(err),
+        ):
+            try:
+                main()
+            except SystemExit as ending:
+                assert (ending.code or 0) == status, out.getvalue() + err.getvalue()
+            finally:
+                signal.signal(signal.SIGTERM, handler)
+        return SimpleNamespace(stdout=out.getvalue(), stderr=err.getvalue())
+
     def json(self, *arguments, **options):
-        return json.loads(self.call(*arguments, "--json", **options).stdout)
+        return json.loads(self.main(*arguments, "--json", **options).stdout)
+
+    def use(self, session, tool, /, **arguments):
+        """Have the model call one tool, and return what it is told."""
+        self.script += [call((tool, arguments)), say("Done.")]
+        outcome = session.ask("Go on.")
+        assert outcome.text == "Done.", outcome
+        return self.told()
+
+    def system(self, number=-1):
+        return self.requests[number]["messages"][0]["content"]
+
+    def write(self, path, text):
+        """A file of the user's: below the working folder, unless the path is absolute."""
+        (self.work / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.work / path).write_bytes(text.encode())
+        return self.work / path
 
     @contextmanager
     def terminal(self, *arguments, rows=40, columns=100):

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import ContextVar
 from pathlib import Path
 
 from attobarn import stopping
@@ -12,29 +13,29 @@ from attobarn.models.hosted import HostedModel
 
 POLL_SECONDS = 0.05
 
-
-class _Worker(threading.Thread):
-    abandoned = False
+_left_behind: ContextVar[threading.Event | None] = ContextVar("left_behind", default=None)
 
 
 def abandoned() -> bool:
-    """Whether nobody waits for this thread any more."""
-    thread = threading.current_thread()
-    return isinstance(thread, _Worker) and thread.abandoned
+    """Whether nobody waits for this work any more."""
+    mark = _left_behind.get()
+    return mark is not None and mark.is_set()
 
 
 def stoppable[Result](work: Callable[[], Result], grace: float = 0) -> Result:
     """Do `work` in a thread. On a stop it has `grace` seconds to end, and is then left behind."""
     outcome: Future[Result] = Future()
+    mark = threading.Event()
 
     def run() -> None:
+        _left_behind.set(mark)
         try:
             outcome.set_result(work())
         except BaseException as error:
             outcome.set_exception(error)
 
     stopping.pause()
-    worker = _Worker(target=run, daemon=True)
+    worker = threading.Thread(target=run, daemon=True)
     worker.start()
     try:
         while worker.is_alive():
@@ -44,7 +45,7 @@ def stoppable[Result](work: Callable[[], Result], grace: float = 0) -> Result:
         stopping.requested.set()
         worker.join(grace)
         if not outcome.done():
-            worker.abandoned = True
+            mark.set()
             raise
     return outcome.result()
 

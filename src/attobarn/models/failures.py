@@ -46,8 +46,8 @@ class Failure(Exception):
 
     @property
     def transient(self) -> bool:
-        if self.headers.get("x-should-retry") == "false":
-            return False
+        if (advice := self.headers.get("x-should-retry")) in ("true", "false"):
+            return advice == "true"
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
 
     @property

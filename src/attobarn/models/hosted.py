@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from attobarn.models import catalog, messages, settings, usage, wire
+from attobarn.models import catalog, messages, settings, silence, usage, wire
 from attobarn.models.failures import Failure
 from attobarn.models.transports import LiteLLMTransport, OpenAITransport
 from attobarn.models.types import ContextOverflow, ModelError, Reply, Request, Watch
@@ -74,7 +74,8 @@ class HostedModel:
             if watch:
                 watch("begin", "")
             try:
-                completion = self._transport.send(self._body(request, images), watch)
+                with silence.remarked(self._still_waiting, watch) as hear:
+                    completion = self._transport.send(self._body(request, images), hear)
             except Failure as failure:
                 summary = self._summary(failure)
                 self._stop_if_final(failure, summary)
@@ -100,6 +101,10 @@ class HostedModel:
             else:
                 self.takes_images = self.takes_images and images
                 return completion
+
+    def _still_waiting(self, seconds: float) -> None:
+        limit = self.endpoint.options.timeout
+        self.notify(f"{self.name}: no word for {seconds:.0f} s; waiting up to {limit:.0f} s")
 
     def _summary(self, failure: Failure) -> str:
         env = settings.variables()

@@ -7,7 +7,8 @@ from attobarn.errors import AttobarnError
 from attobarn.files import Strict
 
 # Told of a reply as it arrives. "begin" starts each attempt, and voids the pieces before it.
-type Watch = Callable[[Literal["begin", "thinking", "text"], str], None]
+type Part = Literal["begin", "thinking", "text"]
+type Watch = Callable[[Part, str], None]
 
 
 class ContextOverflow(AttobarnError):

@@ -16,9 +16,11 @@ from attobarn.errors import AttobarnError
 from attobarn.sandbox.cache import built_root, images_folder, make_once, plain_temp
 from attobarn.sandbox.mounts import ROOT, Mount, place
 
+# Apptainer takes these from --workdir, so they hide the image's mount points.
+TEMPORARY = {"/tmp": "tmp", "/var/tmp": "var_tmp"}
 CURE = (
     "Run attobarn through `pixi run`, set ATTOBARN_APPTAINER to your site's apptainer or "
-    "singularity, or give up isolation with `--sandbox none`."
+    "singularity, or give up isolation (for an analysis, `--sandbox none`)."
 )
 
 
@@ -46,9 +48,13 @@ def command_line(image: Path, mounts: Sequence[Mount], scratch: Path, network: b
     # With its mount points made here, /job needs no overlay in the read-only image.
     job = scratch / "job"
     for mount in mounts:
-        if point := place(job, mount.target):
+        point = place(job, mount.target)
+        for inside, outside in TEMPORARY.items():
+            if Path(mount.target).is_relative_to(inside):
+                point = scratch / outside / Path(mount.target).relative_to(inside)
+        if point:
             point.parent.mkdir(parents=True, exist_ok=True)
-            point.mkdir() if mount.source.is_dir() else point.touch()
+            point.mkdir(exist_ok=True) if mount.source.is_dir() else point.touch()
     argv = [str(program()), "--silent", "exec", *_closed(), "--workdir", str(scratch)]
     if not network:
         argv += ["--net", "--network", "none"]
