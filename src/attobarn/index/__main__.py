@@ -1,7 +1,7 @@
 """The index inside a container, where there is only Python. All state is in FOLDER.
 
 python -m attobarn.index build FOLDER NAME [--path DIR] [--version V] [--recipe R] [--exclude GLOB]
-python -m attobarn.index call TOOL ARGUMENTS_AS_JSON FOLDER...
+python -m attobarn.index call TOOL FOLDER... < ARGUMENTS.json
 """
 
 import argparse
@@ -11,17 +11,18 @@ from importlib import metadata, util
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
-from attobarn.index import agent, recipes, registry
+from attobarn.index import recipes, registry
 from attobarn.index.library import Library
 from attobarn.index.places import Places
-from attobarn.index.tools import READ_ONLY
+from attobarn.index.queries.results import as_text
+from attobarn.index.tools import READ_ONLY, Tools
 
 
 def installed(name: str) -> tuple[str, str]:
     """The folder and version of an installed package, which is not imported for it."""
     spec = util.find_spec(name) if name.isidentifier() else None
     if not spec or not spec.submodule_search_locations:
-        raise AttobarnError(f"{name} is not a Python package that is installed here; give a path")
+        raise AttobarnError("no such Python package is in the image; add it, or give a path")
     try:
         version = metadata.version(name)
     except metadata.PackageNotFoundError:
@@ -55,7 +56,8 @@ class Folders(Library):
 
 
 def call(options: argparse.Namespace) -> str:
-    return agent.call(Folders(options.folders), options.tool, options.arguments)
+    tool = getattr(Tools(Folders(options.folders)), options.tool)
+    return as_text(tool(**json.load(sys.stdin)))
 
 
 def main() -> None:
@@ -68,9 +70,8 @@ def main() -> None:
         builder.add_argument(option)
     builder.add_argument("--exclude", action="append")
     builder.set_defaults(run=build)
-    caller = commands.add_parser("call", help="print what a model is shown for one call")
+    caller = commands.add_parser("call", help="run one read-only tool")
     caller.add_argument("tool", choices=READ_ONLY)
-    caller.add_argument("arguments", type=json.loads)
     caller.add_argument("folders", type=Path, nargs="+")
     caller.set_defaults(run=call)
     options = parser.parse_args()

@@ -1,13 +1,13 @@
 """The read-only tools as functions that an agent can be given."""
 
 import inspect
-import json
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 from attobarn.errors import AttobarnError
 from attobarn.index.library import Library
+from attobarn.index.queries.results import as_text
 from attobarn.index.tools import READ_ONLY, Tools
 
 # An agent has a read_file of its own, for its working folder.
@@ -20,7 +20,7 @@ type Caller = Callable[[str, dict[str, Any]], str]
 def call(library: Library, name: str, arguments: dict[str, Any]) -> str:
     """A tool's result as JSON, or its refusal, which a model can act on."""
     try:
-        return json.dumps(getattr(Tools(library), name)(**arguments))
+        return as_text(getattr(Tools(library), name)(**arguments))
     except AttobarnError as error:
         return f"Error: {error}"
 

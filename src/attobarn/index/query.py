@@ -4,6 +4,7 @@ Agents run it hundreds of times, so it starts with neither click nor `inspect`.
 """
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from typing import Any, get_args
@@ -11,6 +12,7 @@ from typing import Any, get_args
 from attobarn.errors import AttobarnError
 from attobarn.index.errors import nearest, unknown
 from attobarn.index.library import Library
+from attobarn.index.queries.results import Nothing
 from attobarn.index.tools import READ_ONLY, Tools
 
 WORDS = {str: "text", int: "a whole number", bool: "true or false"}
@@ -26,7 +28,10 @@ def answer(library: Library, words: Sequence[str], *, doc: bool = False) -> str:
     if doc:
         return _described(tool, doc)
     with closing(library):
-        return json.dumps(tool(**_arguments(tool, words[1:])), indent=2)
+        result = tool(**_arguments(tool, words[1:]))
+    if isinstance(result, Nothing):
+        print(result.hint, file=sys.stderr)
+    return json.dumps(result, indent=2)
 
 
 def find(tools: Tools, name: str) -> Callable[..., Any]:

@@ -8,11 +8,12 @@ from typing import Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from attobarn import __version__
 from attobarn.errors import AttobarnError
 from attobarn.index.library import Library
+from attobarn.index.queries.results import Nothing
 from attobarn.index.tools import READ_ONLY, WRITING, Tools
 
 INSTRUCTIONS = (
@@ -45,9 +46,13 @@ def _explaining(tool: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(tool)
     def explained(**arguments: Any) -> Any:
         try:
-            return tool(**arguments)
+            result = tool(**arguments)
         except (AttobarnError, OSError) as error:
             raise ToolError(str(error)) from None
+        if isinstance(result, Nothing):
+            hint = TextContent(type="text", text=result.hint)
+            return CallToolResult(content=[hint], structured_content={"result": []})
+        return result
 
     explained.__doc__ = inspect.getdoc(tool)
     return explained

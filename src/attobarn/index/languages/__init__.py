@@ -18,6 +18,11 @@ LANGUAGES = {
 SUFFIXES = frozenset(" ".join(LANGUAGES.values()).split())
 
 
+def suffix_of(path: str) -> str:
+    """The end of a file's name, from its last dot; a dot in front does not count."""
+    return path[dot:] if (dot := path.rfind(".")) > path.rfind("/") + 1 else ""
+
+
 def decode(data: bytes) -> str:
     """A source file's text, with plain newlines: UTF-8, UTF-16 with its mark, or else Latin-1."""
     try:
@@ -29,7 +34,9 @@ def decode(data: bytes) -> str:
 
 def scan(path: str, data: bytes) -> Scan | None:
     """Scan a file, whatever it holds. None means that it is binary, or in no language of ours."""
-    suffix = path[path.rfind(".") :]
+    suffix = suffix_of(path)
+    if not suffix and data.startswith(b"#!") and b"python" in data[:200].partition(b"\n")[0]:
+        suffix = ".py"
     if suffix not in SUFFIXES or "\0" in (text := decode(data))[:8192]:
         return None
     for module, suffixes in LANGUAGES.items():

@@ -51,6 +51,9 @@ LAST_NAME = re.compile(r"[\s)]*+(\w++(?:\s*+~)?(?:\s*+::\s*+\w++)*+)")
 POINTER = re.compile(
     r"\(\s*+(?:(?:\w++\s*+::\s*+)++|[A-Z_]++\s++(?=\*\w++\)\s*+\())?[*&][\s*]*+(?:const\s++)?([\w:]++)\s*+([)\[(])"
 )
+BEFORE_HEADING = re.compile(
+    r"\( *+\)\s*+(?!(?:const|noexcept|throw|requires)\b)\w[\w:]*+[\s*&]++\w[\w\s:*&]*+\("
+)
 DECLARATOR = re.compile(r"(?:[^=\[{(:]++|::)*+")
 INITIALISERS = re.compile(r"\)[\w\s]*+:(?!:)")
 OLD_STYLE = re.compile(
@@ -231,7 +234,9 @@ class Reader:
             name, offset = last_name(flat, done, opening)
             if pointer or not name:
                 return None
-            if name not in KEYWORDS or name == "operator":
+            # In `template <class T> DEPRECATED("why") T f()`, the first brackets are a macro's.
+            is_macro = name.isupper() and BEFORE_HEADING.match(flat, opening)
+            if (name not in KEYWORDS or name == "operator") and not is_macro:
                 if (word := name.rfind("operator_")) >= 0:
                     symbol = self.source.show(
                         head.start + flat.rfind("operator_", 0, opening) + 8, at

@@ -15,6 +15,7 @@ COMMAND = (
     "--quiet",
     "--options=NONE",
     "--languages=-JSON,Yaml,XML,HTML,CSS,SVG,Markdown,ReStructuredText,Tex,BibTeX,Man,Diff,Iniconf",
+    "--guess-language-eagerly",
     "--output-format=json",
     "--fields=NFnKlsSi",
     "--extras=-{anonymous}{guest}",
@@ -23,6 +24,7 @@ COMMAND = (
     "-",
 )
 FILES_PER_RUN = 500
+MAX_SECONDS = 300
 
 
 def scan_files(root: Path, paths: Sequence[str]) -> dict[str, Scan]:
@@ -32,7 +34,12 @@ def scan_files(root: Path, paths: Sequence[str]) -> dict[str, Scan]:
         # With "./" in front, no file's name is read as an option.
         names = [f"./{path}" for path in paths[start : start + FILES_PER_RUN]]
         done = subprocess.run(
-            [*COMMAND, *names], cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=True
+            [*COMMAND, *names],
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            timeout=MAX_SECONDS,
         )
         for row in done.stdout.splitlines():
             tag = json.loads(row.decode(errors="replace"))

@@ -33,7 +33,9 @@ STATEMENT = re.compile(
 )
 NAMED = re.compile(rf" *+({NAME})")
 UNIT = re.compile(rf" *+(?:\([\w: ]++\) *+)?({NAME})? *+")
-PROCEDURE = re.compile(rf"({NAME}) *+(?:\* *+\d++ *+)?(?:\(([^()]*+)\)[^=]*+|bind.*)?")
+PROCEDURE = re.compile(
+    rf"({NAME}) *+(?:\* *+\d++ *+)?(?:\(([^()]*+)\)(?:[^=(]++|{PARENS})*+|bind.*)?"
+)
 DERIVED_TYPE = re.compile(rf"(?:([^:]*+)::)? *+({NAME}) *+(?:\([\w, ]*+\) *+)?")
 GENERIC = re.compile(rf" *+({NAME}(?: *+\([^()]*+\))?)? *+")
 USE = re.compile(rf"(?:[^:]*+::)? *+({NAME}) *+(, *+only *+:)?(.*)")
@@ -41,6 +43,7 @@ RENAME = re.compile(rf"({NAME})(?: *+=> *+({NAME}))?(?! *+\()")
 BLOCK = re.compile(rf"/ *+({NAME}) *+/[^/]*+")
 ARRAY = re.compile(rf"(?<![\w$])({NAME}) *+\(")
 CALL = re.compile(rf"call(?<![\w$%]call) ++({NAME}(?: *+(?:{PARENS} *+)?% *+{NAME})*+)")
+COMMENT_MARK = re.compile(r"(?:[cC]++(?![a-zA-Z])|.)\.*+")
 SUBSCRIPTS = re.compile(rf"{PARENS}| ")
 # `f(`, read backwards, unless it follows `call` or `%`.
 REFERENCE = re.compile(r"\( *+(?!fi\b)([\w$]++)(?! *+(?:%|llac\b))")
@@ -113,22 +116,25 @@ class Reader:
 
     def add(self, name: str, kind: str, span: Span, bases: tuple[str, ...] = ()) -> None:
         line = self.source.line(span[0])
-        doc = self.doc(line, self.source.line(span[1]))
+        # In the mask, the comments after a statement are blanks at its end.
+        last = span[0] + len(self.source.code[slice(*span)].rstrip()) - 1
+        doc = self.doc(line, self.source.line(last))
         signature = self.source.show(*span)
         self.scan.symbols.append(
             Symbol(name, self.stack[-1].name, kind, line, signature, doc, bases)
         )
 
     def doc(self, first: int, last: int) -> str:
-        """The comment right below a unit's first statement, or else the one above it."""
+        """The comment right below a unit's first statement, or else the nearest above or below."""
         lines = self.source.lines
         below = range(last + 1, min(last + 60, len(lines)))
-        for numbers in (below, range(first - 1, max(first - 60, 0), -1)):
+        above = range(first - 1, max(first - 60, 0), -1)
+        for numbers in (below, above) if below and lines[last + 1].strip() else (above, below):
             comment = []
             for number in numbers:
                 line = lines[number][:MAX_NAME]
                 if self.fixed and line.startswith(("c", "C", "*")):
-                    comment.append(line[1:] if line[1:2] not in "cC" else line.lstrip("cC"))
+                    comment.append(COMMENT_MARK.sub("", line, count=1))
                 elif line.lstrip().startswith("!"):
                     comment.append(line)
                 elif line.strip() or comment:

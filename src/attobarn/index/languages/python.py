@@ -27,7 +27,7 @@ STRING = "|".join(
     + [rf"{q}(?:[^{q}\\\n]++|\\[\s\S]?)*+{q}?" for q in "\"'"]
 )
 NOT_CODE = re.compile(rf"({STRING}|#[^\n]*+|\\\n)")
-FIELD = re.compile(r"\{\{|\{([^{}\n#\\]*+)\}")
+FIELD = re.compile(r"\{\{|\{([^{}\n\\]*+)\}")
 GROUP = nested("([{", ")]}")
 OPERAND = rf"(?:[^\n;=(\[{{]++|{GROUP}|[(\[{{])*+"
 STATEMENT = re.compile(
@@ -85,7 +85,7 @@ def mask_formatted(string: str) -> str:
     done = 0
     for field in FIELD.finditer(string):
         if field[1] and ("(" in field[1] or "[" in field[1]):
-            code = mask(field[0])
+            code = mask(field[0].replace("#", " "))
             if code.count("(") + code.count("[") == code.count(")") + code.count("]"):
                 parts += ['"' * (field.start() - done), code]
                 done = field.end()

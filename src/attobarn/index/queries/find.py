@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from attobarn.index.errors import unknown
-from attobarn.index.queries.results import Result, cut, extras, heading, summary
+from attobarn.index.queries.results import Nothing, Result, cut, extras, heading, summary
+from attobarn.index.queries.wrong_names import no_such_name
 from attobarn.index.resolve.names import Names
 from attobarn.index.resolve.table import Definition
 
@@ -32,6 +33,11 @@ def find_symbol(every: Sequence[Names], name: str, kind: str | None, limit: int)
         kinds = KINDS | {row[1] for names in every for row in names.store.select("symbols", "kind")}
         if kind.lower() not in map(str.lower, kinds):
             raise unknown("kind", kind, sorted(kinds))
+    if not hits:
+        kinds = {each.kind for names in every for each in names.locate(name)}
+        if kinds:
+            return Nothing(f"{name!r} is no {kind}; its kinds: {', '.join(sorted(kinds))}")
+        return Nothing(no_such_name(every, name, "search_code looks in all text"))
     results = [
         {"codebase": names.codebase.id, "name": each.name}
         | heading(names, each)

@@ -11,6 +11,18 @@ MAX_SUMMARY_LENGTH = 200
 type Result = dict[str, Any]
 
 
+class Nothing(list[Result]):
+    """An empty result, which is no error, with the nearest names to show beside it."""
+
+    def __init__(self, hint: str) -> None:
+        self.hint = hint
+
+
+def as_text(result: Any) -> str:
+    """A result as a model is shown it."""
+    return f"[]\n{result.hint}" if isinstance(result, Nothing) else json.dumps(result)
+
+
 def cut(results: list[Result], limit: int, cure: str, total: int | None = 0) -> list[Result]:
     """The first results. If there are more, the last says so. `total` is None if nobody counted."""
     if len(results) <= limit:

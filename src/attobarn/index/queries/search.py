@@ -47,14 +47,14 @@ def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: i
 @cache
 def _skipped(exclude: tuple[str, ...]) -> list[str]:
     """The globs that mean no more to ripgrep than to the index. The rest are tested afterwards."""
-    globs = (*tree.ALWAYS_EXCLUDED, *exclude)
+    globs = (".*/", *tree.ALWAYS_EXCLUDED, *exclude)
     return [f"--glob=!{glob}" for glob in globs if re.fullmatch(r"[\w.*?-][\w.*?/-]*", glob)]
 
 
 def _ripgrep(
     codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
 ) -> list[Hit]:
-    command = ["rg", "--no-config", "--no-ignore", "--no-messages", "--null", "--line-number"]
+    command = ["rg", "--no-config", "--no-ignore", "--hidden", "--no-messages", "--null", "-n"]
     command += ["--crlf", f"--max-count={per_file}", f"--max-columns={MAX_LINE_LENGTH}"]
     command += ["--max-columns-preview", *([f"--glob={glob}"] if glob else [])]
     command += [*_skipped(codebase.exclude), "--regexp", query, "."]

@@ -11,10 +11,13 @@ MAX_CANDIDATES = 200
 
 
 def not_found(every: Sequence[Names], name: str) -> NoReturn:
+    raise NotFound(no_such_name(every, name, "find_symbol takes a part of a name"))
+
+
+def no_such_name(every: Sequence[Names], name: str, advice: str) -> str:
     if not every:
-        raise NotFound(f"not found: {name!r}; no codebases are registered")
-    hint = next(filter(None, _hints(every, name)), "; find_symbol takes a part of a name")
-    raise NotFound(f"not found: {name!r}{hint}")
+        return f"not found: {name!r}; no codebases are registered"
+    return f"not found: {name!r}" + next(filter(None, _hints(every, name)), f"; {advice}")
 
 
 def _hints(every: Sequence[Names], name: str) -> Iterator[str]:

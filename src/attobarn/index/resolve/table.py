@@ -5,6 +5,7 @@ import re
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from attobarn.index.languages import suffix_of
 from attobarn.index.languages.base import separator
 from attobarn.index.store.schema import ROW_BITS, File, rows_of
 from attobarn.index.store.store import Store
@@ -139,7 +140,7 @@ class Table:
     def module(self, file: File) -> str:
         """A Python file's dotted name: from its outermost package down, or else its whole path."""
         if file.id not in self._modules:
-            parts = file.path.rpartition(".")[0].split("/")
+            parts = file.path.removesuffix(suffix_of(file.path)).split("/")
             if self._root_package:
                 parts.insert(0, self._root_package)
             else:

@@ -12,46 +12,59 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.index import languages
-from attobarn.index.languages import ctags
+from attobarn.index.languages import ctags, suffix_of
 from attobarn.index.languages.base import Scan, Symbol
 from attobarn.index.store import data, schema
 from attobarn.index.store.schema import DATA, OTHER, SOURCE, File
 from attobarn.index.store.tree import settled_stamp
 
-MAX_SOURCE_BYTES = 16 * 2**20
+MAX_SOURCE_BYTES = 16_000_000
+# Larger ones are generated, as the search index of a manual is.
+MAX_FOREIGN_BYTES = 1_000_000
 
 # The programs that are left to ctags. Event files, grids and markup are only searched.
-CTAGS_FILES = re.compile(
-    r"(?:^|/)(?:(?:GNU)?[Mm]akefile|CMakeLists\.txt|[^/]+\.(?:sh|bash|zsh|ksh|pl|pm|tcl|awk|mk|am"
-    r"|ac|m4|cmake|pyx|pxd|cu|cuh|jl|r|R|rs|go|java|kt|cs|js|mjs|ts|php|rb|lua|ml|mli|hs|el|lisp"
-    r"|scm|sql|proto|y|v|sv|vhd|vhdl|pas|d|mm|m))$"
+CTAGS_NAMES = frozenset({"GNUmakefile", "Makefile", "makefile", "CMakeLists.txt"})
+CTAGS_SUFFIXES = frozenset(
+    """.sh .bash .zsh .ksh .pl .pm .tcl .awk .mk .am .ac .m4 .cmake .pyx .pxd .jl .r .R .rs .go
+    .java .kt .cs .js .mjs .ts .php .rb .lua .ml .mli .hs .el .lisp .scm .sql .proto .y .v .sv .vhd
+    .vhdl .pas .d .mm .m""".split()  # noqa: SIM905
 )
 
 
-def suffix(path: str) -> str:
-    return path[dot:] if (dot := path.rfind(".")) > path.rfind("/") else ""
-
-
 def role(path: str) -> str:
-    if suffix(path).lower() in data.FORMATS:
+    """A file with no suffix may be a script, or become one."""
+    ending = suffix_of(path)
+    if ending.lower() in data.FORMATS:
         return DATA
-    return SOURCE if suffix(path) in languages.SUFFIXES or CTAGS_FILES.search(path) else OTHER
+    return SOURCE if not ending or ending in languages.SUFFIXES or is_foreign(path) else OTHER
+
+
+def is_foreign(path: str) -> bool:
+    return suffix_of(path) in CTAGS_SUFFIXES or path.rpartition("/")[2] in CTAGS_NAMES
 
 
 def read(root: Path, file: File) -> tuple[File, bytes | None]:
     """A file's content, and its row with the stamp and checksum of that content."""
     limit = data.MAX_BYTES if file.role == DATA else MAX_SOURCE_BYTES
+    path = f"{root}/{file.path}"
     try:
         # The stamp is taken first, so a write during the read shows as a change.
-        status = (root / file.path).lstat()
+        status = os.lstat(path)
         file = file._replace(stamp=settled_stamp(status), crc=-1)
-        if status.st_size > limit:
-            return file._replace(problem=f"larger than {limit / 1e6:.0f} MB"), None
-        with open(root / file.path, "rb", opener=_plain) as stream:
-            content = stream.read(limit) or b""
+        with open(path, "rb", buffering=0, opener=_plain) as stream:
+            unnamed = not suffix_of(file.path) and not is_foreign(file.path)
+            if unnamed and os.pread(stream.fileno(), 2, 0) != b"#!":
+                return file, None
+            if status.st_size > limit:
+                return file._replace(problem=_too_large(limit)), None
+            content = stream.readall() or b""
     except OSError as error:
         return file._replace(problem=str(error.strerror)), None
     return file._replace(crc=zlib.crc32(content)), content
+
+
+def _too_large(limit: int) -> str:
+    return f"larger than {limit / 1e6:.0f} MB"
 
 
 def _plain(path: str, flags: int) -> int:
@@ -71,9 +84,11 @@ def add_files(db: sqlite3.Connection, root: Path, files: Iterable[File]) -> None
                 file = _add_data(db, file, content)
             elif scan := languages.scan(file.path, content):
                 file = _add_scan(db, root, file, scan)
-            elif CTAGS_FILES.search(file.path) and b"\0" not in content[:8192]:
-                foreign.append(file)
-                continue
+            elif b"\0" not in content[:8192]:
+                if len(content) <= MAX_FOREIGN_BYTES:
+                    foreign.append(file)
+                    continue
+                file = file._replace(problem=_too_large(MAX_FOREIGN_BYTES))
         except (RecursionError, UnicodeError) as error:
             file = file._replace(problem=_brief(error))
         done.append(file)
@@ -98,7 +113,7 @@ def _add_foreign(db: sqlite3.Connection, root: Path, files: list[File]) -> list[
 def _add_data(db: sqlite3.Connection, file: File, content: bytes) -> File:
     text = languages.decode(content)
     try:
-        paths, truncated = data.key_paths(text, suffix(file.path).lower())
+        paths, truncated = data.key_paths(text, suffix_of(file.path).lower())
     except Exception as error:  # Each parser has errors of its own, and PyYAML may be missing.
         paths, truncated, file = {}, False, file._replace(problem=_brief(error))
     stored = text if len(content) <= data.MAX_STORED_BYTES else None
@@ -107,15 +122,15 @@ def _add_data(db: sqlite3.Connection, file: File, content: bytes) -> File:
         "INSERT INTO main.data VALUES (?,?,?,?,?)",
         (file.id << schema.ROW_BITS, len(content), truncated, listed, stored),
     )
-    return file._replace(language=data.FORMATS[suffix(file.path).lower()])
+    return file._replace(language=data.FORMATS[suffix_of(file.path).lower()])
 
 
 def _add_scan(db: sqlite3.Connection, root: Path, file: File, scan: Scan) -> File:
     first = file.id << schema.ROW_BITS
     symbols = scan.symbols
     if scan.language == "Python":
-        path = root / file.path
-        name = path.parent.name if path.stem == "__init__" else path.stem
+        *_, folder, name = f"{root}/{file.path}".removesuffix(suffix_of(file.path)).split("/")
+        name = folder if name == "__init__" else name
         symbols = [Symbol(name, "", "module", 1, doc=scan.doc), *symbols]
     rows = [
         (row, *symbol[:6], json.dumps(symbol[6:]) if any(symbol[6:]) else "")

@@ -8,17 +8,28 @@ from fnmatch import translate
 from functools import cache
 from pathlib import Path
 
-ALWAYS_EXCLUDED = (".*", "__pycache__", "*.pyc", "node_modules", "*.o", "*.so", "*.a")
+from attobarn.index.languages import SUFFIXES, suffix_of
+
+ALWAYS_EXCLUDED = ("._*", "__pycache__", "*.pyc", "node_modules", "*.o", "*.so", "*.a")
 ALWAYS_EXCLUDED += ("build", "dist")
 UNSETTLED = 0
 
 
 @cache
 def exclusion(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    """A test of whether a relative path, or its last part, matches one of the globs."""
+    """A test of whether a relative path, or its last part, matches one of the globs.
+
+    Hidden names are left out too, unless they are source files: .git, .venv and .env are not code.
+    """
     every = [glob.removeprefix("./").rstrip("/") for glob in (*ALWAYS_EXCLUDED, *globs)]
     match = re.compile("|".join(map(translate, every))).match
-    return lambda path: bool(match(path) or match(path.rpartition("/")[2]))
+
+    def excluded(path: str) -> bool:
+        name = path.rpartition("/")[2]
+        hidden = name.startswith(".") and suffix_of(name) not in SUFFIXES
+        return bool(hidden or match(name) or (globs and match(path)))
+
+    return excluded
 
 
 def stamp(status: os.stat_result) -> int:

@@ -16,6 +16,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
+from attobarn.index.languages import suffix_of
 from attobarn.index.store import rows, schema
 from attobarn.index.store.schema import File
 
@@ -27,7 +28,7 @@ START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__}; {__name__}.
 
 def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
     """Put the files' rows in the database."""
-    sizes = {file: _size(root / file.path) for file in files}
+    sizes = {file: _size(f"{root}/{file.path}") for file in files}
     total = sum(sizes.values())
     workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS, total // MIN_BYTES_PER_WORKER)
     if workers < 2 or len(files) < 2:
@@ -61,11 +62,15 @@ def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
         raise failures[0]
 
 
-def _size(path: Path) -> int:
+def _size(path: str) -> int:
     try:
-        return min(path.lstat().st_size, rows.MAX_SOURCE_BYTES)
+        return min(os.lstat(path).st_size, rows.MAX_SOURCE_BYTES)
     except OSError:
         return 0
+
+
+def _may_be_foreign(path: str) -> bool:
+    return rows.is_foreign(path) or not suffix_of(path)
 
 
 def _batches(sizes: dict[File, int], limit: int) -> deque[list[File]]:
@@ -73,7 +78,7 @@ def _batches(sizes: dict[File, int], limit: int) -> deque[list[File]]:
     batches: list[list[File]] = [[]]
     weights = [0]
     # Files for ctags go together, so that it is started only a few times.
-    for file in sorted(sizes, key=lambda file: not rows.CTAGS_FILES.search(file.path)):
+    for file in sorted(sizes, key=lambda file: not _may_be_foreign(file.path)):
         if batches[-1] and weights[-1] + sizes[file] > limit:
             batches.append([])
             weights.append(0)
