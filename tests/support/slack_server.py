@@ -10,11 +10,14 @@ PAGE = 2
 
 
 class Slack(Service):
-    """As Slack does, it gives errors with status 200, and the history newest first in pages."""
+    """As Slack does, it gives errors with status 200, and the history newest first in pages.
+
+    The first request for each later page gets a 429.
+    """
 
     def __init__(self):
         super().__init__()
-        self.history, self.posts = [], []
+        self.history, self.posts, self.cursors = [], [], set()
         self.env = {"SLACK_BOT_TOKEN": TOKEN, "SLACK_API_URL": f"{self.address}/api/"}
         self.webhook = f"{self.address}/services/T1/B1/secret-path"
 
@@ -51,6 +54,9 @@ class Slack(Service):
             stamp = given.get("thread_ts") or self.write(BOT, given["text"], bot_id="B1")
             return {"ok": True, "channel": CHANNEL, "ts": stamp}
         assert method == "conversations.history"
+        if "cursor" in given and given["cursor"] not in self.cursors:
+            self.cursors.add(given["cursor"])
+            self.refuse(429, "Too fast")
         oldest, newest = Decimal(given.get("oldest", 0)), Decimal(given.get("cursor", "inf"))
         found = [each for each in self.history[::-1] if oldest < Decimal(each["ts"]) < newest]
         page = {"ok": True, "messages": found[:PAGE], "has_more": len(found) > PAGE}

@@ -69,7 +69,7 @@ class Runner:
         self._background = Background()
         self._bridge = Bridge(campaign, self.run, self.model, say)
         self._syncer = Syncer(campaign, self._alert) if len(campaign.config.sites) > 1 else None
-        self._bench = Bench(self.keeper, self._take_ended, self._notify)
+        self._bench = Bench(self.keeper, self._take_ended, self._notify, self._on_refusal)
         self._ended: deque[Slot] = deque()
         self._news: deque[str] = deque(maxlen=10)
         self._instructions: deque[str] = deque(maxlen=10)
@@ -79,6 +79,7 @@ class Runner:
         self._blocked = math.inf
         self._stopped_by = ""
         self._best = ""
+        self._refused_in = 0  # the latest cycle in which a job was refused
         (self.run.folder / "inputs").mkdir()
         for path in (campaign.root / "prompt.md", options.brief, campaign.config_path, task.path):
             shutil.copyfile(path, self.run.folder / "inputs" / path.name)
@@ -127,7 +128,7 @@ class Runner:
         self.say(f"Ended: {self.run.meta.reason}")
         self._bridge.finish(f"ended: {self.run.meta.reason}")
         if self._syncer:
-            self._syncer.quietly(last=True)
+            self._syncer.finish()
 
     def _cycles(self) -> str:
         agent, idle = self._agent(), 0
@@ -153,7 +154,9 @@ class Runner:
             if not settled:
                 idle = 0
                 self._wait(self._has_work)
-            elif not self._wait_for_others() and (idle := idle + 1) >= MAX_IDLE_CYCLES:
+            elif self._wait_for_others() or self._catching_up():
+                continue
+            elif (idle := idle + 1) >= MAX_IDLE_CYCLES:
                 return f"idle: {idle} cycles in a row began no job"
 
     def _agent(self) -> Agent:
@@ -209,6 +212,10 @@ class Runner:
         self.say(f"Cycle {number}: {wording.line(self._previous.logbook)}")
         write_views(self.campaign)
         return finished
+
+    def _catching_up(self) -> bool:
+        """A replay that was restarted must pass through the cycles whose jobs are done."""
+        return self.run.meta.replayed and self._refused_in == self._bench.cycle
 
     def _roused(self) -> bool:
         return self._called.is_set() or bool(self.keeper.closed)
@@ -295,6 +302,10 @@ class Runner:
             if best == slot.key != self._best:
                 self._bridge.post(f"new best: {text}")
             self._best = best
+
+    def _on_refusal(self, reason: str) -> None:
+        self._refused_in = self._bench.cycle
+        self.say(f"  Not submitted: {wording.line(reason, 200)}")
 
     def _tell(self, text: str, alarming: bool) -> None:
         self._news.append(text)

@@ -43,6 +43,10 @@ class Meta(Record):
     cost: float = 0
     unpriced: bool = False
 
+    @property
+    def replayed(self) -> bool:
+        return self.model.startswith("replay:")
+
 
 class Cycle(Record):
     run: str

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from attobarn.hpc.globus.transfer import Task, Transfer
 
 DEADLINE_HOURS = 1
+FAREWELL_SECONDS = 60
 LEFT_OUT = ("*.partial", "talk", "work", "output", "chat")
 
 
@@ -74,6 +75,14 @@ class Syncer:
             for trouble in troubles - self._trouble:
                 self._alert(trouble)
             self._trouble = troubles
+
+    def finish(self) -> None:
+        """Send the last records, unless Globus is too slow to answer."""
+        thread = threading.Thread(target=self.quietly, kwargs={"last": True}, daemon=True)
+        thread.start()
+        thread.join(FAREWELL_SECONDS)
+        if thread.is_alive():
+            self._alert("Globus does not answer. Run `attobarn campaign sync` later.")
 
     def completely(self, say: Callable[[str], None]) -> None:
         """Sync once, and wait for the end."""

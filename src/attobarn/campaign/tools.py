@@ -27,6 +27,7 @@ class Bench:
     keeper: Keeper
     ended: Callable[[], list[Slot]]
     post: Callable[[str, bool], None]
+    refused: Callable[[str], None]
     cycle: int = 0
 
     def tools(self) -> list[Tool]:
@@ -52,6 +53,7 @@ class Bench:
                     cycle=self.cycle,
                 )
             except AttobarnError as error:
+                self.refused(str(error))
                 raise ToolError(f"Not submitted: {error}") from None
             assert slot.job
             sent = "Submitted" if slot.handle else "Claimed; it is sent once the system answers"

@@ -6,13 +6,14 @@ import json
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 
 from attobarn.campaign import wording
 from attobarn.campaign.claims import Slot
 from attobarn.campaign.folder import Campaign
 from attobarn.campaign.ledgers import all_slots, is_comparison, outcomes
-from attobarn.campaign.runs import Cycle, all_cycles
+from attobarn.campaign.runs import Cycle, all_cycles, all_runs
 from attobarn.files import write_atomic
 
 NOTICE = "attobarn writes this file from the campaign's records; edits are lost. Times are UTC."
@@ -103,8 +104,8 @@ def _text(text: str, limit: int = 3000) -> str:
     return re.sub(r"[\\`*<\[|]", r"\\\g<0>", wording.line(text, limit))
 
 
-def _markdown(section: Section) -> str:
-    parts = [f"## {section.run}, cycle {section.number} ({wording.when(section.time)})"]
+def _markdown(section: Section, name: str) -> str:
+    parts = [f"## {name}, cycle {section.number} ({wording.when(section.time)})"]
     if cycle := section.cycle:
         parts += [
             f"**Observed.** {_text(cycle.observation)}",
@@ -131,15 +132,17 @@ def write_views(campaign: Campaign) -> None:
 
     for _ in range(3):
         before, sections = sizes(), journal(campaign)
+        replays = {run.meta.id for run in all_runs(campaign) if run.meta.replayed}
+        named = [(s, s.run + " (a replay)" * (s.run in replays)) for s in sections]
         entries = [
-            f"- {wording.when(s.time)}, {s.run}, cycle {s.number}: {_text(s.cycle.logbook)}\n"
-            for s in sections
+            f"- {wording.when(s.time)}, {name}, cycle {s.number}: {_text(s.cycle.logbook)}\n"
+            for s, name in named
             if s.cycle
         ]
         texts = {
             "results.jsonl": "".join(json.dumps(entry) + "\n" for entry in rows(campaign)),
             "LOGBOOK.md": f"# Logbook\n\n{NOTICE}\n\n{''.join(entries)}",
-            "JOURNAL.md": "\n\n".join(["# Journal", NOTICE, *map(_markdown, sections)]) + "\n",
+            "JOURNAL.md": "\n\n".join(["# Journal", NOTICE, *starmap(_markdown, named)]) + "\n",
         }
         for name, text in texts.items():
             write_atomic(campaign.shared / name, text)
