@@ -34,7 +34,8 @@ CPP = {
 FORTRAN = {
     "a/main.f": "      PROGRAM MAIN\n      CALL PYINIT\n      X = ALPHAS(Q) + TABLE(2)\n"
     "      CALL PYREST\n      CALL CUTS\n      END\n",
-    "lib/init.for": "      subroutine PyInit\n      common /pars/ n\n      entry pyrest\n      end\n",
+    "lib/init.for": "      subroutine PyInit\n      common /pars/ n\n"
+    "      entry pyrest\n      end\n",
     "lib/alphas.F": "      real function alphas(q)\n      end\n",
     "lo/cuts.f": "      subroutine cuts\n      end\n",
     "nlo/cuts.f": "      subroutine cuts\n      end\n",

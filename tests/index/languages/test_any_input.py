@@ -7,12 +7,14 @@ import pytest
 from attobarn.index.languages import scan
 
 SAMPLES = {
-    "x.py": '# é\nclass A(B):\n    """Doc."""\n    def f(self, x=[1]):\n        self.y = g(x["k"])\n',
-    "x.cc": '// é\nnamespace n {\nclass A : B { int f(int x) { return g<1>("s"); } };\n}\n#define M\n',
-    "x.f": "C é\n      subroutine f(x,\n     & y)\n      common /c/ a(2)\n      call g('s')\n      end\n",
-    "x.f90": "! é\nmodule m\ntype t\nend type\ncontains\nfunction f(x)\ncall x%g()\nend\nend module\n",
+    "x.py": '# é\nclass A(B):\n  """Doc."""\n  def f(self, x=[1]):\n    self.y = g(x["k"])\n',
+    "x.cc": '// é\nnamespace n {\nclass A : B { int f(int x) { g<1>("s"); } };\n}\n#define M\n',
+    "x.f": "C é\n      subroutine f(x,\n     & y)\n      common /c/ a(2)\n"
+    "      call g('s')\n      end\n",
+    "x.f90": "! é\nmodule m\ntype t\nend type\ncontains\n"
+    "function f(x)\ncall x%g()\nend\nend module\n",
     "x.wl": '(* é *)\nf::usage = "Doc."\nf[x_] := g[{x}]\nh = <|1 -> 2|>;\n',
-}  # fmt: skip
+}
 WAYS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),

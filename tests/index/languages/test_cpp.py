@@ -27,20 +27,32 @@ def definitions(text, name="x.cc"):
         ("double A::operator()(int i) { }", ["function A::operator()"]),
         ("A::operator bool() const { }", ["function A::operator bool"]),
         ("auto f(int x) -> decltype(x) { }", ["function f"]),
-        ("namespace a::b { int n = 1, m; }", ["namespace a::b", "variable a::b::n", "variable a::b::m"]),
+        (
+            "namespace a::b { int n = 1, m; }",
+            ["namespace a::b", "variable a::b::n", "variable a::b::m"],
+        ),
         ('extern "C" { void pyinit_(char*); extern int n; }', ["prototype pyinit_"]),
         ("enum class E { a = 1, b };", ["enum E", "enumerator E::a", "enumerator E::b"]),
         ("typedef struct { int n; } Pair;", ["member Pair::n", "typedef Pair"]),
-        ("typedef void (*Hook)(int); using Ids = std::vector<int>;", ["typedef Hook", "typedef Ids"]),
+        (
+            "typedef void (*Hook)(int); using Ids = std::vector<int>;",
+            ["typedef Hook", "typedef Ids"],
+        ),
         ("#define SQ(x) \\\n ((x) * (x))\nint f() { }", ["macro SQ", "function f"]),
         ("int old(a, b) int a, b; { }", ["function old"]),
         ("class Later; struct A { friend class B; };", ["struct A"]),
-        ('// int a() {\n/* int b() { */ int c() { s = "}"; t = \'}\'; }', ["function c"]),
-        ('int a() { s = R"x(})" int b() {)x"; n = 1\'000; } int c() { }', ["function a", "function c"]),
+        ("// int a() {\n/* int b() { */ int c() { s = \"}\"; t = '}'; }", ["function c"]),
+        (
+            'int a() { s = R"x(})" int b() {)x"; n = 1\'000; } int c() { }',
+            ["function a", "function c"],
+        ),
         ("#if 0\nint a() {}\n#else\nint b() {}\n#endif", ["function b"]),
-        ("#ifdef X\nint a(int n) {\n#else\nint a() {\n#endif\n}\nint b() {}", ["function a", "function b"]),
+        (
+            "#ifdef X\nint a(int n) {\n#else\nint a() {\n#endif\n}\nint b() {}",
+            ["function a", "function b"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_definitions(text, expected):
     assert definitions(text) == expected
 

@@ -47,9 +47,9 @@ def facts(node, scope="", local=False):
         elif isinstance(child, ast.Import | ast.ImportFrom):
             yield from (("import", scope, alias.asname or alias.name) for alias in child.names)
         elif isinstance(child, ast.Assign | ast.AnnAssign):
-            if not local or isinstance(child.value, ast.Lambda):
-                for target in getattr(child, "targets", None) or [child.target]:
-                    yield from (("variable", scope, name) for name in names(target))
+            listed = not local or isinstance(child.value, ast.Lambda)
+            for target in getattr(child, "targets", None) or [child.target]:
+                yield from (("variable", scope, name) for name in names(target) if listed)
         yield from facts(child, scope, local)
 
 
@@ -72,4 +72,12 @@ def compare(data):
 @pytest.mark.parametrize("path", random.Random(1).sample(LIBRARY, 16), ids=lambda path: path.name)
 def test_it_finds_what_ast_finds(path):
     expected, got = compare(path.read_bytes())
+    assert got == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["x = 1.\nlog.info()", "def f(): ...\ng()", "f'{id(x):#x}'", "(a\n  .b\n  .c())"]
+)
+def test_dots_and_marks_near_a_call(text):
+    expected, got = compare(text.encode())
     assert got == expected

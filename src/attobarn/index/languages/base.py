@@ -59,7 +59,7 @@ class Binding(NamedTuple):
 class KeyUse(NamedTuple):
     """One use of a chain of keys, such as `self.cfg["a"][i].get("b", 1)`.
 
-    There `base` is `cfg`, `written` is `self.cfg`, `keys` is `("a", "*", "b")` and `default` is `1`.
+    There `base` is `cfg`, `written` is `self.cfg`, `keys` is `("a", "*", "b")`, `default` is `1`.
     """
 
     base: str

@@ -34,8 +34,8 @@ LEAD = re.compile(
     r"""(?:\s*+(?:(?:public|protected|private|signals|Q_SIGNALS)(?:\s++\w++)?\s*+:(?!:)
     | \w++\s*+\(\ *+\)(?=\s*+(?!(?:const|noexcept|override|final|throw|try|requires)\b)
         (?![A-Z_\d]++\s*+(?:$|[:=]))[A-Za-z_~])
-    | [A-Z][A-Z\d]*+_[A-Z\d_]*+(?=\ *+\n\ *+(?:\n|[A-Z_\d]++\()|\s++(?:namespace|class|struct|enum|union|using
-        |typedef|template|extern|public|protected|private)\b)
+    | [A-Z][A-Z\d]*+_[A-Z\d_]*+(?=\ *+\n\ *+(?:\n|[A-Z_\d]++\()
+        |\s++(?:namespace|class|struct|enum|union|using|typedef|template|extern|public|protected|private)\b)
     ))*+\s*+""",
     re.VERBOSE,
 )

@@ -8,7 +8,8 @@ FIXED_SUFFIXES = (".f", ".for", ".f77", ".ftn")
 FREE_SIGN = re.compile(r"\n {0,4}(?![cCdD](?<=\n.))[a-zA-Z]{3}|& *+\n(?! {5}\S)")
 FIXED_SIGN = re.compile(r"\n(?:[cC](?![a-zA-Z])|\*| {5}[^\s\w!#&])")
 FORTRAN_SIGN = re.compile(
-    r"\n[ \t]*+(?:common *+/|(?:double +(?:precision|complex)|integer|logical|subroutine)\b[^;\n]*+\n"
+    r"\n[ \t]*+(?:common *+/"
+    r"|(?:double +(?:precision|complex)|integer|logical|subroutine)\b[^;\n]*+\n"
     r"|(?:real|complex|character) *+\* *+\d|parameter *+\(|implicit +none)",
     re.IGNORECASE,
 )

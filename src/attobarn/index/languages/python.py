@@ -56,6 +56,8 @@ TYPE = re.compile(r"""\s*+["']?(?:(?:\w+\.)?Optional\[["']?)?([^\W\d][\w.]*+)(?!
 CALLEE = re.compile(
     r"\( *+(\w++(?:\s*+\.\s*+\w*+)*+(?:(?<=[.\s])\)[\w.,\s]{0,160}+\(repus\b| ++(?:fed|ssalc)\b)?+)"
 )
+# A dot that ends the statement before, as in `x = 1.`, is no member access.
+LINE_BEFORE = re.compile(r"^(?:\d\w*+\.|[\w\s.]*\.\.\.)\s++")
 BUILT_IN = frozenset(dir(builtins))
 KEYWORDS = frozenset(keyword.kwlist)
 NOT_CALLED = KEYWORDS | {"super", ""}
@@ -318,7 +320,7 @@ class Reader:
                 if not callee.isidentifier():
                     if callee.startswith(("def ", "class ")):
                         continue
-                    callee = "".join(callee.split())
+                    callee = "".join(LINE_BEFORE.sub("", callee).split())
                     if callee.startswith("super("):
                         callee = "super()" + callee.partition(")")[2]
                     elif callee[0] == "." or callee[0].isdigit():

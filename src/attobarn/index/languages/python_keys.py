@@ -1,4 +1,4 @@
-"""Chains of keys in Python, such as `cfg["scan"].get("points", 10)`: how code reads its settings."""
+"""Chains of keys in Python, as in `cfg["scan"].get("points", 10)`: how code reads its settings."""
 
 import re
 from bisect import bisect_left
