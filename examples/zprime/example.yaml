@@ -26,6 +26,7 @@ analysis:
     All events, the pseudo-data included, are simulated with Pythia 8.3 (C. Bierlich et al.,
     arXiv:2203.11601; GPL-2.0 or later) and a parametrised detector.
   results: [significance, global_significance, best_mass, limit]
+  codebases: [pyhf]
   samples:
     dimuon:
       kind: data

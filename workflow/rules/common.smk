@@ -94,7 +94,7 @@ def means(record):
             return []
         phase = find_phase(wildcards.folder)
         sealed = [f"{phase.folder}/sealed.json"] * phase.sealed
-        return [*plan.needs(phase), *lacking(sealed)]
+        return [*plan.needs(phase), *lacking([*sealed, *INDEXES.values()])]
 
     return pick
 

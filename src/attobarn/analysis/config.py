@@ -12,6 +12,7 @@ from pydantic import (
     field_validator,
 )
 
+from attobarn.analysis.codebase_config import Codebases
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.phases import TURNS, Role, find_phase
 from attobarn.errors import UsageError
@@ -56,6 +57,7 @@ class Config(Strict):
     image: str | None = None
     packages: list[str] = []
     software: list[str] = []
+    codebases: Codebases = []
     mounts: list[str] = []
     network: bool = False
     sandbox: Literal["apptainer", "none"] = "apptainer"

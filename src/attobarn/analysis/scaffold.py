@@ -58,6 +58,8 @@ def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     config.model = model(config.model)
     config.models = {role: model(spec) for role, spec in config.models.items()}
     config.software = [absolute(path, base) for path in config.software]
+    for codebase in config.codebases:
+        codebase.path = codebase.path and absolute(codebase.path, base)
     config.mounts = [absolute(path, base) for path in config.mounts]
     config.image = config.image and absolute(config.image, base)
     if not is_shipped(config.profile) and (base / Path(config.profile).expanduser()).is_dir():

@@ -54,10 +54,11 @@ def check_samples(config: Config, root: Path) -> None:
                     f"Sample {name} holds the observed data ({path}), which agents would then see "
                     "unblinded. Leave that file out of it."
                 )
-    for entry in [*config.software, *config.mounts]:
+    software = [*config.software, *(each.path for each in config.codebases if each.path)]
+    for entry in [*software, *config.mounts]:
         if not (root / Path(entry).expanduser()).exists():
             raise UsageError(f"Cannot mount {entry}: there is no such file or folder.")
-    for entry in config.software:
+    for entry in software:
         folder = (root / Path(entry).expanduser()).resolve()
         for hidden in (root.resolve(), *observed):
             if hidden.is_relative_to(folder) or folder.is_relative_to(hidden):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis import authoring, checks, compute, publish, review, scatter, setup, staging
+from attobarn.analysis.codebases import build_index
 from attobarn.analysis.folder import HALT, Analysis, Round, load_if_there
 from attobarn.analysis.locks import die_when, step_lock
 from attobarn.analysis.phases import REVIEWERS, find_phase
@@ -34,6 +35,7 @@ OTHER_STEPS: dict[str, Callable[..., None]] = {
     "image": setup.build,
     "stage": setup.stage,
     "fetch": staging.fetch_file,
+    "index": build_index,
     "view": staging.build_view,
     "split": scatter.split,
     "each_file": scatter.each_file,
