@@ -1,7 +1,7 @@
 """Measure the code index against ctags, ripgrep and bare Python, on real source trees.
 
-CORPORA holds one folder a codebase, one of them named madgraph; docs/index.md says how to get
-them. Nothing in it is changed. Peers alternate with the index, so that a busy machine slows both.
+CORPORA holds one folder a codebase, one of them named madgraph; docs/index-benchmark.md says how to
+get them. Nothing in it is changed. Peers alternate with the index, so a busy machine slows both.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import statistics
@@ -36,6 +37,8 @@ EDITS = {
     "Fortran": "\n      subroutine {0}(x)\n      end\n",
     "C++": "\nint {}(int x) {{ return x; }}\n",
 }
+# Statement labels, and the other names that `import a as b` gives.
+NOT_DEFINITIONS = {"Fortran": ("label",), "Python": ("namespace", "unknown")}
 
 
 class Cost(NamedTuple):
@@ -189,31 +192,36 @@ def start(corpora: list[Path], scratch: Path, rounds: int) -> None:
         print(f"query {' '.join(command[3:])} / python -c pass, ms: {ratio(ours, peer, 1e3)}")
 
 
+def plain(name: str, language: str) -> str:
+    name = name.replace(" ", "")
+    if language == "Fortran":  # ctags calls the interface `operator(+)` just `+`.
+        return re.sub(r"^(?:operator|assignment)\((.*)\)$", r"\1", name.lower())
+    return name
+
+
 def recall(corpora: list[Path], scratch: Path, rounds: int) -> None:
-    """A tag counts as found if its file has a definition of that name."""
-    ours = {(c, d.file.path, d.name.lower().replace(" ", "")) for c, d in definitions()}
-    counts: dict[str, Counter[bool]] = defaultdict(Counter)
+    """A tag counts as found if its file has that name defined within two lines of it."""
+    ours = defaultdict(list)
+    for codebase, found in definitions():
+        ours[codebase, found.file.path, plain(found.name, found.language)].append(found.line)
+    totals: Counter[str] = Counter()
     missed = defaultdict(list)
     for root in corpora:
         command = ["ctags", "-R", "--links=no", "--languages=C,C++,Fortran,Python", "-f", "-"]
         command += ["--output-format=json", "--fields=NFnKl", "--extras=-{anonymous}", "--sort=no"]
         tags = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
         for tag in map(json.loads, tags.decode(errors="replace").splitlines()):
-            if tag["kind"] not in NOT_DEFINITIONS.get(tag["language"], ()):
-                language = family(tag["language"])
-                found = (root.name, tag["path"], tag["name"].lower().replace(" ", "")) in ours
-                counts[language][found] += 1
-                if not found:
+            language = family(tag["language"])
+            if tag["kind"] not in NOT_DEFINITIONS.get(language, ()):
+                totals[language] += 1
+                lines = ours[root.name, tag["path"], plain(tag["name"], language)]
+                if not any(abs(line - tag["line"]) <= 2 for line in lines):
                     missed[language].append((root.name, tag))
-    for language, count in sorted(counts.items()):
-        print(f"{language}: {count[True]} of {count.total()} = {count[True] / count.total():.2%}")
-        print(f"  missed: {dict(Counter(tag['kind'] for _, tag in missed[language]))}")
-        for name, tag in random.Random(1).sample(missed[language], min(10, count[False])):
+    for language, total in sorted(totals.items()):
+        found = total - len(missed[language])
+        print(f"{language}: {found} of {total} = {found / total:.2%}")
+        for name, tag in missed[language]:
             print(f"  {name}/{tag['path']}:{tag['line']} {tag['kind']} {tag['name']}")
-
-
-# Statement labels, and the other names that `import a as b` gives.
-NOT_DEFINITIONS = {"Fortran": ("label",), "Python": ("namespace", "unknown")}
 
 
 def peak(*command: str | Path) -> float:

@@ -13,7 +13,7 @@ from attobarn.index.registry import Codebase
 from attobarn.index.resolve.names import Names
 from attobarn.index.store.schema import FOLDER, ROW_BITS
 
-READ_ONLY = ("list_codebases", "search_code", "find_symbol", "read_file")
+READ_ONLY: tuple[str, ...] = ("list_codebases", "search_code", "find_symbol", "read_file")
 READ_ONLY += ("outline", "call_graph", "config_keys", "data_files")
 WRITING = ("index_codebase", "fetch_codebase")
 DIRECTIONS = ("both", "calls", "callers")

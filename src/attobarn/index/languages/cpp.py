@@ -41,7 +41,7 @@ LEAD = re.compile(
 )
 NAMESPACE = re.compile(r'(?:inline\s++)?namespace\b\s*+([\w:]*+)[^=]*+|extern\s*+"++\s*+')
 RECORD = re.compile(
-    r'((?:[\w"]++\s++)*?)(class|struct|union|enum)\b(?:\s++(?:class|struct)\b)?'
+    r'((?:[\w"]++\s++){0,8}?)(class|struct|union|enum)\b(?:\s++(?:class|struct)\b)?'
     r"((?:\s++|[A-Z_][A-Z\d_]++\( *+\)(?=\s*+(?!const|override|final|noexcept)\w)|"
     r"\w++|::)*+)(?::(.*+))?",
     re.DOTALL,

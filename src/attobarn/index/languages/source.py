@@ -19,7 +19,8 @@ MAX_NESTING = 32
 MAX_NAME = 200
 
 STRINGS = re.compile(r'"+')
-LOOSE = re.compile(r"(?<=[(\[{]) |,? (?=[)\]}])| (?=,)")
+# The blanks that line breaks leave inside brackets, and a comma before the closing one.
+LOOSE = re.compile(r"[ ,](?:(?<=[(\[{] )|(?<= )(?=[)\]},])|(?<=,) (?=[)\]}]))")
 
 Span = tuple[int, int]
 

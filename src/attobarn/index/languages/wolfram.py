@@ -94,7 +94,8 @@ class Reader:
         self, offset: int, end: int, top: bool
     ) -> tuple[re.Match[str] | None, int, list[tuple[int, int]]]:
         """An expression's first assignment operator, its end, and its brackets other than lists."""
-        code, operator, groups = self.source.code, None, []
+        code, operator = self.source.code, None
+        groups: list[tuple[int, int]] = []
         while mark := MARK.search(code, offset, end):
             offset = mark.end()
             if mark[0] in (";", ",") or (mark[0] == "\n" and top):

@@ -115,9 +115,9 @@ class PythonResolver(Resolver):
                     return self._types(file, each, name)
         if owner:
             for cls in self._value(file, scope, owner) or []:
-                for each in self.lineage(cls) if cls.kind == "class" else []:
-                    if (each.inner, last) in self.table.facts(each.file).bindings:
-                        return self._types(each.file, each.inner, last)
+                for base in self.lineage(cls) if cls.kind == "class" else []:
+                    if (base.inner, last) in self.table.facts(base.file).bindings:
+                        return self._types(base.file, base.inner, last)
         found = self.resolve(file, scope, name)
         if found and found[0].kind in VALUES:
             return self._types(found[0].file, found[0].scope, found[0].name)

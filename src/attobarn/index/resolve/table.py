@@ -105,7 +105,7 @@ class Table:
     def at(self, file: File, scope: str, name: str) -> list[Definition]:
         """The definitions of a name in one scope of one file."""
         if name not in self._scoped:
-            self._scoped[name] = places = {}
+            places = self._scoped.setdefault(name, {})
             for found in self.named(name):
                 if found.inner:
                     places.setdefault((found.file.id, found.scope), []).append(found)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from attobarn.index.languages import SUFFIXES, suffix_of
 
-ALWAYS_EXCLUDED = ("._*", "__pycache__", "*.pyc", "node_modules", "*.o", "*.so", "*.a")
-ALWAYS_EXCLUDED += ("build", "dist")
+ALWAYS_EXCLUDED = ["._*", "__pycache__", "*.pyc", "node_modules", "*.o", "*.so", "*.a"]
+ALWAYS_EXCLUDED += ["build", "dist"]
 UNSETTLED = 0
 
 
