@@ -10,14 +10,14 @@ from attobarn.agent.tools.base import tool
 from attobarn.analysis import batch, discussion, gate, scaffold, steering, supply
 from attobarn.analysis.config import make_config
 from attobarn.analysis.controller import drive
-from attobarn.analysis.folder import CONFIG, Analysis
+from attobarn.analysis.folder import Analysis
+from attobarn.analysis.locating import all_analyses as all_analyses
+from attobarn.analysis.locating import find_analysis as find_analysis
 from attobarn.analysis.locks import Control
 from attobarn.analysis.phases import Phase, find_phase
 from attobarn.analysis.progress import printable
 from attobarn.analysis.scaffold import Notify
 from attobarn.analysis.status import Status, status_of
-from attobarn.errors import UsageError
-from attobarn.files import suggest
 from attobarn.models import DEFAULT_MODEL, Request, connect
 
 BASE_DIR = "analyses"
@@ -51,20 +51,6 @@ def run_agent(
     """
     agent = loop.Agent(connect(model), system, [tool(each) for each in tools], max_turns)
     return loop.run_agent(agent, task, journal=Path(journal) if journal else None)
-
-
-def all_analyses(base_dir: str | Path) -> list[Analysis]:
-    found = sorted(Path(base_dir).expanduser().glob(f"*/{CONFIG}"))
-    return [Analysis(path.parent.absolute()) for path in found]
-
-
-def find_analysis(name: str, base_dir: str | Path) -> Analysis:
-    root = Path(scaffold.absolute(name, Path(base_dir).expanduser()))
-    if not (root / CONFIG).is_file():
-        names = [each.root.name for each in all_analyses(base_dir)]
-        hint = suggest(name, names) or ". Is --base-dir right?"
-        raise UsageError(f"There is no analysis {name!r} in {base_dir}{hint}")
-    return Analysis(root)
 
 
 def _go(

@@ -1,5 +1,6 @@
-"""Where the shipped folders are: inside an installed package, or at the top of a checkout."""
+"""Where the cache is, and the shipped folders: in an installed package, or atop a checkout."""
 
+import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -9,3 +10,11 @@ def shipped(name: str) -> Path:
     """The path of `workflow`, `containers`, `profiles` or `examples`."""
     bundled = PACKAGE / "shipped"
     return (bundled if bundled.is_dir() else PACKAGE.parents[1]) / name
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("ATTOBARN_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("attobarn")

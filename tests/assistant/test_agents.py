@@ -8,7 +8,14 @@ import pytest
 from support.model_server import Fault, call, say
 from support.terminal import PATIENCE
 
-OWN = "---\ndescription: Reads logs.\ntools: bash, read_*\nmodel: amsc\nmax_turns: 3\n---\nBe terse.\n"
+OWN = """---
+description: Reads logs.
+tools: bash, read_*
+model: amsc
+max_turns: 3
+---
+Be terse.
+"""
 
 
 @pytest.mark.parametrize("text", [OWN, "\ufeff\n" + OWN.replace("\n", " \r\n")])

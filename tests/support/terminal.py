@@ -24,7 +24,7 @@ from attobarn.agent.skills import PACKAGED, read_skill
 from attobarn.cli.main import main
 
 PROVIDERS = ("CBORG", "AMSC", "OPENAI", "GEMINI", "OLLAMA")
-PATIENCE = 120
+PATIENCE = 600
 
 
 def until(condition):

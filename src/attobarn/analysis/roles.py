@@ -6,9 +6,11 @@ from typing import Any
 
 from attobarn.agent.journal import Totals, finished, totals
 from attobarn.agent.loop import Agent, AgentResult, run_agent
+from attobarn.agent.skills import mount_skills
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
 from attobarn.analysis.briefs import brief, figures_in, system_prompt
+from attobarn.analysis.codebases import codebase_tools
 from attobarn.analysis.folder import Analysis, Round
 from attobarn.analysis.literature import literature_tools
 from attobarn.analysis.phases import Role
@@ -72,7 +74,9 @@ def run_role(
     if isinstance(model, ReplayModel) and not (analysis.root / REPLAYED).exists():
         save(analysis.root / REPLAYED, read_recording(model.folder))
     spill = round_.folder / "scratch" / f"{role}.output"
-    mounts = round_mounts(round_, spill)
+    project = analysis.root.absolute().parent.parent
+    shelf, skills = mount_skills(project, spill.with_suffix(".skills"), say)
+    mounts = [shelf, *round_mounts(round_, spill)]
     if not is_author:
         mounts.append(Mount(round_.code, f"{ROOT}/code"))
     if role != "writer" and round_.merged.exists():
@@ -87,8 +91,10 @@ def run_role(
         images=model.takes_images,
     )
     tools += literature_tools(analysis)
+    tools += codebase_tools(analysis)
     turns = config.turns_of(role)
-    agent = Agent(model, system_prompt(role), [*tools, *own_tools], turns, role, "submit")
+    system = f"{system_prompt(role)}\n{skills}"
+    agent = Agent(model, system, [*tools, *own_tools], turns, role, "submit")
     others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
     how = "replayed turn" if isinstance(model, ReplayModel) else "turn"
 

@@ -209,27 +209,28 @@ def status(name: str, base_dir: Path, as_json: bool) -> None:
     \b
     attobarn analysis status -n h4l --json
     """
-    from attobarn.analysis.progress import printable
-    from attobarn.api import analysis_status
+    from attobarn.cli.status_memo import shown
 
-    found = analysis_status(name, base_dir=base_dir)
-    if as_json:
-        click.echo(found.model_dump_json(indent=1))
-        return
-    click.echo(f"Type: {found.type}\nRoot: {found.root}\nState: {found.state}\n")
-    click.echo(f"{'Phase':<7}{'Name':<18}Status")
+    click.echo(shown(name, base_dir, _described, as_json=as_json))
+
+
+def _described(found: "Status") -> str:
+    from attobarn.analysis.progress import printable
+
+    lines = [f"Type: {found.type}\nRoot: {found.root}\nState: {found.state}\n"]
+    lines.append(f"{'Phase':<7}{'Name':<18}Status")
     for phase in found.phases:
         rounds = f" ({phase.iterations} review iterations)" if phase.iterations > 1 else ""
-        click.echo(f"{phase.id:<7}{phase.name:<18}{MARKS[phase.status]}{rounds}")
+        lines.append(f"{phase.id:<7}{phase.name:<18}{MARKS[phase.status]}{rounds}")
     cost = "cost unknown" if found.cost is None else f"${found.cost:.2f}"
-    click.echo(f"\n{found.model_calls} model calls, {found.tokens:,} tokens counted, {cost}")
+    lines.append(f"\n{found.model_calls} model calls, {found.tokens:,} tokens counted, {cost}")
     for title, path in (("Results", found.results), ("Note", found.note)):
         if path:
-            click.echo(f"{title}: {path}")
-    for job in found.jobs:
-        click.echo(job)
+            lines.append(f"{title}: {path}")
+    lines += map(str, found.jobs)
     if found.message:
-        click.echo("\n" + printable(found.message))
+        lines.append("\n" + printable(found.message))
+    return "\n".join(lines)
 
 
 @analysis.command("list")
@@ -241,8 +242,8 @@ def list_analyses(base_dir: Path, as_json: bool) -> None:
     \b
     attobarn analysis list --base-dir analyses
     """
+    from attobarn.analysis.locating import all_analyses
     from attobarn.analysis.status import status_of
-    from attobarn.api import all_analyses
 
     statuses = []
     for each in all_analyses(base_dir):

@@ -1,10 +1,14 @@
 """The entry point. A plain `index query` is answered before click is imported."""
 
+import atexit
 import gc
 import os
 import sys
 
 from attobarn.errors import AttobarnError
+
+YOUNG_OBJECTS = 200_000
+BRIEF = ("list-", "analysis status", "analysis list", "jfc status", "jfc list")
 
 
 def main() -> None:
@@ -13,6 +17,13 @@ def main() -> None:
     command, rest = words[:1] + words[1 + local : 2 + local], words[2 + local :]
     if command == ["index", "query"] and not any(word.startswith("-") for word in rest):
         sys.exit(_query(rest, local=local))
+    # Importing makes many lasting objects. Scanning them, then and at the exit, takes a quarter
+    # of a short command's time.
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
+    if " ".join(words[:2]).startswith(BRIEF):
+        # pydantic would search every installed package for plugins. Agents' shells keep theirs.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from attobarn.cli import main
 
     main.main()

@@ -156,6 +156,8 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     name, colon, model = spec.strip().partition(":")
     if not colon and name not in known:
         name, model = "cborg", name
+    if name not in known and name.lower() in known:
+        name = name.lower()
     provider = _provider(name, known)
     model = model or provider.default_model
     if not model:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
+from pydantic import Field
+
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict
 
@@ -32,7 +34,7 @@ class Reply(Strict):
     """The whole assistant message, with any provider's own fields, and who wrote it."""
 
     message: dict[str, Any]
-    usage: Usage = Usage()
+    usage: Usage = Field(default_factory=Usage)
     model: str = ""
     finish_reason: str | None = None
 

@@ -9,18 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
+from attobarn.resources import cache_folder as cache_folder
 
 # A built image is the folder NAME-HASH; the file NAME-HASH.image beside it stands for it.
 SUFFIX = ".image"
 ENVIRONMENT = ".singularity.d/env/90-environment.sh"
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("ATTOBARN_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    from platformdirs import user_cache_path
-
-    return user_cache_path("attobarn")
 
 
 def images_folder() -> Path:
