@@ -16,6 +16,8 @@ from attobarn.models import catalog
 PACKAGED = Path(__file__).with_name("providers.toml")
 # litellm providers that use cloud credentials, or none, in place of NAME_API_KEY.
 KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "hosted_vllm", "lm_studio", "ollama_chat")
+# What a provider's own guide calls its key.
+OTHER_KEY_NAMES = {"AMSC_API_KEY": "AMSC_I2_API_KEY"}
 CLOUD_KEYS = {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN"}
 
 
@@ -119,6 +121,12 @@ def variable(provider: str, suffix: str) -> str:
     return f"{re.sub(r'[^A-Z0-9]', '_', provider.upper())}_{suffix}"
 
 
+def key_variable(name: str, provider: Provider, env: dict[str, str]) -> str:
+    usual = provider.api_key_env or variable(name, "API_KEY")
+    other = OTHER_KEY_NAMES.get(usual, usual)
+    return other if usual not in env and other in env else usual
+
+
 def key_names() -> set[str]:
     """Every environment variable that may hold a provider's key."""
     named = {p.api_key_env or variable(name, "API_KEY") for name, p in providers().items()}
@@ -148,6 +156,8 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     name, colon, model = spec.strip().partition(":")
     if not colon and name not in known:
         name, model = "cborg", name
+    if name not in known and name.lower() in known:
+        name = name.lower()
     provider = _provider(name, known)
     model = model or provider.default_model
     if not model:
@@ -158,7 +168,7 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     if base_url and not re.match(r"https?://[^\s/]", base_url):
         raise UsageError(f"{name}'s base_url or {url_name} must begin with http:// or https://.")
 
-    key_name = provider.api_key_env or variable(name, "API_KEY")
+    key_name = key_variable(name, provider, env)
     key = env.get(key_name, provider.api_key_default)
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_name} holds a line break or a non-ASCII character. Set it again.")

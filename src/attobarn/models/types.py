@@ -1,9 +1,16 @@
 """What is sent to a model and what comes back, in the Chat Completions format."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, Literal, Protocol
+
+from pydantic import Field
 
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict
+
+# Told of a reply as it arrives. "begin" starts each attempt, and voids the pieces before it.
+type Part = Literal["begin", "thinking", "text"]
+type Watch = Callable[[Part, str], None]
 
 
 class ContextOverflow(AttobarnError):
@@ -27,7 +34,7 @@ class Reply(Strict):
     """The whole assistant message, with any provider's own fields, and who wrote it."""
 
     message: dict[str, Any]
-    usage: Usage = Usage()
+    usage: Usage = Field(default_factory=Usage)
     model: str = ""
     finish_reason: str | None = None
 

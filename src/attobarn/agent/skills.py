@@ -1,0 +1,124 @@
+"""Finding skills in the Agent Skills format, and listing them for a model."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from attobarn.agent.project import Warn, project_paths
+from attobarn.errors import UsageError
+from attobarn.files import explain, read_text, write_atomic
+from attobarn.models.settings import config_folder
+from attobarn.sandbox import ROOT, Mount
+
+PACKAGED = Path(__file__).with_name("packaged_skills")
+MOUNTED = f"{ROOT}/skills"
+MAX_FILE_BYTES = 2**20
+MAX_SKILLS = 200
+MAX_FILES = 100
+LOGBOOK = "LOGBOOK.md"
+SHOWN = (".md", ".py", ".sh", ".C", ".cmnd")
+FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+# `description: Use when: ...` is not YAML, but other agents accept it, so people write it.
+BARE_COLON = re.compile(r"^(description):[ \t]+([^\s\"'|>].*(?:: |:$).*)$", re.MULTILINE)
+
+
+class _Header(BaseModel):
+    """Other agents' keys are allowed, since one folder serves them all."""
+
+    model_config = ConfigDict(str_strip_whitespace=True, defer_build=True)
+    name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
+    description: str = Field(min_length=1, max_length=1024)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    folder: Path
+    body: str
+
+    def text(self, folder: str) -> str:
+        """The instructions, for an agent that sees the skill's files in `folder`."""
+        return self.body.replace("SKILL_FOLDER", shlex.quote(folder))
+
+    def file(self, name: str) -> Path | None:
+        """None for what is no file, or leads out of the skill's folder."""
+        path = (self.folder / name).resolve()
+        return path if path.is_relative_to(self.folder.resolve()) and path.is_file() else None
+
+    def files(self) -> list[str]:
+        below = (path.relative_to(self.folder) for path in self.folder.rglob("*"))
+        shown = (str(p) for p in below if not any(part.startswith((".", "__")) for part in p.parts))
+        return sorted(islice((n for n in shown if n != "SKILL.md" and self.file(n)), MAX_FILES))
+
+
+def read_skill(folder: Path) -> Skill:
+    import yaml
+
+    path = folder / "SKILL.md"
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"{path} is a link out of its folder. Link the folder instead.")
+    if not (match := FRONT_MATTER.fullmatch(read_text(path, MAX_FILE_BYTES))):
+        raise UsageError(f"{path} must begin with a name and a description between lines of ---.")
+    try:
+        # The base loader keeps `name: 2048` and `name: no` as text.
+        fields = yaml.load(BARE_COLON.sub(r"\1: >-\n \2", match[1]), yaml.BaseLoader)
+        header = _Header.model_validate(fields or {})
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from None
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}") from None
+    return Skill(header.name, " ".join(header.description.split()), folder, match[2].strip())
+
+
+def find_skills(cwd: Path, warn: Warn) -> list[Skill]:
+    """The project's skills, the user's and the package's. In a clash the earlier of these wins."""
+    home = Path.home()
+    users = [config_folder() / "skills", home / ".agents/skills", home / ".hepagent/agents/skills"]
+    found: dict[str, Skill] = {}
+    for root in dict.fromkeys([*project_paths(cwd, ".agents/skills", warn), *users, PACKAGED]):
+        for path in sorted(root.glob("*/SKILL.md")):
+            try:
+                skill = read_skill(path.parent)
+            except UsageError as error:
+                warn(f"A skill is left out. {error}")
+                continue
+            winner = found.setdefault(skill.name, skill)
+            if not winner.folder.samefile(skill.folder):
+                warn(f"The skill {winner.folder} hides {skill.folder}.")
+    if len(found) > MAX_SKILLS:
+        warn(f"Only the first {MAX_SKILLS} of {len(found)} skills are used.")
+    return sorted(list(found.values())[:MAX_SKILLS], key=lambda skill: skill.name)
+
+
+def skills_prompt(skills: Sequence[Skill], how: str = "call load_skill") -> str:
+    lines = [f"- {skill.name}: {skill.description}" for skill in skills]
+    heading = f"# Skills\n\nBefore work that one of these covers, {how} and follow it.\n"
+    return "\n".join([heading, *lines]) if skills else ""
+
+
+def mount_skills(project: Path, copy: Path, warn: Warn) -> tuple[Mount, str]:
+    """The skills for an agent in a container, and its prompt's section on them.
+
+    Only instructions and scripts are copied: a data file or a logbook could undo a blinding.
+    """
+    skills = find_skills(project, warn)
+    shutil.rmtree(copy, ignore_errors=True)
+    for skill in skills:
+        for name in skill.files():
+            path, target = skill.folder / name, copy / skill.name / name
+            if (
+                path.suffix in SHOWN
+                and path.name != LOGBOOK
+                and path.stat().st_size <= MAX_FILE_BYTES
+            ):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, target)
+        write_atomic(copy / skill.name / "SKILL.md", skill.text(f"{MOUNTED}/{skill.name}"))
+    return Mount(copy, MOUNTED), skills_prompt(skills, f"read {MOUNTED}/NAME/SKILL.md")

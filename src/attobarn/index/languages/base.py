@@ -1,0 +1,95 @@
+"""What a scan of one file gives. Nothing here looks at another file, or resolves a name."""
+
+from typing import NamedTuple
+
+
+class Symbol(NamedTuple):
+    """One definition.
+
+    `scope` is the qualified name of what holds it, or "" at the top of a file. In Python it
+    leaves out the module, whose name depends on other files. Fortran names are in lower case.
+    """
+
+    name: str
+    scope: str
+    kind: str
+    line: int
+    signature: str = ""
+    doc: str = ""
+    bases: tuple[str, ...] = ()
+    decorators: tuple[str, ...] = ()
+    value: str = ""  # The source of a value too long for the signature.
+
+
+class Call(NamedTuple):
+    """The `n` calls that `caller` (a qualified name, or "") makes to `callee`, first on `line`.
+
+    `callee` is as written, less arguments and template parameters: `f`, `self.a.m`, `A::f`. Any
+    member access (`->`, `%`) is a dot, a receiver with no name is `?`, and Python's `super().m`
+    is kept. A call that is not `certain` may be an array: it counts if a function has the name.
+    """
+
+    caller: str
+    callee: str
+    line: int
+    n: int = 1
+    certain: bool = True
+
+
+class Import(NamedTuple):
+    """In `scope`, `name` stands for `target`; the name `*` brings in all that `target` holds.
+
+    A relative Python import keeps its leading dots. `import a.b` has `a.b` for both.
+    """
+
+    scope: str
+    name: str
+    target: str
+    line: int
+
+
+class Binding(NamedTuple):
+    """In `scope`, `name` holds an instance of `type`, as written. A member's scope is its class."""
+
+    scope: str
+    name: str
+    type: str
+
+
+class KeyUse(NamedTuple):
+    """One use of a chain of keys, such as `self.cfg["a"][i].get("b", 1)`.
+
+    There `base` is `cfg`, `written` is `self.cfg`, `keys` is `("a", "*", "b")`, `default` is `1`.
+    """
+
+    base: str
+    written: str
+    keys: tuple[str, ...]
+    access: str  # index, get, in, set or del
+    default: str
+    scope: str
+    line: int
+
+
+class Scan:
+    """All that one file says."""
+
+    def __init__(self, language: str) -> None:
+        self.language = language
+        self.symbols: list[Symbol] = []
+        self.calls: list[Call] = []
+        self.imports: list[Import] = []
+        self.bindings: list[Binding] = []
+        self.keys: list[KeyUse] = []
+        self.doc = ""  # A module's docstring.
+        self.exports: list[str] | None = None  # Its `__all__`.
+
+
+def qualified(scope: str, name: str, language: str) -> str:
+    """The name of `name` inside `scope`, as `Symbol.scope` and `Call.caller` write it."""
+    return f"{scope}{separator(language)}{name}" if scope else name
+
+
+def separator(language: str) -> str:
+    """What stands between the parts of a qualified name."""
+    return "::" if language in ("C", "C++", "Fortran") else "."
