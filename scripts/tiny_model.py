@@ -77,7 +77,9 @@ def main() -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, values in tensors(folder / files[2]).items():
         if count := heads.get(name.split(".")[-2]):  # llama.cpp pairs rotary rows differently.
-            values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            values = (
+                values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            )
         kind = gguf.GGMLQuantizationType["Q8_0" if values.ndim == 2 else "F32"]
         known = names.get_name(name, try_suffixes=[".weight"])
         writer.add_tensor(known, gguf.quantize(values, kind), raw_dtype=kind)

@@ -1,7 +1,6 @@
 """The folder of images that all analyses share."""
 
 import fcntl
-import os
 import re
 import shutil
 import tempfile
