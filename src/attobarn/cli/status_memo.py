@@ -27,7 +27,8 @@ SETTLED_SECONDS = 2
 
 def _fingerprint(root: Path) -> str | None:
     """None if the folder is too large, or is changing."""
-    folders, seen, settled = [str(root)], [], time.time() - SETTLED_SECONDS
+    folders, settled = [str(root)], time.time() - SETTLED_SECONDS
+    seen: list[tuple[str, int, int, int]] = []
     while folders:
         with os.scandir(folders.pop()) as entries:
             for entry in entries:
