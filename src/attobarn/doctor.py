@@ -21,9 +21,9 @@ from attobarn.hpc import slurm
 from attobarn.models import keys
 from attobarn.models.probe import configured_providers, probe
 from attobarn.sandbox import apptainer
-from attobarn.sandbox.build import find_pixi
 from attobarn.sandbox.cache import cache_folder
 from attobarn.sandbox.images import apptainer_problem
+from attobarn.sandbox.programs import find_pixi
 
 NEEDED_GIB = {"cache": 3, "analyses": 1}
 # The plugin looks at the queue at least this often, and must find a job's ending there.

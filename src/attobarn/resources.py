@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).resolve().parent
 
 
 def shipped(name: str) -> Path:
-    """The path of `workflow`, `containers`, `profiles` or `examples`."""
+    """The path of `workflow`, `containers`, `profiles`, `examples` or `scripts`."""
     bundled = PACKAGE / "shipped"
     return (bundled if bundled.is_dir() else PACKAGE.parents[1]) / name
 

@@ -56,7 +56,7 @@ def test_built_once_even_by_many_and_after_its_file_is_deleted(cache, monkeypatc
 def test_without_pixi_the_cure_is_named_and_nothing_is_left(cache, monkeypatch):
     monkeypatch.delenv("PIXI_EXE", raising=False)
     monkeypatch.setenv("PATH", str(cache))
-    with pytest.raises(AttobarnError, match="scripts/pixi"):
+    with pytest.raises(AttobarnError, match="conda install -c conda-forge pixi"):
         build_image("tools")
     assert [path.suffix for path in (cache / "images").iterdir()] == [".lock"]
 

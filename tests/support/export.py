@@ -9,9 +9,9 @@ import sys
 import warnings
 from pathlib import Path
 
-from attobarn.sandbox.build import find_pixi
 from attobarn.sandbox.cache import built_root
 from attobarn.sandbox.images import image_path
+from attobarn.sandbox.programs import find_pixi
 
 REAL_PIXI = bool(os.environ.get("ATTOBARN_TEST_PIXI"))
 STAND_IN = """#!/usr/bin/env bash

@@ -25,7 +25,11 @@ MARKS = {
 
 @click.group()
 def analysis() -> None:
-    """Carry an analysis through seven reviewed phases to a PDF note."""
+    """Carry an analysis through seven reviewed phases to a PDF note.
+
+    \b
+    attobarn analysis run --example zprime
+    """
 
 
 analysis.add_command(report)

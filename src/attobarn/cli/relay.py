@@ -22,7 +22,11 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.group()
 def relay() -> None:
-    """Answer a relay:DIR model: by a provider, by hand or by another agent."""
+    """Answer a relay:DIR model: by a provider, by hand or by another agent.
+
+    \b
+    attobarn relay serve spool --model cborg
+    """
 
 
 def _choosing(command: Callable[..., None]) -> Callable[..., None]:
@@ -107,7 +111,11 @@ def _show(spool: "Spool", letter: "Letter | None", everything: bool = False, pag
 def next_request(
     folder: Path, request_id: str | None, everything: bool, page: int, **choice: Any
 ) -> None:
-    """Print what is new in the oldest waiting request; conversations under way come first."""
+    """Print what is new in the oldest waiting request; conversations under way come first.
+
+    \b
+    attobarn relay next --role executor
+    """
     from attobarn.models.spool import Spool
 
     spool = Spool(folder)
@@ -130,11 +138,13 @@ def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) ->
     """Answer a request with YAML or JSON from standard input.
 
     \b
+    attobarn relay reply ID <<'EOF'
     text: I will look at the files.
     calls:
       - tool: bash
         command: |
           ls /job
+    EOF
     """
     from attobarn.files import MAX_CONFIG_BYTES
     from attobarn.models import Reply

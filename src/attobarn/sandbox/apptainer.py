@@ -15,17 +15,18 @@ from pathlib import Path
 from attobarn.errors import AttobarnError
 from attobarn.sandbox.cache import built_root, images_folder, make_once, plain_temp
 from attobarn.sandbox.mounts import ROOT, Mount, place
+from attobarn.sandbox.programs import fetched_apptainer
 
 # Apptainer takes these from --workdir, so they hide the image's mount points.
 TEMPORARY = {"/tmp": "tmp", "/var/tmp": "var_tmp"}
 CURE = (
-    "Run attobarn through `pixi run`, set ATTOBARN_APPTAINER to your site's apptainer or "
-    "singularity, or give up isolation (for an analysis, `--sandbox none`)."
+    "Install it with `conda install -c conda-forge apptainer`, set ATTOBARN_APPTAINER to your "
+    "site's apptainer or singularity, or give up isolation (for an analysis, `--sandbox none`)."
 )
 
 
 def program() -> Path:
-    """The one that $ATTOBARN_APPTAINER names, else the first on PATH or beside Python."""
+    """The one that $ATTOBARN_APPTAINER names, the first on PATH or beside Python, or our own."""
     chosen = os.environ.get("ATTOBARN_APPTAINER")
     search = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
     for name in [chosen] if chosen else ["apptainer", "singularity"]:
@@ -33,7 +34,12 @@ def program() -> Path:
             return Path(found).absolute()
     if chosen:
         raise AttobarnError(f"ATTOBARN_APPTAINER is {chosen!r}, which is not a program. {CURE}")
-    raise AttobarnError(f"Neither apptainer nor singularity is on PATH. {CURE}")
+    try:
+        return fetched_apptainer()
+    except (AttobarnError, OSError) as error:
+        raise AttobarnError(
+            f"Neither apptainer nor singularity is on PATH. {error}\n{CURE}"
+        ) from None
 
 
 def environment() -> dict[str, str]:

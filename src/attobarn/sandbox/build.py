@@ -3,14 +3,13 @@
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from attobarn.errors import AttobarnError
 from attobarn.sandbox.cache import ENVIRONMENT, plain_temp
+from attobarn.sandbox.programs import call, find_pixi, pixi_environment, pixi_project
 
 PREFIX = "opt/env"
 SYSROOT = "x86_64-conda-linux-gnu/sysroot"
@@ -48,9 +47,9 @@ def build(folder: Path, manifest: str, definition: str, packages: Sequence[str])
         bash = [str(link / "bin/bash"), "--norc", "-ec"]
         env = {"HOME": scratch, "TMPDIR": scratch, "PATH": str(link / PREFIX / "bin")}
         setup = COMPILE + parts.get("setup", "")
-        _call("Setting up the image", [*bash, setup], env | {"APPTAINER_ROOTFS": str(link)})
+        call("Setting up the image", [*bash, setup], env | {"APPTAINER_ROOTFS": str(link)})
         test = parts["environment"] + parts["test"]
-        _call("The image's self-test", [*bash, test], env | {"IMAGE_ROOT": str(link)})
+        call("The image's self-test", [*bash, test], env | {"IMAGE_ROOT": str(link)})
 
     listing = package_list(root / PREFIX)
     (folder / "packages.txt").write_text(listing)
@@ -77,36 +76,15 @@ def package_list(prefix: Path) -> str:
     return "".join(f"{line}\n" for line in [*sorted(conda), *sorted(pypi)])
 
 
-def find_pixi() -> str:
-    pixi = shutil.which(os.environ.get("PIXI_EXE", "pixi")) or shutil.which("pixi")
-    if pixi is None:
-        raise AttobarnError(
-            "Building an image needs pixi. Put it on PATH or name it in PIXI_EXE; "
-            "in a checkout, `scripts/pixi run attobarn ...` fetches it."
-        )
-    return pixi
-
-
-def pixi_environment() -> dict[str, str]:
-    """What an enclosing `pixi run` says about its own project does not apply to another."""
-    outer = ("PIXI_PROJECT_", "PIXI_ENVIRONMENT_", "PIXI_IN_SHELL", "PIXI_LOCKED", "PIXI_FROZEN")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
-    return env | {"PIXI_COLOR": "never", "PIXI_NO_PROGRESS": "true"}
-
-
 def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
     pixi = find_pixi()
-    (folder / "pixi.toml").write_text(manifest)
-    (folder / ".pixi").mkdir()
-    (folder / ".pixi/config.toml").write_text("detached-environments = false\n")
-    env = pixi_environment()
-    project = ["--manifest-path", str(folder / "pixi.toml")]
+    project, env = pixi_project(folder, manifest), pixi_environment()
     conda = [spec for spec in packages if not spec.startswith("pypi:")]
     pypi = [spec.removeprefix("pypi:") for spec in packages if spec.startswith("pypi:")]
     for flags, specs in (([], conda), (["--pypi"], pypi)):
         if specs:
-            _call(f"Adding {', '.join(specs)}", [pixi, "add", *project, *flags, "--", *specs], env)
-    _call(
+            call(f"Adding {', '.join(specs)}", [pixi, "add", *project, *flags, "--", *specs], env)
+    call(
         "Installing the image's packages, which needs the network,",
         [pixi, "install", *project],
         env,
@@ -151,10 +129,3 @@ def _relocate(script: Path, prefix: Path) -> None:
         script.unlink()  # It may be a hard link into pixi's cache.
         script.write_bytes(new)
         script.chmod(0o755)
-
-
-def _call(what: str, argv: Sequence[str], env: Mapping[str, str]) -> None:
-    done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if done.returncode:
-        said = (done.stdout + done.stderr)[-3000:].decode(errors="replace").strip()
-        raise AttobarnError(f"{what} failed:\n{said}")

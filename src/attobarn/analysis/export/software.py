@@ -18,9 +18,10 @@ from attobarn.analysis.workspace import LIBRARY
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
 from attobarn.resources import PACKAGE
-from attobarn.sandbox.build import find_pixi, pixi_environment, sections
+from attobarn.sandbox.build import sections
 from attobarn.sandbox.cache import plain_temp
 from attobarn.sandbox.images import build_image
+from attobarn.sandbox.programs import find_pixi, pixi_environment
 
 # The copied modules' package. Under another name, it cannot be mixed up with an installed one.
 KIT = "barnkit"
