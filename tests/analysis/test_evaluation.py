@@ -132,7 +132,7 @@ def test_the_data_follow_the_truth_and_the_agent_cannot_find_it(user, analyst):
 
     mounts, found = analyst.results("1-1-executor")
     assert int(mounts.split()[0]) > 0
-    assert found in ("[exit status 1]", "[exit status 2]")
+    assert found.partition("\n")[0] in ("[exit status 1]", "[exit status 2]")
     assert str(truth) not in json.dumps(analyst.bodies)
     (data,) = user.folder.glob("scores/trials/*/data/dimuon.csv")
     # Radiation lowers the median a little.

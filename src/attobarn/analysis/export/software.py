@@ -63,7 +63,8 @@ def copy_tools(target: Path) -> None:
     credit = f"The modules of attobarn {__version__} that a rebuild needs, under the MIT licence."
     write_atomic(target / KIT / "__init__.py", f'"""{credit}"""\n')
     litter = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(ASSETS, target / KIT / ASSETS.resolve().relative_to(PACKAGE), ignore=litter)
+    assets = target / KIT / ASSETS.resolve().relative_to(PACKAGE)
+    shutil.copytree(ASSETS, assets, ignore=litter, dirs_exist_ok=True)
     shutil.copytree(LIBRARY, target / "lib", ignore=litter)
 
 
