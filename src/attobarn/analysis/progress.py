@@ -25,7 +25,9 @@ def printable(text: str) -> str:
 
 def report(analysis: Analysis, where: str, message: str, *, echo: bool = True) -> None:
     line = f"{time.strftime('%H:%M:%S')} [{where}] {printable(message)}\n"
-    for path in (analysis.root / PROGRESS, *_step_logs):
+    # A step that goes back has just set its own phase aside, and its log with it.
+    own = [path for path in _step_logs if path.parent.parent.is_dir()]
+    for path in (analysis.root / PROGRESS, *own):
         path.parent.mkdir(exist_ok=True)
         with path.open("a", encoding="utf-8") as log:
             log.write(line)
