@@ -190,7 +190,7 @@ def test_an_agents_shell_cannot_unblind(stage, user):
     [
         (BLANK, {}),
         ("\ufeff## QUESTIONS:\r\n\r\nWhy?\r\n", {"Questions": "Why?"}),
-        (BLANK + "Ann\n", {"Approved by": "Ann"}),
+        (BLANK + "Nora\n", {"Approved by": "Nora"}),
         ("# Changes\nOne.\n# changes\nTwo.", {"Changes": "One.\n\nTwo."}),
     ],
 )
@@ -200,7 +200,11 @@ def test_the_form_as_people_fill_it_in(tmp_path, text, filled):
 
 
 @pytest.mark.parametrize(
-    "text", ["Looks fine.", "# Changes\nMore toys.\n# Approved by\nAnn", BLANK + "Ann\nif it holds"]
+    "text",
+    [
+        *("Looks fine.", "# Changes\nMore toys.\n# Approved by\nAnn", BLANK + "Ann\nif it holds"),
+        *(BLANK + word for word in ("No", "not yet", "(nobody)", "N/A", "TBD", "-", "?")),
+    ],
 )
 def test_a_doubtful_form_opens_no_gate(tmp_path, text):
     (tmp_path / "form.md").write_text(text)

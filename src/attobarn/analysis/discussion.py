@@ -19,6 +19,10 @@ from attobarn.files import read_text, save, suggest, write_atomic
 
 SUMMARY, ADJUDICATION = "CODESIGN_SUMMARY.md", "CODESIGN_ADJUDICATION.md"
 QUESTIONS, CHANGES, APPROVAL = HEADINGS = ("Questions", "Changes", "Approved by")
+# What people write under the last heading to say that nobody approves.
+NO_NAME = re.compile(
+    r"(?i)\W*(?:$|(?:no|not|none|nobody|n/a|tb[acd]|todo|pending|later|wait|rejected)\b)"
+)
 BLANK = f"""\
 <!-- Write under one of these headings, and resume the analysis. -->
 
@@ -147,6 +151,8 @@ def read_form(path: Path) -> dict[str, str]:
             filled[name] = f"{filled.get(name, '')}\n\n{body.strip()}".strip()
     if APPROVAL in filled and (len(filled) > 1 or "\n" in filled[APPROVAL]):
         raise UsageError(f"{path}: an approval is one name, with no question or change beside it.")
+    if APPROVAL in filled and NO_NAME.match(name := filled[APPROVAL]):
+        raise UsageError(f"{path}: {name!r} is no approval. Write a name there, or nothing.")
     return filled
 
 
