@@ -24,7 +24,11 @@ def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
 
     def uv(*arguments):
-        subprocess.run(["uv", "--quiet", "--native-tls", *arguments], cwd=folder, check=True)
+        subprocess.run(
+            ["uv", "--quiet", "--native-tls", "--no-python-downloads", *arguments],
+            cwd=folder,
+            check=True,
+        )
 
     uv("build", PROJECT, "--out-dir", folder)
     uv("venv", "--python", shutil.which("python"), "venv")

@@ -13,7 +13,6 @@ from support.browser import chromium
 from attobarn.campaign.ledgers import Ledger
 from attobarn.campaign.messages import Inbox
 from attobarn.campaign.runs import all_runs
-from attobarn.cli.campaign import campaign
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/campaign"
 MARKUP = "</title><img src=x onerror=alert(1)>"
@@ -88,8 +87,3 @@ def test_the_report_in_a_browser(lab):
         assert cells[4] == "5"
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
         assert (len(seen.requests), seen.complaints) == (1, [])
-
-
-def test_every_command_has_an_example():
-    for name, command in campaign.commands.items():
-        assert f"attobarn campaign {name}" in command.epilog

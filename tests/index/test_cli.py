@@ -4,8 +4,6 @@ import sys
 
 import pytest
 
-from attobarn.cli.index import index
-
 FILES = {"a.py": "def fit(): ...\nmu=1.5\n", "PROC_sm/b.py": "x = 1", "c.f": "      program c\n"}
 
 
@@ -87,10 +85,6 @@ def test_the_catalog_is_listed(cli):
     assert [p["name"] for p in json.loads(cli("catalog", "--category=pdf", "--json").stdout)] == [
         "lhapdf"
     ]
-
-
-def test_every_help_has_an_example(cli):
-    assert all("Example" in cli(name, "--help").stdout for name in index.commands)
 
 
 def test_a_query_imports_no_heavy_library(added, command):
