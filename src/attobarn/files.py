@@ -17,6 +17,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from attobarn.errors import UsageError
 
 MAX_CONFIG_BYTES = 16 * 2**20
+MAX_YAML_DEPTH = 64
+MAX_YAML_VALUES = 1_000_000
 SPACE_SECONDS = 1800
 
 
@@ -100,24 +102,55 @@ def save(path: Path, record: BaseModel) -> None:
 def read_text(path: Path, limit: int = MAX_CONFIG_BYTES) -> str:
     """A user's text file, in UTF-8 with or without a byte-order mark."""
     try:
-        if path.stat().st_size > limit:
-            raise UsageError(f"{path} is larger than the limit of {limit >> 20} MiB.")
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(limit + 1)  # A pipe has no size to ask for.
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if len(text) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit >> 20} MiB.")
+    return text
+
+
+def _measure_yaml(text: str) -> None:
+    """Refuse what would overflow the parser's stack, or grow vast as its aliases are followed."""
+    import yaml
+
+    count = 0
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        if len(opened) > MAX_YAML_DEPTH:
+            raise ValueError(f"it is nested more than {MAX_YAML_DEPTH} deep")
+        if count > MAX_YAML_VALUES:
+            raise ValueError(f"it holds more than {MAX_YAML_VALUES:,} values")
+
+
+def parse_yaml(text: str) -> Any:
+    """What a person or a model wrote. Any fault is a ValueError, on one line."""
+    import yaml
+
+    try:
+        _measure_yaml(text)
+        return yaml.load(text, yaml.CSafeLoader)
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())) from None
 
 
 def read_data(path: Path) -> Any:
     """The content of a TOML or YAML file, by its suffix."""
-    import yaml
-
     text = read_text(path)
     try:
-        return tomllib.loads(text) if path.suffix == ".toml" else yaml.load(text, yaml.CSafeLoader)
-    except (tomllib.TOMLDecodeError, yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from None
+        return tomllib.loads(text) if path.suffix == ".toml" else parse_yaml(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} cannot be parsed: {error}") from None
 
 
 def load[Record: BaseModel](

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
 from typing import Any, Literal
 
-import yaml
 from pydantic import Field, ValidationError, field_validator
 
 from attobarn.analysis.note.format import escape
@@ -12,7 +11,7 @@ from attobarn.analysis.note.numerals import typed_numbers
 from attobarn.analysis.phases import Phase
 from attobarn.analysis.records import Words
 from attobarn.analysis.results import Outputs
-from attobarn.files import Strict, explain, suggest
+from attobarn.files import Strict, explain, parse_yaml, suggest
 
 FILE = "commitments.yaml"
 
@@ -39,9 +38,9 @@ class Commitment(Strict):
 def parse(text: str) -> tuple[list[Commitment], list[str]]:
     """The valid entries, and a message for each fault."""
     try:
-        entries = yaml.safe_load(text) or []
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        return [], [f"{FILE} is not valid YAML: {' '.join(str(error).split())}"]
+        entries = parse_yaml(text) or []
+    except ValueError as error:
+        return [], [f"{FILE} is not valid YAML: {error}"]
     if not isinstance(entries, list):
         return [], [f"{FILE} must be a list of entries."]
     found, problems = [], []

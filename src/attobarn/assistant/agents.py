@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import yaml
 from pydantic import PositiveInt, ValidationError, field_validator
 
 from attobarn.agent.project import Warn, project_paths
 from attobarn.errors import UsageError
-from attobarn.files import Strict, explain, read_text, suggest
+from attobarn.files import Strict, explain, parse_yaml, read_text, suggest
 from attobarn.models.settings import config_folder
 
 PROMPTS = Path(__file__).with_name("prompts")
@@ -53,11 +52,11 @@ def read_profile(path: Path) -> Profile:
         if len(fences) < 2:
             raise UsageError(f"{path}: the front matter needs a closing line of ---.")
         try:
-            front = yaml.safe_load("\n".join(lines[: fences[1]]))
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
+            front = parse_yaml("\n".join(lines[: fences[1]]))
+        except ValueError as error:
             raise UsageError(
                 f"{path}: the front matter is not YAML; quote any value that holds a colon "
-                f"({' '.join(str(error).split())})."
+                f"({error})."
             ) from None
         lines = lines[fences[1] + 1 :]
     if not isinstance(front, dict | None):

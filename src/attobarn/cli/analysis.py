@@ -97,7 +97,7 @@ def _samples(
     declared: dict[str, Any], files: dict[str, tuple[str, ...]], blind: str | None
 ) -> dict[str, Any]:
     """The samples of --config, with those of --data, --mc and --aux, blinded by --blind."""
-    import yaml
+    from attobarn.files import parse_yaml
 
     samples = declared | {k: {"kind": k, "files": list(v)} for k, v in files.items() if v}
     if blind is None:
@@ -106,8 +106,8 @@ def _samples(
     if not observed:
         raise UsageError("--blind needs observed data to hide. Give --data.")
     try:
-        rule = yaml.safe_load(blind) if blind.lstrip().startswith("{") else blind
-    except yaml.YAMLError:
+        rule = parse_yaml(blind) if blind.lstrip().startswith("{") else blind
+    except ValueError:
         raise UsageError("Write a scale as --blind '{scale: [pt1, pt2], within: 0.02}'.") from None
     for sample in observed:
         sample["blind"] = rule

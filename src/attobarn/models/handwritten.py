@@ -3,11 +3,10 @@
 import json
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from attobarn.errors import UsageError
-from attobarn.files import Strict, explain, suggest
+from attobarn.files import Strict, explain, parse_yaml, suggest
 from attobarn.models.types import Request
 
 
@@ -21,8 +20,8 @@ def _parse(source: str) -> Handwritten:
         try:
             data = json.loads(source)  # YAML misreads JSON's 1e-3, tabs and surrogate pairs.
         except json.JSONDecodeError:
-            data = yaml.safe_load(source)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+            data = parse_yaml(source)
+    except (ValueError, RecursionError) as error:
         raise UsageError(
             f"The reply is not valid YAML: {error}\n"
             "Put text that holds colons, quotes or line breaks in a block: `key: |`."

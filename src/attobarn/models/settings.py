@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
 from attobarn.errors import UsageError
-from attobarn.files import Strict, explain, read_text, suggest
+from attobarn.files import Strict, explain, read_data, suggest
 from attobarn.models import catalog
 
 PACKAGED = Path(__file__).with_name("providers.toml")
@@ -68,10 +67,7 @@ def _hepagent_folder() -> Path:
 def _table(path: Path, name: str) -> dict[str, Any]:
     if not path.is_file():
         return {}
-    try:
-        document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} cannot be parsed: {error}") from None
+    document = read_data(path)
     table = document.get(name, None if document else {})
     if not isinstance(table, dict):
         raise UsageError(f"{path} must have its settings under [{name}].")

@@ -13,12 +13,14 @@ from attobarn.errors import UsageError
 from attobarn.models import catalog, wire
 from attobarn.models.failures import Failure
 from attobarn.models.settings import Endpoint
-from attobarn.models.types import Watch
+from attobarn.models.types import ModelError, Watch
 
 if TYPE_CHECKING:
     import openai
 
 CONNECT_SECONDS = 15
+# A stream spends some 300 bytes on each token, and a looping model may never end it.
+MAX_REPLY_BYTES = 128 * 2**20
 
 
 @cache
@@ -30,6 +32,17 @@ def _load(sdk: str) -> None:
         gc.freeze()
     finally:
         gc.enable()
+
+
+def _bounded(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    size = 0
+    for piece in pieces:
+        if (size := size + len(piece)) > MAX_REPLY_BYTES:
+            raise ModelError(
+                f"The model's reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB. Cap its "
+                "length with `parameters = { max_tokens = ... }` in providers.toml."
+            )
+        yield piece
 
 
 class OpenAITransport:
@@ -96,7 +109,8 @@ class OpenAITransport:
                 "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
             )
             with closing(response):
-                content = wire.follow(response.iter_bytes(), watch) if watch else response.read()
+                pieces = _bounded(response.iter_bytes())
+                content = wire.follow(pieces, watch) if watch else b"".join(pieces)
         completion = wire.parse(content)
         # A stream's headers are sent before its cost is known.
         if "event-stream" not in response.headers.get("content-type", ""):
