@@ -1,103 +1,93 @@
-"""Measure the toolkit's own overhead, and what the higgs example sends to its model.
+"""Run the benchmarks in turn, after fetching the peer and the source trees that they need.
 
-Both use the scripted server of the tests, on loopback. No model is called.
+Each part is a script beside this one, with options of its own. docs/benchmarks.md has the figures.
 """
 
 import argparse
 import json
-import re
-import statistics
+import os
+import shutil
+import subprocess
 import sys
 import tempfile
-import time
-from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(PROJECT / "tests"))
+from attobarn.resources import cache_folder
 
-from support.analyst import Analyst, User, broken_prefixes, step_of  # noqa: E402
-from support.model_server import ModelServer  # noqa: E402
-
-from attobarn.sandbox.images import build_image  # noqa: E402
-
-MAX_RATIO = 20
-
-
-def jobs_in(log: str) -> int:
-    return len(re.findall(r"Finished jobid", log))
+SCRIPTS = Path(__file__).resolve().parent
+SOURCES = {
+    "pythia8": ("--no-binary", "pythia8mc==8.317.2"),
+    "smodels": ("--no-binary", "smodels==3.2.1"),
+    "bsmart": ("--only-binary", "bsmart==2.0.2"),
+    "mathics": ("--only-binary", "mathics3==10.0.1"),
+}
+MADGRAPH = "mg5amcnlo=3.5.7=py311h9c4fafa_6"
 
 
-def time_attobarn(folder: Path) -> tuple[float, int]:
-    with ModelServer(Analyst()) as server:
-        user = User(folder, server.url)
-        start = time.perf_counter()
-        user.run("--approve-unblinding")
-        seconds = time.perf_counter() - start
-    return seconds, jobs_in((user.root / "logs/snakemake.log").read_text())
+def call(*command: str | Path, **environment: str) -> str:
+    env = os.environ | environment
+    return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def time_no_ops(folder: Path) -> tuple[float, int]:
-    snakefile, profile = PROJECT / "scripts/no_ops.smk", PROJECT / "profiles/local"
-    user = User(folder)
-    start = time.perf_counter()
-    log = user.call(sys.executable, "-m", "snakemake", "-s", snakefile, "--profile", profile)
-    return time.perf_counter() - start, jobs_in(log)
+def fetch_peer(folder: Path) -> None:
+    call("uv", "venv", "--quiet", "--python", sys.executable, folder)
+    packages = ("hepagent==0.4.0", "distro")
+    call("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", folder, *packages)
 
 
-def overhead(scratch: Path, repeats: int) -> bool:
-    ratios = []
-    for number in range(repeats):
-        ours, jobs = time_attobarn(scratch / f"analysis{number}")
-        bare, bare_jobs = time_no_ops(scratch / f"bare{number}")
-        if jobs != bare_jobs:
-            sys.exit(f"The analysis ran {jobs} jobs, but no_ops.smk has {bare_jobs}. Update it.")
-        ratios.append(ours / bare)
-        print(f"{jobs} jobs: attobarn {ours:.1f} s, no-ops {bare:.1f} s, ratio {ratios[-1]:.1f}")
-    print(f"Median ratio {statistics.median(ratios):.1f}; the limit is {MAX_RATIO}.")
-    return statistics.median(ratios) <= MAX_RATIO
+def fetch_corpora(folder: Path) -> None:
+    """Nothing is built or installed: pip would run the build of a source distribution."""
+    with tempfile.TemporaryDirectory() as name:
+        for corpus, wanted in SOURCES.items():
+            unearth = ("uvx", "--python", sys.executable, "unearth==0.19.0")
+            call(*unearth, "--download", download := Path(name, corpus), *wanted)
+            (archive,) = download.iterdir()
+            if archive.suffix == ".whl":
+                shutil.unpack_archive(archive, folder / corpus, "zip")
+            else:
+                shutil.unpack_archive(archive, download / "whole", filter="data")
+                shutil.move(*(download / "whole").iterdir(), folder / corpus)
+        mamba = (SCRIPTS / "pixi", "exec", "micromamba")
+        found = call(*mamba, "search", "--json", "-c", "conda-forge", MADGRAPH)
+        address = json.loads(found)["result"]["pkgs"][0]["url"]
+        create = ("create", "-qy", "--prefix", f"{name}/unused", "--download-only", address)
+        call(*mamba, *create, CONDA_PKGS_DIRS=f"{name}/packages")
+        shutil.move(next(Path(name).glob("packages/**/MG5_aMC")), folder / "madgraph")
 
 
-def recorded_reply(body: dict) -> dict:
-    step, turn = step_of(body)
-    lines = (PROJECT / f"examples/higgs/recording/{step}.jsonl").read_text().splitlines()
-    return json.loads(lines[turn])
+def kept(name: str, fetch: Callable[[Path], None]) -> Path:
+    folder = cache_folder() / "benchmarks" / name
+    if not (complete := folder / ".complete").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        fetch(folder)
+        complete.touch()
+    return folder
 
 
-def prompts(scratch: Path, data_dir: Path | None) -> bool:
-    with ModelServer(recorded_reply) as server:
-        local = ["--data-dir", data_dir.resolve()] if data_dir else []
-        User(scratch, server.url).attobarn(
-            "run", "--example", "higgs", "--model", "openai:x", *local
-        )
-    calls, sent, images = Counter(), Counter(), Counter()
-    for body, raw in zip(server.requests, server.raw, strict=True):
-        for key in (step_of(body)[0].split("-")[2], "all"):
-            calls[key] += 1
-            sent[key] += len(raw)
-            images[key] += sum(map(len, re.findall(rb"data:image/[^\"]+", raw)))
-    print(f"\n{'higgs, by role':<16}{'calls':>6}{'prompt kB':>12}{'less images':>13}")
-    for role in sorted(calls, key=lambda role: role == "all"):
-        text = (sent[role] - images[role]) / 1000
-        print(f"{role:<16}{calls[role]:>6}{sent[role] / 1000:>12,.0f}{text:>13,.0f}")
-    broken = broken_prefixes(server.raw)
-    followers = sum(step_of(body)[1] > 0 for body in server.requests)
-    print(f"Of {followers} requests that follow another, {len(broken)} do not begin with it.")
-    return not broken
+PARTS: dict[str, Callable[[], list[str | Path]]] = {
+    "workflow": lambda: ["benchmark_workflow.py"],
+    "views": lambda: ["benchmark_views.py"],
+    "agent": lambda: ["benchmark_agent.py", kept("peer", fetch_peer) / "bin/hepagent"],
+    "index": lambda: ["benchmark_index.py", kept("corpora", fetch_corpora)],
+    "claims": lambda: ["benchmark_campaign.py"],
+    "stress": lambda: ["stress_campaign.py"],
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path, help="the higgs files, in place of a download")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=["overhead", "prompts"])
-    arguments = parser.parse_args()
-    for name in ("tools", "analysis"):
-        build_image(name)
-    with tempfile.TemporaryDirectory() as scratch:
-        quick = arguments.only == "prompts" or overhead(Path(scratch), arguments.repeats)
-        stable = arguments.only == "overhead" or prompts(Path(scratch), arguments.data_dir)
-    sys.exit(not (quick and stable))
+    parser.add_argument("part", nargs="?", choices=PARTS, help="[default: all]")
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="for that part's script")
+    given = parser.parse_args()
+    failed = []
+    for part in [given.part] if given.part else PARTS:
+        print(f"\n# {part}\n", flush=True)
+        script, *arguments = PARTS[part]()
+        if subprocess.call([sys.executable, SCRIPTS / script, *arguments, *given.options]):
+            failed.append(part)
+    sys.exit(f"Failed, or missed a target: {', '.join(failed)}." if failed else 0)
 
 
 if __name__ == "__main__":

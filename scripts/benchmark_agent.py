@@ -1,8 +1,5 @@
 """Time attobarn beside hepagent 0.4.0, by turns, against an instant scripted server on loopback.
 
-    python -m venv peer && peer/bin/pip install hepagent==0.4.0 distro
-    python scripts/benchmark_agent.py peer/bin/hepagent
-
 hepagent's `run` never exits by itself, so it is timed to the answer on its screen. attobarn's is
 timed in the same way, and also in a script, to its exit.
 """

@@ -1,7 +1,7 @@
 """Measure the code index against ctags, ripgrep and bare Python, on real source trees.
 
-CORPORA holds one folder a codebase, one of them named madgraph; docs/benchmarks.md says how to
-get them. Nothing in it is changed. Peers alternate with the index, so a busy machine slows both.
+CORPORA holds one folder a codebase, one of them named madgraph; benchmark.py fetches them.
+Nothing in it is changed. Peers alternate with the index, so a busy machine slows both.
 """
 
 import argparse
