@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import pexpect
 
@@ -53,6 +54,11 @@ def to_exit(command: list[str], expected: str, **where: object) -> Times:
     return seconds, used.ru_utime + used.ru_stime
 
 
+def uncached(command: list[str], expected: str, **where: Any) -> Times:
+    shutil.rmtree(Path(where["env"]["HOME"], ".cache/attobarn/status"), ignore_errors=True)
+    return to_exit(command, expected, **where)
+
+
 def to_answer(command: list[str], expected: str, **where: object) -> Times:
     start = time.perf_counter()
     with pexpect.spawn(command[0], command[1:], dimensions=(40, 120), **where) as child:
@@ -87,6 +93,7 @@ def main() -> None:
         ("--help", ["--help"], "list-platforms", to_exit, to_exit, 10),
         ("list-platforms", ["list-platforms"], "cborg", to_exit, to_exit, 10),
         ("analysis status", status, "PASS", to_exit, to_exit, 10),
+        ("the same, uncached", status, "PASS", to_exit, uncached, 1),
         ("run, in a script", RUN, ANSWER, to_answer, to_exit, 2),
         ("run, in the TUI", RUN, ANSWER, to_answer, to_answer, 2),
     ]
@@ -108,7 +115,7 @@ def main() -> None:
                 ]
                 for _ in range(given.repeats + 1)
             ][1:]  # The first fills the caches.
-            line = f"{title:<18}goal {goal:>2}"
+            line = f"{title:<20}goal {goal:>2}"
             for kind, clock in enumerate(("wall", "CPU")):
                 theirs, ours = (statistics.median(r[n][kind] for r in rounds) for n in (0, 1))
                 line += f"   {clock} {theirs:5.2f} / {ours:5.3f} = {theirs / ours:4.1f}"

@@ -3,7 +3,7 @@ import os
 # No test may reach the real INSPIRE. Those that need one name a stand-in on loopback.
 os.environ["ATTOBARN_INSPIRE"] = "off"
 
-LONGEST = ("higgs", "zmass", "zprime", "lifecycle", "misbehaviour")
+LONGEST = ("higgs", "zmass", "zprime", "lifecycle", "misbehaviour", "manual")
 
 
 def pytest_collection_modifyitems(items):

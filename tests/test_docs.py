@@ -2,11 +2,11 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import click
 import pytest
 import yaml
+from support.manual import PAGES, PROJECT, blocks
 
 import attobarn
 from attobarn.analysis.config import Config as AnalysisConfig
@@ -17,18 +17,11 @@ from attobarn.campaign.config import Config as CampaignConfig
 from attobarn.cli.main import cli
 from attobarn.index import catalog
 
-PROJECT = Path(__file__).resolve().parents[1]
-PAGES = [PROJECT / "README.md", PROJECT / "config/README.md", *sorted(PROJECT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```(?:{language})\n(.*?)```", page.read_text(), re.DOTALL)
-
 
 def command_lines(text):
     """The arguments of each call of attobarn in a shell script."""
     found = re.findall(r"(?m)(?:^|[|&]|Example:) *attobarn ([^\n]*)", text.replace("\\\n", " "))
-    return [shlex.split(re.split(r" (?:&&|<<|>) ?(?=[^']*$|')", line)[0], True) for line in found]
+    return [shlex.split(re.split(r" (?:&|<<|>) ?(?=[^']*$|')", line)[0], True) for line in found]
 
 
 def parse(words):

@@ -33,6 +33,14 @@ def test_the_registry_of_hep_index_opens_as_it_is(path, mark, newline):
     assert path.read_text().startswith("# A registry")
 
 
+def test_a_new_registry_is_written_as_the_stored_one_of_its_format(path):
+    stored = STORED.with_name("format-1.toml")
+    codebase = Codebase("a", "1", Path("/a"), ("*.root",))
+    assert registry.load(stored) == [codebase]
+    registry.add(path, codebase)
+    assert path.read_text().partition("added_at")[0] == stored.read_text().partition("added_at")[0]
+
+
 def test_an_emptied_registry_is_added_to(path):
     path.write_text("codebase = []\n")
     registry.add(path, codebase := Codebase("a", "1", Path("/a")))
@@ -49,6 +57,7 @@ def test_an_emptied_registry_is_added_to(path):
         (ENTRY.replace('path = "/a"', ""), "path is missing"),
         (ENTRY + ENTRY.replace("/a", "/b"), "a@1 is there twice"),
         (ENTRY + "exclude = [1]", "list of globs"),
+        (f"format = 2\n{ENTRY}", "it has format 2"),
         (ENTRY + "oops", "not valid TOML"),
     ],
 )

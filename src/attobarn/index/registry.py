@@ -14,6 +14,7 @@ from attobarn.index.disk import read_toml, replacing
 from attobarn.index.errors import NotFound, nearest, unknown
 from attobarn.index.places import expand
 
+FORMAT = 1  # Also that of a file which states none, as those of hep-index.
 KEYS = ("name", "version", "path", "exclude", "added_at")
 MAX_NAME_LENGTH = 100
 
@@ -50,8 +51,10 @@ def load(path: Path) -> list[Codebase]:
     codebases: dict[str, Codebase] = {}
     where = str(path)
     try:
-        for key in document.keys() - {"codebase"}:
-            raise unknown("key", key, ["codebase"])
+        if (version := document.get("format", FORMAT)) != FORMAT:
+            raise AttobarnError(f"it has format {version!r}, and this attobarn reads {FORMAT}")
+        for key in document.keys() - {"codebase", "format"}:
+            raise unknown("key", key, ["codebase", "format"])
         tables = document.get("codebase", [])
         if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
             raise AttobarnError("each entry must start with [[codebase]], in double brackets")
@@ -121,7 +124,7 @@ def add(path: Path, codebase: Codebase) -> None:
     }
     with _locked(path):
         refuse_twin(path, codebase)
-        old = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        old = path.read_text(encoding="utf-8-sig") if path.exists() else f"format = {FORMAT}"
         if re.search(r"(?m)^\s*codebase\s*=", old):  # An inline array cannot be added to as text.
             import tomlkit
 

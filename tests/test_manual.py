@@ -1,0 +1,145 @@
+"""The manual's shell blocks, typed into bash as they stand, against a scripted model."""
+
+import json
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from support.analyst import (
+    CODE,
+    COMMITMENTS,
+    KEY,
+    NOTE,
+    Analyst,
+    User,
+    artifact,
+    pdf_text,
+    submit,
+    usual_calls,
+    write,
+)
+from support.file_server import serve
+from support.inspire import stand_in
+from support.manual import PAGES, PROJECT, blocks
+from support.model_server import ModelServer, say
+
+from attobarn.sandbox.images import apptainer_problem, build_image
+
+# Each block is known by its page and by words that only it holds.
+TYPED = {
+    "question": ("README.md", "question.md"),
+    "around": ("README.md", "attobarn repl"),
+    "start": ("docs/analysis.md", "--max-cost"),
+    "gate": ("docs/analysis.md", "approve"),
+    "supply": ("docs/analysis.md", "supply"),
+    "references": ("docs/citations.md", "--look-up"),
+    "hand on": ("docs/publishing.md", "export"),
+    "agent": ("docs/agent.md", "attobarn run"),
+    "index": ("docs/index.md", "query"),
+    "campaign": ("docs/campaigns.md", "init"),
+}
+# These take minutes or need a second party, so other tests run such commands.
+ELSEWHERE = {
+    ("config/README.md", "example=higgs"): "tests/analysis/test_examples.py",
+    ("docs/examples.md", "--example zmass"): "tests/analysis/test_examples.py",
+    ("docs/examples.md", "relay:spool"): "tests/models/test_relay.py",
+    ("docs/models.md", "relay serve"): "tests/models/test_relay.py",
+    ("docs/models.md", "relay reply"): "tests/models/test_relay.py",
+    ("docs/clusters.md", "--submit"): "tests/analysis/test_slurm.py",
+    ("docs/clusters.md", "with-slurm"): "tests/analysis/test_slurm.py",
+    ("docs/evaluation.md", "eval"): "tests/analysis/test_evaluation.py",
+}
+
+
+def block(page, words):
+    (text,) = [text for text in blocks(PROJECT / page, "sh|bash") if words in text]
+    return text
+
+
+def test_no_block_that_calls_attobarn_is_forgotten():
+    known = [block(*key) for key in (*TYPED.values(), *ELSEWHERE)]
+    every = [text for page in PAGES for text in blocks(page, "sh|bash") if "attobarn " in text]
+    assert [text for text in every if text not in known] == []
+    assert all((PROJECT / test).exists() for test in ELSEWHERE.values())
+
+
+class Reader(User):
+    """Someone in the project's environment, who has the files that the manual speaks of."""
+
+    @property
+    def root(self):
+        return self.folder / "analyses/h4l"
+
+    def type(self, name, lines=slice(None), **variables):
+        script = "\n".join(block(*TYPED[name]).splitlines()[lines])
+        env = self.env | {"ATTOBARN_MODEL": "openai:test"} | variables
+        env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
+        env["XDG_STATE_HOME"] = str(self.folder / "state")
+        return self.call("bash", "-euo", "pipefail", "-c", script, env=env)
+
+
+@pytest.mark.xdist_group("manual")
+def test_from_a_question_to_an_export(tmp_path):
+    if problem := apptainer_problem():
+        pytest.skip(problem)
+    build_image("tools")
+    build_image("analysis")
+    note = [[write("ANALYSIS_NOTE.md", NOTE.replace("# Model\n", "# Background\n")), submit()]]
+    code = CODE + 'barn.result("heaviest", max(masses), kind="statistic")\n'
+    strategy = [[*usual_calls("1-1-executor")[:-1], write("code/main.py", code), submit()]]
+    script = {f"{phase}-1-writer": note for phase in ("4a", "4b", "4c", "5")}
+    analyst = Analyst(script | {"1-1-executor": strategy})
+    with ModelServer(analyst, KEY) as server:
+        reader = Reader(tmp_path, server.url)
+        (tmp_path / "simulation").mkdir()
+        (tmp_path / "simulation/signal.csv").write_text("run,event,m\n1,1,125.1\n1,2,124.7\n")
+        assert "attobarn analysis approve" in reader.type("question", slice(2, None))
+        assert "attobarn analysis approve" in reader.type("start")
+        reader.type("gate", slice(1))
+        assert "Your Name" in pdf_text(pdf := reader.root / "results/ANALYSIS_NOTE.pdf")
+
+        asked = len(analyst.asked)
+        with stand_in() as inspire:
+            reader.type("references", ATTOBARN_INSPIRE=inspire.url)
+        assert "unverified" not in pdf_text(pdf).lower()
+        reader.type("hand on")
+        assert zipfile.is_zipfile(tmp_path / "h4l-export/hepdata.zip")
+        assert len(analyst.asked) == asked
+
+        own = {"STRATEGY.md": artifact("1"), "commitments.yaml": COMMITMENTS, "main.py": code}
+        for name, text in own.items():
+            (tmp_path / name).write_text(text)
+        assert "phase 3 takes code" in reader.type("supply", slice(1, 2), EDITOR="sed -i 1i#Mine")
+        assert "phase 1 takes STRATEGY.md" in reader.type("supply", slice(1))
+
+
+def test_the_agent(tmp_path):
+    (tmp_path / "fit.log").write_text("STATUS=CONVERGED\n")
+    with ModelServer(lambda body: say("It did."), KEY) as server:
+        assert Reader(tmp_path, server.url).type("agent").count("It did.") == 2
+    assert "STATUS=CONVERGED" in json.dumps(server.requests[1])
+
+
+def test_the_index_and_what_stands_around(tmp_path):
+    source = "struct Pythia { bool init() { return true; } };\nvoid start(Pythia p) { p.init(); }\n"
+    with zipfile.ZipFile(archive := tmp_path / "pythia.zip", "w") as file:
+        file.writestr("Pythia.cc", source)
+    with serve({"pythia.zip": archive.read_bytes()}) as server, ModelServer(say, KEY) as model:
+        (tmp_path / "catalog.toml").write_text(
+            '[pythia8]\ncategory = "pdf"\ntype = "tarball"\nversions = ["8"]\n'
+            f'url = "{server.url}/open/pythia.zip"\n'
+        )
+        for name in ("around", "index"):
+            home = tmp_path / name
+            (core := home / "MG5_aMC_v3_5_7/madgraph/core").mkdir(parents=True)
+            (core / "base_objects.py").write_text("class Particle:\n    pass\n")
+            places = {"HOME": str(home), "HEP_INDEX_CATALOG": str(tmp_path / "catalog.toml")}
+            said = Reader(home, model.url).type(name, XDG_CACHE_HOME=str(home / "cache"), **places)
+    assert (tmp_path / "around/cuts/task.py").exists()
+    assert "start" in said and "Particle" in said
+
+
+def test_the_campaign(tmp_path):
+    assert "Ended: finished" in Reader(tmp_path).type("campaign")
+    assert list(tmp_path.glob("cuts/**/*.html"))
