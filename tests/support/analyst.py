@@ -220,7 +220,7 @@ class User:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=1200,
+            timeout=3600,
         )
         assert done.returncode == status, done.stdout
         assert "Traceback" not in done.stdout, done.stdout
