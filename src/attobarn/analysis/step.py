@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from multiprocessing import util
+from multiprocessing import connection, util
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,8 @@ OTHER_STEPS: dict[str, Callable[..., None]] = {
 }
 # The forks are asked for through a socket in the temporary folder, and its path must be short.
 MAX_TEMP_PATH = 70
-_starting = threading.Lock()
+# Starting a process polls all the others, and of two threads that poll one, the second reads 255.
+_polling = threading.Lock()
 
 
 def run_step(analysis: Analysis, step: str, *arguments: Any) -> None:
@@ -89,11 +90,13 @@ def launch(analysis: Analysis, log: str, step: str, *arguments: str) -> int:
     hosted = any(not m.startswith(("replay:", "relay:")) for m in analysis.config.all_models)
     context.set_forkserver_preload([__name__, "snakemake.cli", *["openai"] * hosted])
     process = context.Process(target=_main, args=(analysis.root.absolute(), log, step, *arguments))
-    with _starting:
+    with _polling:
         usual = tempfile.gettempdir()
         tempfile.tempdir = usual if len(usual.encode()) <= MAX_TEMP_PATH else "/tmp"
         util.get_temp_dir()
         tempfile.tempdir = usual
         process.start()
-    process.join()
+    connection.wait([process.sentinel])
+    with _polling:
+        process.join()
     return process.exitcode or 0
