@@ -60,12 +60,17 @@ def uncached(command: list[str], expected: str, **where: Any) -> Times:
 
 
 def to_answer(command: list[str], expected: str, **where: object) -> Times:
-    start = time.perf_counter()
-    with pexpect.spawn(command[0], command[1:], dimensions=(40, 120), **where) as child:
-        child.expect_exact(expected, timeout=600)
-        seconds = time.perf_counter() - start
-        ticks = Path(f"/proc/{child.pid}/stat").read_text().rpartition(") ")[2].split()[11:15]
-    return seconds, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    """hepagent's screen now and then never shows the answer. Such a try is named, and not timed."""
+    for _ in range(3):
+        start = time.perf_counter()
+        with pexpect.spawn(command[0], command[1:], dimensions=(40, 120), **where) as child:
+            if child.expect_exact([expected, pexpect.TIMEOUT], timeout=30):
+                print(f"{Path(command[0]).name} showed no answer in 30 s.")
+                continue
+            seconds = time.perf_counter() - start
+            ticks = Path(f"/proc/{child.pid}/stat").read_text().rpartition(") ")[2].split()[11:15]
+        return seconds, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    sys.exit("That was the third try.")
 
 
 def finished_analyses(work: Path, ours: Path | None) -> None:
