@@ -16,7 +16,8 @@ def main() -> None:
     local = words[1:2] == ["--local"]
     command, rest = words[:1] + words[1 + local : 2 + local], words[2 + local :]
     if command == ["index", "query"] and not any(word.startswith("-") for word in rest):
-        sys.exit(_query(rest, local=local))
+        # All is written and flushed by then, and taking Python down is a tenth of a query's time.
+        os._exit(_query(rest, local=local))
     # Importing makes many lasting objects. Scanning them, then and at the exit, takes a quarter
     # of a short command's time.
     gc.set_threshold(YOUNG_OBJECTS)
@@ -41,7 +42,7 @@ def _query(words: list[str], *, local: bool) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (AttobarnError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", file=sys.stderr, flush=True)
         return error.exit_status if isinstance(error, AttobarnError) else 1
     except KeyboardInterrupt:
         return 130

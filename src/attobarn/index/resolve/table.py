@@ -104,11 +104,14 @@ class Table:
 
     def at(self, file: File, scope: str, name: str) -> list[Definition]:
         """The definitions of a name in one scope of one file."""
+        if name == "__init__":  # Every class has one, and few of them are ever asked for.
+            found = self.where("id BETWEEN ?1 AND ?2 AND scope = ?3", *rows_of(file.id), scope)
+            return [each for each in found if each.name == name and each.inner]
         if name not in self._scoped:
             places = self._scoped.setdefault(name, {})
-            for found in self.named(name):
-                if found.inner:
-                    places.setdefault((found.file.id, found.scope), []).append(found)
+            for each in self.named(name):
+                if each.inner:
+                    places.setdefault((each.file.id, each.scope), []).append(each)
         return self._scoped[name].get((file.id, scope), [])
 
     def in_file(self, file: File) -> list[Definition]:
