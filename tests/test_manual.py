@@ -1,6 +1,8 @@
 """The manual's shell blocks, typed into bash as they stand, against a scripted model."""
 
 import json
+import os
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -19,13 +21,17 @@ from support.analyst import (
     usual_calls,
     write,
 )
+from support.cluster import wait_for
 from support.file_server import serve
 from support.inspire import stand_in
 from support.manual import PAGES, PROJECT, blocks
 from support.model_server import ModelServer, say
 
+from attobarn.models import Request, connect
+from attobarn.models.spool import Letter, Spool
 from attobarn.sandbox.images import apptainer_problem, build_image
 
+BASH = ("bash", "-euo", "pipefail", "-c")
 # Each block is known by its page and by words that only it holds.
 TYPED = {
     "question": ("README.md", "question.md"),
@@ -38,14 +44,14 @@ TYPED = {
     "agent": ("docs/agent.md", "attobarn run"),
     "index": ("docs/index.md", "query"),
     "campaign": ("docs/campaigns.md", "init"),
+    "serve": ("docs/models.md", "relay serve"),
+    "reply": ("docs/models.md", "relay reply"),
 }
-# These take minutes or need a second party, so other tests run such commands.
+# These carry out whole analyses, so other tests run such commands.
 ELSEWHERE = {
     ("config/README.md", "example=higgs"): "tests/analysis/test_examples.py",
     ("docs/examples.md", "--example zmass"): "tests/analysis/test_examples.py",
     ("docs/examples.md", "relay:spool"): "tests/models/test_relay.py",
-    ("docs/models.md", "relay serve"): "tests/models/test_relay.py",
-    ("docs/models.md", "relay reply"): "tests/models/test_relay.py",
     ("docs/clusters.md", "--submit"): "tests/analysis/test_slurm.py",
     ("docs/clusters.md", "with-slurm"): "tests/analysis/test_slurm.py",
     ("docs/evaluation.md", "eval"): "tests/analysis/test_evaluation.py",
@@ -71,12 +77,17 @@ class Reader(User):
     def root(self):
         return self.folder / "analyses/h4l"
 
+    @property
+    def env(self):
+        return super().env | {
+            "ATTOBARN_MODEL": "openai:test",
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "XDG_STATE_HOME": str(self.folder / "state"),
+        }
+
     def type(self, name, lines=slice(None), **variables):
         script = "\n".join(block(*TYPED[name]).splitlines()[lines])
-        env = self.env | {"ATTOBARN_MODEL": "openai:test"} | variables
-        env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
-        env["XDG_STATE_HOME"] = str(self.folder / "state")
-        return self.call("bash", "-euo", "pipefail", "-c", script, env=env)
+        return self.call(*BASH, script, env=self.env | variables)
 
 
 @pytest.mark.xdist_group("manual")
@@ -143,3 +154,47 @@ def test_the_index_and_what_stands_around(tmp_path):
 def test_the_campaign(tmp_path):
     assert "Ended: finished" in Reader(tmp_path).type("campaign")
     assert list(tmp_path.glob("cuts/**/*.html"))
+
+
+@pytest.fixture
+def asked(tmp_path):
+    """A request that waits in the relay's folder, and a way to get its reply."""
+    parameters = {"type": "object", "properties": {"command": {"type": "string"}}}
+    tool = {"name": "bash", "description": "Run it.", "parameters": parameters}
+    request = Request(
+        messages=[{"role": "user", "content": "What is there?"}],
+        tools=[{"type": "function", "function": tool}],
+    )
+    spool, letter = Spool(tmp_path / "DIR"), Letter.of(request, "h4l")
+    spool.post(letter)
+
+    def reply():
+        wait_for(lambda: letter not in spool.waiting())
+        return connect(f"relay:{spool.folder}", channel="h4l").complete(request)
+
+    return letter.id, reply
+
+
+def test_the_relay_on_a_login_node(tmp_path, asked):
+    _, reply = asked
+    with ModelServer(lambda body: say("Two files."), KEY) as server:
+        env = Reader(tmp_path).env | {"CBORG_BASE_URL": server.url, "CBORG_API_KEY": KEY}
+        script = f"exec {block(*TYPED['serve'])}"
+        with subprocess.Popen([*BASH, script], cwd=tmp_path, env=env) as relay:
+            try:
+                assert reply().message["content"] == "Two files."
+            finally:
+                relay.kill()
+    assert [body["model"] for body in server.requests] == ["lbl/gemma-4"]
+
+
+def test_a_person_as_the_model(tmp_path, asked):
+    name, reply = asked
+    # `--next` ends only when there is another request to show.
+    later = Request(messages=[{"role": "user", "content": "And now?"}], step="later")
+    Spool(tmp_path / "DIR").post(Letter.of(later, "zmass"))
+    said = Reader(tmp_path).call(*BASH, block(*TYPED["reply"]).replace(" ID ", f" {name} "))
+    assert said.index("What is there?") < said.index("And now?")
+    assert reply().model == "Your Name"
+    (made,) = reply().message["tool_calls"]
+    assert json.loads(made["function"]["arguments"]) == {"command": "ls /job\n"}
