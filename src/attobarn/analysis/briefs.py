@@ -71,6 +71,11 @@ def _templates() -> Environment:
     return environment
 
 
+def compile_prompts() -> None:
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+
+
 def system_prompt(role: Role) -> str:
     """The same for a role in every phase and analysis, so that providers' caches hit."""
     return _templates().get_template(f"system/{SYSTEM.get(role, 'reviewer')}.md").render(role=role)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from attobarn.analysis.locks import die_when
+from attobarn.garbage import spare_scans
 from attobarn.sandbox.cache import cache_folder
 
 LOG = "logs/snakemake.log"
@@ -69,6 +70,7 @@ class Engine:
 
 
 if __name__ == "__main__":
+    spare_scans()
     from snakemake.cli import main
 
     # A shell starts background commands with SIGINT ignored, and children inherit that.

@@ -80,6 +80,14 @@ def _main(root: Path, log: str, step: str, *arguments: str) -> None:
         sys.exit(status)
 
 
+def _preloaded(analysis: Analysis) -> list[str]:
+    modules = ["attobarn.analysis.preload"]
+    if any(not model.startswith(("replay:", "relay:")) for model in analysis.config.all_models):
+        modules += ["openai", "httpcore2"]
+    # multiprocessing runs a main script, such as `snakemake`, again in each fork.
+    return modules if sys.modules["__main__"].__spec__ else [*modules, "snakemake.cli"]
+
+
 def launch(analysis: Analysis, log: str, step: str, *arguments: str) -> int:
     """Run a step and return its exit status.
 
@@ -87,8 +95,7 @@ def launch(analysis: Analysis, log: str, step: str, *arguments: str) -> int:
     forked from one server process that has done the importing.
     """
     context = multiprocessing.get_context("forkserver")
-    hosted = any(not m.startswith(("replay:", "relay:")) for m in analysis.config.all_models)
-    context.set_forkserver_preload([__name__, "snakemake.cli", *["openai"] * hosted])
+    context.set_forkserver_preload(_preloaded(analysis))
     process = context.Process(target=_main, args=(analysis.root.absolute(), log, step, *arguments))
     with _polling:
         usual = tempfile.gettempdir()

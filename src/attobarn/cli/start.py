@@ -1,13 +1,12 @@
 """The entry point. A plain `index query` is answered before click is imported."""
 
-import atexit
 import gc
 import os
 import sys
 
 from attobarn.errors import AttobarnError
+from attobarn.garbage import spare_scans
 
-YOUNG_OBJECTS = 200_000
 BRIEF = ("list-", "analysis status", "analysis list", "jfc status", "jfc list")
 
 
@@ -18,10 +17,7 @@ def main() -> None:
     if command == ["index", "query"] and not any(word.startswith("-") for word in rest):
         # All is written and flushed by then, and taking Python down is a tenth of a query's time.
         os._exit(_query(rest, local=local))
-    # Importing makes many lasting objects. Scanning them, then and at the exit, takes a quarter
-    # of a short command's time.
-    gc.set_threshold(YOUNG_OBJECTS)
-    atexit.register(gc.freeze)
+    spare_scans()
     if " ".join(words[:2]).startswith(BRIEF):
         # pydantic would search every installed package for plugins. Agents' shells keep theirs.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

@@ -6,6 +6,7 @@ figures. Code in another language can write the same JSON files to the folder $B
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -17,6 +18,7 @@ _MANIFEST = Path(os.environ["BARN_MANIFEST"])
 _OUTPUT = Path(os.environ["BARN_OUTPUT"])
 _manifest = json.loads(_MANIFEST.read_text())
 _recorded: dict[tuple[str, str], str] = {}
+_stored: dict[Path, tuple[tuple[int, int] | None, set[str]]] = {}
 _CODE = (_OUTPUT.parent / "code").resolve()
 _asked: set[str] = set()
 
@@ -63,23 +65,46 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"cannot record a {type(value).__name__}; give numbers, lists or text")
 
 
+@functools.lru_cache(maxsize=1024)
+def _in_code(file: str) -> str | None:
+    path = Path(file).resolve()
+    return str(path.relative_to(_CODE)) if _CODE in path.parents else None
+
+
 def _trace(file: str, name: str) -> None:
     """For the report: the lines of the code that led here, and the samples asked for so far."""
-    frames = [(Path(f.filename).resolve(), f.lineno) for f in traceback.extract_stack()]
-    lines = [[str(p.relative_to(_CODE)), n] for p, n in reversed(frames) if _CODE in p.parents]
+    frames = [(_in_code(frame.filename), frame.lineno) for frame in traceback.extract_stack()]
+    lines = [frame for frame in reversed(frames) if frame[0]]
     origin = {"format": 1, "file": file, "name": name, "lines": lines, "samples": sorted(_asked)}
     with (_OUTPUT / "origins.jsonl").open("a") as stream:
         stream.write(json.dumps(origin) + "\n")
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def _store(path: Path, name: str, record: Any) -> None:
+    """Add to a JSON object: in place, if the name is new and no other process has written since."""
+    stamp, names = _stored.get(path, (None, set()))
+    if stamp and stamp == _stamp(path) and name not in names:
+        with path.open("r+b") as stream:
+            stream.seek(-len("\n}"), os.SEEK_END)
+            stream.write(b"," + json.dumps({name: record}, indent=1)[1:].encode())
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        records = json.loads(path.read_text()) if path.exists() else {}
+        path.write_text(json.dumps({**records, name: record}, indent=1))
+        names = set(records)
+    names.add(name)
+    _stored[path] = _stamp(path), names
 
 
 def _record(file: str, name: str, record: dict[str, Any]) -> None:
     text = json.dumps({k: v for k, v in record.items() if v is not None}, default=_plain)
     if _recorded.setdefault((file, name), text) != text:
         raise ValueError(f"{name!r} was already recorded, with another value")
-    path = _OUTPUT / file
-    path.parent.mkdir(parents=True, exist_ok=True)
-    records = json.loads(path.read_text()) if path.exists() else {}
-    path.write_text(json.dumps({**records, name: json.loads(text)}, indent=1))
+    _store(_OUTPUT / file, name, json.loads(text))
     _trace(file, name)
 
 
