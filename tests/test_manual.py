@@ -1,11 +1,11 @@
-"""The manual's shell blocks, typed into bash as they stand, against a scripted model."""
+"""The manual's shell blocks, typed into bash as they stand, against a scripted model.
+
+Those that start an example are in analysis/test_examples.py.
+"""
 
 import json
-import os
 import subprocess
-import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 from support.analyst import (
@@ -14,64 +14,31 @@ from support.analyst import (
     KEY,
     NOTE,
     Analyst,
-    User,
     artifact,
     pdf_text,
     submit,
+    text_of,
     usual_calls,
     write,
 )
 from support.cluster import wait_for
 from support.file_server import serve
 from support.inspire import stand_in
-from support.manual import PAGES, PROJECT, blocks
+from support.manual import BASH, PAGES, TYPED, Typist, block, blocks
 from support.model_server import ModelServer, say
 
 from attobarn.models import Request, connect
 from attobarn.models.spool import Letter, Spool
 from attobarn.sandbox.images import apptainer_problem, build_image
 
-BASH = ("bash", "-euo", "pipefail", "-c")
-# Each block is known by its page and by words that only it holds.
-TYPED = {
-    "question": ("README.md", "question.md"),
-    "around": ("README.md", "attobarn repl"),
-    "start": ("docs/analysis.md", "--max-cost"),
-    "gate": ("docs/analysis.md", "approve"),
-    "supply": ("docs/analysis.md", "supply"),
-    "references": ("docs/citations.md", "--look-up"),
-    "hand on": ("docs/publishing.md", "export"),
-    "agent": ("docs/agent.md", "attobarn run"),
-    "index": ("docs/index.md", "query"),
-    "campaign": ("docs/campaigns.md", "init"),
-    "serve": ("docs/models.md", "relay serve"),
-    "reply": ("docs/models.md", "relay reply"),
-}
-# These carry out whole analyses, so other tests run such commands.
-ELSEWHERE = {
-    ("config/README.md", "example=higgs"): "tests/analysis/test_examples.py",
-    ("docs/examples.md", "--example zmass"): "tests/analysis/test_examples.py",
-    ("docs/examples.md", "relay:spool"): "tests/models/test_relay.py",
-    ("docs/clusters.md", "--submit"): "tests/analysis/test_slurm.py",
-    ("docs/clusters.md", "with-slurm"): "tests/analysis/test_slurm.py",
-    ("docs/evaluation.md", "eval"): "tests/analysis/test_evaluation.py",
-}
-
-
-def block(page, words):
-    (text,) = [text for text in blocks(PROJECT / page, "sh|bash") if words in text]
-    return text
-
 
 def test_no_block_that_calls_attobarn_is_forgotten():
-    known = [block(*key) for key in (*TYPED.values(), *ELSEWHERE)]
     every = [text for page in PAGES for text in blocks(page, "sh|bash") if "attobarn " in text]
-    assert [text for text in every if text not in known] == []
-    assert all((PROJECT / test).exists() for test in ELSEWHERE.values())
+    assert [text for text in every if text not in map(block, TYPED)] == []
 
 
-class Reader(User):
-    """Someone in the project's environment, who has the files that the manual speaks of."""
+class Reader(Typist):
+    """Someone who has the files that the manual speaks of, and a model."""
 
     @property
     def root(self):
@@ -79,15 +46,7 @@ class Reader(User):
 
     @property
     def env(self):
-        return super().env | {
-            "ATTOBARN_MODEL": "openai:test",
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "XDG_STATE_HOME": str(self.folder / "state"),
-        }
-
-    def type(self, name, lines=slice(None), **variables):
-        script = "\n".join(block(*TYPED[name]).splitlines()[lines])
-        return self.call(*BASH, script, env=self.env | variables)
+        return super().env | {"ATTOBARN_MODEL": "openai:test"}
 
 
 @pytest.mark.xdist_group("manual")
@@ -179,7 +138,7 @@ def test_the_relay_on_a_login_node(tmp_path, asked):
     _, reply = asked
     with ModelServer(lambda body: say("Two files."), KEY) as server:
         env = Reader(tmp_path).env | {"CBORG_BASE_URL": server.url, "CBORG_API_KEY": KEY}
-        script = f"exec {block(*TYPED['serve'])}"
+        script = f"exec {block('serve')}"
         with subprocess.Popen([*BASH, script], cwd=tmp_path, env=env) as relay:
             try:
                 assert reply().message["content"] == "Two files."
@@ -193,8 +152,20 @@ def test_a_person_as_the_model(tmp_path, asked):
     # `--next` ends only when there is another request to show.
     later = Request(messages=[{"role": "user", "content": "And now?"}], step="later")
     Spool(tmp_path / "DIR").post(Letter.of(later, "zmass"))
-    said = Reader(tmp_path).call(*BASH, block(*TYPED["reply"]).replace(" ID ", f" {name} "))
+    said = Reader(tmp_path).call(*BASH, block("reply").replace(" ID ", f" {name} "))
     assert said.index("What is there?") < said.index("And now?")
     assert reply().model == "Your Name"
     (made,) = reply().message["tool_calls"]
     assert json.loads(made["function"]["arguments"]) == {"command": "ls /job\n"}
+
+
+@pytest.mark.parametrize(("line", "asked"), [(0, "resonance"), (1, "Z boson")])
+def test_an_evaluation_gets_as_far_as_asking_the_model(tmp_path, line, asked):
+    if problem := apptainer_problem():
+        pytest.skip(problem)
+    with ModelServer(lambda body: say("Let me think."), KEY) as server:
+        reader = Reader(tmp_path, server.url)
+        with reader.typing("eval", slice(line, line + 1)):
+            first = wait_for(lambda: server.requests)[0]
+    assert first["model"] == "gpt-5"
+    assert asked in text_of(first["messages"][1])

@@ -1,4 +1,4 @@
-"""The shipped examples, replayed as a user would run them."""
+"""The shipped examples, started as the manual says, and replayed."""
 
 import csv
 import json
@@ -8,17 +8,64 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.analyst import User, pdf_text
+import tomlkit
+from support.analyst import pdf_text
+from support.cluster import NoSlurm, one_node_slurm, wait_for
 from support.export import REAL_PIXI, export, hepdata_problems, rebuild
+from support.manual import PROJECT, Typist
 
-PROJECT = Path(__file__).resolve().parents[2]
-DATA = PROJECT.parent / "shared" / "data"
+from attobarn.analysis.examples import load_example
+from attobarn.analysis.jobs import PLUGIN_LOGS
+from attobarn.analysis.phases import REVIEWERS
+from attobarn.files import sha256, write_atomic
+from attobarn.models.replay import ReplayModel
+from attobarn.models.spool import Answer, Spool
+from attobarn.resources import cache_folder
+from attobarn.sandbox.programs import find_pixi
+
+DATA = {"higgs": "cms_h4l", "zmass": "cms_zmumu"}
+FIRST_REPLY = "[phase 1, round 1, executor] replayed turn 1/"
 
 
 def local_copy(name):
-    if not (DATA / name).is_dir():
-        pytest.skip(f"../shared/data/{name} is absent, and tests download nothing")
-    return DATA / name
+    folder = PROJECT.parent / "shared/data" / DATA[name]
+    if not folder.is_dir():
+        pytest.skip(f"../shared/data/{DATA[name]} is absent, and tests download nothing")
+    return folder
+
+
+def as_if_downloaded(name):
+    for file, download in load_example(name).downloads.items():
+        source = local_copy(name) / file
+        assert sha256(source) == download.sha256
+        write_atomic(cache_folder() / "downloads" / download.sha256, source.read_bytes())
+
+
+@pytest.fixture
+def user(containers, tmp_path):
+    """Someone at the top of a checkout. Its pixi has the project's tasks, and installs nothing."""
+    shutil.copy(PROJECT / "Snakefile", tmp_path)
+    for name in ("workflow", "config", "profiles", "scripts"):
+        shutil.copytree(PROJECT / name, tmp_path / name)
+    manifest = tomlkit.parse((PROJECT / "pixi.toml").read_text())
+    del manifest["dependencies"], manifest["pypi-dependencies"]
+    (tmp_path / "pixi.toml").write_text(tomlkit.dumps(manifest))
+    return Typist(tmp_path)
+
+
+def abridged(user, name):
+    """The recording without its reviewers' commands, which take a third of a replay's time.
+
+    They can change nothing, and no recorded reply reads what they print. zprime runs them all.
+    """
+    folder = shutil.copytree(PROJECT / "examples" / name / "recording", user.folder / "abridged")
+    for path in (path for role in REVIEWERS for path in folder.glob(f"*-{role}.jsonl")):
+        replies = [json.loads(line) for line in path.read_text().splitlines()]
+        for call in (call for reply in replies for call in reply.get("tool_calls", ())):
+            if call["function"]["name"] == "bash":
+                call["function"]["arguments"] = json.dumps({"command": f": {call['id']}"})
+        path.write_text("".join(json.dumps(reply) + "\n" for reply in replies))
+    return f"replay:{folder}"
 
 
 def outcome(user, name):
@@ -32,30 +79,25 @@ def outcome(user, name):
     return json.loads(Path(status["results"]).read_text()), text
 
 
-def replay(folder, name, data_dir):
-    user = User(folder)
-    user.attobarn("run", "--example", name, "--data-dir", data_dir)
-    return outcome(user, name)
-
-
 def printed_mass(text):
     return float(re.search(r"\b(9\d\.\d+) ±", text.split("Abstract")[1])[1])
 
 
 @pytest.mark.xdist_group("zmass")
-def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(containers, tmp_path):
-    data = local_copy("cms_zmumu") / "Zmumu_Run2011A.csv"
+def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(user, tmp_path):
+    data = local_copy("zmass") / "Zmumu_Run2011A.csv"
     with data.open() as source:
         rows = list(csv.DictReader(source))
     with (tmp_path / data.name).open("w") as target:
         writer = csv.DictWriter(target, rows[0])
         writer.writeheader()
         writer.writerows(row | {k: float(row[k]) * 1.01 for k in ("pt1", "pt2")} for row in rows)
-    scaled, scaled_text = replay(tmp_path, "zmass", tmp_path)
+    model = abridged(user, "zmass")
+    user.attobarn("run", "--example", "zmass", "--data-dir", tmp_path, "--model", model)
+    scaled, scaled_text = outcome(user, "zmass")
     assert "written for other data" in scaled_text
 
     # The code that the replay wrote is the same, so its last run suffices.
-    user = User(tmp_path)
     shutil.copyfile(data, tmp_path / "analyses/zmass/resources" / data.name)
     user.attobarn("resume", "-n", "zmass")
     status = user.status("zmass")
@@ -68,15 +110,22 @@ def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(container
 
 
 @pytest.mark.xdist_group("higgs")
-def test_higgs(containers, tmp_path):
-    results, text = replay(tmp_path, "higgs", local_copy("cms_h4l"))
+def test_higgs(user, tmp_path):
+    (tmp_path / "DIR").symlink_to(local_copy("higgs"))
+    user.begin("examples", slice(2, 3), FIRST_REPLY)
+    user.attobarn("resume", "-n", "higgs", "--model", abridged(user, "higgs"))
+    results, text = outcome(user, "higgs")
     assert 2.0 < results["significance"]["value"] < 3.6
     assert 2.3 < results["expected_significance"]["value"] < 3.8
     assert 0.6 < results["mu"]["value"] < 1.25
     assert 0.3 < results["mu"]["uncertainty"] < 0.65
     assert "written for other data" not in text
 
-    user, root, folder = User(tmp_path), tmp_path / "analyses/higgs", tmp_path / "export"
+    user.type("record")
+    name = "examples/higgs/recording/4a-2-fixer.jsonl"
+    assert (tmp_path / name).read_text() == (PROJECT / name).read_text()
+
+    root, folder = tmp_path / "analyses/higgs", tmp_path / "export"
     export(user, root, folder, "--with-data", "--hepdata")
     assert hepdata_problems(folder / "hepdata.zip") == []
     assert "type: HistFactory" in (folder / "hepdata/submission.yaml").read_text()
@@ -86,11 +135,12 @@ def test_higgs(containers, tmp_path):
 
 
 @pytest.mark.xdist_group("zprime")
-def test_the_projects_own_snakefile_runs_zprime(containers, tmp_path):
-    user = User(tmp_path)
-    shutil.copy(PROJECT / "Snakefile", tmp_path)
-    for name in ("workflow", "config", "profiles"):
-        shutil.copytree(PROJECT / name, tmp_path / name)
+def test_zprime_begun_by_attobarn_goes_on_with_slurm_and_ends_with_the_projects_snakefile(user):
+    user.begin("examples", slice(1), FIRST_REPLY)
+    if shutil.which("sbatch"):
+        user.begin("own slurm", slice(None), ", compute]")
+        # That Slurm is gone, and is not to be asked about its jobs.
+        shutil.rmtree(user.folder / "analyses/zprime" / PLUGIN_LOGS)
     assert "ANALYSIS_NOTE.pdf" in user.call(sys.executable, "-m", "snakemake")
     results, text = outcome(user, "zprime")
     assert "All data in this note are simulated" in text
@@ -99,3 +149,46 @@ def test_the_projects_own_snakefile_runs_zprime(containers, tmp_path):
     assert results["limit"]["value"] > 0.35
     assert results["global_significance"]["value"] < results["significance"]["value"]
     assert "Nothing to be done" in user.call(sys.executable, "-m", "snakemake")
+
+
+def test_zmass_begins_from_its_download(user):
+    as_if_downloaded("zmass")
+    user.begin("examples", slice(1, 2), FIRST_REPLY)
+    assert user.status("zmass")["model_calls"] > 0
+
+
+def test_pixi_begins_the_example_that_it_is_told(user):
+    as_if_downloaded("higgs")
+    path = f"{Path(find_pixi()).parent}:{user.env['PATH']}"
+    user.begin("config", slice(None), FIRST_REPLY, PATH=path)
+    assert [path.name for path in user.folder.glob("analyses/*")] == ["higgs"]
+
+
+def test_higgs_begins_as_a_job_with_a_sites_profile(user):
+    as_if_downloaded("higgs")
+    try:
+        with one_node_slurm() as slurm:
+            slurm["PATH"] = f"{Path(sys.executable).parent}:{slurm['PATH']}"
+            assert ", controller: " in user.type("submit", slice(1, None), **slurm)
+            log = user.folder / "analyses/higgs/logs/progress.log"
+            wait_for(lambda: "the blinded view is ready" in log.read_text())
+            assert "Slurm job" in user.attobarn("cancel", "-n", "higgs", env=user.env | slurm)
+    except NoSlurm as error:
+        pytest.skip(str(error))
+
+
+def test_a_new_recording_of_higgs_gets_as_far_as_its_first_reviewer(user):
+    as_if_downloaded("higgs")
+    spool, author = Spool(user.folder / "spool"), ReplayModel(PROJECT / "examples/higgs/recording")
+
+    def reviewer_waits():
+        waiting = spool.waiting()
+        for letter in waiting:
+            if letter.request.step.endswith("executor"):
+                reply = author.complete(letter.request)
+                spool.answer(letter, Answer(digest=letter.digest, reply=reply))
+        return any(letter.request.step.endswith("physics") for letter in waiting)
+
+    with user.typing("relay") as read_to:
+        wait_for(reviewer_waits)
+        assert "higgs.1-1-physics.0" in read_to("You are a senior")
