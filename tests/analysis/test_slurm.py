@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -13,6 +14,13 @@ from support.analyst import KEY, usual_calls
 from support.cluster import ClusterUser, NoSlurm, one_node_slurm, wait_for
 from support.model_server import ModelServer
 
+from attobarn.analysis.config import make_config, write_config
+from attobarn.analysis.controller import Controller
+from attobarn.analysis.folder import PROGRESS, Analysis
+from attobarn.analysis.jobs import PLUGIN_LOGS
+from attobarn.analysis.locks import Control
+from attobarn.analysis.profiles import find_profile
+from attobarn.analysis.status import status_of
 from attobarn.hpc import slurm
 
 ONE = ("--until", "1")
@@ -121,6 +129,26 @@ def test_doctor_finds_that_jobs_need_the_relay(user):
     assert doctor("--model", "relay:spool", status=0)["job", "Apptainer"]["state"] == "ok"
     wrong = user.profile(("# slurm_partition: ...", "slurm_partition: none"))
     assert "Invalid partition" in doctor("--profile", wrong, status=1)["here", "a job"]["detail"]
+
+
+@pytest.mark.skipif(not slurm.is_installed(), reason="Slurm is not installed")
+def test_a_slurm_that_is_gone_is_waited_for_until_its_traces_are_deleted(tmp_path, monkeypatch):
+    write_config(tmp_path / "analysis.yaml", make_config({"name": "a", "type": "search"}))
+    analysis = Analysis(tmp_path)
+    (analysis.root / "slurm.conf").touch()
+    monkeypatch.setenv("SLURM_CONF", str(analysis.root / "slurm.conf"))
+    (analysis.root / PLUGIN_LOGS).mkdir(parents=True)
+    cure = f"If that Slurm is gone for good, delete {analysis.root / PLUGIN_LOGS}."
+    assert cure in status_of(analysis).message
+
+    def obey(line):
+        shutil.rmtree(analysis.root / PLUGIN_LOGS, ignore_errors=True)
+
+    with Control(analysis) as control, (analysis.root / PROGRESS).open("a+") as progress:
+        profile = find_profile("local", analysis.root)
+        Controller(analysis, profile, control, progress, obey).await_earlier_jobs()
+    assert cure in (analysis.root / PROGRESS).read_text()
+    assert "Slurm" not in status_of(analysis).message
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import TextIO
 
 from attobarn.analysis import batch, jobs, regression
@@ -69,17 +68,17 @@ class Controller:
             self.shift.hand_over()
             raise HandedOver
 
-    def _step_jobs(self) -> list[jobs.JobStatus] | None:
-        """None while Slurm does not answer."""
-        with suppress(SlurmError):
-            return jobs.step_jobs(self.analysis)
-        return None
+    def _live_jobs(self) -> str:
+        """The ids of the steps' jobs, or why they are not known. Empty if there are none."""
+        try:
+            return ", ".join(job.id for job in jobs.step_jobs(self.analysis))
+        except SlurmError as error:
+            return f"they are not known, since {error}"
 
     def await_earlier_jobs(self) -> None:
         """Jobs that outlived their controller keep their work and their place in the queue."""
         pause, told = 1.0, None
-        while (earlier := self._step_jobs()) != []:
-            names = ", ".join(job.id for job in earlier) if earlier else "(Slurm does not answer)"
+        while names := self._live_jobs():
             if names != told:
                 self._say(f"waiting for the jobs of an earlier controller: {names}")
             told, pause = names, min(pause * 1.5, QUEUE_SECONDS)
@@ -94,7 +93,7 @@ class Controller:
             self._attend()
             if self.profile.uses_slurm and time.monotonic() > asked + QUEUE_SECONDS:
                 asked = time.monotonic()
-                if self._step_jobs() != [] or step_is_running(self.analysis):
+                if self._live_jobs() or step_is_running(self.analysis):
                     busy = asked
                 elif asked > busy + STALL_SECONDS:
                     break

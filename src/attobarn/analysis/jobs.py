@@ -1,7 +1,6 @@
 """An analysis' Slurm jobs: its controller's, and its steps'."""
 
 import os
-from pathlib import Path
 
 from attobarn.analysis.folder import Analysis, load_if_there
 from attobarn.analysis.records import Submitted
@@ -13,6 +12,7 @@ SUBMITTED = "logs/submitted.json"
 PLUGIN_LOGS = ".snakemake/slurm_logs"
 STEP_MARK = "rule_"
 CONTROLLER = "controller"
+TRACES = (PLUGIN_LOGS, SUBMITTED)
 
 
 class JobStatus(Strict):
@@ -45,11 +45,17 @@ def _step_of(analysis: Analysis, job: slurm.Job, submitted: Submitted | None) ->
 def jobs_of(analysis: Analysis) -> list[JobStatus]:
     """The jobs that wait or run. Slurm is asked only about an analysis that has used it."""
     submitted = load_if_there(analysis.root / SUBMITTED, Submitted)
-    if not (submitted or Path(analysis.root, PLUGIN_LOGS).exists()) or not slurm.is_installed():
+    traces = [str(path) for name in TRACES if (path := analysis.root / name).exists()]
+    if not traces or not slurm.is_installed():
         return []
+    try:
+        live = slurm.live_jobs()
+    except slurm.SlurmError as error:
+        cure = f"If that Slurm is gone for good, delete {' and '.join(traces)}."
+        raise slurm.SlurmError(f"{error}\n{cure}") from None
     return [
         JobStatus(id=job.id, step=step, state=job.state, reason=job.reason * (job.reason != "None"))
-        for job in slurm.live_jobs()
+        for job in live
         if (step := _step_of(analysis, job, submitted))
     ]
 

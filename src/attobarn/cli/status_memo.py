@@ -53,7 +53,7 @@ def shown(name: str, base_dir: Path, describe: Callable[["Status"], str], *, as_
         if fingerprint and (kept["format"], kept["fingerprint"]) == (1, fingerprint):
             return str(kept[form])
 
-    from attobarn.analysis.jobs import PLUGIN_LOGS, SUBMITTED
+    from attobarn.analysis.jobs import TRACES
     from attobarn.analysis.locating import find_analysis
     from attobarn.analysis.status import status_of
     from attobarn.files import write_atomic
@@ -61,7 +61,7 @@ def shown(name: str, base_dir: Path, describe: Callable[["Status"], str], *, as_
     found = status_of(find_analysis(name, base_dir))
     forms = {"text": describe(found), "json": found.model_dump_json(indent=1)}
     # Whether a controller or a job is alive is in no file.
-    on_slurm = any((root / mark).exists() for mark in (PLUGIN_LOGS, SUBMITTED))
+    on_slurm = any((root / mark).exists() for mark in TRACES)
     over = found.state == "done" and not (found.jobs or found.message)
     if fingerprint and found.state != "running" and (over or not on_slurm):
         with suppress(OSError):
