@@ -21,11 +21,11 @@ from support.analyst import (
     usual_calls,
     write,
 )
-from support.cluster import wait_for
 from support.file_server import serve
 from support.inspire import stand_in
 from support.manual import BASH, PAGES, TYPED, Typist, block, blocks
 from support.model_server import ModelServer, say
+from support.waiting import wait_for
 
 from attobarn.models import Request, connect
 from attobarn.models.spool import Letter, Spool

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 import tomlkit
 from support.analyst import pdf_text
-from support.cluster import NoSlurm, one_node_slurm, wait_for
+from support.cluster import NoSlurm, one_node_slurm
 from support.export import REAL_PIXI, export, hepdata_problems, rebuild
 from support.manual import PROJECT, Typist
+from support.waiting import wait_for
 
 from attobarn.analysis.examples import load_example
 from attobarn.analysis.jobs import PLUGIN_LOGS
@@ -56,7 +57,7 @@ def user(containers, tmp_path):
 def abridged(user, name):
     """The recording without its reviewers' commands, which take a third of a replay's time.
 
-    They can change nothing, and no recorded reply reads what they print. zprime runs them all.
+    They can change nothing, and no recorded reply reads what they print.
     """
     folder = shutil.copytree(PROJECT / "examples" / name / "recording", user.folder / "abridged")
     for path in (path for role in REVIEWERS for path in folder.glob(f"*-{role}.jsonl")):
@@ -141,6 +142,8 @@ def test_zprime_begun_by_attobarn_goes_on_with_slurm_and_ends_with_the_projects_
         user.begin("own slurm", slice(None), ", compute]")
         # That Slurm is gone, and is not to be asked about its jobs.
         shutil.rmtree(user.folder / "analyses/zprime" / PLUGIN_LOGS)
+    user.call(sys.executable, "-m", "snakemake", "--until", "phase3")
+    user.attobarn("resume", "-n", "zprime", "--model", abridged(user, "zprime"), "--until", "4c")
     assert "ANALYSIS_NOTE.pdf" in user.call(sys.executable, "-m", "snakemake")
     results, text = outcome(user, "zprime")
     assert "All data in this note are simulated" in text

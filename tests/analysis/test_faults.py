@@ -12,15 +12,9 @@ from pathlib import Path
 import pytest
 from support.analyst import bash, submit, usual_calls
 from support.model_server import Fault
+from support.waiting import wait_for
 
 ONE = ("--until", "1")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def running(word):

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 from support.analyst import KEY, usual_calls
-from support.cluster import ClusterUser, NoSlurm, one_node_slurm, wait_for
+from support.cluster import ClusterUser, NoSlurm, one_node_slurm
 from support.model_server import ModelServer
+from support.waiting import wait_for
 
 from attobarn.analysis.config import make_config, write_config
 from attobarn.analysis.controller import Controller

@@ -5,8 +5,9 @@ import time
 from dataclasses import dataclass, field
 
 import pytest
-from support.campaigns import TASK, WRITE_UP, end, submit, wait_for
+from support.campaigns import TASK, WRITE_UP, end, submit
 from support.scripted import call, calls
+from support.waiting import wait_for
 
 from attobarn.campaign.config import Budget
 from attobarn.campaign.runner import Options, Runner

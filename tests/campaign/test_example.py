@@ -3,7 +3,8 @@
 import importlib.util
 import shutil
 
-from support.campaigns import Lab, wait_for
+from support.campaigns import Lab
+from support.waiting import wait_for
 
 
 def test_the_example_replays_with_no_key_even_across_a_kill(tmp_path):

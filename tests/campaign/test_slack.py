@@ -5,8 +5,9 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.campaigns import end, submit, wait_for
+from support.campaigns import end, submit
 from support.slack_server import BOT, CHANNEL, TOKEN, Slack
+from support.waiting import wait_for
 
 from attobarn.campaign import slack as module
 from attobarn.campaign.background import Background

@@ -6,8 +6,9 @@ import stat
 import time
 
 import pytest
-from support.campaigns import end, submit, wait_for
+from support.campaigns import end, submit
 from support.model_server import ModelServer
+from support.waiting import wait_for
 
 from attobarn.campaign.messages import Inbox
 from attobarn.errors import UsageError

@@ -8,10 +8,11 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
-from support.campaigns import Lab, end, wait_for
+from support.campaigns import Lab, end
 from support.cluster import NoSlurm, one_node_slurm
 from support.globus_server import ENDPOINT, Globus
 from support.iri_server import RESOURCE, Iri
+from support.waiting import wait_for
 
 from attobarn.campaign.keeper import Refused
 from attobarn.errors import AttobarnError

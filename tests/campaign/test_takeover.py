@@ -6,7 +6,8 @@ import time
 
 import psutil
 import pytest
-from support.campaigns import end, job, wait_for
+from support.campaigns import end, job
+from support.waiting import wait_for
 
 from attobarn.campaign.backends.base import job_folder
 from attobarn.campaign.backends.local import Local

@@ -3,8 +3,8 @@ import os
 import uuid
 
 import pytest
-from support.cluster import wait_for
 from support.globus_server import ENDPOINT
+from support.waiting import wait_for
 
 from attobarn.errors import UsageError
 from attobarn.hpc.errors import NotFound, Unsure

@@ -1,6 +1,6 @@
 import pytest
-from support.cluster import wait_for
 from support.iri_server import RESOURCE, Iri
+from support.waiting import wait_for
 
 from attobarn.errors import UsageError
 from attobarn.hpc.errors import LoginNeeded, NotFound, ServiceError, Unsure

@@ -6,12 +6,12 @@ import os
 import random
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.waiting import wait_for
 
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox import Mount, Sandbox
@@ -24,14 +24,6 @@ import fcntl, time
 lock = open("lock", "w"); fcntl.flock(lock, fcntl.LOCK_EX); open("held", "w"); time.sleep(300)' &
 until [ -e held ]; do sleep 0.02; done
 """
-
-
-def wait_for(condition):
-    for _ in range(1200):
-        if condition():
-            return
-        time.sleep(0.05)
-    pytest.fail("never happened")
 
 
 def released(work):

@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack
 
 from click.testing import CliRunner
+from support.waiting import wait_for
 
 from attobarn.campaign.claims import Claims, Job
 from attobarn.campaign.config import Budget
@@ -51,14 +52,6 @@ def submit(x, **more):
 
 def end(**more):
     return "end_cycle", WRITE_UP | more
-
-
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.03)
-    return found
 
 
 def job(run="a", **fields):

@@ -4,12 +4,12 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.analyst import User
+from support.waiting import wait_for
 
 PROJECT = Path(__file__).resolve().parents[2]
 SBATCH = PROJECT / "scripts/attobarn.sbatch"
@@ -35,14 +35,6 @@ def one_node_slurm(*options):
             said = process.stderr.read()
             raise (NoSlurm if "is missing" in said else RuntimeError)(said)
         yield json.loads(line)
-
-
-def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
 
 
 @dataclass
