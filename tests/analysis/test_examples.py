@@ -142,8 +142,12 @@ def test_zprime_begun_by_attobarn_goes_on_with_slurm_and_ends_with_the_projects_
         user.begin("own slurm", slice(None), ", compute]")
         # That Slurm is gone, and is not to be asked about its jobs.
         shutil.rmtree(user.folder / "analyses/zprime" / PLUGIN_LOGS)
+        (user.folder / "slurm.conf").touch()
+        gone = user.env | {"SLURM_CONF": str(user.folder / "slurm.conf")}
+        assert "with --profile local" in user.attobarn("resume", "-n", "zprime", status=1, env=gone)
     user.call(sys.executable, "-m", "snakemake", "--until", "phase3")
-    user.attobarn("resume", "-n", "zprime", "--model", abridged(user, "zprime"), "--until", "4c")
+    options = ("--model", abridged(user, "zprime"), "--profile", "local", "--until", "4c")
+    user.attobarn("resume", "-n", "zprime", *options)
     assert "ANALYSIS_NOTE.pdf" in user.call(sys.executable, "-m", "snakemake")
     results, text = outcome(user, "zprime")
     assert "All data in this note are simulated" in text

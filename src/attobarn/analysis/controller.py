@@ -121,6 +121,8 @@ class Controller:
             elif status and (halt := load_if_there(root / HALT, Halt)):
                 status = None if halt.exit_status == regression.SentBack.exit_status else status
         if status and not (root / HALT).exists():
+            if self.profile.uses_slurm:
+                jobs.require_slurm()
             raise AttobarnError(f"Snakemake failed. The end of {engine.log}:\n{engine.last_words}")
 
 

@@ -60,6 +60,14 @@ def jobs_of(analysis: Analysis) -> list[JobStatus]:
     ]
 
 
+def require_slurm() -> None:
+    try:
+        slurm.live_jobs()
+    except slurm.SlurmError as error:
+        cure = "Resume when Slurm answers, or with --profile local to go on without it."
+        raise slurm.SlurmError(f"{error}\n{cure}") from None
+
+
 def step_jobs(analysis: Analysis) -> list[JobStatus]:
     return [job for job in jobs_of(analysis) if job.step != CONTROLLER]
 
