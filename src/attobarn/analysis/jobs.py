@@ -42,17 +42,20 @@ def _step_of(analysis: Analysis, job: slurm.Job, submitted: Submitted | None) ->
     return None
 
 
+def _ask_slurm(*, cure: str) -> list[slurm.Job]:
+    try:
+        return slurm.live_jobs()
+    except slurm.SlurmError as error:
+        raise slurm.SlurmError(f"{error}\n{cure}") from None
+
+
 def jobs_of(analysis: Analysis) -> list[JobStatus]:
     """The jobs that wait or run. Slurm is asked only about an analysis that has used it."""
     submitted = load_if_there(analysis.root / SUBMITTED, Submitted)
     traces = [str(path) for name in TRACES if (path := analysis.root / name).exists()]
     if not traces or not slurm.is_installed():
         return []
-    try:
-        live = slurm.live_jobs()
-    except slurm.SlurmError as error:
-        cure = f"If that Slurm is gone for good, delete {' and '.join(traces)}."
-        raise slurm.SlurmError(f"{error}\n{cure}") from None
+    live = _ask_slurm(cure=f"If that Slurm is gone for good, delete {' and '.join(traces)}.")
     return [
         JobStatus(id=job.id, step=step, state=job.state, reason=job.reason * (job.reason != "None"))
         for job in live
@@ -61,11 +64,7 @@ def jobs_of(analysis: Analysis) -> list[JobStatus]:
 
 
 def require_slurm() -> None:
-    try:
-        slurm.live_jobs()
-    except slurm.SlurmError as error:
-        cure = "Resume when Slurm answers, or with --profile local to go on without it."
-        raise slurm.SlurmError(f"{error}\n{cure}") from None
+    _ask_slurm(cure="Resume when Slurm answers, or with --profile local to go on without it.")
 
 
 def step_jobs(analysis: Analysis) -> list[JobStatus]:
