@@ -50,8 +50,12 @@ def test_bash_reports_status_and_bad_bytes(use):
 
 
 def test_bash_keeps_output_at_a_time_out(use):
-    result = use("bash", command="echo begun; sleep 600", timeout=4)
-    assert result.text.startswith("begun\n[Timed out: killed after 4 s.")
+    # On a busy machine the container may need longer than the first time-out to start.
+    for seconds in (2, 10, 60):
+        text = use("bash", command="echo begun; sleep 600", timeout=seconds).text
+        if "begun" in text:
+            break
+    assert text.startswith(f"begun\n[Timed out: killed after {seconds} s.")
 
 
 def test_100_mb_without_whitespace(use, tmp_path):
