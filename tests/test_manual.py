@@ -160,6 +160,7 @@ def test_a_person_as_the_model(tmp_path, asked):
 
 
 @pytest.mark.parametrize(("line", "asked"), [(0, "resonance"), (1, "Z boson")])
+@pytest.mark.long
 def test_an_evaluation_gets_as_far_as_asking_the_model(tmp_path, line, asked):
     if problem := apptainer_problem():
         pytest.skip(problem)

@@ -135,8 +135,8 @@ def test_higgs(user, tmp_path):
         assert len(re.findall(r"Phase 4\w: all \d+ numbers agree", rebuild(user, folder))) == 3
 
 
-@pytest.mark.xdist_group("zprime")
-def test_zprime_begun_by_attobarn_goes_on_with_slurm_and_ends_with_the_projects_snakefile(user):
+@pytest.mark.long
+def test_zprime_goes_on_with_slurm_and_then_without_it_and_its_reviewers_commands_run(user):
     user.begin("examples", slice(1), FIRST_REPLY)
     if shutil.which("sbatch"):
         user.begin("own slurm", slice(None), ", compute]")
@@ -146,8 +146,13 @@ def test_zprime_begun_by_attobarn_goes_on_with_slurm_and_ends_with_the_projects_
         gone = user.env | {"SLURM_CONF": str(user.folder / "slurm.conf")}
         assert "with --profile local" in user.attobarn("resume", "-n", "zprime", status=1, env=gone)
     user.call(sys.executable, "-m", "snakemake", "--until", "phase3")
-    options = ("--model", abridged(user, "zprime"), "--profile", "local", "--until", "4c")
-    user.attobarn("resume", "-n", "zprime", *options)
+    assert [phase["status"] for phase in user.status("zprime")["phases"][:3]] == ["pass"] * 3
+
+
+@pytest.mark.xdist_group("zprime")
+def test_zprime_begun_by_attobarn_ends_with_the_projects_snakefile(user):
+    user.begin("examples", slice(1), FIRST_REPLY)
+    user.attobarn("resume", "-n", "zprime", "--model", abridged(user, "zprime"), "--until", "4c")
     assert "ANALYSIS_NOTE.pdf" in user.call(sys.executable, "-m", "snakemake")
     results, text = outcome(user, "zprime")
     assert "All data in this note are simulated" in text
@@ -164,6 +169,7 @@ def test_zmass_begins_from_its_download(user):
     assert user.status("zmass")["model_calls"] > 0
 
 
+@pytest.mark.long
 def test_pixi_begins_the_example_that_it_is_told(user):
     as_if_downloaded("higgs")
     path = f"{Path(find_pixi()).parent}:{user.env['PATH']}"
@@ -171,6 +177,7 @@ def test_pixi_begins_the_example_that_it_is_told(user):
     assert [path.name for path in user.folder.glob("analyses/*")] == ["higgs"]
 
 
+@pytest.mark.long
 def test_higgs_begins_as_a_job_with_a_sites_profile(user):
     as_if_downloaded("higgs")
     try:
@@ -184,6 +191,7 @@ def test_higgs_begins_as_a_job_with_a_sites_profile(user):
         pytest.skip(str(error))
 
 
+@pytest.mark.long
 def test_a_new_recording_of_higgs_gets_as_far_as_its_first_reviewer(user):
     as_if_downloaded("higgs")
     spool, author = Spool(user.folder / "spool"), ReplayModel(PROJECT / "examples/higgs/recording")

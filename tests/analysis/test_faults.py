@@ -111,6 +111,7 @@ def test_spent_turns_are_a_message_and_resume_takes_new_settings(user, analyst):
     assert [models[f"1-1-{r}"] for r in ("critical", "physics", "arbiter")] == ["test", "b", "c"]
 
 
+@pytest.mark.long
 def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
     analyst.script = {"1-1-executor": [[bash("true")]], "1-1-arbiter": [Fault(401)]}
     round_ = user.root / "phase1_strategy/rounds/1"
@@ -126,6 +127,7 @@ def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
     assert "is gone, with the work it held" in user.resume("--until", "2", status=2)
 
 
+@pytest.mark.long
 def test_a_silent_server_is_reported_and_tried_again(user, analyst):
     user.configure("timeout = 3")
     pauses = [4]

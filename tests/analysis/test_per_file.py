@@ -71,6 +71,7 @@ def ran(said, run):
     return sorted(re.findall(rf"\[run {run}, job \d+\] \w+/data/(\S+) (is done|failed)", said))
 
 
+@pytest.mark.long
 def test_only_files_that_failed_or_changed_are_run_again(user, analyst):
     visible = spread(user, 6, as_csv)
     flaky = user.folder / "software/flaky"
@@ -129,6 +130,7 @@ def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, a
     assert "The result mean moves by" in pdf_text(user.status()["note"])
 
 
+@pytest.mark.long
 def test_forty_root_files_on_slurm_equal_a_single_job(containers, analyst, tmp_path):
     analyst.script = {"1-1-executor": [[*authored(), submit()]]}
     try:

@@ -70,6 +70,7 @@ def on(lab, **system):
     return lab.keeper()
 
 
+@pytest.mark.long
 def test_three_agents_share_the_example_through_a_drain_and_a_kill(tmp_path, gate, globus, slurm):
     if not shutil.which("mpiexec"):
         pytest.skip("mpiexec is not on PATH.")
