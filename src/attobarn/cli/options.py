@@ -13,7 +13,7 @@ type Command = Callable[..., None]
 POSITIVE = click.IntRange(min=1)
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -30,10 +30,8 @@ base_dir = click.option(
     help="The folder that holds analyses.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-naming = _together(
-    click.option("-n", "--name", required=True, help="The analysis' name."), base_dir
-)
-running = _together(
+naming = together(click.option("-n", "--name", required=True, help="The analysis' name."), base_dir)
+running = together(
     click.option("--model", metavar="PROVIDER:MODEL", help="[default: cborg:lbl/gemma-4]"),
     click.option(
         "--role-model",

@@ -1,0 +1,97 @@
+"""`attobarn analysis run` and `resume`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from attobarn.cli import options, starting, steering
+
+if TYPE_CHECKING:
+    from attobarn.analysis.status import Status
+
+
+def _say(line: str) -> None:
+    click.echo(line, err=True)
+
+
+def _course(flags: dict[str, Any]) -> dict[str, Any]:
+    """Take out the flags that concern this one run, and are not kept in analysis.yaml."""
+    names = ("base_dir", "until", "submit", "prepare")
+    return {name: flags.pop(name) for name in names} | {"progress": _say}
+
+
+def _through_gates(status: "Status", until: str | None) -> "Status":
+    """In a terminal, a gate that the user asked for is a conversation, and the work goes on."""
+    from attobarn.analysis import gate
+    from attobarn.analysis.folder import Analysis
+    from attobarn.api import resume_analysis
+
+    root = Path(status.root)
+    while status.state == "waiting" and steering.has_terminal():
+        found = Analysis(root)
+        phase = gate.waiting_at(found)
+        if not (phase and gate.is_asked_for(found, phase) and steering.converse(found)):
+            break
+        status = resume_analysis(root.name, base_dir=root.parent, until=until, progress=_say)
+    return status
+
+
+def _conclude(status: "Status", until: str | None) -> None:
+    """A halt's message has been shown as progress already."""
+    status = _through_gates(status, until)
+    if status.state == "done":
+        click.echo(f"Results: {status.results}\nNote: {status.note}")
+    elif not status.exit_status:
+        click.echo(status.message)
+    sys.exit(status.exit_status)
+
+
+@click.command()
+@starting.arguments
+def run(**flags: Any) -> None:
+    """Start an analysis.
+
+    \b
+    attobarn analysis run --example higgs
+    attobarn analysis run -n h4l -t search -p question.md --model openai:gpt-5 \\
+        --data 'data/*.csv' --mc simulation/ --blind '121 < M < 130'
+    """
+    from attobarn.api import run_analysis
+
+    course = _course(flags)
+    _conclude(run_analysis(**starting.request(flags), **course), course["until"])
+
+
+@click.command()
+@options.naming
+@click.option(
+    "--from-phase",
+    metavar="PHASE",
+    help="If this phase has passed, set it and the later ones aside, and do them again.",
+)
+@click.option("--guidance", metavar="TEXT", help="Answer a gate or a halt with what to change.")
+@options.running
+def resume(
+    name: str,
+    from_phase: str | None,
+    guidance: str | None,
+    **flags: Any,
+) -> None:
+    """Go on where an analysis stopped. Options that you give are kept in its analysis.yaml.
+
+    \b
+    attobarn analysis resume -n h4l --max-iterations 5
+    """
+    from attobarn.api import resume_analysis
+
+    course = _course(flags)
+    status = resume_analysis(
+        name,
+        from_phase=from_phase,
+        guidance=guidance,
+        **course,
+        **options.settings_from(flags),
+    )
+    _conclude(status, course["until"])

@@ -1,0 +1,92 @@
+"""The arguments that describe a new analysis, and how they become its question and settings."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from attobarn.cli import options
+from attobarn.errors import UsageError
+
+arguments = options.together(
+    click.option("-n", "--name", help="The analysis' name, and its folder's."),
+    click.option(
+        "-t", "--type", "type", type=click.Choice(["measurement", "search"], case_sensitive=False)
+    ),
+    click.option("-p", "--prompt-file", type=click.Path(path_type=Path), help="Your question."),
+    click.option(
+        "--data",
+        multiple=True,
+        metavar="PATH",
+        help="Observed data: file, folder, glob, file list or address.",
+    ),
+    click.option("--mc", multiple=True, metavar="PATH", help="Simulation."),
+    click.option("--aux", multiple=True, metavar="PATH", help="Cross-sections, scale factors..."),
+    click.option("--blind", metavar="EXPR", help="Which events to hide, such as '121 < M < 130'."),
+    click.option(
+        "--config", type=click.Path(path_type=Path), help="Settings, as in analysis.yaml."
+    ),
+    click.option("--example", metavar="zprime|zmass|higgs", help="Run a shipped example."),
+    click.option("--data-dir", metavar="DIR", help="The example's files, in place of a download."),
+    click.option("--codesign", is_flag=True, help="Discuss the strategy before the work goes on."),
+    options.base_dir,
+    options.running,
+)
+
+
+def _file_settings(path: Path | None) -> dict[str, Any]:
+    from attobarn.analysis.scaffold import anchored
+    from attobarn.files import read_data
+
+    if path is None:
+        return {}
+    content = read_data(path)
+    if not isinstance(content, dict) or not all(isinstance(key, str) for key in content):
+        raise UsageError(f"{path} must map keys to values, as in `type: search`.")
+    try:
+        return anchored(content, path.parent)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _samples(
+    declared: dict[str, Any], files: dict[str, tuple[str, ...]], blind: str | None
+) -> dict[str, Any]:
+    """The samples of --config, with those of --data, --mc and --aux, blinded by --blind."""
+    from attobarn.files import parse_yaml
+
+    samples = declared | {k: {"kind": k, "files": list(v)} for k, v in files.items() if v}
+    if blind is None:
+        return samples
+    observed = [sample for sample in samples.values() if sample["kind"] == "data"]
+    if not observed:
+        raise UsageError("--blind needs observed data to hide. Give --data.")
+    try:
+        rule = parse_yaml(blind) if blind.lstrip().startswith("{") else blind
+    except ValueError:
+        raise UsageError("Write a scale as --blind '{scale: [pt1, pt2], within: 0.02}'.") from None
+    for sample in observed:
+        sample["blind"] = rule
+    return samples
+
+
+def request(flags: dict[str, Any]) -> dict[str, Any]:
+    """The question, the example and the settings, as `run_analysis` takes them."""
+    from attobarn.files import read_text
+
+    files = {kind: flags.pop(kind) for kind in ("data", "mc", "aux")}
+    prompt_file, config, blind = (flags.pop(name) for name in ("prompt_file", "config", "blind"))
+    settings = _file_settings(config) | options.settings_from(flags)
+    example = settings.pop("example", None)
+    if example and (blind or any(files.values())):
+        raise UsageError("An example has its own samples. Give --data-dir for other files.")
+    if not example:
+        needed = {"--name": "name" in settings, "--type": "type" in settings}
+        needed["--prompt-file"] = prompt_file is not None
+        if missing := [flag for flag, given in needed.items() if not given]:
+            raise UsageError(f"Give {' and '.join(missing)}, or --example.")
+        if "data_dir" in settings:
+            raise UsageError("--data-dir is for --example. Give your own files with --data.")
+        settings["samples"] = _samples(settings.get("samples", {}), files, blind)
+    question = read_text(prompt_file) if prompt_file else None
+    return {"question": question, "example": example, **settings}
