@@ -1,5 +1,7 @@
 """A Chat Completions server on loopback, whose replies a test scripts."""
 
+import base64
+import io
 import itertools
 import json
 import threading
@@ -8,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from PIL import Image, ImageColor
 
 KEY = "test-key-0123456789"
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
@@ -46,6 +50,19 @@ def call(*calls):
             for name, arguments in calls
         ],
     }
+
+
+def probe_answer(body):
+    """What a sighted model answers to the call that precedes a run. None for any other request."""
+    if [tool["function"]["name"] for tool in body.get("tools") or ()] != ["report"]:
+        return None
+    parts = [p for m in body["messages"] if isinstance(m["content"], list) for p in m["content"]]
+    colour = "none"
+    for url in (part["image_url"]["url"] for part in parts if part["type"] == "image_url"):
+        picture = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
+        pixel = picture.convert("RGB").getpixel((0, 0))
+        colour = next(name for name in ImageColor.colormap if ImageColor.getrgb(name) == pixel)
+    return call(("report", {"colour": colour}))
 
 
 def chunk(delta, finish=None, **fields):
