@@ -4,11 +4,14 @@ import difflib
 import errno
 import fcntl
 import hashlib
+import logging
 import os
+import threading
 import time
 import tomllib
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +22,13 @@ from attobarn.errors import UsageError
 MAX_CONFIG_BYTES = 16 * 2**20
 MAX_YAML_DEPTH = 64
 MAX_YAML_VALUES = 1_000_000
+WATCH_SECONDS = 0.5
 SPACE_SECONDS = 1800
+NO_SPACE = (
+    f"The disk is full. Make room on it within {SPACE_SECONDS // 60} minutes, and the work goes on."
+)
+# A wait for space gives one warning here, and a debug record for each further try.
+SPACE_LOG = logging.getLogger("attobarn.space")
 
 
 class Strict(BaseModel):
@@ -74,13 +83,35 @@ def write_atomic(path: Path, content: str | bytes, mode: int = 0o666) -> None:
 def await_space[Result](write: Callable[[], Result]) -> Result:
     """Write what has been paid for and cannot be had again, waiting out a full disk."""
     deadline = time.monotonic() + SPACE_SECONDS
+    level = logging.WARNING
     while True:
         try:
             return write()
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT) or time.monotonic() > deadline:
                 raise
+        SPACE_LOG.log(level, NO_SPACE)
+        level = logging.DEBUG
         time.sleep(1)
+
+
+@contextmanager
+def watching(look: Callable[[], None]) -> Iterator[None]:
+    """Call `look` every so often, to read what a container is writing. It may be half written."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(WATCH_SECONDS):
+            with suppress(OSError, ValueError):
+                look()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
 
 
 def try_lock(file: IO[Any], *, shared: bool = False) -> bool:

@@ -25,7 +25,7 @@ from attobarn.resources import cache_folder
 from attobarn.sandbox.programs import find_pixi
 
 DATA = {"higgs": "cms_h4l", "zmass": "cms_zmumu"}
-FIRST_REPLY = "[phase 1, round 1, executor] replayed turn 1/"
+FIRST_STEP = "[phase 1, round 1, executor] ended with replayed turn "
 
 
 def local_copy(name):
@@ -113,7 +113,7 @@ def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(user, tmp
 @pytest.mark.xdist_group("higgs")
 def test_higgs(user, tmp_path):
     (tmp_path / "DIR").symlink_to(local_copy("higgs"))
-    user.begin("examples", slice(2, 3), FIRST_REPLY)
+    user.begin("examples", slice(2, 3), FIRST_STEP)
     user.attobarn("resume", "-n", "higgs", "--model", abridged(user, "higgs"))
     results, text = outcome(user, "higgs")
     assert 2.0 < results["significance"]["value"] < 3.6
@@ -137,7 +137,7 @@ def test_higgs(user, tmp_path):
 
 @pytest.mark.long
 def test_zprime_goes_on_with_slurm_and_then_without_it_and_its_reviewers_commands_run(user):
-    user.begin("examples", slice(1), FIRST_REPLY)
+    user.begin("examples", slice(1), FIRST_STEP)
     if shutil.which("sbatch"):
         user.begin("own slurm", slice(None), ", compute]")
         # That Slurm is gone, and is not to be asked about its jobs.
@@ -151,7 +151,7 @@ def test_zprime_goes_on_with_slurm_and_then_without_it_and_its_reviewers_command
 
 @pytest.mark.xdist_group("zprime")
 def test_zprime_begun_by_attobarn_ends_with_the_projects_snakefile(user):
-    user.begin("examples", slice(1), FIRST_REPLY)
+    user.begin("examples", slice(1), FIRST_STEP)
     user.attobarn("resume", "-n", "zprime", "--model", abridged(user, "zprime"), "--until", "4c")
     assert "ANALYSIS_NOTE.pdf" in user.call(sys.executable, "-m", "snakemake")
     results, text = outcome(user, "zprime")
@@ -165,7 +165,7 @@ def test_zprime_begun_by_attobarn_ends_with_the_projects_snakefile(user):
 
 def test_zmass_begins_from_its_download(user):
     as_if_downloaded("zmass")
-    user.begin("examples", slice(1, 2), FIRST_REPLY)
+    user.begin("examples", slice(1, 2), FIRST_STEP)
     assert user.status("zmass")["model_calls"] > 0
 
 
@@ -173,7 +173,7 @@ def test_zmass_begins_from_its_download(user):
 def test_pixi_begins_the_example_that_it_is_told(user):
     as_if_downloaded("higgs")
     path = f"{Path(find_pixi()).parent}:{user.env['PATH']}"
-    user.begin("config", slice(None), FIRST_REPLY, PATH=path)
+    user.begin("config", slice(None), FIRST_STEP, PATH=path)
     assert [path.name for path in user.folder.glob("analyses/*")] == ["higgs"]
 
 

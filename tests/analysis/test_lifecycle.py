@@ -26,9 +26,10 @@ def test_it_outlasts_a_429_a_500_and_a_dropped_connection(life):
 
 
 def test_progress_shows_phase_step_turns_tokens_and_cost(life):
-    assert (
-        "[phase 1, round 1, executor] turn 1/50; in all 1 calls, 110 tokens, $0.0002" in life.first
-    )
+    turn = "[phase 1, round 1, executor] turn 1/50; in all 1 calls, 110 tokens, $0.0002"
+    assert turn in life.user.attobarn("logs", "-n", "mean")
+    assert turn not in life.first
+    assert "[phase 1, round 1, executor] ended with turn " in life.first
 
 
 def test_cost_is_the_sum_over_calls(life):

@@ -100,7 +100,9 @@ def test_only_files_that_failed_or_changed_are_run_again(user, analyst):
     assert "all.json" in listed
     # Each of the author's two trials ran two files.
     assert "2 of 6 files to run, in 2 jobs" in said
-    assert ran(said, "1-1") == [("part04.csv", "failed"), ("part05.csv", "is done")]
+    assert "1 of 1 files failed" in said
+    logged = user.attobarn("logs", "-n", "mean")
+    assert ran(logged, "1-1") == [("part04.csv", "failed"), ("part05.csv", "is done")]
     assert "On data/data/part04.csv" in analyst.task("1-2-fixer")
     assert "a bad night" in analyst.task("1-2-fixer")
     assert "[run 1-2, split] 0 of 6" in said
@@ -145,7 +147,7 @@ def test_forty_root_files_on_slurm_equal_a_single_job(containers, analyst, tmp_p
     except NoSlurm as error:
         pytest.skip(str(error))
     assert (jobs.count("rule_each_file"), jobs.count("rule_merge")) == (4, 1)
-    assert len(ran(said, "1-1")) == 38
+    assert len(ran(user.attobarn("logs", "-n", "mean"), "1-1")) == 38
     spread_out = results(user)
 
     read = 'import uproot; masses = [m for path in barn.files("data") for m in '

@@ -17,6 +17,7 @@ from support.waiting import wait_for
 
 from attobarn.analysis.config import make_config, write_config
 from attobarn.analysis.controller import Controller
+from attobarn.analysis.display import Display
 from attobarn.analysis.folder import PROGRESS, Analysis
 from attobarn.analysis.jobs import PLUGIN_LOGS
 from attobarn.analysis.locks import Control
@@ -145,9 +146,9 @@ def test_a_slurm_that_is_gone_is_waited_for_until_its_traces_are_deleted(tmp_pat
     def obey(line):
         shutil.rmtree(analysis.root / PLUGIN_LOGS, ignore_errors=True)
 
-    with Control(analysis) as control, (analysis.root / PROGRESS).open("a+") as progress:
+    with Control(analysis) as control:
         profile = find_profile("local", analysis.root)
-        Controller(analysis, profile, control, progress, obey).await_earlier_jobs()
+        Controller(analysis, profile, control, Display(obey)).await_earlier_jobs()
     assert cure in (analysis.root / PROGRESS).read_text()
     assert "Slurm" not in status_of(analysis).message
 

@@ -98,7 +98,7 @@ def _summary(round_: Round, role: Role, result: AgentResult) -> str:
         return str(result.final["summary"])
     reasons = {"turns": "ran out of turns", "repeating": "repeated itself"}
     said = f"The {role} {reasons.get(result.stop, 'stopped')} without handing in."
-    report_step(round_, role, f"{said} Its files are checked as they stand.")
+    report_step(round_, role, f"{said} Its files are checked as they stand.", "warning")
     return said
 
 

@@ -3,19 +3,19 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import TextIO
 
 from attobarn.analysis import batch, jobs, regression
+from attobarn.analysis.display import Display
 from attobarn.analysis.engine import Engine
+from attobarn.analysis.events import LOGGED, Event, Kind, Reader, Step, append
 from attobarn.analysis.folder import HALT, PROGRESS, Analysis, load_if_there
 from attobarn.analysis.locks import Control, step_is_running
 from attobarn.analysis.phases import Phase
 from attobarn.analysis.profiles import Profile, find_profile
-from attobarn.analysis.progress import report
 from attobarn.analysis.records import Halt
 from attobarn.analysis.status import Status, status_of
 from attobarn.errors import AttobarnError
-from attobarn.files import save
+from attobarn.files import NO_SPACE, save
 from attobarn.hpc.slurm import SlurmError
 from attobarn.models import keys
 
@@ -41,30 +41,39 @@ class Controller:
         analysis: Analysis,
         profile: Profile,
         control: Control,
-        progress: TextIO,
-        notify: Callable[[str], None],
+        display: Display,
     ) -> None:
         self.analysis, self.profile, self.control = analysis, profile, control
-        self.progress, self.notify = progress, notify
+        self.display, self.events = display, Reader(analysis.root)
+        self.lacks_space = False
         self.shift = batch.Shift(analysis)
         self.engine: Engine | None = None
         self.env = dict(os.environ)
         if profile.uses_slurm:
             self.env = keys.keyless_environment(analysis.config.all_models, analysis.root)
 
-    def _say(self, message: str) -> None:
-        report(self.analysis, "controller", message, echo=False)
+    def _say(self, kind: Kind, message: str = "", about: str = "jobs") -> None:
+        """Straight to the display, since the disk may be full."""
+        event = Event(kind=kind, step=Step(id=about), where="controller", message=message)
+        if kind in LOGGED:
+            append(self.analysis.root / PROGRESS, event.line)
+        self.display.show([event])
 
     def _attend(self) -> None:
         """What is done at every pause."""
-        for line in self.progress.read().splitlines():
-            self.notify(line)
+        self.display.show(self.events.read())
+        if self.events.lacks_space() != self.lacks_space:
+            self.lacks_space = not self.lacks_space
+            self._say("notice" if self.lacks_space else "ended", NO_SPACE, "space")
         if self.control.cancelled.is_set():
             raise Cancelled("The analysis was cancelled. Resume goes on from here.")
         if self.shift.is_ending():
             if self.engine:
                 self.engine.kill()
-            self.notify("This job's time is nearly up. It is requeued, and its steps' jobs go on.")
+            self._say(
+                "warning",
+                "This job's time is nearly up. It is requeued, and its steps' jobs go on.",
+            )
             self.shift.hand_over()
             raise HandedOver
 
@@ -80,11 +89,12 @@ class Controller:
         pause, told = 1.0, None
         while names := self._live_jobs():
             if names != told:
-                self._say(f"waiting for the jobs of an earlier controller: {names}")
+                self._say("notice", f"waiting for the jobs of an earlier controller: {names}")
             told, pause = names, min(pause * 1.5, QUEUE_SECONDS)
             for _ in range(int(pause / POLL_SECONDS)):
                 self._attend()
                 time.sleep(POLL_SECONDS)
+        self._say("ended")
 
     def _watch(self, engine: Engine) -> int | None:
         """Snakemake's exit status, or None if it has stalled."""
@@ -117,7 +127,7 @@ class Controller:
             finally:
                 engine.kill()
             if status is None:
-                self._say("a job has ended unnoticed, so Snakemake is started again")
+                self._say("warning", "a job has ended unnoticed, so Snakemake is started again")
             elif status and (halt := load_if_there(root / HALT, Halt)):
                 status = None if halt.exit_status == regression.SentBack.exit_status else status
         if status and not (root / HALT).exists():
@@ -134,16 +144,21 @@ def drive(
     prepare: bool = False,
 ) -> Status:
     """Run until the analysis is done, waits or halts; with `prepare`, only what needs a network."""
-    root = analysis.root
-    profile = find_profile("local" if prepare else analysis.config.profile, root)
+    profile = find_profile("local" if prepare else analysis.config.profile, analysis.root)
     options = [PREPARE] if prepare else ["--until", f"phase{until.id}"] if until else []
-    with (
-        Control(analysis) as control,
-        (root / PROGRESS).open("a+", encoding="utf-8", errors="replace") as progress,
-    ):
-        controller = Controller(analysis, profile, control, progress, notify)
+    return control(analysis, profile, options, notify)
+
+
+def control(
+    analysis: Analysis, profile: Profile, options: Sequence[str], notify: Callable[[str], None]
+) -> Status:
+    """Run Snakemake with these options. `notify` gets a line for each step, or is a display."""
+    root = analysis.root
+    display = notify if isinstance(notify, Display) else Display(notify)
+    with Control(analysis) as lock:
         try:
-            controller.run(options)
+            with display.following(analysis):
+                Controller(analysis, profile, lock, display).run(options)
         except HandedOver:
             return status_of(Analysis(root))
         except BaseException as error:

@@ -73,7 +73,9 @@ def write_note(
     analysis, phase = round_.analysis, round_.phase
     markdown = render(note.template, outputs, analysis.earlier_outputs(phase))
     if round_.verdict is None:  # A rebuild uses what was stored.
-        citations.look_up(analysis, note, lambda line: report_step(round_, "references", line))
+        citations.look_up(
+            analysis, note, lambda line: report_step(round_, "references", line, "warning")
+        )
     rest = setting(round_, note, outputs, notices)
     whole = f"{markdown.rstrip()}\n\n{APPENDICES}\n\n{rest['closing']}"
     write_atomic(pdf.with_suffix(".md"), whole)

@@ -1,42 +1,105 @@
-"""The running account of an analysis, on standard error and in its progress log."""
+"""A step's account of itself: events for the controller, and their lines for the logs."""
 
+import logging
+import os
 import sys
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from attobarn.analysis.events import (
+    EVENTS,
+    LOGGED,
+    PRINTED,
+    SPACE_MARK,
+    Count,
+    Event,
+    Kind,
+    Step,
+    append,
+)
+from attobarn.analysis.events import printable as printable
 from attobarn.analysis.folder import PROGRESS, Analysis, Round
+from attobarn.files import SPACE_LOG
 
 if TYPE_CHECKING:
     from attobarn.agent.state import Totals
 
-_step_logs: list[Path] = []
+
+@dataclass
+class _Working:
+    """The step that this process carries out. `turn` is its last, unless a line has followed."""
+
+    step: Step
+    log: Path
+    turn: Event | None = None
 
 
-def also_log_to(path: Path) -> None:
-    """Keep this process' own lines in a second file."""
-    _step_logs.append(path)
+_working: _Working | None = None
 
 
-def printable(text: str) -> str:
-    """Models write some of what is shown, and a terminal would obey their control characters."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+class _SpaceMarker(logging.Handler):
+    def __init__(self, mark: Path) -> None:
+        super().__init__()
+        self.mark = mark
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            os.utime(self.mark)
+
+        if record.levelno >= logging.WARNING:
+            _echo(Event(kind="notice", where="disk", message=record.getMessage()))
 
 
-def report(analysis: Analysis, where: str, message: str, *, echo: bool = True) -> None:
-    line = f"{time.strftime('%H:%M:%S')} [{where}] {printable(message)}\n"
-    # A step that goes back has just set its own phase aside, and its log with it.
-    own = [path for path in _step_logs if path.parent.parent.is_dir()]
-    for path in (analysis.root / PROGRESS, *own):
-        path.parent.mkdir(exist_ok=True)
-        with path.open("a", encoding="utf-8") as log:
-            log.write(line)
-    if echo:
-        sys.stderr.write(line)
+def _echo(event: Event) -> None:
+    """For a bare `snakemake`. Under a controller, standard error is Snakemake's log."""
+    with suppress(OSError):
+        sys.stderr.write(f"{event.line}\n")
 
 
-def report_step(round_: Round, step: str, message: str) -> None:
-    report(round_.analysis, f"phase {round_.phase.id}, round {round_.number}, {step}", message)
+@contextmanager
+def working(analysis: Analysis, step: Step, log: Path) -> Iterator[None]:
+    """All that this process reports meanwhile is the step's, and is also kept in `log`."""
+    global _working
+    _working = _Working(step, log)
+    marker = _SpaceMarker(analysis.root / SPACE_MARK)
+    SPACE_LOG.setLevel(logging.DEBUG)
+    SPACE_LOG.addHandler(marker)
+    report(analysis, "", "", "began")
+    try:
+        yield
+        if turn := _working.turn:
+            report(analysis, turn.where, f"ended with {turn.message}")
+    finally:
+        report(analysis, "", "", "ended")
+        SPACE_LOG.removeHandler(marker)
+        _working = None
+
+
+def report(
+    analysis: Analysis, where: str, message: str, kind: Kind = "info", count: Count | None = None
+) -> None:
+    step = _working.step if _working else None
+    event = Event(kind=kind, step=step, where=where, message=message, count=count)
+    if _working and kind in ("turn", "info"):
+        _working.turn = event if kind == "turn" else None
+    if kind in LOGGED:
+        append(analysis.root / PROGRESS, event.line)
+        # A step that goes back has just set its own phase aside, and its log with it.
+        if _working and _working.log.parent.parent.is_dir():
+            append(_working.log, event.line)
+    append(analysis.root / EVENTS, event.model_dump_json(exclude_none=True))
+    if kind in PRINTED:
+        _echo(event)
+
+
+def report_step(
+    round_: Round, step: str, message: str, kind: Kind = "info", count: Count | None = None
+) -> None:
+    where = f"phase {round_.phase.id}, round {round_.number}, {step}"
+    report(round_.analysis, where, message, kind, count)
 
 
 def usage(totals: "Totals") -> str:

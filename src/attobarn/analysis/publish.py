@@ -99,7 +99,7 @@ def commit(analysis: Analysis, message: str) -> None:
                 run("commit", "--no-verify", "--message", message)
     except (OSError, subprocess.CalledProcessError) as error:
         cause = str(getattr(error, "stderr", error)).strip()
-        report(analysis, "git", f"warning: nothing was committed: {cause}")
+        report(analysis, "git", f"warning: nothing was committed: {cause}", "warning")
 
 
 def reproduce(analysis: Analysis) -> None:
@@ -113,7 +113,7 @@ def reproduce(analysis: Analysis) -> None:
         if rerun.problems:
             raise AttobarnError("The final code no longer runs:\n" + "\n".join(rerun.problems))
         if notices := rerun_notices(final.computed.outputs, rerun.outputs):
-            report(analysis, "reproduce", f"warning: {notices[0]}")
+            report(analysis, "reproduce", f"warning: {notices[0]}", "warning")
         documents.copy_outputs(rerun.outputs, files, results)
     documents.write_note(final, final.note, rerun.outputs, results, analysis.root / NOTE, notices)
     if not notices:

@@ -1,6 +1,7 @@
 """Running one role's agent: its model, prompts, budget and progress."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
 from attobarn.analysis.briefs import brief, figures_in, system_prompt
 from attobarn.analysis.codebases import codebase_tools
+from attobarn.analysis.events import Count
 from attobarn.analysis.folder import Analysis, Round
 from attobarn.analysis.literature import literature_tools
 from attobarn.analysis.phases import Role
@@ -67,15 +69,14 @@ def run_role(
         return done
     check_openness(config)
 
-    def say(message: str) -> None:
-        report_step(round_, role, message)
-
+    say = partial(report_step, round_, role, kind="notice")
+    warn = partial(report_step, round_, role, kind="warning")
     model = connect(config.model_of(role), base=analysis.root, channel=config.name, notify=say)
     if isinstance(model, ReplayModel) and not (analysis.root / REPLAYED).exists():
         save(analysis.root / REPLAYED, read_recording(model.folder))
     spill = round_.folder / "scratch" / f"{role}.output"
     project = analysis.root.absolute().parent.parent
-    shelf, skills = mount_skills(project, spill.with_suffix(".skills"), say)
+    shelf, skills = mount_skills(project, spill.with_suffix(".skills"), warn)
     mounts = [shelf, *round_mounts(round_, spill)]
     if not is_author:
         mounts.append(Mount(round_.code, f"{ROOT}/code"))
@@ -100,7 +101,8 @@ def run_role(
 
     def on_reply(own: Totals) -> None:
         everything = others + own
-        say(f"{how} {own.calls}/{turns}; in all {everything.calls} calls, {usage(everything)}")
+        said = f"{how} {own.calls}/{turns}; in all {everything.calls} calls, {usage(everything)}"
+        report_step(round_, role, said, "turn", Count(done=own.calls, total=turns, unit="turns"))
 
     figures = figures_in(round_, role) if model.takes_images else {}
     return run_agent(

@@ -6,6 +6,7 @@ A run is named by its phase and its round, as `3-1`; or `4b-seal`; or `5-final`.
 from pathlib import Path
 
 from attobarn.analysis import gate
+from attobarn.analysis.events import Count
 from attobarn.analysis.folder import Analysis, Round
 from attobarn.analysis.parts import STORE, Parts, declares
 from attobarn.analysis.phases import Phase, find_phase
@@ -48,13 +49,21 @@ def split(analysis: Analysis, run: str) -> None:
 
 def each_file(analysis: Analysis, run: str, batch: str) -> None:
     folder = analysis.root / PLANS / run
-    keys = set(load(folder / "plan.json", Split).batches[int(batch)])
+    batches, where = load(folder / "plan.json", Split).batches, f"run {run}, job {batch}"
+    keys, planned = set(batches[int(batch)]), [key for each in batches for key in each]
     parts = Parts(analysis, *code_of(analysis, run))
+    so_far = Count(done=sum(map(parts.is_done, planned)), total=len(planned), unit="files")
+    report(analysis, where, "", "count", so_far)
     for part in parts.all:
         if part.key in keys and not parts.is_done(part.key):
             parts.run(part)
             outcome = "is done" if parts.is_done(part.key) else "failed"
-            report(analysis, f"run {run}, job {batch}", f"{part.path} {outcome}")
+            report(analysis, where, f"{part.path} {outcome}", "file")
+    done = sum(map(parts.is_done, keys))
+    if done < len(keys):
+        report(analysis, where, f"{len(keys) - done} of {len(keys)} files failed", "warning")
+    else:
+        report(analysis, where, f"{done} of {done} files are done")
     write_atomic(folder / f"{batch}.done", "")
 
 

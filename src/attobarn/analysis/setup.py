@@ -1,15 +1,21 @@
 """The steps that come before any data is read: building images, and getting an example's files."""
 
+from attobarn.analysis.events import Count
 from attobarn.analysis.examples import load_example, stage_example
 from attobarn.analysis.folder import Analysis
 from attobarn.analysis.progress import report
 from attobarn.sandbox import Sandbox
+from attobarn.sandbox.build import STAGES
 from attobarn.sandbox.images import build_image, image_path
 
 
 def build(analysis: Analysis, name: str) -> None:
+    def begin(stage: str) -> None:
+        count = Count(done=STAGES.index(stage), total=len(STAGES), unit="stages")
+        report(analysis, "images", stage, "count", count)
+
     report(analysis, "images", f"building the {name} image, once for all analyses")
-    build_image(name, analysis.config.packages if name == "analysis" else ())
+    build_image(name, analysis.config.packages if name == "analysis" else (), begin)
 
 
 def stage(analysis: Analysis) -> None:

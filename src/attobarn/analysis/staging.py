@@ -3,16 +3,19 @@
 import secrets
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from attobarn.analysis import gate
 from attobarn.analysis.config import Config
 from attobarn.analysis.data import addresses
 from attobarn.analysis.data.fetch import fetch
+from attobarn.analysis.data.job import Pass
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.samples import View, check_syntax
 from attobarn.analysis.data.views import build_views
+from attobarn.analysis.events import Count
 from attobarn.analysis.folder import Analysis
 from attobarn.analysis.phases import find_phase
 from attobarn.analysis.progress import report
@@ -92,13 +95,22 @@ def fetched_files(analysis: Analysis) -> list[str]:
         return []  # A step that needs the files says which entry is wrong.
 
 
+def _report_bytes(analysis: Analysis, path: str, done: int, total: int | None) -> None:
+    report(analysis, "data", Path(path).name, "count", Count(done=done, total=total, unit="bytes"))
+
+
+def _report_pass(analysis: Analysis, sample: str, now: Pass) -> None:
+    count = Count(done=now.done, total=now.total, unit="files")
+    report(analysis, "data", f"{now.doing} {sample}", "count", count)
+
+
 def fetch_file(analysis: Analysis, key: str) -> None:
     """Fetch the address whose copy lies in the folder `key`."""
     for path, address in _remote(analysis).items():
         if path.startswith(f"{addresses.FOLDER}/{key}/"):
             report(analysis, "data", f"fetching {addresses.shown(address)}")
             sandbox = Sandbox(image_path("fetch"), engine=analysis.config.sandbox)
-            fetch(address, analysis.root / path, sandbox)
+            fetch(address, analysis.root / path, sandbox, partial(_report_bytes, analysis, path))
 
 
 def build_view(analysis: Analysis, view: View) -> None:
@@ -125,10 +137,12 @@ def build_view(analysis: Analysis, view: View) -> None:
             secret=secret_of(analysis),
             base=analysis.root,
             sandbox=tools_sandbox(analysis),
+            progress=partial(_report_pass, analysis, name),
         )
         for warning in made.warnings:
-            report(analysis, "data", f"warning: {warning}")
+            report(analysis, "data", f"warning: {warning}", "warning")
         samples[name] = SampleView(files=[f for f in files if f not in made.withheld], report=made)
+        report(analysis, "data", f"checksums of {name}", "count")
         with ThreadPoolExecutor(process_count()) as pool:
             digests = pool.map(sha256, files.values())
             checksums |= {f"{name}/{f}": digest for f, digest in zip(files, digests, strict=True)}

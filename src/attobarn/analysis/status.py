@@ -41,7 +41,7 @@ class Status(Stored):
     jobs: list[JobStatus]
 
 
-def _phase(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
+def phase_status(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
     round_ = analysis.current(phase)
     begun = round_.number > 1 or round_.folder.exists()
     status: Literal["pass", "in_progress", "pending", "halted"] = "pending"
@@ -96,7 +96,7 @@ def status_of(analysis: Analysis) -> Status:
         state=state,
         message=message + doubt,
         exit_status=halt.exit_status if halt and failed else 0,
-        phases=[_phase(analysis, phase, failed) for phase in PHASES],
+        phases=[phase_status(analysis, phase, failed) for phase in PHASES],
         results=_latest(analysis, RESULTS, "results.json"),
         note=_latest(analysis, NOTE, "{note}.pdf"),
         model_calls=spent.calls,

@@ -13,10 +13,11 @@ from typing import Any
 
 from attobarn.analysis import authoring, checks, compute, publish, review, scatter, setup, staging
 from attobarn.analysis.codebases import build_index
+from attobarn.analysis.events import Step
 from attobarn.analysis.folder import HALT, Analysis, Round, load_if_there
 from attobarn.analysis.locks import die_when, step_lock
-from attobarn.analysis.phases import REVIEWERS, find_phase
-from attobarn.analysis.progress import also_log_to, report
+from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
+from attobarn.analysis.progress import report, working
 from attobarn.analysis.records import Halt
 from attobarn.analysis.regression import SentBack
 from attobarn.errors import AttobarnError
@@ -59,25 +60,42 @@ def run_step(analysis: Analysis, step: str, *arguments: Any) -> None:
             OTHER_STEPS[step](analysis, *arguments)
 
 
+def describe(step: str, *arguments: str) -> Step:
+    """What the table calls a step, and under which phase it stands."""
+    name = " ".join((step, *arguments))
+    if step in ROUND_STEPS or step in ("seal", "publish"):
+        title = f"{step} review" if step in REVIEWERS else step
+        return Step(id=name, title=title, phase=find_phase(arguments[0]).id)
+    if step in ("split", "each_file", "merge"):
+        return Step(id=name, title=step.replace("_", " "), phase=arguments[0].partition("-")[0])
+    if step == "reproduce":
+        return Step(id=name, title=step, phase=PHASES[-1].id)
+    titles = {"stage": "example's files", "view": "{} view", "image": "{} image"}
+    return Step(id=name, title=titles[step].format(*arguments) if step in titles else name)
+
+
 def _main(root: Path, log: str, step: str, *arguments: str) -> None:
     if controller := multiprocessing.parent_process():
         die_when(controller.join)
     analysis = Analysis(root)
-    also_log_to(root / log)
     take_handed_keys()
-    name = " ".join((step, *arguments))
-    try:
-        if (halt := load_if_there(root / HALT, Halt)) and halt.step == name:
-            (root / HALT).unlink(missing_ok=True)  # This is a retry.
-        run_step(analysis, step, *arguments)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except (AttobarnError, OSError) as error:
-        status = error.exit_status if isinstance(error, AttobarnError) else 1
-        with suppress(OSError):  # The disk may be full.
-            report(analysis, "going back" if isinstance(error, SentBack) else "halted", str(error))
-            save(root / HALT, Halt(step=name, message=str(error), exit_status=status))
-        sys.exit(status)
+    own = describe(step, *arguments)
+    with working(analysis, own, root / log):
+        try:
+            if (halt := load_if_there(root / HALT, Halt)) and halt.step == own.id:
+                (root / HALT).unlink(missing_ok=True)  # This is a retry.
+            run_step(analysis, step, *arguments)
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except (AttobarnError, OSError) as error:
+            status = error.exit_status if isinstance(error, AttobarnError) else 1
+            if isinstance(error, SentBack):
+                report(analysis, "going back", str(error), "warning")
+            else:
+                report(analysis, "halted", str(error), "halt")
+            with suppress(OSError):  # The disk may be full.
+                save(root / HALT, Halt(step=own.id, message=str(error), exit_status=status))
+            sys.exit(status)
 
 
 def _preloaded(analysis: Analysis) -> list[str]:

@@ -33,6 +33,7 @@ def analysis() -> None:
 
 analysis.add_command(running.run)
 analysis.add_command(running.resume)
+analysis.add_command(running.run_all)
 analysis.add_command(report)
 analysis.add_command(references)
 analysis.add_command(export)

@@ -1,6 +1,8 @@
-"""`attobarn analysis run` and `resume`."""
+"""`attobarn analysis run` and `resume`, and the command behind `pixi run all`."""
 
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +18,22 @@ def _say(line: str) -> None:
     click.echo(line, err=True)
 
 
+def _display() -> Callable[[str], None]:
+    """A live table where a terminal can draw one, and else plain lines."""
+    if not (sys.stdout.isatty() and sys.stderr.isatty()):
+        return _say
+    from rich.console import Console
+
+    from attobarn.cli.table import LiveTable
+
+    console = Console(stderr=True)
+    return LiveTable(console) if console.is_interactive else _say
+
+
 def _course(flags: dict[str, Any]) -> dict[str, Any]:
     """Take out the flags that concern this one run, and are not kept in analysis.yaml."""
     names = ("base_dir", "until", "submit", "prepare")
-    return {name: flags.pop(name) for name in names} | {"progress": _say}
+    return {name: flags.pop(name) for name in names} | {"progress": _display()}
 
 
 def _through_gates(status: "Status", until: str | None) -> "Status":
@@ -34,13 +48,12 @@ def _through_gates(status: "Status", until: str | None) -> "Status":
         phase = gate.waiting_at(found)
         if not (phase and gate.is_asked_for(found, phase) and steering.converse(found)):
             break
-        status = resume_analysis(root.name, base_dir=root.parent, until=until, progress=_say)
+        status = resume_analysis(root.name, base_dir=root.parent, until=until, progress=_display())
     return status
 
 
-def _conclude(status: "Status", until: str | None) -> None:
+def _conclude(status: "Status") -> None:
     """A halt's message has been shown as progress already."""
-    status = _through_gates(status, until)
     if status.state == "done":
         click.echo(f"Results: {status.results}\nNote: {status.note}")
     elif not status.exit_status:
@@ -61,7 +74,8 @@ def run(**flags: Any) -> None:
     from attobarn.api import run_analysis
 
     course = _course(flags)
-    _conclude(run_analysis(**starting.request(flags), **course), course["until"])
+    status = run_analysis(**starting.request(flags), **course)
+    _conclude(_through_gates(status, course["until"]))
 
 
 @click.command()
@@ -94,4 +108,18 @@ def resume(
         **course,
         **options.settings_from(flags),
     )
-    _conclude(status, course["until"])
+    _conclude(_through_gates(status, course["until"]))
+
+
+@click.command(
+    "all", hidden=True, add_help_option=False, context_settings={"ignore_unknown_options": True}
+)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def run_all(arguments: tuple[str, ...]) -> None:
+    """What `pixi run all` runs. ARGUMENTS are Snakemake's."""
+    from attobarn.analysis.project import plain_run, run_here
+
+    if (plain := plain_run(arguments)) is None:
+        # What Snakemake prints may then be the answer, as it is in a dry run.
+        os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
+    _conclude(run_here(arguments, plain.config, _display()))

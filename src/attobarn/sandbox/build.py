@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attobarn.sandbox.cache import ENVIRONMENT, plain_temp
@@ -28,11 +28,23 @@ FILES = {
     "etc/resolv.conf": "",
     "etc/localtime": "",
 }
+STAGES = ("installing", "laying out", "compiling", "testing")
 
 
-def build(folder: Path, manifest: str, definition: str, packages: Sequence[str]) -> None:
-    """Fill `folder` with rootfs/, and with the files that say what went into it."""
+def build(
+    folder: Path,
+    manifest: str,
+    definition: str,
+    packages: Sequence[str],
+    begin: Callable[[str], None],
+) -> None:
+    """Fill `folder` with rootfs/, and with the files that say what went into it.
+
+    `begin` is told each of the STAGES.
+    """
+    begin("installing")
     prefix = _install(folder, manifest, packages)
+    begin("laying out")
     root = folder / "rootfs"
     _lay_out(root, prefix, extended=bool(packages))
     shutil.rmtree(folder / ".pixi")
@@ -46,8 +58,10 @@ def build(folder: Path, manifest: str, definition: str, packages: Sequence[str])
         link.symlink_to(root)
         bash = [str(link / "bin/bash"), "--norc", "-ec"]
         env = {"HOME": scratch, "TMPDIR": scratch, "PATH": str(link / PREFIX / "bin")}
+        begin("compiling")
         setup = COMPILE + parts.get("setup", "")
         call("Setting up the image", [*bash, setup], env | {"APPTAINER_ROOTFS": str(link)})
+        begin("testing")
         test = parts["environment"] + parts["test"]
         call("The image's self-test", [*bash, test], env | {"IMAGE_ROOT": str(link)})
 

@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attobarn.errors import AttobarnError, UsageError
@@ -33,14 +33,17 @@ def image_path(name: str, packages: Sequence[str] = ()) -> Path:
     return images_folder() / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}{SUFFIX}"
 
 
-def build_image(name: str, packages: Sequence[str] = ()) -> Path:
+def build_image(
+    name: str, packages: Sequence[str] = (), begin: Callable[[str], None] = lambda stage: None
+) -> Path:
     """Build an image unless the cache holds it. This needs pixi, but not Apptainer."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise UsageError("The shipped images run only on x86-64 Linux. Use such a machine.")
     image = image_path(name, packages)
     folder = image.with_suffix("")
     manifest, definition = _recipe(name)
-    make_once(folder, lambda partial: build(partial, manifest, definition, sorted(set(packages))))
+    added = sorted(set(packages))
+    make_once(folder, lambda partial: build(partial, manifest, definition, added, begin))
     if not image.exists():
         write_atomic(image, (folder / "packages.txt").read_bytes())
     return image

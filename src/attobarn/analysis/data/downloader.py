@@ -30,8 +30,13 @@ def _over_http(address: str, target: str) -> None:
     # A server may call a .gz file "encoded", and the file is then wanted as it is.
     unpack = not address.partition("?")[0].endswith(".gz")
 
+    sizes = fsspec.Callback()
+    sizes.set_size = lambda size: Path(f"{target}.size").write_text(str(size or 0))
+
     def get() -> None:
-        files.get_file(address, target, ssl=context, headers=headers, auto_decompress=unpack)
+        files.get_file(
+            address, target, callback=sizes, ssl=context, headers=headers, auto_decompress=unpack
+        )
 
     if proxy := os.environ.get("X509_USER_PROXY"):
         context.load_cert_chain(proxy)

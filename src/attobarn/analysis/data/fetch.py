@@ -4,10 +4,12 @@ import dataclasses
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from attobarn.analysis.data.addresses import shown
 from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import watching
 from attobarn.sandbox import ROOT, Mount, Sandbox
 
 DOWNLOADER = Path(__file__).with_name("downloader.py")
@@ -34,7 +36,19 @@ def _access() -> tuple[list[Mount], dict[str, str]]:
     return mounts, env
 
 
-def fetch(address: str, target: Path, sandbox: Sandbox) -> None:
+def _arrived(folder: Path) -> tuple[int, int | None]:
+    """The bytes so far, and of how many if the server has said so."""
+    done, size = (folder / "file").stat().st_size, folder / "file.size"
+    total = int(size.read_text()) if size.exists() else 0
+    return done, total if total >= max(done, 1) else None
+
+
+def fetch(
+    address: str,
+    target: Path,
+    sandbox: Sandbox,
+    progress: Callable[[int, int | None], None] = lambda done, total: None,
+) -> None:
     """Copy the address to `target`, which appears only once it is whole."""
     mounts, env = _access()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -47,9 +61,10 @@ def fetch(address: str, target: Path, sandbox: Sandbox) -> None:
         ]
         log = Path(folder, "log")
         # The address may hold a token, so it goes on standard input.
-        outcome = dataclasses.replace(sandbox, mounts=mounts, env=env, network=True).run(
-            f"python -P {ROOT}/{DOWNLOADER.name} file", output=log, stdin=address.encode()
-        )
+        with watching(lambda: progress(*_arrived(Path(folder)))):
+            outcome = dataclasses.replace(sandbox, mounts=mounts, env=env, network=True).run(
+                f"python -P {ROOT}/{DOWNLOADER.name} file", output=log, stdin=address.encode()
+            )
         if outcome.status:
             last = log.read_text(errors="replace").strip().rpartition("\n")[2]
             cause = last or f"the download ended with status {outcome.status}"

@@ -8,6 +8,16 @@ from attobarn.files import Strict
 
 # The worker's last line of output starts with this, and goes on with an Answer.
 ANSWER_MARK = "attobarn-view: "
+# In the output folder, the worker keeps its Pass in this file.
+PASS_FILE = ".attobarn-pass"
+
+
+class Pass(Strict):
+    """How far a pass over the files has come. A count of events would tell how many are hidden."""
+
+    doing: str
+    done: int = 0
+    total: int | None = None
 
 
 class ViewReport(Strict):

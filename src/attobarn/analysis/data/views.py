@@ -3,13 +3,15 @@
 import dataclasses
 import hmac
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from attobarn.analysis.data import formats
-from attobarn.analysis.data.job import ANSWER_MARK, Answer, Job, ViewReport
+from attobarn.analysis.data.job import ANSWER_MARK, PASS_FILE, Answer, Job, Pass, ViewReport
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax
 from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import watching
 from attobarn.resources import PACKAGE
 from attobarn.sandbox import ROOT, Mount, Sandbox
 
@@ -38,6 +40,7 @@ def build_views(
     secret: str,
     base: Path,
     sandbox: Sandbox,
+    progress: Callable[[Pass], None] = lambda now: None,
 ) -> ViewReport:
     """Write `folder/NAME` for each file that needs a copy, except those the report withholds.
 
@@ -78,7 +81,10 @@ def build_views(
             Mount(output, f"{ROOT}/{job.output}", writable=True),
             *(Mount(source, f"{ROOT}/{target}") for source, target in mounted.items()),
         ]
-        report = _run(job, sandbox, mounts, output.with_name("log"))
+        with watching(
+            lambda: progress(Pass.model_validate_json((output / PASS_FILE).read_bytes()))
+        ):
+            report = _run(job, sandbox, mounts, output.with_name("log"))
         for written in output.iterdir():
             if written.name in files:
                 written.replace(folder / written.name)

@@ -19,7 +19,7 @@ from attobarn.analysis.data import formats, identity, parallel, scaling
 from attobarn.analysis.data.expressions import Evaluator, columns_read
 from attobarn.analysis.data.formats.base import Chunk, Mask, Table
 from attobarn.analysis.data.identity import Hashes
-from attobarn.analysis.data.job import ANSWER_MARK, Answer, Job, ViewReport
+from attobarn.analysis.data.job import ANSWER_MARK, PASS_FILE, Answer, Job, Pass, ViewReport
 from attobarn.analysis.data.profiler import make_profile
 from attobarn.analysis.data.region import ExpressionRegion, FunctionRegion
 from attobarn.analysis.data.samples import FRACTION, Scale
@@ -60,6 +60,7 @@ class Builder:
         self.kept = hashlib.sha256()
 
     def build(self) -> ViewReport:
+        self._tell(Pass(doing="opening"))
         self._open_all()
         if self.hides and (self.job.view == "partial" or self.sample.blind is not None):
             self._identify()
@@ -67,15 +68,22 @@ class Builder:
             self._survey(self.sample.blind)
         if self.job.view == "blinded" and self.sample.region is not None:
             self._find_hidden(self.sample.region)
-        self.report.kept = dict(zip(self.tables, self._each(self._write), strict=True))
+        self.report.kept = dict(zip(self.tables, self._each("writing", self._write), strict=True))
         if self.job.view == "blinded":
             shown = {f: self._shown(f) for f in self.job.sources if f not in self.report.withheld}
             work = self.root / self.job.output
+            self._tell(Pass(doing="describing"))
             self.report.profile = make_profile(self.sample, shown, work, self.job.processes)
         return self.report
 
-    def _each[Result](self, work: Callable[[str], Result]) -> Iterator[Result]:
-        return (result for _, result in parallel.each(work, self.tables, self.job.processes))
+    def _tell(self, now: Pass) -> None:
+        self._target(PASS_FILE).write_text(now.model_dump_json())
+
+    def _each[Result](self, doing: str, work: Callable[[str], Result]) -> Iterator[Result]:
+        self._tell(Pass(doing=doing, total=len(self.tables)))
+        for done, (_, result) in enumerate(parallel.each(work, self.tables, self.job.processes), 1):
+            self._tell(Pass(doing=doing, done=done, total=len(self.tables)))
+            yield result
 
     def _copied(self, file: str) -> bool:
         return formats.needs_copy(self.sample, self.job.view, file)
@@ -176,7 +184,7 @@ class Builder:
             return grids
 
         self.grids = [scaling.Grid(name) for name in blind.scale]
-        for grids in self._each(survey):
+        for grids in self._each("surveying", survey):
             for grid, found in zip(self.grids, grids, strict=True):
                 grid.include(found)
 
@@ -190,7 +198,7 @@ class Builder:
             return hashes, region if isinstance(region, ExpressionRegion) else None
 
         found, seen = [], None
-        for hashes, region in self._each(search):
+        for hashes, region in self._each("blinding", search):
             found += hashes
             if region:
                 seen = seen or region

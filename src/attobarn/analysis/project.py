@@ -1,0 +1,62 @@
+"""`pixi run all`: the analysis that a bare `snakemake` would run here, under a controller."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from attobarn.analysis import supply
+from attobarn.analysis.controller import control
+from attobarn.analysis.folder import CONFIG, Analysis
+from attobarn.analysis.plan import locate
+from attobarn.analysis.profiles import find_profile
+from attobarn.analysis.status import Status
+from attobarn.errors import UsageError
+from attobarn.files import read_data
+
+SETTINGS = Path("config/config.yaml")
+# These keys of --config are the workflow's own, and no settings of an analysis.
+WORKFLOW_KEYS = ("in_controller", "share_reviews")
+
+
+def plain_run(arguments: Sequence[str]) -> argparse.Namespace | None:
+    """The options, if all that they ask of Snakemake is to run the analysis on this machine."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--config", "-C", nargs="*", default=[])
+    parser.add_argument("--until", "-U", nargs="+")
+    parser.add_argument("--cores", "-c")
+    try:
+        known, others = parser.parse_known_args(arguments)
+    except argparse.ArgumentError:
+        return None
+    return None if others else known
+
+
+def _settings(entries: list[str]) -> dict[str, Any]:
+    from snakemake.cli import parse_config
+    from snakemake.utils import update_config
+
+    if not SETTINGS.is_file():
+        raise UsageError(f"There is no {CONFIG} or {SETTINGS} here. Go to an analysis' folder.")
+    settings = read_data(SETTINGS) or {}
+    if not isinstance(settings, dict):
+        raise UsageError(f"{SETTINGS} must map keys to values, as in `example: zprime`.")
+    try:
+        update_config(settings, parse_config(entries))
+    except ValueError:
+        raise UsageError("Write --config KEY=VALUE, as in --config example=higgs.") from None
+    for key in ("example", "base_dir", "name", "question"):
+        if settings.get(key) is None:
+            settings.pop(key, None)
+        elif not isinstance(settings[key], str):
+            raise UsageError(f"In {SETTINGS} and --config, `{key}` must be text. Put it in quotes.")
+    return {key: value for key, value in settings.items() if key not in WORKFLOW_KEYS}
+
+
+def run_here(arguments: Sequence[str], entries: list[str], notify: Callable[[str], None]) -> Status:
+    """`arguments` go to Snakemake, and `entries` are those of its --config."""
+    here = Path.cwd()
+    analysis = Analysis(here) if Path(CONFIG).is_file() else locate(_settings(entries))
+    supply.refuse_edits(analysis)
+    # Whatever cluster an analysis ran on, a copy of its folder must run anywhere.
+    return control(analysis, find_profile("default", here), arguments, notify)
