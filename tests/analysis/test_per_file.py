@@ -142,7 +142,7 @@ def test_forty_root_files_on_slurm_equal_a_single_job(containers, analyst, tmp_p
             (tmp_path / "more.yaml").write_text("file_jobs: 4\n")
             profile = user.profile(("write+check", "execute+compute+review+write+check"))
             with user.relay():
-                said = run(user, "--until", "1", "--config", "more.yaml", "--profile", profile)
+                run(user, "--until", "1", "--config", "more.yaml", "--profile", profile)
             jobs = " ".join(user.queue("--states=COMPLETED", "--format=%k"))
     except NoSlurm as error:
         pytest.skip(str(error))

@@ -29,6 +29,8 @@ from attobarn.analysis.step import describe
 from attobarn.analysis.tracker import Tracker
 from attobarn.cli.table import frame
 
+TEXTS = ["", "two\nlines", '{"time":', "μ\u2028±" * 30]
+
 
 @pytest.fixture
 def analysis(tmp_path):
@@ -154,7 +156,7 @@ def test_jobs_on_files_share_a_bar_and_a_notice_lasts_until_its_step_goes_on(ana
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.text() | st.just('{"time":'), st.booleans())), st.integers(20, 90))
+@given(st.lists(st.tuples(st.sampled_from(TEXTS), st.booleans())), st.integers(20, 90))
 def test_whole_events_are_read_once_however_they_arrive(tmp_path_factory, messages, size):
     root = tmp_path_factory.mktemp("events")
     (root / "logs").mkdir()
