@@ -68,7 +68,7 @@ def main() -> None:
         for name, count in EVENTS.items():
             with uproot.recreate(desk.work / name) as file:
                 file.mktree("Events", {"mass": np.random.default_rng(1).normal(91, 3, count)})
-        model = ("--model", "openai:gpt-5-mini")
+        model = ("--model", "openai:gpt-6.1-terra")
         question = "How many events are in these ROOT files?"
         counting = call(("bash", {"command": COUNT}))
 

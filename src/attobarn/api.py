@@ -19,6 +19,7 @@ from attobarn.analysis.progress import printable
 from attobarn.analysis.scaffold import Notify
 from attobarn.analysis.status import Status, status_of
 from attobarn.models import DEFAULT_MODEL, Request, connect
+from attobarn.models.endings import answer_of
 
 BASE_DIR = "analyses"
 
@@ -29,11 +30,9 @@ def _quiet(line: str) -> None:
 
 def ask(prompt: str, *, model: str = DEFAULT_MODEL, system: str = "") -> str:
     """One model's answer to one prompt."""
-    from attobarn.agent.repair import text_of
-
     messages = [{"role": "system", "content": system}] if system else []
     request = Request(messages=[*messages, {"role": "user", "content": prompt}])
-    return text_of(connect(model).complete(request).message)
+    return answer_of(connect(model).complete(request))
 
 
 def run_agent(

@@ -28,7 +28,7 @@ def test_old_output_images_and_arguments_go_first(tmp_path):
     rewrites = [after for before, after in pairwise(sent) if after[: len(before)] != before]
     assert len(rewrites) == journal.read_text().count('"kind":"compact"') == 1
     compacted = rewrites[0]
-    assert len(json.dumps(compacted)) / 4 < 10000
+    assert len(json.dumps(compacted)) / 4 < 10500
     assert (
         "characters cut"
         in json.loads(compacted[2]["tool_calls"][0]["function"]["arguments"])["code"]

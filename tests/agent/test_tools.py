@@ -5,12 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
-from support.scripted import png
 
-from attobarn.agent.images import check_image
 from attobarn.agent.tools.base import ToolError, tool
 from attobarn.agent.tools.output import read_shortened, shorten
-from attobarn.errors import UsageError
 from attobarn.files import Strict
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -86,18 +83,3 @@ def test_shortening(tmp_path_factory, data, limit):
 
 
 JPEG = bytes.fromhex("ffd8 ffe0 0004 0000 ffc0 000b 08 0003 0005 01 011100 ffd9")
-
-
-@pytest.mark.parametrize("image", [png(5, 3), JPEG])
-def test_only_a_whole_image_passes(image):
-    assert check_image(image) == (5, 3)
-    for cut in range(len(image)):
-        with pytest.raises(UsageError):
-            check_image(image[:cut])
-
-
-def test_image_limits():
-    with pytest.raises(UsageError, match="8001 x 1 pixels"):
-        check_image(png(8001))
-    with pytest.raises(UsageError, match="over the limit"):
-        check_image(png() + bytes(3_500_000))

@@ -2,8 +2,6 @@
 
 import copy
 import json
-import subprocess
-import sys
 import time
 from email.utils import formatdate
 
@@ -161,47 +159,9 @@ def test_claude_gets_cache_marks_and_gemini_signatures(scripted):
     assert request.messages == history
 
 
-def test_warns_when_ollama_cuts_the_prompt(scripted):
+def test_a_prompt_that_ollama_cut_behind_a_gateway_is_not_answered(scripted):
     run = scripted(say("ok"), spec="ollama")
     assert run.model.complete(HELLO).usage.cost == 0
-    assert run.notes == []
-    run.model.complete(Request(messages=[{"role": "user", "content": "word " * 999}]))
-    assert "OLLAMA_CONTEXT_LENGTH" in run.notes[0]
-
-
-LITELLM_SCRIPT = """
-from attobarn.models import *
-model = connect("anthropic:claude-sonnet-4-5", notify=print)
-tool = {"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}
-request = Request(messages=[{"role": "user", "content": "hello"}], tools=[tool])
-reply = model.complete(request)
-request.messages += [reply.message, {"role": "tool", "tool_call_id": "t1", "content": "out"}]
-try:
-    model.complete(request)
-except ContextOverflow:
-    print(reply.model_dump_json())
-"""
-
-
-def test_litellm_speaks_anthropics_protocol(scripted):
-    use = {"type": "tool_use", "id": "t1", "name": "bash", "input": {"command": "ls"}}
-    body = {"id": "m", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5"}
-    body |= {"content": [use], "stop_reason": "tool_use"}
-    body |= {"usage": {"input_tokens": 20, "output_tokens": 10, "cache_read_input_tokens": 80}}
-    run = scripted(
-        error(429, "slow down", {"Retry-After": "2"}),
-        Fault(200, body=body),
-        error(400, "prompt is too long"),
-        spec="anthropic:claude-sonnet-4-5",
-    )
-    done = subprocess.run([sys.executable, "-c", LITELLM_SCRIPT], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    note, line = done.stdout.splitlines()
-    assert note.endswith("retrying in 2 s")
-    reply = json.loads(line)
-    function = reply["message"]["tool_calls"][0]["function"]
-    assert (function["name"], json.loads(function["arguments"])) == ("bash", {"command": "ls"})
-    assert reply["usage"]["cost"] == pytest.approx((20 * 3 + 80 * 0.3 + 10 * 15) / 1e6)
-    assert run.server.headers[0]["x-api-key"] == KEY
-    assert b"cache_control" in run.server.raw[0]
-    assert run.server.requests[2]["messages"][1]["content"] == [use]
+    with pytest.raises(ContextOverflow, match="read only 100 tokens of a prompt of 999 words"):
+        run.model.complete(Request(messages=[{"role": "user", "content": "word " * 999}]))
+    assert run.model.context_tokens == 2048

@@ -205,7 +205,7 @@ def test_serve_keeps_to_the_rate(spool, monkeypatch):
     clock = []
     monkeypatch.setattr(relay_module, "time", SimpleNamespace(monotonic=lambda: len(clock)))
     stop = SimpleNamespace(wait=clock.append, is_set=lambda: len(clock) > 25)
-    model = SimpleNamespace(complete=lambda item: Reply(message=say("ok")))
+    model = SimpleNamespace(context_tokens=None, complete=lambda item: Reply(message=say("ok")))
     answered = threading.Semaphore(0)
     relay_module.serve(spool, model, jobs=9, rate=6, notify=lambda _: answered.release(), stop=stop)
     assert all(answered.acquire(timeout=60) for _ in range(3))

@@ -15,7 +15,7 @@ from attobarn.models.settings import key_names, resolve
 @pytest.mark.parametrize(
     ("spec", "provider", "model"),
     [
-        (DEFAULT_MODEL, "cborg", "lbl/gemma-4"),
+        (DEFAULT_MODEL, "cborg", "lbl/cborg-coder"),
         ("openai/gpt-5", "cborg", "openai/gpt-5"),
         ("ollama", "ollama", "gemma4:e4b"),
         ("ollama:", "ollama", "gemma4:e4b"),

@@ -1,12 +1,21 @@
 import contextlib
 import json
 
+import httpx2
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.model_server import chunk, events
 
 from attobarn.models.failures import Failure
-from attobarn.models.wire import parse
+from attobarn.models.transports import read
+
+
+def parse(body, api="chat"):
+    kind = "text/event-stream" if body.startswith(b"data:") else "application/json"
+    request = httpx2.Request("POST", "http://127.0.0.1")
+    response = httpx2.Response(200, headers={"content-type": kind}, content=body, request=request)
+    return read(response, api, lambda kind, text: None)
+
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 FIELDS = ["choices", "delta", "message", "tool_calls", "function", "content", "index", "error"]

@@ -111,17 +111,24 @@ def _response(message, request):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        known = self.headers["Authorization"] == f"Bearer {self.server.owner.key}"
-        self.send_response(404 if self.path != "/v1/models" else 200 if known else 401)
-        body = json.dumps({"data": [{"id": name} for name in MODELS] if known else None}).encode()
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+        owner = self.server.owner
+        if self.path in owner.pages:
+            self._send(Fault(200, body=owner.pages[self.path]))
+        elif self.path != "/v1/models":
+            self._send(Fault(404))
+        elif self.headers["Authorization"] == f"Bearer {owner.key}":
+            self._send(Fault(200, body={"data": [{"id": name} for name in MODELS]}))
+        else:
+            self._send(Fault(401))
 
     def do_POST(self):
         owner = self.server.owner
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         request = json.loads(raw)
+        if not self.path.endswith(owner.routes):
+            return self._send(Fault(404, body={"detail": "Not Found"}))
+        if "messages" in request and (probed := owner.probe(request)):
+            return self._send(probed if isinstance(probed, Fault) else _response(probed, request))
         with owner.lock:
             owner.raw.append(raw)
             owner.requests.append(request)
@@ -133,6 +140,9 @@ class _Handler(BaseHTTPRequestHandler):
             answer = Fault(400, body={"error": {"message": f"the script failed: {error!r}"}})
         if not isinstance(answer, Fault):
             answer = _response(answer, request)
+        self._send(answer)
+
+    def _send(self, answer):
         if answer.drop:
             return
         if isinstance(answer.body, Iterator):
@@ -166,6 +176,8 @@ class ModelServer:
 
     def __init__(self, respond, key=None):
         self.respond, self.key = respond, key
+        self.probe, self.routes = probe_answer, ("/chat/completions",)
+        self.pages = {}  # what else a GET finds, by path
         self.requests, self.raw, self.headers, self.errors = [], [], [], []
         self.lock = threading.Lock()
 

@@ -3,16 +3,26 @@
 from typing import Literal
 
 from attobarn.agent.state import State
+from attobarn.models.endings import Flaw
 
 NUDGES = 2
 WARN_AT_REPEATS = 3
 STOP_AT_REPEATS = 5
 WARN_AT_TURNS_LEFT = 3
+FLAWS: dict[Flaw, str] = {
+    "cut": "Your reply was cut off at the length limit. Send it again, more briefly.",
+    "declined": "Your reply was a refusal, or was withheld by the provider's filter.",
+    "garbled": (
+        "Your tool call came as text or malformed, so nothing was run. "
+        "Make it again through the tool-calling interface."
+    ),
+    "empty": "Your reply was empty.",
+}
 
 
 def ending(
     state: State, must_submit: str | None
-) -> Literal["done", "repeating", "no_submission"] | None:
+) -> Literal["done", "repeating", "no_submission", "declined"] | None:
     """Why the latest turn, whose calls are all answered, ends the run; None if it does not."""
     turn = state.turns[-1]
     if turn.stop:
@@ -21,8 +31,10 @@ def ending(
         return "done"
     if turn.calls:
         return "repeating" if state.repeats >= STOP_AT_REPEATS else None
-    if not must_submit and turn.text.strip() and not turn.cut:
+    if not must_submit and not turn.flaw:
         return "done"
+    if state.idle > NUDGES and turn.flaw == "declined":
+        return "declined"
     if state.idle > NUDGES:
         return "no_submission" if must_submit else "repeating"
     return None
@@ -33,15 +45,13 @@ def advice(state: State, must_submit: str | None, turns_left: int) -> str:
     turn = state.turns[-1]
     finish = f"call {must_submit}" if must_submit else "give your final answer"
     said = []
-    if turn.cut:
+    if turn.flaw == "cut" and turn.calls:
         said.append(
             "Your reply was cut off at the length limit. Send what is missing again, more briefly "
             "or in several smaller calls."
-            if turn.calls
-            else "Your reply was cut off at the length limit. Send it again, more briefly."
         )
-    elif not turn.calls and not turn.text.strip():
-        said.append("Your reply was empty.")
+    elif turn.flaw:
+        said.append(FLAWS[turn.flaw])
     if not turn.calls:
         said.append(f"Go on with the task, and {finish} when you have finished.")
     elif turn.stop:

@@ -25,10 +25,14 @@ class Started(Line):
 
 
 class Replied(Line):
-    """A reply as it came, and our estimate of the tokens in the request that it answers."""
+    """A reply as it came, and our estimate of the tokens in the request that it answers.
+
+    `unseen` are the task's images that no request has yet shown to the model.
+    """
 
     kind: Literal["reply"] = "reply"
     estimate: int = 0
+    unseen: list[ImageName] = Field(default_factory=list)
     reply: Reply
 
 
@@ -50,18 +54,20 @@ class Continued(Line):
 
 
 class Compacted(Line):
-    """From now on the first `elided` turns are sent shortened, the first `dropped` not at all."""
+    """From now on the first `elided` turns are sent shortened, the first `dropped` not at all,
+    and the task comes without its first `images` images."""
 
     kind: Literal["compact"] = "compact"
     elided: int = 0
     dropped: int = 0
+    images: int = 0
 
 
 class Stopped(Line):
     """The run ended. Running out of turns has no line, as it depends on the caller's budget."""
 
     kind: Literal["stop"] = "stop"
-    stop: Literal["done", "repeating", "no_submission"]
+    stop: Literal["done", "repeating", "no_submission", "declined"]
 
 
 class Asked(Line):

@@ -14,10 +14,10 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from attobarn.agent.events import Event, Replied
-from attobarn.agent.images import image_kind
 from attobarn.agent.state import AgentResult, State, Totals
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import await_space, explain, try_lock, write_atomic
+from attobarn.models.images import image_kind, shrunk
 
 __all__ = ["Journal", "Totals", "finished", "open_journal", "replies", "restore", "totals"]
 
@@ -56,6 +56,7 @@ class Journal:
 
     def store_images(self, images: Sequence[bytes]) -> list[str]:
         """Keep images beside the journal, and return the names that events use for them."""
+        images = list(map(shrunk, images))
         names = [f"{hashlib.sha256(data).hexdigest()}.{image_kind(data)}" for data in images]
         for name, data in zip(names, images, strict=True):
             if self._path:

@@ -12,9 +12,11 @@ from attobarn.agent.compaction import estimate, make_room
 from attobarn.agent.dispatch import run_calls
 from attobarn.agent.events import Answered, Continued, Replied, Started, Stopped
 from attobarn.agent.journal import Journal, open_journal
-from attobarn.agent.messages import data_url, render
+from attobarn.agent.messages import render
 from attobarn.agent.state import AgentResult, Totals
 from attobarn.agent.tools.base import Tool
+from attobarn.agent.tools.overflow import within_limit
+from attobarn.models.images import data_url
 from attobarn.models.types import ContextOverflow, Model, Request
 
 __all__ = ["Agent", "AgentResult", "advance", "run_agent"]
@@ -37,6 +39,7 @@ class Agent:
             raise ValueError(f"two tools share a name: {names}")
         if self.must_submit and self.must_submit not in names:
             raise ValueError(f"must_submit names {self.must_submit!r}, which is not in {names}")
+        self.tools = within_limit(self.tools, self.must_submit)
 
 
 def run_agent(
@@ -102,13 +105,19 @@ def _ask_model(
 ) -> None:
     """Journal one reply, compacting as often as the request is too long and can shrink."""
     state, model = log.state, agent.model
-    image_url = (lambda name: data_url(log.image(name))) if model.takes_images else None
+    shown: list[str] = []
+
+    def image_url(name: str) -> str:
+        shown.append(name)
+        return data_url(log.image(name))
+
     refused = False
     while True:
         if compaction := make_room(state, model, refused=refused):
             log.append(compaction)
+        shown.clear()
         request = Request(
-            messages=render(state, state.compaction, image_url),
+            messages=render(state, state.compaction, image_url if model.takes_images else None),
             tools=state.start.tools,
             step=step,
             role=agent.role,
@@ -122,5 +131,6 @@ def _ask_model(
         except ContextOverflow:
             refused = True
         else:
-            log.append(Replied(reply=reply, estimate=tokens))
+            unseen = [name for name in state.unseen if name not in shown[reply.images_left_out :]]
+            log.append(Replied(reply=reply, estimate=tokens, unseen=unseen))
             return

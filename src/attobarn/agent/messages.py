@@ -1,13 +1,10 @@
 """The messages of the next request, as a pure function of the run's state."""
 
-import base64
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from attobarn.agent.events import Compacted
-from attobarn.agent.images import image_kind
 from attobarn.agent.state import State, Turn
 from attobarn.agent.tools.output import shorten
 
@@ -19,10 +16,7 @@ ELIDED_PROSE = 2000
 UNANSWERED = 20000  # characters of a message that got no reply, perhaps for being too long
 EARLIER_MESSAGES = 8000
 KEPT_WHOLE = ("load_skill",)  # Their results are instructions.
-
-
-def data_url(image: bytes) -> str:
-    return f"data:image/{image_kind(image)};base64,{base64.b64encode(image).decode()}"
+REMOVED = "[The image was removed to save room.]"
 
 
 def render(state: State, compaction: Compacted, image_url: ImageUrl | None) -> list[Message]:
@@ -31,7 +25,8 @@ def render(state: State, compaction: Compacted, image_url: ImageUrl | None) -> l
     messages: list[Message] = [{"role": "system", "content": start.system}] if start.system else []
     task = _join(start.task, _opening(state, compaction))
     if start.images and image_url:
-        parts = [_text(task), *(_image(image_url(name)) for name in start.images)]
+        shown = [_image(image_url(name)) for name in start.images[compaction.images :]]
+        parts = [_text(task), *[_text(REMOVED)] * compaction.images, *shown]
         messages.append({"role": "user", "content": parts})
     else:
         messages.append({"role": "user", "content": _join(task, _unseen(start.images))})
@@ -40,8 +35,6 @@ def render(state: State, compaction: Compacted, image_url: ImageUrl | None) -> l
         if 0 < number == compaction.dropped:
             # Said here, since a second user message after the task breaks strict chat templates.
             advice = _join(advice, f"[Your first {number} turns were dropped to save room.]")
-        if number < state.foreign:
-            turn = _portable(turn, number)
         said = _said(state, compaction, number + 1)
         if not turn.calls:
             advice = _join(advice, said)
@@ -71,22 +64,6 @@ def _opening(state: State, compaction: Compacted) -> str:
     return _join(shorten(_join(*said[:-1]), EARLIER_MESSAGES), *said[-1:])
 
 
-def _portable(turn: Turn, number: int) -> Turn:
-    """Another model's turn, without the signatures, fields and long ids that servers refuse."""
-    message = {"role": "assistant", "content": turn.message.get("content")}
-    calls = [replace(call, id=f"t{number:05d}c{n:02d}") for n, call in enumerate(turn.calls)]
-    if calls:
-        message["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {key: item["function"][key] for key in ("name", "arguments")},
-            }
-            for call, item in zip(calls, turn.message["tool_calls"], strict=True)
-        ]
-    return replace(turn, message=message, calls=calls)
-
-
 def _exchange(turn: Turn, advice: str, elide: bool, image_url: ImageUrl | None) -> list[Message]:
     messages = [_elide_reply(turn) if elide else turn.message]
     if not turn.calls:
@@ -99,7 +76,7 @@ def _exchange(turn: Turn, advice: str, elide: bool, image_url: ImageUrl | None) 
         if not image_url:
             text = _join(text, _unseen(result.images))
         elif result.images and elide:
-            text = _join(text, "[The image was removed to save room.]")
+            text = _join(text, REMOVED)
         elif result.images:
             parts.append(_text(f"From call {index + 1} ({call.name}): {shorten(text, 200)}"))
             parts += [_image(image_url(name)) for name in result.images]
@@ -112,8 +89,9 @@ def _exchange(turn: Turn, advice: str, elide: bool, image_url: ImageUrl | None) 
 
 def _elide_reply(turn: Turn) -> Message:
     message = dict(turn.message)
-    if isinstance(message.get("content"), str):
-        message["content"] = shorten(message["content"], ELIDED_PROSE)
+    for key in ("content", "reasoning_content", "reasoning"):
+        if isinstance(message.get(key), str):
+            message[key] = shorten(message[key], ELIDED_PROSE)
     if turn.calls:
         message["tool_calls"] = [
             _with_arguments(item, short)

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from attobarn.agent.tools.output import shorten
+from attobarn.models.messages import text_of
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,6 @@ class Call:
     arguments: dict[str, Any]
     problem: str = ""  # why it cannot be run
     remark: str = ""  # what was mended
-
-
-def text_of(message: dict[str, Any]) -> str:
-    content = message.get("content")
-    if isinstance(content, list):
-        return "".join(str(part.get("text") or "") for part in content if isinstance(part, dict))
-    return "" if content is None else str(content)
 
 
 def repair(message: dict[str, Any], used_ids: set[str]) -> tuple[dict[str, Any], list[Call]]:

@@ -18,10 +18,12 @@ from attobarn.agent.events import (
     Started,
     Stopped,
 )
-from attobarn.agent.repair import Call, repair, text_of
+from attobarn.agent.repair import Call, repair
+from attobarn.models.endings import Flaw, explained, flaw_of
+from attobarn.models.messages import text_of
 from attobarn.models.types import Reply
 
-Stop = Literal["done", "turns", "repeating", "no_submission"]
+Stop = Literal["done", "turns", "repeating", "no_submission", "declined"]
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,18 @@ class Totals:
 
 @dataclass
 class AgentResult:
-    """Why a run stopped, the last reply's text, and what a tool submitted."""
+    """Why a run stopped, the last reply's text, and what a tool submitted.
+
+    `problem` says what was wrong with the last reply, if anything. `unseen` counts the task's
+    images that the model was never shown.
+    """
 
     stop: Stop
     text: str
     final: dict[str, Any] | None
     totals: Totals
+    problem: str = ""
+    unseen: int = 0
 
 
 @dataclass
@@ -75,7 +83,8 @@ class Turn:
     message: dict[str, Any]
     text: str
     calls: list[Call]
-    cut: bool  # by the limit on a reply's length
+    flaw: Flaw | None
+    problem: str
     results: dict[int, Answered] = field(default_factory=dict)
     advice: str | None = None  # None until the run has decided to go on
     stop: Stop | None = None
@@ -103,7 +112,7 @@ class State:
         # A chat's messages from the user, by the number of turns before them; and the latest.
         self.said: dict[int, list[str]] = {}
         self.asked = Asked(text="")
-        self.foreign = 0  # turns from before the latest change of model
+        self.unseen: list[str] = []
         self._call_ids: set[str] = set()
         self._seen: set[bytes] = set()
         self._since_progress: Counter[bytes] = Counter()
@@ -125,7 +134,8 @@ class State:
     def result(self, stop: Stop) -> AgentResult:
         if not self.turns:
             return AgentResult(stop, "", None, self.totals)
-        return AgentResult(stop, self.turns[-1].text, self.turns[-1].final, self.totals)
+        last = self.turns[-1]
+        return AgentResult(stop, last.text, last.final, self.totals, last.problem, len(self.unseen))
 
     def apply(self, event: Event) -> None:
         """Take in the next event; ValueError if it cannot follow those before it."""
@@ -134,7 +144,7 @@ class State:
         settled = self.started and not (turn and turn.pending)
         match event:
             case Started() if not self.started:
-                self.started, self.start = True, event
+                self.started, self.start, self.unseen = True, event, event.images
             case Replied() if may_ask:
                 self._add_turn(event)
             case Compacted() if settled:
@@ -161,8 +171,6 @@ class State:
                 raise ValueError(f"a {event.kind!r} line is out of place")
 
     def _add_message(self, event: Asked) -> None:
-        if event.model != self.asked.model:
-            self.foreign = len(self.turns)
         self.asked = event
         self.said.setdefault(len(self.turns), []).append(event.text)
         if self.turns:
@@ -172,9 +180,16 @@ class State:
 
     def _add_turn(self, event: Replied) -> None:
         reply = event.reply
+        flaw = flaw_of(reply, has_tools=bool(self.start.tools))
         message, calls = repair(reply.message, self._call_ids)
-        cut = reply.finish_reason == "length"
-        self.turns.append(Turn(message, text_of(reply.message), calls, cut))
+        if flaw == "declined":
+            # What a filter stopped halfway is not to be acted on.
+            message, calls = {"role": "assistant", "content": "(withheld reply)"}, []
+        problem = explained(reply, flaw) if flaw else ""
+        self.turns.append(
+            Turn(message | reply.origin, text_of(reply.message), calls, flaw, problem)
+        )
+        self.unseen = event.unseen
         self.totals += Totals.of(reply)
         self.idle = 0 if calls else self.idle + 1
         if reply.usage.prompt_tokens and event.estimate:

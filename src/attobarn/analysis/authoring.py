@@ -22,7 +22,7 @@ from attobarn.analysis.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, PHASES, REVIE
 from attobarn.analysis.progress import report_step
 from attobarn.analysis.records import Check, Computed, Draft, Finding, NoteDraft
 from attobarn.analysis.roles import run_role
-from attobarn.errors import UsageError
+from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save, tree_hash, write_atomic
 
 SEED = Path(__file__).with_name("seed")
@@ -96,6 +96,8 @@ def _hand_in_tools(examine: Callable[[], tuple[Check, str]]) -> list[Tool]:
 def _summary(round_: Round, role: Role, result: AgentResult) -> str:
     if result.final is not None:
         return str(result.final["summary"])
+    if result.stop == "declined":
+        raise AttobarnError(f"{result.problem} Resume with the same or another --model.")
     reasons = {"turns": "ran out of turns", "repeating": "repeated itself"}
     said = f"The {role} {reasons.get(result.stop, 'stopped')} without handing in."
     report_step(round_, role, f"{said} Its files are checked as they stand.", "warning")

@@ -7,7 +7,6 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from attobarn.agent.images import check_image
 from attobarn.agent.tools.output import shorten
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
 from attobarn.analysis.data.samples import Scale
@@ -18,6 +17,7 @@ from attobarn.analysis.phases import COMMON_SECTIONS, REVIEWERS, Role
 from attobarn.analysis.results import Outputs
 from attobarn.errors import UsageError
 from attobarn.files import read_text
+from attobarn.models.images import check_image
 
 MAX_FIGURES = 12
 MAX_LISTED = 40

@@ -39,7 +39,23 @@ def warnings_of(round_: Round) -> list[str]:
     return found
 
 
+def _blind_reviews(round_: Round) -> list[str]:
+    return [
+        f"Phase {each.phase.id}, round {each.number}: the {role} reviewer did not see {unseen} of "
+        "the figures."
+        for each in _rounds(round_)
+        if each.verdict
+        for role in REVIEWERS
+        if (unseen := each.review(role).unseen)
+    ]
+
+
 def notices(round_: Round) -> Iterator[str]:
+    if count := len(_blind_reviews(round_)):
+        yield (
+            f"{count} of the reviews {'was' if count == 1 else 'were'} made without figures, or "
+            "without some of them. The appendix on checks has the details."
+        )
     if count := len(warnings_of(round_)):
         yield (
             f"The program's checks gave {count} warning{'s' * (count > 1)}, which the reviewers "
@@ -103,5 +119,8 @@ def appendix(round_: Round) -> Iterator[str]:
     if statements := round_.computed.audit.statements:
         yield "They also record:"
         yield _listed(statements)
+    if blind := _blind_reviews(round_):
+        yield "Some reviewers' models took no pictures, or had no room for them all:"
+        yield _listed(blind)
     yield from _findings(round_)
     yield from _detours(round_)

@@ -30,6 +30,7 @@ from attobarn.files import load, read_text
 CONFIG = "analysis.yaml"
 RESULTS = "results/results.json"
 NOTE = "results/ANALYSIS_NOTE.pdf"
+LEARNED = "logs/models"
 HALT = "logs/halt.json"
 PROGRESS = "logs/progress.log"
 # A view's record lists every file's columns: 40 kB for a NanoAOD file.

@@ -124,11 +124,15 @@ class Finding(Raised):
 
 
 class Review(Stored):
-    """`held` is false if a failed check made the review needless."""
+    """`held` is false if a failed check made the review needless.
+
+    `unseen` counts the figures that came with the brief, and that the model was never shown.
+    """
 
     held: bool = True
     summary: str = ""
     findings: list[Finding] = []
+    unseen: int = 0
 
 
 class Ruling(Strict):

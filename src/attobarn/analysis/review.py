@@ -48,18 +48,22 @@ def _numbered(round_: Round, role: Role, raised: Sequence[Raised]) -> list[Findi
     return findings
 
 
-def _ask(round_: Round, role: Role, submit: Tool, **facts: Any) -> dict[str, Any]:
-    """A role's submission. A review that was not made can never count as a clean one."""
+def _ask(round_: Round, role: Role, submit: Tool, **facts: Any) -> tuple[dict[str, Any], int]:
+    """A role's submission, and how many of its figures it never saw.
+
+    A review that was not made can never count as a clean one.
+    """
     work = round_.folder / "scratch" / role
     result = run_role(round_, role, work, [submit], carried=round_.carried, **facts)
     if result.final is None:
         cure = "a higher --max-turns" if result.stop == "turns" else "the same or another --model"
+        why = result.problem.rstrip(".") or result.stop.replace("_", " ")
         raise AttobarnError(
-            f"The {role} step of phase {round_.phase.id} ended without submitting "
-            f"({result.stop.replace('_', ' ')}). Resume with {cure}."
+            f"The {role} step of phase {round_.phase.id} ended without submitting ({why}). "
+            f"Resume with {cure}."
         )
     shutil.rmtree(work, ignore_errors=True)
-    return result.final
+    return result.final, result.unseen
 
 
 def _described(findings: Sequence[Finding]) -> str:
@@ -79,7 +83,8 @@ def review(round_: Round, role: Role) -> None:
     if round_.check.problems:
         made = Review(held=False, summary="Not held, because a check failed.")
     else:
-        made = Review.model_validate(_ask(round_, role, tool(submit)))
+        final, unseen = _ask(round_, role, tool(submit))
+        made = Review.model_validate(final | {"unseen": unseen})
         grades = "".join(finding.grade for finding in made.findings)
         report_step(round_, role, ", ".join(f"{grades.count(g)} {g}" for g in "ABC"))
     text = f"# The {role} review\n\n{made.summary}\n{_described(made.findings)}"
@@ -160,7 +165,7 @@ def arbitrate(round_: Round) -> None:
         carried = round_.carried
         verdict = Verdict(decision="ITERATE", date=now(), summary="A check failed.", open=carried)
     else:
-        verdict = Verdict.model_validate(_ask(round_, "arbiter", tool(submit), reviews=reviews))
+        verdict = Verdict.model_validate(_ask(round_, "arbiter", tool(submit), reviews=reviews)[0])
     write_atomic(round_.folder / "review" / "ADJUDICATION.md", _adjudication(verdict, problems))
     save(round_.folder / "verdict.json", verdict)
     overruled = f" (the arbiter said {verdict.said})" * (

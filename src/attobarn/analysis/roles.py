@@ -13,7 +13,7 @@ from attobarn.agent.tools.shell import sandbox_tools
 from attobarn.analysis.briefs import brief, figures_in, system_prompt
 from attobarn.analysis.codebases import codebase_tools
 from attobarn.analysis.events import Count
-from attobarn.analysis.folder import Analysis, Round
+from attobarn.analysis.folder import LEARNED, Analysis, Round
 from attobarn.analysis.literature import literature_tools
 from attobarn.analysis.phases import Role
 from attobarn.analysis.progress import report_step, usage
@@ -71,7 +71,8 @@ def run_role(
 
     say = partial(report_step, round_, role, kind="notice")
     warn = partial(report_step, round_, role, kind="warning")
-    model = connect(config.model_of(role), base=analysis.root, channel=config.name, notify=say)
+    spec, memory = config.model_of(role), analysis.root / LEARNED
+    model = connect(spec, base=analysis.root, channel=config.name, notify=say, memory=memory)
     if isinstance(model, ReplayModel) and not (analysis.root / REPLAYED).exists():
         save(analysis.root / REPLAYED, read_recording(model.folder))
     spill = round_.folder / "scratch" / f"{role}.output"
@@ -104,10 +105,10 @@ def run_role(
         said = f"{how} {own.calls}/{turns}; in all {everything.calls} calls, {usage(everything)}"
         report_step(round_, role, said, "turn", Count(done=own.calls, total=turns, unit="turns"))
 
-    figures = figures_in(round_, role) if model.takes_images else {}
+    figures = figures_in(round_, role)
     return run_agent(
         agent,
-        brief(round_, role, task, shown=list(figures), **facts),
+        brief(round_, role, task, shown=list(figures) if model.takes_images else [], **facts),
         images=list(figures.values()),
         journal=journal,
         step=round_.step(name),

@@ -20,9 +20,11 @@ from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
 from attobarn.analysis.progress import report, working
 from attobarn.analysis.records import Halt
 from attobarn.analysis.regression import SentBack
-from attobarn.errors import AttobarnError
+from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save
+from attobarn.models import settings
 from attobarn.models.keys import take_handed_keys
+from attobarn.models.transports import quieten_litellm
 
 ROUND_STEPS: dict[str, Callable[[Round], None]] = {
     "execute": authoring.execute,
@@ -100,7 +102,12 @@ def _main(root: Path, log: str, step: str, *arguments: str) -> None:
 
 def _preloaded(analysis: Analysis) -> list[str]:
     modules = ["attobarn.analysis.preload"]
-    if any(not model.startswith(("replay:", "relay:")) for model in analysis.config.all_models):
+    hosted = [m for m in analysis.config.all_models if not m.startswith(("replay:", "relay:"))]
+    with suppress(UsageError):  # The step that needs the model says what is wrong with it.
+        if any(settings.resolve(spec, need_key=False).litellm for spec in hosted):
+            quieten_litellm()
+            modules.append("litellm")
+    if hosted:
         modules += ["openai", "httpcore2"]
     # multiprocessing runs a main script, such as `snakemake`, again in each fork.
     return modules if sys.modules["__main__"].__spec__ else [*modules, "snakemake.cli"]

@@ -22,8 +22,8 @@ from attobarn.assistant.waiting import WatchedModel
 from attobarn.assistant.workplace import Confinement, Workplace
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.models import DEFAULT_MODEL, Reply, Request
+from attobarn.models.messages import thinking_of
 from attobarn.models.settings import variables
-from attobarn.models.wire import thinking_of
 
 MAX_TURNS = 40
 MAX_MESSAGE = 2**22
@@ -171,7 +171,10 @@ class Session:
             problem = f"Not finished after {self.max_turns} turns, the limit that --max-turn sets."
             return Outcome("turns", result.text, problem, 1)
         if result.stop != "done":
-            return Outcome("repeating", result.text, "The model kept repeating itself.", 1)
+            stop: Literal["error", "repeating"] = "error" if result.problem else "repeating"
+            return Outcome(
+                stop, result.text, result.problem or "The model kept repeating itself.", 1
+            )
         refused = [call.tool for call in self.gate.records if call.status == "refused"]
         if refused and not self.screen.attended:
             problem = f"{refused[0]} was not run: it needs approval, but {NO_TERMINAL}."

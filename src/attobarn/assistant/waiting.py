@@ -57,8 +57,14 @@ class WatchedModel:
         self._screen = screen
         self._model = connect(spec, base=folder, channel=channel, notify=self._notify)
         self.name = self._model.name
-        self.takes_images = self._model.takes_images
-        self.context_tokens = self._model.context_tokens
+
+    @property
+    def takes_images(self) -> bool:
+        return self._model.takes_images
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self._model.context_tokens
 
     def complete(self, request: Request) -> Reply:
         self._screen.piece("begin", "")

@@ -52,9 +52,16 @@ class Metered:
     """A model whose calls are charged to a run, and refused once a cost budget is spent."""
 
     def __init__(self, model: Model, campaign: Campaign, run: OwnRun, limit: float | None) -> None:
-        self.name, self.takes_images = model.name, model.takes_images
-        self.context_tokens = model.context_tokens
+        self.name = model.name
         self._model, self._campaign, self._run, self._limit = model, campaign, run, limit
+
+    @property
+    def takes_images(self) -> bool:
+        return self._model.takes_images
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self._model.context_tokens
 
     def complete(self, request: Request) -> Reply:
         own, whole = self._run.meta, self._campaign.config.budget.cost

@@ -58,8 +58,8 @@ def evaluate(
     Run it again to go on after a stop, or to add seeds.
 
     \b
-    attobarn eval --model openai:gpt-5 --seeds 1-10 --max-cost 20
-    attobarn eval --model openai:gpt-5 --task mass
+    attobarn eval --model openai:gpt-6.1-sol --seeds 1-10 --max-cost 20
+    attobarn eval --model openai:gpt-6.1-sol --task mass
     """
     from attobarn.analysis.evaluation import display, trials
 

@@ -32,7 +32,7 @@ base_dir = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 naming = together(click.option("-n", "--name", required=True, help="The analysis' name."), base_dir)
 running = together(
-    click.option("--model", metavar="PROVIDER:MODEL", help="[default: cborg:lbl/gemma-4]"),
+    click.option("--model", metavar="PROVIDER:MODEL", help="[default: cborg:lbl/cborg-coder]"),
     click.option(
         "--role-model",
         "models",

@@ -188,15 +188,16 @@ def serve(folder: Path, spec: str, jobs: int, rate: float | None, inspire: str |
     """Forward the requests in DIR to a provider, until interrupted.
 
     \b
-    attobarn relay serve ~/relay --model openai:gpt-5 --rate 30
+    attobarn relay serve ~/relay --model openai:gpt-6.1-sol --rate 30
     """
-    from attobarn.models import connect, lookups
+    from attobarn.models import lookups
+    from attobarn.models.probe import proven
     from attobarn.models.relay import serve as forward_all
     from attobarn.models.spool import Spool
 
     if spec.startswith("relay:"):
         raise UsageError("A relay cannot forward to a relay. Give --model PROVIDER:MODEL.")
-    model = connect(spec, notify=click.echo)
+    model = proven(spec, click.echo)
     address = lookups.choose_address(inspire, [spec])
     address = None if address == lookups.OFF else address
     spool = Spool(folder)

@@ -68,7 +68,7 @@ def run(**flags: Any) -> None:
 
     \b
     attobarn analysis run --example higgs
-    attobarn analysis run -n h4l -t search -p question.md --model openai:gpt-5 \\
+    attobarn analysis run -n h4l -t search -p question.md --model openai:gpt-6.1-sol \\
         --data 'data/*.csv' --mc simulation/ --blind '121 < M < 130'
     """
     from attobarn.api import run_analysis

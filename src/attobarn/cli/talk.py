@@ -23,7 +23,7 @@ SHARED = (
     click.Option(
         ["--model"],
         metavar="PROVIDER:MODEL",
-        help="[default: the chat's, the agent's, $ATTOBARN_MODEL, or cborg:lbl/gemma-4]",
+        help="[default: the chat's, the agent's, $ATTOBARN_MODEL, or cborg:lbl/cborg-coder]",
     ),
     click.Option(
         ["--max-turn", "--max-turns", "max_turns"],

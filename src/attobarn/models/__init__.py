@@ -17,7 +17,7 @@ __all__ = [
     "connect",
 ]
 
-DEFAULT_MODEL = "cborg:lbl/gemma-4"
+DEFAULT_MODEL = "cborg:lbl/cborg-coder"
 
 
 def connect(
@@ -26,12 +26,13 @@ def connect(
     base: Path = Path(),
     channel: str = "",
     notify: Callable[[str], None] = lambda line: None,
+    memory: Path | None = None,
 ) -> Model:
     """Return the model that `spec` names, without using the network or importing an SDK.
 
     Raises UsageError for an unknown provider, a missing key or a missing recording. `base`
     resolves relative replay: and relay: paths, `channel` keeps analyses apart in one relay, and
-    `notify` is told of retries.
+    `notify` is told of retries. What is learnt of the model is kept in the folder `memory`.
     """
     kind, _, rest = spec.partition(":")
     if kind in ("replay", "relay") and not rest:
@@ -43,8 +44,8 @@ def connect(
     if kind == "relay":
         from attobarn.models.relay import RelayModel
 
-        return RelayModel(base / Path(rest).expanduser(), channel, notify)
+        return RelayModel(base / Path(rest).expanduser(), channel, notify, memory)
     from attobarn.models.hosted import HostedModel
     from attobarn.models.settings import resolve
 
-    return HostedModel(resolve(spec), notify)
+    return HostedModel(resolve(spec), notify, memory)

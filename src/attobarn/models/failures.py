@@ -5,18 +5,47 @@ import time
 from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 
-OVERFLOW = re.compile(
-    "context_length_exceeded|maximum context length|exceeds the context window"
-    "|input tokens exceed the configured limit|ContextWindowExceeded|prompt is too long"
-    "|exceed context limit|input is too long|exceeds the maximum number of tokens allowed"
-    "|exceed_context_size_error",
-    re.IGNORECASE,
-)
+# Each server's words for a prompt that is too long. The group, where there is one, is its limit.
+OVERFLOWS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?:maximum context length|context length is only)(?: is| of)? \(?(\d+)",  # OpenAI, vLLM
+        r"longer than the maximum model length(?: of)? \(?(\d+)",  # vLLM
+        r"too long to fit into the model \(context length (\d+)",  # vLLM
+        r"max_model_len=(?:max_total_tokens=)?(\d+)",  # vLLM
+        r"longer than the model\W+s context length \((\d+)",  # SGLang
+        r"exceeds the maximum allowed length \((\d+) tokens",  # SGLang
+        r"`inputs` must have less than (\d+) tokens",  # TGI
+        r"`inputs` tokens \+ `max_new_tokens` must be <= (\d+)",  # TGI
+        r"available context size \((\d+)|\bn_ctx\W+(\d+)",  # llama.cpp
+        r"prompt is too long: \d+ tokens > (\d+)",  # Anthropic
+        r"exceed context limit: \d+ \+ \d+ > (\d+)",  # Anthropic
+        r"exceeds the maximum number of tokens allowed \(?(\d+)",  # Gemini
+        r"input tokens exceed the configured limit of (\d+)",  # OpenAI
+        # One request is over a limit of tokens a minute, so no wait would help.
+        r"request too large for .*? Limit:? (\d+)",  # OpenAI, Groq
+        r"Max Input Tokens=(\d+)",  # a LiteLLM proxy's own check
+        "context_length_exceeded|maximum context length|exceeds the context (?:window|length)"
+        "|ContextWindowExceeded|prompt is too long|exceed context limit|input is too long"
+        "|exceeds the maximum number of tokens allowed|exceed_context_size_error"
+        "|longer than the context length|greater than the context length|request too large for"
+        "|max_tokens must be at least 1, got|context size has been exceeded",
+    )
+]
 # Not "exceeded your current quota": Gemini says that of a per-minute limit.
 SPENT = re.compile(
     "budget_exceeded|budget has been exceeded|ExceededBudget|insufficient_quota", re.IGNORECASE
 )
+# Gemini answers 400 to a wrong key.
+WRONG_KEY = re.compile("API_KEY_INVALID|API key not valid")
 ABOUT_IMAGES = re.compile(r"image|\bvision|multi-?modal", re.IGNORECASE)
+# Signed or encrypted reasoning is void under another account, region or deployment.
+ABOUT_REASONING = re.compile(
+    r"signature\W+ in \W*thinking|thought.signature|encrypted.content.{0,80}(?:verif|decrypt)"
+    r"|invalid_encrypted_content|thinking\W+ blocks? .{0,60}cannot be modified"
+    r"|required .reasoning. item|of type .reasoning. was provided without",
+    re.IGNORECASE,
+)
 
 
 class Failure(Exception):
@@ -32,23 +61,41 @@ class Failure(Exception):
 
     @property
     def overflow(self) -> bool:
-        return self.status == 413 or bool(OVERFLOW.search(self.text))
+        return any(pattern.search(self.text) for pattern in OVERFLOWS)
+
+    @property
+    def token_limit(self) -> int | None:
+        found = (match for pattern in OVERFLOWS if (match := pattern.search(self.text)))
+        return next((int(n) for match in found for n in match.groups() if n and int(n)), None)
 
     @property
     def spent(self) -> bool:
         return self.status == 402 or bool(SPENT.search(self.text))
 
     @property
-    def may_refuse_images(self) -> bool:
-        if self.status in (400, 415, 422):
-            return True
-        return self.status in (404, 500) and bool(ABOUT_IMAGES.search(self.text))
+    def denied(self) -> bool:
+        return self.status in (401, 403) or bool(WRONG_KEY.search(self.text))
+
+    @property
+    def about_images(self) -> bool:
+        """llama.cpp and Ollama answer 500 to an image for a blind model, and OpenRouter 404."""
+        return self.status in (400, 404, 413, 415, 422, 500) and bool(
+            ABOUT_IMAGES.search(self.text)
+        )
+
+    @property
+    def about_reasoning(self) -> bool:
+        return bool(ABOUT_REASONING.search(self.text))
 
     @property
     def transient(self) -> bool:
+        if self.overflow or self.spent or self.about_reasoning:
+            return False
         if (advice := self.headers.get("x-should-retry")) in ("true", "false"):
             return advice == "true"
-        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+        if self.status is None:
+            return True
+        return self.status in (408, 409, 429) or (self.status >= 500 and self.status != 501)
 
     @property
     def retry_after(self) -> float:

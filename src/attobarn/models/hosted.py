@@ -1,50 +1,87 @@
-"""A model at a provider: prepares the request, retries, and prices the reply."""
+"""A model at a provider: fits the request to the server, retries, and prices the reply."""
 
-import json
 import random
+import re
 import time
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
 
-from attobarn.models import catalog, messages, settings, silence, usage, wire
+from attobarn.models import adapting, catalog, images, settings, silence, survey, usage, wire
+from attobarn.models.dialects import Dialect
 from attobarn.models.failures import Failure
+from attobarn.models.learned import Api, Learned, Memory
+from attobarn.models.messages import History, estimate_tokens, text_of
 from attobarn.models.transports import LiteLLMTransport, OpenAITransport
 from attobarn.models.types import ContextOverflow, ModelError, Reply, Request, Watch
 
 LONGEST_BACKOFF = 60
-# No tokenizer packs ordinary text this tightly, so a lower count means that the prompt was cut.
-CHARACTERS_PER_TOKEN_AT_MOST = 10
+OLLAMA_SMALLEST_WINDOW = 2048
 
 
 class HostedModel:
-    def __init__(self, endpoint: settings.Endpoint, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, endpoint: settings.Endpoint, notify: Callable[[str], None], memory: Path | None = None
+    ) -> None:
         self.endpoint = endpoint
         self.notify = notify
         self.name = f"{endpoint.provider}:{endpoint.model}"
-        self._listed = catalog.entry(endpoint.provider, endpoint.model)
+        self._memory = Memory(memory, self.name)
+        self.learned = self._memory.recall()
         self._transport = (LiteLLMTransport if endpoint.litellm else OpenAITransport)(endpoint)
-        self.takes_images = endpoint.options.images
-        self.context_tokens: int | None = endpoint.options.context_tokens or self._listed.get(
-            "max_input_tokens"
-        )
+        self._refused: set[str] = set()  # the stamps of replies whose reasoning the server refused
+        self._token_ratio = 1.0  # the server's latest count over our estimate
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(self.endpoint, self.learned)
+
+    @property
+    def takes_images(self) -> bool:
+        return self.endpoint.options.images is not False and self.learned.max_images > 0
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self.dialect.window
+
+    def learn(self, **facts: object) -> None:
+        if (learned := self.learned.model_copy(update=facts)) != self.learned:
+            self.learned = learned
+            self._memory.keep(learned)
 
     def complete(self, request: Request, watch: Watch | None = None) -> Reply:
-        completion = self._persist(request, watch)
+        """A request that is refused for its form is sent again in another, which is then kept."""
+        self._survey()
+        known = tried = self.learned
+        untried: set[Api] = set() if self.endpoint.options.api else {"chat", "responses"}
+        while True:
+            dialect = Dialect(self.endpoint, tried)
+            untried.discard(dialect.api)
+            most = tried.max_images if self.takes_images else 0
+            shown, left_out = images.within_limits(request.messages, most, tried.image_side)
+            history = History(self.name, shown, request.tools, self._refused)
+            try:
+                completion = self._persist(dialect, history, request, watch)
+                break
+            except Failure as failure:
+                tried = self._adapt(failure, dialect, history, request, untried)
+        changes = {name: value for name, value in tried if value != getattr(known, name)}
+        if known.sees and not tried.max_images:
+            changes.pop("max_images", None)  # It has seen others, so this picture was at fault.
+        self.learn(**changes)
         used = usage.measure(
-            completion.usage, completion.billed, self.endpoint.options, self._listed
+            completion.usage, completion.billed, self.endpoint.options, dialect.listed
         )
-        if self.endpoint.provider == "ollama" and used.prompt_tokens:
-            length = len(json.dumps(messages.without_images(request.messages), ensure_ascii=False))
-            if length > used.prompt_tokens * CHARACTERS_PER_TOKEN_AT_MOST:
-                self.notify(
-                    f"{self.name} read {used.prompt_tokens} tokens of a {length}-character prompt, "
-                    "so it probably cut it. Raise OLLAMA_CONTEXT_LENGTH on the server."
-                )
+        self._refuse_cut_prompt(dialect, history, used.prompt_tokens)
+        if used.prompt_tokens:
+            self._token_ratio = used.prompt_tokens / estimate_tokens(shown, request.tools)
         return Reply(
             message=completion.message,
             usage=used,
             model=self.name,
             finish_reason=completion.finish_reason,
+            stamp=history.stamp(completion.message),
+            images_left_out=left_out,
         )
 
     def offered(self) -> list[str]:
@@ -52,39 +89,61 @@ class HostedModel:
         try:
             return sorted({name.removeprefix("models/") for name in self._transport.models()})
         except Failure as failure:
-            denied = failure.status in (401, 403)
-            cure = f"Check {self.endpoint.key_name}." if denied else "Check its base_url."
+            cure = f"Check {self.endpoint.key_name}." if failure.denied else "Check its base_url."
             raise ModelError(
                 f"{self.endpoint.provider} listed no models ({self._summary(failure)}). {cure}"
             ) from None
 
-    def _body(self, request: Request, images: bool) -> dict[str, Any]:
-        conversation = request.messages if images else messages.without_images(request.messages)
-        if "claude" in self.endpoint.model.lower():
-            conversation = messages.with_cache_marks(conversation)
-        if self.endpoint.provider == "gemini" and not self.endpoint.litellm:
-            conversation = messages.with_thought_signatures(conversation)
-        tools = {"tools": request.tools} if request.tools else {}
-        return self.endpoint.options.parameters | tools | {"messages": conversation}
+    def _survey(self) -> None:
+        """Ask once. A server that is down is asked again, and the call itself reports on it."""
+        endpoint, transport = self.endpoint, self._transport
+        if self.learned.surveyed or endpoint.is_vendor or isinstance(transport, LiteLLMTransport):
+            return
+        with suppress(Failure):
+            found = survey.survey(transport.get, endpoint.base_url, endpoint.model)
+            self.learn(**found.model_dump(exclude_defaults=True))
 
-    def _persist(self, request: Request, watch: Watch | None) -> wire.Completion:
-        images = self.takes_images
+    def _ask_ollamas_window(self) -> int | None:
+        if isinstance(transport := self._transport, OpenAITransport):
+            with suppress(Failure):
+                return survey.ollama_window(
+                    transport.get, self.endpoint.base_url, self.endpoint.model
+                )
+        return None
+
+    def _refuse_cut_prompt(self, dialect: Dialect, history: History, counted: int | None) -> None:
+        """Ollama behind a gateway cannot be told not to cut. A word is at least one token."""
+        if dialect.api == "ollama" and not self.learned.context_tokens:
+            self.learn(context_tokens=self._ask_ollamas_window())
+        by_ollama = self.endpoint.provider.startswith("ollama") or "ollama" in dialect.real_name
+        if not (by_ollama and counted):
+            return
+        words = sum(len(re.findall(r"[A-Za-z]+", text_of(m))) for m in history.messages)
+        if counted < words:
+            rounded = max(2 ** (counted - 1).bit_length(), OLLAMA_SMALLEST_WINDOW)
+            self.learn(context_tokens=self._ask_ollamas_window() or rounded)
+            raise ContextOverflow(
+                f"{self.name} read only {counted} tokens of a prompt of {words} words, so its "
+                "reply is not used. Raise OLLAMA_CONTEXT_LENGTH on the server."
+            )
+
+    def _persist(
+        self, dialect: Dialect, history: History, request: Request, watch: Watch | None
+    ) -> wire.Completion:
+        """Wait out what passes. Any other Failure is raised."""
+        body = dialect.body(history.messages, request.tools)
+        has_images = any(map(images.images_in, history.messages))
         backoff, waited, first_failure = 1.0, 0.0, None
         while True:
             if watch:
                 watch("begin", "")
             try:
                 with silence.remarked(self._still_waiting, watch) as hear:
-                    completion = self._transport.send(self._body(request, images), hear)
+                    return self._transport.send(dialect.api, body, hear)
             except Failure as failure:
+                if not failure.transient or (has_images and failure.about_images):
+                    raise
                 summary = self._summary(failure)
-                self._stop_if_final(failure, summary)
-                if images and failure.may_refuse_images and messages.has_images(request.messages):
-                    images = False
-                    self.notify(f"{self.name}: {summary}; trying without images")
-                    continue
-                if not failure.transient:
-                    raise ModelError(f"{self.name} refused the request ({summary}).") from None
                 first_failure = first_failure or time.monotonic()
                 waited = max(waited, time.monotonic() - first_failure)
                 pause = max(failure.retry_after, backoff * random.uniform(0.75, 1))
@@ -98,9 +157,43 @@ class HostedModel:
                 time.sleep(pause)
                 waited += pause
                 backoff = min(backoff * 2, LONGEST_BACKOFF)
-            else:
-                self.takes_images = self.takes_images and images
-                return completion
+
+    def _adapt(
+        self, failure: Failure, dialect: Dialect, sent: History, request: Request, untried: set[Api]
+    ) -> Learned:
+        """The settings for another attempt, or else the error that ends the call."""
+        summary, tried = self._summary(failure), dialect.learned
+        if failure.spent:
+            raise ModelError(
+                f"The budget for {self.name} is spent ({summary}). "
+                "Resume when it has been raised, or with another --model."
+            ) from None
+        if failure.denied:
+            raise ModelError(
+                f"{self.name} denied access ({summary}). Check {self.endpoint.key_name}, and that "
+                "the provider admits this network; then resume."
+            ) from None
+        if failure.about_reasoning and sent.stamps:
+            self._refused |= sent.stamps
+            self.notify(f"{self.name}: {summary}; going on without its earlier reasoning")
+            return tried
+        count = sum(len(images.images_in(message)) for message in sent.messages)
+        change = adapting.another_form(tried, failure, dialect.api, untried)
+        if change := change or adapting.fewer_images(tried, failure, count):
+            self.notify(f"{self.name}: {summary}; trying with {change[1]}")
+            return change[0]
+        if failure.overflow:
+            size = estimate_tokens(sent.messages, request.tools) * max(self._token_ratio, 1)
+            loaded = self._ask_ollamas_window() if dialect.api == "ollama" else None
+            limit = failure.token_limit or loaded or max(int(size) - 1, 1)
+            self.learn(context_tokens=min(limit, self.context_tokens or limit))
+        if failure.overflow or failure.status == 413:
+            raise ContextOverflow(
+                f"The conversation is too long for {self.name} ({summary})."
+            ) from None
+        day = catalog.retired(dialect.listed)
+        retired = f" Its shutdown was set for {day}." if day else ""
+        raise ModelError(f"{self.name} refused the request ({summary}).{retired}") from None
 
     def _still_waiting(self, seconds: float) -> None:
         limit = self.endpoint.options.timeout
@@ -109,19 +202,3 @@ class HostedModel:
     def _summary(self, failure: Failure) -> str:
         env = settings.variables()
         return failure.summary([self.endpoint.key, *(env.get(n, "") for n in settings.key_names())])
-
-    def _stop_if_final(self, failure: Failure, summary: str) -> None:
-        if failure.spent:
-            raise ModelError(
-                f"The budget for {self.name} is spent ({summary}). "
-                "Resume when it has been raised, or with another --model."
-            ) from None
-        if failure.status in (401, 403):
-            raise ModelError(
-                f"{self.name} denied access ({summary}). Check {self.endpoint.key_name}, and that "
-                "the provider admits this network; then resume."
-            ) from None
-        if failure.overflow:
-            raise ContextOverflow(
-                f"The conversation is too long for {self.name} ({summary})."
-            ) from None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from attobarn.errors import UsageError
 from attobarn.files import try_lock
+from attobarn.models.learned import Learned, Memory
 from attobarn.models.lookups import forwarding
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request
@@ -21,13 +22,16 @@ class RelayModel:
     """Posts each request in a spool and waits for its answer, for as long as it takes."""
 
     takes_images = True
-    context_tokens: int | None = None
 
-    def __init__(self, folder: Path, channel: str, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self, folder: Path, channel: str, notify: Callable[[str], None], memory: Path | None = None
+    ) -> None:
         self.name = f"relay:{folder}"
         self.spool = Spool(folder)
         self.channel = channel
         self.notify = notify
+        self._memory = Memory(memory, self.name)
+        self.context_tokens = self._memory.recall().context_tokens
 
     def complete(self, request: Request) -> Reply:
         letter = Letter.of(request, self.channel)
@@ -44,6 +48,9 @@ class RelayModel:
                     f"Is `attobarn relay serve {self.spool.folder}` running?"
                 )
             time.sleep(POLL_SECONDS)
+        if answer.context_tokens != self.context_tokens:
+            self.context_tokens = answer.context_tokens
+            self._memory.keep(Learned(context_tokens=self.context_tokens))
         if answer.reply is None:
             raise (ContextOverflow if answer.overflow else ModelError)(answer.error)
         return answer.reply
@@ -69,6 +76,7 @@ def _forward(spool: Spool, letter: Letter, model: Model, notify: Callable[[str],
     except Exception as error:  # The step that asked would otherwise wait for ever.
         overflow = isinstance(error, ContextOverflow)
         answer = Answer(digest=letter.digest, error=str(error), overflow=overflow)
+    answer.context_tokens = model.context_tokens
     spool.answer(letter, answer)
     notify(f"{letter.id}: {'answered' if answer.reply else answer.error}")
 

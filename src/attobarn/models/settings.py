@@ -4,7 +4,8 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
@@ -15,15 +16,26 @@ from attobarn.models import catalog
 PACKAGED = Path(__file__).with_name("providers.toml")
 # litellm providers that use cloud credentials, or none, in place of NAME_API_KEY.
 KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "hosted_vllm", "lm_studio", "ollama_chat")
+# litellm providers that speak OpenAI's protocol, and the path that it has on their servers.
+DIRECT = {
+    "azure": "/openai/v1",
+    "hosted_vllm": "",
+    "litellm_proxy": "",
+    "lm_studio": "",
+    "ollama_chat": "/v1",
+}
+# Their lists of models tell nothing that litellm's table does not.
+VENDOR_HOSTS = ("api.openai.com", "generativelanguage.googleapis.com")
 # What a provider's own guide calls its key.
-OTHER_KEY_NAMES = {"AMSC_API_KEY": "AMSC_I2_API_KEY"}
+OTHER_KEY_NAMES = {"AMSC_API_KEY": "AMSC_I2_API_KEY", "AZURE_API_KEY": "AZURE_OPENAI_API_KEY"}
 CLOUD_KEYS = {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN"}
 
 
 class Options(Strict):
     """What may be set for a provider or for one of its models. Prices are US$ a million tokens."""
 
-    images: bool = True
+    api: Literal["chat", "responses"] | None = None
+    images: bool | None = None
     context_tokens: PositiveInt | None = None
     input_price: NonNegativeFloat | None = None
     output_price: NonNegativeFloat | None = None
@@ -54,6 +66,10 @@ class Endpoint:
     key: str = field(repr=False)
     litellm: bool
     options: Options
+
+    @property
+    def is_vendor(self) -> bool:
+        return self.provider == "azure" or urlsplit(self.base_url).hostname in VENDOR_HOSTS
 
 
 def config_folder() -> Path:
@@ -146,6 +162,19 @@ def _provider(name: str, known: dict[str, Provider]) -> Provider:
     )
 
 
+def _address(name: str, provider: Provider, env: dict[str, str]) -> str:
+    usual = variable(name, "BASE_URL")
+    others = [variable(name, "API_BASE"), variable(name, "OPENAI_ENDPOINT")]
+    names = [usual, *others] if name in DIRECT else [usual]
+    url_name = next(filter(env.__contains__, names), usual)
+    base_url = env.get(url_name, provider.base_url).rstrip("/")
+    if base_url and not re.match(r"https?://[^\s/]", base_url):
+        raise UsageError(f"{name}'s base_url or {url_name} must begin with http:// or https://.")
+    if name == "ollama_chat":
+        return base_url or env.get("OLLAMA_API_BASE", "http://localhost:11434").rstrip("/")
+    return base_url
+
+
 def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     """Look up `provider:model`, a provider alone (its default model) or a CBorg model alone."""
     known, env = providers(), variables()
@@ -159,10 +188,8 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     if not model:
         raise UsageError(f"{name} has no default model. Write {name}:MODEL.")
 
-    url_name = variable(name, "BASE_URL")
-    base_url = env.get(url_name, provider.base_url).rstrip("/")
-    if base_url and not re.match(r"https?://[^\s/]", base_url):
-        raise UsageError(f"{name}'s base_url or {url_name} must begin with http:// or https://.")
+    base_url = _address(name, provider, env)
+    direct = name in DIRECT and bool(base_url)
 
     key_name = key_variable(name, provider, env)
     key = env.get(key_name, provider.api_key_default)
@@ -183,4 +210,9 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     options = provider.model_dump(include=set(Options.model_fields))
     if model in provider.models:
         options = _merge(options, provider.models[model].model_dump(exclude_unset=True))
-    return Endpoint(name, model, base_url, key_name, key, provider.litellm, Options(**options))
+    # Azure's own tokens, in place of a key, are litellm's to get.
+    litellm = provider.litellm and not (direct and (key or name != "azure"))
+    if direct and not litellm and not base_url.endswith(DIRECT[name]):
+        base_url += DIRECT[name]
+        options["parameters"].pop("api_version", None)  # That path has no versions.
+    return Endpoint(name, model, base_url, key_name, key, litellm, Options(**options))

@@ -25,7 +25,7 @@ def remarked(say: Callable[[float], None], watch: Watch | None) -> Iterator[Watc
 
     def hear(kind: Part, text: str) -> None:
         heard.set()
-        if watch:
+        if watch and text:
             watch(kind, text)
 
     threading.Thread(target=contextvars.copy_context().run, args=(listen,), daemon=True).start()

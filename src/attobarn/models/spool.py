@@ -60,6 +60,7 @@ class Answer(Strict):
     reply: Reply | None = None
     error: str = ""
     overflow: bool = False
+    context_tokens: int | None = None
 
 
 def _write(path: Path, record: BaseModel) -> None:

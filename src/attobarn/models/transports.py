@@ -2,39 +2,61 @@
 
 import gc
 import importlib
+import json
 import os
 import weakref
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import closing, contextmanager, suppress
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from attobarn.errors import UsageError
-from attobarn.models import catalog, wire
+from attobarn.models import catalog, ollama, responses, wire
 from attobarn.models.failures import Failure
+from attobarn.models.learned import Api
 from attobarn.models.settings import Endpoint
+from attobarn.models.survey import root_of
 from attobarn.models.types import ModelError, Watch
 
 if TYPE_CHECKING:
+    import httpx2
     import openai
 
 CONNECT_SECONDS = 15
+QUESTION_SECONDS = 15
 # A stream spends some 300 bytes on each token, and a looping model may never end it.
 MAX_REPLY_BYTES = 128 * 2**20
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+def quieten_litellm() -> None:
+    """Otherwise its import fetches tables from the network, and loads any .env file."""
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 
 @cache
-def _load(sdk: str) -> None:
-    """An SDK defines thousands of lasting classes, which the garbage collector need not scan."""
+def _load(name: str) -> None:
+    # An SDK defines thousands of lasting classes, which the garbage collector need not scan.
     gc.disable()
     try:
-        importlib.import_module(sdk)
+        importlib.import_module(name)
         gc.freeze()
     finally:
         gc.enable()
 
 
-def _bounded(pieces: Iterator[bytes]) -> Iterator[bytes]:
+def _litellm() -> Any:
+    quieten_litellm()
+    _load("litellm")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    return litellm
+
+
+def _bounded[Piece: Sized](pieces: Iterable[Piece]) -> Iterator[Piece]:
     size = 0
     for piece in pieces:
         if (size := size + len(piece)) > MAX_REPLY_BYTES:
@@ -45,8 +67,31 @@ def _bounded(pieces: Iterator[bytes]) -> Iterator[bytes]:
         yield piece
 
 
+def read(response: "httpx2.Response", api: Api, watch: Watch) -> wire.Completion:
+    """A response of either kind, streamed or whole, whatever was asked for; or raise Failure."""
+    import httpx2
+
+    reader = responses if api == "responses" else wire
+    body = b""
+    try:
+        if api == "ollama":
+            return ollama.from_stream(filter(None, _bounded(response.iter_lines())), watch)
+        if "event-stream" in response.headers.get("content-type", ""):
+            events = (event.data for event in httpx2.EventSource(response, MAX_REPLY_BYTES))
+            streamed: wire.Completion = reader.from_stream(filter(None, _bounded(events)), watch)
+            return streamed
+        body = b"".join(_bounded(response.iter_bytes()))
+        whole: wire.Completion = reader.from_json(json.loads(body))
+    except MALFORMED as error:
+        text = body.decode(errors="replace") or repr(error)
+        raise Failure(f"the response is not a whole reply: {text}") from None
+    # Only here: a stream's headers are sent before its cost is known.
+    whole.billed = response.headers.get("x-litellm-response-cost")
+    return whole
+
+
 class OpenAITransport:
-    """Any Chat Completions server. `post` spares importing and building the typed responses."""
+    """Any server of OpenAI's kind. `post` spares importing and building the typed responses."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -74,79 +119,105 @@ class OpenAITransport:
             raise UsageError(f"{self.endpoint.provider}'s base URL is wrong: {error}") from None
 
     @contextmanager
-    def _failures(self) -> Iterator[None]:
+    def _failures(self) -> Iterator["openai.OpenAI"]:
+        client = self._client
         import httpx2
         import openai
 
         try:
-            yield
+            yield client
         except openai.APIStatusError as error:
             raise Failure(error.response.text, error.status_code, error.response.headers) from None
         except (openai.APIError, httpx2.HTTPError) as error:
             cause = error.__cause__ or error
             raise Failure(f"no answer from {self.endpoint.base_url}: {cause}") from None
 
-    def models(self) -> list[str]:
-        client = self._client
-        import httpx2
+    def _text(self, address: str) -> str:
+        with self._failures() as client:
+            return client.get(address, cast_to=str, options={"timeout": QUESTION_SECONDS})
 
-        with self._failures():
-            response = client.get("/models", cast_to=httpx2.Response, options={"timeout": 30})
+    def get(self, address: str) -> dict[str, Any]:
+        """The JSON object there, or an empty one if this server has no such page."""
         try:
-            return [str(model["id"]) for model in response.json()["data"] or ()]
-        except (ValueError, LookupError, TypeError):
-            raise Failure(f"the response is not a list of models: {response.text}") from None
+            text = self._text(address)
+        except Failure as failure:
+            if failure.status in (None, 429, 502, 503, 504):
+                raise
+            return {}
+        with suppress(*MALFORMED):
+            return dict(json.loads(text))
+        return {}
 
-    def send(self, body: dict[str, Any], watch: Watch | None = None) -> wire.Completion:
-        client = self._client
-        import httpx2
+    def models(self) -> list[str]:
+        text = self._text("/models")
+        try:
+            return [str(model["id"]) for model in json.loads(text)["data"] or ()]
+        except MALFORMED:
+            raise Failure(f"the response is not a list of models: {text}") from None
 
-        body = {"model": self.endpoint.model} | body
-        if self.endpoint.options.stream:
-            body |= {"stream": True, "stream_options": {"include_usage": True}}
-        with self._failures():
-            response: Any = client.post(
-                "/chat/completions", body=body, cast_to=httpx2.Response, stream=True
-            )
+    def send(self, api: Api, body: dict[str, Any], watch: Watch) -> wire.Completion:
+        stream = self.endpoint.options.stream
+        address = {
+            "chat": "/chat/completions",
+            "responses": "/responses",
+            "ollama": f"{root_of(self.endpoint.base_url)}/api/chat",
+        }[api]
+        if stream or api == "ollama":
+            body = body | {"stream": stream}
+        if stream and api == "chat":
+            body = body | {"stream_options": {"include_usage": True}}
+        with self._failures() as client:
+            import httpx2
+
+            response: Any = client.post(address, body=body, cast_to=httpx2.Response, stream=True)
             with closing(response):
-                pieces = _bounded(response.iter_bytes())
-                content = wire.follow(pieces, watch) if watch else b"".join(pieces)
-        completion = wire.parse(content)
-        # A stream's headers are sent before its cost is known.
-        if "event-stream" not in response.headers.get("content-type", ""):
-            completion.billed = response.headers.get("x-litellm-response-cost")
-        return completion
+                return read(response, api, watch)
 
 
 class LiteLLMTransport:
-    """Providers with their own protocol. Unstreamed, as litellm passes a cut stream for whole."""
+    """Providers with their own protocol."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
 
     def models(self) -> list[str]:
-        return catalog.chat_models(self.endpoint.provider)
+        """Those that the key is offered, where litellm can ask; else those of its table."""
+        litellm = _litellm()
 
-    def send(self, body: dict[str, Any], watch: Watch | None = None) -> wire.Completion:
-        # Otherwise the import fetches prices from the network and loads any .env file.
-        os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-        os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-        os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-        _load("litellm")
-        import litellm
-
-        litellm.suppress_debug_info = True
         endpoint = self.endpoint
+        offered = endpoint.key and litellm.get_valid_models(
+            check_provider_endpoint=True,
+            custom_llm_provider=endpoint.provider,
+            api_key=endpoint.key,
+            api_base=endpoint.base_url or None,
+        )
+        names = offered or catalog.chat_models(endpoint.provider)
+        return [name.removeprefix(f"{endpoint.provider}/") for name in names]
+
+    def send(self, api: Api, body: dict[str, Any], watch: Watch) -> wire.Completion:
+        litellm = _litellm()
+
+        endpoint = self.endpoint
+        streamed = {"stream": True, "stream_options": {"include_usage": True}}
         try:
             response = litellm.completion(
-                model=f"{endpoint.provider}/{endpoint.model}",
+                **body | {"model": f"{endpoint.provider}/{endpoint.model}"},
+                **streamed if endpoint.options.stream else {},
                 api_key=endpoint.key or None,
                 base_url=endpoint.base_url or None,
                 timeout=endpoint.options.timeout,
                 max_retries=0,
-                **body,
             )
+            if not endpoint.options.stream:
+                return wire.from_json(json.loads(response.model_dump_json(warnings=False)))
+            chunks = (chunk.model_dump_json(warnings=False) for chunk in response)
+            completion = wire.from_stream(_bounded(chunks), watch)
+        except (Failure, ModelError):
+            raise
         except Exception as error:  # litellm's exceptions have no base class of their own.
             headers = getattr(error, "litellm_response_headers", None)
             raise Failure(str(error), getattr(error, "status_code", 400), headers) from None
-        return wire.parse(response.model_dump_json(warnings=False).encode())
+        # litellm ends a stream that was cut with a "stop" of its own making.
+        if not (response.received_finish_reason or response.intermittent_finish_reason):
+            raise Failure("the reply was cut off before its end")
+        return completion

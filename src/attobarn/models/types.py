@@ -12,6 +12,9 @@ from attobarn.files import Strict
 type Part = Literal["begin", "thinking", "text"]
 type Watch = Callable[[Part, str], None]
 
+# In a request, the key under which an earlier reply names its model and its stamp.
+ORIGIN = "attobarn_origin"
+
 
 class ContextOverflow(AttobarnError):
     """The conversation is longer than the model can take."""
@@ -31,12 +34,23 @@ class Usage(Strict):
 
 
 class Reply(Strict):
-    """The whole assistant message, with any provider's own fields, and who wrote it."""
+    """The whole assistant message, with any provider's own fields, and who wrote it.
+
+    `stamp` ties it to the conversation that it answers: see `messages.History`. The model was not
+    shown the oldest `images_left_out` of the request's images.
+    """
 
     message: dict[str, Any]
     usage: Usage = Field(default_factory=Usage)
     model: str = ""
     finish_reason: str | None = None
+    stamp: str = ""
+    images_left_out: int = 0
+
+    @property
+    def origin(self) -> dict[str, list[str]]:
+        """What to add to the message in later requests, for it to keep its private fields."""
+        return {ORIGIN: [self.model, self.stamp]} if self.stamp else {}
 
 
 class Request(Strict):
@@ -54,11 +68,17 @@ class Request(Strict):
 
 
 class Model(Protocol):
-    """Anything that answers requests: a provider, a recording or a relay."""
+    """Anything that answers requests: a provider, a recording or a relay.
 
-    name: str
-    takes_images: bool
-    context_tokens: int | None
+    `takes_images` and `context_tokens` are what is known so far, and may change with any call.
+    """
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def takes_images(self) -> bool: ...
+    @property
+    def context_tokens(self) -> int | None: ...
 
     def complete(self, request: Request) -> Reply:
         """Return the next assistant message, or raise ModelError or ContextOverflow."""

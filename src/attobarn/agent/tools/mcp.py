@@ -18,18 +18,18 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from attobarn.agent.images import check_image
 from attobarn.agent.project import Warn
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult
 from attobarn.agent.tools.environment import agent_environment
 from attobarn.agent.tools.mcp_config import Server
 from attobarn.agent.tools.output import shorten
 from attobarn.errors import UsageError
+from attobarn.models.images import check_image
 from attobarn.stopping import pause
 
 START_SECONDS = 60
 CALL_SECONDS = 600
-MAX_TOOLS = 100
+MAX_TOOLS = 1000
 MAX_TEXT = 20000
 
 Connection = tuple[Client, list[types.Tool]]

@@ -10,11 +10,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from attobarn.agent.images import MAX_IMAGE_BYTES, check_image
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
 from attobarn.agent.tools.output import read_shortened, shorten
 from attobarn.errors import UsageError
 from attobarn.files import sha256
+from attobarn.models.images import MAX_FILE_BYTES, check_image
 from attobarn.sandbox import ROOT
 from attobarn.sandbox.runner import Runner
 
@@ -138,7 +138,7 @@ class _Shell:
 
     def view_image(self, path: FilePath) -> ToolResult:
         """Look at a PNG or JPEG image."""
-        _, data = self._read(path, 0, MAX_IMAGE_BYTES + 1)
+        _, data = self._read(path, 0, MAX_FILE_BYTES + 1)
         try:
             width, height = check_image(data)
         except UsageError as error:

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from attobarn.agent.repair import text_of
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.assistant.agents import PROMPTS
 from attobarn.errors import AttobarnError
 from attobarn.files import suggest
 from attobarn.models import Reply, Request
+from attobarn.models.endings import answer_of
 
 USUAL = ("collider", "cosmology", "neutrino")
 
@@ -26,9 +26,9 @@ def specialists_tool(consult: Callable[[Request], Reply]) -> Tool:
         messages = [system, {"role": "user", "content": question}]
         try:
             reply = consult(Request(messages=messages, step=f"specialist-{name}", role=name))
+            return f"## {name}\n{answer_of(reply).strip()}"
         except AttobarnError as error:
             return f"## {name}\nNo answer: {error}"
-        return f"## {name}\n{text_of(reply.message).strip() or 'No answer.'}"
 
     def ask_specialists(
         question: Annotated[str, Field(description="With all the context that they need.")],

@@ -1,0 +1,126 @@
+"""Pictures for a model: checking them, shrinking them, and leaving out the oldest."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any
+
+from PIL import Image, UnidentifiedImageError
+
+from attobarn.errors import UsageError
+
+type Message = dict[str, Any]
+
+MAX_FILE_BYTES = 32 * 2**20
+MAX_PIXELS = 80_000_000
+# What every provider takes. Bedrock allows 20 images a message and about 25 MB a request, and
+# Anthropic no side over 2,000 pixels once there are many.
+MAX_IMAGES = 20
+MAX_SIDE = 2000
+MAX_BYTES = 750_000
+LEFT_OUT = "[An older image was left out, as the server takes no more. You can view it again.]"
+BLIND = "[An image was left out: you cannot see images. Do not describe it.]"
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    too_large = UsageError(f"The image has over {MAX_PIXELS:,} pixels. Scale it down.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG"))
+        with image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large
+            yield image
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except UnidentifiedImageError:
+        raise UsageError("The image is damaged, or neither PNG nor JPEG. Write a PNG.") from None
+    except (OSError, SyntaxError, ValueError):
+        raise UsageError("The image is damaged or incomplete. Write it again.") from None
+
+
+def image_kind(data: bytes) -> str:
+    with _opened(data) as image:
+        return "png" if image.format == "PNG" else "jpeg"
+
+
+def check_image(data: bytes) -> tuple[int, int]:
+    """The width and height of a whole PNG or JPEG. A damaged one would fail every later request."""
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"The image is over {MAX_FILE_BYTES >> 20} MiB. Scale it down.")
+    with _opened(data) as image:
+        image.verify()
+    with _opened(data) as image:
+        image.load()
+        return image.size
+
+
+def shrunk(data: bytes, side: int = MAX_SIDE) -> bytes:
+    """The image within `side` pixels and its share of MAX_BYTES; the same bytes if it is so."""
+    most = MAX_BYTES * side // MAX_SIDE
+    with _opened(data) as image:
+        if max(image.size) <= side and len(data) <= most:
+            return data
+        white = Image.new("RGBA", image.size, "white")
+        small = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    side = min(side, max(small.size))
+    while True:
+        small.thumbnail((side, side), Image.Resampling.LANCZOS)
+        for kind in ("PNG", "JPEG"):
+            small.save(file := io.BytesIO(), kind, quality=85)
+            if file.tell() <= most:
+                return file.getvalue()
+        side = side * 3 // 4
+
+
+def data_url(data: bytes) -> str:
+    return f"data:image/{image_kind(data)};base64,{base64.b64encode(data).decode()}"
+
+
+@lru_cache(2 * MAX_IMAGES)
+def _shrunk_url(url: str, side: int) -> str:
+    with suppress(UsageError, ValueError):
+        return data_url(shrunk(base64.b64decode(url.partition(";base64,")[2]), side))
+    return url
+
+
+def images_in(message: Message) -> list[str]:
+    content = message.get("content")
+    parts = content if message["role"] == "user" and isinstance(content, list) else []
+    return [part["image_url"]["url"] for part in parts if part.get("type") == "image_url"]
+
+
+def _excess(messages: list[Message], most: int) -> int:
+    """How many of the oldest go. They go in batches, since each change empties the prompt cache."""
+    total = excess = 0
+    for count in map(len, map(images_in, messages)):
+        total += count
+        if total - excess > most:
+            excess = total - min(most, max(count, most // 2))
+    return excess
+
+
+def within_limits(messages: list[Message], most: int, side: int) -> tuple[list[Message], int]:
+    """The messages with at most so many images, none over `side`, and how many were left out."""
+    excess, number = _excess(messages, most), 0
+    kept = []
+    for message in messages:
+        if images_in(message):
+            parts = []
+            for part in message["content"]:
+                if part.get("type") != "image_url":
+                    parts.append(part)
+                elif (number := number + 1) <= excess:
+                    parts.append({"type": "text", "text": LEFT_OUT if most else BLIND})
+                else:
+                    url = _shrunk_url(part["image_url"]["url"], side)
+                    parts.append(part | {"image_url": part["image_url"] | {"url": url}})
+            # A server for text alone may take no list of parts.
+            content = parts if most else "\n".join(part.get("text", "") for part in parts)
+            message = message | {"content": content}
+        kept.append(message)
+    return kept, excess
