@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from attobarn.models import adapting, catalog, images, settings, silence, survey, usage, wire
@@ -61,7 +62,7 @@ class HostedModel:
             shown, left_out = images.within_limits(request.messages, most, tried.image_side)
             history = History(self.name, shown, request.tools, self._refused)
             try:
-                completion = self._persist(dialect, history, request, watch)
+                completion = self._send(dialect, history, request, watch)
                 break
             except Failure as failure:
                 tried = self._adapt(failure, dialect, history, request, untried)
@@ -95,21 +96,20 @@ class HostedModel:
             ) from None
 
     def _survey(self) -> None:
-        """Ask once. A server that is down is asked again, and the call itself reports on it."""
+        """Ask once. A server that is down is asked again before the next call."""
         endpoint, transport = self.endpoint, self._transport
         if self.learned.surveyed or endpoint.is_vendor or isinstance(transport, LiteLLMTransport):
             return
+        ask = partial(survey.survey, transport.get, endpoint.base_url, endpoint.model)
         with suppress(Failure):
-            found = survey.survey(transport.get, endpoint.base_url, endpoint.model)
+            # Ollama is waited for: were it not known for what it is, it would cut prompts.
+            found = self._persist(ask) if endpoint.provider.startswith("ollama") else ask()
             self.learn(**found.model_dump(exclude_defaults=True))
 
     def _ask_ollamas_window(self) -> int | None:
-        if isinstance(transport := self._transport, OpenAITransport):
-            with suppress(Failure):
-                return survey.ollama_window(
-                    transport.get, self.endpoint.base_url, self.endpoint.model
-                )
-        return None
+        if isinstance(transport := self._transport, LiteLLMTransport):
+            return None
+        return survey.ollama_window(transport.get, self.endpoint.base_url, self.endpoint.model)
 
     def _refuse_cut_prompt(self, dialect: Dialect, history: History, counted: int | None) -> None:
         """Ollama behind a gateway cannot be told not to cut. A word is at least one token."""
@@ -127,19 +127,25 @@ class HostedModel:
                 "reply is not used. Raise OLLAMA_CONTEXT_LENGTH on the server."
             )
 
-    def _persist(
+    def _send(
         self, dialect: Dialect, history: History, request: Request, watch: Watch | None
     ) -> wire.Completion:
-        """Wait out what passes. Any other Failure is raised."""
         body = dialect.body(history.messages, request.tools)
-        has_images = any(map(images.images_in, history.messages))
-        backoff, waited, first_failure = 1.0, 0.0, None
-        while True:
+
+        def attempt() -> wire.Completion:
             if watch:
                 watch("begin", "")
+            with silence.remarked(self._still_waiting, watch) as hear:
+                return self._transport.send(dialect.api, body, hear)
+
+        return self._persist(attempt, has_images=any(map(images.images_in, history.messages)))
+
+    def _persist[Result](self, attempt: Callable[[], Result], has_images: bool = False) -> Result:
+        """Wait out what passes. Any other Failure is raised."""
+        backoff, waited, first_failure = 1.0, 0.0, None
+        while True:
             try:
-                with silence.remarked(self._still_waiting, watch) as hear:
-                    return self._transport.send(dialect.api, body, hear)
+                return attempt()
             except Failure as failure:
                 if not failure.transient or (has_images and failure.about_images):
                     raise

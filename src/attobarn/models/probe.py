@@ -121,8 +121,8 @@ def _prove(endpoint: settings.Endpoint, notify: Notify) -> HostedModel:
     )
     try:
         saw = _ask(model)
-        claims = options.images or model.learned.sees or model.dialect.listed.get("supports_vision")
-        if saw is False and claims and options.images is not False:
+        said = (options.images, model.learned.sees, model.dialect.listed.get("supports_vision"))
+        if saw is False and next((claim for claim in said if claim is not None), False):
             raise UsageError(
                 f"{model.name} is said to see pictures, but did not see the one in a test"
                 f"{''.join(f' ({line})' for line in heard[-1:])}. To go on with no figures in "

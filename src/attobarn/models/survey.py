@@ -6,8 +6,8 @@ from typing import Any
 from attobarn.models.learned import Learned
 from attobarn.models.usage import count
 
-# Gives the JSON object at an address, or an empty one.
-type Get = Callable[[str], dict[str, Any]]
+# Gives the JSON object at an address, or an empty one. With a second argument it posts that.
+type Get = Callable[..., dict[str, Any]]
 
 # In /models, as vLLM and SGLang, OpenRouter, Groq and LiteLLM name the window.
 WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_input_tokens")
@@ -56,6 +56,11 @@ def survey(get: Get, base_url: str, model: str) -> Learned:
         learned.sees = _flag(_at(about, "model_info", "supports_vision")) or None
     elif not window and isinstance(get(f"{root}/api/ps").get("models"), list):
         learned.api = "ollama"
+        # It drops the images for a blind model, and says nothing.
+        abilities = get(f"{root}/api/show", {"model": model}).get("capabilities")
+        learned.sees = "vision" in abilities if isinstance(abilities, list) else None
+    if learned.sees is False:
+        learned.max_images = 0
     learned.context_tokens = count(window) or None
     return learned
 

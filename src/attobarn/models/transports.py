@@ -132,16 +132,19 @@ class OpenAITransport:
             cause = error.__cause__ or error
             raise Failure(f"no answer from {self.endpoint.base_url}: {cause}") from None
 
-    def _text(self, address: str) -> str:
+    def _text(self, address: str, body: dict[str, Any] | None = None) -> str:
         with self._failures() as client:
-            return client.get(address, cast_to=str, options={"timeout": QUESTION_SECONDS})
+            brief = client.with_options(timeout=QUESTION_SECONDS)
+            if body:
+                return brief.post(address, body=body, cast_to=str)
+            return brief.get(address, cast_to=str)
 
-    def get(self, address: str) -> dict[str, Any]:
+    def get(self, address: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
         """The JSON object there, or an empty one if this server has no such page."""
         try:
-            text = self._text(address)
+            text = self._text(address, body)
         except Failure as failure:
-            if failure.status in (None, 429, 502, 503, 504):
+            if failure.status is None and address.endswith("/models"):
                 raise
             return {}
         with suppress(*MALFORMED):
