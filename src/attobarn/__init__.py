@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 from attobarn.errors import AttobarnError, UsageError
 
 if TYPE_CHECKING:
-    from attobarn.api import analysis_status, ask, resume_analysis, run_agent, run_analysis
+    from attobarn.api import (
+        analysis_status,
+        ask,
+        preview_analysis,
+        resume_analysis,
+        run_agent,
+        run_analysis,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -13,6 +20,7 @@ __all__ = [
     "UsageError",
     "analysis_status",
     "ask",
+    "preview_analysis",
     "resume_analysis",
     "run_agent",
     "run_analysis",

@@ -8,13 +8,14 @@ from attobarn.agent import loop
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import tool
 from attobarn.analysis import batch, discussion, gate, scaffold, steering, supply
-from attobarn.analysis.config import make_config
+from attobarn.analysis.config import Config, make_config
 from attobarn.analysis.controller import drive
 from attobarn.analysis.folder import Analysis
 from attobarn.analysis.locating import all_analyses as all_analyses
 from attobarn.analysis.locating import find_analysis as find_analysis
 from attobarn.analysis.locks import Control
 from attobarn.analysis.phases import Phase, find_phase
+from attobarn.analysis.preview import Preview, preview
 from attobarn.analysis.progress import printable
 from attobarn.analysis.scaffold import Notify
 from attobarn.analysis.status import Status, status_of
@@ -62,6 +63,24 @@ def _go(
     return status_of(analysis)
 
 
+def _configured(
+    question: str | None,
+    example: str | None,
+    settings: dict[str, Any],
+    warn: Notify,
+    *,
+    submit: bool,
+) -> tuple[Config, str]:
+    settings = scaffold.anchored(settings, Path())
+    if submit or batch.is_batch():
+        settings.setdefault("profile", "slurm")
+    if example:
+        config, asked = scaffold.from_example(example, settings, warn)
+    else:
+        config, asked = make_config(settings), ""
+    return config, asked if question is None else question
+
+
 def run_analysis(
     question: str | None = None,
     *,
@@ -75,16 +94,29 @@ def run_analysis(
 ) -> Status:
     """Run an analysis until it is done, waits or halts. `settings` are keys of analysis.yaml."""
     last = find_phase(until) if until else None
-    base = Path(base_dir).expanduser()
-    settings = scaffold.anchored(settings, Path())
-    if submit or batch.is_batch():
-        settings.setdefault("profile", "slurm")
-    if example:
-        config, asked = scaffold.from_example(example, settings, progress)
-    else:
-        config, asked = make_config(settings), ""
-    analysis = scaffold.create(config, asked if question is None else question, base, progress)
+    config, question = _configured(question, example, settings, progress, submit=submit)
+    analysis = scaffold.create(config, question, Path(base_dir).expanduser(), progress, last)
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
+
+
+def preview_analysis(
+    question: str | None = None,
+    *,
+    example: str | None = None,
+    base_dir: str | Path = BASE_DIR,
+    until: str | None = None,
+    submit: bool = False,
+    prepare: bool = False,
+    progress: Notify = _quiet,
+    **settings: Any,
+) -> Preview:
+    """What `run_analysis` would give the agents and would cost, with the same arguments."""
+    last = find_phase(until) if until else None
+    said: list[str] = []
+    config, question = _configured(question, example, settings, said.append, submit=submit)
+    found = preview(config, question, Path(base_dir).expanduser(), last, progress)
+    found.warnings[:0] = [line.removeprefix("warning: ") for line in said]
+    return found
 
 
 def resume_analysis(

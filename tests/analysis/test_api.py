@@ -14,6 +14,7 @@ def test_the_public_names():
         "UsageError",
         "analysis_status",
         "ask",
+        "preview_analysis",
         "resume_analysis",
         "run_agent",
         "run_analysis",
@@ -60,5 +61,6 @@ def test_run_analysis(user, monkeypatch):
         progress=lines.append,
     )
     assert [phase.status for phase in status.phases[:2]] == ["pass", "pending"]
+    assert lines[0].startswith("Estimate: 6 to 120 model calls. The cost is unknown")
     assert "PASS in round 1" in lines[-1]
     assert attobarn.analysis_status("mean") == status

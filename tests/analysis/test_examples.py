@@ -11,6 +11,7 @@ import pytest
 import tomlkit
 from support.analyst import pdf_text
 from support.cluster import NoSlurm, one_node_slurm
+from support.estimate import assert_within_estimate
 from support.export import REAL_PIXI, export, hepdata_problems, rebuild
 from support.manual import PROJECT, Typist
 from support.waiting import wait_for
@@ -72,6 +73,7 @@ def abridged(user, name):
 def outcome(user, name):
     status = user.status(name)
     assert status["state"] == "done"
+    assert_within_estimate(Path(status["root"]))
     text = pdf_text(status["note"])
     assert "This is a replay" in text
     assert "approved in advance, unreviewed" in text

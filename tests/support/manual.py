@@ -19,6 +19,7 @@ TYPED = {
     "question": ("README.md", "question.md"),
     "around": ("README.md", "attobarn repl"),
     "start": ("docs/analysis.md", "--max-cost"),
+    "preview": ("docs/preview.md", "analysis preview"),
     "gate": ("docs/analysis.md", "approve"),
     "supply": ("docs/analysis.md", "supply"),
     "references": ("docs/citations.md", "--look-up"),

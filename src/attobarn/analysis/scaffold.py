@@ -11,9 +11,11 @@ from typing import Any
 from attobarn.analysis import gate
 from attobarn.analysis.config import Config, make_config, write_config
 from attobarn.analysis.data.addresses import is_address
+from attobarn.analysis.estimate import estimate
 from attobarn.analysis.examples import check_data_dir, load_example
 from attobarn.analysis.folder import CONFIG, Analysis
 from attobarn.analysis.locks import Control
+from attobarn.analysis.phases import Phase
 from attobarn.analysis.profiles import find_profile, is_shipped
 from attobarn.analysis.staging import check_samples
 from attobarn.analysis.workspace import check_openness
@@ -120,17 +122,75 @@ def _vendor(config: Config, root: Path) -> None:
         shutil.copytree(recorded, root / RECORDING)
 
 
-def create(config: Config, question: str, base: Path, notify: Notify) -> Analysis:
-    """The analysis' folder. One that exists is gone on with, and its work is never redone."""
+def place(config: Config, question: str, base: Path) -> Path:
+    """Where the analysis belongs, if it may be started at all."""
     if not question.strip():
         raise UsageError("The prompt is empty. Write your question in it.")
     if config.approve_unblinding and not config.example:
         gate.refuse_agents()
-    root = Path(absolute(config.name, base))
-    preflight(config, root)
+    return Path(absolute(config.name, base))
+
+
+def goes_on(config: Config, question: str, root: Path) -> bool:
+    """Whether `root` holds this analysis already. UsageError if it holds other work."""
     if not (root / CONFIG).is_file():
         if root.exists() and (not root.is_dir() or any(root.iterdir())):
             raise UsageError(f"{root} exists and is not an analysis. Choose another name.")
+        return False
+    old = Analysis(root)
+    same = old.config.model_dump(include=IDENTITY) == config.model_dump(include=IDENTITY)
+    if same and old.question == question.strip():
+        return True
+    if _has_begun(old):
+        raise UsageError(
+            f"{root} holds an analysis with another question or other data. Choose another "
+            "--name or --base-dir, or go on with that one: attobarn analysis resume"
+        )
+    return False
+
+
+def blinding_warnings(config: Config) -> list[str]:
+    """The settings that let agents see observed events early, or that leave them none."""
+    openings = {
+        "no container": config.sandbox == "none",
+        "the network": config.network,
+        "extra mounts": bool(config.mounts),
+    }
+    warnings = []
+    if opened := [name for name, is_open in openings.items() if is_open]:
+        warnings.append(
+            f"Agents have {' and '.join(opened)}, so blinding is not enforced. The note says so."
+        )
+    for name, sample in config.samples.items():
+        if sample.kind == "data" and sample.blind == "none":
+            warnings.append(f"Sample {name} is not blinded: agents see all of it from the start.")
+        elif sample.kind == "data" and sample.blind is None:
+            warnings.append(
+                f"Sample {name} has no blinding rule, so agents see none of its events before "
+                "phase 4b. Say what to hide with --blind."
+            )
+    return warnings
+
+
+def create(
+    config: Config, question: str, base: Path, notify: Notify, until: Phase | None = None
+) -> Analysis:
+    """The analysis' folder. One that exists is gone on with, and its work is never redone."""
+    root = place(config, question, base)
+    preflight(config, root)
+    forecast = [f"warning: {warning}" for warning in blinding_warnings(config)]
+    forecast.append(str(estimate(config, until)))
+    if (root / CONFIG).is_file():
+        with Control(old := Analysis(root)):
+            if goes_on(config, question, root):
+                notify(f"{root} exists, so the analysis goes on from where it stopped.")
+            else:
+                for name in ("views", "resources", *(p.name for p in root.glob("phase*_*"))):
+                    shutil.rmtree(root / name, ignore_errors=True)
+                write_atomic(root / "prompt.md", question)
+            if config != old.config:
+                write_config(root / CONFIG, config)
+    elif not goes_on(config, question, root):
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=root.parent) as temporary:
             new = Path(temporary, "analysis")
@@ -138,25 +198,11 @@ def create(config: Config, question: str, base: Path, notify: Notify) -> Analysi
             write_atomic(new / "prompt.md", question)
             write_config(new / CONFIG, config)
             new.replace(root)
-        return Analysis(root)
-
-    old = Analysis(root)
-    with Control(old):
-        same = old.config.model_dump(include=IDENTITY) == config.model_dump(include=IDENTITY)
-        if same and old.question == question.strip():
-            notify(f"{root} exists, so the analysis goes on from where it stopped.")
-        elif _has_begun(old):
-            raise UsageError(
-                f"{root} holds an analysis with another question or other data. Choose another "
-                "--name or --base-dir, or go on with that one: attobarn analysis resume"
-            )
-        else:
-            for name in ("views", "resources", *(p.name for p in root.glob("phase*_*"))):
-                shutil.rmtree(root / name, ignore_errors=True)
-            write_atomic(root / "prompt.md", question)
-        if config != old.config:
-            write_config(root / CONFIG, config)
-    return Analysis(root)
+    analysis = Analysis(root)
+    if not _has_begun(analysis):
+        for line in forecast:
+            notify(line)
+    return analysis
 
 
 def _has_begun(analysis: Analysis) -> bool:

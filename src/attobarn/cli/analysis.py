@@ -8,6 +8,7 @@ import click
 
 from attobarn.cli import options, running, steering
 from attobarn.cli.handing_on import export, verify
+from attobarn.cli.preview import preview
 from attobarn.cli.report import references, report
 from attobarn.errors import UsageError
 
@@ -31,6 +32,7 @@ def analysis() -> None:
     """
 
 
+analysis.add_command(preview)
 analysis.add_command(running.run)
 analysis.add_command(running.resume)
 analysis.add_command(running.run_all)

@@ -1,0 +1,243 @@
+"""What an analysis would be given and what it would cost, with no model and no folder."""
+
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from attobarn.analysis import scaffold
+from attobarn.analysis.config import Config
+from attobarn.analysis.data import addresses, syntax
+from attobarn.analysis.data.fetch import fetch
+from attobarn.analysis.data.job import ViewReport
+from attobarn.analysis.data.profile import BRIEF_CHARACTERS, Profile, describe
+from attobarn.analysis.data.samples import Sample, Scale
+from attobarn.analysis.data.views import build_views
+from attobarn.analysis.estimate import Estimate, estimate
+from attobarn.analysis.examples import load_example, stage_example
+from attobarn.analysis.phases import TURNS, Phase
+from attobarn.analysis.scaffold import RECORDING, Notify
+from attobarn.analysis.staging import check_samples
+from attobarn.analysis.workspace import check_openness
+from attobarn.errors import UsageError
+from attobarn.models import catalog, connect
+from attobarn.models.settings import resolve
+from attobarn.sandbox import Sandbox
+from attobarn.sandbox.images import build_image, image_path
+
+# Every usual name for a run, a luminosity block or an event has this in it. The profile chooses.
+MAY_IDENTIFY = re.compile("run|lumi|ls|lb|event|evt", re.IGNORECASE)
+NO_TABLE = "no table of events"
+
+
+class SamplePreview(BaseModel):
+    """An observed sample's `events` are those of its blinded view. What is not known is None."""
+
+    kind: Literal["data", "mc", "aux"]
+    description: str
+    files: int
+    events: int | None
+    sum_of_weights: float | None = None
+    scale: float | None = None
+    blinding: str
+    columns: list[str]
+
+
+class Preview(BaseModel):
+    """`profile` is the description of the samples that stands in the agents' briefs."""
+
+    name: str
+    type: str
+    samples: dict[str, SamplePreview]
+    profile: str
+    warnings: list[str]
+    models: dict[str, str]
+    estimate: Estimate
+
+
+def _model_warnings(config: Config, root: Path) -> Iterator[str]:
+    """What a key or another model would cure. A name that can never work is refused."""
+    for spec in sorted(config.all_models):
+        # To connect to a relay is to make its folder.
+        is_relay = spec.startswith("relay:") and spec != "relay:"
+        if is_relay or (config.example and spec == f"replay:{RECORDING}"):
+            continue
+        if spec.partition(":")[0] in ("replay", "relay"):
+            connect(spec, base=root)
+            continue
+        endpoint = resolve(spec, need_key=False)
+        try:
+            resolve(spec)
+        except UsageError as error:
+            yield str(error)
+        listed = catalog.entry(endpoint.provider, endpoint.model)
+        if day := catalog.retired(listed):
+            yield f"{spec} was shut down on {day}. Choose another --model."
+        elif not listed and endpoint.options.input_price is None:
+            yield (
+                f"{spec} is not in litellm's table of models. Check its name with `attobarn "
+                "list-models`, and set input_price and output_price in providers.toml."
+            )
+
+
+@contextmanager
+def _scratch(root: Path) -> Iterator[Path]:
+    """A folder on the disk that the analysis would use, since a view is as large as its sample."""
+    near = next(folder for folder in root.parents if folder.exists())
+    try:
+        folder = tempfile.TemporaryDirectory(prefix=".preview-", dir=near)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write in {near}: {error.strerror}. Give another --base-dir."
+        ) from None
+    with folder as path:
+        yield Path(path)
+
+
+@dataclass
+class _Viewer:
+    """Blinded views that last only until they are described."""
+
+    config: Config
+    scratch: Path
+    notify: Notify
+
+    def sandbox(self, image: str) -> Sandbox:
+        if not image_path(image).exists():
+            self.notify(f"Building the {image} image, once for all analyses.")
+        return Sandbox(build_image(image), engine=self.config.sandbox)
+
+    def get_files(self) -> None:
+        config = self.config
+        if config.example:
+            example = load_example(config.example)
+            prepare = example.prepare if example.downloads or not config.data_dir else None
+            self.notify(f"Getting the files of the example {config.example}.")
+            stage_example(
+                config.example,
+                self.scratch / "resources",
+                data_dir=Path(config.data_dir) if config.data_dir else None,
+                sandbox=self.sandbox(prepare.image) if prepare else None,
+            )
+        for sample in config.samples.values():
+            for path, address in sample.remote(self.scratch).items():
+                self.notify(f"Fetching {addresses.shown(address)}.")
+                fetch(address, self.scratch / path, self.sandbox("fetch"))
+        check_samples(config, self.scratch)
+
+    def view(self, name: str, sample: Sample) -> ViewReport:
+        folder = self.scratch / "views" / name
+        report = build_views(
+            name,
+            sample,
+            sample.resolve(self.scratch),
+            folder,
+            "blinded",
+            # Never the analysis' own, which an example or a settings file may fix.
+            secret=secrets.token_hex(32),
+            base=self.scratch,
+            sandbox=self.sandbox("tools"),
+        )
+        shutil.rmtree(folder, ignore_errors=True)
+        return report
+
+    def events(self, name: str, sample: Sample, report: ViewReport) -> int | None:
+        profile = report.profile
+        if not profile or set(profile.unread.values()) - {NO_TABLE}:
+            return None
+        if not profile.files:
+            return 0 if report.withheld else None
+        if profile.rows and (sample.columns or not profile.whole):
+            # The profile has missed some rows, or perhaps the columns that tell events apart.
+            columns = sample.event_id or self._may_identify(name, sample, report)
+            try:
+                profile = self.view(name, sample.model_copy(update={"columns": columns})).profile
+            except UsageError:
+                return None
+        return _counted(profile, observed=sample.kind == "data") if profile else None
+
+    def _may_identify(self, name: str, sample: Sample, report: ViewReport) -> list[str] | None:
+        """A few columns of every file, among them any that identify an event. None means all."""
+        own = next(iter(report.columns.values()))[:1]
+        if sample.columns:
+            headers = Sample(kind="data", files=sample.files, tree=sample.tree)
+            report = self.view(name, headers)
+        found = {tuple(filter(MAY_IDENTIFY.search, columns)) for columns in report.columns.values()}
+        return [*own, *found.pop()] if len(found) == 1 else None
+
+
+def _counted(profile: Profile, *, observed: bool) -> int | None:
+    """A row with no event number counts as an event."""
+    events = profile.events
+    if not events:
+        return profile.rows if profile.whole else None
+    unnumbered = max(profile.rows - events.rows, 0)
+    if observed or not events.in_several_files:
+        return events.count + unnumbered
+    # Each file of a simulation may number its events from one.
+    one_row_each = events.with_several_rows == events.in_several_files
+    return events.rows + unnumbered if one_row_each and events.most_rows <= profile.files else None
+
+
+def _cuts_on_scaled(sample: Sample) -> bool:
+    """Whether the secret factor decides which events are in the view."""
+    if not (isinstance(sample.blind, Scale) and sample.preselect):
+        return False
+    read = {name.casefold() for name in syntax.columns_used(sample.preselect, sample.define)}
+    return any(name.casefold() in read for name in sample.blind.scale)
+
+
+def preview(
+    config: Config, question: str, base: Path, until: Phase | None, notify: Notify
+) -> Preview:
+    root = scaffold.place(config, question, base)
+    check_openness(config)
+    of_models = list(_model_warnings(config, root))
+    scaffold.preflight(config, root, models=False)
+    warnings = scaffold.blinding_warnings(config)
+    if scaffold.goes_on(config, question, root):
+        warnings.append(f"{root} exists, so a run goes on there. The estimate is for all of it.")
+    samples, profiles = {}, {}
+    with _scratch(root) as scratch:
+        viewer = _Viewer(config, scratch, notify)
+        viewer.get_files()
+        for name, sample in config.samples.items():
+            notify(f"Reading the sample {name}.")
+            report, events = viewer.view(name, sample), None
+            warnings += report.warnings
+            if _cuts_on_scaled(sample):
+                warnings.append(
+                    f"Sample {name}: `preselect:` cuts on a secretly scaled column, so its events "
+                    "and its profile are not shown. Beside the run's, they would tell the factor."
+                )
+            else:
+                events = viewer.events(name, sample, report)
+                if report.profile:
+                    profiles[name] = report.profile
+            samples[name] = SamplePreview(
+                kind=sample.kind,
+                description=sample.description,
+                files=len(sample.resolve(scratch)),
+                events=events,
+                blinding=sample.describe_blinding(),
+                columns=list(report.profile.columns) if report.profile else [],
+            )
+    expected = estimate(config, until)
+    if config.max_cost and expected.cost is None:
+        of_models.append("--max-cost halts the run at the first call whose price is unknown.")
+    return Preview(
+        name=config.name,
+        type=config.type,
+        samples=samples,
+        profile=describe(profiles, BRIEF_CHARACTERS),
+        warnings=[*warnings, *of_models],
+        models={role: config.model_of(role) for role in TURNS},
+        estimate=expected,
+    )
