@@ -38,11 +38,12 @@ class Count(Strict):
 
 
 class Step(Strict):
-    """Jobs that share one piece of work have the same `title`."""
+    """Jobs that share one piece of work have the same `group`."""
 
     id: str
     title: Printable = ""
     phase: str | None = None
+    group: str | None = None
 
 
 class Event(Strict):

@@ -69,10 +69,11 @@ def describe(step: str, *arguments: str) -> Step:
         title = f"{step} review" if step in REVIEWERS else step
         return Step(id=name, title=title, phase=find_phase(arguments[0]).id)
     if step in ("split", "each_file", "merge"):
-        return Step(id=name, title=step.replace("_", " "), phase=arguments[0].partition("-")[0])
+        run, title = arguments[0], step.replace("_", " ")
+        return Step(id=name, title=title, phase=run.partition("-")[0], group=f"{step} {run}")
     if step == "reproduce":
         return Step(id=name, title=step, phase=PHASES[-1].id)
-    titles = {"stage": "example's files", "view": "{} view", "image": "{} image"}
+    titles = {"stage": "example's files", "view": "{} view", "image": "{} image", "fetch": "fetch"}
     return Step(id=name, title=titles[step].format(*arguments) if step in titles else name)
 
 

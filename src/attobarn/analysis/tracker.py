@@ -36,7 +36,7 @@ class Tracker:
         self.halts: dict[str, Event] = {}
         self.spans: dict[str, tuple[float, float]] = {}
         self.last_busy, self.ended = self.began, False
-        self._work: dict[tuple[str | None, str], Work] = {}
+        self._work: dict[str, Work] = {}
         self._journals: dict[Path, tuple[int, Totals]] = {}
         self._read_files()
 
@@ -84,7 +84,7 @@ class Tracker:
         self._read_files()
 
     def _follow(self, event: Event, step: Step) -> None:
-        key = step.phase, step.title
+        key = step.group or step.id
         work = self._work.setdefault(key, Work(step.title, step.phase))
         work.jobs.add(step.id)
         if event.kind == "ended":

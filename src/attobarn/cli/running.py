@@ -112,7 +112,10 @@ def resume(
 
 
 @click.command(
-    "all", hidden=True, add_help_option=False, context_settings={"ignore_unknown_options": True}
+    "all",
+    hidden=True,
+    add_help_option=False,
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
 )
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def run_all(arguments: tuple[str, ...]) -> None:

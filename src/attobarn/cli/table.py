@@ -37,7 +37,7 @@ def _counted(count: Count) -> str:
         return f"turn {count.done} of {count.total}"
     if count.unit == "bytes":
         return "/".join(decimal(size) for size in (count.done, count.total) if size is not None)
-    return f"{count.done}/{count.total} {count.unit}" if count.total else ""
+    return f"{count.done}/{count.total} {count.unit}" if count.total not in (None, 1) else ""
 
 
 def _cell(text: str, style: str = "") -> Text:
@@ -52,13 +52,15 @@ def _progress(work: Work, *, wide: bool) -> RenderableType:
     if work.phase and not count:
         return _cell("running")
     if count is None or count.total in (None, 1):
-        bar, counted = ProgressBar(pulse=True), _counted(count) if count and count.done > 1 else ""
+        bar = ProgressBar(pulse=True)
     else:
-        bar, counted = ProgressBar(count.total, count.done), _counted(count)
-    row = Table.grid(padding=(0, 1), expand=True)
-    row.add_column(width=12 if wide else 6)
+        bar = ProgressBar(count.total, count.done)
+    counted = _counted(count) if count else ""
+    row = Table.grid(expand=True)
+    row.add_column(width=12 if wide else 5)
+    row.add_column(width=1)
     row.add_column(ratio=1)
-    row.add_row(bar, _cell(f"{counted} {work.doing}"))
+    row.add_row(bar, "", _cell(f"{counted} {work.doing}"))
     return row
 
 
@@ -77,12 +79,13 @@ def _standing(phase: PhaseStatus, *, busy: bool, ended: bool) -> Text:
 
 def frame(tracker: Tracker, width: int) -> Group:
     now, wide, under_way = time.monotonic(), width >= WIDE, tracker.under_way
-    table = Table.grid(padding=(0, 1), expand=True)
-    table.width = min(width, MAX_WIDTH)
-    table.add_column(width=min(23, width // 2 - 3))
-    table.add_column(ratio=1)
-    table.add_column(justify="right", no_wrap=True, min_width=5)
-    table.add_column(justify="right", no_wrap=True)
+    # Fixed widths keep the columns still while steps come and go.
+    names, clock, cost = min(23, width // 2 - 2), 9 if wide else 7, 10 if wide else 0
+    table = Table.grid()
+    table.add_column(width=names)
+    table.add_column(width=max(min(width - 1, MAX_WIDTH) - names - clock - cost, 1))
+    table.add_column(width=clock, justify="right")
+    table.add_column(width=cost, justify="right")
 
     def add_steps(phase: str | None, indent: str) -> None:
         for work in under_way[:MAX_STEPS]:
@@ -98,7 +101,7 @@ def frame(tracker: Tracker, width: int) -> Group:
             Text(f"{phase.id:<2} {phase.name}", no_wrap=True, overflow="ellipsis"),
             _standing(phase, busy=busy, ended=tracker.ended),
             _clock(span[1] - span[0]) if span else "",
-            dollars(spent) if wide and spent.known_cost else "",
+            dollars(spent) if wide and spent.cost else "",
         )
         add_steps(phase.id, "   ")
     below = [_said(event) for event in tracker.notices.values()]
