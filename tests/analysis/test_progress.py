@@ -181,7 +181,7 @@ def test_whole_events_are_read_once_however_they_arrive(tmp_path_factory, messag
         ("--config example=higgs name=h --until phase2 -c 2", True),
         ("--config example=higgs -n", False),
         ("--profile profiles/slurm", False),
-        ("--until", False),
+        ("--until nowhere", False),
         ("prepare", False),
     ],
 )

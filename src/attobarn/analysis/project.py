@@ -8,6 +8,7 @@ from typing import Any
 from attobarn.analysis import supply
 from attobarn.analysis.controller import control
 from attobarn.analysis.folder import CONFIG, Analysis
+from attobarn.analysis.phases import PHASES
 from attobarn.analysis.plan import locate
 from attobarn.analysis.profiles import find_profile
 from attobarn.analysis.status import Status
@@ -23,8 +24,8 @@ def plain_run(arguments: Sequence[str]) -> argparse.Namespace | None:
     """The options, if all that they ask of Snakemake is to run the analysis on this machine."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--config", "-C", nargs="*", default=[])
-    parser.add_argument("--until", "-U", nargs="+")
-    parser.add_argument("--cores", "-c")
+    parser.add_argument("--until", "-U", nargs="+", choices=[f"phase{p.id}" for p in PHASES])
+    parser.add_argument("--cores", "-c", type=int)
     try:
         known, others = parser.parse_known_args(arguments)
     except argparse.ArgumentError:
