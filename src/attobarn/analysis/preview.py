@@ -1,16 +1,16 @@
 """What an analysis would be given and what it would cost, with no model and no folder."""
 
-import re
+import json
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from attobarn.analysis import scaffold
 from attobarn.analysis.config import Config
@@ -29,11 +29,10 @@ from attobarn.analysis.workspace import check_openness
 from attobarn.errors import UsageError
 from attobarn.models import catalog, connect
 from attobarn.models.settings import resolve
-from attobarn.sandbox import Sandbox
+from attobarn.resources import PACKAGE
+from attobarn.sandbox import ROOT, Mount, Sandbox
 from attobarn.sandbox.images import build_image, image_path
 
-# Every usual name for a run, a luminosity block or an event has this in it. The profile chooses.
-MAY_IDENTIFY = re.compile("run|lumi|ls|lb|event|evt", re.IGNORECASE)
 NO_TABLE = "no table of events"
 
 
@@ -156,21 +155,35 @@ class _Viewer:
             return 0 if report.withheld else None
         if profile.rows and (sample.columns or not profile.whole):
             # The profile has missed some rows, or perhaps the columns that tell events apart.
-            columns = sample.event_id or self._may_identify(name, sample, report)
-            try:
-                profile = self.view(name, sample.model_copy(update={"columns": columns})).profile
-            except UsageError:
+            if (ids := sample.event_id or self._id_columns(sample)) is None:
                 return None
+            if not (profile.whole and set(ids) <= set(profile.columns)):
+                narrow = sample.model_copy(update={"columns": ids or list(profile.columns)[:1]})
+                try:
+                    profile = self.view(name, narrow).profile
+                except UsageError:
+                    return None
         return _counted(profile, observed=sample.kind == "data") if profile else None
 
-    def _may_identify(self, name: str, sample: Sample, report: ViewReport) -> list[str] | None:
-        """A few columns of every file, among them any that identify an event. None means all."""
-        own = next(iter(report.columns.values()))[:1]
-        if sample.columns:
-            headers = Sample(kind="data", files=sample.files, tree=sample.tree)
-            report = self.view(name, headers)
-        found = {tuple(filter(MAY_IDENTIFY.search, columns)) for columns in report.columns.values()}
-        return [*own, *found.pop()] if len(found) == 1 else None
+    def _id_columns(self, sample: Sample) -> list[str] | None:
+        """The columns that identify an event in the sample's own files, if those agree on them."""
+        files = sample.resolve(self.scratch)
+        folders = {path.parent: f"in/{number}" for number, path in enumerate(files.values())}
+        sources = {file: f"{folders[path.parent]}/{path.name}" for file, path in files.items()}
+        mounts = [Mount(folder, f"{ROOT}/{inside}") for folder, inside in folders.items()]
+        outcome, output = replace(
+            self.sandbox("tools"),
+            mounts=[Mount(PACKAGE, f"{ROOT}/lib/attobarn"), *mounts],
+            env={"PYTHONPATH": f"{ROOT}/lib"},
+        ).capture(
+            f"python -P -m attobarn.analysis.data.id_columns {ROOT}/",
+            stdin=json.dumps([sources, sample.tree]).encode(),
+            timeout=self.config.command_timeout,
+        )
+        if outcome.status or outcome.timed_out:
+            return None
+        found = TypeAdapter(list[list[str]]).validate_json(output.splitlines()[-1])
+        return found[0] if len({frozenset(map(str.casefold, ids)) for ids in found}) == 1 else None
 
 
 def _counted(profile: Profile, *, observed: bool) -> int | None:
