@@ -80,6 +80,3 @@ def test_shortening(tmp_path_factory, data, limit):
         head, count, tail = re.split(r"\n\[\.\.\. (\d+) characters cut \.\.\.\]\n", short)
         assert text.startswith(head) and text.endswith(tail)
         assert len(head) + int(count) + len(tail) == len(text)
-
-
-JPEG = bytes.fromhex("ffd8 ffe0 0004 0000 ffc0 000b 08 0003 0005 01 011100 ffd9")

@@ -65,11 +65,14 @@ def shrunk(data: bytes, side: int = MAX_SIDE) -> bytes:
     with _opened(data) as image:
         if max(image.size) <= side and len(data) <= most:
             return data
-        white = Image.new("RGBA", image.size, "white")
-        small = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+        # A palette's indices cannot be averaged.
+        small = image if image.mode in ("RGB", "L") else image.convert("RGBA")
+        small.thumbnail((side, side))
+        white = Image.new("RGBA", small.size, "white")
+        small = Image.alpha_composite(white, small.convert("RGBA")).convert("RGB")
     side = min(side, max(small.size))
     while True:
-        small.thumbnail((side, side), Image.Resampling.LANCZOS)
+        small.thumbnail((side, side))
         for kind in ("PNG", "JPEG"):
             small.save(file := io.BytesIO(), kind, quality=85)
             if file.tell() <= most:

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import json
+import logging
 import os
 import weakref
 from collections.abc import Iterable, Iterator, Sized
@@ -53,6 +54,7 @@ def _litellm() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its failures are raised as well.
     return litellm
 
 
