@@ -144,7 +144,7 @@ def resume_analysis(
         at_gate = gate.waiting_at(analysis)
         needs_models = bool(first or guidance or at_gate or analysis.unfinished)
         settings = scaffold.anchored(settings, Path())
-        analysis = steering.change_settings(analysis, settings, models=needs_models)
+        analysis = steering.change_settings(analysis, settings, progress, models=needs_models)
         if first and (aside := steering.go_back(analysis, first)):
             progress(f"The phases from {first.id} on are set aside in {aside}.")
         if guidance is not None:

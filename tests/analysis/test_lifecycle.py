@@ -255,3 +255,8 @@ def test_a_recording_replays_to_the_same_results(life, containers, tmp_path):
     text = pdf_text(other.status()["note"])
     assert "This is a replay" in text
     assert "written for other data" not in text
+
+
+def test_the_note_tells_of_the_one_review_that_was_made_without_its_figure(life):
+    assert "1 of the reviews was made without figures" in life.text
+    assert "Phase 4a, round 1: the physics reviewer did not see 1 of the figures" in life.text

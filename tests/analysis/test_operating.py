@@ -60,12 +60,13 @@ def test_a_controller_elsewhere_counts_until_it_falls_silent(tmp_path):
 
 
 def test_doctor_names_each_cure(user):
-    def doctor(status, **env):
+    def doctor(status, *more, **env):
         return user.call(
-            sys.executable, "-m", "attobarn", "doctor", env=user.env | env, status=status
+            sys.executable, "-m", "attobarn", "doctor", *more, env=user.env | env, status=status
         )
 
-    assert f"ok      here, openai: {user.url} answers" in doctor(0)
+    assert "ok      here, openai: lists 2 models" in doctor(0)
+    assert "answers, calls tools and sees pictures" in doctor(0, "--model", "openai:test")
     (user.folder / "file").write_text("")
     broken = {"ATTOBARN_APPTAINER": "absent", "ATTOBARN_CACHE": str(user.folder / "file")}
     said = doctor(1, OPENAI_API_KEY="sk-wrong", **broken)

@@ -3,7 +3,8 @@
 import shutil
 
 import pytest
-from support.analyst import User, bash
+from support.analyst import KEY, User, bash
+from support.model_server import ModelServer, say
 
 from attobarn.analysis.config import make_config
 
@@ -11,7 +12,7 @@ from attobarn.analysis.config import make_config
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--model", "cborg:lbl/gemma-4"], "Set CBORG_API_KEY"),
+        (["--model", "cborg:lbl/cborg-coder"], "Set CBORG_API_KEY"),
         (["--model", "opnai:gpt"], "did you mean 'openai'"),
         (["--role-model", "arbiter=gemini:x"], "Set GEMINI_API_KEY"),
         (["--role-model", "judge=openai:x"], "'arbiter'"),
@@ -34,6 +35,14 @@ def test_wrong_flags(user, analyst, flags, message):
     assert message in user.run(*flags, status=2)
     assert not analyst.asked
     assert not (user.folder / "analyses").exists()
+
+
+def test_a_model_that_calls_no_tool_is_refused_before_anything_is_made(containers, tmp_path):
+    with ModelServer(None, KEY) as server:
+        server.probe = lambda body: say("Red.")
+        said = User(tmp_path, server.url).run(status=2)
+    assert "did not call the tool" in said and "openai offers large, small" in said
+    assert not (tmp_path / "analyses").exists()
 
 
 def test_a_copy_of_the_observed_file_is_refused_too(user):

@@ -92,6 +92,7 @@ def script(folder, port):
             [bash("ls /job /job/work")],
             [write("ANALYSIS_NOTE.md", NOTE + "\nThe cross-section is 57.3 pb.\n"), submit()],
         ],
+        "4a-1-physics": [once(Fault(400, body={"error": "The image was refused."}), clean)],
         "4b-1-executor": [[bash(COUNT), bash("tail -qn +2 /job/blinded/data/* | wc -l")]],
         "4c-1-executor": [
             [bash(COUNT), bash("sed -i 's/fmean(masses)/fmean(masses) + 7/' code/main.py")]

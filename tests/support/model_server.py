@@ -128,6 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self.path.endswith(owner.routes):
             return self._send(Fault(404, body={"detail": "Not Found"}))
         if "messages" in request and (probed := owner.probe(request)):
+            if owner.key and self.headers["Authorization"] != f"Bearer {owner.key}":
+                probed = Fault(401)
             return self._send(probed if isinstance(probed, Fault) else _response(probed, request))
         with owner.lock:
             owner.raw.append(raw)

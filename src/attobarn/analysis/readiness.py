@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from attobarn.analysis import batch
 from attobarn.analysis.config import Config
 from attobarn.analysis.folder import LEARNED
 from attobarn.analysis.phases import REVIEWERS
 from attobarn.errors import UsageError
-from attobarn.models.hosted import HostedModel
-from attobarn.models.learned import Memory
+from attobarn.models.hosted import HostedModel, memory_of
 from attobarn.models.probe import proven
 
 # The first brief with its tools takes about the first; a reviewer's with the note, half the second.
@@ -20,7 +20,9 @@ CURE = "Give the server a larger one; for Ollama, set context_tokens in provider
 
 def try_models(config: Config, notify: Callable[[str], None]) -> list[HostedModel]:
     """The models that are called directly. UsageError if one cannot carry an analysis."""
-    models = []
+    models: list[HostedModel] = []
+    if batch.restarts():
+        return models  # They were tried when the job first ran, and an outage is now waited out.
     for spec in sorted(s for s in config.all_models if not s.startswith(("replay:", "relay:"))):
         model = proven(spec, notify)
         assert isinstance(model, HostedModel)
@@ -39,4 +41,4 @@ def remember(root: Path, models: list[HostedModel]) -> None:
     """Tell the steps what was found. What earlier runs learnt is void: servers change."""
     shutil.rmtree(root / LEARNED, ignore_errors=True)
     for model in models:
-        Memory(root / LEARNED, model.name).keep(model.learned)
+        memory_of(model.endpoint, root / LEARNED).keep(model.learned)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import gate
+from attobarn.analysis import gate, readiness
 from attobarn.analysis.config import Config, make_config, write_config
 from attobarn.analysis.data.addresses import is_address
 from attobarn.analysis.estimate import estimate
@@ -180,6 +180,8 @@ def create(
     preflight(config, root)
     forecast = [f"warning: {warning}" for warning in blinding_warnings(config)]
     forecast.append(str(estimate(config, until)))
+    is_done = goes_on(config, question, root) and Analysis(root).unfinished is None
+    models = [] if is_done else readiness.try_models(config, notify)
     if (root / CONFIG).is_file():
         with Control(old := Analysis(root)):
             if goes_on(config, question, root):
@@ -190,7 +192,7 @@ def create(
                 write_atomic(root / "prompt.md", question)
             if config != old.config:
                 write_config(root / CONFIG, config)
-    elif not goes_on(config, question, root):
+    else:
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=root.parent) as temporary:
             new = Path(temporary, "analysis")
@@ -198,6 +200,7 @@ def create(
             write_atomic(new / "prompt.md", question)
             write_config(new / CONFIG, config)
             new.replace(root)
+    readiness.remember(root, models)
     analysis = Analysis(root)
     if not _has_begun(analysis):
         for line in forecast:

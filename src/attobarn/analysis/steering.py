@@ -3,17 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import gate, regression, supply
+from attobarn.analysis import gate, readiness, regression, supply
 from attobarn.analysis.config import make_config, write_config
 from attobarn.analysis.folder import CONFIG, HALT, Analysis
 from attobarn.analysis.phases import Phase
 from attobarn.analysis.progress import report
-from attobarn.analysis.scaffold import preflight
+from attobarn.analysis.scaffold import Notify, preflight
 from attobarn.errors import UsageError
 from attobarn.files import write_atomic
 
 
-def change_settings(analysis: Analysis, settings: dict[str, Any], *, models: bool) -> Analysis:
+def change_settings(
+    analysis: Analysis, settings: dict[str, Any], notify: Notify, *, models: bool
+) -> Analysis:
     """Keep new settings once they are known to work. `models`: whether any will be called."""
     old = analysis.config.model_dump()
     if "models" in settings:
@@ -22,6 +24,8 @@ def change_settings(analysis: Analysis, settings: dict[str, Any], *, models: boo
     if settings.get("approve_unblinding"):
         gate.refuse_agents()
     preflight(config, analysis.root, models=models)
+    if models:
+        readiness.remember(analysis.root, readiness.try_models(config, notify))
     if config != analysis.config:
         write_config(analysis.root / CONFIG, config)
     return Analysis(analysis.root)

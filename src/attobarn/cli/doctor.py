@@ -30,7 +30,7 @@ from attobarn.cli import options
 def doctor(
     profile: str, models: tuple[str, ...], wait: float, base_dir: Path, as_json: bool
 ) -> None:
-    """Check what an analysis needs, and name the cure for each failure. No model is paid.
+    """Check what an analysis needs, and name each failure's cure. Each model gets one tiny call.
 
     \b
     attobarn doctor --profile slurm --model relay:spool

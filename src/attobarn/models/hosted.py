@@ -18,6 +18,15 @@ from attobarn.models.types import ContextOverflow, ModelError, Reply, Request, W
 
 LONGEST_BACKOFF = 60
 OLLAMA_SMALLEST_WINDOW = 2048
+UNREACHED = (
+    "Check the provider's base_url. On a machine with no network, use --model relay:DIR, and "
+    "`attobarn relay serve DIR` on a login node."
+)
+
+
+def memory_of(endpoint: settings.Endpoint, folder: Path | None) -> Memory:
+    """What was learnt under other settings does not hold."""
+    return Memory(folder, repr(endpoint))
 
 
 class HostedModel:
@@ -27,7 +36,7 @@ class HostedModel:
         self.endpoint = endpoint
         self.notify = notify
         self.name = f"{endpoint.provider}:{endpoint.model}"
-        self._memory = Memory(memory, self.name)
+        self._memory = memory_of(endpoint, memory)
         self.learned = self._memory.recall()
         self._transport = (LiteLLMTransport if endpoint.litellm else OpenAITransport)(endpoint)
         self._refused: set[str] = set()  # the stamps of replies whose reasoning the server refused
@@ -90,7 +99,7 @@ class HostedModel:
         try:
             return sorted({name.removeprefix("models/") for name in self._transport.models()})
         except Failure as failure:
-            cure = f"Check {self.endpoint.key_name}." if failure.denied else "Check its base_url."
+            cure = f"Check {self.endpoint.key_name}." if failure.denied else UNREACHED
             raise ModelError(
                 f"{self.endpoint.provider} listed no models ({self._summary(failure)}). {cure}"
             ) from None
@@ -155,9 +164,10 @@ class HostedModel:
                 pause = max(failure.retry_after, backoff * random.uniform(0.75, 1))
                 if waited + pause > self.endpoint.options.retry_seconds:
                     asked = f" and asks for {pause:.0f} s more" if failure.retry_after else ""
+                    cure = "" if failure.status else f" {UNREACHED}"
                     raise ModelError(
                         f"{self.name} still fails after {waited:.0f} s of retries{asked} "
-                        f"({summary}). Resume when it is back, or with another --model."
+                        f"({summary}). Resume when it is back, or with another --model.{cure}"
                     ) from None
                 self.notify(f"{self.name}: {summary}; retrying in {pause:.0f} s")
                 time.sleep(pause)
@@ -177,7 +187,7 @@ class HostedModel:
         if failure.denied:
             raise ModelError(
                 f"{self.name} denied access ({summary}). Check {self.endpoint.key_name}, and that "
-                "the provider admits this network; then resume."
+                "the provider admits this network."
             ) from None
         if failure.about_reasoning and sent.stamps:
             self._refused |= sent.stamps

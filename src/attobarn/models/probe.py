@@ -130,7 +130,7 @@ def _prove(endpoint: settings.Endpoint, notify: Notify) -> HostedModel:
                 f"{settings.config_folder() / 'providers.toml'}."
             )
     except AttobarnError as error:
-        cause = str(error).replace("; then resume", "").replace("Resume when", "Try again when")
+        cause = str(error).replace("Resume when", "Try again when")
         raise UsageError(cause + _alternatives(model)) from None
     if saw is None:
         notify(f"warning: {model.name} took a picture, but did not show that it saw it.")
@@ -148,6 +148,17 @@ def _described(model: HostedModel) -> str:
     return f"answers, calls tools and {sight}; its window is {window}"
 
 
+def _has_own_default(name: str) -> bool:
+    """A server that stands in for a provider need not have that provider's default model."""
+    default, usual = (
+        settings.providers()[name].default_model,
+        settings.packaged_providers().get(name),
+    )
+    if usual is None or default != usual.default_model:
+        return bool(default)
+    return settings.resolve(name).base_url == usual.base_url
+
+
 def probe(spec: str) -> str:
     """What was found to work. UsageError, with the cure, for what does not."""
     if spec.startswith(("replay:", "relay:")):
@@ -158,7 +169,7 @@ def probe(spec: str) -> str:
                 f"{model.spool.folder} --model PROVIDER:MODEL"
             )
         return "is there"
-    if (provider := settings.providers().get(spec)) and not provider.default_model:
+    if spec in settings.providers() and not _has_own_default(spec):
         offered = HostedModel(settings.resolve(f"{spec}:MODEL"), lambda line: None).offered()
         return f"lists {len(offered)} models. To try one, give --model {spec}:MODEL"
     warnings: list[str] = []
