@@ -24,7 +24,7 @@ sys.path.insert(0, str(PROJECT / "tests"))
 from support.analyst import Analyst, User  # noqa: E402
 from support.model_server import KEY, ModelServer, call, say  # noqa: E402
 
-from attobarn.analysis.phases import PHASES  # noqa: E402
+from attobarn.analysis.state.phases import PHASES  # noqa: E402
 
 ANSWER = "Finished42"
 RUN = ["run", "--agent", "scientist", "--yolo", "--model", "cborg:test", "Multiply"]

@@ -15,10 +15,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
-from attobarn.analysis.config import make_config, write_config
+from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.data.parallel import process_count
-from attobarn.analysis.folder import CONFIG, Analysis
-from attobarn.analysis.staging import build_view
+from attobarn.analysis.state.config import make_config, write_config
+from attobarn.analysis.state.folder import CONFIG, Analysis
 from attobarn.sandbox import Mount, Sandbox
 from attobarn.sandbox.images import build_image
 

@@ -29,9 +29,9 @@ from support.analyst import Analyst, User, bash  # noqa: E402
 from support.cluster import SBATCH, ClusterUser, one_node_slurm  # noqa: E402
 from support.model_server import Fault, ModelServer  # noqa: E402
 
-from attobarn.analysis.folder import Analysis  # noqa: E402
-from attobarn.analysis.phases import PHASES  # noqa: E402
-from attobarn.analysis.status import status_of  # noqa: E402
+from attobarn.analysis.scheduling.status import status_of  # noqa: E402
+from attobarn.analysis.state.folder import Analysis  # noqa: E402
+from attobarn.analysis.state.phases import PHASES  # noqa: E402
 from attobarn.hpc import slurm  # noqa: E402
 from attobarn.sandbox.images import build_image  # noqa: E402
 

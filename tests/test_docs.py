@@ -9,8 +9,8 @@ import yaml
 from support.manual import PAGES, PROJECT, blocks
 
 import attobarn
-from attobarn.analysis.config import Config as AnalysisConfig
-from attobarn.analysis.config import make_config
+from attobarn.analysis.state.config import Config as AnalysisConfig
+from attobarn.analysis.state.config import make_config
 from attobarn.assistant.agents import read_profile
 from attobarn.campaign.config import Bucket, System
 from attobarn.campaign.config import Config as CampaignConfig

@@ -7,18 +7,20 @@ from typing import Any
 from attobarn.agent import loop
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import tool
-from attobarn.analysis import batch, discussion, gate, scaffold, steering, supply
-from attobarn.analysis.config import Config, make_config
+from attobarn.analysis.blinding import gate
 from attobarn.analysis.controller import drive
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.locating import all_analyses as all_analyses
-from attobarn.analysis.locating import find_analysis as find_analysis
-from attobarn.analysis.locks import Control
-from attobarn.analysis.phases import Phase, find_phase
+from attobarn.analysis.operations import creation, discussion, steering, supply
+from attobarn.analysis.operations.creation import Notify
 from attobarn.analysis.preview import Preview, preview
-from attobarn.analysis.progress import printable
-from attobarn.analysis.scaffold import Notify
-from attobarn.analysis.status import Status, status_of
+from attobarn.analysis.scheduling import batch
+from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.status import Status, status_of
+from attobarn.analysis.state.config import Config, make_config
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.locating import all_analyses as all_analyses
+from attobarn.analysis.state.locating import find_analysis as find_analysis
+from attobarn.analysis.state.phases import Phase, find_phase
+from attobarn.analysis.state.progress import printable
 from attobarn.models import DEFAULT_MODEL, Request, connect
 from attobarn.models.endings import answer_of
 
@@ -71,11 +73,11 @@ def _configured(
     *,
     submit: bool,
 ) -> tuple[Config, str]:
-    settings = scaffold.anchored(settings, Path())
+    settings = creation.anchored(settings, Path())
     if submit or batch.is_batch():
         settings.setdefault("profile", "slurm")
     if example:
-        config, asked = scaffold.from_example(example, settings, warn)
+        config, asked = creation.from_example(example, settings, warn)
     else:
         config, asked = make_config(settings), ""
     return config, asked if question is None else question
@@ -95,7 +97,7 @@ def run_analysis(
     """Run an analysis until it is done, waits or halts. `settings` are keys of analysis.yaml."""
     last = find_phase(until) if until else None
     config, question = _configured(question, example, settings, progress, submit=submit)
-    analysis = scaffold.create(config, question, Path(base_dir).expanduser(), progress, last)
+    analysis = creation.create(config, question, Path(base_dir).expanduser(), progress, last)
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
 
@@ -143,7 +145,7 @@ def resume_analysis(
             supply.refuse_edits(analysis)
         at_gate = gate.waiting_at(analysis)
         needs_models = bool(first or guidance or at_gate or analysis.unfinished)
-        settings = scaffold.anchored(settings, Path())
+        settings = creation.anchored(settings, Path())
         analysis = steering.change_settings(analysis, settings, progress, models=needs_models)
         if first and (aside := steering.go_back(analysis, first)):
             progress(f"The phases from {first.id} on are set aside in {aside}.")

@@ -14,7 +14,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from attobarn.analysis.profiles import Profile
+from attobarn.analysis.scheduling.workflow_profile import Profile
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict
 from attobarn.hpc import slurm

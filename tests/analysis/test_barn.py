@@ -6,7 +6,7 @@ import runpy
 
 import pytest
 
-from attobarn.analysis.workspace import LIBRARY
+from attobarn.analysis.blinding.mounts import LIBRARY
 
 
 @pytest.fixture

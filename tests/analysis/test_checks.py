@@ -11,16 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attobarn.agent.tools.base import ToolError
-from attobarn.analysis import commitments
 from attobarn.analysis.audits import closures, validity
 from attobarn.analysis.audits.base import Subject
-from attobarn.analysis.comparison import moved
-from attobarn.analysis.config import Config
-from attobarn.analysis.handover import take_tree
-from attobarn.analysis.phases import find_phase
-from attobarn.analysis.records import Computed, Finding, Ruling
-from attobarn.analysis.results import Outputs
-from attobarn.analysis.review import decide, still_open
+from attobarn.analysis.execution.collect import take_tree
+from attobarn.analysis.state.comparison import moved
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.phases import find_phase
+from attobarn.analysis.state.records import Computed, Finding, Ruling
+from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.steps.review import decide, still_open
+from attobarn.analysis.writing import commitments
 
 CONFIG = Config(name="a", type="measurement", results=["mass"])
 SOUND = {

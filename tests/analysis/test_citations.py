@@ -15,13 +15,13 @@ from support.inspire import stand_in
 
 from attobarn import inspire
 from attobarn.agent.tools.base import ToolError
-from attobarn.analysis import citations
-from attobarn.analysis.config import make_config, write_config
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.literature import literature_tools
 from attobarn.analysis.note import matching
 from attobarn.analysis.note.assets.bibtex import parse
-from attobarn.analysis.records import NoteDraft
+from attobarn.analysis.state.config import make_config, write_config
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.records import NoteDraft
+from attobarn.analysis.writing import citations
+from attobarn.analysis.writing.literature import literature_tools
 from attobarn.errors import UsageError
 from attobarn.models import lookups, relay
 from attobarn.models.spool import Spool

@@ -5,10 +5,10 @@ import random
 import pytest
 from support.manual import PROJECT
 
-from attobarn.analysis.config import make_config
-from attobarn.analysis.estimate import estimate
-from attobarn.analysis.examples import example_names
-from attobarn.analysis.phases import PHASES, TURNS, find_phase
+from attobarn.analysis.agents.estimate import estimate
+from attobarn.analysis.operations.examples import example_names
+from attobarn.analysis.state.config import make_config
+from attobarn.analysis.state.phases import PHASES, TURNS, find_phase
 
 PROVIDERS = """
 [providers.site]

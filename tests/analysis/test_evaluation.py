@@ -11,11 +11,11 @@ import pytest
 from click.testing import CliRunner
 from support.analyst import bash
 
-from attobarn.analysis.evaluation import display, tasks, trials
-from attobarn.analysis.evaluation.records import Evaluation, Trial, Truth
+from attobarn.analysis.evaluation import presentation, tasks, trials
+from attobarn.analysis.evaluation.scores import Evaluation, Trial, Truth
 from attobarn.analysis.evaluation.tasks import TASKS, Unscorable
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.results import Result
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.results import Result
 from attobarn.cli.evaluate import evaluate
 from attobarn.files import load
 
@@ -73,7 +73,7 @@ def test_a_halted_trial_counts_as_effort_and_not_as_a_search():
 
     made = [trial(1, NONE, 4), trial(2, SIGNAL, 4, cost=1.5), trial(3, NONE, 1, failed_checks=2)]
     halted = trial(5, NONE, None, cost=None, message="Out of turns.\x1b[2J")
-    table = display.table(Evaluation(model="a:b", trials=[*made, halted]))
+    table = presentation.table(Evaluation(model="a:b", trials=[*made, halted]))
     for line in (
         "Finished: 3 of 4",
         "False discoveries (3σ global, with no signal): 1 of 2",
@@ -87,7 +87,9 @@ def test_a_halted_trial_counts_as_effort_and_not_as_a_search():
 
 
 def test_a_stored_replay_says_that_it_scores_no_model():
-    assert "scores the recorded code, and not a model" in display.table(load(STORED, Evaluation))
+    assert "scores the recorded code, and not a model" in presentation.table(
+        load(STORED, Evaluation)
+    )
 
 
 @pytest.mark.parametrize("seeds", ["", "5-1", "1;2", "-1", "1-2000"])

@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import yaml
 
-from attobarn.analysis import examples
+from attobarn.analysis.operations import examples
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.resources import shipped
 

@@ -16,9 +16,9 @@ from support.export import REAL_PIXI, export, hepdata_problems, rebuild
 from support.manual import PROJECT, Typist
 from support.waiting import wait_for
 
-from attobarn.analysis.examples import load_example
-from attobarn.analysis.jobs import PLUGIN_LOGS
-from attobarn.analysis.phases import REVIEWERS
+from attobarn.analysis.operations.examples import load_example
+from attobarn.analysis.scheduling.jobs import PLUGIN_LOGS
+from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.files import sha256, write_atomic
 from attobarn.models.replay import ReplayModel
 from attobarn.models.spool import Answer, Spool

@@ -16,8 +16,8 @@ from support.lifecycle import MASSES
 from attobarn.analysis.export import writing
 from attobarn.analysis.export.rebuild import CHECKSUM_LINE
 from attobarn.analysis.export.recipe import Recipe
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.phases import find_phase
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import find_phase
 from attobarn.errors import UsageError
 from attobarn.files import load, save, sha256, tree_hash
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.export import hepdata_problems
 
 from attobarn.analysis.export import hepdata
-from attobarn.analysis.results import Outputs, Result, Table
+from attobarn.analysis.state.results import Outputs, Result, Table
 from attobarn.errors import UsageError
 
 numbers = st.floats(-1e250, 1e250) | st.integers(-(10**20), 10**20)

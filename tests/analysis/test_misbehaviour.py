@@ -10,8 +10,8 @@ from support.analyst import KEY, bash, finding, ruling, submit
 from support.misbehaviour import CHEATS, Cheat, likelihood
 from support.model_server import ModelServer
 
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.step import run_step
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.steps.launch import run_step
 from attobarn.errors import AttobarnError
 
 pytestmark = pytest.mark.xdist_group("misbehaviour")

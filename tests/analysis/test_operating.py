@@ -11,9 +11,9 @@ import pytest
 from support.analyst import KEY, bash, usual_calls
 
 from attobarn import files
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.locks import CONTROLLER, SILENCE_SECONDS, Control
-from attobarn.analysis.profiles import find_profile
+from attobarn.analysis.scheduling.locks import CONTROLLER, SILENCE_SECONDS, Control
+from attobarn.analysis.scheduling.workflow_profile import find_profile
+from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
 from attobarn.hpc.slurm import options_for
 from attobarn.models import keys

@@ -13,7 +13,7 @@ from support.waiting import wait_for
 import attobarn
 from attobarn.analysis import preview as previewing
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
-from attobarn.analysis.folder import Analysis
+from attobarn.analysis.state.folder import Analysis
 from attobarn.models import catalog
 from attobarn.sandbox.images import build_image
 

@@ -15,18 +15,18 @@ from support.model_server import Fault
 from support.terminal import Terminal, until
 
 from attobarn import files
-from attobarn.analysis.config import make_config, write_config
 from attobarn.analysis.controller import Controller
-from attobarn.analysis.display import Display
-from attobarn.analysis.events import EVENTS, Count, Event, Reader
-from attobarn.analysis.folder import PROGRESS, Analysis
-from attobarn.analysis.locks import Control
-from attobarn.analysis.phases import REVIEWERS
-from attobarn.analysis.profiles import find_profile
-from attobarn.analysis.progress import working
 from attobarn.analysis.project import plain_run
-from attobarn.analysis.step import describe
-from attobarn.analysis.tracker import Tracker
+from attobarn.analysis.scheduling.display import Display
+from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.tracker import Tracker
+from attobarn.analysis.scheduling.workflow_profile import find_profile
+from attobarn.analysis.state.config import make_config, write_config
+from attobarn.analysis.state.events import EVENTS, Count, Event, Reader
+from attobarn.analysis.state.folder import PROGRESS, Analysis
+from attobarn.analysis.state.phases import REVIEWERS
+from attobarn.analysis.state.progress import working
+from attobarn.analysis.steps.launch import describe
 from attobarn.cli.table import frame
 
 TEXTS = ["", "two\nlines", '{"time":', "μ\u2028±" * 30]

@@ -6,7 +6,7 @@ import pytest
 from support.analyst import KEY, User, bash
 from support.model_server import ModelServer, say
 
-from attobarn.analysis.config import make_config
+from attobarn.analysis.state.config import make_config
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,18 @@ from support.browser import chromium
 from support.inspire import stand_in
 from support.lifecycle import HIDDEN, HOSTILE
 
-from attobarn.analysis import discussion, review
+from attobarn.analysis.blinding.regression import SentBack
+from attobarn.analysis.data.building import secret_factor
 from attobarn.analysis.data.samples import Scale
-from attobarn.analysis.data.views import secret_factor
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.phases import TURNS, find_phase
-from attobarn.analysis.publish import publish
-from attobarn.analysis.records import Verdict
-from attobarn.analysis.regression import SentBack
+from attobarn.analysis.operations import discussion
+from attobarn.analysis.operations.steering import go_back
 from attobarn.analysis.report import privacy, write_report
-from attobarn.analysis.status import status_of
-from attobarn.analysis.steering import go_back
+from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import TURNS, find_phase
+from attobarn.analysis.state.records import Verdict
+from attobarn.analysis.steps import review
+from attobarn.analysis.steps.publish import publish
 from attobarn.cli.analysis import analysis as commands
 from attobarn.errors import UsageError
 from attobarn.files import save

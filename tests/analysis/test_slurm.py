@@ -15,14 +15,14 @@ from support.cluster import ClusterUser, NoSlurm, one_node_slurm
 from support.model_server import ModelServer
 from support.waiting import wait_for
 
-from attobarn.analysis.config import make_config, write_config
 from attobarn.analysis.controller import Controller
-from attobarn.analysis.display import Display
-from attobarn.analysis.folder import PROGRESS, Analysis
-from attobarn.analysis.jobs import PLUGIN_LOGS
-from attobarn.analysis.locks import Control
-from attobarn.analysis.profiles import find_profile
-from attobarn.analysis.status import status_of
+from attobarn.analysis.scheduling.display import Display
+from attobarn.analysis.scheduling.jobs import PLUGIN_LOGS
+from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.scheduling.workflow_profile import find_profile
+from attobarn.analysis.state.config import make_config, write_config
+from attobarn.analysis.state.folder import PROGRESS, Analysis
 from attobarn.hpc import slurm
 
 ONE = ("--until", "1")

@@ -20,7 +20,7 @@ from support.analyst import (
 )
 from support.lifecycle import MASSES, once
 
-from attobarn.analysis.discussion import BLANK, read_form
+from attobarn.analysis.operations.discussion import BLANK, read_form
 from attobarn.errors import UsageError
 
 on_the_lifecycle = pytest.mark.xdist_group("lifecycle")

@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import forkserver
 from types import SimpleNamespace
 
-from attobarn.analysis import step
+from attobarn.analysis.steps import launch
 
 read = forkserver.read_signed
 forkserver.read_signed = lambda descriptor: time.sleep(0.05) or read(descriptor)
-step._main = max
+launch._main = max
 root, config = SimpleNamespace(absolute=str), SimpleNamespace(all_models=[])
 analysis = SimpleNamespace(root=root, config=config)
 with ThreadPoolExecutor(4) as pool:
-    print(*set(pool.map(lambda _: step.launch(analysis, "log", "step"), range(12))))
+    print(*set(pool.map(lambda _: launch.launch(analysis, "log", "step"), range(12))))
 """
 
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attobarn.analysis.comparison import compare, values_of
-from attobarn.analysis.folder import Analysis
+from attobarn.analysis.state.comparison import compare, values_of
+from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.verify import verify
 from attobarn.errors import UsageError
 from attobarn.files import tree_hash

@@ -7,7 +7,7 @@ from support.analyst import BLIND, CODE, Analyst, User, bash, usual_calls, write
 from support.model_server import Fault
 from support.terminal import until
 
-from attobarn.analysis.folder import HALT
+from attobarn.analysis.state.folder import HALT
 from attobarn.cli import status_memo
 from attobarn.files import try_lock
 from attobarn.sandbox.cache import images_folder
@@ -88,7 +88,7 @@ def test_a_status_is_remembered_only_while_nothing_changes_or_runs(desk, monkeyp
     root = desk.write("analyses/a/analysis.yaml", "name: a\ntype: search\n").parent
     text = desk.main("analysis", "status", "-n", "a").stdout
     with monkeypatch.context() as patch:
-        patch.setattr("attobarn.analysis.status.status_of", None)
+        patch.setattr("attobarn.analysis.scheduling.status.status_of", None)
         assert (state(), desk.main("analysis", "status", "-n", "a").stdout) == ("waiting", text)
     [memo] = desk.home.glob(".cache/attobarn/status/*")
     for damage in ("{", "[]", '{"format": 2}'):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support.views import FACTOR, SUFFIXES, build, read, view_of, write
 
-from attobarn.analysis.data import identity
 from attobarn.analysis.data.formats import base, text
+from attobarn.analysis.data.reading import identity
 from attobarn.errors import UsageError
 
 NAN = float("nan")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from support.views import SUFFIXES, read, write
 
-from attobarn.analysis.data.bootstrap import write_replica
-from attobarn.analysis.data.job import Source
+from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.reading.bootstrap import write_replica
 
 COUNT = 4000
 EVENTS = {"run": [1] * COUNT, "event": list(range(COUNT)), "m": [n + 0.5 for n in range(COUNT)]}

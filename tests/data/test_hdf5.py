@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from attobarn.analysis.data.building import build_views, secret_factor
 from attobarn.analysis.data.samples import Sample
-from attobarn.analysis.data.views import build_views, secret_factor
 from attobarn.errors import UsageError
 from attobarn.sandbox import Mount, Sandbox
 from attobarn.sandbox.images import apptainer_problem, build_image

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from support.views import SUFFIXES, build, open_data, read, write
 
-from attobarn.analysis.data import parallel, profiler, repeats
+from attobarn.analysis.data import parallel
 from attobarn.analysis.data.formats import base, text
 from attobarn.analysis.data.profile import Column, Events, Profile, describe
+from attobarn.analysis.data.reading import profiler, repeats
 
 WINDOW = "121 < M < 130"
 NAN, INF = float("nan"), float("inf")

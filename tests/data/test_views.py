@@ -3,8 +3,8 @@
 import pytest
 from support.views import read, write
 
+from attobarn.analysis.data.building import build_views, secret_factor
 from attobarn.analysis.data.samples import Sample, Scale
-from attobarn.analysis.data.views import build_views, secret_factor
 from attobarn.errors import UsageError
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import apptainer_problem, build_image

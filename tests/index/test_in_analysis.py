@@ -7,10 +7,10 @@ from support.analyst import KEY, Analyst, User
 from support.model_server import ModelServer
 
 from attobarn.agent.tools.base import ToolError
-from attobarn.analysis.codebases import codebase_tools, indexes
-from attobarn.analysis.config import make_config, write_config
-from attobarn.analysis.examples import load_example
-from attobarn.analysis.folder import Analysis
+from attobarn.analysis.agents.codebases import codebase_tools, indexes
+from attobarn.analysis.operations.examples import load_example
+from attobarn.analysis.state.config import make_config, write_config
+from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox.images import apptainer_problem, build_image
 

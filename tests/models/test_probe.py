@@ -8,8 +8,8 @@ from support.manual import PROJECT
 from support.model_server import KEY, Fault, call, probe_answer, say
 from support.vendors import VLLM, Anthropic, OpenAI
 
-from attobarn.analysis.config import make_config
-from attobarn.analysis.readiness import try_models
+from attobarn.analysis.operations.readiness import try_models
+from attobarn.analysis.state.config import make_config
 from attobarn.errors import UsageError
 from attobarn.models import catalog, settings
 from attobarn.models.probe import probe, proven

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from attobarn.analysis.note.format import escape, markdown, plain
-from attobarn.analysis.results import Result
+from attobarn.analysis.state.results import Result
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from attobarn.analysis.results import Outputs, Result, read_outputs
+from attobarn.analysis.state.results import Outputs, Result, read_outputs
 
 
 def read(folder, **files):

@@ -9,7 +9,7 @@ import pytest
 
 from attobarn.analysis.note.lint import check_prose, citation_keys, missing_sections
 from attobarn.analysis.note.render import RenderError, render
-from attobarn.analysis.results import Outputs
+from attobarn.analysis.state.results import Outputs
 
 OUTPUTS = Outputs(
     results={

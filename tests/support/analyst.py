@@ -13,8 +13,8 @@ from pathlib import Path
 from support.model_server import call
 from support.scripted import png
 
-from attobarn.analysis.checks import note_sections
-from attobarn.analysis.phases import COMMON_SECTIONS, find_phase
+from attobarn.analysis.state.phases import COMMON_SECTIONS, find_phase
+from attobarn.analysis.steps.check import note_sections
 
 KEY = "sk-test-0123456789abcdef"
 HEEDING_SIGNALS = ("env", "--default-signal=INT")  # even if the tests run in the background

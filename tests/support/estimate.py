@@ -2,8 +2,8 @@
 
 import json
 
-from attobarn.analysis.estimate import estimate
-from attobarn.analysis.folder import Analysis
+from attobarn.analysis.agents.estimate import estimate
+from attobarn.analysis.state.folder import Analysis
 from attobarn.models import catalog
 from attobarn.models.messages import CHARACTERS_PER_TOKEN
 from attobarn.models.usage import price

@@ -18,9 +18,9 @@ from support.analyst import (
 from support.model_server import ModelServer
 from support.scripted import png
 
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.phases import REVIEWERS, find_phase
-from attobarn.analysis.step import run_step
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import REVIEWERS, find_phase
+from attobarn.analysis.steps.launch import run_step
 from attobarn.errors import AttobarnError
 
 CODE = f"""

@@ -10,9 +10,9 @@ import pyarrow.parquet
 import pytest
 import uproot
 
-from attobarn.analysis.data.job import Job
+from attobarn.analysis.data.messages import Job
+from attobarn.analysis.data.reading.view import Builder
 from attobarn.analysis.data.samples import Sample
-from attobarn.analysis.data.worker import Builder
 
 FACTOR = 1.0123456789
 SUFFIXES = [".csv", ".tsv.gz", ".root", ".parquet"]

@@ -1,4 +1,4 @@
-from attobarn.analysis import codebases
+from attobarn.analysis.agents import codebases
 
 INDEXES = codebases.indexes(analysis)
 

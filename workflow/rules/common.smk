@@ -6,14 +6,14 @@ from pathlib import Path
 from snakemake.exceptions import WorkflowError
 from snakemake.utils import validate
 
-from attobarn.analysis import gate
-from attobarn.analysis.folder import CONFIG, NOTE, RESULTS, Analysis
-from attobarn.analysis.parts import declares
-from attobarn.analysis.phases import PHASES, REVIEWERS, find_phase
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.state.folder import CONFIG, NOTE, RESULTS, Analysis
+from attobarn.analysis.execution.file_by_file import declares
+from attobarn.analysis.state.phases import PHASES, REVIEWERS, find_phase
 from attobarn.analysis.plan import Plan, lacking, locate
-from attobarn.analysis.records import Split
-from attobarn.analysis.scatter import PLANS
-from attobarn.analysis.step import launch
+from attobarn.analysis.state.records import Split
+from attobarn.analysis.steps.per_file import PLANS
+from attobarn.analysis.steps.launch import launch
 from attobarn.errors import AttobarnError
 from attobarn.files import load
 

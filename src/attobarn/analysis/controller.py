@@ -4,16 +4,17 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from attobarn.analysis import batch, jobs, regression
-from attobarn.analysis.display import Display
-from attobarn.analysis.engine import Engine
-from attobarn.analysis.events import LOGGED, Event, Kind, Reader, Step, append
-from attobarn.analysis.folder import HALT, PROGRESS, Analysis, load_if_there
-from attobarn.analysis.locks import Control, step_is_running
-from attobarn.analysis.phases import Phase
-from attobarn.analysis.profiles import Profile, find_profile
-from attobarn.analysis.records import Halt
-from attobarn.analysis.status import Status, status_of
+from attobarn.analysis.blinding import regression
+from attobarn.analysis.scheduling import batch, jobs
+from attobarn.analysis.scheduling.display import Display
+from attobarn.analysis.scheduling.locks import Control, step_is_running
+from attobarn.analysis.scheduling.snakemake_process import Engine
+from attobarn.analysis.scheduling.status import Status, status_of
+from attobarn.analysis.scheduling.workflow_profile import Profile, find_profile
+from attobarn.analysis.state.events import LOGGED, Event, Kind, Reader, Step, append
+from attobarn.analysis.state.folder import HALT, PROGRESS, Analysis, load_if_there
+from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.records import Halt
 from attobarn.errors import AttobarnError
 from attobarn.files import NO_SPACE, save
 from attobarn.hpc.slurm import SlurmError

@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import gate, regression, supply
+from attobarn.analysis.blinding import gate, regression
+from attobarn.analysis.blinding.views import fetched_files
 from attobarn.analysis.data.samples import View
-from attobarn.analysis.engine import CONTROLLED
-from attobarn.analysis.examples import load_example
-from attobarn.analysis.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
-from attobarn.analysis.jobs import step_jobs
-from attobarn.analysis.locks import Control, die_when
-from attobarn.analysis.phases import PHASES, Phase
-from attobarn.analysis.staging import fetched_files
+from attobarn.analysis.operations import supply
+from attobarn.analysis.operations.examples import load_example
+from attobarn.analysis.scheduling.jobs import step_jobs
+from attobarn.analysis.scheduling.locks import Control, die_when
+from attobarn.analysis.scheduling.snakemake_process import CONTROLLED
+from attobarn.analysis.state.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
+from attobarn.analysis.state.phases import PHASES, Phase
 from attobarn.errors import UsageError
 from attobarn.hpc.slurm import pin_configuration
 from attobarn.sandbox.cache import cache_folder
@@ -23,14 +24,14 @@ from attobarn.sandbox.images import image_path
 
 def locate(settings: dict[str, Any]) -> Analysis:
     """The analysis that config/config.yaml names. Its folder is made the first time."""
-    from attobarn.analysis import scaffold
-    from attobarn.analysis.config import make_config
+    from attobarn.analysis.operations import creation
+    from attobarn.analysis.state.config import make_config
 
     base = Path(settings.get("base_dir", "analyses")).expanduser()
     own = {k: v for k, v in settings.items() if k not in ("base_dir", "example", "question")}
-    own = scaffold.anchored(own, Path())
+    own = creation.anchored(own, Path())
     example = settings.get("example")
-    root = Path(scaffold.absolute(own.get("name", example or ""), base))
+    root = Path(creation.absolute(own.get("name", example or ""), base))
     if (root / CONFIG).is_file():
         return Analysis(root)
 
@@ -38,10 +39,10 @@ def locate(settings: dict[str, Any]) -> Analysis:
         print(line, file=sys.stderr)
 
     if example:
-        config, question = scaffold.from_example(example, own, notify)
+        config, question = creation.from_example(example, own, notify)
     else:
         config, question = make_config(own), settings.get("question", "")
-    return scaffold.create(config, question, base, notify)
+    return creation.create(config, question, base, notify)
 
 
 def lacking(paths: Iterable[str]) -> list[str]:

@@ -12,20 +12,20 @@ from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter
 
-from attobarn.analysis import scaffold
-from attobarn.analysis.config import Config
+from attobarn.analysis.agents.estimate import Estimate, estimate
+from attobarn.analysis.blinding.mounts import check_openness
+from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data import addresses, syntax
+from attobarn.analysis.data.building import build_views
 from attobarn.analysis.data.fetch import fetch
-from attobarn.analysis.data.job import ViewReport
+from attobarn.analysis.data.messages import ViewReport
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, Profile, describe
 from attobarn.analysis.data.samples import Sample, Scale
-from attobarn.analysis.data.views import build_views
-from attobarn.analysis.estimate import Estimate, estimate
-from attobarn.analysis.examples import load_example, stage_example
-from attobarn.analysis.phases import TURNS, Phase
-from attobarn.analysis.scaffold import RECORDING, Notify
-from attobarn.analysis.staging import check_samples
-from attobarn.analysis.workspace import check_openness
+from attobarn.analysis.operations import creation
+from attobarn.analysis.operations.creation import RECORDING, Notify
+from attobarn.analysis.operations.examples import load_example, stage_example
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.phases import TURNS, Phase
 from attobarn.errors import UsageError
 from attobarn.models import catalog, connect
 from attobarn.models.settings import resolve
@@ -176,7 +176,7 @@ class _Viewer:
             mounts=[Mount(PACKAGE, f"{ROOT}/lib/attobarn"), *mounts],
             env={"PYTHONPATH": f"{ROOT}/lib"},
         ).capture(
-            f"python -P -m attobarn.analysis.data.id_columns {ROOT}/",
+            f"python -P -m attobarn.analysis.data.reading.id_columns {ROOT}/",
             stdin=json.dumps([sources, sample.tree]).encode(),
             timeout=self.config.command_timeout,
         )
@@ -210,12 +210,12 @@ def _cuts_on_scaled(sample: Sample) -> bool:
 def preview(
     config: Config, question: str, base: Path, until: Phase | None, notify: Notify
 ) -> Preview:
-    root = scaffold.place(config, question, base)
+    root = creation.place(config, question, base)
     check_openness(config)
     of_models = list(_model_warnings(config, root))
-    scaffold.preflight(config, root, models=False)
-    warnings = scaffold.blinding_warnings(config)
-    if scaffold.goes_on(config, question, root):
+    creation.preflight(config, root, models=False)
+    warnings = creation.blinding_warnings(config)
+    if creation.goes_on(config, question, root):
         warnings.append(f"{root} exists, so a run goes on there. The estimate is for all of it.")
     samples, profiles = {}, {}
     with _scratch(root) as scratch:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import supply
 from attobarn.analysis.controller import control
-from attobarn.analysis.folder import CONFIG, Analysis
-from attobarn.analysis.phases import PHASES
+from attobarn.analysis.operations import supply
 from attobarn.analysis.plan import locate
-from attobarn.analysis.profiles import find_profile
-from attobarn.analysis.status import Status
+from attobarn.analysis.scheduling.status import Status
+from attobarn.analysis.scheduling.workflow_profile import find_profile
+from attobarn.analysis.state.folder import CONFIG, Analysis
+from attobarn.analysis.state.phases import PHASES
 from attobarn.errors import UsageError
 from attobarn.files import read_data
 

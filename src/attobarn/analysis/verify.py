@@ -5,18 +5,18 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from attobarn.analysis import documents
-from attobarn.analysis.comparison import Comparison, compare, values_of
-from attobarn.analysis.compute import run_code
-from attobarn.analysis.config import make_config, write_config
+from attobarn.analysis.blinding.views import SECRET, build_view
 from attobarn.analysis.data.samples import View
-from attobarn.analysis.folder import CONFIG, RESULTS, Analysis
-from attobarn.analysis.parts import STORE, merged_for
-from attobarn.analysis.phases import PHASES, Phase
-from attobarn.analysis.progress import printable
-from attobarn.analysis.records import Stored
-from attobarn.analysis.scaffold import anchored
-from attobarn.analysis.staging import SECRET, build_view
+from attobarn.analysis.execution.file_by_file import STORE, merged_for
+from attobarn.analysis.operations.creation import anchored
+from attobarn.analysis.state.comparison import Comparison, compare, values_of
+from attobarn.analysis.state.config import make_config, write_config
+from attobarn.analysis.state.folder import CONFIG, RESULTS, Analysis
+from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.progress import printable
+from attobarn.analysis.state.records import Stored
+from attobarn.analysis.steps.compute import run_code
+from attobarn.analysis.writing import documents
 from attobarn.errors import UsageError
 from attobarn.files import tree_hash
 from attobarn.sandbox.images import build_image

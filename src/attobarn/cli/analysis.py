@@ -13,7 +13,7 @@ from attobarn.cli.report import references, report
 from attobarn.errors import UsageError
 
 if TYPE_CHECKING:
-    from attobarn.analysis.status import Status
+    from attobarn.analysis.scheduling.status import Status
 
 MARKS = {
     "pass": "✓ PASS",
@@ -61,7 +61,7 @@ def status(name: str, base_dir: Path, as_json: bool) -> None:
 
 
 def _described(found: "Status") -> str:
-    from attobarn.analysis.progress import printable
+    from attobarn.analysis.state.progress import printable
 
     lines = [f"Type: {found.type}\nRoot: {found.root}\nState: {found.state}\n"]
     lines.append(f"{'Phase':<7}{'Name':<18}Status")
@@ -88,8 +88,8 @@ def list_analyses(base_dir: Path, as_json: bool) -> None:
     \b
     attobarn analysis list --base-dir analyses
     """
-    from attobarn.analysis.locating import all_analyses
-    from attobarn.analysis.status import status_of
+    from attobarn.analysis.scheduling.status import status_of
+    from attobarn.analysis.state.locating import all_analyses
 
     statuses = []
     for each in all_analyses(base_dir):
@@ -117,7 +117,7 @@ def cancel(name: str, base_dir: Path) -> None:
     \b
     attobarn analysis cancel -n h4l
     """
-    from attobarn.analysis import batch
+    from attobarn.analysis.scheduling import batch
     from attobarn.api import find_analysis
 
     stopped = batch.cancel(find_analysis(name, base_dir))
@@ -135,7 +135,7 @@ def logs(name: str, base_dir: Path, step: str | None, follow: bool) -> None:
     attobarn analysis logs -n h4l --follow
     attobarn analysis logs -n h4l 4a-1-executor --follow
     """
-    from attobarn.analysis.logs import read_log
+    from attobarn.analysis.scheduling.logs import read_log
     from attobarn.api import find_analysis
 
     for text in read_log(find_analysis(name, base_dir), step, follow=follow):
@@ -151,8 +151,8 @@ def record(name: str, base_dir: Path, folder: Path) -> None:
     \b
     attobarn analysis record -n h4l recordings/h4l
     """
-    from attobarn.analysis import recording
+    from attobarn.analysis.operations import replies
     from attobarn.api import find_analysis
 
-    count = recording.record(find_analysis(name, base_dir), folder)
+    count = replies.record(find_analysis(name, base_dir), folder)
     click.echo(f"{count} replies are in {folder}.")

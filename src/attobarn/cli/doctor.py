@@ -35,7 +35,7 @@ def doctor(
     \b
     attobarn doctor --profile slurm --model relay:spool
     """
-    from attobarn.analysis.profiles import find_profile
+    from attobarn.analysis.scheduling.workflow_profile import find_profile
     from attobarn.doctor import FINDINGS, Finding, examine, examine_in_job
 
     found: list[Finding] = []

@@ -61,7 +61,7 @@ def evaluate(
     attobarn eval --model openai:gpt-6.1-sol --seeds 1-10 --max-cost 20
     attobarn eval --model openai:gpt-6.1-sol --task mass
     """
-    from attobarn.analysis.evaluation import display, trials
+    from attobarn.analysis.evaluation import presentation, trials
 
     model = trials.model_for(model, task)
     folder = (folder or Path("evaluations", trials.folder_name(model))).expanduser().absolute()
@@ -72,6 +72,6 @@ def evaluate(
             json.dumps(found.model_dump() | {"summary": found.summary.model_dump()}, indent=1)
         )
     else:
-        click.echo(display.table(found))
-    click.echo(f"Plot: {display.plot(found, folder)}", err=True)
+        click.echo(presentation.table(found))
+    click.echo(f"Plot: {presentation.plot(found, folder)}", err=True)
     sys.exit(0 if found.summary.finished else 1)

@@ -93,7 +93,7 @@ running = together(
 
 def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
     """The keys of analysis.yaml that the given flags set."""
-    from attobarn.analysis.scaffold import user_name
+    from attobarn.analysis.operations.creation import user_name
 
     settings = {key: value for key, value in flags.items() if value is not None}
     settings = {k: v for k, v in settings.items() if v is not False and v != ()}

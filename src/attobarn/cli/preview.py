@@ -28,7 +28,7 @@ def preview(as_json: bool, **flags: Any) -> None:
     attobarn analysis preview -n h4l -t search -p question.md --model openai \\
         --data 'data/*.csv' --mc simulation/ --blind '121 < M < 130' --json
     """
-    from attobarn.analysis.progress import printable
+    from attobarn.analysis.state.progress import printable
     from attobarn.api import preview_analysis
 
     course = {name: flags.pop(name) for name in ("base_dir", "until", "submit", "prepare")}

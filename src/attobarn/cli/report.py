@@ -44,10 +44,10 @@ def references(name: str, base_dir: Path, look_up: bool, as_json: bool) -> None:
     \b
     attobarn analysis references -n h4l --look-up
     """
-    from attobarn.analysis import citations
-    from attobarn.analysis.literature import Library
-    from attobarn.analysis.progress import printable
     from attobarn.analysis.report.tracing import latest_sound
+    from attobarn.analysis.state.progress import printable
+    from attobarn.analysis.writing import citations
+    from attobarn.analysis.writing.literature import Library
     from attobarn.api import find_analysis
 
     found = find_analysis(name, base_dir)

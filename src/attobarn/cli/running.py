@@ -11,7 +11,7 @@ import click
 from attobarn.cli import options, starting, steering
 
 if TYPE_CHECKING:
-    from attobarn.analysis.status import Status
+    from attobarn.analysis.scheduling.status import Status
 
 
 def _say(line: str) -> None:
@@ -38,8 +38,8 @@ def _course(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _through_gates(status: "Status", until: str | None) -> "Status":
     """In a terminal, a gate that the user asked for is a conversation, and the work goes on."""
-    from attobarn.analysis import gate
-    from attobarn.analysis.folder import Analysis
+    from attobarn.analysis.blinding import gate
+    from attobarn.analysis.state.folder import Analysis
     from attobarn.api import resume_analysis
 
     root = Path(status.root)

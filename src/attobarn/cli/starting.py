@@ -35,7 +35,7 @@ arguments = options.together(
 
 
 def _file_settings(path: Path | None) -> dict[str, Any]:
-    from attobarn.analysis.scaffold import anchored
+    from attobarn.analysis.operations.creation import anchored
     from attobarn.files import read_data
 
     if path is None:

@@ -16,7 +16,7 @@ from attobarn import __version__
 from attobarn.resources import cache_folder
 
 if TYPE_CHECKING:
-    from attobarn.analysis.status import Status
+    from attobarn.analysis.scheduling.status import Status
 
 # Large, and never read for a status. Only the folder itself is looked at.
 UNREAD = {"toolkit", "resources", "views", "scratch", "computed", "code", "rendered", "figures"}
@@ -53,9 +53,9 @@ def shown(name: str, base_dir: Path, describe: Callable[["Status"], str], *, as_
         if fingerprint and (kept["format"], kept["fingerprint"]) == (1, fingerprint):
             return str(kept[form])
 
-    from attobarn.analysis.jobs import TRACES
-    from attobarn.analysis.locating import find_analysis
-    from attobarn.analysis.status import status_of
+    from attobarn.analysis.scheduling.jobs import TRACES
+    from attobarn.analysis.scheduling.status import status_of
+    from attobarn.analysis.state.locating import find_analysis
     from attobarn.files import write_atomic
 
     found = status_of(find_analysis(name, base_dir))

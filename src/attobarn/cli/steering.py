@@ -10,7 +10,7 @@ from attobarn.cli import options
 from attobarn.errors import UsageError
 
 if TYPE_CHECKING:
-    from attobarn.analysis.folder import Analysis
+    from attobarn.analysis.state.folder import Analysis
 
 HELP = "Type a question, or: /change TEXT, /approve, /later"
 by = click.option("--by", "person", help="Your name, for the note.  [default: your login]")
@@ -22,10 +22,11 @@ def has_terminal() -> bool:
 
 def converse(analysis: "Analysis", person: str | None = None) -> bool:
     """Talk at the gate. True if the analysis can then go on."""
-    from attobarn.analysis import discussion, gate, steering
-    from attobarn.analysis.locks import Control
-    from attobarn.analysis.progress import printable
-    from attobarn.analysis.scaffold import user_name
+    from attobarn.analysis.blinding import gate
+    from attobarn.analysis.operations import discussion, steering
+    from attobarn.analysis.operations.creation import user_name
+    from attobarn.analysis.scheduling.locks import Control
+    from attobarn.analysis.state.progress import printable
 
     with Control(analysis):
         if (talk := discussion.at_gate(analysis)) is None:
@@ -67,9 +68,10 @@ def approve(name: str, base_dir: Path, person: str | None) -> None:
     \b
     attobarn analysis approve -n h4l --by 'Your Name'
     """
-    from attobarn.analysis import gate, steering
-    from attobarn.analysis.locks import Control
-    from attobarn.analysis.scaffold import user_name
+    from attobarn.analysis.blinding import gate
+    from attobarn.analysis.operations import steering
+    from attobarn.analysis.operations.creation import user_name
+    from attobarn.analysis.scheduling.locks import Control
     from attobarn.api import find_analysis
 
     found = find_analysis(name, base_dir)
@@ -87,7 +89,7 @@ def discuss(name: str, base_dir: Path, person: str | None) -> None:
     \b
     attobarn analysis discuss -n h4l
     """
-    from attobarn.analysis import gate
+    from attobarn.analysis.blinding import gate
     from attobarn.api import find_analysis
 
     found = find_analysis(name, base_dir)
@@ -111,11 +113,11 @@ def supply(
     attobarn analysis supply -n h4l --phase 1 STRATEGY.md commitments.yaml
     attobarn analysis supply -n h4l --phase 3
     """
-    from attobarn.analysis import gate
-    from attobarn.analysis import supply as supplying
-    from attobarn.analysis.locks import Control
-    from attobarn.analysis.phases import find_phase
-    from attobarn.analysis.scaffold import user_name
+    from attobarn.analysis.blinding import gate
+    from attobarn.analysis.operations import supply as supplying
+    from attobarn.analysis.operations.creation import user_name
+    from attobarn.analysis.scheduling.locks import Control
+    from attobarn.analysis.state.phases import find_phase
     from attobarn.api import find_analysis
 
     found = find_analysis(name, base_dir)

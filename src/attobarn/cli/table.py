@@ -11,13 +11,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from attobarn.analysis.display import Display
-from attobarn.analysis.events import Count, Event
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.phases import find_phase
-from attobarn.analysis.progress import dollars
-from attobarn.analysis.status import PhaseStatus
-from attobarn.analysis.tracker import Tracker, Work
+from attobarn.analysis.scheduling.display import Display
+from attobarn.analysis.scheduling.status import PhaseStatus
+from attobarn.analysis.scheduling.tracker import Tracker, Work
+from attobarn.analysis.state.events import Count, Event
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import find_phase
+from attobarn.analysis.state.progress import dollars
 
 # A narrower table has shorter bars, and leaves out each phase's cost.
 WIDE = 72

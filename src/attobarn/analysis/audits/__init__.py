@@ -13,7 +13,7 @@ from attobarn.analysis.audits import (
     validity,
 )
 from attobarn.analysis.audits.base import Auditor, Subject
-from attobarn.analysis.records import Audit
+from attobarn.analysis.state.records import Audit
 
 QUICK: tuple[Auditor, ...] = (
     validity.audit,

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from attobarn.analysis.folder import Analysis, Round
-from attobarn.analysis.phases import Phase
-from attobarn.analysis.records import Computed
-from attobarn.analysis.results import Outputs, Result
+from attobarn.analysis.state.folder import Analysis, Round
+from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.records import Computed
+from attobarn.analysis.state.results import Outputs, Result
 
 
 @dataclass(frozen=True)

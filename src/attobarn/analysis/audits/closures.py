@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
 from attobarn.analysis.audits.validity import chi2_tail
-from attobarn.analysis.folder import load_if_there
-from attobarn.analysis.records import FailedClosures
-from attobarn.analysis.results import Result, as_list
+from attobarn.analysis.state.folder import load_if_there
+from attobarn.analysis.state.records import FailedClosures
+from attobarn.analysis.state.results import Result, as_list
 from attobarn.files import save
 
 CLOSURE_P = 0.05

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import Remark, Subject, warning
-from attobarn.analysis.results import Cell, Outputs, as_list
+from attobarn.analysis.state.results import Cell, Outputs, as_list
 
 
 def _numbers(outputs: Outputs) -> set[float]:

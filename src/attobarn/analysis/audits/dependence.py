@@ -12,12 +12,12 @@ from pathlib import Path
 
 from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
 from attobarn.analysis.audits.rerun import rerun
+from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
 from attobarn.analysis.data import formats
-from attobarn.analysis.data.job import Source
+from attobarn.analysis.data.messages import Source
 from attobarn.analysis.data.resampling import resample
-from attobarn.analysis.parts import Parts, declares
-from attobarn.analysis.results import Result, as_list, sides
-from attobarn.analysis.workspace import data_mounts, tools_sandbox
+from attobarn.analysis.execution.file_by_file import Parts, declares
+from attobarn.analysis.state.results import Result, as_list, sides
 
 MAX_BYTES = 8 * 2**30
 # The spread over replicas, in stated uncertainties. Inside the first range a result is beyond

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from attobarn.analysis.audits.base import Remark, Subject, warning
-from attobarn.analysis.results import as_list
+from attobarn.analysis.state.results import as_list
 
 GIVEN = ("input", "reference")
 NUMERAL = re.compile(r"(?<![\w.])\d+\.\d+(?:[eE][+-]?\d+)?(?![\w.])")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
 from attobarn.analysis.data.samples import FRACTION
-from attobarn.analysis.results import Cell, Normalisation, Outputs, Result
+from attobarn.analysis.state.results import Cell, Normalisation, Outputs, Result
 
 BARNS = {"": 0, "m": -3, "u": -6, "µ": -6, "μ": -6, "n": -9, "p": -12, "f": -15, "a": -18}
 TOLERANCE = 1e-3

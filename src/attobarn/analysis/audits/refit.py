@@ -8,10 +8,10 @@ from pathlib import Path
 
 from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
 from attobarn.analysis.audits.validity import FIT_P, PULL_SPREAD, chi2_tail
-from attobarn.analysis.folder import load_if_there
-from attobarn.analysis.records import Stored
-from attobarn.analysis.results import Likelihood, Result, as_list
-from attobarn.analysis.workspace import analysis_image
+from attobarn.analysis.blinding.mounts import analysis_image
+from attobarn.analysis.state.folder import load_if_there
+from attobarn.analysis.state.records import Stored
+from attobarn.analysis.state.results import Likelihood, Result, as_list
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict, save, sha256
 from attobarn.sandbox import ROOT, Mount, Sandbox

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from attobarn.analysis.audits.base import Subject
-from attobarn.analysis.parts import Parts, declares
-from attobarn.analysis.results import Outputs, read_outputs
-from attobarn.analysis.runs import MAX_OUTPUT_BYTES, run_script
-from attobarn.analysis.workspace import MERGED, phase_sandbox
+from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox
+from attobarn.analysis.execution.file_by_file import Parts, declares
+from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
+from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.sandbox import Mount, Sandbox
 
 type Swaps = Mapping[Path, Path]

@@ -11,7 +11,7 @@ from pathlib import Path
 from attobarn.analysis.audits.base import Remark, Subject, statement, warning
 from attobarn.analysis.audits.literals import GIVEN, NUMERAL, digits, sources
 from attobarn.analysis.audits.rerun import rerun
-from attobarn.analysis.results import Result, as_list
+from attobarn.analysis.state.results import Result, as_list
 
 # A reference is one for a result if it has its unit, and lies within this many uncertainties.
 NEAR = 10

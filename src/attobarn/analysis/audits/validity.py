@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from attobarn.analysis.audits.base import Remark, Subject, failure, warning
-from attobarn.analysis.config import Config
-from attobarn.analysis.phases import Phase
-from attobarn.analysis.results import Cell, Outputs, as_list, sides
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.results import Cell, Outputs, as_list, sides
 
 FIT_P = 0.01
 CIRCULAR_CHI2 = 0.1  # for each degree of freedom

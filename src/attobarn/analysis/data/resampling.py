@@ -3,7 +3,7 @@
 import dataclasses
 from pathlib import Path
 
-from attobarn.analysis.data.job import Resampling, Source
+from attobarn.analysis.data.messages import Resampling, Source
 from attobarn.errors import AttobarnError
 from attobarn.resources import PACKAGE
 from attobarn.sandbox import ROOT, Mount, Sandbox
@@ -29,7 +29,7 @@ def resample(
     outcome, said = dataclasses.replace(
         sandbox, mounts=mounts, env={"PYTHONPATH": f"{ROOT}/lib"}
     ).capture(
-        f"python -P -m attobarn.analysis.data.bootstrap {ROOT}/",
+        f"python -P -m attobarn.analysis.data.reading.bootstrap {ROOT}/",
         stdin=Resampling(sources=inside, replica=replica).model_dump_json().encode(),
         timeout=6 * 3600,
     )

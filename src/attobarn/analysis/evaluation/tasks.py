@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, Protocol
 
-from attobarn.analysis.evaluation.records import CLAIM, Answer, Truth
-from attobarn.analysis.examples import PREPARE_SECONDS, load_example, stage_example
-from attobarn.analysis.results import Result
+from attobarn.analysis.evaluation.scores import CLAIM, Answer, Truth
+from attobarn.analysis.operations.examples import PREPARE_SECONDS, load_example, stage_example
+from attobarn.analysis.state.results import Result
 from attobarn.errors import AttobarnError
 from attobarn.files import read_text
 from attobarn.resources import shipped

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.agent.journal import restore
-from attobarn.analysis import scaffold
-from attobarn.analysis.config import make_config
 from attobarn.analysis.controller import drive
-from attobarn.analysis.evaluation.records import FILE, Evaluation, Trial
+from attobarn.analysis.evaluation.scores import FILE, Evaluation, Trial
 from attobarn.analysis.evaluation.tasks import EXAMPLE, TASKS, Unscorable
-from attobarn.analysis.folder import RESULTS, Analysis, load_if_there
-from attobarn.analysis.records import Check
-from attobarn.analysis.results import read_outputs
-from attobarn.analysis.scaffold import RECORDING, Notify
-from attobarn.analysis.status import status_of
+from attobarn.analysis.operations import creation
+from attobarn.analysis.operations.creation import RECORDING, Notify
+from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.state.config import make_config
+from attobarn.analysis.state.folder import RESULTS, Analysis, load_if_there
+from attobarn.analysis.state.records import Check
+from attobarn.analysis.state.results import read_outputs
 from attobarn.errors import UsageError
 from attobarn.files import load, save, try_lock
 from attobarn.models import connect
@@ -33,7 +33,7 @@ RECORDED = {"search": EXAMPLE, "mass": "zmass"}
 def model_for(spec: str | None, task: str) -> str:
     """The model with any path made absolute. With none, the task's shipped recording."""
     spec = spec or f"replay:{shipped('examples') / RECORDED[task] / RECORDING}"
-    model: str = scaffold.anchored({"model": spec}, Path())["model"]
+    model: str = creation.anchored({"model": spec}, Path())["model"]
     return model
 
 
@@ -84,7 +84,7 @@ def _run(trial: Trial, folder: Path, settings: dict[str, Any], notify: Notify) -
     task, own = TASKS[trial.task], folder / "trials" / trial.folder
     staged = task.stage(trial.seed, trial.truth, own / "data", folder)
     config = make_config(staged | settings | {"name": trial.task, "approve_unblinding": APPROVER})
-    analysis = scaffold.create(config, task.question, own, notify)
+    analysis = creation.create(config, task.question, own, notify)
     drive(analysis, until=None, notify=notify)
     return scored(trial, analysis)
 
@@ -103,7 +103,7 @@ def evaluate(
     folder: Path, task: str, seeds: Sequence[int], settings: dict[str, Any], notify: Notify
 ) -> Evaluation:
     """Run each seed's trial unless it is done. `settings` are keys of analysis.yaml."""
-    settings = scaffold.anchored(settings, Path())
+    settings = creation.anchored(settings, Path())
     connect(settings["model"])
     if problem := apptainer_problem():
         raise UsageError(f"Only a container keeps the truth from the agents. {problem}")

@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
+from attobarn.analysis.blinding.mounts import analysis_image
 from attobarn.analysis.export.planning import Planner
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
-from attobarn.analysis.folder import NOTE, load_if_there
-from attobarn.analysis.provenance import REPLAYED
-from attobarn.analysis.workspace import analysis_image
+from attobarn.analysis.state.folder import NOTE, load_if_there
+from attobarn.analysis.writing.provenance import REPLAYED
 from attobarn.files import sha256, write_atomic
 from attobarn.models.replay import Recording
 from attobarn.sandbox.images import image_digest

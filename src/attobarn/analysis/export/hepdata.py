@@ -11,12 +11,20 @@ from typing import Any
 
 import yaml
 
-from attobarn.analysis.comparison import workspaces
-from attobarn.analysis.folder import Round
 from attobarn.analysis.note.format import pdg_place
 from attobarn.analysis.note.render import render
 from attobarn.analysis.note.template import RenderError
-from attobarn.analysis.results import Cell, Outputs, Result, Table, as_list, read_outputs, sides
+from attobarn.analysis.state.comparison import workspaces
+from attobarn.analysis.state.folder import Round
+from attobarn.analysis.state.results import (
+    Cell,
+    Outputs,
+    Result,
+    Table,
+    as_list,
+    read_outputs,
+    sides,
+)
 from attobarn.errors import UsageError
 from attobarn.files import write_atomic
 

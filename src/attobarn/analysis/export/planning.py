@@ -5,18 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis import gate
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.mounts import data_mounts, manifest_of
+from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.data import addresses
 from attobarn.analysis.data.formats import needs_copy
 from attobarn.analysis.data.samples import Sample, View
-from attobarn.analysis.examples import load_example
+from attobarn.analysis.execution.file_by_file import EACH, STORE, Parts, declares
 from attobarn.analysis.export.recipe import WORK, Step, ViewStep, output_of
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.parts import EACH, STORE, Parts, declares
-from attobarn.analysis.phases import PHASES, Phase
-from attobarn.analysis.provenance import checksums
-from attobarn.analysis.staging import build_view
-from attobarn.analysis.workspace import data_mounts, manifest_of
+from attobarn.analysis.operations.examples import load_example
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.writing.provenance import checksums
 from attobarn.sandbox import ROOT, Mount
 
 VIEWS: tuple[View, ...] = ("blinded", "partial", "full")

@@ -11,14 +11,14 @@ from json import dumps
 from pathlib import Path
 from urllib.request import urlopen
 
-from attobarn.analysis.comparison import compare, moved, values_of
-from attobarn.analysis.data.views import build_views
+from attobarn.analysis.data.building import build_views
 from attobarn.analysis.export import recipe as layout
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, WORK, Recipe, output_of
 from attobarn.analysis.note.render import render
 from attobarn.analysis.note.typeset import typeset
-from attobarn.analysis.results import read_outputs
-from attobarn.analysis.results_file import write_results
+from attobarn.analysis.state.comparison import compare, moved, values_of
+from attobarn.analysis.state.results import read_outputs
+from attobarn.analysis.state.results_file import write_results
 from attobarn.errors import AttobarnError
 from attobarn.files import load, read_text, sha256
 from attobarn.sandbox import ROOT, Mount, Sandbox

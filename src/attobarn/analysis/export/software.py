@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from attobarn import __version__
-from attobarn.analysis.config import Config
+from attobarn.analysis.blinding.mounts import LIBRARY
 from attobarn.analysis.note.typeset import ASSETS
-from attobarn.analysis.workspace import LIBRARY
+from attobarn.analysis.state.config import Config
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
 from attobarn.resources import PACKAGE
@@ -27,7 +27,7 @@ from attobarn.sandbox.programs import find_pixi, pixi_environment
 KIT = "barnkit"
 ENTRY = Path(__file__).with_name("rebuild.py")
 # These are started or imported by name.
-UNIMPORTED = ("analysis/data/worker.py", "analysis/data/formats/*.py")
+UNIMPORTED = ("analysis/data/reading/view.py", "analysis/data/formats/*.py")
 # Only an image needs a C library of its own.
 SYSTEM = ("sysroot_linux-64", "kernel-headers_linux-64")
 LOCK_SECONDS = 900

@@ -9,19 +9,21 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from attobarn import __version__
-from attobarn.analysis import documents, gate, supply
-from attobarn.analysis.comparison import rerun_notices
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.export import crate, hepdata, software
 from attobarn.analysis.export import recipe as layout
 from attobarn.analysis.export.planning import Planner, has_view
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
-from attobarn.analysis.folder import NOTE, RESULTS, Analysis
 from attobarn.analysis.note.format import escape
-from attobarn.analysis.results import read_outputs
-from attobarn.analysis.scaffold import TEMPLATE as SKELETON
-from attobarn.analysis.staging import secret_of
-from attobarn.analysis.status import status_of
+from attobarn.analysis.operations import supply
+from attobarn.analysis.operations.creation import TEMPLATE as SKELETON
+from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.state.comparison import rerun_notices
+from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis
+from attobarn.analysis.state.results import read_outputs
+from attobarn.analysis.writing import documents
 from attobarn.errors import UsageError
 from attobarn.files import save, sha256, tree_hash, write_atomic
 

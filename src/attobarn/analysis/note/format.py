@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any, Literal
 
-from attobarn.analysis.results import Cell, Result, Table, as_list, sides
+from attobarn.analysis.state.results import Cell, Result, Table, as_list, sides
 
 Style = Literal["plain", "markdown", "math"]
 

@@ -13,7 +13,7 @@ from attobarn.analysis.note.numerals import typed_numbers
 from attobarn.analysis.note.render import chosen, fill, flatten
 from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
 from attobarn.analysis.note.values import Values, path
-from attobarn.analysis.results import Outputs
+from attobarn.analysis.state.results import Outputs
 from attobarn.files import suggest
 
 MAX_CHARACTERS = 500_000

@@ -8,7 +8,7 @@ from attobarn.analysis.note.format import Style, pipe_table, write
 from attobarn.analysis.note.markup import SLOT, regions
 from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
 from attobarn.analysis.note.values import Values
-from attobarn.analysis.results import Outputs, Table
+from attobarn.analysis.state.results import Outputs, Table
 
 __all__ = ["RenderError", "chosen", "fill", "flatten", "plain_placeholders", "render"]
 

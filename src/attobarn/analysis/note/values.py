@@ -9,7 +9,7 @@ from jinja2 import nodes
 
 from attobarn.analysis.note.format import Number, digits, numbers, percent, split
 from attobarn.analysis.note.template import Expression, RenderError
-from attobarn.analysis.results import Outputs, Table
+from attobarn.analysis.state.results import Outputs, Table
 from attobarn.files import suggest
 
 type Printable = Number | list[Number] | Table

@@ -5,14 +5,15 @@ from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals
-from attobarn.analysis import citations, commitments, disclosures, provenance, regression
-from attobarn.analysis.folder import Analysis, Round, now
-from attobarn.analysis.progress import dollars
+from attobarn.analysis.blinding import regression
+from attobarn.analysis.report.course import History, histories
 from attobarn.analysis.report.figures import galleries
-from attobarn.analysis.report.history import History, histories
 from attobarn.analysis.report.privacy import Censor
 from attobarn.analysis.report.tracing import latest_sound, trace
-from attobarn.analysis.status import status_of
+from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.state.folder import Analysis, Round, now
+from attobarn.analysis.state.progress import dollars
+from attobarn.analysis.writing import citations, commitments, disclosures, provenance
 from attobarn.files import write_atomic
 from attobarn.pages import render_page
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.phases import PHASES
-from attobarn.analysis.report.history import rounds_of
-from attobarn.analysis.report.runs import Run, run_of
+from attobarn.analysis.report.course import rounds_of
+from attobarn.analysis.report.sources import Run, run_of
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import PHASES
 from attobarn.pages import image_address
 
 MAX_BYTES = 32 * 2**20

@@ -8,10 +8,10 @@ from typing import Any
 from markupsafe import escape
 
 from attobarn.agent.tools.output import shorten
+from attobarn.analysis.blinding.views import SECRET, secret_of
+from attobarn.analysis.data.building import secret_factor
 from attobarn.analysis.data.samples import Scale
-from attobarn.analysis.data.views import secret_factor
-from attobarn.analysis.folder import Analysis
-from attobarn.analysis.staging import SECRET, secret_of
+from attobarn.analysis.state.folder import Analysis
 from attobarn.models import settings
 
 HIDDEN = "[hidden]"

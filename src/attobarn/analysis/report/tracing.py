@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 
 from jinja2 import nodes
 
-from attobarn.analysis.folder import NOTE, RESULTS, Analysis, Round, load_if_there
 from attobarn.analysis.note.format import plain, plain_rows
 from attobarn.analysis.note.markup import SLOT
 from attobarn.analysis.note.render import chosen, flatten, plain_placeholders
 from attobarn.analysis.note.template import Expression, parse
 from attobarn.analysis.note.values import Values, path
-from attobarn.analysis.phases import PHASES
-from attobarn.analysis.records import Check
-from attobarn.analysis.report.history import rounds_of
-from attobarn.analysis.report.runs import Run, Source, run_of
-from attobarn.analysis.results import Result, read_outputs
+from attobarn.analysis.report.course import rounds_of
+from attobarn.analysis.report.sources import Run, Source, run_of
+from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round, load_if_there
+from attobarn.analysis.state.phases import PHASES
+from attobarn.analysis.state.records import Check
+from attobarn.analysis.state.results import Result, read_outputs
 
 _HEADING = re.compile(r"(?m)^#{1,2} ++([^\n]*+)\n")
 _LABEL = re.compile(r" ?\{#\w++:[^{}\s]*+\}")

@@ -1,0 +1,1 @@
+"""Roles, their briefs and prompts, and what they will cost."""

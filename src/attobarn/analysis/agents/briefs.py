@@ -1,0 +1,124 @@
+"""What each role is told. The words are in `prompts/`."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from attobarn.agent.tools.output import shorten
+from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
+from attobarn.analysis.data.samples import Scale
+from attobarn.analysis.note.format import plain
+from attobarn.analysis.state.folder import Round
+from attobarn.analysis.state.phases import COMMON_SECTIONS, REVIEWERS, Role
+from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.writing.documents import APPENDICES
+from attobarn.errors import UsageError
+from attobarn.files import read_text
+from attobarn.models.images import check_image
+
+MAX_FIGURES = 12
+MAX_LISTED = 40
+SYSTEM = {"executor": "analyst", "fixer": "analyst", "writer": "writer", "arbiter": "arbiter"}
+TASK = {"executor": "execute", "fixer": "execute", "writer": "write", "arbiter": "arbitrate"}
+
+
+def listing(outputs: Outputs) -> str:
+    """All that a run of the code made, by the names that a template uses."""
+    lines = []
+    for name, result in outputs.results.items():
+        truth = "" if result.truth is None else f", truth {result.truth}"
+        parts = f"; components: {', '.join(result.components)}" if result.components else ""
+        line = f"{name} = {plain(result)} [{result.kind}{truth}{parts}] {result.description}"
+        lines.append(shorten(line.strip(), 400))
+    for name, table in outputs.tables.items():
+        lines.append(f"table {name}: {len(table.rows)} rows of {' | '.join(table.columns)}")
+    for name, fit in outputs.fits.items():
+        quality = "" if fit.chi2 is None else f", chi2/ndf = {fit.chi2:.1f}/{fit.ndf}"
+        lines.append(f"fit {name}: {'converged' if fit.converged else 'NOT converged'}{quality}")
+    return "\n".join([*lines, f"figures: {', '.join(outputs.figures) or 'none'}"])
+
+
+def _few(names: list[str]) -> str:
+    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
+    return ", ".join(names[:MAX_LISTED]) + more
+
+
+@cache
+def _templates() -> Environment:
+    # Prompts quote the braces of an artifact's placeholders, so they use other marks themselves.
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("prompts")),
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        comment_start_string="<#",
+        comment_end_string="#>",
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "listing": listing,
+        "few": _few,
+        "profiles": lambda views: describe(views.profiles, BRIEF_CHARACTERS),
+        "read": read_text,
+        "without_appendices": lambda text: text.partition(APPENDICES)[0].strip(),
+    }
+    return environment
+
+
+def compile_prompts() -> None:
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+
+
+def system_prompt(role: Role) -> str:
+    """The same for a role in every phase and analysis, so that providers' caches hit."""
+    return _templates().get_template(f"system/{SYSTEM.get(role, 'reviewer')}.md").render(role=role)
+
+
+def under_review(round_: Round) -> list[Path]:
+    """The round's artifact and its note, whichever it has."""
+    names = [round_.phase.artifact, *([f"{round_.phase.note}.md"] * round_.phase.has_note)]
+    return [round_.rendered / name for name in dict.fromkeys(names)]
+
+
+def figures_in(round_: Round, role: Role) -> dict[str, bytes]:
+    """The figures that come with a reviewer's brief: those that the documents show."""
+    if role not in REVIEWERS:
+        return {}
+    text = "".join(map(read_text, under_review(round_)))
+    figures = {}
+    for name in dict.fromkeys(re.findall(r"\]\(figures/([^/()]+)\.(?:png|pdf)\)", text)):
+        try:
+            image = (round_.rendered / "figures" / f"{name}.png").read_bytes()
+            check_image(image)
+        except (OSError, UsageError):
+            continue  # view_image tells a reviewer who asks for it what is wrong.
+        figures[name] = image
+    return dict(list(figures.items())[:MAX_FIGURES])
+
+
+def brief(round_: Round, role: Role, task: str | None = None, **facts: Any) -> str:
+    analysis = round_.analysis
+    text = (
+        _templates()
+        .get_template(f"tasks/{task or TASK.get(role, 'review')}.md")
+        .render(
+            round=round_,
+            role=role,
+            phase=round_.phase,
+            analysis=analysis,
+            config=analysis.config,
+            search=analysis.config.type == "search",
+            scaled=any(isinstance(s.blind, Scale) for s in analysis.config.samples.values()),
+            sections=[*COMMON_SECTIONS, *round_.phase.sections],
+            documents=under_review(round_),
+            **facts,
+        )
+    )
+    return text.strip()

@@ -1,0 +1,117 @@
+"""Running one role's agent: its model, prompts, budget and progress."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from attobarn.agent.journal import Totals, finished, totals
+from attobarn.agent.loop import Agent, AgentResult, run_agent
+from attobarn.agent.skills import mount_skills
+from attobarn.agent.tools.base import Tool
+from attobarn.agent.tools.shell import sandbox_tools
+from attobarn.analysis.agents.briefs import brief, figures_in, system_prompt
+from attobarn.analysis.agents.codebases import codebase_tools
+from attobarn.analysis.blinding.mounts import MERGED, check_openness, phase_sandbox, round_mounts
+from attobarn.analysis.state.events import Count
+from attobarn.analysis.state.folder import LEARNED, Analysis, Round
+from attobarn.analysis.state.phases import Role
+from attobarn.analysis.state.progress import report_step, usage
+from attobarn.analysis.writing.literature import literature_tools
+from attobarn.analysis.writing.provenance import REPLAYED
+from attobarn.errors import AttobarnError
+from attobarn.files import save
+from attobarn.models import connect
+from attobarn.models.replay import ReplayModel, read_recording
+from attobarn.sandbox import ROOT, Mount
+
+AUTHORS = ("executor", "fixer", "writer")
+
+
+def spent(analysis: Analysis) -> Totals:
+    return sum(map(totals, analysis.journals()), Totals())
+
+
+def _check_budget(analysis: Analysis) -> None:
+    if (limit := analysis.config.max_cost) is None:
+        return
+    so_far = spent(analysis)
+    if so_far.known_cost >= limit:
+        raise AttobarnError(
+            f"The analysis has cost ${so_far.known_cost:.4f}, and its limit is ${limit:g}. "
+            "Resume with a higher --max-cost to go on."
+        )
+    if so_far.cost is None:
+        raise AttobarnError(
+            "--max-cost cannot be kept, because a call's price is unknown. Remove max_cost from "
+            "analysis.yaml to go on. For a new analysis, set input_price and output_price in "
+            "providers.toml first."
+        )
+
+
+def run_role(
+    round_: Round,
+    role: Role,
+    work: Path,
+    own_tools: Sequence[Tool],
+    *,
+    task: str | None = None,
+    **facts: Any,
+) -> AgentResult:
+    """Run the role until it calls `submit`. `facts` go to its brief, with the round itself.
+
+    With a `task`, the role does that in place of its usual work, and can change nothing.
+    """
+    analysis, config = round_.analysis, round_.analysis.config
+    name, is_author = work.name, role in AUTHORS and task is None
+    journal = round_.journal(name)
+    if done := finished(journal):
+        return done
+    check_openness(config)
+
+    say = partial(report_step, round_, role, kind="notice")
+    warn = partial(report_step, round_, role, kind="warning")
+    spec, memory = config.model_of(role), analysis.root / LEARNED
+    model = connect(spec, base=analysis.root, channel=config.name, notify=say, memory=memory)
+    if isinstance(model, ReplayModel) and not (analysis.root / REPLAYED).exists():
+        save(analysis.root / REPLAYED, read_recording(model.folder))
+    spill = round_.folder / "scratch" / f"{role}.output"
+    project = analysis.root.absolute().parent.parent
+    shelf, skills = mount_skills(project, spill.with_suffix(".skills"), warn)
+    mounts = [shelf, *round_mounts(round_, spill)]
+    if not is_author:
+        mounts.append(Mount(round_.code, f"{ROOT}/code"))
+    if role != "writer" and round_.merged.exists():
+        mounts.append(Mount(round_.merged, MERGED))
+    sandbox = phase_sandbox(analysis, round_.phase, work, with_data=role != "writer", more=mounts)
+    tools = sandbox_tools(
+        sandbox,
+        spill=spill,
+        output_limit=config.output_limit,
+        timeout=config.command_timeout,
+        edit=is_author,
+        images=model.takes_images,
+    )
+    tools += literature_tools(analysis)
+    tools += codebase_tools(analysis)
+    turns = config.turns_of(role)
+    system = f"{system_prompt(role)}\n{skills}"
+    agent = Agent(model, system, [*tools, *own_tools], turns, role, "submit")
+    others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
+    how = "replayed turn" if isinstance(model, ReplayModel) else "turn"
+
+    def on_reply(own: Totals) -> None:
+        everything = others + own
+        said = f"{how} {own.calls}/{turns}; in all {everything.calls} calls, {usage(everything)}"
+        report_step(round_, role, said, "turn", Count(done=own.calls, total=turns, unit="turns"))
+
+    figures = figures_in(round_, role)
+    return run_agent(
+        agent,
+        brief(round_, role, task, shown=list(figures) if model.takes_images else [], **facts),
+        images=list(figures.values()),
+        journal=journal,
+        step=round_.step(name),
+        before_call=lambda: _check_budget(analysis),
+        on_reply=on_reply,
+    )

@@ -1,0 +1,1 @@
+"""Who may see what: the gate, mounts, views and going back."""

@@ -1,0 +1,145 @@
+"""The places where a person must approve: after 4b always, and wherever else they ask to."""
+
+import hashlib
+import json
+import os
+import shlex
+from pathlib import Path
+
+from attobarn.analysis.state.folder import Analysis, load_if_there, now
+from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.records import Approval
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import save, sha256, tree_hash
+
+CHECKLIST = (
+    "the background is validated, and the systematic uncertainties are complete",
+    "the fit is stable, and the expected result is sensible",
+    "injection or closure tests passed, and could have failed",
+    "the 10% subsample shows nothing pathological",
+    "no finding is open, and your own doubts are answered",
+)
+
+
+def follows(analysis: Analysis, phase: Phase) -> bool:
+    return phase.id == "4b" or is_asked_for(analysis, phase)
+
+
+def is_asked_for(analysis: Analysis, phase: Phase) -> bool:
+    return phase.id in analysis.config.gates or (phase.id == "1" and analysis.config.codesign)
+
+
+def refuse_agents() -> None:
+    """attobarn's own agents have this variable in their shells."""
+    if os.environ.get("ATTOBARN_AGENT"):
+        raise UsageError("Only a person can approve, and this is an agent's shell. Ask the user.")
+
+
+def feedback_path(analysis: Analysis, phase: Phase) -> Path:
+    return analysis.folder(phase) / "codesign" / "HUMAN_FEEDBACK.md"
+
+
+def approval_path(analysis: Analysis, phase: Phase) -> Path:
+    return analysis.folder(phase) / "approval.json"
+
+
+def is_shut(analysis: Analysis, phase: Phase) -> bool:
+    """Whether a gate follows this phase and nobody has opened it."""
+    config = analysis.config
+    in_advance = phase.id == "4b" and config.approve_unblinding and "4b" not in config.gates
+    return follows(analysis, phase) and not (in_advance or approval_path(analysis, phase).exists())
+
+
+def first_shut(analysis: Analysis) -> Phase | None:
+    return next((phase for phase in PHASES if is_shut(analysis, phase)), None)
+
+
+def waiting_at(analysis: Analysis) -> Phase | None:
+    phase = first_shut(analysis)
+    published = phase and (analysis.folder(phase) / "passed.json").exists()
+    return phase if phase and published and analysis.has_passed(phase) else None
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def inputs_hash(analysis: Analysis) -> str:
+    """One hash of how the samples are declared, with their file lists and regions' scripts."""
+    samples = analysis.config.samples
+    scripts = [analysis.path(s.function[0]) for s in samples.values() if s.function]
+    scripts += [path for s in samples.values() for path in s.lists(analysis.root)]
+    declared = {name: sample.model_dump(exclude_defaults=True) for name, sample in samples.items()}
+    return _digest([declared, [sha256(path) for path in scripts if path.is_file()]])
+
+
+def _hashes(analysis: Analysis, phase: Phase) -> dict[str, str]:
+    from attobarn.analysis.blinding.mounts import analysis_image
+    from attobarn.sandbox.images import image_digest
+
+    files = {name: s.resolve(analysis.root) for name, s in analysis.config.samples.items()}
+    return {
+        "code": tree_hash(analysis.passed(phase).code),
+        "inputs": _digest([analysis.question, inputs_hash(analysis)]),
+        "image": image_digest(analysis_image(analysis)),
+        "data": _digest({n: {f: sha256(p) for f, p in fs.items()} for n, fs in files.items()}),
+    }
+
+
+def approve(analysis: Analysis, phase: Phase, person: str, *, in_advance: bool = False) -> Approval:
+    hashes = _hashes(analysis, phase)
+    approval = Approval(person=person, date=now(), in_advance=in_advance, hashes=hashes)
+    save(approval_path(analysis, phase), approval)
+    return approval
+
+
+def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approval:
+    """The approval of the gate after `phase`. It is void if what it names changed before use."""
+    analysis.passed(phase)
+    approval = load_if_there(approval_path(analysis, phase), Approval)
+    if approval is None:
+        if is_shut(analysis, phase):
+            raise AttobarnError(instructions(analysis, phase))
+        return approve(analysis, phase, str(analysis.config.approve_unblinding), in_advance=True)
+    used = (analysis.folder(PHASES[phase.index + 1]) / "sealed.json").exists()
+    if verify and not used:
+        current = _hashes(analysis, phase)
+        if changed := [name for name in current if current[name] != approval.hashes.get(name)]:
+            approval_path(analysis, phase).replace(analysis.folder(phase) / "approval.void.json")
+            raise AttobarnError(
+                f"The approval by {approval.person} is void: the {' and '.join(changed)} changed "
+                f"since.\n{instructions(analysis, phase)}"
+            )
+    return approval
+
+
+def command(analysis: Analysis, verb: str) -> str:
+    """A command line that acts on this analysis, from any folder."""
+    root = Path(os.path.abspath(analysis.root))  # noqa: PTH100 (a link keeps its own name)
+    where = shlex.join(["--name", root.name, "--base-dir", str(root.parent)])
+    return f"attobarn analysis {verb} {where}"
+
+
+def reading(analysis: Analysis, phase: Phase) -> str:
+    """What to read before approving, and what to ask oneself."""
+    folder = analysis.folder(phase).absolute()
+    names = [f"outputs/{phase.note}.pdf"] * phase.has_note
+    names += [f"outputs/{phase.artifact}", "review/ADJUDICATION.md"]
+    lines = [f"Phase {phase.id} has passed review, and the analysis waits for a person. Read:"]
+    lines += [f"  {folder / name}" for name in names]
+    if phase.id == "4b":
+        lines += ["Unblinding cannot be undone. Approve only if:"]
+        lines += [f"  - {item}" for item in CHECKLIST]
+    return "\n".join(lines)
+
+
+def instructions(analysis: Analysis, phase: Phase) -> str:
+    return "\n".join(
+        [
+            reading(analysis, phase),
+            f"To approve:  {command(analysis, 'approve')}",
+            f"To ask for changes:  {command(analysis, 'resume')} --guidance 'TEXT'",
+            f"To question the author:  {command(analysis, 'discuss')}",
+            f"Or write any of these in {feedback_path(analysis, phase).absolute()}, and resume.",
+        ]
+    )

@@ -1,0 +1,143 @@
+"""Each step's container, and all that is mounted in it. Blinding is enforced here."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.data.formats import needs_copy
+from attobarn.analysis.data.samples import FRACTION, View
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.folder import Analysis, Round
+from attobarn.analysis.state.phases import Phase, find_phase
+from attobarn.errors import UsageError
+from attobarn.files import write_atomic
+from attobarn.sandbox import ROOT, Mount, Sandbox
+from attobarn.sandbox.images import image_path
+
+LIBRARY = Path(__file__).with_name("lib")
+WORK = f"{ROOT}/work"
+MERGED = f"{ROOT}/merged"
+PROFILE = "views/profile.md"
+
+
+def analysis_image(analysis: Analysis) -> Path:
+    config = analysis.config
+    return analysis.path(config.image) if config.image else image_path("analysis", config.packages)
+
+
+def tools_sandbox(analysis: Analysis) -> Sandbox:
+    return Sandbox(image_path("tools"), engine=analysis.config.sandbox)
+
+
+def check_openness(config: Config) -> None:
+    live = any(not model.startswith("replay:") for model in config.all_models)
+    if config.is_open and live and not config.yolo:
+        raise UsageError(
+            "With --sandbox none, --mount or --network, a model's commands can reach beyond their "
+            "container, and nobody approves them. Add --yolo if you accept that."
+        )
+
+
+def add_caveat(analysis: Analysis, name: str, sentence: str) -> None:
+    """Record what the note must say from now on, even if the settings change back."""
+    path = analysis.root / "caveats" / f"{name}.txt"
+    if not path.exists():
+        write_atomic(path, sentence + "\n")
+
+
+def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[str, Any]]:
+    """The declared files, one by one by their paths, and the manifest's account of each sample."""
+    if view == "full":
+        gate.require(analysis, find_phase("4b"), verify=False)
+    mounts: dict[str, Mount] = {}
+    records = {each: analysis.views(each) for each in {"blinded", view}}
+    # Snakemake rebuilds such a view, unless it has lost its own record of the job that made it.
+    if any(record.declaration != gate.inputs_hash(analysis) for record in records.values()):
+        raise UsageError("The samples are declared anew. Delete views/*.json, and resume.")
+
+    def mounted(name: str, shown: View) -> list[str]:
+        sample = analysis.config.samples[name]
+        place = "data" if shown == view or sample.kind != "data" else "blinded"
+        raw = sample.resolve(analysis.root)
+        paths = []
+        for file in records[shown].samples[name].files:
+            copy = analysis.root / "views" / shown / name / file
+            if not needs_copy(sample, shown, file) and file not in raw:
+                raise UsageError(f"The file {file} of sample {name} is gone. Put it back.")
+            paths.append(f"{place}/{name}/{file}")
+            source = copy if needs_copy(sample, shown, file) else raw[file]
+            mounts[paths[-1]] = Mount(source, f"{ROOT}/{paths[-1]}")
+        return paths
+
+    samples = {}
+    for name, sample in analysis.config.samples.items():
+        shown: View = view if sample.kind == "data" else "blinded"
+        samples[name] = {
+            "kind": sample.kind,
+            "files": mounted(name, shown),
+            "blinded_files": mounted(name, "blinded"),
+            "trees": records[shown].samples[name].report.tree,
+        }
+    return mounts, samples
+
+
+def _openings(analysis: Analysis) -> list[Mount]:
+    config = analysis.config
+    if config.mounts:
+        add_caveat(analysis, "mounts", "Blinding was not enforced: agents had extra mounts.")
+    if config.network:
+        add_caveat(analysis, "network", "Blinding was not enforced: agents had the network.")
+    paths = (analysis.path(entry).absolute() for entry in [*config.software, *config.mounts])
+    return [Mount(path, str(path)) for path in paths]
+
+
+def manifest_of(view: View, samples: dict[str, Any], **more: Any) -> dict[str, Any]:
+    content = {"format": 1, "view": view, "fraction": FRACTION[view], "samples": samples}
+    return content | {"earlier": {}} | more
+
+
+def script_sandbox(
+    analysis: Analysis, work: Path, *, mounts: list[Mount], manifest: dict[str, Any] | None
+) -> Sandbox:
+    """A container that can write to `work` alone. With no manifest it is never opened."""
+    config = analysis.config
+    work.mkdir(parents=True, exist_ok=True)
+    mounts = [Mount(work, WORK, writable=True), Mount(LIBRARY, f"{ROOT}/lib"), *mounts]
+    env = {"PYTHONPATH": f"{ROOT}/lib", "PYTHONHASHSEED": "0", "BARN_OUTPUT": f"{WORK}/out"}
+    if config.sandbox == "none":
+        sentence = "Blinding was not enforced: commands ran with no container."
+        add_caveat(analysis, "sandbox", sentence)
+    if manifest is None:
+        return Sandbox(analysis_image(analysis), mounts, env, engine=config.sandbox)
+    file = work.with_name(f"{work.name}.manifest.json")
+    write_atomic(file, json.dumps(manifest, indent=1))
+    env["BARN_MANIFEST"] = f"{ROOT}/manifest.json"
+    mounts += [Mount(file, env["BARN_MANIFEST"]), *_openings(analysis)]
+    return Sandbox(analysis_image(analysis), mounts, env, config.network, config.sandbox)
+
+
+def phase_sandbox(
+    analysis: Analysis, phase: Phase, work: Path, *, with_data: bool, more: list[Mount]
+) -> Sandbox:
+    """A container that sees the earlier phases, and no more data than this one may."""
+    earlier = {p.id: f"earlier/{p.folder}" for p in phase.earlier}
+    mounts = [
+        Mount(analysis.folder(p) / "outputs", f"{ROOT}/{earlier[p.id]}") for p in phase.earlier
+    ]
+    if phase.view is None or not with_data:
+        return script_sandbox(analysis, work, mounts=[*more, *mounts], manifest=None)
+    data, samples = data_mounts(analysis, phase.view)
+    manifest = manifest_of(phase.view, samples, earlier=earlier)
+    if (analysis.root / PROFILE).is_file():
+        mounts.append(Mount(analysis.root / PROFILE, f"{ROOT}/profile.md"))
+    return script_sandbox(
+        analysis, work, mounts=[*more, *mounts, *data.values()], manifest=manifest
+    )
+
+
+def round_mounts(round_: Round, spill: Path) -> list[Mount]:
+    """What every agent can read besides: the round as rendered, and its own long outputs."""
+    for folder in (round_.rendered, spill):
+        folder.mkdir(parents=True, exist_ok=True)
+    return [Mount(round_.rendered, f"{ROOT}/phase"), Mount(spill, f"{ROOT}/output")]

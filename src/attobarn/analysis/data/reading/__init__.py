@@ -1,0 +1,1 @@
+"""The code that reads events. It runs inside the tools image."""

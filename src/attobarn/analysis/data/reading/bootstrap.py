@@ -1,0 +1,79 @@
+"""A Poisson bootstrap of event tables, inside the tools image.
+
+How often an event is drawn follows from its identity alone, so all its rows, in every file, view
+and skim, are drawn alike. Further copies get new event numbers, or code that removes repeated
+events would remove them.
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from attobarn.analysis.data import arrays, formats
+from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.messages import Resampling, Source
+from attobarn.analysis.data.reading import identity
+from attobarn.errors import UsageError
+
+_POISSON_STEPS = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(12)])
+
+
+def draws(hashes: identity.Hashes, replica: int) -> NDArray[np.intp]:
+    """How often each event is in this replica: Poisson numbers with a mean of one."""
+    mixed = identity.mix(hashes ^ identity.text_word(f"replica {replica}"))
+    return np.searchsorted(_POISSON_STEPS, mixed / 2.0**64)
+
+
+def _renumbered(numbers: ak.Array, copy: int) -> ak.Array:
+    """Other numbers of the same type, which differ among themselves as these do."""
+    if numbers.ndim > 1 or arrays.kind(numbers) not in ("int", "float"):
+        return numbers
+    old = np.ma.getdata(ak.to_numpy(numbers))
+    bits = np.finfo(old.dtype).nmant if old.dtype.kind == "f" else 8 * old.itemsize - 1
+    flips = int(identity.text_word(f"copy {copy}")) % 2 ** min(bits, 31)
+    return ak.Array((old.astype(np.int64) ^ flips).astype(old.dtype))
+
+
+def _rows(table: Table, ids: dict[str, str], replica: int) -> Iterator[tuple[Chunk, Mask]]:
+    known_by = ids or {name.casefold(): name for name in table.content()}
+    number = ids.get("event") or next(reversed(ids.values()), None)
+    for chunk in table.chunks({*table.columns, *known_by.values()}):
+        counts = draws(identity.event_hashes(chunk, known_by, numbered=False), replica)
+        numbers = chunk[number] if number else None
+        for copy in range(int(counts.max(initial=0))):
+            if copy and number:
+                chunk.replaced[number] = _renumbered(numbers, copy)
+            yield chunk, counts > copy
+
+
+def write_replica(source: Source, path: Path, target: Path, replica: int) -> None:
+    """Write nothing for a file that cannot be read and written event by event."""
+    try:
+        table = formats.open_table(source.name, path, source.tree)
+        if table is None:
+            return
+        named = source.event_id and set(source.event_id) <= set(table.columns)
+        ids = identity.id_columns(table, source.event_id if named else None)
+        if ids or not source.skim:
+            table.hiding = False
+            target.parent.mkdir()
+            table.write(target, table.select(None), _rows(table, ids, replica))
+    except (UsageError, ValueError, OSError) as error:
+        target.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno:
+            raise
+
+
+def main() -> None:
+    root, job = Path(sys.argv[1]), Resampling.model_validate_json(sys.stdin.buffer.read())
+    for number, (path, source) in enumerate(job.sources.items()):
+        write_replica(source, root / path, root / "work" / str(number) / source.name, job.replica)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,151 @@
+"""Making a sample's profile. It is given the files of the blinded view, and no others."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+
+from attobarn.analysis.data import arrays, formats, parallel
+from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.profile import Column, Events, Profile
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.repeats import Spill, count_repeats
+from attobarn.analysis.data.samples import Sample, Scale
+from attobarn.errors import UsageError
+
+# Rows times columns. Beyond this a profile would take hours, so each file gets an equal share.
+MAX_CELLS = 1_000_000_000
+# A column whose chunks or files differ in type has the last of these among them.
+TYPES = ("empty", "bool", "int", "float", "text", "other")
+
+
+@dataclass
+class _Survey:
+    """What one file holds."""
+
+    rows: Spill
+    events: Spill
+    ids: dict[str, str]
+    whole: bool = True
+    columns: dict[str, Column] = field(default_factory=dict)
+
+    def add_events(self, chunk: Chunk) -> None:
+        if self.ids:
+            known = ~np.any([arrays.missing(chunk[name]) for name in self.ids.values()], axis=0)
+            self.events.add(identity.event_hashes(chunk, self.ids, numbered=False)[known])
+
+
+def _measure(values: ak.Array, *, typed: bool) -> Column:
+    kind, lacking = arrays.kind(values), int(arrays.missing(values).sum())
+    if not typed and lacking == len(values):
+        return Column(type="empty", missing=lacking)
+    column = Column(type="list of " * (values.ndim - 1) + kind, missing=lacking)
+    if kind in ("int", "float"):
+        while values.ndim > 1:
+            _, values = arrays.unlisted(values)
+        flat = arrays.plain(values)
+        numbers = ak.to_numpy(ak.flatten(values, axis=None)) if flat is None else flat
+        if kind == "float" and not (finite := np.isfinite(numbers)).all():
+            column.infinite, numbers = int(np.isinf(numbers).sum()), numbers[finite]
+        if len(numbers):
+            column.low, column.high = numbers.min().item(), numbers.max().item()
+    return column
+
+
+def _merge(columns: dict[str, Column], name: str, new: Column, *, other_file: bool) -> None:
+    old = columns.setdefault(name, new)
+    if old is new:
+        return
+    old.type = max(old.type, new.type, key=lambda text: TYPES.index(text.rpartition(" ")[2]))
+    old.files += other_file
+    old.missing += new.missing
+    old.infinite += new.infinite
+    ends = [end for end in (old.low, old.high, new.low, new.high) if end is not None]
+    if ends and old.type.endswith(("int", "float")):
+        old.low, old.high = min(ends), max(ends)
+    else:
+        old.low = old.high = None
+
+
+def _survey(table: Table, sample: Sample, spill: Path, cells: int) -> _Survey:
+    try:
+        ids = identity.id_columns(table, sample.event_id)
+    except UsageError:
+        ids = {}  # `columns:` has dropped them, or a simulation's are unclear.
+    survey = _Survey(Spill(spill.with_suffix(".rows")), Spill(spill.with_suffix(".events")), ids)
+    names = table.content()
+    survey.columns = {name: Column(type="empty") for name in names}
+    survey.columns |= {name: Column(type="other") for name in table.columns if name not in names}
+    for chunk in table.chunks({*names, *ids.values()}):
+        if survey.rows.count * len(names) >= cells:
+            survey.whole = False
+            break
+        for name in names:
+            measured = _measure(chunk[name], typed=table.typed)
+            _merge(survey.columns, name, measured, other_file=False)
+        survey.rows.add(identity.row_hashes(chunk, names))
+        survey.add_events(chunk)
+    if ids and not survey.whole:
+        survey.events = Spill(spill.with_suffix(".all"))
+        for chunk in table.chunks(set(ids.values())):
+            survey.add_events(chunk)
+    return survey
+
+
+def make_profile(sample: Sample, files: Mapping[str, Path], work: Path, processes: int) -> Profile:
+    """The profile of these files. `work` is a folder with room for 16 bytes a row."""
+    numbers = {file: number for number, file in enumerate(files)}
+    profile, surveys = Profile(), []
+    with tempfile.TemporaryDirectory(prefix=".profile-", dir=work) as folder:
+
+        def survey(file: str) -> _Survey | str:
+            # A simulation is mounted as it is, and agents may be able to read what we cannot.
+            try:
+                if not (table := formats.open_table(file, files[file], sample.tree)):
+                    return "no table of events"
+                spill = Path(folder, str(numbers[file]))
+                return _survey(table, sample, spill, MAX_CELLS // len(files))
+            except UsageError as error:
+                return str(error)[:200].rstrip(".")
+            except Exception as error:
+                return f"reading it raised {type(error).__name__}"
+
+        for file, found in parallel.each(survey, files, processes):
+            if isinstance(found, str):
+                profile.unread[file] = found
+                continue
+            while found.columns:
+                name = next(iter(found.columns))
+                _merge(profile.columns, name, found.columns.pop(name), other_file=True)
+            surveys.append(found)
+        _count(profile, surveys)
+    if isinstance(sample.blind, Scale):
+        # The end of a range is often a known cut, and its scaled value would be the factor.
+        scaled = {name.casefold() for name in sample.blind.scale}
+        for name, column in profile.columns.items():
+            if name.casefold() in scaled:
+                column.low, column.high, column.scaled = None, None, True
+    return profile
+
+
+def _count(profile: Profile, surveys: list[_Survey]) -> None:
+    profile.files = len(surveys)
+    profile.whole = all(survey.whole for survey in surveys)
+    profile.rows = sum(survey.rows.count for survey in surveys)
+    rows = count_repeats([survey.rows for survey in surveys])
+    profile.repeated_rows = profile.rows - rows.distinct
+    profile.rows_in_several_files = rows.in_several_files
+    if numbered := [survey for survey in surveys if survey.events.count]:
+        spills = [s.events for s in numbered if s.ids.keys() == numbered[0].ids.keys()]
+        events = count_repeats(spills)
+        profile.events = Events(
+            columns=list(numbered[0].ids.values()),
+            rows=sum(spill.count for spill in spills),
+            count=events.distinct,
+            with_several_rows=events.repeated,
+            most_rows=events.most,
+            in_several_files=events.in_several_files,
+        )

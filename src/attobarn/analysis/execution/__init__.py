@@ -1,0 +1,1 @@
+"""A clean run of the analysis' code, whole or file by file."""

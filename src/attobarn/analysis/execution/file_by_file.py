@@ -1,0 +1,209 @@
+"""Code that runs once for each input file, and the merge of what those runs wrote.
+
+Each run is kept under a hash of all that its container shows, and is made again only if that
+changes. Jobs only fill this store ahead of time; whatever it lacks is run on the spot.
+"""
+
+import hashlib
+import json
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.mounts import (
+    analysis_image,
+    data_mounts,
+    manifest_of,
+    script_sandbox,
+)
+from attobarn.analysis.blinding.views import secret_of
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.execution.script import run_script
+from attobarn.analysis.state.folder import Analysis, Round
+from attobarn.analysis.state.phases import Phase
+from attobarn.files import Strict, read_text, suggest, tree_hash, write_atomic
+from attobarn.sandbox import ROOT, Mount
+
+STORE = "parts"
+EACH, MERGE = "each", "merge"
+SAMPLES = "samples.txt"
+MAX_BYTES = 2**34
+# An author's check runs at most this many new files of each sample.
+TRIAL_FILES = 2
+SHOWN_FAILURES = 3
+
+
+class Merged(Strict):
+    """`key` names the merge's folder in the store. A trial leaves `skipped` files out."""
+
+    key: str | None = None
+    skipped: int = 0
+    problems: list[str] = []
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file in one view. `path` is where the phase's other steps see it."""
+
+    sample: str
+    view: View
+    path: str
+    key: str
+
+    @property
+    def file(self) -> str:
+        return Path(self.path).name
+
+
+def declares(code: Path) -> bool:
+    return (code / EACH / "run.sh").is_file()
+
+
+def _key(*content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+
+
+class Parts:
+    """The runs that one tree of code needs in one phase."""
+
+    def __init__(self, analysis: Analysis, phase: Phase, code: Path) -> None:
+        assert phase.view
+        self.analysis, self.view, self.code = analysis, phase.view, code
+        self.store = analysis.root / STORE
+        self.mounts, self.samples = data_mounts(analysis, self.view)
+        self.aux = {name: s for name, s in self.samples.items() if s["kind"] == "aux"}
+        usable = [name for name in self.samples if name not in self.aux]
+        listed = code / SAMPLES
+        self.chosen = listed.read_text(errors="replace").split() if listed.is_file() else usable
+        self.problems = [
+            f"code/{SAMPLES} names {name!r}, which is no data or mc sample{suggest(name, usable)}"
+            for name in self.chosen
+            if name not in usable
+        ]
+        if not (code / MERGE / "run.sh").is_file():
+            self.problems.append(f"code/{EACH}/run.sh needs a code/{MERGE}/run.sh beside it.")
+
+    @cached_property
+    def _setting(self) -> str:
+        """A hash of what every run sees beside its code and its own input."""
+        analysis, config = self.analysis, self.analysis.config
+        checksums = analysis.views("blinded").checksums
+        aux = {name: sha for name, sha in checksums.items() if name.split("/")[0] in self.aux}
+        image = analysis_image(analysis).name
+        return _key(image, config.software, config.mounts, aux, gate.inputs_hash(analysis))
+
+    @cached_property
+    def all(self) -> list[Part]:
+        common = _key(self._setting, secret_of(self.analysis), tree_hash(self.code / EACH))
+        records = {view: self.analysis.views(view) for view in ("blinded", self.view)}
+        parts = []
+        for name in dict.fromkeys([] if self.problems else self.chosen):
+            sample = self.samples[name]
+            for path in dict.fromkeys([*sample["files"], *sample["blinded_files"]]):
+                own = sample["kind"] == "data" and path in sample["files"]
+                view: View = self.view if own else "blinded"
+                content = records[view].identity(name, Path(path).name)
+                parts.append(Part(name, view, path, _key(common, name, view, content)))
+        return parts
+
+    def is_done(self, key: str) -> bool:
+        return (self.store / key).is_dir()
+
+    def failure(self, key: str) -> Path:
+        return self.store / f"{key}.failed"
+
+    @property
+    def pending(self) -> list[Part]:
+        return [part for part in self.all if not self.is_done(part.key)]
+
+    def _make(self, key: str, folder: str, mounts: list[Mount], manifest: dict[str, Any]) -> None:
+        """Leave in the store the run's whole output, or else why it failed."""
+        if self.is_done(key) or self.failure(key).exists():
+            return
+        aux = [self.mounts[path] for sample in self.aux.values() for path in sample["files"]]
+        sandbox = partial(script_sandbox, self.analysis, mounts=[*mounts, *aux], manifest=manifest)
+        self.store.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=self.store) as temporary:
+            output = Path(temporary, "output")
+            if problems := run_script(self.analysis, self.code, folder, sandbox, output, MAX_BYTES):
+                write_atomic(self.failure(key), "\n".join(problems))
+            elif not self.is_done(key):
+                output.rename(self.store / key)
+
+    def run(self, part: Part) -> None:
+        path = f"data/{part.sample}/{part.file}"
+        sample = self.samples[part.sample]
+        trees = {file: tree for file, tree in sample["trees"].items() if file == part.file}
+        alone = sample | {"files": [path], "blinded_files": [], "trees": trees}
+        manifest = manifest_of(part.view, {**self.aux, part.sample: alone}, sample=part.sample)
+        mount = Mount(self.mounts[part.path].source, f"{ROOT}/{path}")
+        self._make(part.key, EACH, [mount], manifest)
+
+    def merge_key(self, parts: Sequence[Part]) -> str:
+        code = tree_hash(self.code / MERGE)
+        return _key(self._setting, code, self.view, [(part.path, part.key) for part in parts])
+
+    def _trial(self) -> list[Part]:
+        new: Counter[tuple[str, View]] = Counter()
+        chosen = []
+        for part in self.all:
+            new[part.sample, part.view] += not self.is_done(part.key)
+            if self.is_done(part.key) or new[part.sample, part.view] <= TRIAL_FILES:
+                chosen.append(part)
+        return chosen
+
+    def forget_failures(self, parts: Sequence[Part]) -> None:
+        for key in (*(part.key for part in parts), self.merge_key(parts)):
+            self.failure(key).unlink(missing_ok=True)
+
+    def _failures(self, parts: Sequence[Part]) -> list[str]:
+        failed = [part for part in parts if not self.is_done(part.key)]
+        told = [f"On {p.path}, {read_text(self.failure(p.key))}" for p in failed[:SHOWN_FAILURES]]
+        more = len(failed) - len(told)
+        return [*told, f"code/{EACH}/run.sh failed on {more} more files."] if more else told
+
+    def merge(self, *, trial: bool = False) -> Merged:
+        if self.problems:
+            return Merged(problems=self.problems)
+        parts = self._trial() if trial else self.all
+        if trial:
+            self.forget_failures(parts)
+        for part in parts:
+            self.run(part)
+        if failures := self._failures(parts):
+            return Merged(problems=failures)
+        paths = {part.path for part in parts}
+        folders = {
+            name: {
+                kind: [f"parts/{path}" for path in self.samples[name][kind] if path in paths]
+                for kind in ("files", "blinded_files")
+            }
+            for name in self.chosen
+        }
+        mounts = [Mount(self.store / part.key, f"{ROOT}/parts/{part.path}") for part in parts]
+        key = self.merge_key(parts)
+        self._make(key, MERGE, mounts, manifest_of(self.view, self.aux, parts=folders))
+        if not self.is_done(key):
+            return Merged(problems=[read_text(self.failure(key))])
+        return Merged(key=key, skipped=len(self.all) - len(parts))
+
+
+def merged_for(analysis: Analysis, phase: Phase, code: Path, *, trial: bool = False) -> Merged:
+    return Parts(analysis, phase, code).merge(trial=trial) if declares(code) else Merged()
+
+
+def show_merged(round_: Round, key: str | None) -> None:
+    """Point the round's agents to this merge, from their next command on."""
+    link = round_.merged
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    if key and (round_.analysis.root / STORE / key).is_dir():
+        link.symlink_to((round_.analysis.root / STORE / key).relative_to(link.parent, walk_up=True))
+    else:
+        link.with_name("nothing").mkdir(exist_ok=True)
+        link.symlink_to("nothing")

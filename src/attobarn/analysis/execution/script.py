@@ -1,0 +1,54 @@
+"""One run of one of an analysis' scripts, from a clean folder."""
+
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from attobarn.agent.tools.output import read_shortened
+from attobarn.analysis.execution.collect import take_tree
+from attobarn.analysis.state.folder import Analysis
+from attobarn.errors import AttobarnError
+from attobarn.hpc.slurm import own_job
+from attobarn.sandbox import Sandbox
+
+LOG = "run.log"
+MAX_OUTPUT_BYTES = 2**30
+KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
+
+
+def run_script(
+    analysis: Analysis,
+    code: Path,
+    folder: str,
+    sandbox_in: Callable[[Path], Sandbox],
+    target: Path,
+    max_bytes: int,
+) -> list[str]:
+    """Run `folder/run.sh`, which sees no code but that folder's; return what went wrong.
+
+    What it wrote, and its log, are left in `target`.
+    """
+    problems: list[str] = []
+    limit = analysis.config.compute_timeout
+    script = Path("code", folder, "run.sh")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".run-", dir=target.parent) as temporary:
+        work, log = Path(temporary, "work"), Path(temporary, LOG)
+        shutil.copytree(code / folder, work / script.parent)
+        outcome = sandbox_in(work).run(f"bash {script}", output=log, timeout=limit)
+        if outcome.timed_out:
+            problems.append(f"{script} ran for more than the limit of {limit:g} s.")
+        elif outcome.status in KILLED and own_job():
+            raise AttobarnError(
+                f"{script} was killed, perhaps for lack of memory. If its retries fail too, "
+                "raise mem_mb in the profile, and resume."
+            )
+        elif outcome.status:
+            printed, _ = read_shortened(log, 4000)
+            problems.append(f"{script} ended with status {outcome.status}:\n{printed.strip()}")
+        take_tree(work / "out", target, max_bytes, problems)
+        shutil.rmtree(target / LOG, ignore_errors=True)
+        log.replace(target / LOG)
+    return problems

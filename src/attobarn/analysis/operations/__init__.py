@@ -1,0 +1,1 @@
+"""What a person does to an analysis: create, approve, supply, discuss."""

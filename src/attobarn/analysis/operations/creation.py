@@ -1,0 +1,215 @@
+"""Making an analysis' folder, which then stands by itself."""
+
+import getpass
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from attobarn.analysis.agents.estimate import estimate
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.mounts import check_openness
+from attobarn.analysis.blinding.views import check_samples
+from attobarn.analysis.data.addresses import is_address
+from attobarn.analysis.operations import readiness
+from attobarn.analysis.operations.examples import check_data_dir, load_example
+from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.workflow_profile import find_profile, is_shipped
+from attobarn.analysis.state.config import Config, make_config, write_config
+from attobarn.analysis.state.folder import CONFIG, Analysis
+from attobarn.analysis.state.phases import Phase
+from attobarn.errors import UsageError
+from attobarn.files import read_text, write_atomic
+from attobarn.hpc import slurm
+from attobarn.models import connect
+from attobarn.resources import PACKAGE, shipped
+from attobarn.sandbox.images import apptainer_problem, image_path
+
+TEMPLATE = Path(__file__).with_name("skeleton")
+RECORDING = "recording"
+# What makes two analyses the same, beside the question.
+IDENTITY = {"type", "samples", "results", "example", "data_dir"}
+
+type Notify = Callable[[str], None]
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
+
+
+def absolute(path: str, base: Path) -> str:
+    return os.path.abspath(base / Path(path).expanduser())  # noqa: PTH100 (links keep their names)
+
+
+def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Valid settings, with each path that was relative to `base` made absolute."""
+
+    def model(spec: str) -> str:
+        kind, _, path = spec.partition(":")
+        return f"{kind}:{absolute(path, base)}" if kind in ("replay", "relay") and path else spec
+
+    config = make_config({"name": "unnamed", "type": "search", **settings})
+    for sample in config.samples.values():
+        sample.files = [f if is_address(f) else absolute(f, base) for f in sample.files]
+        if sample.function:
+            sample.blind = f"{absolute(sample.function[0], base)}:{sample.function[1]}"
+    config.model = model(config.model)
+    config.models = {role: model(spec) for role, spec in config.models.items()}
+    config.software = [absolute(path, base) for path in config.software]
+    for codebase in config.codebases:
+        codebase.path = codebase.path and absolute(codebase.path, base)
+    config.mounts = [absolute(path, base) for path in config.mounts]
+    config.image = config.image and absolute(config.image, base)
+    if not is_shipped(config.profile) and (base / Path(config.profile).expanduser()).is_dir():
+        config.profile = absolute(config.profile, base)
+    config.data_dir = config.data_dir and absolute(config.data_dir, base)
+    return config.model_dump(include=set(settings))
+
+
+def from_example(name: str, settings: dict[str, Any], notify: Notify) -> tuple[Config, str]:
+    """A shipped example's settings, under the user's own, and its question."""
+    example = load_example(name)
+    defaults = {"name": name, "model": f"replay:{RECORDING}", "approve_unblinding": user_name()}
+    config = make_config({**defaults, **example.analysis, **settings, "example": name})
+    if config.data_dir:
+        for warning in check_data_dir(example, Path(config.data_dir)):
+            notify(f"warning: {warning}")
+    known_commands = config.all_models == {defaults["model"]}
+    if known_commands and "sandbox" not in settings and (problem := apptainer_problem()):
+        notify(f"warning: the example runs with no container, and its note says so. {problem}")
+        config.sandbox = "none"
+    return config, read_text(shipped("examples") / name / "prompt.md")
+
+
+def preflight(config: Config, root: Path, *, models: bool = True) -> None:
+    """Raise UsageError for all that can be known to fail before a model is paid."""
+    if find_profile(config.profile, root).uses_slurm and not slurm.is_installed():
+        raise UsageError(
+            f"The profile {config.profile} needs Slurm, and squeue is not on PATH. "
+            "Give --profile local to run on this machine."
+        )
+    if models:
+        check_openness(config)
+        for spec in sorted(config.all_models):
+            if not (config.example and spec == f"replay:{RECORDING}"):
+                connect(spec, base=root)
+    if not config.example:
+        check_samples(config, root)
+    image_path("analysis", config.packages)
+    if config.image and config.packages:
+        raise UsageError("Packages cannot be added to an image of your own. Give one or the other.")
+    if config.image and not (root / Path(config.image).expanduser()).exists():
+        raise UsageError(f"The image {config.image} does not exist. Give a .sif file or a folder.")
+    if config.sandbox == "apptainer" and (problem := apptainer_problem()):
+        raise UsageError(f"{problem}\nOr run with --sandbox none --yolo, which enforces nothing.")
+
+
+def _vendor(config: Config, root: Path) -> None:
+    """Copy this version of attobarn, so that `pixi run all` outlives the installation."""
+    package = root / "toolkit" / "attobarn"
+    litter = shutil.ignore_patterns("__pycache__", "shipped", RECORDING)
+    shutil.copytree(PACKAGE, package, ignore=litter)
+    for name in ("workflow", "containers", "profiles", "examples"):
+        shutil.copytree(shipped(name), package / "shipped" / name, ignore=litter)
+    shutil.copytree(shipped("profiles"), root / "profiles")
+    for path in TEMPLATE.iterdir():
+        shutil.copyfile(path, root / path.name.replace("gitignore", ".gitignore"))
+    if config.example and (recorded := shipped("examples") / config.example / RECORDING).is_dir():
+        shutil.copytree(recorded, root / RECORDING)
+
+
+def place(config: Config, question: str, base: Path) -> Path:
+    """Where the analysis belongs, if it may be started at all."""
+    if not question.strip():
+        raise UsageError("The prompt is empty. Write your question in it.")
+    if config.approve_unblinding and not config.example:
+        gate.refuse_agents()
+    return Path(absolute(config.name, base))
+
+
+def goes_on(config: Config, question: str, root: Path) -> bool:
+    """Whether `root` holds this analysis already. UsageError if it holds other work."""
+    if not (root / CONFIG).is_file():
+        if root.exists() and (not root.is_dir() or any(root.iterdir())):
+            raise UsageError(f"{root} exists and is not an analysis. Choose another name.")
+        return False
+    old = Analysis(root)
+    same = old.config.model_dump(include=IDENTITY) == config.model_dump(include=IDENTITY)
+    if same and old.question == question.strip():
+        return True
+    if _has_begun(old):
+        raise UsageError(
+            f"{root} holds an analysis with another question or other data. Choose another "
+            "--name or --base-dir, or go on with that one: attobarn analysis resume"
+        )
+    return False
+
+
+def blinding_warnings(config: Config) -> list[str]:
+    """The settings that let agents see observed events early, or that leave them none."""
+    openings = {
+        "no container": config.sandbox == "none",
+        "the network": config.network,
+        "extra mounts": bool(config.mounts),
+    }
+    warnings = []
+    if opened := [name for name, is_open in openings.items() if is_open]:
+        warnings.append(
+            f"Agents have {' and '.join(opened)}, so blinding is not enforced. The note says so."
+        )
+    for name, sample in config.samples.items():
+        if sample.kind == "data" and sample.blind == "none":
+            warnings.append(f"Sample {name} is not blinded: agents see all of it from the start.")
+        elif sample.kind == "data" and sample.blind is None:
+            warnings.append(
+                f"Sample {name} has no blinding rule, so agents see none of its events before "
+                "phase 4b. Say what to hide with --blind."
+            )
+    return warnings
+
+
+def create(
+    config: Config, question: str, base: Path, notify: Notify, until: Phase | None = None
+) -> Analysis:
+    """The analysis' folder. One that exists is gone on with, and its work is never redone."""
+    root = place(config, question, base)
+    preflight(config, root)
+    forecast = [f"warning: {warning}" for warning in blinding_warnings(config)]
+    forecast.append(str(estimate(config, until)))
+    is_done = goes_on(config, question, root) and Analysis(root).unfinished is None
+    models = [] if is_done else readiness.try_models(config, notify)
+    if (root / CONFIG).is_file():
+        with Control(old := Analysis(root)):
+            if goes_on(config, question, root):
+                notify(f"{root} exists, so the analysis goes on from where it stopped.")
+            else:
+                for name in ("views", "resources", *(p.name for p in root.glob("phase*_*"))):
+                    shutil.rmtree(root / name, ignore_errors=True)
+                write_atomic(root / "prompt.md", question)
+            if config != old.config:
+                write_config(root / CONFIG, config)
+    else:
+        root.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=root.parent) as temporary:
+            new = Path(temporary, "analysis")
+            _vendor(config, new)
+            write_atomic(new / "prompt.md", question)
+            write_config(new / CONFIG, config)
+            new.replace(root)
+    readiness.remember(root, models)
+    analysis = Analysis(root)
+    if not _has_begun(analysis):
+        for line in forecast:
+            notify(line)
+    return analysis
+
+
+def _has_begun(analysis: Analysis) -> bool:
+    from attobarn.agent.journal import totals
+
+    return any(totals(journal).calls for journal in analysis.journals())

@@ -1,0 +1,44 @@
+"""Trying each role's model before anything is built for it."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from attobarn.analysis.scheduling import batch
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.folder import LEARNED
+from attobarn.analysis.state.phases import REVIEWERS
+from attobarn.errors import UsageError
+from attobarn.models.hosted import HostedModel, memory_of
+from attobarn.models.probe import proven
+
+# The first brief with its tools takes about the first; a reviewer's with the note, half the second.
+SMALLEST_WINDOW = 5000
+USUAL_WINDOW = 32_000
+CURE = "Give the server a larger one; for Ollama, set context_tokens in providers.toml."
+
+
+def try_models(config: Config, notify: Callable[[str], None]) -> list[HostedModel]:
+    """The models that are called directly. UsageError if one cannot carry an analysis."""
+    models: list[HostedModel] = []
+    if batch.restarts():
+        return models  # They were tried when the job first ran, and an outage is now waited out.
+    for spec in sorted(s for s in config.all_models if not s.startswith(("replay:", "relay:"))):
+        model = proven(spec, notify)
+        assert isinstance(model, HostedModel)
+        if (window := model.context_tokens or USUAL_WINDOW) < USUAL_WINDOW:
+            small = f"{model.name} has a window of {window:,} tokens"
+            if window < SMALLEST_WINDOW:
+                raise UsageError(f"{small}, which cannot hold an agent's brief. {CURE}")
+            notify(f"warning: {small}, which a long note may not fit. {CURE}")
+        if not model.takes_images and spec in map(config.model_of, REVIEWERS):
+            notify(f"warning: {model.name} reviews without figures, and the note will say so.")
+        models.append(model)
+    return models
+
+
+def remember(root: Path, models: list[HostedModel]) -> None:
+    """Tell the steps what was found. What earlier runs learnt is void: servers change."""
+    shutil.rmtree(root / LEARNED, ignore_errors=True)
+    for model in models:
+        memory_of(model.endpoint, root / LEARNED).keep(model.learned)

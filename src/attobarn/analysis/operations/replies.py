@@ -1,0 +1,34 @@
+"""Turning an analysis' journals into a recording that `replay:` can play."""
+
+from pathlib import Path
+
+from attobarn.agent.journal import Totals, replies, totals
+from attobarn.analysis.state.folder import Analysis, Round, now
+from attobarn.analysis.state.phases import PHASES, TURNS
+from attobarn.analysis.writing.provenance import checksums
+from attobarn.errors import UsageError
+from attobarn.models.replay import Recording, write_recording
+
+
+def record(analysis: Analysis, folder: Path) -> int:
+    """Store every reply, and nothing else; return how many there are."""
+    if unfinished := analysis.unfinished:
+        raise UsageError(f"Phase {unfinished.id} has not passed. Record a finished analysis.")
+    rounds = [
+        Round(analysis, phase, number)
+        for phase in PHASES
+        for number in range(1, analysis.current(phase).number + 1)
+    ]
+    if any(each.ticket or each.guidance or each.supplement for each in rounds):
+        raise UsageError(
+            "A recording holds replies only, so it cannot replay an analysis that went back to "
+            "an earlier phase, or in which a person gave guidance or supplied files."
+        )
+    journals = {r.step(role): r.journal(role) for r in rounds for role in TURNS}
+    steps = {step: said for step, path in journals.items() if (said := replies(path))}
+    models = sum(map(totals, journals.values()), Totals()).models
+    recording = Recording(
+        written_by=", ".join(sorted(models)), date=now().split()[0], data=checksums(rounds[-1])
+    )
+    write_recording(folder, recording, steps)
+    return sum(map(len, steps.values()))

@@ -1,0 +1,1 @@
+"""Running Snakemake, here or through a scheduler, and following it."""

@@ -1,0 +1,82 @@
+"""Snakemake, as a process that ends when the one that started it does."""
+
+import hashlib
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from attobarn.analysis.scheduling.locks import die_when
+from attobarn.garbage import spare_scans
+from attobarn.sandbox.cache import cache_folder
+
+LOG = "logs/snakemake.log"
+# Tells the workflow that its controller holds the analysis' lock already.
+CONTROLLED = "ATTOBARN_CONTROLLED"
+GRACE_SECONDS = 10
+
+
+def _python() -> str:
+    """This Python, by a path that needs no quoting: the Slurm plugins paste it into scripts."""
+    python, prefix = Path(sys.executable), Path(sys.prefix)
+    if shlex.quote(str(python)) == str(python) or not python.is_relative_to(prefix):
+        return str(python)
+    link = cache_folder() / f"python-{hashlib.sha256(os.fsencode(prefix)).hexdigest()[:16]}"
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        link.symlink_to(prefix)
+    return str(link / python.relative_to(prefix))
+
+
+class Engine:
+    def __init__(self, root: Path, options: Sequence[str], env: Mapping[str, str]) -> None:
+        self.log = root / LOG
+        with self.log.open("ab") as log:
+            self._start = log.tell()
+            self._process = subprocess.Popen(
+                [_python(), "-P", "-m", __name__, "--snakefile", "Snakefile", *options],
+                cwd=root,
+                env={**env, CONTROLLED: "1"},
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def wait(self, seconds: float) -> int | None:
+        """The exit status, if it comes in time."""
+        with suppress(subprocess.TimeoutExpired):
+            return self._process.wait(seconds)
+        return None
+
+    def interrupt(self) -> None:
+        """Give Snakemake time to cancel its jobs."""
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGINT)
+        self.wait(GRACE_SECONDS)
+
+    def kill(self) -> None:
+        """End Snakemake and the steps on this machine. Its Slurm jobs go on."""
+        with self._process, suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    @property
+    def last_words(self) -> str:
+        return self.log.read_bytes()[self._start :].decode(errors="replace").strip()[-3000:]
+
+
+if __name__ == "__main__":
+    spare_scans()
+    from snakemake.cli import main
+
+    # A shell starts background commands with SIGINT ignored, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The pipe closes when the process that started us ends, even by `kill -9`.
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    die_when(lambda: os.read(lifeline, 1))
+    main(sys.argv[1:])

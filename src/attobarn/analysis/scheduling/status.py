@@ -1,0 +1,106 @@
+"""Where an analysis stands, read from its files."""
+
+from typing import Literal
+
+from attobarn.agent.journal import Totals, totals
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.scheduling.jobs import CONTROLLER, JobStatus, jobs_of
+from attobarn.analysis.scheduling.locks import running_controller
+from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
+from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.records import Halt, Stored
+from attobarn.files import Strict
+from attobarn.hpc.slurm import SlurmError, own_job
+
+State = Literal["running", "waiting", "halted", "done"]
+
+
+class PhaseStatus(Strict):
+    id: str
+    name: str
+    status: Literal["pass", "in_progress", "pending", "halted"]
+    iterations: int
+
+
+class Status(Stored):
+    """`results` and `note` are the latest phase's until the analysis is done. `cost` is in US
+    dollars, and None if a price is unknown."""
+
+    name: str
+    type: str
+    root: str
+    state: State
+    message: str
+    exit_status: int
+    phases: list[PhaseStatus]
+    results: str | None
+    note: str | None
+    model_calls: int
+    tokens: int
+    cost: float | None
+    jobs: list[JobStatus]
+
+
+def phase_status(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
+    round_ = analysis.current(phase)
+    begun = round_.number > 1 or round_.folder.exists()
+    status: Literal["pass", "in_progress", "pending", "halted"] = "pending"
+    if analysis.has_passed(phase):
+        status = "pass"
+    elif halted and phase == analysis.unfinished:
+        status = "halted"
+    elif begun:
+        status = "in_progress"
+    iterations = round_.number - (not round_.folder.exists())
+    return PhaseStatus(id=phase.id, name=phase.name, status=status, iterations=iterations)
+
+
+def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tuple[State, str]:
+    resume = f"To go on:  {gate.command(analysis, 'resume')}"
+    if holder := running_controller(analysis):
+        return "running", f"It is run by {holder}."
+    for job in jobs:
+        if job.step == CONTROLLER and (job.id != own_job() or job.state != "RUNNING"):
+            return "running", f"Its controller is Slurm job {job.id}."
+    if halt:
+        return "halted", halt.message
+    if phase := gate.waiting_at(analysis):
+        return "waiting", gate.instructions(analysis, phase)
+    unfinished = analysis.unfinished
+    if unfinished is None and all((analysis.root / name).exists() for name in (RESULTS, NOTE)):
+        return "done", ""
+    if unfinished and analysis.folder(unfinished).joinpath("rounds").exists():
+        return "halted", f"It was interrupted in phase {unfinished.id}. {resume}"
+    return "waiting", resume
+
+
+def _latest(analysis: Analysis, final: str, name: str) -> str | None:
+    drafts = (f"{p.folder}/outputs/{name.format(note=p.note)}" for p in reversed(PHASES))
+    paths = (analysis.root.absolute() / each for each in (final, *drafts))
+    return next((str(path) for path in paths if path.exists()), None)
+
+
+def status_of(analysis: Analysis) -> Status:
+    halt = load_if_there(analysis.root / HALT, Halt)
+    try:
+        jobs, doubt = jobs_of(analysis), ""
+    except SlurmError as error:
+        jobs, doubt = [], f"\nIts Slurm jobs are not known: {error}"
+    state, message = _state(analysis, halt, jobs)
+    failed = state == "halted" and halt is not None
+    spent = sum(map(totals, analysis.journals()), Totals())
+    return Status(
+        name=analysis.config.name,
+        type=analysis.config.type,
+        root=str(analysis.root.absolute()),
+        state=state,
+        message=message + doubt,
+        exit_status=halt.exit_status if halt and failed else 0,
+        phases=[phase_status(analysis, phase, failed) for phase in PHASES],
+        results=_latest(analysis, RESULTS, "results.json"),
+        note=_latest(analysis, NOTE, "{note}.pdf"),
+        model_calls=spent.calls,
+        tokens=spent.prompt_tokens + spent.completion_tokens,
+        cost=spent.cost,
+        jobs=jobs,
+    )

@@ -1,0 +1,1 @@
+"""Phases, settings, the folder and its records."""

@@ -1,0 +1,221 @@
+"""An analysis' folder: where each thing lies, and how far the work has come."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.phases import PHASES, Phase, Role
+from attobarn.analysis.state.records import (
+    Check,
+    Computed,
+    Draft,
+    Finding,
+    NoteDraft,
+    Review,
+    Seen,
+    Supplied,
+    Ticket,
+    Verdict,
+    Views,
+)
+from attobarn.analysis.state.results import Outputs
+from attobarn.errors import UsageError
+from attobarn.files import load, read_text
+
+CONFIG = "analysis.yaml"
+RESULTS = "results/results.json"
+NOTE = "results/ANALYSIS_NOTE.pdf"
+LEARNED = "logs/models"
+HALT = "logs/halt.json"
+PROGRESS = "logs/progress.log"
+# A view's record lists every file's columns: 40 kB for a NanoAOD file.
+MAX_VIEWS_BYTES = 2**30
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def load_if_there[Record: BaseModel](path: Path, kind: type[Record]) -> Record | None:
+    return load(path, kind) if path.is_file() else None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    root: Path
+
+    @cached_property
+    def config(self) -> Config:
+        return load(self.root / CONFIG, Config)
+
+    @property
+    def question(self) -> str:
+        return read_text(self.root / "prompt.md").strip()
+
+    def path(self, given: str) -> Path:
+        """A path as `analysis.yaml` spells it."""
+        return self.root / Path(given).expanduser()
+
+    def folder(self, phase: Phase) -> Path:
+        return self.root / phase.folder
+
+    def views(self, view: View) -> Views:
+        return load(self.root / f"views/{view}.json", Views, MAX_VIEWS_BYTES)
+
+    def seen(self, view: View) -> Seen | None:
+        return load_if_there(self.root / f"seen/{view}/seen.json", Seen)
+
+    def current(self, phase: Phase) -> "Round":
+        """The round under way, or the one whose verdict stands."""
+        round_ = Round(self, phase, 1)
+        while round_.is_followed:
+            round_ = Round(self, phase, round_.number + 1)
+        return round_
+
+    def has_passed(self, phase: Phase) -> bool:
+        verdict = self.current(phase).verdict
+        return verdict is not None and verdict.decision == "PASS"
+
+    def passed(self, phase: Phase) -> "Round":
+        if not self.has_passed(phase):
+            raise UsageError(
+                f"Phase {phase.id} has not passed. Go on with: attobarn analysis resume "
+                f"--name {self.config.name} --from-phase {phase.id}"
+            )
+        return self.current(phase)
+
+    @property
+    def unfinished(self) -> Phase | None:
+        """The first phase that has not passed."""
+        return next((phase for phase in PHASES if not self.has_passed(phase)), None)
+
+    def earlier_outputs(self, phase: Phase) -> dict[str, Outputs]:
+        """The results of the phases before this one, by their names in a template."""
+        return {f"p{p.id}": self.passed(p).computed.outputs for p in phase.earlier}
+
+    def journals(self, *, set_aside: bool = True) -> list[Path]:
+        pattern = "phase*/rounds/*/journal/*.jsonl"
+        patterns = [pattern, f"set_aside/*/{pattern}"] if set_aside else [pattern]
+        return sorted(path for each in patterns for path in self.root.glob(each))
+
+
+@dataclass(frozen=True)
+class Round:
+    """One pass through a phase's steps."""
+
+    analysis: Analysis
+    phase: Phase
+    number: int
+
+    @property
+    def folder(self) -> Path:
+        return self.analysis.folder(self.phase) / "rounds" / str(self.number)
+
+    @property
+    def rendered(self) -> Path:
+        """The filled-in documents, figures and results, as reviewers see them."""
+        return self.folder / "rendered"
+
+    @property
+    def merged(self) -> Path:
+        """A link to the output of the latest merge."""
+        return self.folder / "scratch" / "merged"
+
+    @property
+    def before(self) -> "Round | None":
+        """The round whose work this one goes on from, in this phase or the last."""
+        if self.number > 1:
+            return Round(self.analysis, self.phase, self.number - 1)
+        return self.analysis.passed(self.phase.previous) if self.phase.previous else None
+
+    @property
+    def coded(self) -> "Round":
+        """The round that holds this one's code and results."""
+        if self.phase.view is None and self.phase.previous:
+            return self.analysis.passed(self.phase.previous)
+        return self
+
+    @property
+    def code(self) -> Path:
+        return self.coded.folder / "code"
+
+    @property
+    def draft(self) -> Draft:
+        return load(self.coded.folder / "draft.json", Draft)
+
+    @property
+    def computed(self) -> Computed:
+        return load(self.coded.folder / "computed.json", Computed)
+
+    def files_of(self, computed: Computed) -> Path:
+        return self.analysis.folder(self.coded.phase) / "computed" / computed.key
+
+    @property
+    def note(self) -> NoteDraft:
+        return load(self.folder / "note.json", NoteDraft) if self.phase.has_note else NoteDraft()
+
+    @property
+    def check(self) -> Check:
+        return load(self.folder / "check.json", Check)
+
+    def review(self, role: Role) -> Review:
+        return load(self.folder / f"{role}.json", Review)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return load_if_there(self.folder / "verdict.json", Verdict)
+
+    @property
+    def guidance(self) -> str:
+        """What a person asked for after this round's verdict."""
+        path = self.folder / "guidance.md"
+        return read_text(path).strip() if path.is_file() else ""
+
+    @property
+    def ticket(self) -> Ticket | None:
+        """The regression that reopened the phase after this round."""
+        return load_if_there(self.folder / "ticket.json", Ticket)
+
+    @property
+    def carried(self) -> list[Finding]:
+        """The findings that the last round left open, or that a later phase has sent back."""
+        last = self.before if self.number > 1 else None
+        if last is None or last.verdict is None:
+            return []
+        return [*last.verdict.open, *(last.ticket.findings if last.ticket else ())]
+
+    @property
+    def supplied(self) -> Path:
+        """The folder of what a person has handed in for this round."""
+        return self.analysis.folder(self.phase) / "supplied" / str(self.number)
+
+    @property
+    def supplement(self) -> Supplied | None:
+        return load_if_there(self.supplied / "supplied.json", Supplied)
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether another round comes after this one."""
+        verdict = self.verdict
+        if verdict is None:
+            return False
+        following = Round(self.analysis, self.phase, self.number + 1)
+        reasons = (
+            self.folder / "ticket.json",
+            following.supplied,
+            following.folder / "verdict.json",
+        )
+        if self.guidance or any(path.exists() for path in reasons):
+            return True
+        return verdict.decision == "ITERATE" and self.number < self.analysis.config.max_iterations
+
+    def step(self, role: str) -> str:
+        return f"{self.phase.id}-{self.number}-{role}"
+
+    def journal(self, role: str) -> Path:
+        return self.folder / "journal" / f"{role}.jsonl"

@@ -1,0 +1,224 @@
+"""What each step leaves on disk. A step is done exactly when its record exists."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from attobarn.analysis.data.messages import ViewReport
+from attobarn.analysis.data.profile import Profile
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.state.results import Outputs, Result
+from attobarn.files import Strict
+
+Grade = Literal["A", "B", "C"]
+Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Stored(Strict):
+    format: Literal[1] = 1
+
+
+class SampleView(Strict):
+    files: list[str]
+    report: ViewReport
+
+
+class Views(Stored):
+    """One view of all samples. `checksums` maps "sample/file" to the raw file's SHA-256."""
+
+    samples: dict[str, SampleView]
+    checksums: dict[str, str]
+    declaration: str
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        return {name: s.report.profile for name, s in self.samples.items() if s.report.profile}
+
+    def identity(self, sample: str, file: str) -> list[str]:
+        """What tells this view of a file from another one of the same declaration."""
+        kept = self.samples[sample].report.kept.get(file, "")
+        return [file, self.checksums[f"{sample}/{file}"], kept]
+
+
+class Draft(Stored):
+    """What an executor or fixer handed in. `code` is the hash of the snapshot beside it."""
+
+    code: str
+    artifact: str
+    commitments: str
+    bibtex: str
+    log: str
+    summary: str = ""
+    problems: list[str] = []
+
+
+class Audit(Strict):
+    """What the checks in audits/ say of one run of the code."""
+
+    failures: list[str] = []
+    warnings: list[str] = []
+    statements: list[str] = []
+
+
+class FailedClosures(Stored):
+    """Each closure test as it was when it first failed in a phase."""
+
+    tests: dict[str, Result] = {}
+
+
+class Computed(Stored):
+    """One clean run of the code. Its figures and files are in the phase's `computed/KEY`."""
+
+    key: str
+    code: str
+    outputs: Outputs
+    merged: str | None = None
+    problems: list[str] = []
+    audit: Audit = Audit()
+
+
+class Split(Stored):
+    """The keys of the per-file runs that each job is to make, and whether a merge is due."""
+
+    batches: list[list[str]] = []
+    merge: bool = False
+
+
+class NoteDraft(Stored):
+    template: str = ""
+    bibtex: str = ""
+    summary: str = ""
+    problems: list[str] = []
+
+
+class Check(Stored):
+    """Failures in the analysis and in the note, and warnings for the reviewers to weigh."""
+
+    analysis: list[str] = []
+    note: list[str] = []
+    warnings: list[str] = []
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.analysis, *self.note]
+
+
+class Raised(Strict):
+    grade: Grade
+    target: Literal["analysis", "note"] = Field(
+        description="note if the note's text alone must change; else analysis"
+    )
+    problem: Words = Field(description="What is wrong, and where.")
+    evidence: Words = Field(
+        description="The number, line or figure that shows it. An A or B names the file it is in."
+    )
+    remedy: Words = Field(description="What would settle it.")
+
+
+class Finding(Raised):
+    """`places` are the existing files and results that it names."""
+
+    id: str
+    places: list[str] = []
+
+
+class Review(Stored):
+    """`held` is false if a failed check made the review needless.
+
+    `unseen` counts the figures that came with the brief, and that the model was never shown.
+    """
+
+    held: bool = True
+    summary: str = ""
+    findings: list[Finding] = []
+    unseen: int = 0
+
+
+class Ruling(Strict):
+    id: str
+    ruling: Literal["upheld", "refuted", "resolved", "accepted", "duplicate"]
+    grade: Grade
+    reason: Words
+
+
+class Verdict(Stored):
+    """`said` is the arbiter's word, and `decision` what the findings and checks allow."""
+
+    decision: Decision
+    date: str
+    said: Decision | None = None
+    summary: str = ""
+    rulings: list[Ruling] = []
+    open: list[Finding] = []
+    back_to: str | None = None
+
+
+class Ticket(Stored):
+    """A regression: findings of a later phase, which reopen `origin` after its round `round`."""
+
+    date: str
+    raised_in: str
+    origin: str
+    round: int
+    summary: str
+    findings: list[Finding]
+    seen: View | None
+    set_aside: str
+    settled: bool = False
+
+
+class Supplied(Stored):
+    """What a person handed in for a round."""
+
+    person: str
+    date: str
+    files: list[str]
+
+    @property
+    def changes_code(self) -> bool:
+        return any(name.split("/")[0] == "code" for name in self.files)
+
+
+class Exchange(Strict):
+    question: str
+    answer: str
+
+
+class Discussion(Stored):
+    """At a gate. The arbiter has weighed the first `adjudicated` exchanges."""
+
+    exchanges: list[Exchange] = []
+    adjudicated: int = 0
+
+
+class Passed(Stored):
+    round: int
+
+
+class Approval(Stored):
+    """Who opened a gate, and the hashes of what they saw."""
+
+    person: str
+    date: str
+    in_advance: bool = False
+    hashes: dict[str, str]
+
+
+class Seen(Stored):
+    """The first run of the code on real signal-region data. Going back does not undo it."""
+
+    date: str
+    computed: Computed
+    approval: Approval | None = None
+    secret: str | None = None
+
+
+class Halt(Stored):
+    step: str
+    message: str
+    exit_status: int
+
+
+class Submitted(Stored):
+    job: str

@@ -1,0 +1,101 @@
+"""Running an analysis' code from a clean folder. Nothing else produces results."""
+
+import hashlib
+import shutil
+from functools import partial
+from pathlib import Path
+
+from attobarn.analysis.audits import audit
+from attobarn.analysis.audits.base import Subject
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.mounts import MERGED, analysis_image, phase_sandbox
+from attobarn.analysis.blinding.views import secret_of
+from attobarn.analysis.execution.file_by_file import STORE, Merged, merged_for, show_merged
+from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
+from attobarn.analysis.state.folder import Analysis, Round, load_if_there, now
+from attobarn.analysis.state.phases import Phase, find_phase
+from attobarn.analysis.state.progress import report, report_step
+from attobarn.analysis.state.records import Computed, Seen
+from attobarn.analysis.state.results import Outputs, read_outputs
+from attobarn.files import save, tree_hash
+from attobarn.sandbox import Mount
+
+
+def run_code(
+    analysis: Analysis, phase: Phase, code: Path, target: Path, merged: Merged
+) -> Computed:
+    """Run `code` on the phase's view, and leave in `target` what it wrote."""
+    if merged.problems:
+        return Computed(key=target.name, code="", outputs=Outputs(), problems=merged.problems)
+    more = [Mount(analysis.root / STORE / merged.key, MERGED)] if merged.key else []
+    sandbox = partial(phase_sandbox, analysis, phase, with_data=True, more=more)
+    problems = run_script(analysis, code, "", sandbox, target, MAX_OUTPUT_BYTES)
+    outputs, invalid = read_outputs(target)
+    return Computed(
+        key=target.name,
+        code=tree_hash(code),
+        outputs=outputs,
+        merged=merged.key,
+        problems=[*problems, *invalid],
+    )
+
+
+def computed_for(analysis: Analysis, phase: Phase, code: Path, merged: Merged) -> Computed:
+    """The clean run of this code in this phase. Agents cannot write where runs are kept."""
+    assert phase.view
+    views = [analysis.views(view).model_dump_json() for view in ("blinded", phase.view)]
+    inputs = [tree_hash(code), gate.inputs_hash(analysis), analysis_image(analysis).name, *views]
+    inputs += [merged.key or "", *merged.problems] if merged != Merged() else []
+    key = hashlib.sha256("\0".join(inputs).encode()).hexdigest()[:16]
+    target = analysis.folder(phase) / "computed" / key
+    record = target.with_suffix(".json")
+    known = load_if_there(record, Computed)
+    if known and not known.problems and target.is_dir():
+        return known
+    record.unlink(missing_ok=True)
+    computed = run_code(analysis, phase, code, target, merged)
+    save(record, computed)
+    return computed
+
+
+def compute(round_: Round) -> None:
+    given = round_.analysis, round_.phase, round_.code
+    computed = computed_for(*given, merged_for(*given))
+    computed.audit = audit(Subject(round_, round_.code, computed), handed_in=True)
+    save(round_.folder / "computed.json", computed)
+    show_merged(round_, computed.merged)
+    _drop_trials(round_.analysis.folder(round_.phase))
+    made = computed.outputs
+    summary = f"{len(made.results)} results, {len(made.tables)} tables, {len(made.figures)} figures"
+    report_step(round_, "compute", "the code failed" if computed.problems else summary)
+
+
+def _drop_trials(folder: Path) -> None:
+    """Remove the runs of code that was tried and never handed in."""
+    records = [*folder.glob("rounds/*/computed.json"), folder / "sealed.json"]
+    keys = {kept.key for path in records if (kept := load_if_there(path, Computed))}
+    for path in (folder / "computed").iterdir():
+        if path.stem not in keys:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink()
+
+
+def seal(analysis: Analysis, phase: Phase) -> None:
+    """Run the code as it stands on data that it has not met, before any agent sees that data."""
+    assert phase.previous
+    assert phase.view
+    unblinding = phase.view == "full"
+    approval = gate.require(analysis, find_phase("4b")) if unblinding else None
+    code = analysis.passed(phase.previous).code
+    computed = computed_for(analysis, phase, code, merged_for(analysis, phase, code))
+    if analysis.seen(phase.view) is None:
+        folder = analysis.root / "seen" / phase.view
+        shutil.copytree(code, folder / "code", dirs_exist_ok=True)
+        secret = secret_of(analysis) if unblinding else None
+        seen = Seen(date=now(), computed=computed, approval=approval, secret=secret)
+        save(folder / "seen.json", seen)
+    save(analysis.folder(phase) / "sealed.json", computed)
+    outcome = "failed" if computed.problems else "is sealed"
+    report(analysis, f"phase {phase.id}, seal", f"the first run on the {phase.view} view {outcome}")

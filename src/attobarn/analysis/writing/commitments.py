@@ -1,0 +1,123 @@
+"""The promises of phase 1, followed by id until each is done or dropped."""
+
+from collections.abc import Iterator
+from collections.abc import Set as AbstractSet
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError, field_validator
+
+from attobarn.analysis.note.format import escape
+from attobarn.analysis.note.numerals import typed_numbers
+from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.records import Words
+from attobarn.analysis.state.results import Outputs
+from attobarn.files import Strict, explain, parse_yaml, suggest
+
+FILE = "commitments.yaml"
+
+
+class Commitment(Strict):
+    id: str = Field(pattern=r"^[A-Za-z][\w-]{0,30}$")
+    text: Words
+    due: Literal["1", "2", "3", "4a", "4b", "4c"]
+    status: Literal["open", "done", "dropped"] = "open"
+    evidence: list[str] = []
+    reason: str = ""
+
+    @field_validator("due", mode="before")
+    @classmethod
+    def _phase_id(cls, due: Any) -> Any:
+        return str(due).lower()
+
+    @field_validator("evidence", mode="before")
+    @classmethod
+    def _one_or_many(cls, evidence: Any) -> Any:
+        return [evidence] if isinstance(evidence, str) else evidence or []
+
+
+def parse(text: str) -> tuple[list[Commitment], list[str]]:
+    """The valid entries, and a message for each fault."""
+    try:
+        entries = parse_yaml(text) or []
+    except ValueError as error:
+        return [], [f"{FILE} is not valid YAML: {error}"]
+    if not isinstance(entries, list):
+        return [], [f"{FILE} must be a list of entries."]
+    found, problems = [], []
+    for number, entry in enumerate(entries, 1):
+        try:
+            found.append(Commitment.model_validate(entry))
+        except ValidationError as error:
+            problems.append(f"{FILE}, entry {number}: {explain(error)}")
+    return found, problems
+
+
+def _names(outputs: Outputs) -> list[str]:
+    return [
+        *outputs.results,
+        *outputs.tables,
+        *outputs.fits,
+        *outputs.likelihoods,
+        *outputs.figures,
+    ]
+
+
+def check(
+    text: str,
+    promised: str,
+    phase: Phase,
+    outputs: dict[str, Outputs],
+    identifiers: AbstractSet[str],
+) -> list[str]:
+    """`promised` is the file as it last passed review; `outputs` holds every phase's so far."""
+    entries, problems = parse(text)
+    if problems:
+        return problems
+    if not entries:
+        return [f"{FILE} is empty. List each promised systematic, test, comparison and figure."]
+    known = sorted({name for made in outputs.values() for name in _names(made)})
+    faults = [*_kept(entries, parse(promised)[0])]
+    for entry in entries:
+        faults += (f"{entry.id} {fault}" for fault in _faults(entry, phase, known, identifiers))
+    return [f"{FILE}: {fault}" for fault in faults]
+
+
+def _kept(entries: list[Commitment], promised: list[Commitment]) -> Iterator[str]:
+    by_id = {entry.id: entry for entry in entries}
+    if len(by_id) < len(entries):
+        yield "two entries have the same id."
+    for old in promised:
+        new = by_id.get(old.id)
+        if new is None or new.text.split() != old.text.split() or new.due != old.due:
+            yield (
+                f"{old.id} was removed or reworded. Restore it (due: {old.due}, text: {old.text}). "
+                "To give it up, set status: dropped, with a reason."
+            )
+
+
+def _faults(
+    entry: Commitment, phase: Phase, known: list[str], identifiers: AbstractSet[str]
+) -> Iterator[str]:
+    if entry.status == "open" and phase.reaches(entry.due):
+        yield f"is due in phase {entry.due} and still open. Do it, or drop it with a reason."
+    if entry.status == "dropped" and not entry.reason.strip():
+        yield "is dropped with no reason. Say what was tried, why it failed and what that costs."
+    if entry.status == "done":
+        if not entry.evidence:
+            yield "is done with no evidence. Name the results, tables or figures that show it."
+        for name in entry.evidence:
+            if name not in known:
+                yield f"names {name!r}, which the code never made{suggest(name, known)}"
+    for _, wording in typed_numbers(f"{entry.text}\n\n{entry.reason}", identifiers):
+        yield f"holds the typed number '{wording}'. Reword it; entries are printed in the note."
+
+
+def table(text: str) -> str:
+    """The commitments as a markdown table."""
+    rows = ["| ID | Commitment | Due | Status | Evidence or reason |"]
+    rows.append(f"|:-----|:{'-' * 44}|:-----|:--------|:{'-' * 30}|")
+    for entry in parse(text)[0]:
+        shown = "; ".join(filter(None, [", ".join(entry.evidence), entry.reason]))
+        cells = (entry.id, entry.text, entry.due, entry.status, shown)
+        rows.append(f"| {' | '.join(map(escape, cells))} |")
+    return "\n".join(rows)

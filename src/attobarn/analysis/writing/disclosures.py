@@ -1,0 +1,126 @@
+"""What a note must tell whatever its authors and reviewers say: warnings, findings and detours."""
+
+from collections.abc import Iterator
+
+from attobarn.analysis.blinding import regression
+from attobarn.analysis.note.format import captioned_table, escape
+from attobarn.analysis.state.folder import Round
+from attobarn.analysis.state.phases import REVIEWERS
+
+SEEN = {
+    "partial": "after a tenth of the data had been seen",
+    "full": "after unblinding",
+    None: "before any hidden data had been seen",
+}
+MAX_WORDS = 45
+MAX_WARNINGS = 60
+
+
+def _rounds(round_: Round) -> list[Round]:
+    analysis = round_.analysis
+    return [
+        Round(analysis, phase, number)
+        for phase in (*round_.phase.earlier, round_.phase)
+        for number in range(1, analysis.current(phase).number + 1)
+    ]
+
+
+def _brief(text: str) -> str:
+    words = text.split()
+    return escape(" ".join(words[:MAX_WORDS]) + " …" * (len(words) > MAX_WORDS))
+
+
+def warnings_of(round_: Round) -> list[str]:
+    """The warnings on the note's own results, and those that only phase 4b could give."""
+    found = list(round_.computed.audit.warnings)
+    if round_.phase.reaches("4c"):
+        on_tenth = round_.analysis.passed(round_.coded.phase.earlier[-1]).computed.audit.warnings
+        found += [f"In phase 4b: {text}" for text in on_tenth if "normalised" in text]
+    return found
+
+
+def _blind_reviews(round_: Round) -> list[str]:
+    return [
+        f"Phase {each.phase.id}, round {each.number}: the {role} reviewer did not see {unseen} of "
+        "the figures."
+        for each in _rounds(round_)
+        if each.verdict
+        for role in REVIEWERS
+        if (unseen := each.review(role).unseen)
+    ]
+
+
+def notices(round_: Round) -> Iterator[str]:
+    if count := len(_blind_reviews(round_)):
+        yield (
+            f"{count} of the reviews {'was' if count == 1 else 'were'} made without figures, or "
+            "without some of them. The appendix on checks has the details."
+        )
+    if count := len(warnings_of(round_)):
+        yield (
+            f"The program's checks gave {count} warning{'s' * (count > 1)}, which the reviewers "
+            "let pass. The appendix on checks has the details."
+        )
+    for ticket in regression.tickets(round_.analysis):
+        if ticket.seen:
+            yield f"A finding sent the analysis back to phase {ticket.origin} {SEEN[ticket.seen]}."
+
+
+def _listed(items: list[str]) -> str:
+    more = [f"And {len(items) - MAX_WARNINGS} more."] * (len(items) > MAX_WARNINGS)
+    return "\n".join(f"- {escape(item)}" for item in [*items[:MAX_WARNINGS], *more])
+
+
+def _findings(round_: Round) -> Iterator[str]:
+    rows: dict[tuple[str, str], list[str]] = {}
+    for each in _rounds(round_):
+        if (verdict := each.verdict) is None:
+            continue
+        raised = [finding for role in REVIEWERS for finding in each.review(role).findings]
+        for finding in (*each.carried, *(f for f in raised if f.grade != "C"), *verdict.open):
+            row = [each.phase.id, finding.grade, _brief(finding.problem), "open"]
+            rows.setdefault((each.phase.id, finding.id), row)
+        for ruling in verdict.rulings:
+            if known := rows.get((each.phase.id, ruling.id)):
+                word = (
+                    f"{ruling.ruling} as {ruling.grade}"
+                    if ruling.ruling == "upheld"
+                    else ruling.ruling
+                )
+                known[-1] = f"{word.capitalize()}. {_brief(ruling.reason)}"
+    if rows:
+        columns = {"Phase": 9, "Grade": 9, "Finding": 41, "Last ruling": 41}
+        caption = "Every finding that a reviewer or the arbiter graded A or B, and its fate."
+        yield captioned_table(columns, list(rows.values()), caption)
+
+
+def _detours(round_: Round) -> Iterator[str]:
+    for ticket in regression.tickets(round_.analysis):
+        yield (
+            f"On {ticket.date}, {SEEN[ticket.seen]}, the review of phase {ticket.raised_in} sent "
+            f"the analysis back to phase {ticket.origin}, and the later phases were done again. "
+            f"The reason: {_brief(ticket.findings[0].problem)}"
+        )
+    for each in _rounds(round_):
+        if given := each.supplement:
+            yield escape(
+                f"On {given.date}, {given.person} supplied {', '.join(given.files)} for round "
+                f"{each.number} of phase {each.phase.id}. The same checks and reviews applied."
+            )
+
+
+def appendix(round_: Round) -> Iterator[str]:
+    yield "# Checks and reviews"
+    if warnings := warnings_of(round_):
+        yield "The program's checks warn of the following, whatever the text says."
+        yield _listed(warnings)
+    else:
+        yield "The program's checks hold, with no warning."
+    if statements := round_.computed.audit.statements:
+        yield "They also record:"
+        yield _listed(statements)
+    if blind := _blind_reviews(round_):
+        yield "Some reviewers' models took no pictures, or had no room for them all:"
+        yield _listed(blind)
+    yield from _findings(round_)
+    yield from _detours(round_)

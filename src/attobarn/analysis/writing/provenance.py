@@ -1,0 +1,209 @@
+"""What the program itself says in a note: its first-page notices and its appendices."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from attobarn import __version__
+from attobarn.agent.journal import Totals, totals
+from attobarn.analysis.blinding.mounts import analysis_image
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
+from attobarn.analysis.state.folder import Analysis, Round, load_if_there, now
+from attobarn.analysis.state.phases import REVIEWERS, find_phase
+from attobarn.analysis.state.progress import usage
+from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.writing import commitments, disclosures
+from attobarn.files import read_text, tree_hash
+from attobarn.models.replay import Recording
+from attobarn.sandbox.images import image_digest
+
+REPLAYED = "caveats/replay.json"
+MAX_DIFF_LINES = 400
+MAX_ROWS = 60
+MAX_CHANGED_RESULTS = 15
+
+
+def date_of(round_: Round) -> str:
+    return (round_.verdict.date if round_.verdict else now()).split()[0]
+
+
+def checksums(round_: Round) -> dict[str, str]:
+    view = round_.coded.phase.view
+    assert view
+    return round_.analysis.views("blinded").checksums | round_.analysis.views(view).checksums
+
+
+def notices(round_: Round) -> list[str]:
+    """What a reader must know before trusting the first page."""
+    analysis = round_.analysis
+    said = []
+    if analysis.config.simulated:
+        said.append("All data in this note are simulated.")
+    if recording := load_if_there(analysis.root / REPLAYED, Recording):
+        said.append(
+            "This is a replay. The code, the fits and the checks ran afresh; the prose and the "
+            "reviews are recorded, model-written replies, and were not made afresh."
+        )
+        if sorted(recording.data.values()) != sorted(checksums(round_).values()):
+            said.append(
+                "The data differ from those of the recording: the prose and the reviews were "
+                "written for other data."
+            )
+    said += [read_text(path).strip() for path in sorted(analysis.root.glob("caveats/*.txt"))]
+    for name, sample in analysis.config.samples.items():
+        if sample.kind == "data" and sample.blind == "none":
+            said.append(f"The sample {name} was never blinded.")
+    seen = analysis.seen("full")
+    if seen and seen.approval and seen.approval.in_advance:
+        said.append("Unblinding was approved in advance, unreviewed.")
+    if seen and round_.phase.reaches("4c") and seen.computed.code != tree_hash(round_.code):
+        said.append("The code changed after unblinding. The appendix on blinding shows how.")
+    return [*said, *disclosures.notices(round_)]
+
+
+def _inputs(outputs: Outputs) -> Iterator[str]:
+    rows = [
+        (with_math(result.description or name), markdown(result), with_math(result.source))
+        for name, result in outputs.results.items()
+        if result.kind in ("input", "reference")
+    ]
+    if rows:
+        yield "# Inputs and reference values"
+        caption = "Numbers that the analysis takes as given, with the source that its code names."
+        yield captioned_table({"Quantity": 34, "Value": 26, "Source": 36}, rows, caption)
+
+
+def _diff(before: Path, after: Path) -> list[str]:
+    def lines(path: Path) -> list[str]:
+        return path.read_text(errors="replace").splitlines() if path.is_file() else []
+
+    names = {path.relative_to(root) for root in (before, after) for path in root.rglob("*")}
+    return [
+        line
+        for name in sorted(names)
+        for line in difflib.unified_diff(
+            lines(before / name), lines(after / name), f"a/{name}", f"b/{name}", n=1, lineterm=""
+        )
+    ]
+
+
+def _changes(round_: Round, view: View, phase_id: str, event: str) -> Iterator[str]:
+    """How the code and its results moved, from its first run on a view to that phase's end."""
+    analysis, phase = round_.analysis, find_phase(phase_id)
+    seen = analysis.seen(view)
+    if seen is None or not round_.phase.reaches(phase_id):
+        return
+    last = round_ if round_.phase == phase else analysis.passed(phase)
+    diff = _diff(analysis.root / "seen" / view / "code", last.code)
+    if not diff:
+        yield f"No code changed after {event}."
+        return
+    yield f"## Changes after {event}"
+    before, after = seen.computed.outputs.results, last.computed.outputs.results
+    asked = analysis.config.results
+    moved = [n for n in after if n in before and markdown(before[n]) != markdown(after[n])]
+    rows = [
+        (escape(name), *(markdown(side[name]) if name in side else "–" for side in (before, after)))
+        for name in list(dict.fromkeys([*asked, *moved]))[:MAX_CHANGED_RESULTS]
+    ]
+    failed = " That first run failed." if seen.computed.problems else ""
+    if rows:
+        caption = f"Results of the sealed first run, and of the changed code.{failed}"
+        yield captioned_table({"Result": 30, "Before": 33, "After": 33}, rows, caption)
+    else:
+        yield f"No result moved.{failed}"
+    shown = "\n".join(
+        "".join(c if c.isascii() and c.isprintable() else "?" for c in line.expandtabs())[:400]
+        for line in diff[:MAX_DIFF_LINES]
+    )
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
+    yield f"{fence}diff\n{shown}\n{fence}"
+    if len(diff) > MAX_DIFF_LINES:
+        yield f"For the rest, compare `seen/{view}/code` with `{phase.folder}/src`."
+
+
+def _blinding(round_: Round) -> Iterator[str]:
+    analysis = round_.analysis
+    yield "# Blinding record"
+    for name, sample in analysis.config.samples.items():
+        if sample.kind == "data":
+            yield f"Sample {escape(name)}: {escape(sample.describe_blinding().replace('`', ''))}"
+    if partial := analysis.seen("partial"):
+        yield f"A tenth of the events, chosen by event identity, was opened on {partial.date}."
+    full = analysis.seen("full")
+    if full and full.approval:
+        approval = full.approval
+        how = "approved in advance, unreviewed," if approval.in_advance else "approved"
+        yield (
+            f"Unblinding was {how} by {escape(approval.person)} on {approval.date}, for the code "
+            f"with SHA-256 `{approval.hashes['code'][:16]}`. The full data were opened on "
+            f"{full.date}."
+        )
+    else:
+        yield "The full data have not been opened."
+    yield from _changes(round_, "partial", "4b", "the 10% subsample was seen")
+    yield from _changes(round_, "full", "4c", "unblinding")
+
+
+def _reviews(round_: Round) -> str:
+    rows = []
+    for phase in (*round_.phase.earlier, round_.phase):
+        last = round_.analysis.current(phase).number
+        rounds = [Round(round_.analysis, phase, number) for number in range(1, last + 1)]
+        verdicts = [(each, verdict) for each in rounds if (verdict := each.verdict)]
+        raised = sum(len(each.review(role).findings) for each, _ in verdicts for role in REVIEWERS)
+        upheld = {finding.id for _, verdict in verdicts for finding in verdict.open}
+        course = ", ".join(verdict.decision for _, verdict in verdicts) or "under review"
+        rows.append((escape(f"{phase.id}: {phase.name}"), course, str(raised), str(len(upheld))))
+    columns = {"Phase": 28, "Verdicts": 36, "Findings": 14, "Upheld as A or B": 20}
+    return captioned_table(
+        columns, rows, "The review rounds. Each phase's folder keeps them in full."
+    )
+
+
+def _models(analysis: Analysis) -> str:
+    spent = sum(map(totals, analysis.journals()), Totals())
+    names = sorted(spent.models - {"replay"})
+    if recording := load_if_there(analysis.root / REPLAYED, Recording):
+        names.append(f"a replay of replies written by {recording.written_by} on {recording.date}")
+    return escape(f"Models: {'; '.join(names) or 'unnamed'}. {spent.calls} calls, {usage(spent)}.")
+
+
+def _making(round_: Round) -> Iterator[str]:
+    analysis = round_.analysis
+    yield "# How this note was made"
+    yield (
+        f"Language-model agents wrote and reviewed this analysis, under attobarn {__version__}. "
+        "Its prose holds placeholders, which a clean run of its code filled. The references were "
+        "written by a model, and each says if it was resolved. To rerun the code from the raw "
+        "data, with no model, use `pixi run all` in the analysis' folder."
+    )
+    yield _models(analysis)
+    image = analysis_image(analysis)
+    yield (
+        f"Code: SHA-256 `{tree_hash(round_.code)[:16]}`. Image: {escape(image.stem)}, SHA-256 "
+        f"`{image_digest(image)[:16]}`."
+    )
+    if analysis.config.credit:
+        yield escape(analysis.config.credit)
+    yield _reviews(round_)
+    rows = [(escape(name), f"`{digest[:32]}`") for name, digest in checksums(round_).items()]
+    more = f" The files in `views/` list all {len(rows)}." if len(rows) > MAX_ROWS else ""
+    if rows:
+        caption = f"The input files, and the first half of each one's checksum.{more}"
+        yield captioned_table({"File": 50, "SHA-256": 45}, rows[:MAX_ROWS], caption)
+
+
+def appendices(round_: Round, outputs: Outputs) -> str:
+    parts = [
+        *_inputs(outputs),
+        "# Commitments",
+        commitments.table(round_.draft.commitments),
+        "Table: What the strategy promised, and what became of it.",
+        *disclosures.appendix(round_),
+        *_blinding(round_),
+        *_making(round_),
+    ]
+    return "\n\n".join(parts) + "\n"
