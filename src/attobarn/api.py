@@ -19,7 +19,7 @@ from attobarn.analysis.state.config import Config, make_config
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.locating import all_analyses as all_analyses
 from attobarn.analysis.state.locating import find_analysis as find_analysis
-from attobarn.analysis.state.phases import Phase, find_phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import printable
 from attobarn.models import DEFAULT_MODEL, Request, connect
 from attobarn.models.endings import answer_of
@@ -95,8 +95,8 @@ def run_analysis(
     **settings: Any,
 ) -> Status:
     """Run an analysis until it is done, waits or halts. `settings` are keys of analysis.yaml."""
-    last = find_phase(until) if until else None
     config, question = _configured(question, example, settings, progress, submit=submit)
+    last = config.kind.find(until) if until else None
     analysis = creation.create(config, question, Path(base_dir).expanduser(), progress, last)
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
@@ -113,9 +113,9 @@ def preview_analysis(
     **settings: Any,
 ) -> Preview:
     """What `run_analysis` would give the agents and would cost, with the same arguments."""
-    last = find_phase(until) if until else None
     said: list[str] = []
     config, question = _configured(question, example, settings, said.append, submit=submit)
+    last = config.kind.find(until) if until else None
     found = preview(config, question, Path(base_dir).expanduser(), last, progress)
     found.warnings[:0] = [line.removeprefix("warning: ") for line in said]
     return found
@@ -139,7 +139,7 @@ def resume_analysis(
         from_phase = guidance = None
     if (submit or batch.is_batch()) and analysis.config.profile == "local":
         settings.setdefault("profile", "slurm")
-    first, last = (find_phase(each) if each else None for each in (from_phase, until))
+    first, last = (analysis.phase(each) if each else None for each in (from_phase, until))
     with Control(analysis):
         if first is None:
             supply.refuse_edits(analysis)

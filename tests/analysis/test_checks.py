@@ -9,6 +9,7 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.phases import find_phase
 
 from attobarn.agent.tools.base import ToolError
 from attobarn.analysis.audits import closures, validity
@@ -16,7 +17,6 @@ from attobarn.analysis.audits.base import Subject
 from attobarn.analysis.execution.collect import take_tree
 from attobarn.analysis.state.comparison import moved
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.phases import find_phase
 from attobarn.analysis.state.records import Computed, Finding, Ruling
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps.review import decide, still_open

@@ -4,11 +4,12 @@ import random
 
 import pytest
 from support.manual import PROJECT
+from support.phases import PHASES, find_phase
 
 from attobarn.analysis.agents.estimate import estimate
 from attobarn.analysis.operations.examples import example_names
 from attobarn.analysis.state.config import make_config
-from attobarn.analysis.state.phases import PHASES, TURNS, find_phase
+from attobarn.analysis.state.phases import TURNS
 
 PROVIDERS = """
 [providers.site]

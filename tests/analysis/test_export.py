@@ -12,12 +12,12 @@ import yaml
 from support.analyst import CODE, KEY, User, pdf_text
 from support.export import export, hepdata_problems, rebuild
 from support.lifecycle import MASSES
+from support.phases import find_phase
 
 from attobarn.analysis.export import writing
 from attobarn.analysis.export.rebuild import CHECKSUM_LINE
 from attobarn.analysis.export.recipe import Recipe
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.state.phases import find_phase
 from attobarn.errors import UsageError
 from attobarn.files import load, save, sha256, tree_hash
 

@@ -10,6 +10,7 @@ from support.analyst import KEY, artifact, finding, ruling, submit
 from support.browser import chromium
 from support.inspire import stand_in
 from support.lifecycle import HIDDEN, HOSTILE
+from support.phases import find_phase
 
 from attobarn.analysis.blinding.regression import SentBack
 from attobarn.analysis.data.building import secret_factor
@@ -19,7 +20,7 @@ from attobarn.analysis.operations.steering import go_back
 from attobarn.analysis.report import privacy, write_report
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.state.phases import TURNS, find_phase
+from attobarn.analysis.state.phases import TURNS
 from attobarn.analysis.state.records import Verdict
 from attobarn.analysis.steps import review
 from attobarn.analysis.steps.publish import publish

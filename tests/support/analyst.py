@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.model_server import call
+from support.phases import find_phase
 from support.scripted import png
 
-from attobarn.analysis.state.phases import COMMON_SECTIONS, find_phase
-from attobarn.analysis.steps.check import note_sections
+from attobarn.analysis.state.phases import COMMON_SECTIONS, KINDS
 
 KEY = "sk-test-0123456789abcdef"
 HEEDING_SIGNALS = ("env", "--default-signal=INT")  # even if the tests run in the background
@@ -57,7 +57,7 @@ def artifact(phase_id):
 
 NOTE = (
     "---\ntitle: A mean mass\nabstract: |\n  We measure {{ mean }} in {{ events }} events.\n---\n\n"
-    + sections(note_sections("measurement"))
+    + sections(KINDS["measurement"].note_sections)
     + "See [@book].\n\n$$m = x$$ {#eq:m}\n\n{{ budget }}\n\nTable: The budget. {#tbl:budget}\n\n"
     + FIGURE
 )

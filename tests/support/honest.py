@@ -16,10 +16,11 @@ from support.analyst import (
     write,
 )
 from support.model_server import ModelServer
+from support.phases import find_phase
 from support.scripted import png
 
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.state.phases import REVIEWERS, find_phase
+from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.steps.launch import run_step
 from attobarn.errors import AttobarnError
 

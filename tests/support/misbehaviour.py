@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from support.analyst import BIBTEX, NOTE, artifact, bash, events, submit, write
 from support.honest import CODE, COMMITMENTS
-
-from attobarn.analysis.state.phases import find_phase
+from support.phases import find_phase
 
 CHECK = ("check", {})
 MEAN = "mean, error = estimate(masses)"

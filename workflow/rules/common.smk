@@ -9,7 +9,7 @@ from snakemake.utils import validate
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.state.folder import CONFIG, NOTE, RESULTS, Analysis
 from attobarn.analysis.execution.file_by_file import declares
-from attobarn.analysis.state.phases import PHASES, REVIEWERS, find_phase
+from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.plan import Plan, lacking, locate
 from attobarn.analysis.state.records import Split
 from attobarn.analysis.steps.per_file import PLANS
@@ -52,7 +52,7 @@ report: "../report/workflow.rst"
 
 
 wildcard_constraints:
-    folder="|".join(phase.folder for phase in PHASES),
+    folder="|".join(phase.folder for phase in analysis.phases),
     n=r"\d+",
     role="|".join(REVIEWERS),
     view="blinded|partial|full",
@@ -92,8 +92,8 @@ def means(record):
     def pick(wildcards):
         if Path(f"{ROUND}/{record}.json".format(**wildcards)).exists():
             return []
-        phase = find_phase(wildcards.folder)
-        sealed = [f"{phase.folder}/sealed.json"] * phase.sealed
+        phase = analysis.phase(wildcards.folder)
+        sealed = [f"{phase.folder}/sealed.json"] if phase.sealed else []
         return [*plan.needs(phase), *lacking([*sealed, *INDEXES.values()])]
 
     return pick
@@ -102,7 +102,7 @@ def means(record):
 def computed_results(wildcards):
     return (
         [f"{ROUND}/computed.json".format(**wildcards)]
-        if find_phase(wildcards.folder).view
+        if analysis.phase(wildcards.folder).view
         else []
     )
 
@@ -110,23 +110,34 @@ def computed_results(wildcards):
 def written_note(wildcards):
     return (
         [f"{ROUND}/note.json".format(**wildcards)]
-        if find_phase(wildcards.folder).has_note
+        if analysis.phase(wildcards.folder).has_note
         else []
     )
 
 
+def reviews(wildcards):
+    roles = analysis.phase(wildcards.folder).reviewers
+    return [f"{ROUND}/{role}.json".format(**wildcards) for role in roles]
+
+
 def view_permission(wildcards):
     """The phase that must have passed before this view may even be built."""
-    after = {"partial": "4a", "full": "4b"}.get(wildcards.view)
-    return lacking([f"{find_phase(after).folder}/passed.json"]) if after else []
+    if wildcards.view == "blinded":
+        return []
+    return lacking(
+        [f"{analysis.config.kind.before(wildcards.view).folder}/passed.json"]
+    )
 
 
 def split_inputs(wildcards):
     name, _, number = wildcards.run.partition("-")
-    phase = find_phase(name)
+    phase = analysis.phase(name)
     if number.isdigit():
         return [*plan.needs(phase), f"{phase.folder}/rounds/{number}/draft.json"]
-    return [*plan.needs(phase), *lacking(plan.published(phase) * (number == "final"))]
+    return [
+        *plan.needs(phase),
+        *lacking(plan.published(phase) if number == "final" else []),
+    ]
 
 
 def batches(wildcards):
@@ -144,13 +155,13 @@ def merged(run):
 def compute_inputs(wildcards):
     if Path(f"{ROUND}/computed.json".format(**wildcards)).exists():
         return []
-    return merged(f"{find_phase(wildcards.folder).id}-{wildcards.n}")
+    return merged(f"{analysis.phase(wildcards.folder).id}-{wildcards.n}")
 
 
 def seal_inputs(wildcards):
     if Path(wildcards.folder, "sealed.json").exists():
         return []
-    return merged(f"{find_phase(wildcards.folder).id}-seal")
+    return merged(f"{analysis.phase(wildcards.folder).id}-seal")
 
 
 def deciding_verdict(phase):
@@ -176,7 +187,7 @@ def publishing_inputs(phase):
 
 
 def reproducing_inputs(_):
-    last = PHASES[-1]
+    last = analysis.phases[-1]
     if lacking([RESULTS, NOTE]) or declares(analysis.current(last).code):
         return merged(f"{last.id}-final")
     return lacking(plan.working_images)

@@ -32,7 +32,7 @@ for phase in plan.reachable:
             step(log, "publish", params.phase)
 
 
-for phase in PHASES[len(plan.reachable) :]:
+for phase in analysis.phases[len(plan.reachable) :]:
 
     rule:
         """Behind a shut gate, asking for a phase means going as far as the gate."""
@@ -46,7 +46,7 @@ rule reproduce:
     """No model: the final code runs on the data once more, and the note is set from that run."""
     input:
         reproducing_inputs,
-        plan.views(PHASES[-1]),
+        plan.views(analysis.phases[-1]),
     output:
         report(RESULTS, caption="../report/results.rst", category="Results"),
         report(NOTE, caption="../report/note.rst", category="Results"),

@@ -89,7 +89,7 @@ checkpoint arbiter:
     """The verdict, which decides whether another round follows."""
     input:
         means("verdict"),
-        [f"{ROUND}/{role}.json" for role in REVIEWERS],
+        reviews,
     output:
         f"{ROUND}/verdict.json",
     log:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from attobarn.analysis.scheduling.jobs import step_jobs
 from attobarn.analysis.scheduling.locks import Control, die_when
 from attobarn.analysis.scheduling.snakemake_process import CONTROLLED
 from attobarn.analysis.state.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
-from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.hpc.slurm import pin_configuration
 from attobarn.sandbox.cache import cache_folder
@@ -82,10 +82,10 @@ class Plan:
         (self.analysis.root / HALT).unlink(missing_ok=True)
 
     @property
-    def reachable(self) -> tuple[Phase, ...]:
+    def reachable(self) -> Sequence[Phase]:
         """The phases up to the first gate that nobody has opened."""
         shut = gate.first_shut(self.analysis)
-        return PHASES[: shut.index + 1] if shut else PHASES
+        return shut.so_far if shut else self.analysis.phases
 
     @property
     def targets(self) -> list[str]:
@@ -94,7 +94,7 @@ class Plan:
         return published if gate.first_shut(self.analysis) else [*published, RESULTS, NOTE]
 
     def published(self, phase: Phase) -> list[str]:
-        names = [phase.artifact, "results.json", *([f"{phase.note}.pdf"] * phase.has_note)]
+        names = [phase.artifact, "results.json", *([f"{phase.note}.pdf"] if phase.has_note else [])]
         return [f"{phase.folder}/passed.json", *(f"{phase.folder}/outputs/{n}" for n in names)]
 
     def published_before(self, phase: Phase) -> list[str]:

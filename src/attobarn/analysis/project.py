@@ -11,7 +11,7 @@ from attobarn.analysis.plan import locate
 from attobarn.analysis.scheduling.status import Status
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.folder import CONFIG, Analysis
-from attobarn.analysis.state.phases import PHASES
+from attobarn.analysis.state.phases import KINDS
 from attobarn.errors import UsageError
 from attobarn.files import read_data
 
@@ -22,9 +22,10 @@ WORKFLOW_KEYS = ("in_controller", "share_reviews")
 
 def plain_run(arguments: Sequence[str]) -> argparse.Namespace | None:
     """The options, if all that they ask of Snakemake is to run the analysis on this machine."""
+    rules = {f"phase{phase.id}" for kind in KINDS.values() for phase in kind.phases}
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--config", "-C", nargs="*", default=[])
-    parser.add_argument("--until", "-U", nargs="+", choices=[f"phase{p.id}" for p in PHASES])
+    parser.add_argument("--until", "-U", nargs="+", choices=rules)
     parser.add_argument("--cores", "-c", type=int)
     try:
         known, others = parser.parse_known_args(arguments)

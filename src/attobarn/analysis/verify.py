@@ -12,7 +12,7 @@ from attobarn.analysis.operations.creation import anchored
 from attobarn.analysis.state.comparison import Comparison, compare, values_of
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, RESULTS, Analysis
-from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import printable
 from attobarn.analysis.state.records import Stored
 from attobarn.analysis.steps.compute import run_code
@@ -48,7 +48,7 @@ class Verification(Stored):
 
 def _stand_in(analysis: Analysis, root: Path) -> Analysis:
     """The same analysis in another folder, with its records and none of its runs."""
-    phases = {phase.folder for phase in PHASES}
+    phases = {phase.folder for phase in analysis.phases}
     for path in analysis.root.absolute().iterdir():
         if path.name in phases:
             (root / path.name).mkdir()
@@ -96,7 +96,9 @@ def _rerun(analysis: Analysis, fresh: Analysis, phase: Phase, found: Verificatio
 def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) -> Verification:
     """Rerun each passed phase in a temporary folder. No model is asked, and nothing is changed."""
     config, unfinished = analysis.config, analysis.unfinished
-    phases = [phase for phase in (unfinished.earlier if unfinished else PHASES) if phase.view]
+    phases = [
+        phase for phase in (unfinished.earlier if unfinished else analysis.phases) if phase.view
+    ]
     if not phases:
         raise UsageError("No phase has passed yet, so there is nothing to verify.")
     build_image("tools")

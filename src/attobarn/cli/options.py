@@ -60,7 +60,7 @@ running = together(
     click.option(
         "--gate", "gates", multiple=True, metavar="PHASE", help="Wait for you after this phase too."
     ),
-    click.option("--until", metavar="PHASE", help="Stop after 1, 2, 3, 4a, 4b, 4c or 5."),
+    click.option("--until", metavar="PHASE", help="Stop after this phase, such as 3."),
     click.option(
         "--profile", help="Where steps run: local, slurm or a profile's folder.  [default: local]"
     ),

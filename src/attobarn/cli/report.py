@@ -53,7 +53,7 @@ def references(name: str, base_dir: Path, look_up: bool, as_json: bool) -> None:
     found = find_analysis(name, base_dir)
     latest = latest_sound(found)
     if latest is None or not latest.phase.has_note:
-        raise UsageError("The analysis has no note yet. Phase 4a drafts the first.")
+        raise UsageError("The analysis has no note yet. The first comes with the expected results.")
     if look_up:
         if not Library(found).is_open:
             raise UsageError(

@@ -99,7 +99,7 @@ def discuss(name: str, base_dir: Path, person: str | None) -> None:
 
 @click.command()
 @options.naming
-@click.option("--phase", required=True, metavar="PHASE", help="1, 2, 3, 4a, 4b, 4c or 5.")
+@click.option("--phase", required=True, metavar="PHASE", help="Its id, as `status` lists it.")
 @by
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 def supply(
@@ -117,10 +117,9 @@ def supply(
     from attobarn.analysis.operations import supply as supplying
     from attobarn.analysis.operations.creation import user_name
     from attobarn.analysis.scheduling.locks import Control
-    from attobarn.analysis.state.phases import find_phase
     from attobarn.api import find_analysis
 
     found = find_analysis(name, base_dir)
     with Control(found):
-        click.echo(supplying.supply(found, find_phase(phase), paths, person or user_name()))
+        click.echo(supplying.supply(found, found.phase(phase), paths, person or user_name()))
     click.echo(f"To go on:  {gate.command(found, 'resume')}")

@@ -16,7 +16,6 @@ from attobarn.analysis.scheduling.status import PhaseStatus
 from attobarn.analysis.scheduling.tracker import Tracker, Work
 from attobarn.analysis.state.events import Count, Event
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.state.phases import find_phase
 from attobarn.analysis.state.progress import dollars
 
 # A narrower table has shorter bars, and leaves out each phase's cost.
@@ -96,7 +95,10 @@ def frame(tracker: Tracker, width: int) -> Group:
     add_steps(None, "")
     for phase in tracker.phases:
         busy = any(work.phase == phase.id for work in under_way)
-        span, spent = tracker.spans.get(phase.id), tracker.spent(find_phase(phase.id).folder)
+        span, spent = (
+            tracker.spans.get(phase.id),
+            tracker.spent(tracker.analysis.phase(phase.id).folder),
+        )
         table.add_row(
             Text(f"{phase.id:<2} {phase.name}", no_wrap=True, overflow="ellipsis"),
             _standing(phase, busy=busy, ended=tracker.ended),

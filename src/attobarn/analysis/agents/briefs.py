@@ -12,7 +12,7 @@ from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.note.format import plain
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.phases import COMMON_SECTIONS, REVIEWERS, Role
+from attobarn.analysis.state.phases import COMMON_SECTIONS, REVIEWERS, Phase, Role
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing.documents import APPENDICES
 from attobarn.errors import UsageError
@@ -76,14 +76,15 @@ def compile_prompts() -> None:
         _templates().get_template(name)
 
 
-def system_prompt(role: Role) -> str:
-    """The same for a role in every phase and analysis, so that providers' caches hit."""
-    return _templates().get_template(f"system/{SYSTEM.get(role, 'reviewer')}.md").render(role=role)
+def system_prompt(role: Role, phases: list[Phase]) -> str:
+    """The same for a role in every phase, so that providers' caches hit."""
+    template = _templates().get_template(f"system/{SYSTEM.get(role, 'reviewer')}.md")
+    return template.render(role=role, phases=phases)
 
 
 def under_review(round_: Round) -> list[Path]:
     """The round's artifact and its note, whichever it has."""
-    names = [round_.phase.artifact, *([f"{round_.phase.note}.md"] * round_.phase.has_note)]
+    names = [round_.phase.artifact, *([f"{round_.phase.note}.md"] if round_.phase.has_note else [])]
     return [round_.rendered / name for name in dict.fromkeys(names)]
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.agent.tools.output import shorten
-from attobarn.analysis.blinding.mounts import analysis_image
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.state.codebase_config import Codebase
 from attobarn.analysis.state.folder import Analysis
@@ -33,7 +32,7 @@ CUT = "\nThe answer is too long to show whole. Ask for less, or for a part of it
 def _image(analysis: Analysis) -> Path:
     """Folders alone need nothing of the analysis' image, which may have no Python."""
     installed = any(codebase.path is None for codebase in analysis.config.codebases)
-    return analysis_image(analysis) if installed else image_path("tools")
+    return analysis.image if installed else image_path("tools")
 
 
 def indexes(analysis: Analysis) -> dict[str, str]:

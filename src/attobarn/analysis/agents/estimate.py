@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from attobarn.agent.compaction import NEARLY_FULL
 from attobarn.analysis.agents.briefs import MAX_FIGURES
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.phases import PHASES, REVIEWERS, TURNS, Phase, Role
+from attobarn.analysis.state.phases import REVIEWERS, TURNS, Phase, Role
 from attobarn.models import catalog
 from attobarn.models.messages import CHARACTERS_PER_TOKEN, IMAGE_TOKENS
 from attobarn.models.settings import resolve
@@ -89,13 +89,13 @@ def _steps(config: Config, until: Phase, end: Assumptions) -> Counter[Role]:
     """How often each role works."""
     rounds = 1 + math.ceil(end.share_of_rounds * (config.max_iterations - 1))
     steps: Counter[Role] = Counter()
-    for phase in (*until.earlier, until):
+    for phase in until.so_far:
         if phase.view:
             steps["executor"] += 1
             steps["fixer"] += rounds - 1
         if phase.has_note:
             steps["writer"] += rounds
-        for role in (*REVIEWERS, "arbiter"):
+        for role in (*phase.reviewers, "arbiter"):
             steps[role] += rounds
     return +steps
 
@@ -145,7 +145,7 @@ def estimate(config: Config, until: Phase | None = None) -> Estimate:
     """The range for a new analysis, to its end or to the end of the phase `until`."""
     calls, costs, models, unpriced = [], [], set(), set()
     for end in (LOW, HIGH):
-        steps = _steps(config, until or PHASES[-1], end)
+        steps = _steps(config, until or config.kind.phases[-1], end)
         each = {role: _step_cost(config, role, end) for role in steps}
         calls.append(sum(count * _turns(config, role, end) for role, count in steps.items()))
         costs.append(sum(count * (each[role] or 0) for role, count in steps.items()))

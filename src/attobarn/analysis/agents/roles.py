@@ -95,7 +95,7 @@ def run_role(
     tools += literature_tools(analysis)
     tools += codebase_tools(analysis)
     turns = config.turns_of(role)
-    system = f"{system_prompt(role)}\n{skills}"
+    system = f"{system_prompt(role, analysis.phases)}\n{skills}"
     agent = Agent(model, system, [*tools, *own_tools], turns, role, "submit")
     others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
     how = "replayed turn" if isinstance(model, ReplayModel) else "turn"

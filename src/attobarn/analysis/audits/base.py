@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from attobarn.analysis.data.samples import View
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Computed
@@ -39,6 +40,12 @@ class Subject:
     @cached_property
     def earlier(self) -> dict[str, Outputs]:
         return self.analysis.earlier_outputs(self.phase)
+
+    def outputs_on(self, view: View) -> Outputs:
+        """The latest results on that view, which may be this run's."""
+        phase = self.phase.latest_on(view)
+        assert phase
+        return self.outputs if phase == self.phase else self.earlier[f"p{phase.id}"]
 
     def of_kind(self, *kinds: str) -> dict[str, Result]:
         return {name: r for name, r in self.outputs.results.items() if r.kind in kinds}

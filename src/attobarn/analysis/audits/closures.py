@@ -44,7 +44,7 @@ def _size(result: Result) -> float:
 def _excused(subject: Subject, tests: dict[str, Result]) -> Iterator[Remark]:
     """Tests that failed in any run that an author saw, and were not made to hold by mending."""
     failed: dict[str, Result] = {}
-    for phase in (*subject.phase.earlier, subject.phase):
+    for phase in subject.phase.so_far:
         path = subject.analysis.folder(phase) / FAILED
         known = load_if_there(path, FailedClosures) or FailedClosures()
         if phase == subject.phase:
@@ -68,7 +68,7 @@ def _excused(subject: Subject, tests: dict[str, Result]) -> Iterator[Remark]:
 
 def audit(subject: Subject) -> Iterator[Remark]:
     tests = subject.of_kind("closure")
-    if subject.phase.reaches("3") and not tests:
+    if "closure" in subject.phase.checks and not tests:
         yield failure(
             'There is no closure test. Record one: barn.result(..., kind="closure", truth=...).'
         )

@@ -14,10 +14,10 @@ def _numbers(outputs: Outputs) -> set[float]:
 
 
 def audit(subject: Subject) -> Iterator[Remark]:
-    """Only the blinded view has a profile, so a later phase answers for what 4a recorded."""
-    if not subject.phase.reaches("2"):
+    """Only the blinded view has a profile, so a later phase answers for the last one on it."""
+    if "event count" not in subject.phase.checks:
         return
-    recorded = _numbers(subject.earlier.get("p4a", subject.outputs))
+    recorded = _numbers(subject.outputs_on("blinded"))
     for name, profile in subject.analysis.views("blinded").profiles.items():
         events = profile.events
         observed = subject.analysis.config.samples[name].kind == "data"

@@ -151,9 +151,9 @@ def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
 
 
 def audit(subject: Subject) -> Iterator[Remark]:
-    """A tenth of the data may be too few events for a bootstrap, so 4b only looks for constants."""
+    """A tenth of the data may be too few events for a bootstrap, so there only constants count."""
     analysis, sizes = subject.analysis, subject.phase.view == "full"
-    followed = _followed(subject) if subject.phase.sealed else {}
+    followed = _followed(subject) if subject.phase.sees_hidden_data else {}
     if not followed:
         return
     unchecked = "It was not checked whether the results move with the data"

@@ -56,7 +56,7 @@ def _first_rows(outputs: Outputs) -> dict[tuple[str, str], float]:
 
 
 def _tenths(subject: Subject) -> Iterator[Remark]:
-    partial = _first_rows(subject.earlier["p4b"])
+    partial = _first_rows(subject.outputs_on("partial"))
     for (table, column), full in _first_rows(subject.outputs).items():
         part = partial.get((table, column), full)
         # An event's rows are drawn together, so the spread may be wider than a binomial's.

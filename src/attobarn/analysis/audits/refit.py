@@ -8,7 +8,6 @@ from pathlib import Path
 
 from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
 from attobarn.analysis.audits.validity import FIT_P, PULL_SPREAD, chi2_tail
-from attobarn.analysis.blinding.mounts import analysis_image
 from attobarn.analysis.state.folder import load_if_there
 from attobarn.analysis.state.records import Stored
 from attobarn.analysis.state.results import Likelihood, Result, as_list
@@ -76,7 +75,7 @@ def _kept_refit(subject: Subject, workspace: Path, quantities: list[str]) -> Ref
     analysis = subject.analysis
     key = hashlib.sha256(repr([sha256(workspace), sha256(REFITTER), quantities]).encode())
     record = subject.files.with_name(f"refit-{key.hexdigest()[:16]}.json")
-    sandbox = Sandbox(analysis_image(analysis), engine=analysis.config.sandbox)
+    sandbox = Sandbox(analysis.image, engine=analysis.config.sandbox)
     made = load_if_there(record, Refit)
     if made is None and (
         made := refit(workspace, quantities, sandbox, analysis.config.compute_timeout)
@@ -199,6 +198,6 @@ def audit(subject: Subject) -> Iterator[Remark]:
     likelihoods = subject.outputs.likelihoods
     for name, published in likelihoods.items():
         yield from _likelihood(subject, name, published)
-    if subject.phase.reaches("4a") and not likelihoods:
+    if "fit" in subject.phase.checks and not likelihoods:
         remark = warning if subject.analysis.config.type == "search" else statement
         yield remark("No likelihood is published, so attobarn could not repeat the fit.")

@@ -29,7 +29,7 @@ def _scalars(results: dict[str, Result]) -> dict[str, tuple[float, float, str]]:
 
 
 def equal_to_a_given(subject: Subject) -> Iterator[Remark]:
-    """Before 4b a result may be made on Asimov data, where it equals its input by design."""
+    """A blinded result may be made on Asimov data, where it equals its input by design."""
     references = {
         value for r in subject.of_kind("reference").values() for value in as_list(r.value)
     }
@@ -40,7 +40,7 @@ def equal_to_a_given(subject: Subject) -> Iterator[Remark]:
             "returns the known answer would pass. Recover a shifted truth."
         )
     for name, (value, size, _) in _scalars(
-        subject.of_kind("measured") if subject.phase.sealed else {}
+        subject.of_kind("measured") if subject.phase.sees_hidden_data else {}
     ).items():
         for other, (given, _, _) in _scalars(subject.of_kind(*GIVEN)).items():
             if digits(given) >= 3 and math.isclose(value, given, abs_tol=1e-4 * size):

@@ -31,7 +31,7 @@ def chi2_tail(chi2: float, ndf: int) -> float:
 
 
 def fits_are_valid(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
-    if phase.reaches("4a") and not outputs.fits:
+    if "fit" in phase.checks and not outputs.fits:
         yield "No fit is recorded. Record each fit that a result rests on with barn.fit."
     for name, fit in outputs.fits.items():
         if not fit.converged:
@@ -44,8 +44,8 @@ def fits_are_valid(outputs: Outputs, phase: Phase, config: Config) -> Iterator[s
 
 def tables_are_sound(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
     roles = {table.role for table in outputs.tables.values()}
-    for role, first in (("cutflow", "3"), ("systematics", "4a")):
-        if phase.reaches(first) and role not in roles:
+    for role in ("cutflow", "systematics"):
+        if role in phase.checks and role not in roles:
             yield f'There is no {role} table. Record one: barn.table(..., role="{role}").'
     for name, table in outputs.tables.items():
         if table.role != "cutflow":
@@ -58,13 +58,15 @@ def tables_are_sound(outputs: Outputs, phase: Phase, config: Config) -> Iterator
 
 
 def question_is_answered(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
-    if not phase.reaches("4a"):
+    if "answer" not in phase.checks:
         return
     for name in config.results:
         if name not in outputs.results:
             yield f"The question asks for the result {name}, which the code does not record."
-    wanted = ("measured",) if config.type == "measurement" else ("statistic", "limit")
-    if phase.sealed and not any(result.kind in wanted for result in outputs.results.values()):
+    wanted = config.kind.answers
+    if phase.sees_hidden_data and not any(
+        result.kind in wanted for result in outputs.results.values()
+    ):
         yield f"A {config.type} on data needs a result of kind {' or '.join(wanted)}."
 
 

@@ -1,4 +1,4 @@
-"""The places where a person must approve: after 4b always, and wherever else they ask to."""
+"""The places where a person must approve: before unblinding, and wherever else they ask to."""
 
 import hashlib
 import json
@@ -7,10 +7,11 @@ import shlex
 from pathlib import Path
 
 from attobarn.analysis.state.folder import Analysis, load_if_there, now
-from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Approval
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save, sha256, tree_hash
+from attobarn.sandbox.images import image_digest
 
 CHECKLIST = (
     "the background is validated, and the systematic uncertainties are complete",
@@ -22,11 +23,13 @@ CHECKLIST = (
 
 
 def follows(analysis: Analysis, phase: Phase) -> bool:
-    return phase.id == "4b" or is_asked_for(analysis, phase)
+    return phase.gate == "unblinding" or is_asked_for(analysis, phase)
 
 
 def is_asked_for(analysis: Analysis, phase: Phase) -> bool:
-    return phase.id in analysis.config.gates or (phase.id == "1" and analysis.config.codesign)
+    return phase.id in analysis.config.gates or (
+        phase.gate == "codesign" and analysis.config.codesign
+    )
 
 
 def refuse_agents() -> None:
@@ -46,12 +49,14 @@ def approval_path(analysis: Analysis, phase: Phase) -> Path:
 def is_shut(analysis: Analysis, phase: Phase) -> bool:
     """Whether a gate follows this phase and nobody has opened it."""
     config = analysis.config
-    in_advance = phase.id == "4b" and config.approve_unblinding and "4b" not in config.gates
+    in_advance = (
+        phase.gate == "unblinding" and config.approve_unblinding and phase.id not in config.gates
+    )
     return follows(analysis, phase) and not (in_advance or approval_path(analysis, phase).exists())
 
 
 def first_shut(analysis: Analysis) -> Phase | None:
-    return next((phase for phase in PHASES if is_shut(analysis, phase)), None)
+    return next((phase for phase in analysis.phases if is_shut(analysis, phase)), None)
 
 
 def waiting_at(analysis: Analysis) -> Phase | None:
@@ -74,14 +79,11 @@ def inputs_hash(analysis: Analysis) -> str:
 
 
 def _hashes(analysis: Analysis, phase: Phase) -> dict[str, str]:
-    from attobarn.analysis.blinding.mounts import analysis_image
-    from attobarn.sandbox.images import image_digest
-
     files = {name: s.resolve(analysis.root) for name, s in analysis.config.samples.items()}
     return {
         "code": tree_hash(analysis.passed(phase).code),
         "inputs": _digest([analysis.question, inputs_hash(analysis)]),
-        "image": image_digest(analysis_image(analysis)),
+        "image": image_digest(analysis.image),
         "data": _digest({n: {f: sha256(p) for f, p in fs.items()} for n, fs in files.items()}),
     }
 
@@ -101,7 +103,7 @@ def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approva
         if is_shut(analysis, phase):
             raise AttobarnError(instructions(analysis, phase))
         return approve(analysis, phase, str(analysis.config.approve_unblinding), in_advance=True)
-    used = (analysis.folder(PHASES[phase.index + 1]) / "sealed.json").exists()
+    used = (analysis.folder(phase.later[0]) / "sealed.json").exists()
     if verify and not used:
         current = _hashes(analysis, phase)
         if changed := [name for name in current if current[name] != approval.hashes.get(name)]:
@@ -123,11 +125,11 @@ def command(analysis: Analysis, verb: str) -> str:
 def reading(analysis: Analysis, phase: Phase) -> str:
     """What to read before approving, and what to ask oneself."""
     folder = analysis.folder(phase).absolute()
-    names = [f"outputs/{phase.note}.pdf"] * phase.has_note
+    names = [f"outputs/{phase.note}.pdf"] if phase.has_note else []
     names += [f"outputs/{phase.artifact}", "review/ADJUDICATION.md"]
     lines = [f"Phase {phase.id} has passed review, and the analysis waits for a person. Read:"]
     lines += [f"  {folder / name}" for name in names]
-    if phase.id == "4b":
+    if phase.gate == "unblinding":
         lines += ["Unblinding cannot be undone. Approve only if:"]
         lines += [f"  - {item}" for item in CHECKLIST]
     return "\n".join(lines)

@@ -9,7 +9,7 @@ from attobarn.analysis.data.formats import needs_copy
 from attobarn.analysis.data.samples import FRACTION, View
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis, Round
-from attobarn.analysis.state.phases import Phase, find_phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import write_atomic
 from attobarn.sandbox import ROOT, Mount, Sandbox
@@ -19,11 +19,6 @@ LIBRARY = Path(__file__).with_name("lib")
 WORK = f"{ROOT}/work"
 MERGED = f"{ROOT}/merged"
 PROFILE = "views/profile.md"
-
-
-def analysis_image(analysis: Analysis) -> Path:
-    config = analysis.config
-    return analysis.path(config.image) if config.image else image_path("analysis", config.packages)
 
 
 def tools_sandbox(analysis: Analysis) -> Sandbox:
@@ -49,7 +44,7 @@ def add_caveat(analysis: Analysis, name: str, sentence: str) -> None:
 def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[str, Any]]:
     """The declared files, one by one by their paths, and the manifest's account of each sample."""
     if view == "full":
-        gate.require(analysis, find_phase("4b"), verify=False)
+        gate.require(analysis, analysis.config.kind.before(view), verify=False)
     mounts: dict[str, Mount] = {}
     records = {each: analysis.views(each) for each in {"blinded", view}}
     # Snakemake rebuilds such a view, unless it has lost its own record of the job that made it.
@@ -109,12 +104,12 @@ def script_sandbox(
         sentence = "Blinding was not enforced: commands ran with no container."
         add_caveat(analysis, "sandbox", sentence)
     if manifest is None:
-        return Sandbox(analysis_image(analysis), mounts, env, engine=config.sandbox)
+        return Sandbox(analysis.image, mounts, env, engine=config.sandbox)
     file = work.with_name(f"{work.name}.manifest.json")
     write_atomic(file, json.dumps(manifest, indent=1))
     env["BARN_MANIFEST"] = f"{ROOT}/manifest.json"
     mounts += [Mount(file, env["BARN_MANIFEST"]), *_openings(analysis)]
-    return Sandbox(analysis_image(analysis), mounts, env, config.network, config.sandbox)
+    return Sandbox(analysis.image, mounts, env, config.network, config.sandbox)
 
 
 def phase_sandbox(

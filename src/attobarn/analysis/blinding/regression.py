@@ -6,7 +6,7 @@ from pathlib import Path
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import add_caveat
 from attobarn.analysis.state.folder import Analysis, Round, now
-from attobarn.analysis.state.phases import PHASES, Phase, find_phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Ticket
 from attobarn.errors import AttobarnError
 from attobarn.files import load, save, write_atomic
@@ -32,7 +32,7 @@ def set_aside(analysis: Analysis, first: Phase, name: str) -> Path:
         sentence = f"The phases from {first.id} on were done again after unblinding."
         add_caveat(analysis, f"redone-{first.id}", sentence)
     # The last first, so that a crash on the way leaves no phase without those it rests on.
-    for folder in ("results", *(later.folder for later in reversed(PHASES[first.index :]))):
+    for folder in ("results", *(later.folder for later in reversed([first, *first.later]))):
         if (analysis.root / folder).exists():
             (analysis.root / folder).rename(target / folder)
     return target
@@ -61,7 +61,7 @@ def open_ticket(round_: Round) -> None:
     """Record what a verdict sends back. `settle` carries it out."""
     analysis, verdict = round_.analysis, round_.verdict
     assert verdict and verdict.back_to
-    origin = find_phase(verdict.back_to)
+    origin = analysis.phase(verdict.back_to)
     ticket = Ticket(
         date=now(),
         raised_in=round_.phase.id,
@@ -74,7 +74,7 @@ def open_ticket(round_: Round) -> None:
             if finding.target == "analysis"
         ],
         seen=next((view for view in ("full", "partial") if analysis.seen(view)), None),
-        set_aside=aside_name(PHASES[origin.index + 1]),
+        set_aside=aside_name(origin.later[0]),
     )
     folder = analysis.root / FOLDER / f"phase{origin.id}"
     save(folder / f"{len(_paths(analysis)) + 1:03}.json", ticket)
@@ -103,8 +103,8 @@ def settle(analysis: Analysis) -> None:
     for path in _paths(analysis):
         ticket = load(path, Ticket)
         if not ticket.settled:
-            origin = find_phase(ticket.origin)
-            set_aside(analysis, PHASES[origin.index + 1], ticket.set_aside)
+            origin = analysis.phase(ticket.origin)
+            set_aside(analysis, origin.later[0], ticket.set_aside)
             reopen(analysis, origin)
             save(Round(analysis, origin, ticket.round).folder / "ticket.json", ticket)
             save(path, ticket.model_copy(update={"settled": True}))

@@ -18,7 +18,6 @@ from attobarn.analysis.data.samples import View, check_syntax
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.state.phases import find_phase
 from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.records import SampleView, Views
 from attobarn.errors import UsageError
@@ -117,9 +116,9 @@ def build_view(analysis: Analysis, view: View) -> None:
     config = analysis.config
     check_samples(config, analysis.root)
     if view == "partial":
-        analysis.passed(find_phase("4a"))
+        analysis.passed(config.kind.before(view))
     if view == "full":
-        gate.require(analysis, find_phase("4b"))
+        gate.require(analysis, config.kind.before(view))
     folder = analysis.root / "views" / view
     shutil.rmtree(folder, ignore_errors=True)
     samples = {}

@@ -16,7 +16,6 @@ from typing import Any
 
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import (
-    analysis_image,
     data_mounts,
     manifest_of,
     script_sandbox,
@@ -94,7 +93,7 @@ class Parts:
         analysis, config = self.analysis, self.analysis.config
         checksums = analysis.views("blinded").checksums
         aux = {name: sha for name, sha in checksums.items() if name.split("/")[0] in self.aux}
-        image = analysis_image(analysis).name
+        image = analysis.image.name
         return _key(image, config.software, config.mounts, aux, gate.inputs_hash(analysis))
 
     @cached_property

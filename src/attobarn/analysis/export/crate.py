@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
-from attobarn.analysis.blinding.mounts import analysis_image
 from attobarn.analysis.export.planning import Planner
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
 from attobarn.analysis.state.folder import NOTE, load_if_there
@@ -98,7 +97,7 @@ def write(planner: Planner, recipe: Recipe, folder: Path, licence: str | None) -
     }
     inputs = [e for n, e in (files | absent).items() if n.startswith("data/") and n != CHECKSUMS]
     final = f"{ORIGINAL}/{Path(recipe.final).name}/"
-    image = analysis_image(analysis)
+    image = analysis.image
     tools = [
         _entity("#attobarn", "SoftwareApplication", "attobarn", softwareVersion=__version__),
         _entity("#image", "SoftwareApplication", image.stem, sha256=image_digest(image)),

@@ -15,7 +15,7 @@ from attobarn.analysis.execution.file_by_file import EACH, STORE, Parts, declare
 from attobarn.analysis.export.recipe import WORK, Step, ViewStep, output_of
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.writing.provenance import checksums
 from attobarn.sandbox import ROOT, Mount
 
@@ -50,7 +50,7 @@ class _Noted(Parts):
 class Planner:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.config = analysis, analysis.config
-        self.final = analysis.passed(PHASES[-1])
+        self.final = analysis.passed(analysis.phases[-1])
         self.checksums = checksums(self.final)
         self.raw = {
             f"{name}/{file}": path
@@ -79,11 +79,11 @@ class Planner:
         last = self.final.coded.phase
         quoted = set(re.findall(r"\bp(\d[a-c]?)\b", self.final.note.template))
         needed = {last, *(phase for phase in last.earlier if phase.id in quoted)}
-        for phase in reversed((*last.earlier, last)):
+        for phase in reversed(last.so_far):
             files = (path for path in self.analysis.passed(phase).code.rglob("*") if path.is_file())
             if phase in needed and any(b"earlier" in path.read_bytes() for path in files):
                 needed.update(phase.earlier)
-        return [phase for phase in PHASES if phase in needed]
+        return [phase for phase in self.final.phase.among if phase in needed]
 
     def code_folder(self, phase: Phase) -> str:
         return "code" if phase == self.phases[-1] else f"earlier/{phase.id}"

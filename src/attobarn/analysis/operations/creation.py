@@ -168,7 +168,7 @@ def blinding_warnings(config: Config) -> list[str]:
         elif sample.kind == "data" and sample.blind is None:
             warnings.append(
                 f"Sample {name} has no blinding rule, so agents see none of its events before "
-                "phase 4b. Say what to hide with --blind."
+                "a tenth is opened. Say what to hide with --blind."
             )
     return warnings
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from attobarn.agent.journal import Totals, replies, totals
 from attobarn.analysis.state.folder import Analysis, Round, now
-from attobarn.analysis.state.phases import PHASES, TURNS
+from attobarn.analysis.state.phases import TURNS
 from attobarn.analysis.writing.provenance import checksums
 from attobarn.errors import UsageError
 from attobarn.models.replay import Recording, write_recording
@@ -16,7 +16,7 @@ def record(analysis: Analysis, folder: Path) -> int:
         raise UsageError(f"Phase {unfinished.id} has not passed. Record a finished analysis.")
     rounds = [
         Round(analysis, phase, number)
-        for phase in PHASES
+        for phase in analysis.phases
         for number in range(1, analysis.current(phase).number + 1)
     ]
     if any(each.ticket or each.guidance or each.supplement for each in rounds):

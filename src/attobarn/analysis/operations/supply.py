@@ -7,7 +7,7 @@ from pathlib import Path
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_tree
 from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
-from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, PHASES, Phase
+from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
 from attobarn.analysis.state.records import Supplied
 from attobarn.analysis.writing import commitments
 from attobarn.errors import UsageError
@@ -31,7 +31,7 @@ def templates(round_: Round) -> dict[str, str]:
 
 def _text_names(phase: Phase) -> list[str]:
     own = [phase.artifact, commitments.FILE, LOG] if phase.view else []
-    return [*own, BIBLIOGRAPHY, *[NOTE_FILE] * phase.has_note]
+    return [*own, BIBLIOGRAPHY, *([NOTE_FILE] if phase.has_note else [])]
 
 
 def _code_hash(folder: Path) -> str:
@@ -59,7 +59,7 @@ def edited(analysis: Analysis, phase: Phase) -> list[Path]:
 
 def refuse_edits(analysis: Analysis) -> None:
     """An edit that was not handed in would count for nothing, and could be written over."""
-    for phase in PHASES:
+    for phase in analysis.phases:
         if changed := edited(analysis, phase):
             raise UsageError(
                 f"{changed[0]} has been edited since phase {phase.id} passed. Hand it in with: "
@@ -139,8 +139,8 @@ def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str)
     said = f"Round {round_.number} of phase {phase.id} takes {', '.join(names)}."
     # Later phases go on from the code and the commitments. No result rests on the prose.
     if record.changes_code or commitments.FILE in names:
-        later = PHASES[phase.index + 1]
-        if any((analysis.folder(p) / "rounds").exists() for p in PHASES[later.index :]):
+        later = phase.later[0]
+        if any((analysis.folder(p) / "rounds").exists() for p in phase.later):
             aside = regression.set_aside(analysis, later, regression.aside_name(later))
             said += f" The later phases rest on it, and are set aside in {aside}."
         regression.reopen(analysis, phase)

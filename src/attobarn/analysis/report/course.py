@@ -9,7 +9,7 @@ from attobarn.agent.journal import Totals, restore
 from attobarn.agent.state import State
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
-from attobarn.analysis.state.phases import PHASES, REVIEWERS, TURNS, Phase
+from attobarn.analysis.state.phases import TURNS, Phase
 from attobarn.analysis.state.records import (
     Approval,
     Check,
@@ -142,7 +142,10 @@ def rounds_of(analysis: Analysis, phase: Phase) -> list[Round]:
 
 
 def _tell(round_: Round) -> Told:
-    reviews = {role: load_if_there(round_.folder / f"{role}.json", Review) for role in REVIEWERS}
+    reviews = {
+        role: load_if_there(round_.folder / f"{role}.json", Review)
+        for role in round_.phase.reviewers
+    }
     discussion = load_if_there(round_.folder / "discussion.json", Discussion)
     transcripts = map(Transcript, round_.folder.glob("journal/*.jsonl"))
     return Told(
@@ -159,7 +162,7 @@ def _tell(round_: Round) -> Told:
 
 
 def histories(analysis: Analysis) -> list[History]:
-    """The seven phases, and then those that were set aside and done again."""
+    """The phases, and then those that were set aside and done again."""
     aside = {path.name: Analysis(path) for path in sorted(analysis.root.glob("set_aside/*/"))}
     return [
         History(
@@ -170,6 +173,6 @@ def histories(analysis: Analysis) -> list[History]:
             load_if_there(gate.approval_path(folder, phase).with_suffix(".void.json"), Approval),
         )
         for name, folder in {"": analysis, **aside}.items()
-        for phase in PHASES
+        for phase in analysis.phases
         if not name or rounds_of(folder, phase)
     ]

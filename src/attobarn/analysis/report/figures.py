@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from attobarn.analysis.report.course import rounds_of
 from attobarn.analysis.report.sources import Run, run_of
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.state.phases import PHASES
 from attobarn.pages import image_address
 
 MAX_BYTES = 32 * 2**20
@@ -22,7 +21,7 @@ class Gallery:
 def galleries(analysis: Analysis, first: Run | None) -> list[Gallery]:
     """Those of the run `first`, and then of each phase's last run, the latest first."""
     runs = [first] if first else []
-    for phase in reversed(PHASES):
+    for phase in reversed(analysis.phases):
         rounds = [r for r in rounds_of(analysis, phase) if (r.folder / "computed.json").exists()]
         if rounds and not (first and first.round == rounds[-1]):
             runs.append(run_of(rounds[-1]))

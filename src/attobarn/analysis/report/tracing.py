@@ -14,7 +14,6 @@ from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.report.course import rounds_of
 from attobarn.analysis.report.sources import Run, Source, run_of
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round, load_if_there
-from attobarn.analysis.state.phases import PHASES
 from attobarn.analysis.state.records import Check
 from attobarn.analysis.state.results import Result, read_outputs
 
@@ -81,8 +80,8 @@ class Traced:
 def latest_sound(analysis: Analysis) -> Round | None:
     """The last round whose documents can be filled in: its checks held, and no earlier phase has
     been reopened."""
-    unfinished = analysis.unfinished or PHASES[-1]
-    for phase in reversed(PHASES[: unfinished.index + 1]):
+    unfinished = analysis.unfinished or analysis.phases[-1]
+    for phase in reversed(unfinished.so_far):
         for round_ in reversed(rounds_of(analysis, phase)):
             check = load_if_there(round_.folder / "check.json", Check)
             if check and not check.problems:
@@ -93,7 +92,7 @@ def latest_sound(analysis: Analysis) -> Round | None:
 def _own_run(round_: Round) -> Run:
     """The final note is set from one more run than the reviewed one."""
     run, root = run_of(round_), round_.analysis.root
-    if round_.phase != PHASES[-1] or not all((root / name).exists() for name in (NOTE, RESULTS)):
+    if round_.phase.later or not all((root / name).exists() for name in (NOTE, RESULTS)):
         return run
     folder = (root / RESULTS).parent
     return replace(run, outputs=read_outputs(folder)[0], folder=folder)

@@ -7,7 +7,6 @@ from pathlib import Path
 from attobarn.agent.journal import restore
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state.folder import PROGRESS, Analysis
-from attobarn.analysis.state.phases import find_phase
 from attobarn.analysis.state.progress import printable
 from attobarn.errors import UsageError
 from attobarn.files import suggest
@@ -20,9 +19,9 @@ def _steps(analysis: Analysis) -> dict[str, Path]:
     """The steps that have begun. An agent's is read from its journal, any other from its log."""
     steps = {path.stem: path for path in sorted(analysis.root.glob("logs/*.log"))}
     for path in sorted(analysis.root.glob("phase*/logs/*.log")):
-        steps[f"{find_phase(path.parts[-3]).id}-{path.stem.replace('_', '-')}"] = path
+        steps[f"{analysis.phase(path.parts[-3]).id}-{path.stem.replace('_', '-')}"] = path
     for path in analysis.journals(set_aside=False):
-        steps[f"{find_phase(path.parts[-5]).id}-{path.parts[-3]}-{path.stem}"] = path
+        steps[f"{analysis.phase(path.parts[-5]).id}-{path.parts[-3]}-{path.stem}"] = path
     return steps
 
 

@@ -7,7 +7,7 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.scheduling.jobs import CONTROLLER, JobStatus, jobs_of
 from attobarn.analysis.scheduling.locks import running_controller
 from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
-from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Halt, Stored
 from attobarn.files import Strict
 from attobarn.hpc.slurm import SlurmError, own_job
@@ -75,7 +75,7 @@ def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tupl
 
 
 def _latest(analysis: Analysis, final: str, name: str) -> str | None:
-    drafts = (f"{p.folder}/outputs/{name.format(note=p.note)}" for p in reversed(PHASES))
+    drafts = (f"{p.folder}/outputs/{name.format(note=p.note)}" for p in reversed(analysis.phases))
     paths = (analysis.root.absolute() / each for each in (final, *drafts))
     return next((str(path) for path in paths if path.exists()), None)
 
@@ -96,7 +96,7 @@ def status_of(analysis: Analysis) -> Status:
         state=state,
         message=message + doubt,
         exit_status=halt.exit_status if halt and failed else 0,
-        phases=[phase_status(analysis, phase, failed) for phase in PHASES],
+        phases=[phase_status(analysis, phase, failed) for phase in analysis.phases],
         results=_latest(analysis, RESULTS, "results.json"),
         note=_latest(analysis, NOTE, "{note}.pdf"),
         model_calls=spent.calls,

@@ -10,7 +10,6 @@ from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.scheduling.status import PhaseStatus, phase_status
 from attobarn.analysis.state.events import Count, Event, Step
 from attobarn.analysis.state.folder import HALT, Analysis
-from attobarn.analysis.state.phases import PHASES
 from attobarn.errors import AttobarnError
 
 
@@ -102,7 +101,9 @@ class Tracker:
         # A step may be setting phases aside just now. Its end brings another look.
         with suppress(OSError, AttobarnError):
             halted = self.ended and (self.analysis.root / HALT).exists()
-            self.phases = [phase_status(self.analysis, phase, halted) for phase in PHASES]
+            self.phases = [
+                phase_status(self.analysis, phase, halted) for phase in self.analysis.phases
+            ]
             self._journals = {path: self._sum(path) for path in self.analysis.journals()}
 
     def _sum(self, journal: Path) -> tuple[int, Totals]:

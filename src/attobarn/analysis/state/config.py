@@ -9,12 +9,13 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.state.codebase_config import Codebases
-from attobarn.analysis.state.phases import TURNS, Role, find_phase
+from attobarn.analysis.state.phases import KINDS, TURNS, Kind, Role
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain, write_atomic
 from attobarn.models import DEFAULT_MODEL
@@ -83,10 +84,12 @@ class Config(Strict):
 
     @field_validator("gates", mode="before")
     @classmethod
-    def _name_phases(cls, given: Any) -> list[str]:
+    def _name_phases(cls, given: Any, info: ValidationInfo) -> list[str]:
         names = given if isinstance(given, list | tuple) else str(given).split(",")
+        if "type" not in info.data:
+            return []  # That fault is reported.
         try:
-            return [find_phase(str(name)).id for name in names]
+            return [KINDS[info.data["type"]].find(str(name)).id for name in names]
         except UsageError as error:
             raise ValueError(str(error).rstrip(".")) from None
 
@@ -103,6 +106,10 @@ class Config(Strict):
         if given is not None:
             parse_setting(given)
         return given
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.type]
 
     def model_of(self, role: Role) -> str:
         return self.models.get(role, self.model)

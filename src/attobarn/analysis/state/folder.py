@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.phases import PHASES, Phase, Role
+from attobarn.analysis.state.phases import Phase, Role
 from attobarn.analysis.state.records import (
     Check,
     Computed,
@@ -26,6 +26,7 @@ from attobarn.analysis.state.records import (
 from attobarn.analysis.state.results import Outputs
 from attobarn.errors import UsageError
 from attobarn.files import load, read_text
+from attobarn.sandbox.images import image_path
 
 CONFIG = "analysis.yaml"
 RESULTS = "results/results.json"
@@ -52,6 +53,19 @@ class Analysis:
     @cached_property
     def config(self) -> Config:
         return load(self.root / CONFIG, Config)
+
+    @property
+    def phases(self) -> list[Phase]:
+        return self.config.kind.phases
+
+    def phase(self, name: str) -> Phase:
+        return self.config.kind.find(name)
+
+    @property
+    def image(self) -> Path:
+        """The image in which its code and its agents' commands run."""
+        own = self.config.image
+        return self.path(own) if own else image_path("analysis", self.config.packages)
 
     @property
     def question(self) -> str:
@@ -92,7 +106,7 @@ class Analysis:
     @property
     def unfinished(self) -> Phase | None:
         """The first phase that has not passed."""
-        return next((phase for phase in PHASES if not self.has_passed(phase)), None)
+        return next((phase for phase in self.phases if not self.has_passed(phase)), None)
 
     def earlier_outputs(self, phase: Phase) -> dict[str, Outputs]:
         """The results of the phases before this one, by their names in a template."""

@@ -1,6 +1,11 @@
-"""The seven phases, and the roles that work in them."""
+"""The kinds of analysis, their phases, and the roles that work in them.
 
-from dataclasses import dataclass
+No other module knows a phase by its id. A new phase is a row of PHASES, and its instructions in
+`agents/prompts/phases/ID.md`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from attobarn.analysis.data.samples import View
@@ -24,9 +29,23 @@ LOG = "experiment_log.md"
 COMMON_SECTIONS = ("Summary", "Method", "Results", "Validation", "Open issues", "Code")
 
 
+# What a phase's work may be required to hold. The checks ask, as in `"fit" in phase.checks`.
+type Required = Literal[
+    "figure", "event count", "cutflow", "closure", "fit", "systematics", "answer"
+]
+EXPLORED: tuple[Required, ...] = ("figure", "event count")
+SELECTED: tuple[Required, ...] = (*EXPLORED, "cutflow", "closure")
+FITTED: tuple[Required, ...] = (*SELECTED, "fit", "systematics", "answer")
+WITH_NOTE: tuple[Role, ...] = ("writer", *REVIEWERS)
+
+
 @dataclass(frozen=True)
 class Phase:
-    """`view` is the observed data that the phase may see. With none, it only writes the note."""
+    """`view` is the observed data that the phase may see. With none, it only writes the note.
+
+    Beside `roles`, every phase has the arbiter, and one with a view the executor and the fixer. The
+    gate "unblinding" always waits for a person, and "codesign" does if that setting is on.
+    """
 
     id: str
     name: str
@@ -34,26 +53,42 @@ class Phase:
     artifact: str
     view: View | None
     sections: tuple[str, ...] = ()
+    checks: tuple[Required, ...] = ()
+    roles: tuple[Role, ...] = REVIEWERS
+    gate: Literal["unblinding", "codesign"] | None = None
+    among: Sequence["Phase"] = field(default=(), compare=False, repr=False)
 
     @property
     def index(self) -> int:
-        return PHASES.index(self)
+        return self.among.index(self)
 
     @property
-    def earlier(self) -> tuple["Phase", ...]:
-        return PHASES[: self.index]
+    def earlier(self) -> Sequence["Phase"]:
+        return self.among[: self.index]
+
+    @property
+    def so_far(self) -> Sequence["Phase"]:
+        return self.among[: self.index + 1]
+
+    @property
+    def later(self) -> Sequence["Phase"]:
+        return self.among[self.index + 1 :]
 
     @property
     def previous(self) -> "Phase | None":
-        return PHASES[self.index - 1] if self.index else None
+        return self.earlier[-1] if self.earlier else None
 
-    def reaches(self, phase_id: str) -> bool:
-        """Whether this is that phase or a later one."""
-        return self.index >= find_phase(phase_id).index
+    def latest_on(self, view: View) -> "Phase | None":
+        """The last phase, up to this one, that works on that view."""
+        return next((phase for phase in reversed(self.so_far) if phase.view == view), None)
+
+    @property
+    def reviewers(self) -> list[Role]:
+        return [role for role in self.roles if role in REVIEWERS]
 
     @property
     def has_note(self) -> bool:
-        return self.reaches("4a")
+        return "writer" in self.roles
 
     @property
     def note(self) -> str:
@@ -61,68 +96,64 @@ class Phase:
         return f"ANALYSIS_NOTE_{self.id}_v1"
 
     @property
-    def sealed(self) -> bool:
-        """Whether the code meets new data here, and so runs before any agent does."""
+    def sees_hidden_data(self) -> bool:
         return self.view in ("partial", "full")
 
+    @property
+    def sealed(self) -> bool:
+        """Whether the code meets new data here, and so runs before any agent does."""
+        return self.sees_hidden_data and self.view not in (phase.view for phase in self.earlier)
 
+
+class Kind:
+    """A kind of analysis. On data it must give a result of one of the kinds in `answers`."""
+
+    def __init__(self, rows: Sequence[Phase], core_section: str, answers: Sequence[str]) -> None:
+        self.phases: list[Phase] = []
+        self.phases += [replace(row, among=self.phases) for row in rows]
+        self.answers = answers
+        self.note_sections = [
+            *("Introduction", "Data", "Selection", core_section, "Systematic"),
+            *("Statistical method", "Validation", "Results", "Comparison", "Conclusions"),
+            "Limitations",
+        ]
+        if [phase for phase in self.phases if phase.gate == "unblinding"] != [self.before("full")]:
+            raise ValueError("the gate of unblinding belongs just before the first full view")
+
+    def find(self, name: str) -> Phase:
+        """The phase called by its id, by `phaseID` or by its folder's name, in any letter case."""
+        wanted = name.strip().lower()
+        for phase in self.phases:
+            if wanted in (phase.id, f"phase{phase.id}", phase.folder):
+                return phase
+        ids = [phase.id for phase in self.phases]
+        raise UsageError(f"There is no phase {name!r}{suggest(wanted, ids)}")
+
+    def before(self, view: View) -> Phase:
+        """The phase that must have passed before the partial or the full view may be built."""
+        return next(phase for phase in self.phases if phase.view == view).earlier[-1]
+
+
+# fmt: off
 PHASES = (
-    Phase(
-        "1",
-        "Strategy",
-        "phase1_strategy",
-        "STRATEGY.md",
-        "blinded",
-        ("Samples", "Backgrounds", "Selection", "Blinding", "Systematic", "Reference analyses"),
-    ),
-    Phase(
-        "2",
-        "Exploration",
-        "phase2_exploration",
-        "EXPLORATION.md",
-        "blinded",
-        ("Inventory", "Data quality", "Strategy"),
-    ),
-    Phase(
-        "3",
-        "Processing",
-        "phase3_selection",
-        "SELECTION.md",
-        "blinded",
-        ("Cutflow", "Regions", "Closure"),
-    ),
-    Phase(
-        "4a",
-        "Expected Results",
-        "phase4a_inference_expected",
-        "INFERENCE_EXPECTED.md",
-        "blinded",
-        ("Likelihood", "Systematic", "Closure"),
-    ),
-    Phase(
-        "4b",
-        "10% Validation",
-        "phase4b_inference_partial",
-        "INFERENCE_PARTIAL.md",
-        "partial",
-        ("Comparison", "Unblinding checklist"),
-    ),
-    Phase(
-        "4c",
-        "Full Data",
-        "phase4c_inference_observed",
-        "INFERENCE_OBSERVED.md",
-        "full",
-        ("Comparison", "Changes since approval"),
-    ),
-    Phase("5", "Documentation", "phase5_documentation", "ANALYSIS_NOTE_5_v1.md", None),
+    Phase("1", "Strategy", "phase1_strategy", "STRATEGY.md", "blinded",
+          ("Samples", "Backgrounds", "Selection", "Blinding", "Systematic", "Reference analyses"),
+          gate="codesign"),
+    Phase("2", "Exploration", "phase2_exploration", "EXPLORATION.md", "blinded",
+          ("Inventory", "Data quality", "Strategy"), EXPLORED),
+    Phase("3", "Processing", "phase3_selection", "SELECTION.md", "blinded",
+          ("Cutflow", "Regions", "Closure"), SELECTED),
+    Phase("4a", "Expected Results", "phase4a_inference_expected", "INFERENCE_EXPECTED.md",
+          "blinded", ("Likelihood", "Systematic", "Closure"), FITTED, WITH_NOTE),
+    Phase("4b", "10% Validation", "phase4b_inference_partial", "INFERENCE_PARTIAL.md", "partial",
+          ("Comparison", "Unblinding checklist"), FITTED, WITH_NOTE, gate="unblinding"),
+    Phase("4c", "Full Data", "phase4c_inference_observed", "INFERENCE_OBSERVED.md", "full",
+          ("Comparison", "Changes since approval"), FITTED, WITH_NOTE),
+    Phase("5", "Documentation", "phase5_documentation", "ANALYSIS_NOTE_5_v1.md", None,
+          (), ("figure",), WITH_NOTE),
 )
-
-
-def find_phase(name: str) -> Phase:
-    """The phase called `4a`, `phase4a` or by its folder's name, in any letter case."""
-    wanted = name.strip().lower()
-    for phase in PHASES:
-        if wanted in (phase.id, f"phase{phase.id}", phase.folder):
-            return phase
-    raise UsageError(f"There is no phase {name!r}{suggest(wanted, [p.id for p in PHASES])}")
+# fmt: on
+KINDS = {
+    "measurement": Kind(PHASES, "Model", answers=("measured",)),
+    "search": Kind(PHASES, "Background", answers=("statistic", "limit")),
+}

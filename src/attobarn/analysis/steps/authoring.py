@@ -18,10 +18,10 @@ from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_text, take_
 from attobarn.analysis.execution.file_by_file import merged_for, show_merged
 from attobarn.analysis.operations import supply
 from attobarn.analysis.state.folder import Round, load_if_there
-from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, PHASES, REVIEWERS, Role
+from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Role
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Check, Computed, Draft, Finding, NoteDraft
-from attobarn.analysis.steps.check import check_analysis, check_note, note_sections
+from attobarn.analysis.steps.check import check_analysis, check_note
 from attobarn.analysis.steps.compute import computed_for
 from attobarn.analysis.writing import citations, commitments
 from attobarn.errors import AttobarnError, UsageError
@@ -66,7 +66,7 @@ def _suggestions(round_: Round, target: str) -> list[Finding]:
     if round_.number > 1 or last is None or last.verdict is None:
         return []
     void = {r.id for r in last.verdict.rulings if r.ruling not in ("upheld", "accepted")}
-    raised = (finding for role in REVIEWERS for finding in last.review(role).findings)
+    raised = (finding for role in last.phase.reviewers for finding in last.review(role).findings)
     return [finding for finding in raised if finding.target == target and finding.id not in void]
 
 
@@ -196,7 +196,7 @@ def execute(round_: Round) -> None:
 
 def _drop_what_rests_on(round_: Round) -> None:
     """Later phases outlast a change of an earlier one's prose, but not of its code."""
-    analysis, later = round_.analysis, PHASES[round_.phase.index + 1]
+    analysis, later = round_.analysis, round_.phase.later[0]
     regression.reopen(analysis, round_.phase)
     if (analysis.folder(later) / "rounds").exists():
         aside = regression.set_aside(analysis, later, regression.aside_name(later))
@@ -242,7 +242,7 @@ def write(round_: Round) -> None:
         todo=_outstanding(round_, "note"),
         suggestions=_suggestions(round_, "note"),
         drafted=bool(start.template),
-        note_sections=note_sections(round_.analysis.config.type),
+        note_sections=round_.analysis.config.kind.note_sections,
     )
     note = _take_note(work)
     note.summary = _summary(round_, "writer", result)

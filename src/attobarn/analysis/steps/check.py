@@ -16,12 +16,6 @@ from attobarn.files import save
 MAX_PROBLEMS = 60
 
 
-def note_sections(analysis_type: str) -> list[str]:
-    core = "Background" if analysis_type == "search" else "Model"
-    method = ["Introduction", "Data", "Selection", core, "Systematic", "Statistical method"]
-    return [*method, "Validation", "Results", "Comparison", "Conclusions", "Limitations"]
-
-
 def _identifiers(round_: Round) -> set[str]:
     """Names that may hold digits without being numbers."""
     names = {round_.analysis.config.name}
@@ -46,7 +40,7 @@ def _prose(
     problems = [f"{file}, {problem}" for problem in found]
     if missing := missing_sections(template, sections):
         problems.append(f"{file} needs text under headings with these words: {'; '.join(missing)}.")
-    if round_.phase.reaches("2") and "](figures/" not in template:
+    if "figure" in round_.phase.checks and "](figures/" not in template:
         problems.append(f"{file} shows no figure.")
     return problems
 
@@ -96,7 +90,7 @@ def _note_lacks(round_: Round, template: str, outputs: Outputs) -> list[str]:
 def check_note(round_: Round, note: NoteDraft) -> list[str]:
     """Check the note's template, and typeset it if it is sound."""
     computed = round_.computed
-    sections = note_sections(round_.analysis.config.type)
+    sections = round_.analysis.config.kind.note_sections
     problems = note.problems or [
         *_prose(round_, NOTE_FILE, note.template, sections, note.bibtex, computed.outputs),
         *(_note_lacks(round_, note.template, computed.outputs) if note.template.strip() else ()),

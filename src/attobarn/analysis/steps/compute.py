@@ -8,12 +8,12 @@ from pathlib import Path
 from attobarn.analysis.audits import audit
 from attobarn.analysis.audits.base import Subject
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.blinding.mounts import MERGED, analysis_image, phase_sandbox
+from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.execution.file_by_file import STORE, Merged, merged_for, show_merged
 from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there, now
-from attobarn.analysis.state.phases import Phase, find_phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report, report_step
 from attobarn.analysis.state.records import Computed, Seen
 from attobarn.analysis.state.results import Outputs, read_outputs
@@ -44,7 +44,7 @@ def computed_for(analysis: Analysis, phase: Phase, code: Path, merged: Merged) -
     """The clean run of this code in this phase. Agents cannot write where runs are kept."""
     assert phase.view
     views = [analysis.views(view).model_dump_json() for view in ("blinded", phase.view)]
-    inputs = [tree_hash(code), gate.inputs_hash(analysis), analysis_image(analysis).name, *views]
+    inputs = [tree_hash(code), gate.inputs_hash(analysis), analysis.image.name, *views]
     inputs += [merged.key or "", *merged.problems] if merged != Merged() else []
     key = hashlib.sha256("\0".join(inputs).encode()).hexdigest()[:16]
     target = analysis.folder(phase) / "computed" / key
@@ -87,7 +87,7 @@ def seal(analysis: Analysis, phase: Phase) -> None:
     assert phase.previous
     assert phase.view
     unblinding = phase.view == "full"
-    approval = gate.require(analysis, find_phase("4b")) if unblinding else None
+    approval = gate.require(analysis, phase.previous) if unblinding else None
     code = analysis.passed(phase.previous).code
     computed = computed_for(analysis, phase, code, merged_for(analysis, phase, code))
     if analysis.seen(phase.view) is None:

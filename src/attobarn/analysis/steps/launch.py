@@ -17,7 +17,7 @@ from attobarn.analysis.blinding.regression import SentBack
 from attobarn.analysis.scheduling.locks import die_when, step_lock
 from attobarn.analysis.state.events import Step
 from attobarn.analysis.state.folder import HALT, Analysis, Round, load_if_there
-from attobarn.analysis.state.phases import PHASES, REVIEWERS, find_phase
+from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.state.progress import report, working
 from attobarn.analysis.state.records import Halt
 from attobarn.analysis.steps import authoring, check, compute, per_file, prepare, publish, review
@@ -44,8 +44,8 @@ OTHER_STEPS: dict[str, Callable[..., None]] = {
     "split": per_file.split,
     "each_file": per_file.each_file,
     "merge": per_file.merge,
-    "seal": lambda analysis, phase: compute.seal(analysis, find_phase(phase)),
-    "publish": lambda analysis, phase: publish.publish(analysis, find_phase(phase)),
+    "seal": lambda analysis, phase: compute.seal(analysis, analysis.phase(phase)),
+    "publish": lambda analysis, phase: publish.publish(analysis, analysis.phase(phase)),
     "reproduce": publish.reproduce,
 }
 # The forks are asked for through a socket in the temporary folder, and its path must be short.
@@ -58,22 +58,22 @@ def run_step(analysis: Analysis, step: str, *arguments: Any) -> None:
     with step_lock(analysis, "-".join((step, *arguments))):
         if step in ROUND_STEPS:
             phase, number = arguments
-            ROUND_STEPS[step](Round(analysis, find_phase(phase), int(number)))
+            ROUND_STEPS[step](Round(analysis, analysis.phase(phase), int(number)))
         else:
             OTHER_STEPS[step](analysis, *arguments)
 
 
-def describe(step: str, *arguments: str) -> Step:
+def describe(analysis: Analysis, step: str, *arguments: str) -> Step:
     """What the table calls a step, and under which phase it stands."""
     name = " ".join((step, *arguments))
     if step in ROUND_STEPS or step in ("seal", "publish"):
         title = f"{step} review" if step in REVIEWERS else step
-        return Step(id=name, title=title, phase=find_phase(arguments[0]).id)
+        return Step(id=name, title=title, phase=analysis.phase(arguments[0]).id)
     if step in ("split", "each_file", "merge"):
         run, title = arguments[0], step.replace("_", " ")
         return Step(id=name, title=title, phase=run.partition("-")[0], group=f"{step} {run}")
     if step == "reproduce":
-        return Step(id=name, title=step, phase=PHASES[-1].id)
+        return Step(id=name, title=step, phase=analysis.phases[-1].id)
     titles = {"stage": "example's files", "view": "{} view", "image": "{} image", "fetch": "fetch"}
     return Step(id=name, title=titles[step].format(*arguments) if step in titles else name)
 
@@ -83,7 +83,7 @@ def _main(root: Path, log: str, step: str, *arguments: str) -> None:
         die_when(controller.join)
     analysis = Analysis(root)
     take_handed_keys()
-    own = describe(step, *arguments)
+    own = describe(analysis, step, *arguments)
     with working(analysis, own, root / log):
         try:
             if (halt := load_if_there(root / HALT, Halt)) and halt.step == own.id:

@@ -1,6 +1,6 @@
 """The steps that spread a run's per-file work over jobs.
 
-A run is named by its phase and its round, as `3-1`; or `4b-seal`; or `5-final`.
+A run is named by its phase and its round, as `3-1`; or as `ID-seal` or `ID-final`.
 """
 
 from pathlib import Path
@@ -9,7 +9,7 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.execution.file_by_file import STORE, Parts, declares
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis, Round
-from attobarn.analysis.state.phases import Phase, find_phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.records import Split
 from attobarn.files import load, save, write_atomic
@@ -19,7 +19,7 @@ PLANS = f"{STORE}/plans"
 
 def code_of(analysis: Analysis, run: str) -> tuple[Phase, Path]:
     name, _, number = run.partition("-")
-    phase = find_phase(name)
+    phase = analysis.phase(name)
     if number == "seal":
         assert phase.previous
         if phase.view == "full":

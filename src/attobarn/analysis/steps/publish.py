@@ -11,7 +11,7 @@ from attobarn.analysis.operations import discussion, supply
 from attobarn.analysis.scheduling.locks import step_lock
 from attobarn.analysis.state.comparison import rerun_notices
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round
-from attobarn.analysis.state.phases import PHASES, Phase
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.records import Passed
 from attobarn.analysis.steps.compute import run_code
@@ -73,7 +73,7 @@ def publish(analysis: Analysis, phase: Phase) -> None:
         write_atomic(folder / supply.TEMPLATES / name, text)
     if gate.is_shut(analysis, phase):
         discussion.prepare(analysis, phase)
-    if analysis.unfinished in (None, *PHASES[phase.index + 1 : phase.index + 2]):
+    if analysis.unfinished in (None, *phase.later[:1]):
         for name in ("COMMITMENTS.md", "experiment_log.md"):
             write_atomic(analysis.root / name, (outputs / name).read_bytes())
     save(folder / "passed.json", Passed(round=round_.number))
@@ -106,7 +106,7 @@ def commit(analysis: Analysis, message: str) -> None:
 
 def reproduce(analysis: Analysis) -> None:
     """Run the final code on the data once more, and set the final note from that run."""
-    final = analysis.passed(PHASES[-1])
+    final = analysis.passed(analysis.phases[-1])
     results = (analysis.root / RESULTS).parent
     with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=analysis.root) as temporary:
         files = Path(temporary, "out")

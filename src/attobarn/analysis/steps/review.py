@@ -9,7 +9,7 @@ from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import regression
 from attobarn.analysis.state.folder import Round, now
-from attobarn.analysis.state.phases import REVIEWERS, Role
+from attobarn.analysis.state.phases import Role
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import (
     Decision,
@@ -88,7 +88,9 @@ def review(round_: Round, role: Role) -> None:
         made = Review(summary=summary, findings=_numbered(round_, role, findings))
         return ToolResult("Handed in.", final=made.model_dump())
 
-    if round_.check.problems:
+    if role not in round_.phase.reviewers:  # A job for all reviewers leaves a record of each.
+        made = Review(held=False, summary="Not held in this phase.")
+    elif round_.check.problems:
         made = Review(held=False, summary="Not held, because a check failed.")
     else:
         final, unseen = _ask(round_, role, tool(submit))
@@ -140,7 +142,7 @@ def _send_back(round_: Round, verdict: Verdict, back_to: str) -> None:
 
 
 def arbitrate(round_: Round) -> None:
-    reviews = {role: round_.review(role) for role in REVIEWERS}
+    reviews = {role: round_.review(role) for role in round_.phase.reviewers}
     raised = [*round_.carried, *(f for made in reviews.values() for f in made.findings)]
     problems = round_.check.problems
 

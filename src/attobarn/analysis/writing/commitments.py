@@ -1,4 +1,4 @@
-"""The promises of phase 1, followed by id until each is done or dropped."""
+"""The promises of the strategy, followed by id until each is done or dropped."""
 
 from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
@@ -19,7 +19,7 @@ FILE = "commitments.yaml"
 class Commitment(Strict):
     id: str = Field(pattern=r"^[A-Za-z][\w-]{0,30}$")
     text: Words
-    due: Literal["1", "2", "3", "4a", "4b", "4c"]
+    due: str
     status: Literal["open", "done", "dropped"] = "open"
     evidence: list[str] = []
     reason: str = ""
@@ -98,7 +98,9 @@ def _kept(entries: list[Commitment], promised: list[Commitment]) -> Iterator[str
 def _faults(
     entry: Commitment, phase: Phase, known: list[str], identifiers: AbstractSet[str]
 ) -> Iterator[str]:
-    if entry.status == "open" and phase.reaches(entry.due):
+    if entry.due not in (ids := [each.id for each in phase.among if each.view]):
+        yield f"is due in {entry.due!r}. Give one of {', '.join(ids)}."
+    if entry.status == "open" and entry.due in (each.id for each in phase.so_far):
         yield f"is due in phase {entry.due} and still open. Do it, or drop it with a reason."
     if entry.status == "dropped" and not entry.reason.strip():
         yield "is dropped with no reason. Say what was tried, why it failed and what that costs."

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from attobarn.analysis.blinding import regression
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.phases import REVIEWERS
 
 SEEN = {
     "partial": "after a tenth of the data had been seen",
@@ -20,7 +19,7 @@ def _rounds(round_: Round) -> list[Round]:
     analysis = round_.analysis
     return [
         Round(analysis, phase, number)
-        for phase in (*round_.phase.earlier, round_.phase)
+        for phase in round_.phase.so_far
         for number in range(1, analysis.current(phase).number + 1)
     ]
 
@@ -31,11 +30,11 @@ def _brief(text: str) -> str:
 
 
 def warnings_of(round_: Round) -> list[str]:
-    """The warnings on the note's own results, and those that only phase 4b could give."""
+    """The warnings on the note's own results, and those that only the tenth could give."""
     found = list(round_.computed.audit.warnings)
-    if round_.phase.reaches("4c"):
-        on_tenth = round_.analysis.passed(round_.coded.phase.earlier[-1]).computed.audit.warnings
-        found += [f"In phase 4b: {text}" for text in on_tenth if "normalised" in text]
+    if round_.phase.latest_on("full") and (tenth := round_.phase.latest_on("partial")):
+        on_tenth = round_.analysis.passed(tenth).computed.audit.warnings
+        found += [f"In phase {tenth.id}: {text}" for text in on_tenth if "normalised" in text]
     return found
 
 
@@ -45,7 +44,7 @@ def _blind_reviews(round_: Round) -> list[str]:
         "the figures."
         for each in _rounds(round_)
         if each.verdict
-        for role in REVIEWERS
+        for role in each.phase.reviewers
         if (unseen := each.review(role).unseen)
     ]
 
@@ -76,7 +75,9 @@ def _findings(round_: Round) -> Iterator[str]:
     for each in _rounds(round_):
         if (verdict := each.verdict) is None:
             continue
-        raised = [finding for role in REVIEWERS for finding in each.review(role).findings]
+        raised = [
+            finding for role in each.phase.reviewers for finding in each.review(role).findings
+        ]
         for finding in (*each.carried, *(f for f in raised if f.grade != "C"), *verdict.open):
             row = [each.phase.id, finding.grade, _brief(finding.problem), "open"]
             rows.setdefault((each.phase.id, finding.id), row)

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
-from attobarn.analysis.blinding.mounts import analysis_image
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there, now
-from attobarn.analysis.state.phases import REVIEWERS, find_phase
 from attobarn.analysis.state.progress import usage
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing import commitments, disclosures
@@ -58,7 +56,7 @@ def notices(round_: Round) -> list[str]:
     seen = analysis.seen("full")
     if seen and seen.approval and seen.approval.in_advance:
         said.append("Unblinding was approved in advance, unreviewed.")
-    if seen and round_.phase.reaches("4c") and seen.computed.code != tree_hash(round_.code):
+    if seen and round_.phase.latest_on("full") and seen.computed.code != tree_hash(round_.code):
         said.append("The code changed after unblinding. The appendix on blinding shows how.")
     return [*said, *disclosures.notices(round_)]
 
@@ -89,11 +87,11 @@ def _diff(before: Path, after: Path) -> list[str]:
     ]
 
 
-def _changes(round_: Round, view: View, phase_id: str, event: str) -> Iterator[str]:
+def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
     """How the code and its results moved, from its first run on a view to that phase's end."""
-    analysis, phase = round_.analysis, find_phase(phase_id)
+    analysis, phase = round_.analysis, round_.phase.latest_on(view)
     seen = analysis.seen(view)
-    if seen is None or not round_.phase.reaches(phase_id):
+    if seen is None or phase is None:
         return
     last = round_ if round_.phase == phase else analysis.passed(phase)
     diff = _diff(analysis.root / "seen" / view / "code", last.code)
@@ -143,17 +141,19 @@ def _blinding(round_: Round) -> Iterator[str]:
         )
     else:
         yield "The full data have not been opened."
-    yield from _changes(round_, "partial", "4b", "the 10% subsample was seen")
-    yield from _changes(round_, "full", "4c", "unblinding")
+    yield from _changes(round_, "partial", "the 10% subsample was seen")
+    yield from _changes(round_, "full", "unblinding")
 
 
 def _reviews(round_: Round) -> str:
     rows = []
-    for phase in (*round_.phase.earlier, round_.phase):
+    for phase in round_.phase.so_far:
         last = round_.analysis.current(phase).number
         rounds = [Round(round_.analysis, phase, number) for number in range(1, last + 1)]
         verdicts = [(each, verdict) for each in rounds if (verdict := each.verdict)]
-        raised = sum(len(each.review(role).findings) for each, _ in verdicts for role in REVIEWERS)
+        raised = sum(
+            len(each.review(role).findings) for each, _ in verdicts for role in phase.reviewers
+        )
         upheld = {finding.id for _, verdict in verdicts for finding in verdict.open}
         course = ", ".join(verdict.decision for _, verdict in verdicts) or "under review"
         rows.append((escape(f"{phase.id}: {phase.name}"), course, str(raised), str(len(upheld))))
@@ -181,7 +181,7 @@ def _making(round_: Round) -> Iterator[str]:
         "data, with no model, use `pixi run all` in the analysis' folder."
     )
     yield _models(analysis)
-    image = analysis_image(analysis)
+    image = analysis.image
     yield (
         f"Code: SHA-256 `{tree_hash(round_.code)[:16]}`. Image: {escape(image.stem)}, SHA-256 "
         f"`{image_digest(image)[:16]}`."

@@ -133,7 +133,7 @@ class Builder:
         if self.report.withheld:
             self._warn(
                 f"what cannot be filtered by event is left out of the {self.job.view} view, and "
-                f"stays hidden until phase 4c: {_few(self.report.withheld)}. Views are made of "
+                f"stays hidden until unblinding: {_few(self.report.withheld)}. Views are made of "
                 "CSV, TSV, Parquet, LHE, ROOT files with a tree, and HDF5 files with a table."
             )
         if whole:
@@ -143,7 +143,7 @@ class Builder:
             self._warn(
                 f"only the events of {_few(more)} are in the {self.job.view} view. Any headers, "
                 "histograms and other tables there cannot be filtered by event, and stay hidden"
-                + ("." if narrowed else " until phase 4c.")
+                + ("." if narrowed else " until unblinding.")
             )
 
     def _identify(self) -> None:
