@@ -1,10 +1,9 @@
 """Make a real model that is small enough to test the protocol with: SmolLM2-135M-Instruct.
 
-    pip install gguf huggingface_hub
-    python scripts/tiny_model.py FOLDER      # downloads 260 MB
-    ATTOBARN_TINY_MODEL=FOLDER pytest tests/assistant/test_real_server.py
+    python scripts/tiny_model.py FOLDER
 
-The test needs llama.cpp's llama-server on PATH. The model is far too small to reason.
+It downloads 260 MB, and leaves model.gguf and Ollama's Modelfile in the folder. It needs gguf and
+huggingface_hub, and `pixi run servers` runs it with them. The model is far too small to reason.
 """
 
 import json
@@ -30,6 +29,20 @@ TEMPLATE = r"""{%- for m in messages -%}
 {{- '<|im_end|>\n' -}}
 {%- endfor -%}
 {%- if add_generation_prompt -%}{{- '<|im_start|>assistant\n' -}}{%- endif -%}"""
+# Ollama takes the same template in Go's syntax.
+MODELFILE = '''FROM ./model.gguf
+PARAMETER num_thread 1
+TEMPLATE """{{ range .Messages }}<|im_start|>{{ if eq .Role "tool" }}user
+<tool_response>
+{{ .Content }}
+</tool_response>{{ else }}{{ .Role }}
+{{ .Content }}{{ end }}{{ if and (eq .Role "system") $.Tools }}
+Tools: {{ json $.Tools }}{{ end }}{{ if .ToolCalls }}{{ range .ToolCalls }}<tool_call>
+{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
+</tool_call>{{ end }}{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+'''
 
 
 def tensors(path: Path) -> dict[str, np.ndarray]:
@@ -87,6 +100,8 @@ def main() -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    (folder / "Modelfile").write_text(MODELFILE)
+    (folder / files[2]).unlink()
 
 
 if __name__ == "__main__":
