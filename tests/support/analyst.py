@@ -173,6 +173,7 @@ class User:
     folder: Path
     url: str = ""
     inspire: str = field(default="off", kw_only=True)  # or a stand-in's address
+    variables: dict = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self):
         (self.folder / "data").mkdir(parents=True, exist_ok=True)
@@ -194,7 +195,7 @@ class User:
         own = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": KEY} if self.url else {}
         kept = {k: v for k, v in os.environ.items() if not k.endswith(("_API_KEY", "_BASE_URL"))}
         own["ATTOBARN_INSPIRE"] = self.inspire
-        return kept | own | {"XDG_CONFIG_HOME": str(self.folder / "config")}
+        return kept | own | self.variables | {"XDG_CONFIG_HOME": str(self.folder / "config")}
 
     def configure(self, text):
         """Set options of the provider that stands for the server."""

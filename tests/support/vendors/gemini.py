@@ -128,5 +128,6 @@ class Gemini(ChatVendor):
                         f"Additional data, function call `default_api:{call['function']['name']}` "
                         f", position {index + 1}.",
                     )
-                if signature and signature not in (*self.private, *PLACEHOLDERS):  # Unconfirmed.
+                if signature and signature not in (*self.private, *PLACEHOLDERS):
+                    # heyhuynhgiabuu/proxypal#119
                     raise Refused("signature", "Corrupted thought signature.")

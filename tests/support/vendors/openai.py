@@ -182,7 +182,7 @@ class OpenAI(ChatVendor):
         check_tools([tool["function"] for tool in body.get("tools", ())])
         self.check_options(body, model, effort)
         if "max_tokens" in body and offered("openai")[model].get("supports_reasoning"):
-            raise Refused(  # The SDK's completion_create_params.py; the wording is unconfirmed.
+            raise Refused(  # fish2018/YPrompt#26
                 "max_tokens",
                 "Unsupported parameter: 'max_tokens' is not supported with this model. Use "
                 "'max_completion_tokens' instead.",
@@ -209,7 +209,7 @@ class OpenAI(ChatVendor):
                 check_fields(call, "id type function", f"{where}tool_calls[0].")
                 # langgenius/dify#28987
                 check_length("call id", call["id"], 40, f"{where}tool_calls[0].id")
-        if any(unpaired(body["messages"])):  # Unconfirmed.
+        if any(unpaired(body["messages"])):  # BerriAI/litellm#10083
             raise Refused(
                 "no result",
                 "An assistant message with 'tool_calls' must be followed by tool messages "
@@ -241,10 +241,9 @@ class OpenAI(ChatVendor):
             if sealed and sealed not in self.private:  # openai/codex#8119
                 message = f"The encrypted content {sealed[:4]}... could not be verified."
                 raise Refused("encrypted content", message, code="invalid_encrypted_content")
-            # openai/openai-agents-python#1611; the reverse is unconfirmed. Both go by items' ids.
+            # vercel/ai#7099 and cline/cline#12242. Both go by the items' ids.
             lacks = f"Item '{name}' of type '{item['type']}' was provided without its required"
-            follows = after.get("type") == "function_call" or after.get("role") == "assistant"
-            if sealed and name and not follows:
+            if sealed and name and self._before.get(after.get("id")) != name:
                 raise Refused("lone reasoning", f"{lacks} following item.")
             if name in self._before and all(i.get("id") != self._before[name] for i in items):
                 raise Refused("no reasoning", f"{lacks} 'reasoning' item: '{self._before[name]}'.")

@@ -43,7 +43,7 @@ class VLLM(ChatVendor):
         if body["model"] != self.model:  # Unconfirmed.
             message = f"The model `{body['model']}` does not exist."
             raise Refused("model", message, 404, type="NotFoundError")
-        # runpod-workers/worker-vllm#113 has the flags; the wording is unconfirmed.
+        # vllm-project/vllm#9986
         if body.get("tools") and body.get("tool_choice", "auto") == "auto" and not self.tool_parser:
             flags = "--enable-auto-tool-choice and --tool-call-parser"
             raise Refused("tool parser", f'"auto" tool choice requires {flags} to be set')
@@ -61,7 +61,7 @@ class VLLM(ChatVendor):
                 f"{start}requested {prompt + cap} tokens ({prompt} in the messages, {cap} in the "
                 "completion). Please reduce the length of the messages or completion.",
             )
-        # As users quote it; see vllm-project/vllm#42474. It stops counting at one token too many.
+        # As many users quote it, and unconfirmed in its source. It counts to one token too many.
         raise Refused(
             "overflow",
             f"{start}requested {cap} output tokens and your prompt contains at least "
