@@ -23,7 +23,7 @@ from attobarn.files import load, save, sha256, tree_hash
 
 pytestmark = pytest.mark.xdist_group("lifecycle")
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 PER_FILE = {
     "each/run.sh": "tail -n +2 /job/data/data/* | cut -d, -f3 > masses; mkdir out; mv masses out",
     "merge/run.sh": "mkdir out; cat /job/parts/data/data/*/masses > out/all",

@@ -19,7 +19,7 @@ from attobarn.analysis.state.results import Result
 from attobarn.cli.evaluate import evaluate
 from attobarn.files import load
 
-STORED = Path(__file__).parents[1] / "fixtures/evaluation/evaluation.json"
+STORED = Path(__file__).parents[2] / "fixtures/evaluation/evaluation.json"
 SIGNAL, NONE = Truth(mass=1400, cross_section=1.0), Truth(cross_section=0)
 
 

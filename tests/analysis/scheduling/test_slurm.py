@@ -163,7 +163,7 @@ def test_time_left_as_squeue_writes_it(left, seconds):
 
 
 def test_the_workflow_passes_snakemakes_lint(tmp_path):
-    project = Path(__file__).resolve().parents[2]
+    project = Path(__file__).resolve().parents[3]
     command = [sys.executable, "-m", "snakemake", "--lint", "--config", f"base_dir={tmp_path}"]
     done = subprocess.run(command, cwd=project, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr
