@@ -184,14 +184,6 @@ async def search(corpora: list[Path], scratch: Path, rounds: int) -> None:
     print(f"  {'all':10}{totals[0]:.0f} / {totals[1]:.0f} = {totals[0] / totals[1]:.2f}x")
 
 
-def start(corpora: list[Path], scratch: Path, rounds: int) -> None:
-    for scope in (["codebase=madgraph"], []):
-        command = (ATTOBARN, "index", "query", "find_symbol", "HelasWavefunction", *scope)
-        pairs = [(run(*command), run(sys.executable, "-c", "pass")) for _ in range(6 * rounds)]
-        ours, peer = map(median, zip(*pairs, strict=True))
-        print(f"query {' '.join(command[3:])} / python -c pass, ms: {ratio(ours, peer, 1e3)}")
-
-
 def plain(name: str, language: str) -> str:
     name = name.replace(" ", "")
     if language == "Fortran":  # ctags calls the interface `operator(+)` just `+`.
@@ -247,7 +239,7 @@ def scale(corpora: list[Path], scratch: Path, rounds: int) -> None:
     print(f"Ten MadGraphs / one, seconds: {ratio(ten, median(once))}; peak {memory:.0f} MiB")
 
 
-PARTS = {part.__name__: part for part in (build, edit, queries, search, start, recall, scale)}
+PARTS = {part.__name__: part for part in (build, edit, queries, search, recall, scale)}
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Particle-physics analyses by LLM agents, with blinding, numbers and reproduction enforced."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from attobarn.errors import AttobarnError, UsageError
@@ -30,7 +31,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Every step of a workflow imports this package, and few need all that the API imports.
     if name in __all__:
-        from importlib import import_module
-
         return getattr(import_module("attobarn.api"), name)
     raise AttributeError(f"module 'attobarn' has no attribute {name!r}")

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
+from attobarn.agent.output import read_shortened, shorten
 from attobarn.agent.tools.base import ToolError, tool
-from attobarn.agent.tools.output import read_shortened, shorten
 from attobarn.files import Strict
 
 seeded = settings(derandomize=True, deadline=None, database=None)

@@ -8,7 +8,6 @@ from support.model_server import Fault
 from support.terminal import until
 
 from attobarn.analysis.state.folder import HALT
-from attobarn.cli import status_memo
 from attobarn.files import try_lock
 from attobarn.sandbox.cache import images_folder
 from attobarn.sandbox.images import apptainer_problem, build_image
@@ -80,21 +79,12 @@ def test_hepagents_jfc_lines(analyst, desk):
         assert "phase 1 has not passed" in desk.main(*line.split(), status=2).stderr
 
 
-def test_a_status_is_remembered_only_while_nothing_changes_or_runs(desk, monkeypatch):
+def test_a_status_follows_the_lock_and_the_halt(desk):
     def state():
         return desk.json("analysis", "status", "-n", "a")["state"]
 
-    monkeypatch.setattr(status_memo, "SETTLED_SECONDS", -60)
     root = desk.write("analyses/a/analysis.yaml", "name: a\ntype: search\n").parent
-    text = desk.main("analysis", "status", "-n", "a").stdout
-    with monkeypatch.context() as patch:
-        patch.setattr("attobarn.analysis.scheduling.status.status_of", None)
-        assert (state(), desk.main("analysis", "status", "-n", "a").stdout) == ("waiting", text)
-    [memo] = desk.home.glob(".cache/attobarn/status/*")
-    for damage in ("{", "[]", '{"format": 2}'):
-        memo.write_text(damage)
-        assert state() == "waiting"
-
+    assert state() == "waiting"
     with desk.write(root / "logs/locks/controller", "").open() as lock:
         assert try_lock(lock) and state() == "running"
     assert state() == "waiting"  # as after kill -9, which changes no file

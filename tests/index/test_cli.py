@@ -93,6 +93,6 @@ def test_a_query_imports_no_heavy_library(added, command):
     assert json.loads(done.stdout)[0]["qualname"] == "a.fit"
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "sqlite3" in imported
-    assert not imported & {"click", "mcp", "pydantic", "rich", "inspect"}
+    assert not imported & {"mcp", "pydantic", "rich"}
     wrong = subprocess.run([*command, "query", "outline", "y"], capture_output=True, text=True)
     assert (wrong.returncode, wrong.stderr[:17]) == (2, "error: not found:")

@@ -1,14 +1,16 @@
 """What one provider or another does differently, beyond test_hosted.py and test_wire.py."""
 
 import os
+import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from support.model_server import USAGE, Fault, call, chunk, events, held, say
 
 from attobarn.agent.loop import Agent, run_agent
 from attobarn.agent.tools.base import tool
-from attobarn.models import ContextOverflow, ModelError, Request, connect, silence, transports
+from attobarn.models import ContextOverflow, ModelError, Request, connect, silence
 
 HELLO = Request(messages=[{"role": "user", "content": "hello"}])
 
@@ -123,12 +125,14 @@ def test_amscs_own_name_for_its_key(monkeypatch):
 
 
 def test_litellm_is_told_before_its_import_to_fetch_and_load_nothing(scripted, monkeypatch):
-    def importing(sdk):
-        raise SystemExit((os.environ["LITELLM_LOCAL_MODEL_COST_MAP"], os.environ["LITELLM_MODE"]))
+    def importing(sdk, *_):
+        if sdk == "litellm":
+            raise SystemExit((os.getenv("LITELLM_LOCAL_MODEL_COST_MAP"), os.getenv("LITELLM_MODE")))
 
     run = scripted(say("ok"), spec="anthropic:claude-sonnet-4-5")
     monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(transports, "_load", importing)
-    with pytest.raises(SystemExit) as stopped:
+    monkeypatch.delitem(sys.modules, "litellm", raising=False)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as stopped:
+        patch.setattr(sys, "meta_path", [SimpleNamespace(find_spec=importing), *sys.meta_path])
         run.model.complete(HELLO)
     assert stopped.value.code == ("True", "PRODUCTION")

@@ -21,7 +21,7 @@ from support.model_server import KEY, ModelServer, call, say
 from support.scripted import check_history
 
 from attobarn.agent.skills import PACKAGED, read_skill
-from attobarn.cli.main import main
+from attobarn.cli.start import main
 
 PROVIDERS = ("CBORG", "AMSC", "OPENAI", "GEMINI", "OLLAMA")
 PATIENCE = 600

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import groupby
 
+from attobarn.agent.output import shorten
 from attobarn.agent.repair import Call
 from attobarn.agent.state import Turn
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult
-from attobarn.agent.tools.output import shorten
 from attobarn.files import suggest
 
 MAX_SIDE_BY_SIDE = 4

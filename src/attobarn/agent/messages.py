@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from attobarn.agent.events import Compacted
+from attobarn.agent.output import shorten
 from attobarn.agent.state import State, Turn
-from attobarn.agent.tools.output import shorten
 
 Message = dict[str, Any]
 ImageUrl = Callable[[str], str]

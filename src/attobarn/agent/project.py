@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from attobarn.agent.tools.output import shorten
+from attobarn.agent.output import shorten
 from attobarn.errors import UsageError
 from attobarn.files import read_text
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from attobarn.agent.tools.output import shorten
+from attobarn.agent.output import shorten
 from attobarn.models.messages import text_of
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from attobarn.agent.project import Warn, project_paths
@@ -31,7 +32,7 @@ BARE_COLON = re.compile(r"^(description):[ \t]+([^\s\"'|>].*(?:: |:$).*)$", re.M
 class _Header(BaseModel):
     """Other agents' keys are allowed, since one folder serves them all."""
 
-    model_config = ConfigDict(str_strip_whitespace=True, defer_build=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
     name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
     description: str = Field(min_length=1, max_length=1024)
 
@@ -59,8 +60,6 @@ class Skill:
 
 
 def read_skill(folder: Path) -> Skill:
-    import yaml
-
     path = folder / "SKILL.md"
     if not path.resolve().is_relative_to(folder.resolve()):
         raise UsageError(f"{path} is a link out of its folder. Link the folder instead.")

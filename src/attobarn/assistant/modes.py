@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any, Literal
 
 from attobarn import stopping
+from attobarn.agent.output import shorten
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult
 from attobarn.agent.tools.environment import secret_names
-from attobarn.agent.tools.output import shorten
 from attobarn.assistant.screen import Screen
 from attobarn.assistant.waiting import stoppable
 from attobarn.errors import AttobarnError

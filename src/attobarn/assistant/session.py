@@ -96,7 +96,7 @@ class Session:
 
     @property
     def title(self) -> str:
-        mode = self.gate.mode + ", sandbox" * self.workplace.confined
+        mode = f"{self.gate.mode}, sandbox" if self.workplace.confined else self.gate.mode
         return f"{self.profile.name} · {self.model_spec} · {mode}"
 
     @property

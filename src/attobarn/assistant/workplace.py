@@ -13,6 +13,7 @@ from attobarn.assistant.chats import state_folder
 from attobarn.errors import UsageError
 from attobarn.models.settings import config_folder
 from attobarn.sandbox import ROOT, Mount, Sandbox
+from attobarn.sandbox.images import borrow_system
 from attobarn.sandbox.local import LocalShell
 from attobarn.sandbox.runner import Runner
 
@@ -51,8 +52,6 @@ class Workplace:
             raise
 
     def _container(self, confinement: Confinement) -> Sandbox:
-        from attobarn.sandbox.images import borrow_system
-
         extra = [path.resolve() for path in confinement.mounts]
         private = (Path.home(), Path.home() / ".hepagent", config_folder(), state_folder())
         for folder in (self.folder, *extra):

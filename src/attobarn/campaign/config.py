@@ -37,7 +37,7 @@ def number(value: Any) -> float | None:
 class Section(BaseModel):
     """Refuses a misspelt key. CAS-Framework allows any, so the others are only reported."""
 
-    model_config = ConfigDict(extra="allow", defer_build=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod

@@ -4,8 +4,10 @@ import re
 import uuid
 from collections.abc import Callable
 
+from attobarn.agent.loop import Agent, run_agent
 from attobarn.campaign import wording
 from attobarn.campaign.folder import Campaign
+from attobarn.campaign.queries import Queries
 from attobarn.campaign.runs import all_cycles
 from attobarn.campaign.status import best_line, status, summary, who_lines
 from attobarn.errors import AttobarnError, UsageError
@@ -53,9 +55,6 @@ def answer(campaign: Campaign, question: str, connect: Callable[[], Model]) -> s
         raise UsageError(f"A question has 1 to {MAX_CHARACTERS} characters.")
     if usual := usual_answer(campaign, question):
         return usual
-    from attobarn.agent.loop import Agent, run_agent
-    from attobarn.campaign.queries import Queries
-
     known = f"{summary(status(campaign))}\nLatest cycle: {_conclusions(campaign, [])}"
     try:
         model = connect()

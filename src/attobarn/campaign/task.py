@@ -120,7 +120,7 @@ class Task:
 
 def _as_written(text: str, node: ast.FunctionDef) -> str:
     """On its own lines, for tracebacks. Unparsing it could give syntax too new for a worker."""
-    above = "if True:" * bool(node.col_offset) + "\n" * (node.lineno - 1)
+    above = ("if True:" if node.col_offset else "") + "\n" * (node.lineno - 1)
     return f"{above}{ast.get_source_segment(text, node, padded=True)}\n"
 
 

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, FiniteFloat
 
+from attobarn.agent.output import read_shortened
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
-from attobarn.agent.tools.output import read_shortened
+from attobarn.agent.tools.shell import SPILL_TARGET, sandbox_tools
 from attobarn.campaign import wording
 from attobarn.campaign.backends.base import job_folder
 from attobarn.campaign.claims import Chains, Slot
@@ -16,6 +17,8 @@ from attobarn.campaign.queries import Queries
 from attobarn.campaign.task import plain
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict
+from attobarn.sandbox import Mount, Sandbox
+from attobarn.sandbox.images import build_image
 
 Prose = Annotated[str, Field(min_length=1, max_length=3000)]
 PREDICTION = Field(max_length=1000, description="The outcome that you expect, and why.")
@@ -126,10 +129,6 @@ class Bench:
 
 def shell_tools(keeper: Keeper, images: bool) -> list[Tool]:
     """bash and the file tools, in a container where the shared folder is read-only."""
-    from attobarn.agent.tools.shell import SPILL_TARGET, sandbox_tools
-    from attobarn.sandbox import Mount, Sandbox
-    from attobarn.sandbox.images import build_image
-
     own = keeper.run.folder
     (own / "work").mkdir()
     mounts = [

@@ -133,7 +133,7 @@ def write_views(campaign: Campaign) -> None:
     for _ in range(3):
         before, sections = sizes(), journal(campaign)
         replays = {run.meta.id for run in all_runs(campaign) if run.meta.replayed}
-        named = [(s, s.run + " (a replay)" * (s.run in replays)) for s in sections]
+        named = [(s, f"{s.run} (a replay)" if s.run in replays else s.run) for s in sections]
         entries = [
             f"- {wording.when(s.time)}, {name}, cycle {s.number}: {_text(s.cycle.logbook)}\n"
             for s, name in named

@@ -4,12 +4,11 @@ import json
 import time
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from attobarn.campaign.claims import Slot
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 
 def line(text: object, limit: int = 600) -> str:
@@ -47,9 +46,7 @@ def when(seconds: float) -> str:
 
 
 @cache
-def _templates() -> "Environment":
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
+def _templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("prompts")),
         undefined=StrictUndefined,

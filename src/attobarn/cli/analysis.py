@@ -1,158 +1,33 @@
 """`attobarn analysis`, also called `attobarn jfc`."""
 
-import json
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 import click
 
-from attobarn.cli import options, running, steering
-from attobarn.cli.handing_on import export, verify
-from attobarn.cli.preview import preview
-from attobarn.cli.report import references, report
-from attobarn.errors import UsageError
+from attobarn.cli.lazy import LazyGroup
 
-if TYPE_CHECKING:
-    from attobarn.analysis.scheduling.status import Status
-
-MARKS = {
-    "pass": "✓ PASS",
-    "in_progress": "→ IN PROGRESS",
-    "pending": "○ pending",
-    "halted": "✗ HALTED",
+COMMANDS = {
+    "preview": ("preview:preview", "Show what run would give the agents, and its cost."),
+    "run": ("running:run", "Start an analysis."),
+    "resume": ("running:resume", "Go on where an analysis stopped."),
+    "all": ("running:run_all", ""),
+    "status": ("status:status", "Show how far an analysis has come."),
+    "list": ("status:list_analyses", "List the analyses in a folder."),
+    "logs": ("status:logs", "Print the progress, or what was said and run in one step."),
+    "cancel": ("status:cancel", "Stop the controller and its Slurm jobs."),
+    "approve": ("steering:approve", "Approve unblinding, or open another gate."),
+    "discuss": ("steering:discuss", "Question the author at a gate."),
+    "supply": ("steering:supply", "Hand in your own artifact, note or code for a phase."),
+    "report": ("report:report", "Write one HTML page about an analysis."),
+    "references": ("report:references", "List the references of the latest note."),
+    "export": ("handing_on:export", "Write a folder that rebuilds the results and the note."),
+    "verify": ("handing_on:verify", "Run the code again, and report each number that differs."),
+    "record": ("handing_on:record", "Save the model's replies, to replay them."),
 }
 
 
-@click.group()
+@click.group(cls=LazyGroup, lazy=COMMANDS)
 def analysis() -> None:
     """Carry an analysis through seven reviewed phases to a PDF note.
 
     \b
     attobarn analysis run --example zprime
     """
-
-
-analysis.add_command(preview)
-analysis.add_command(running.run)
-analysis.add_command(running.resume)
-analysis.add_command(running.run_all)
-analysis.add_command(report)
-analysis.add_command(references)
-analysis.add_command(export)
-analysis.add_command(verify)
-
-
-for _command in (steering.approve, steering.discuss, steering.supply):
-    analysis.add_command(_command)
-
-
-@analysis.command()
-@options.naming
-@options.as_json
-def status(name: str, base_dir: Path, as_json: bool) -> None:
-    """Show how far an analysis has come.
-
-    \b
-    attobarn analysis status -n h4l --json
-    """
-    from attobarn.cli.status_memo import shown
-
-    click.echo(shown(name, base_dir, _described, as_json=as_json))
-
-
-def _described(found: "Status") -> str:
-    from attobarn.analysis.state.progress import printable
-
-    lines = [f"Type: {found.type}\nRoot: {found.root}\nState: {found.state}\n"]
-    lines.append(f"{'Phase':<7}{'Name':<18}Status")
-    for phase in found.phases:
-        rounds = f" ({phase.iterations} review iterations)" if phase.iterations > 1 else ""
-        lines.append(f"{phase.id:<7}{phase.name:<18}{MARKS[phase.status]}{rounds}")
-    cost = "cost unknown" if found.cost is None else f"${found.cost:.2f}"
-    lines.append(f"\n{found.model_calls} model calls, {found.tokens:,} tokens counted, {cost}")
-    for title, path in (("Results", found.results), ("Note", found.note)):
-        if path:
-            lines.append(f"{title}: {path}")
-    lines += map(str, found.jobs)
-    if found.message:
-        lines.append("\n" + printable(found.message))
-    return "\n".join(lines)
-
-
-@analysis.command("list")
-@options.base_dir
-@options.as_json
-def list_analyses(base_dir: Path, as_json: bool) -> None:
-    """List the analyses in a folder.
-
-    \b
-    attobarn analysis list --base-dir analyses
-    """
-    from attobarn.analysis.scheduling.status import status_of
-    from attobarn.analysis.state.locating import all_analyses
-
-    statuses = []
-    for each in all_analyses(base_dir):
-        try:
-            statuses.append(status_of(each))
-        except UsageError as error:
-            click.echo(f"warning: {error}", err=True)
-    if as_json:
-        click.echo(json.dumps([found.model_dump() for found in statuses], indent=1))
-        return
-    for found in statuses:
-        passed = sum(phase.status == "pass" for phase in found.phases)
-        at = found.phases[min(passed, len(found.phases) - 1)].id
-        progress = f"({passed}/{len(found.phases)} complete)"
-        click.echo(f"{Path(found.root).name}  phase={at} {progress} {found.state}")
-    if not statuses:
-        click.echo(f"There is no analysis in {base_dir}.", err=True)
-
-
-@analysis.command()
-@options.naming
-def cancel(name: str, base_dir: Path) -> None:
-    """Stop the controller and its Slurm jobs. Nothing is lost; resume goes on.
-
-    \b
-    attobarn analysis cancel -n h4l
-    """
-    from attobarn.analysis.scheduling import batch
-    from attobarn.api import find_analysis
-
-    stopped = batch.cancel(find_analysis(name, base_dir))
-    click.echo("\n  ".join(["Stopped:", *stopped]) if stopped else "Nothing was running.")
-
-
-@analysis.command()
-@options.naming
-@click.argument("step", required=False)
-@click.option("-f", "--follow", is_flag=True, help="Go on printing while the analysis runs.")
-def logs(name: str, base_dir: Path, step: str | None, follow: bool) -> None:
-    """Print the progress of an analysis, or what was said and run in one STEP.
-
-    \b
-    attobarn analysis logs -n h4l --follow
-    attobarn analysis logs -n h4l 4a-1-executor --follow
-    """
-    from attobarn.analysis.scheduling.logs import read_log
-    from attobarn.api import find_analysis
-
-    for text in read_log(find_analysis(name, base_dir), step, follow=follow):
-        click.echo(text)
-
-
-@analysis.command()
-@options.naming
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-def record(name: str, base_dir: Path, folder: Path) -> None:
-    """Save a finished analysis' model replies in FOLDER, for --model replay:FOLDER.
-
-    \b
-    attobarn analysis record -n h4l recordings/h4l
-    """
-    from attobarn.analysis.operations import replies
-    from attobarn.api import find_analysis
-
-    count = replies.record(find_analysis(name, base_dir), folder)
-    click.echo(f"{count} replies are in {folder}.")

@@ -3,20 +3,32 @@
 import getpass
 import json
 import signal
+import uuid
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from attobarn.cli.options import POSITIVE, as_json
+from attobarn.campaign import messages, recording, wording
+from attobarn.campaign import status as standing
+from attobarn.campaign.check import preflight, trial
+from attobarn.campaign.config import Budget
+from attobarn.campaign.folder import EXAMPLE, SKELETON, Campaign, create
+from attobarn.campaign.report import render
+from attobarn.campaign.runner import Options, Runner
+from attobarn.campaign.runs import ALIVE, find_run, find_runs, request_stop
+from attobarn.campaign.secretary import answer
+from attobarn.campaign.status import run_rows
+from attobarn.campaign.sync import Syncer
+from attobarn.campaign.tally import count
+from attobarn.campaign.task import Task
+from attobarn.campaign.views import as_csv, rows, write_views
+from attobarn.cli.options import POSITIVE, as_json, print_columns
 from attobarn.errors import AttobarnError, UsageError
-
-if TYPE_CHECKING:
-    from attobarn.campaign.folder import Campaign
-    from attobarn.campaign.task import Task
-    from attobarn.models import Model
+from attobarn.files import write_atomic
+from attobarn.models import DEFAULT_MODEL, Model, connect
 
 AMOUNT = click.FloatRange(min=0, min_open=True)
 
@@ -43,8 +55,6 @@ def in_campaign(command: Callable[..., None]) -> Any:
     @_option("--config", default="config.json", envvar="CONFIG_FILE", help="Its settings.")
     @wraps(command)
     def opened(root: Path, config: str, **arguments: Any) -> None:
-        from attobarn.campaign.folder import Campaign
-
         found = Campaign.open(root, config)
         found.share_with_group()
         for line in found.config.unused():
@@ -54,17 +64,12 @@ def in_campaign(command: Callable[..., None]) -> Any:
     return opened
 
 
-def _connect(found: "Campaign", spec: str | None, channel: str) -> "Model":
-    from attobarn.models import DEFAULT_MODEL, connect
-
+def _connect(found: Campaign, spec: str | None, channel: str) -> Model:
     chosen = spec or found.config.model or DEFAULT_MODEL
     return connect(chosen, base=Path() if spec else found.root, channel=channel, notify=click.echo)
 
 
-def _checked(found: "Campaign", system: str, brief: str) -> "Task":
-    from attobarn.campaign.check import preflight
-    from attobarn.campaign.task import Task
-
+def _checked(found: Campaign, system: str, brief: str) -> Task:
     task = Task(found.root / found.config.task)
     if problems := preflight(found, task, system, found.root / brief):
         raise AttobarnError("\n- ".join([f"The campaign is not ready for {system}:", *problems]))
@@ -88,8 +93,6 @@ def campaign() -> None:
 @click.option("--example", is_flag=True, help="A worked MPI example that needs no key.")
 def init(root: Path, example: bool) -> None:
     """Make a campaign's folder."""
-    from attobarn.campaign.folder import EXAMPLE, SKELETON, create
-
     names = create(root, EXAMPLE if example else SKELETON)
     click.echo(f"Wrote {', '.join(names)} in {root}.")
     first = "" if example else "edit them, then `attobarn campaign check` and "
@@ -101,7 +104,6 @@ def init(root: Path, example: bool) -> None:
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def endpoint(scheduler: str, folder: Path) -> None:
     """Write a Globus Compute endpoint's template and schema in FOLDER."""
-    from attobarn.campaign.folder import create
     from attobarn.hpc.globus.compute import TEMPLATES
 
     click.echo(f"Wrote {', '.join(create(folder, TEMPLATES / scheduler))} in {folder}.")
@@ -112,11 +114,8 @@ def endpoint(scheduler: str, folder: Path) -> None:
 @brief_option
 @click.option("--try", "given", metavar="JSON", help="Run a job here.  [default: CHECK_ARGS]")
 @in_campaign
-def check(found: "Campaign", system: str | None, brief: str, given: str | None) -> None:
+def check(found: Campaign, system: str | None, brief: str, given: str | None) -> None:
     """Find what would fail on a worker, before anything is queued."""
-    from attobarn.campaign import wording
-    from attobarn.campaign.check import trial
-
     system = found.config.system_name(system)
     task = _checked(found, system, brief)
     try:
@@ -152,13 +151,8 @@ def check(found: "Campaign", system: str | None, brief: str, given: str | None) 
 @_option("--max-seconds", type=AMOUNT, envvar="CAS_MAX_RUNTIME", help="Then drain.")
 @_option("--stall-seconds", type=AMOUNT, envvar="CAS_STALL_LIMIT", help="Stop if no job ends.")
 @in_campaign
-def run(found: "Campaign", system: str | None, spec: str | None, brief: str, **given: Any) -> None:
+def run(found: Campaign, system: str | None, spec: str | None, brief: str, **given: Any) -> None:
     """Start an agent. It first picks up the jobs of any that died on its system."""
-    import uuid
-
-    from attobarn.campaign.config import Budget
-    from attobarn.campaign.runner import Options, Runner
-
     system = found.config.system_name(system)
     model = _connect(found, spec, f"{system}-{uuid.uuid4().hex[:6]}")
     task = _checked(found, system, brief)
@@ -177,35 +171,26 @@ def run(found: "Campaign", system: str | None, spec: str | None, brief: str, **g
 @click.option("--all", "everything", is_flag=True, help="Also the runs that ended, and how.")
 @as_json
 @in_campaign
-def list_runs(found: "Campaign", everything: bool, as_json: bool) -> None:
+def list_runs(found: Campaign, everything: bool, as_json: bool) -> None:
     """Show who is alive, and where."""
-    from attobarn.campaign.runs import ALIVE
-    from attobarn.campaign.status import run_rows
-    from attobarn.campaign.tally import count
-    from attobarn.campaign.wording import line
-
     runs = [run for run in run_rows(found, count(found)) if everything or run["state"] in ALIVE]
     if as_json or not runs:
         click.echo(json.dumps(runs, indent=1) if as_json else "No agent is running.")
         return
     columns = ("id", "state", "system", "user", "host", "cycles", "results", "running", "reason")
-    table = [[c.upper() for c in columns], *([line(run[c], 200) for c in columns] for run in runs)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for cells in table:
-        click.echo("  ".join(map(str.ljust, cells, widths)).rstrip())
+    cells = ([wording.line(run[column], 200) for column in columns] for run in runs)
+    print_columns([[column.upper() for column in columns], *cells])
 
 
 @campaign.command(epilog="Example: attobarn campaign stop --drain slurm")
 @click.argument("name", metavar="RUN")
 @click.option("--drain/--now", default=False, help="Collect and write up first, or leave at once.")
 @in_campaign
-def stop(found: "Campaign", name: str, drain: bool) -> None:
+def stop(found: Campaign, name: str, drain: bool) -> None:
     """Ask a run to end, from any machine. RUN is an id, its beginning, or `all`.
 
     Without --drain its jobs go on, and the next run picks them up.
     """
-    from attobarn.campaign.runs import find_runs, request_stop
-
     runs = find_runs(found, name)
     for chosen in runs:
         if chosen.known_dead:
@@ -221,10 +206,8 @@ def stop(found: "Campaign", name: str, drain: bool) -> None:
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--run", "to", metavar="RUN", help="Only this run.  [default: all that are alive]")
 @in_campaign
-def tell(found: "Campaign", words: tuple[str, ...], to: str | None) -> None:
+def tell(found: Campaign, words: tuple[str, ...], to: str | None) -> None:
     """Give agents an instruction, which holds for the rest of their runs."""
-    from attobarn.campaign import messages
-
     told = messages.tell(found, " ".join(words), by=getpass.getuser(), to=to)
     click.echo(
         f"Told {', '.join(told)}." if told else "No agent is running. The next will be told."
@@ -235,20 +218,16 @@ def tell(found: "Campaign", words: tuple[str, ...], to: str | None) -> None:
 @click.argument("words", metavar="QUESTION", nargs=-1, required=True)
 @model_option
 @in_campaign
-def ask(found: "Campaign", words: tuple[str, ...], spec: str | None) -> None:
+def ask(found: Campaign, words: tuple[str, ...], spec: str | None) -> None:
     """Answer a question from the campaign's files. The usual ones need no model."""
-    from attobarn.campaign.secretary import answer
-
     click.echo(answer(found, " ".join(words), lambda: _connect(found, spec, "ask")))
 
 
 @campaign.command(epilog="Example: attobarn campaign status --json")
 @as_json
 @in_campaign
-def status(found: "Campaign", as_json: bool) -> None:
+def status(found: Campaign, as_json: bool) -> None:
     """Show the counts, the best result, what is spent and who is running."""
-    from attobarn.campaign import status as standing
-
     facts = standing.status(found)
     click.echo(json.dumps(facts, indent=1) if as_json else standing.summary(facts))
 
@@ -259,10 +238,8 @@ def status(found: "Campaign", as_json: bool) -> None:
 )
 @as_json
 @in_campaign
-def results(found: "Campaign", everything: bool, as_json: bool) -> None:
+def results(found: Campaign, everything: bool, as_json: bool) -> None:
     """Print one row for each key that has a result, as CSV."""
-    from attobarn.campaign.views import as_csv, rows
-
     table = rows(found, everything=everything)
     click.echo(json.dumps(table) if as_json else as_csv(table), nl=as_json)
 
@@ -270,22 +247,16 @@ def results(found: "Campaign", everything: bool, as_json: bool) -> None:
 @campaign.command(epilog="Example: attobarn campaign report -o progress.html")
 @click.option("-o", "--output", type=Path, metavar="FILE", help="[default: DIR/report.html]")
 @in_campaign
-def report(found: "Campaign", output: Path | None) -> None:
+def report(found: Campaign, output: Path | None) -> None:
     """Write one HTML page: the best so far, the explored space, and who did what."""
-    from attobarn.campaign.report import render
-    from attobarn.files import write_atomic
-
     write_atomic(path := output or found.root / "report.html", render(found))
     click.echo(path)
 
 
 @campaign.command(epilog="Example: ATTOBARN_SITE=nersc attobarn campaign sync")
 @in_campaign
-def sync(found: "Campaign") -> None:
+def sync(found: Campaign) -> None:
     """Exchange records with the other sites, by Globus Transfer, and wait for the end."""
-    from attobarn.campaign.sync import Syncer
-    from attobarn.campaign.views import write_views
-
     if len(found.config.sites) < 2:
         raise UsageError(f'{found.config_path} must name two or more "sites".')
     found.prepare()
@@ -297,9 +268,6 @@ def sync(found: "Campaign") -> None:
 @click.argument("name", metavar="RUN")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @in_campaign
-def record(found: "Campaign", name: str, folder: Path) -> None:
+def record(found: Campaign, name: str, folder: Path) -> None:
     """Store a run's replies in FOLDER, for --model replay:FOLDER."""
-    from attobarn.campaign import recording
-    from attobarn.campaign.runs import find_run
-
     click.echo(f"Recorded {recording.record(find_run(found, name), folder)} replies in {folder}.")

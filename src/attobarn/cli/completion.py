@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import click
+from click.shell_completion import get_completion_class
 
 from attobarn.errors import UsageError
 
@@ -22,8 +23,6 @@ def offer(context: click.Context, option: click.Parameter, given: bool) -> None:
     """Carry out --show-completion or --install-completion."""
     if not given or context.resilient_parsing:
         return
-    from click.shell_completion import get_completion_class
-
     shell = Path(os.environ.get("SHELL", "bash")).name
     if (kind := get_completion_class(shell)) is None:
         raise UsageError(f"There is completion for bash, zsh and fish, but $SHELL is {shell}.")

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from attobarn.cli import options
+from attobarn.analysis.evaluation import presentation, trials
+from attobarn.cli import options, starting
 
 MAX_TRIALS = 1000
 
@@ -61,11 +62,9 @@ def evaluate(
     attobarn eval --model openai:gpt-6.1-sol --seeds 1-10 --max-cost 20
     attobarn eval --model openai:gpt-6.1-sol --task mass
     """
-    from attobarn.analysis.evaluation import presentation, trials
-
     model = trials.model_for(model, task)
     folder = (folder or Path("evaluations", trials.folder_name(model))).expanduser().absolute()
-    settings = options.settings_from(flags | {"model": model})
+    settings = starting.settings_from(flags | {"model": model})
     found = trials.evaluate(folder, task, seeds, settings, lambda line: click.echo(line, err=True))
     if as_json:
         click.echo(

@@ -1,16 +1,17 @@
-"""`attobarn analysis export` and `attobarn analysis verify`."""
+"""`attobarn analysis export`, `verify` and `record`."""
 
 import math
 import shlex
 import sys
-from functools import partial
 from pathlib import Path
 
 import click
 
+from attobarn.analysis import verify as verifying
+from attobarn.analysis.export import writing
+from attobarn.analysis.operations import replies
+from attobarn.analysis.state.locating import find_analysis
 from attobarn.cli import options
-
-_say = partial(click.echo, err=True)
 
 
 @click.command()
@@ -29,12 +30,14 @@ def export(
     \b
     attobarn analysis export -n h4l --to h4l-export --with-data --hepdata
     """
-    from attobarn.analysis.export import writing
-    from attobarn.api import find_analysis
-
     found, folder = find_analysis(name, base_dir), folder.expanduser()
     writing.export(
-        found, folder, with_data=with_data, with_hepdata=hepdata, licence=licence, notify=_say
+        found,
+        folder,
+        with_data=with_data,
+        with_hepdata=hepdata,
+        licence=licence,
+        notify=options.say,
     )
     click.echo(f"To rebuild it:  cd {shlex.quote(str(folder))} && pixi run all")
     if hepdata:
@@ -57,11 +60,21 @@ def verify(name: str, base_dir: Path, tolerance: float, as_json: bool) -> None:
     \b
     attobarn analysis verify -n h4l
     """
-    from attobarn.analysis import verify as verifying
-    from attobarn.api import find_analysis
-
     if math.isnan(tolerance):
         raise click.BadParameter("give a number.", param_hint="--tolerance")
-    found = verifying.verify(find_analysis(name, base_dir), tolerance, _say)
+    found = verifying.verify(find_analysis(name, base_dir), tolerance, options.say)
     click.echo(found.model_dump_json(indent=1) if as_json else str(found))
     sys.exit(0 if found.agrees else 1)
+
+
+@click.command()
+@options.naming
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def record(name: str, base_dir: Path, folder: Path) -> None:
+    """Save a finished analysis' model replies in FOLDER, for --model replay:FOLDER.
+
+    \b
+    attobarn analysis record -n h4l recordings/h4l
+    """
+    count = replies.record(find_analysis(name, base_dir), folder)
+    click.echo(f"{count} replies are in {folder}.")

@@ -11,6 +11,7 @@ from attobarn.index import recipes
 from attobarn.index.errors import unknown
 from attobarn.index.library import Library
 from attobarn.index.places import Places
+from attobarn.index.query import answer
 from attobarn.index.registry import Codebase
 
 EXCLUDE = click.option(
@@ -217,6 +218,4 @@ def query(library: Library, words: list[str], doc: bool) -> None:
     Example:
       attobarn index query call_graph Pythia::init codebase=pythia8 direction=callers
     """
-    from attobarn.index.query import answer
-
     click.echo(answer(library, words, doc=doc))

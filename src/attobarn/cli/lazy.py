@@ -7,14 +7,14 @@ import click
 
 
 class LazyGroup(click.Group):
-    """`lazy` maps a command's name to `module:attribute` and its line in the help."""
+    """`lazy` maps a command's name to `module:attribute` and its line in the help, if any."""
 
     def __init__(self, *args: Any, lazy: dict[str, tuple[str, str]], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.lazy = lazy
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.lazy)
+        return [name for name, (_, line) in self.lazy.items() if line]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.lazy:
@@ -29,9 +29,9 @@ class LazyGroup(click.Group):
         if args[0] not in self.lazy and not args[0].startswith("-") and not ctx.resilient_parsing:
             from attobarn.files import suggest
 
-            ctx.fail(f"No such command {args[0]!r}{suggest(args[0], list(self.lazy))}")
+            ctx.fail(f"No such command {args[0]!r}{suggest(args[0], self.list_commands(ctx))}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl([(name, line) for name, (_, line) in self.lazy.items()])
+            formatter.write_dl([(name, self.lazy[name][1]) for name in self.list_commands(ctx)])

@@ -6,7 +6,11 @@ from pathlib import Path
 
 import click
 
+from attobarn.assistant.agents import all_profiles
+from attobarn.assistant.chats import first_message, saved_chats
 from attobarn.cli import options
+from attobarn.models import listing
+from attobarn.models.listing import models_of
 
 
 def _show(rows: list[dict[str, str]], as_json: bool, *columns: str) -> None:
@@ -17,9 +21,7 @@ def _show(rows: list[dict[str, str]], as_json: bool, *columns: str) -> None:
         ["".join(filter(str.isprintable, " ".join(row[key].split()))) for key in columns]
         for row in rows
     ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for line in cells:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    options.print_columns(cells)
 
 
 @click.command()
@@ -30,8 +32,6 @@ def agents(as_json: bool) -> None:
     \b
     attobarn list-agents --json
     """
-    from attobarn.assistant.agents import all_profiles
-
     profiles, faults = all_profiles(Path.cwd())
     rows = [{"name": p.name, "description": p.description, "path": str(p.path)} for p in profiles]
     _show(rows, as_json, "name", "description")
@@ -47,8 +47,6 @@ def chats(as_json: bool) -> None:
     \b
     attobarn list-chats
     """
-    from attobarn.assistant.chats import first_message, saved_chats
-
     rows = [
         {
             "name": path.stem,
@@ -69,8 +67,6 @@ def platforms(as_json: bool) -> None:
     \b
     attobarn list-platforms
     """
-    from attobarn.models import listing
-
     _show(listing.platforms(), as_json, "name", "default_model", "key")
 
 
@@ -83,6 +79,4 @@ def models(platform: str, as_json: bool) -> None:
     \b
     attobarn list-models --platform openai
     """
-    from attobarn.models.listing import models_of
-
     _show([{"name": name} for name in models_of(platform)], as_json, "name")

@@ -1,8 +1,5 @@
-"""The entry point: subcommands, and turning failures into one message and an exit status."""
+"""The `attobarn` command and its subcommands."""
 
-import os
-import signal
-import sys
 from typing import Any
 
 import click
@@ -10,9 +7,7 @@ import click
 from attobarn import __version__
 from attobarn.cli import completion
 from attobarn.cli.lazy import LazyGroup
-from attobarn.errors import AttobarnError
 
-INTERRUPTED = 130
 COMPLETION: dict[str, Any] = {"is_flag": True, "expose_value": False, "callback": completion.offer}
 COMMANDS = {
     "run": ("talk:run", "Give an agent a task."),
@@ -65,23 +60,3 @@ def cli() -> None:
     attobarn analysis run --example higgs
     attobarn run "Why did my last Slurm job fail?"
     """
-
-
-def main() -> None:
-    # Slurm sends SIGTERM at the time limit; like Ctrl-C, it stops the children first.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        if "ATTOBARN_KEYS" in os.environ:
-            from attobarn.models.keys import take_handed_keys
-
-            take_handed_keys()
-        sys.exit(cli.main(prog_name="attobarn", standalone_mode=False))
-    except click.ClickException as error:
-        error.show()
-        sys.exit(error.exit_code)
-    except click.Abort:
-        click.echo("Interrupted. Every answered model call is kept; resume goes on.", err=True)
-        sys.exit(INTERRUPTED)
-    except (AttobarnError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(error.exit_status if isinstance(error, AttobarnError) else 1)

@@ -1,12 +1,9 @@
-"""The options that `analysis run` and `analysis resume` share, and how they become settings."""
+"""What commands share: options, and ways to print."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
-
-from attobarn.errors import UsageError
 
 type Command = Callable[..., None]
 
@@ -91,16 +88,11 @@ running = together(
 )
 
 
-def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
-    """The keys of analysis.yaml that the given flags set."""
-    from attobarn.analysis.operations.creation import user_name
+def say(line: str) -> None:
+    click.echo(line, err=True)
 
-    settings = {key: value for key, value in flags.items() if value is not None}
-    settings = {k: v for k, v in settings.items() if v is not False and v != ()}
-    if "models" in settings:
-        if wrong := [entry for entry in settings["models"] if "=" not in entry]:
-            raise UsageError(f"Write --role-model ROLE=PROVIDER:MODEL, not {wrong[0]!r}.")
-        settings["models"] = dict(entry.split("=", 1) for entry in settings["models"])
-    if "approve_unblinding" in settings:
-        settings["approve_unblinding"] = user_name()
-    return settings
+
+def print_columns(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for cells in rows:
+        click.echo("  ".join(map(str.ljust, cells, widths)).rstrip())

@@ -4,15 +4,15 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from attobarn.analysis.preview import Preview, SamplePreview
+from attobarn.analysis.state.progress import printable
+from attobarn.api import preview_analysis
 from attobarn.cli import options, starting
-from attobarn.cli.main import INTERRUPTED
-
-if TYPE_CHECKING:
-    from attobarn.analysis.preview import Preview, SamplePreview
+from attobarn.cli.start import INTERRUPTED
 
 WIDEST = 100
 
@@ -28,9 +28,6 @@ def preview(as_json: bool, **flags: Any) -> None:
     attobarn analysis preview -n h4l -t search -p question.md --model openai \\
         --data 'data/*.csv' --mc simulation/ --blind '121 < M < 130' --json
     """
-    from attobarn.analysis.state.progress import printable
-    from attobarn.api import preview_analysis
-
     course = {name: flags.pop(name) for name in ("base_dir", "until", "submit", "prepare")}
     try:
         found = preview_analysis(
@@ -65,7 +62,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def _sample(name: str, sample: "SamplePreview") -> Iterator[str]:
+def _sample(name: str, sample: SamplePreview) -> Iterator[str]:
     size = _count(sample.files, "file")
     if sample.events is not None:
         where = " in the blinded view" if sample.kind == "data" else ""
@@ -77,7 +74,7 @@ def _sample(name: str, sample: "SamplePreview") -> Iterator[str]:
         yield textwrap.indent(sample.blinding, "    ")
 
 
-def _described(found: "Preview") -> Iterator[str]:
+def _described(found: Preview) -> Iterator[str]:
     """The profile is long, so it comes first, and what needs a decision stays on the screen."""
     if found.profile:
         yield f"What the agents are told\n{textwrap.indent(found.profile, '  ')}\n"

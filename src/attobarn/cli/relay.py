@@ -4,16 +4,21 @@ import shlex
 import sys
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from attobarn.cli.options import POSITIVE, together
 from attobarn.errors import UsageError
-
-if TYPE_CHECKING:
-    from attobarn.models.spool import Letter, Spool
+from attobarn.files import MAX_CONFIG_BYTES
+from attobarn.inspire import lookups
+from attobarn.models import Reply
+from attobarn.models.handwritten import assistant_message
+from attobarn.models.probe import proven
+from attobarn.models.relay import serve as forward_all
+from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
+from attobarn.models.transcript import describe, paginate
 
 # After a reply, how long that conversation's next turn is awaited before another is shown.
 FOLLOW_SECONDS = 3
@@ -29,39 +34,33 @@ def relay() -> None:
     """
 
 
-def _choosing(command: Callable[..., None]) -> Callable[..., None]:
-    """The options that say which request comes next."""
-    options = [
-        click.option(
-            "--dir",
-            "folder",
-            type=click.Path(exists=True, file_okay=False, path_type=Path),
-            envvar="ATTOBARN_RELAY",
-            show_envvar=True,
-            required=True,
-            help="The relay's folder.",
-        ),
-        click.option("--role", "roles", multiple=True, help="Only this role; may be repeated."),
-        click.option("--channel", default="", help="Only analyses whose name begins with this."),
-        click.option(
-            "--wait",
-            type=click.FloatRange(min=0),
-            default=60,
-            show_default=True,
-            metavar="SECONDS",
-            help="How long to wait for a request.",
-        ),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+# The options that say which request comes next.
+_choosing = together(
+    click.option(
+        "--dir",
+        "folder",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        envvar="ATTOBARN_RELAY",
+        show_envvar=True,
+        required=True,
+        help="The relay's folder.",
+    ),
+    click.option("--role", "roles", multiple=True, help="Only this role; may be repeated."),
+    click.option("--channel", default="", help="Only analyses whose name begins with this."),
+    click.option(
+        "--wait",
+        type=click.FloatRange(min=0),
+        default=60,
+        show_default=True,
+        metavar="SECONDS",
+        help="How long to wait for a request.",
+    ),
+)
 
 
 def _choose(
-    spool: "Spool", roles: tuple[str, ...], channel: str, wait: float, follow: str = ""
-) -> "Letter | None":
-    from attobarn.models.spool import POLL_SECONDS
-
+    spool: Spool, roles: tuple[str, ...], channel: str, wait: float, follow: str = ""
+) -> Letter | None:
     start = time.monotonic()
     while True:
         letters = [
@@ -79,9 +78,7 @@ def _choose(
         time.sleep(POLL_SECONDS)
 
 
-def _show(spool: "Spool", letter: "Letter | None", everything: bool = False, page: int = 1) -> None:
-    from attobarn.models.transcript import describe, paginate
-
+def _show(spool: Spool, letter: Letter | None, everything: bool = False, page: int = 1) -> None:
     if letter is None:
         click.echo("No request is waiting.")
         return
@@ -107,7 +104,7 @@ def _show(spool: "Spool", letter: "Letter | None", everything: bool = False, pag
 @_choosing
 @click.option("--id", "request_id", help="Print this request.")
 @click.option("--all", "everything", is_flag=True, help="Print the whole conversation.")
-@click.option("--page", type=click.IntRange(min=1), default=1, help="Which page to print.")
+@click.option("--page", type=POSITIVE, default=1, help="Which page to print.")
 def next_request(
     folder: Path, request_id: str | None, everything: bool, page: int, **choice: Any
 ) -> None:
@@ -116,8 +113,6 @@ def next_request(
     \b
     attobarn relay next --role executor
     """
-    from attobarn.models.spool import Spool
-
     spool = Spool(folder)
     letter = spool.find(request_id) if request_id else _choose(spool, **choice)
     _show(spool, letter, everything, page)
@@ -146,11 +141,6 @@ def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) ->
           ls /job
     EOF
     """
-    from attobarn.files import MAX_CONFIG_BYTES
-    from attobarn.models import Reply
-    from attobarn.models.handwritten import assistant_message
-    from attobarn.models.spool import Answer, Spool
-
     spool = Spool(folder)
     letter = spool.find(request_id)
     try:
@@ -171,9 +161,7 @@ def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) ->
 @relay.command()
 @click.argument("folder", metavar="DIR", type=FOLDER)
 @click.option("--model", "spec", required=True, metavar="PROVIDER:MODEL", help="Who answers.")
-@click.option(
-    "--jobs", type=click.IntRange(min=1), default=8, show_default=True, help="Requests at once."
-)
+@click.option("--jobs", type=POSITIVE, default=8, show_default=True, help="Requests at once.")
 @click.option(
     "--rate",
     type=click.FloatRange(min=0, min_open=True),
@@ -190,11 +178,6 @@ def serve(folder: Path, spec: str, jobs: int, rate: float | None, inspire: str |
     \b
     attobarn relay serve ~/relay --model openai:gpt-6.1-sol --rate 30
     """
-    from attobarn.models import lookups
-    from attobarn.models.probe import proven
-    from attobarn.models.relay import serve as forward_all
-    from attobarn.models.spool import Spool
-
     if spec.startswith("relay:"):
         raise UsageError("A relay cannot forward to a relay. Give --model PROVIDER:MODEL.")
     model = proven(spec, click.echo)
@@ -203,5 +186,6 @@ def serve(folder: Path, spec: str, jobs: int, rate: float | None, inspire: str |
     spool = Spool(folder)
     also = ", and searches to INSPIRE" if address else ""
     click.echo(f"Forwarding {spool.folder} to {model.name}{also}. Stop with Ctrl-C.")
+    searches = lookups.forwarding(spool.folder, address, click.echo) if address else None
     stop = threading.Event()
-    forward_all(spool, model, jobs=jobs, rate=rate, notify=click.echo, stop=stop, inspire=address)
+    forward_all(spool, model, jobs=jobs, rate=rate, notify=click.echo, stop=stop, beside=searches)

@@ -5,6 +5,12 @@ from pathlib import Path
 
 import click
 
+from attobarn.analysis.report import write_report
+from attobarn.analysis.report.tracing import latest_sound
+from attobarn.analysis.state.locating import find_analysis
+from attobarn.analysis.state.progress import printable
+from attobarn.analysis.writing import citations
+from attobarn.analysis.writing.literature import Library
 from attobarn.cli import options
 from attobarn.errors import UsageError
 
@@ -23,9 +29,6 @@ def report(name: str, base_dir: Path, output: Path | None) -> None:
     \b
     attobarn analysis report -n h4l -o h4l.html
     """
-    from attobarn.analysis.report import write_report
-    from attobarn.api import find_analysis
-
     found = find_analysis(name, base_dir)
     path = output or found.root / "report.html"
     if path.suffix.lower() not in (".html", ".htm"):
@@ -44,12 +47,6 @@ def references(name: str, base_dir: Path, look_up: bool, as_json: bool) -> None:
     \b
     attobarn analysis references -n h4l --look-up
     """
-    from attobarn.analysis.report.tracing import latest_sound
-    from attobarn.analysis.state.progress import printable
-    from attobarn.analysis.writing import citations
-    from attobarn.analysis.writing.literature import Library
-    from attobarn.api import find_analysis
-
     found = find_analysis(name, base_dir)
     latest = latest_sound(found)
     if latest is None or not latest.phase.has_note:
@@ -60,7 +57,7 @@ def references(name: str, base_dir: Path, look_up: bool, as_json: bool) -> None:
                 "INSPIRE is off for this analysis. Set ATTOBARN_INSPIRE=on, and take any "
                 "`inspire: off` out of its analysis.yaml."
             )
-        citations.look_up(found, latest.note, lambda line: click.echo(line, err=True), again=True)
+        citations.look_up(found, latest.note, options.say, again=True)
     standings = citations.standings(found, latest.note)
     if as_json:
         listed = [{"key": key, **standing.model_dump()} for key, standing in standings.items()]

@@ -4,30 +4,28 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.project import plain_run, run_here
+from attobarn.analysis.scheduling.status import Status
+from attobarn.analysis.state.folder import Analysis
+from attobarn.api import resume_analysis, run_analysis
 from attobarn.cli import options, starting, steering
-
-if TYPE_CHECKING:
-    from attobarn.analysis.scheduling.status import Status
-
-
-def _say(line: str) -> None:
-    click.echo(line, err=True)
 
 
 def _display() -> Callable[[str], None]:
     """A live table where a terminal can draw one, and else plain lines."""
     if not (sys.stdout.isatty() and sys.stderr.isatty()):
-        return _say
+        return options.say
     from rich.console import Console
 
     from attobarn.cli.table import LiveTable
 
     console = Console(stderr=True)
-    return LiveTable(console) if console.is_interactive else _say
+    return LiveTable(console) if console.is_interactive else options.say
 
 
 def _course(flags: dict[str, Any]) -> dict[str, Any]:
@@ -36,12 +34,8 @@ def _course(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: flags.pop(name) for name in names} | {"progress": _display()}
 
 
-def _through_gates(status: "Status", until: str | None) -> "Status":
+def _through_gates(status: Status, until: str | None) -> Status:
     """In a terminal, a gate that the user asked for is a conversation, and the work goes on."""
-    from attobarn.analysis.blinding import gate
-    from attobarn.analysis.state.folder import Analysis
-    from attobarn.api import resume_analysis
-
     root = Path(status.root)
     while status.state == "waiting" and steering.has_terminal():
         found = Analysis(root)
@@ -52,7 +46,7 @@ def _through_gates(status: "Status", until: str | None) -> "Status":
     return status
 
 
-def _conclude(status: "Status") -> None:
+def _conclude(status: Status) -> None:
     """A halt's message has been shown as progress already."""
     if status.state == "done":
         click.echo(f"Results: {status.results}\nNote: {status.note}")
@@ -71,8 +65,6 @@ def run(**flags: Any) -> None:
     attobarn analysis run -n h4l -t search -p question.md --model openai:gpt-6.1-sol \\
         --data 'data/*.csv' --mc simulation/ --blind '121 < M < 130'
     """
-    from attobarn.api import run_analysis
-
     course = _course(flags)
     status = run_analysis(**starting.request(flags), **course)
     _conclude(_through_gates(status, course["until"]))
@@ -98,15 +90,13 @@ def resume(
     \b
     attobarn analysis resume -n h4l --max-iterations 5
     """
-    from attobarn.api import resume_analysis
-
     course = _course(flags)
     status = resume_analysis(
         name,
         from_phase=from_phase,
         guidance=guidance,
         **course,
-        **options.settings_from(flags),
+        **starting.settings_from(flags),
     )
     _conclude(_through_gates(status, course["until"]))
 
@@ -120,8 +110,6 @@ def resume(
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def run_all(arguments: tuple[str, ...]) -> None:
     """What `pixi run all` runs. ARGUMENTS are Snakemake's."""
-    from attobarn.analysis.project import plain_run, run_here
-
     if (plain := plain_run(arguments)) is None:
         # What Snakemake prints may then be the answer, as it is in a dry run.
         os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from attobarn.analysis.operations.creation import anchored, user_name
 from attobarn.cli import options
 from attobarn.errors import UsageError
+from attobarn.files import parse_yaml, read_data, read_text
 
 arguments = options.together(
     click.option("-n", "--name", help="The analysis' name, and its folder's."),
@@ -35,9 +37,6 @@ arguments = options.together(
 
 
 def _file_settings(path: Path | None) -> dict[str, Any]:
-    from attobarn.analysis.operations.creation import anchored
-    from attobarn.files import read_data
-
     if path is None:
         return {}
     content = read_data(path)
@@ -53,8 +52,6 @@ def _samples(
     declared: dict[str, Any], files: dict[str, tuple[str, ...]], blind: str | None
 ) -> dict[str, Any]:
     """The samples of --config, with those of --data, --mc and --aux, blinded by --blind."""
-    from attobarn.files import parse_yaml
-
     samples = declared | {k: {"kind": k, "files": list(v)} for k, v in files.items() if v}
     if blind is None:
         return samples
@@ -72,11 +69,9 @@ def _samples(
 
 def request(flags: dict[str, Any]) -> dict[str, Any]:
     """The question, the example and the settings, as `run_analysis` takes them."""
-    from attobarn.files import read_text
-
     files = {kind: flags.pop(kind) for kind in ("data", "mc", "aux")}
     prompt_file, config, blind = (flags.pop(name) for name in ("prompt_file", "config", "blind"))
-    settings = _file_settings(config) | options.settings_from(flags)
+    settings = _file_settings(config) | settings_from(flags)
     example = settings.pop("example", None)
     if example and (blind or any(files.values())):
         raise UsageError("An example has its own samples. Give --data-dir for other files.")
@@ -90,3 +85,16 @@ def request(flags: dict[str, Any]) -> dict[str, Any]:
         settings["samples"] = _samples(settings.get("samples", {}), files, blind)
     question = read_text(prompt_file) if prompt_file else None
     return {"question": question, "example": example, **settings}
+
+
+def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
+    """The keys of analysis.yaml that the given flags set."""
+    settings = {key: value for key, value in flags.items() if value is not None}
+    settings = {k: v for k, v in settings.items() if v is not False and v != ()}
+    if "models" in settings:
+        if wrong := [entry for entry in settings["models"] if "=" not in entry]:
+            raise UsageError(f"Write --role-model ROLE=PROVIDER:MODEL, not {wrong[0]!r}.")
+        settings["models"] = dict(entry.split("=", 1) for entry in settings["models"])
+    if "approve_unblinding" in settings:
+        settings["approve_unblinding"] = user_name()
+    return settings

@@ -2,15 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from attobarn.analysis.blinding import gate
+from attobarn.analysis.operations import discussion, steering
+from attobarn.analysis.operations import supply as supplying
+from attobarn.analysis.operations.creation import user_name
+from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.locating import find_analysis
+from attobarn.analysis.state.progress import printable
 from attobarn.cli import options
 from attobarn.errors import UsageError
-
-if TYPE_CHECKING:
-    from attobarn.analysis.state.folder import Analysis
 
 HELP = "Type a question, or: /change TEXT, /approve, /later"
 by = click.option("--by", "person", help="Your name, for the note.  [default: your login]")
@@ -20,14 +24,8 @@ def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
-def converse(analysis: "Analysis", person: str | None = None) -> bool:
+def converse(analysis: Analysis, person: str | None = None) -> bool:
     """Talk at the gate. True if the analysis can then go on."""
-    from attobarn.analysis.blinding import gate
-    from attobarn.analysis.operations import discussion, steering
-    from attobarn.analysis.operations.creation import user_name
-    from attobarn.analysis.scheduling.locks import Control
-    from attobarn.analysis.state.progress import printable
-
     with Control(analysis):
         if (talk := discussion.at_gate(analysis)) is None:
             raise UsageError(
@@ -68,12 +66,6 @@ def approve(name: str, base_dir: Path, person: str | None) -> None:
     \b
     attobarn analysis approve -n h4l --by 'Your Name'
     """
-    from attobarn.analysis.blinding import gate
-    from attobarn.analysis.operations import steering
-    from attobarn.analysis.operations.creation import user_name
-    from attobarn.analysis.scheduling.locks import Control
-    from attobarn.api import find_analysis
-
     found = find_analysis(name, base_dir)
     with Control(found):
         steering.approve(found, user_name() if person is None else person)
@@ -89,9 +81,6 @@ def discuss(name: str, base_dir: Path, person: str | None) -> None:
     \b
     attobarn analysis discuss -n h4l
     """
-    from attobarn.analysis.blinding import gate
-    from attobarn.api import find_analysis
-
     found = find_analysis(name, base_dir)
     if converse(found, person):
         click.echo(f"To go on:  {gate.command(found, 'resume')}")
@@ -113,12 +102,6 @@ def supply(
     attobarn analysis supply -n h4l --phase 1 STRATEGY.md commitments.yaml
     attobarn analysis supply -n h4l --phase 3
     """
-    from attobarn.analysis.blinding import gate
-    from attobarn.analysis.operations import supply as supplying
-    from attobarn.analysis.operations.creation import user_name
-    from attobarn.analysis.scheduling.locks import Control
-    from attobarn.api import find_analysis
-
     found = find_analysis(name, base_dir)
     with Control(found):
         click.echo(supplying.supply(found, found.phase(phase), paths, person or user_name()))

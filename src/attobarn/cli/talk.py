@@ -5,15 +5,16 @@ import signal
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from attobarn.assistant.chats import fresh_name
+from attobarn.assistant.plain import PlainScreen, conclude, run_plain
+from attobarn.assistant.session import MAX_MESSAGE, Choices, Session
+from attobarn.assistant.workplace import Confinement
 from attobarn.cli import options
 from attobarn.errors import UsageError
-
-if TYPE_CHECKING:
-    from attobarn.assistant.session import Choices
 
 PIPE_SECONDS = 3
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -55,10 +56,7 @@ SHARED = (
 )
 
 
-def _choices(usual_agent: str, flags: dict[str, Any]) -> "Choices":
-    from attobarn.assistant.session import Choices
-    from attobarn.assistant.workplace import Confinement
-
+def _choices(usual_agent: str, flags: dict[str, Any]) -> Choices:
     mode, yolo, sandbox, image, mounts = map(
         flags.pop, ("mode", "yolo", "sandbox", "image", "mount")
     )
@@ -76,8 +74,6 @@ def _choices(usual_agent: str, flags: dict[str, Any]) -> "Choices":
 
 def _task(words: tuple[str, ...]) -> str:
     """The arguments, then what a pipe holds. A pipe that stays silent must not hang a script."""
-    from attobarn.assistant.session import MAX_MESSAGE
-
     task = " ".join(word for word in words if word != "-")
     if sys.stdin.isatty() and "-" not in words:
         return task
@@ -107,9 +103,6 @@ def run(task: tuple[str, ...], plain: bool, as_json: bool, **flags: Any) -> None
     attobarn run "Why did my last Slurm job fail?"
     tail -200 fit.log | attobarn run --agent shell --json "Did the fit converge?"
     """
-    from attobarn.assistant.plain import PlainScreen, conclude, run_plain
-    from attobarn.assistant.session import Session
-
     choices, text = _choices("scientist", flags), _task(task).strip()
     if plain or as_json or not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
         if not text:
@@ -137,9 +130,7 @@ def repl(disable_session: bool, **flags: Any) -> None:
     \b
     attobarn repl --agent scientist --chat zmass
     """
-    from attobarn.assistant.chats import fresh_name
     from attobarn.assistant.repl import ReplScreen, run_repl
-    from attobarn.assistant.session import Session
 
     if disable_session and flags["chat"] is not None:
         raise UsageError("Give --chat or --disable-session, not both.")

@@ -1,6 +1,7 @@
 """Refusals, with the exit statuses that hep-index gives them."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 from attobarn.errors import AttobarnError
 
@@ -13,8 +14,6 @@ class NotFound(AttobarnError):
 
 def nearest(word: str, choices: Iterable[str], prefix: str = "") -> str:
     """The end of an error message: up to three choices that look like the word."""
-    from difflib import get_close_matches
-
     by_lower: dict[str, list[str]] = {}
     for choice in sorted(choices):
         by_lower.setdefault(choice.lower(), []).append(choice)

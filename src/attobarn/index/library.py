@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import subprocess
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.errors import AttobarnError
-from attobarn.index import registry
+from attobarn.index import recipes, registry
 from attobarn.index.places import Places, expand
 from attobarn.index.registry import Codebase
 from attobarn.index.resolve.names import Names
 from attobarn.index.store import schema
+from attobarn.index.store.build import build
 from attobarn.index.store.store import Store
 
 
@@ -102,7 +104,7 @@ class Library:
         progress: Callable[[int, int | None], None] | None = None,
     ) -> Codebase:
         """Download a catalog package, index it and register it."""
-        from attobarn.index import catalog, fetch, recipes
+        from attobarn.index import catalog, fetch
 
         package, version = catalog.select(name, version)
         codebase = Codebase(name, version, Path())
@@ -113,8 +115,6 @@ class Library:
         return self.add(str(target), name, version, globs)
 
     def rebuild(self, codebase: Codebase) -> None:
-        from attobarn.index.store.build import build
-
         if not codebase.root.is_dir():
             raise AttobarnError(f"not a directory: {codebase.root}")
         try:
@@ -160,8 +160,6 @@ class Library:
 def _git_head(root: Path) -> str | None:
     if not os.path.exists(root / ".git"):  # noqa: PTH110
         return None
-    import subprocess
-
     try:
         command = ["git", f"--git-dir={root / '.git'}", "rev-parse", "--verify", "HEAD"]
         done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)

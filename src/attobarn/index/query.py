@@ -1,12 +1,11 @@
-"""`attobarn index query`: one tool, from the words of a command line to JSON.
+"""`attobarn index query`: one tool, from the words of a command line to JSON."""
 
-Agents run it hundreds of times, so it starts with neither click nor `inspect`.
-"""
-
+import inspect
 import json
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, get_args
 
 from attobarn.errors import AttobarnError
@@ -27,8 +26,7 @@ def answer(library: Library, words: Sequence[str], *, doc: bool = False) -> str:
     tool = find(tools, words[0])
     if doc:
         return _described(tool, doc)
-    with closing(library):
-        result = tool(**_arguments(tool, words[1:]))
+    result = tool(**_arguments(tool, words[1:]))
     if isinstance(result, Nothing):
         print(result.hint, file=sys.stderr)
     return json.dumps(result, indent=2)
@@ -41,25 +39,20 @@ def find(tools: Tools, name: str) -> Callable[..., Any]:
     return tool
 
 
-def _parameters(tool: Callable[..., Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Their types, and the defaults of those that have one."""
-    types = {name: type_ for name, type_ in tool.__annotations__.items() if name != "return"}
-    return types, dict(zip(reversed(types), reversed(tool.__defaults__ or ()), strict=False))
-
-
 def _signature(tool: Callable[..., Any]) -> str:
-    types, defaults = _parameters(tool)
-    parts = (f"{name}={defaults[name]!r}" if name in defaults else name for name in types)
-    return f"{tool.__name__}({', '.join(parts)})"
+    bare = (p.replace(annotation=p.empty) for p in inspect.signature(tool).parameters.values())
+    return f"{tool.__name__}({', '.join(map(str, bare))})"
 
 
 def _described(tool: Callable[..., Any], doc: bool) -> str:
-    lines = (tool.__doc__ or "").strip().split("\n") if doc else []
-    return "\n".join([_signature(tool), *(f"    {line.strip()}".rstrip() for line in lines)])
+    if not doc:
+        return _signature(tool)
+    return f"{_signature(tool)}\n{textwrap.indent(inspect.getdoc(tool) or '', '    ')}"
 
 
 def _arguments(tool: Callable[..., Any], words: Sequence[str]) -> dict[str, Any]:
-    types, defaults = _parameters(tool)
+    parameters = inspect.signature(tool).parameters
+    types = {name: parameter.annotation for name, parameter in parameters.items()}
     arguments, positionals = {}, []
     for word in words:
         name, equals, text = word.partition("=")
@@ -78,8 +71,9 @@ def _arguments(tool: Callable[..., Any], words: Sequence[str]) -> dict[str, Any]
         raise AttobarnError(f"too many arguments; usage: {_signature(tool)}")
     for name, word in zip(unset, positionals, strict=False):
         arguments[name] = word if _plain(types[name]) is str else _value(name, word, types[name])
-    for name in types.keys() - arguments.keys() - defaults.keys():
-        raise AttobarnError(f"{name} is missing; usage: {_signature(tool)}")
+    for name, parameter in parameters.items():
+        if name not in arguments and parameter.default is parameter.empty:
+            raise AttobarnError(f"{name} is missing; usage: {_signature(tool)}")
     return arguments
 
 

@@ -1,6 +1,7 @@
 """`codebases.toml`: which source trees are indexed. People edit it, so every call reads it anew."""
 
 import fcntl
+import json
 import os
 import re
 import time
@@ -113,8 +114,6 @@ def refuse_twin(path: Path, codebase: Codebase) -> None:
 
 
 def add(path: Path, codebase: Codebase) -> None:
-    import json
-
     entry: dict[str, Any] = {
         "name": codebase.name,
         "version": codebase.version,

@@ -7,8 +7,15 @@ from typing import Any
 from attobarn.errors import AttobarnError
 from attobarn.index.errors import NotFound, nearest, unknown
 from attobarn.index.library import Library
+from attobarn.index.queries import keys, read
+from attobarn.index.queries.calls import call_graph
+from attobarn.index.queries.data import data_files, split_keys
+from attobarn.index.queries.find import find_symbol
+from attobarn.index.queries.outline import outline
 from attobarn.index.queries.results import cut
+from attobarn.index.queries.search import search
 from attobarn.index.queries.wrong_names import not_found
+from attobarn.index.recipes import excludes
 from attobarn.index.registry import Codebase
 from attobarn.index.resolve.names import Names
 from attobarn.index.store.schema import FOLDER, ROW_BITS
@@ -22,8 +29,6 @@ MAX_TEXT_LENGTH = 4000
 
 
 class Tools:
-    """Each tool imports what it needs, since `attobarn index query` runs only one."""
-
     def __init__(self, library: Library) -> None:
         self.library = library
 
@@ -46,8 +51,6 @@ class Tools:
         Letter case counts unless the query starts with (?i). `glob` narrows the files, as in
         `*.{f,inc}`. To find where something is defined, find_symbol is better.
         """
-        from attobarn.index.queries.search import search
-
         _check(query=query, glob=glob or None)
         return search(self.library.codebases(codebase), query, glob, _limit(max_results))
 
@@ -60,8 +63,6 @@ class Tools:
         name, names that contain it are given. `kind` narrows to one of class, function, method,
         subroutine, common, variable and so on.
         """
-        from attobarn.index.queries.find import find_symbol
-
         _check(name=name)
         limit = _limit(max_results)
         return self._ask(codebase, lambda every: find_symbol(every, name.strip(), kind, limit))
@@ -80,8 +81,6 @@ class Tools:
         `path` is absolute, or relative to a codebase's folder. With `center`, a line's number,
         the lines from `before` it to `after` it are read, and `offset` and `limit` are ignored.
         """
-        from attobarn.index.queries import read
-
         _check(path=path)
         if center is not None:
             offset = max(1, center - max(0, before))
@@ -119,8 +118,6 @@ class Tools:
         its bases and subclasses, a package with its submodules and re-exports. Python's private
         names are left out unless `include_private`.
         """
-        from attobarn.index.queries.outline import outline
-
         _check(target=target)
         target, limit = target.strip(), _limit(max_members, "max_members")
 
@@ -139,8 +136,6 @@ class Tools:
         definition. `possible_callers` only may reach it: the object's type is unknown, the method
         overrides a base's, or several files define the name. `path/to/file:name` picks one file's.
         """
-        from attobarn.index.queries.calls import call_graph
-
         _check(name=name)
         if direction not in DIRECTIONS:
             raise unknown("direction", direction, DIRECTIONS)
@@ -168,9 +163,6 @@ class Tools:
         keys. A prefix is written `Setup/Type`, and `*` is any key or list element. `data_prefix`
         says where in the files the base lies, as in `Codes/*`.
         """
-        from attobarn.index.queries import keys
-        from attobarn.index.queries.data import split_keys
-
         limit, start = _limit(max_results), split_keys(prefix)
 
         def ask(every: list[Names]) -> list[dict[str, Any]]:
@@ -200,8 +192,6 @@ class Tools:
 
         `glob` narrows by path. `has_key` keeps the files with a key path, such as `A/*/B`.
         """
-        from attobarn.index.queries.data import data_files
-
         limit = _limit(max_results)
         found = self._ask(
             codebase, lambda every: [e for names in every for e in data_files(names, glob, has_key)]
@@ -220,8 +210,6 @@ class Tools:
 
         `exclude` lists globs to leave out. `recipe` adds those of madgraph, madanalysis or delphes.
         """
-        from attobarn.index.recipes import excludes
-
         return self._added(self.library.add(path, name, version, excludes(recipe, exclude)))
 
     def fetch_codebase(

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from attobarn.errors import UsageError
+from attobarn.models.hosted import HostedModel
+from attobarn.models.relay import RelayModel
+from attobarn.models.replay import ReplayModel
+from attobarn.models.settings import resolve
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request, Usage
 
 __all__ = [
@@ -38,14 +42,7 @@ def connect(
     if kind in ("replay", "relay") and not rest:
         raise UsageError(f"Name a folder after '{kind}:', as in {kind}:path/to/folder.")
     if kind == "replay":
-        from attobarn.models.replay import ReplayModel
-
         return ReplayModel(base / Path(rest).expanduser())
     if kind == "relay":
-        from attobarn.models.relay import RelayModel
-
         return RelayModel(base / Path(rest).expanduser(), channel, notify, memory)
-    from attobarn.models.hosted import HostedModel
-    from attobarn.models.settings import resolve
-
     return HostedModel(resolve(spec), notify, memory)

@@ -1,6 +1,7 @@
 """Which providers there are, and which models each has."""
 
 from attobarn.models import settings
+from attobarn.models.hosted import HostedModel
 
 
 def platforms() -> list[dict[str, str]]:
@@ -16,6 +17,4 @@ def platforms() -> list[dict[str, str]]:
 
 
 def models_of(platform: str) -> list[str]:
-    from attobarn.models.hosted import HostedModel
-
     return HostedModel(settings.resolve(f"{platform}:MODEL"), lambda line: None).offered()

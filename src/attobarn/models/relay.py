@@ -9,7 +9,6 @@ from pathlib import Path
 from attobarn.errors import UsageError
 from attobarn.files import try_lock
 from attobarn.models.learned import Learned, Memory
-from attobarn.models.lookups import forwarding
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request
 
@@ -89,16 +88,15 @@ def serve(
     rate: float | None,
     notify: Callable[[str], None],
     stop: threading.Event,
-    inspire: str | None = None,
+    beside: contextlib.AbstractContextManager[None] | None = None,
 ) -> None:
     """Forward requests until `stop` is set: `jobs` at once, and at most `rate` a minute.
 
-    Searches of the literature go to the address `inspire`, if there is one.
+    `beside` is entered meanwhile, once this is known to be the folder's only server.
     """
     running: dict[str, threading.Thread] = {}
     next_start = next_beat = 0.0
-    searches = forwarding(spool.folder, inspire, notify) if inspire else contextlib.nullcontext()
-    with _only_server(spool), searches:
+    with _only_server(spool), beside or contextlib.nullcontext():
         while not stop.is_set():
             if time.monotonic() > next_beat:
                 next_beat = time.monotonic() + BEAT_SECONDS

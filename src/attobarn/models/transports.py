@@ -1,14 +1,12 @@
 """One attempt at one call, through the openai SDK or litellm. Each is imported on first use."""
 
-import gc
-import importlib
 import json
 import logging
 import os
 import weakref
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import closing, contextmanager, suppress
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from attobarn.errors import UsageError
@@ -37,20 +35,8 @@ def quieten_litellm() -> None:
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
 
 
-@cache
-def _load(name: str) -> None:
-    # An SDK defines thousands of lasting classes, which the garbage collector need not scan.
-    gc.disable()
-    try:
-        importlib.import_module(name)
-        gc.freeze()
-    finally:
-        gc.enable()
-
-
 def _litellm() -> Any:
     quieten_litellm()
-    _load("litellm")
     import litellm
 
     litellm.suppress_debug_info = True
@@ -100,7 +86,6 @@ class OpenAITransport:
 
     @cached_property
     def _client(self) -> "openai.OpenAI":
-        _load("openai")
         import httpx2
         import openai
 

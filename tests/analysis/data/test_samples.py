@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from attobarn.analysis.data import syntax
-from attobarn.analysis.data.building import needs_copy, secret_factor
-from attobarn.analysis.data.samples import Sample, Scale, check_syntax
+from attobarn.analysis.data.building import secret_factor
+from attobarn.analysis.data.samples import Sample, Scale, check_syntax, needs_copy
 from attobarn.errors import UsageError
 
 

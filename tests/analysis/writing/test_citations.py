@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from support.analyst import User
 from support.inspire import stand_in
 
-from attobarn import inspire
 from attobarn.agent.tools.base import ToolError
 from attobarn.analysis.note import matching
 from attobarn.analysis.note.assets.bibtex import parse
@@ -23,7 +22,8 @@ from attobarn.analysis.state.records import NoteDraft
 from attobarn.analysis.writing import citations
 from attobarn.analysis.writing.literature import literature_tools
 from attobarn.errors import UsageError
-from attobarn.models import lookups, relay
+from attobarn.inspire import client, lookups
+from attobarn.models import relay
 from attobarn.models.spool import Spool
 
 TITLE = "title = {Asymptotic formulae for likelihood-based tests of new physics}"
@@ -37,7 +37,7 @@ def server(monkeypatch, tmp_path):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.delenv(lookups.VARIABLE)
     with stand_in() as server:
-        monkeypatch.setattr(inspire, "ADDRESS", server.url)
+        monkeypatch.setattr(client, "ADDRESS", server.url)
         yield server
 
 
@@ -133,13 +133,13 @@ def test_an_outage_costs_one_request_and_is_not_stored(make, server, monkeypatch
     server.faults, said = [fault], []
     draft = note(COWAN, "title = {Review of Particle Physics}")
     with monkeypatch.context() as patch:
-        patch.setattr(inspire, "ANSWER_SECONDS", 0.3 if fault == "silence" else 60)
+        patch.setattr(client, "ANSWER_SECONDS", 0.3 if fault == "silence" else 60)
         assert resolve(make(), draft, said) == ["Unverified: not looked up."] * 2
     with pytest.raises(ToolError, match="Go on without it"):
         search(make(), query="review")
     assert len(server.requests) <= 1
     assert said[0].startswith("warning: 2 of the references were not put to INSPIRE")
-    monkeypatch.setattr(inspire, "REST_SECONDS", 0)
+    monkeypatch.setattr(client, "REST_SECONDS", 0)
     server.faults.clear()
     assert all(remark.startswith("Resolved") for remark in resolve(make(), draft))
 
@@ -152,8 +152,8 @@ def test_a_refused_query_is_no_outage(make, server):
 
 
 def test_the_rate_is_shared_and_a_429_is_waited_out(make, server, monkeypatch):
-    monkeypatch.setattr(inspire, "WINDOW_SECONDS", 0.3)
-    monkeypatch.setattr(inspire, "REQUESTS", 2)
+    monkeypatch.setattr(client, "WINDOW_SECONDS", 0.3)
+    monkeypatch.setattr(client, "REQUESTS", 2)
     analysis = make()
     server.faults = [429]
     assert "Particle Data Group" in search(analysis, query="review")
@@ -202,7 +202,8 @@ def test_a_mistyped_setting_is_refused(make, monkeypatch):
 def test_the_relay_forwards_and_nobody_waits_once_it_has_stopped(make, server, tmp_path):
     analysis, spool = make(inspire=None, model="relay:spool"), Spool(tmp_path / "spool")
     stop = threading.Event()
-    options = {"jobs": 1, "rate": None, "notify": print, "stop": stop, "inspire": server.url}
+    searches = lookups.forwarding(spool.folder, server.url, print)
+    options = {"jobs": 1, "rate": None, "notify": print, "stop": stop, "beside": searches}
     with ThreadPoolExecutor(1) as pool:
         serving = pool.submit(relay.serve, spool, SimpleNamespace(), **options)
         try:
@@ -266,4 +267,4 @@ PIECES = ["@a{k,", "@string{", "title", "doi", "eprint", "10.1000/", *'{}"=#,\\$
 def test_any_bibliography_gives_valid_queries(text):
     for entry in parse(f"@a{{first, title = {text}}}{text}").values():
         if query := matching.query_for(entry):
-            assert inspire.Query(words=query).words == query
+            assert client.Query(words=query).words == query

@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import Field, ValidationError, create_model
 from pydantic_core import to_jsonable_python
 
-from attobarn.agent.tools.output import shorten
+from attobarn.agent.output import shorten
 from attobarn.agent.tools.schema import plain_schema
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict, explain

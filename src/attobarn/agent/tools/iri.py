@@ -30,8 +30,9 @@ def _resource(given: str) -> str:
 def _line(job: Job) -> str:
     words = [f"Job {job.id}: {job.state}."]
     if job.status:
-        words += [f"Exit code {job.status.exit_code}."] * (job.status.exit_code is not None)
-        words += [job.status.message or ""]
+        if job.status.exit_code is not None:
+            words.append(f"Exit code {job.status.exit_code}.")
+        words.append(job.status.message or "")
     return " ".join(words).strip()
 
 

@@ -18,11 +18,11 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from attobarn.agent.output import shorten
 from attobarn.agent.project import Warn
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult
 from attobarn.agent.tools.environment import agent_environment
 from attobarn.agent.tools.mcp_config import Server
-from attobarn.agent.tools.output import shorten
 from attobarn.errors import UsageError
 from attobarn.models.images import check_image
 from attobarn.stopping import pause

@@ -22,7 +22,7 @@ Allow = Callable[[str], bool]
 class Server(BaseModel):
     """Other clients' keys are allowed, since one file serves them all."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True)
     type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
     command: str = ""
     args: list[str] = []

@@ -10,8 +10,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from attobarn.agent.output import read_shortened, shorten
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
-from attobarn.agent.tools.output import read_shortened, shorten
 from attobarn.errors import UsageError
 from attobarn.files import sha256
 from attobarn.models.images import MAX_FILE_BYTES, check_image

@@ -8,9 +8,9 @@ from typing import Annotated
 import platformdirs
 from pydantic import Field
 
+from attobarn.agent.output import shorten
 from attobarn.agent.skills import LOGBOOK, MAX_FILE_BYTES, Skill
 from attobarn.agent.tools.base import Tool, ToolError, tool
-from attobarn.agent.tools.output import shorten
 from attobarn.files import read_text, suggest
 
 MAX_TEXT = 40000

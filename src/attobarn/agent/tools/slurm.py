@@ -15,10 +15,10 @@ from typing import Annotated, Literal
 import platformdirs
 from pydantic import Field
 
+from attobarn.agent.output import shorten
 from attobarn.agent.tools import tmux
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.agent.tools.environment import agent_environment
-from attobarn.agent.tools.output import shorten
 from attobarn.agent.tools.waiting import Minutes, wait
 from attobarn.files import Strict, load, read_text, save
 from attobarn.hpc import slurm

@@ -10,9 +10,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from attobarn.agent.output import shorten
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.agent.tools.environment import agent_environment
-from attobarn.agent.tools.output import shorten
 from attobarn.agent.tools.waiting import Minutes, wait
 
 SERVER = ("tmux", "-L", "attobarn")

@@ -12,6 +12,7 @@ from attobarn.agent.skills import Skill
 from attobarn.agent.tools.base import Tool, tool
 from attobarn.agent.tools.cosmology import cosmology_tools
 from attobarn.agent.tools.globus import globus_tools
+from attobarn.agent.tools.iri import iri_tools
 from attobarn.agent.tools.mcp_config import Allow, configured_servers
 from attobarn.agent.tools.plugins import plugin_tools
 from attobarn.agent.tools.skills import skill_tools
@@ -64,7 +65,5 @@ def _site_tools(cwd: Path) -> list[Tool]:
     tools += tmux_tools(cwd) if shutil.which("tmux") else []
     tools += globus_tools() if find_spec("globus_sdk") else []
     if any(name.startswith("IRI_") and value for name, value in settings.variables().items()):
-        from attobarn.agent.tools.iri import iri_tools
-
         tools += iri_tools()
     return tools

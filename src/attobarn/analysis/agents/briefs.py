@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from attobarn.agent.tools.output import shorten
+from attobarn.agent.output import shorten
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.note.format import plain

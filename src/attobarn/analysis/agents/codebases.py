@@ -9,8 +9,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from attobarn.agent.output import shorten
 from attobarn.agent.tools.base import Tool, ToolError, tool
-from attobarn.agent.tools.output import shorten
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.state.codebase_config import Codebase
 from attobarn.analysis.state.folder import Analysis

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.data.formats import needs_copy
-from attobarn.analysis.data.samples import FRACTION, View
+from attobarn.analysis.data.samples import FRACTION, View, needs_copy
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase

@@ -6,8 +6,9 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from attobarn.analysis.data.formats.base import Mask
 from attobarn.errors import UsageError
+
+type Mask = NDArray[np.bool_]
 
 
 def _is_text(kind: ak.types.Type) -> bool:

@@ -9,15 +9,13 @@ from pathlib import Path
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.messages import ANSWER_MARK, PASS_FILE, Answer, Job, Pass, ViewReport
 from attobarn.analysis.data.parallel import process_count
-from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax
+from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax, needs_copy
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import watching
 from attobarn.resources import PACKAGE
 from attobarn.sandbox import ROOT, Mount, Sandbox
 
-__all__ = ["ViewReport", "build_views", "needs_copy", "secret_factor"]
-
-needs_copy = formats.needs_copy
+__all__ = ["ViewReport", "build_views", "secret_factor"]
 
 
 def _draw(secret: str, purpose: str, sample_name: str) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from attobarn.analysis.data.addresses import is_address
+from attobarn.analysis.data.formats import find
 from attobarn.errors import UsageError
 from attobarn.files import read_text
 
@@ -27,8 +28,6 @@ def file_list(entry: str, base: Path) -> Path | None:
         return None
     if path.suffix.lower() == ".list":
         return path
-    from attobarn.analysis.data.formats import find
-
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
         _, first = next(_lines(stream.read(SNIFF_BYTES)), (0, ""))
     # Any other text file is a sample's own file, such as a table of cross-sections.

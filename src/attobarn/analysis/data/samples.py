@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from attobarn.analysis.data import addresses, listing, syntax
+from attobarn.analysis.data import addresses, formats, listing, syntax
 from attobarn.errors import UsageError
 from attobarn.files import Strict
 
@@ -117,3 +117,12 @@ def check_syntax(sample: Sample) -> None:
     for condition in (None if sample.function else sample.region, sample.preselect):
         if condition is not None:
             syntax.parse(condition)
+
+
+def needs_copy(sample: Sample, view: View, path: str | Path) -> bool:
+    """False if the file itself serves as its view. `path` is its name in the view."""
+    module = formats.find(path)
+    narrowed = sample.columns is not None or sample.preselect is not None
+    # Text is tidied on its way into a view, and code must meet the same shape in every view.
+    tidied = sample.kind == "data" and module == "text"
+    return sample.hides(view) or tidied or (narrowed and module is not None)

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from attobarn.agent.tools.output import read_shortened
+from attobarn.agent.output import read_shortened
 from attobarn.analysis.execution.collect import take_tree
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import AttobarnError

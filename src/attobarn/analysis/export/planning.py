@@ -9,8 +9,7 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import data_mounts, manifest_of
 from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.data import addresses
-from attobarn.analysis.data.formats import needs_copy
-from attobarn.analysis.data.samples import Sample, View
+from attobarn.analysis.data.samples import Sample, View, needs_copy
 from attobarn.analysis.execution.file_by_file import EACH, STORE, Parts, declares
 from attobarn.analysis.export.recipe import WORK, Step, ViewStep, output_of
 from attobarn.analysis.operations.examples import load_example

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-from attobarn.inspire import Paper
+from attobarn.inspire.client import Paper
 
 type Entry = dict[str, str]
 

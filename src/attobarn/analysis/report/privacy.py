@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import escape
 
-from attobarn.agent.tools.output import shorten
+from attobarn.agent.output import shorten
 from attobarn.analysis.blinding.views import SECRET, secret_of
 from attobarn.analysis.data.building import secret_factor
 from attobarn.analysis.data.samples import Scale

@@ -18,8 +18,8 @@ from attobarn.analysis.state.codebase_config import Codebases
 from attobarn.analysis.state.phases import KINDS, TURNS, Kind, Role
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain, write_atomic
+from attobarn.inspire.lookups import parse_setting
 from attobarn.models import DEFAULT_MODEL
-from attobarn.models.lookups import parse_setting
 
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
 SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]

@@ -11,7 +11,7 @@ from attobarn.analysis.state.folder import Analysis, load_if_there, now
 from attobarn.analysis.state.records import NoteDraft, Stored
 from attobarn.analysis.writing.literature import Library
 from attobarn.files import Strict, save
-from attobarn.inspire import Paper, Query, Unavailable
+from attobarn.inspire.client import Paper, Query, Unavailable
 
 FILE = "citations.json"
 BUDGET_SECONDS = 30.0

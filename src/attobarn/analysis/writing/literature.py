@@ -6,12 +6,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from attobarn import inspire
+from attobarn.agent.output import shorten
 from attobarn.agent.tools.base import Tool, ToolError, tool
-from attobarn.agent.tools.output import shorten
 from attobarn.analysis.state.folder import Analysis
-from attobarn.inspire import Order, Pace, Paper, Query, Unavailable, Words
-from attobarn.models import lookups
+from attobarn.inspire import client, lookups
+from attobarn.inspire.client import Order, Pace, Paper, Query, Unavailable, Words
 
 PACE = "logs/inspire.json"
 MAX_ABSTRACT = 1200
@@ -35,7 +34,7 @@ class Library:
         if relay := next(filter(lookups.is_forwarding, self.relays), None):
             return lookups.ask(relay, query, self.pace)
         if self.address:
-            return inspire.search(self.address, query, self.pace)
+            return client.search(self.address, query, self.pace)
         raise Unavailable("nobody forwards it through the relay" if self.relays else "it is off")
 
 

@@ -13,9 +13,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from attobarn import stopping
+from attobarn.agent.output import read_shortened
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.agent.tools.environment import MARK, agent_environment
-from attobarn.agent.tools.output import read_shortened
 from attobarn.assistant.chats import private_folder
 
 # -P keeps the working folder, which the agent can write to, off the path of what gets the keys.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attobarn.errors import AttobarnError
 from attobarn.index.errors import nearest
+from attobarn.index.languages import decode
 from attobarn.index.places import expand
 from attobarn.index.queries.results import Result
 from attobarn.index.registry import Codebase
@@ -29,8 +30,6 @@ def places_of(codebases: Sequence[Codebase], path: str) -> list[tuple[Codebase, 
 
 
 def text_of(path: Path) -> str:
-    from attobarn.index.languages import decode
-
     try:
         if path.stat().st_size > MAX_BYTES:
             raise AttobarnError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB; search it")

@@ -15,7 +15,8 @@ from typing import Any
 
 from attobarn.index.disk import replacing
 from attobarn.index.registry import Codebase
-from attobarn.index.store import schema, tree
+from attobarn.index.store import rows, schema, tree, workers
+from attobarn.index.store.build import build
 from attobarn.index.store.schema import FOLDER, GONE, OTHER, ROW_BITS, File
 
 # Past this many changed files, or this size, the whole index is built again.
@@ -113,8 +114,6 @@ class Store:
 
     def _rebuild(self) -> bool:
         """False if the cache cannot be written."""
-        from attobarn.index.store.build import build
-
         try:
             build(self.codebase, self.folder)
         except OSError:
@@ -123,8 +122,6 @@ class Store:
         return self._current
 
     def _update(self, suspects: list[str]) -> None:
-        from attobarn.index.store import rows, workers
-
         assert self._db
         root = self.codebase.root
         noted: list[File] = []

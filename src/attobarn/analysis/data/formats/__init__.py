@@ -4,8 +4,6 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attobarn.analysis.data.samples import Sample, View
-
 if TYPE_CHECKING:
     from attobarn.analysis.data.formats.base import Table
 
@@ -21,15 +19,6 @@ MODULES = {
 def find(name: str | Path) -> str | None:
     """The module that reads a file of this name."""
     return next((key for key, ends in MODULES.items() if str(name).lower().endswith(ends)), None)
-
-
-def needs_copy(sample: Sample, view: View, path: str | Path) -> bool:
-    """False if the file itself serves as its view. `path` is its name in the view."""
-    module = find(path)
-    narrowed = sample.columns is not None or sample.preselect is not None
-    # Text is tidied on its way into a view, and code must meet the same shape in every view.
-    tidied = sample.kind == "data" and module == "text"
-    return sample.hides(view) or tidied or (narrowed and module is not None)
 
 
 def open_table(name: str, path: Path, tree: str | None) -> "Table | None":

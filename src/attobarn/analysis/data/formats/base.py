@@ -8,13 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import awkward as ak
-import numpy as np
-from numpy.typing import NDArray
 
+from attobarn.analysis.data.arrays import Mask
 from attobarn.errors import UsageError
 from attobarn.files import suggest
-
-type Mask = NDArray[np.bool_]
 
 # About this many values are in memory at once; a list counts as LIST_CELLS of them.
 CHUNK_CELLS = 4_000_000

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import awkward as ak
@@ -10,21 +10,20 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from attobarn.analysis.data.formats import base
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
-
-NAME_ATTRIBUTES = ("properties", "columns")
-BLOCK_BYTES = 2**16
-
-
-def open_file(path: Path, mode: str = "r") -> Any:
-    # Cluster file systems often have no locks. Rows are read in order, so a cache gains little.
-    return h5py.File(path, mode, locking=False, rdcc_nbytes=2**18)
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats import base, lheh5
+from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.formats.datasets import (
+    NAME_ATTRIBUTES,
+    append,
+    create,
+    decode,
+    labels,
+    open_file,
+)
 
 
 def load(name: str, path: Path, tree: str | None) -> Table | None:
-    from attobarn.analysis.data.formats import lheh5
-
     with open_file(path) as file:
         datasets: dict[str, Any] = {}
 
@@ -46,16 +45,6 @@ def load(name: str, path: Path, tree: str | None) -> Table | None:
             set(item.attrs) - set(NAME_ATTRIBUTES) for item in (file, *datasets.values())
         )
         return table
-
-
-def labels(dataset: Any) -> tuple[str, list[str]] | None:
-    """The attribute that names the columns of a two-dimensional dataset, and those names."""
-    for key in (*NAME_ATTRIBUTES, PurePosixPath(dataset.name).name):
-        names = np.asarray(dataset.attrs.get(key, ()))
-        if dataset.ndim == 2 and names.shape == dataset.shape[1:] and names.dtype.kind in "OSU":
-            texts = [name.decode() if isinstance(name, bytes) else str(name) for name in names]
-            return (key, texts) if len(set(texts)) == len(texts) else None
-    return None
 
 
 def _tables(datasets: dict[str, Any], tree: str | None) -> dict[str, list[str]]:
@@ -107,15 +96,6 @@ def _places(key: str, dataset: Any, prefix: str) -> dict[str, _Place]:
     return {key.rpartition("/")[2]: _Place(key, None, kind.base, shape + kind.shape)}
 
 
-def decode(values: NDArray[Any]) -> ak.Array:
-    if h5py.check_string_dtype(values.dtype):
-        return ak.Array([cell.decode(errors="replace") for cell in values])
-    if values.dtype.kind == "O":
-        return ak.unflatten(decode(np.concatenate(list(values))), list(map(len, values)))
-    native = np.promote_types(values.dtype, "f4") if values.dtype.kind == "f" else values.dtype
-    return ak.from_numpy(np.ascontiguousarray(values, native.newbyteorder("=")), regulararray=True)
-
-
 def _encode(values: ak.Array, like: NDArray[Any]) -> NDArray[Any]:
     if like.dtype.kind != "O":
         return np.asarray(ak.to_numpy(values), dtype=like.dtype)
@@ -123,22 +103,6 @@ def _encode(values: ak.Array, like: NDArray[Any]) -> NDArray[Any]:
     for index, cell in enumerate(values):
         cells[index] = ak.to_numpy(cell).astype(h5py.check_vlen_dtype(like.dtype))
     return cells
-
-
-def create(file: Any, key: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Any:
-    """An empty dataset to append rows of this shape to."""
-    rows = max(1, BLOCK_BYTES // (dtype.itemsize * int(np.prod(shape))))
-    layout = {"maxshape": (None, *shape), "chunks": (rows, *shape)}
-    return file.create_dataset(
-        key, (0, *shape), dtype, compression="gzip", compression_opts=1, shuffle=True, **layout
-    )
-
-
-def append(dataset: Any, rows: NDArray[Any]) -> None:
-    start = len(dataset)
-    dataset.resize(start + len(rows), axis=0)
-    # Assignment would take lists that happen to be equally long for one more axis.
-    dataset.write_direct(np.ascontiguousarray(rows), dest_sel=np.s_[start:])
 
 
 class Hdf5Table(Table):

@@ -15,7 +15,8 @@ from typing import TextIO
 import awkward as ak
 import numpy as np
 
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.errors import UsageError
 
 EVENT = ("nparticles", "pid", "weight", "scale", "aqed", "aqcd")

@@ -9,8 +9,9 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
-from attobarn.analysis.data.formats import base, hdf5, lhe
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats import base, datasets, lhe
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.errors import UsageError
 
 SETUP = ("init", "procInfo", "version")
@@ -18,7 +19,7 @@ PROCESS_IDS = 3  # The later columns of procInfo are cross-sections, which tell 
 
 
 def load(path: Path, file: Any) -> Table | None:
-    events, particles = hdf5.labels(file["events"]), hdf5.labels(file["particles"])
+    events, particles = datasets.labels(file["events"]), datasets.labels(file["particles"])
     if not (events and particles and {"start", "nparticles"} <= set(events[1])):
         return None
     return None if set(events[1]) & set(particles[1]) else LheH5Table(path, events[1], particles[1])
@@ -43,36 +44,36 @@ class LheH5Table(Table):
         ends = starts + counts
         if min(starts[0], counts.min(), len(dataset) - ends[-1]) < 0 or any(starts[1:] < ends[:-1]):
             raise UsageError("its events do not point to their own particles, in order.")
-        block = hdf5.decode(dataset[starts[0] : ends[-1]]).layout
+        block = datasets.decode(dataset[starts[0] : ends[-1]]).layout
         offsets = (ak.index.Index64(edges - starts[0]) for edges in (starts, ends))
         particles = ak.Array(ak.contents.ListArray(*offsets, block))
 
         def stored(name: str) -> ak.Array:
             if name in self.event:
-                return hdf5.decode(events[:, self.event.index(name)])
+                return datasets.decode(events[:, self.event.index(name)])
             return ak.to_packed(particles[:, :, self.particle.index(name)])
 
         return Chunk(len(events), stored, lambda array: array)
 
     def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
-        with hdf5.open_file(self.path) as file:
+        with datasets.open_file(self.path) as file:
             for start in range(0, len(file["events"]), self.step):
                 yield self._chunk(file["events"][start : start + self.step], file["particles"])
 
     def _begin(self, file: Any, *, empty: bool) -> None:
-        with hdf5.open_file(self.path) as source:
+        with datasets.open_file(self.path) as source:
             for key in ("events", "particles"):
                 if empty:  # pylhe cannot read an empty dataset that could grow.
                     file[key] = source[key][:0]
                 else:
-                    hdf5.create(file, key, source[key].dtype, source[key].shape[1:])
+                    datasets.create(file, key, source[key].dtype, source[key].shape[1:])
             for key in filter(source.__contains__, SETUP):
                 values = source[key][()]
                 if self.hiding and key == "procInfo":
                     values[..., PROCESS_IDS:] = 0
                 file[key] = values
             for key, dataset in file.items():
-                for name in {*hdf5.NAME_ATTRIBUTES, key} & set(source[key].attrs):
+                for name in {*datasets.NAME_ATTRIBUTES, key} & set(source[key].attrs):
                     dataset.attrs[name] = source[key].attrs[name]
 
     def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
@@ -80,7 +81,7 @@ class LheH5Table(Table):
             ak.to_packed(ak.zip({name: chunk[name] for name in columns}, depth_limit=1)[keep])
             for chunk, keep in rows
         )
-        with hdf5.open_file(target, "w") as file:
+        with datasets.open_file(target, "w") as file:
             batches = base.rebatch(pieces, self.step, ak.concatenate)
             first = list(islice(batches, 1))
             self._begin(file, empty=not first)
@@ -89,4 +90,4 @@ class LheH5Table(Table):
                 counts = ak.to_numpy(ak.num(batch[self.particle[0]]))
                 flat["start"] = len(file["particles"]) + np.cumsum(counts) - counts
                 for key, names in (("events", self.event), ("particles", self.particle)):
-                    hdf5.append(file[key], np.column_stack([flat[name] for name in names]))
+                    datasets.append(file[key], np.column_stack([flat[name] for name in names]))

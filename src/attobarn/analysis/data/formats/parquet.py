@@ -9,8 +9,9 @@ import awkward as ak
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats import base
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.formats.base import Chunk, Table
 
 
 def load(name: str, path: Path, tree: str | None) -> Table:

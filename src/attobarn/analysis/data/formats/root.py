@@ -11,8 +11,9 @@ from typing import Any
 import awkward as ak
 import uproot
 
+from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats import base
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.formats.base import Chunk, Table
 
 # uproot writes a list only with a branch that counts it, which std::vector branches lack.
 ADDED_COUNTER = "attobarn_n_"

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from attobarn.analysis.data import arrays
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.formats.header import find_header
 from attobarn.errors import UsageError
 

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays, formats
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import Resampling, Source
 from attobarn.analysis.data.reading import identity
 from attobarn.errors import UsageError

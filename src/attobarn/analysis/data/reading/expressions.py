@@ -9,7 +9,8 @@ import awkward as ak
 import numpy as np
 
 from attobarn.analysis.data import arrays, syntax
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.errors import UsageError
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {

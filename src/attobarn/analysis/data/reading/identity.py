@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.errors import UsageError
 
 type Hashes = NDArray[np.uint64]

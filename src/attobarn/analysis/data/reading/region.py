@@ -11,7 +11,8 @@ import awkward as ak
 import numpy as np
 
 from attobarn.analysis.data import arrays, syntax
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.errors import UsageError
 from attobarn.files import suggest

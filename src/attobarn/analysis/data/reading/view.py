@@ -16,14 +16,15 @@ from pathlib import Path
 import numpy as np
 
 from attobarn.analysis.data import formats, parallel
-from attobarn.analysis.data.formats.base import Chunk, Mask, Table
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import ANSWER_MARK, PASS_FILE, Answer, Job, Pass, ViewReport
 from attobarn.analysis.data.reading import identity, scaling
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes
 from attobarn.analysis.data.reading.profiler import make_profile
 from attobarn.analysis.data.reading.region import ExpressionRegion, FunctionRegion
-from attobarn.analysis.data.samples import FRACTION, Scale
+from attobarn.analysis.data.samples import FRACTION, Scale, needs_copy
 from attobarn.errors import UsageError
 
 
@@ -87,7 +88,7 @@ class Builder:
             yield result
 
     def _copied(self, file: str) -> bool:
-        return formats.needs_copy(self.sample, self.job.view, file)
+        return needs_copy(self.sample, self.job.view, file)
 
     def _source(self, file: str) -> Path:
         return self.root / self.job.sources[file]
@@ -139,7 +140,7 @@ class Builder:
         if whole:
             self._warn(f"`columns:` and `preselect:` find no events to narrow in {_few(whole)}.")
         if self.hides and (more := [file for file in self.tables if self.tables[file].has_more]):
-            narrowed = formats.needs_copy(self.sample, "full", more[0])
+            narrowed = needs_copy(self.sample, "full", more[0])
             self._warn(
                 f"only the events of {_few(more)} are in the {self.job.view} view. Any headers, "
                 "histograms and other tables there cannot be filtered by event, and stay hidden"

@@ -59,7 +59,7 @@ def main() -> None:
     trials = evaluation["trials"]
     searched = any(trial["task"] == "search" for trial in trials)
     effort = {"failed_checks": "Failed\nchecks", "turns": "Turns", "cost": "Cost [$]"}
-    heights = [2.2] * (1 + searched) + [1] * len(effort)
+    heights = ([2.2, 2.2] if searched else [2.2]) + [1] * len(effort)
     figure, axes = plt.subplots(
         len(heights),
         sharex=True,

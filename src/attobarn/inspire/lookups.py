@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from attobarn import inspire
 from attobarn.errors import UsageError
 from attobarn.files import Strict, load, save
-from attobarn.inspire import Pace, Paper, Query, Unavailable
+from attobarn.inspire import client
+from attobarn.inspire.client import Pace, Paper, Query, Unavailable
 from attobarn.models import settings
 from attobarn.models.spool import POLL_SECONDS
 
@@ -31,9 +31,9 @@ def parse_setting(given: str | bool) -> str:
     if text.lower() in (OFF, "false", "no", "0"):
         return OFF
     if text.lower() in ("on", "true", "yes", "1"):
-        return inspire.ADDRESS
+        return client.ADDRESS
     if not text.startswith(("https://", "http://")):
-        raise ValueError(f"give on, off, or an address such as {inspire.ADDRESS}")
+        raise ValueError(f"give on, off, or an address such as {client.ADDRESS}")
     return text
 
 
@@ -56,7 +56,7 @@ def choose_address(own: str | bool | None, models: Iterable[str]) -> str | None:
         raise UsageError(f"For INSPIRE ({VARIABLE} or --inspire), {error}.") from None
     if chosen:
         return OFF if OFF in chosen else chosen[0]
-    return inspire.ADDRESS if any(map(_is_remote, models)) else None
+    return client.ADDRESS if any(map(_is_remote, models)) else None
 
 
 class Asked(Strict):
@@ -106,7 +106,7 @@ def ask(relay: Path, query: Query, pace: Pace) -> list[Paper]:
 def _answer(asked: Path, address: str, notify: Callable[[str], None]) -> None:
     try:
         query = load(asked, Asked).query
-        found = Found(papers=inspire.search(address, query, Pace(asked.with_name("pace"))))
+        found = Found(papers=client.search(address, query, Pace(asked.with_name("pace"))))
     except (Unavailable, UsageError) as error:
         found = Found(error=str(error))
     if asked.exists():

@@ -1,0 +1,1 @@
+"""INSPIRE-HEP: searching its literature, from here or through a relay."""
