@@ -14,6 +14,9 @@ from support.analyst import bash, submit, usual_calls
 from support.model_server import Fault
 from support.waiting import wait_for
 
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import Analysis
+
 ONE = ("--until", "1")
 
 
@@ -161,4 +164,7 @@ def test_an_open_sandbox_needs_yolo_and_is_recorded_for_the_note(user, analyst):
     assert not analyst.asked
     user.run(*ONE, "--sandbox", "none", "--yolo")
     user.resume(*ONE, "--sandbox", "apptainer")
-    assert "Blinding was not enforced" in (user.root / "caveats/sandbox.txt").read_text()
+    (opened,) = history.read(Analysis(user.root), history.SandboxOpened)
+    assert opened.setting == "sandbox"
+    (changed,) = history.read(Analysis(user.root), history.SettingsChanged)
+    assert changed.changes == {"sandbox": ("none", "apptainer")}

@@ -12,6 +12,7 @@ from attobarn.analysis.operations.creation import anchored
 from attobarn.analysis.state.comparison import Comparison, compare, values_of
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, RESULTS, Analysis
+from attobarn.analysis.state.migration import HISTORY, copy_history
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import printable
 from attobarn.analysis.state.records import Stored
@@ -22,7 +23,7 @@ from attobarn.files import tree_hash
 from attobarn.sandbox.images import build_image
 
 # What a run makes or writes to, and so may not be borrowed from the analysis.
-REMADE = (CONFIG, "views", STORE, "logs", "caveats", "results")
+REMADE = (CONFIG, "views", STORE, "logs", HISTORY, "results")
 
 
 class Verification(Stored):
@@ -46,7 +47,7 @@ class Verification(Stored):
         return printable("\n".join([*lines, f"{verdict}, at a tolerance of {self.tolerance:g}."]))
 
 
-def _stand_in(analysis: Analysis, root: Path) -> Analysis:
+def _linked_copy(analysis: Analysis, root: Path) -> Analysis:
     """The same analysis in another folder, with its records and none of its runs."""
     phases = {phase.folder for phase in analysis.phases}
     for path in analysis.root.absolute().iterdir():
@@ -57,6 +58,7 @@ def _stand_in(analysis: Analysis, root: Path) -> Analysis:
                     (root / path.name / entry.name).symlink_to(entry)
         elif path.name not in REMADE:
             (root / path.name).symlink_to(path)
+    copy_history(analysis, root / HISTORY)
     settings = anchored(analysis.config.model_dump(), analysis.root)
     write_config(root / CONFIG, make_config(settings))
     if (analysis.root / SECRET).is_file():
@@ -106,7 +108,7 @@ def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) 
         build_image("analysis", config.packages)
     found = Verification(tolerance=tolerance)
     with tempfile.TemporaryDirectory(prefix="attobarn-verify-") as temporary:
-        fresh, files = _stand_in(analysis, Path(temporary)), None
+        fresh, files = _linked_copy(analysis, Path(temporary)), None
         for phase in phases:
             assert phase.view
             if not (fresh.root / f"views/{phase.view}.json").exists():

@@ -13,7 +13,7 @@ from support.phases import find_phase
 
 from attobarn.agent.tools.base import ToolError
 from attobarn.analysis.audits import closures, validity
-from attobarn.analysis.audits.base import Subject
+from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.execution.collect import take_tree
 from attobarn.analysis.state.comparison import moved
 from attobarn.analysis.state.config import Config
@@ -48,7 +48,7 @@ def said(weight, phase="4c", **changes):
     with tempfile.TemporaryDirectory() as folder:
         analysis = SimpleNamespace(config=CONFIG, folder=lambda phase: Path(folder, phase.id))
         round_ = SimpleNamespace(analysis=analysis, phase=find_phase(phase))
-        subject = Subject(round_, Path(folder), Computed(key="", code="", outputs=outputs))
+        subject = CodeRun(round_, Path(folder), Computed(key="", code="", outputs=outputs))
         remarks = [*validity.audit(subject), *closures.audit(subject)]
     return [remark.text for remark in remarks if remark.weight == weight]
 

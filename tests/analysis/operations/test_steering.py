@@ -21,6 +21,8 @@ from support.analyst import (
 from support.lifecycle import MASSES, once
 
 from attobarn.analysis.operations.discussion import BLANK, read_form
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
 
 on_the_lifecycle = pytest.mark.xdist_group("lifecycle")
@@ -150,8 +152,8 @@ def test_a_gate_in_a_batch_job_is_answered_through_a_file(user, analyst):
     form.write_text("# approved by\r\nThe convener\r\n")
     assert "Only a person" in user.resume(status=2, env=user.env | {"ATTOBARN_AGENT": "1"})
     assert "Phase 2 has passed review" in user.resume()
-    approval = json.loads((user.root / "phase1_strategy/approval.json").read_text())
-    assert approval["person"] == "The convener"
+    (approval,) = history.read(Analysis(user.root), history.Approved)
+    assert (approval.phase, approval.person) == ("1", "The convener")
 
 
 def test_a_gate_in_a_terminal_is_a_conversation(user, analyst):

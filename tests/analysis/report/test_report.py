@@ -19,6 +19,7 @@ from attobarn.analysis.operations import discussion
 from attobarn.analysis.operations.steering import go_back
 from attobarn.analysis.report import privacy, write_report
 from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import TURNS
 from attobarn.analysis.state.records import Verdict
@@ -160,7 +161,7 @@ def test_it_can_be_written_at_any_point(copy):
     assert '<h2 id="document">EXPLORATION.md' in page
     shutil.rmtree(root / "views")
     assert "no views of the data" in html(root)
-    for folder in (*root.glob("phase*"), root / "set_aside", root / "seen"):
+    for folder in (*root.glob("phase*"), root / "set_aside", root / "seen", root / "history"):
         shutil.rmtree(folder)
     assert "No finding has been raised" in html(root)
     assert not (root / "views").exists()
@@ -232,8 +233,7 @@ def test_keys_the_secret_and_the_factor_are_hidden_even_if_pasted(copy, monkeypa
     pasted = [secret, repr(factor), f"{factor:.8f}", key, KEY]
     (root / "prompt.md").write_text(" ".join(pasted) + f" {factor:.3f}" + f" {secret}" * 999)
     monkeypatch.setattr(privacy, "MAX_TEXT", 1000)
-    (root / "caveats").mkdir(exist_ok=True)
-    (root / "caveats/pasted.txt").write_text(" ".join(pasted))
+    history.append(Analysis(root), history.Caveat(text=" ".join(pasted)))
     page = html(root)
     assert page.count("[hidden] " * 4 + "[hidden]") > 2
     assert f"[hidden] {factor:.3f}" in page

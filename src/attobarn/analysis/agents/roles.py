@@ -12,15 +12,20 @@ from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
 from attobarn.analysis.agents.briefs import brief, figures_in, system_prompt
 from attobarn.analysis.agents.codebases import codebase_tools
-from attobarn.analysis.blinding.mounts import MERGED, check_openness, phase_sandbox, round_mounts
+from attobarn.analysis.blinding.mounts import (
+    MERGED,
+    check_openness,
+    phase_sandbox,
+    record_settings,
+    round_mounts,
+)
+from attobarn.analysis.state import history
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import LEARNED, Analysis, Round
 from attobarn.analysis.state.phases import Role
 from attobarn.analysis.state.progress import report_step, usage
 from attobarn.analysis.writing.literature import literature_tools
-from attobarn.analysis.writing.provenance import REPLAYED
 from attobarn.errors import AttobarnError
-from attobarn.files import save
 from attobarn.models import connect
 from attobarn.models.replay import ReplayModel, read_recording
 from attobarn.sandbox import ROOT, Mount
@@ -73,8 +78,10 @@ def run_role(
     warn = partial(report_step, round_, role, kind="warning")
     spec, memory = config.model_of(role), analysis.root / LEARNED
     model = connect(spec, base=analysis.root, channel=config.name, notify=say, memory=memory)
-    if isinstance(model, ReplayModel) and not (analysis.root / REPLAYED).exists():
-        save(analysis.root / REPLAYED, read_recording(model.folder))
+    if isinstance(model, ReplayModel):
+        history.append(analysis, history.Replayed(recording=read_recording(model.folder)))
+    with_data = role != "writer" and round_.phase.view is not None
+    record_settings(analysis, with_data=with_data)
     spill = round_.folder / "scratch" / f"{role}.output"
     project = analysis.root.absolute().parent.parent
     shelf, skills = mount_skills(project, spill.with_suffix(".skills"), warn)
@@ -83,7 +90,7 @@ def run_role(
         mounts.append(Mount(round_.code, f"{ROOT}/code"))
     if role != "writer" and round_.merged.exists():
         mounts.append(Mount(round_.merged, MERGED))
-    sandbox = phase_sandbox(analysis, round_.phase, work, with_data=role != "writer", more=mounts)
+    sandbox = phase_sandbox(analysis, round_.phase, work, with_data=with_data, more=mounts)
     tools = sandbox_tools(
         sandbox,
         spill=spill,

@@ -12,7 +12,7 @@ from attobarn.analysis.audits import (
     tuning,
     validity,
 )
-from attobarn.analysis.audits.base import Auditor, Subject
+from attobarn.analysis.audits.base import Auditor, CodeRun
 from attobarn.analysis.state.records import Audit
 
 QUICK: tuple[Auditor, ...] = (
@@ -28,17 +28,16 @@ QUICK: tuple[Auditor, ...] = (
 RERUNNING: tuple[Auditor, ...] = (dependence.audit, tuning.follows_a_reference)
 
 
-def _gather(auditors: Iterable[Auditor], subject: Subject, found: Audit) -> None:
-    lists = {"failure": found.failures, "warning": found.warnings, "statement": found.statements}
+def _gather(auditors: Iterable[Auditor], run: CodeRun, found: Audit) -> None:
     for auditor in auditors:
-        for remark in auditor(subject):
-            lists[remark.weight].append(remark.text)
+        check = auditor.__module__.rpartition(".")[2]
+        found.remarks += [remark.model_copy(update={"check": check}) for remark in auditor(run)]
 
 
-def audit(subject: Subject, *, handed_in: bool) -> Audit:
+def audit(run: CodeRun, *, handed_in: bool) -> Audit:
     found = Audit()
-    if not subject.computed.problems:
-        _gather(QUICK, subject, found)
+    if not run.computed.problems:
+        _gather(QUICK, run, found)
         if handed_in and not found.failures:
-            _gather(RERUNNING, subject, found)
+            _gather(RERUNNING, run, found)
     return found

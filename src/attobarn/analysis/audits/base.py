@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
-from attobarn.analysis.state.records import Computed
+from attobarn.analysis.state.records import Code, Computed, Remark
 from attobarn.analysis.state.results import Outputs, Result
 
 
 @dataclass(frozen=True)
-class Subject:
+class CodeRun:
     """A tree of code, and its clean run in one round."""
 
     round: Round
@@ -56,25 +55,16 @@ class Subject:
         return not asked or name in asked
 
 
-@dataclass(frozen=True)
-class Remark:
-    """A failure blocks the phase. A warning goes to the reviewers, and is printed in the note
-    whatever they say. A statement tells the note's reader what was verified, and what was not."""
-
-    weight: Literal["failure", "warning", "statement"]
-    text: str
-
-
 def failure(text: str) -> Remark:
-    return Remark("failure", text)
+    return Remark(weight="failure", text=text)
 
 
-def warning(text: str) -> Remark:
-    return Remark("warning", text)
+def warning(text: str, code: Code = "") -> Remark:
+    return Remark(weight="warning", text=text, code=code)
 
 
 def statement(text: str) -> Remark:
-    return Remark("statement", text)
+    return Remark(weight="statement", text=text)
 
 
-type Auditor = Callable[[Subject], Iterator[Remark]]
+type Auditor = Callable[[CodeRun], Iterator[Remark]]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
+from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.audits.validity import chi2_tail
 from attobarn.analysis.state.folder import load_if_there
-from attobarn.analysis.state.records import FailedClosures
+from attobarn.analysis.state.records import FailedClosures, Remark
 from attobarn.analysis.state.results import Result, as_list
 from attobarn.files import save
 
@@ -41,13 +41,13 @@ def _size(result: Result) -> float:
     return max(as_list(result.uncertainty or 0))
 
 
-def _excused(subject: Subject, tests: dict[str, Result]) -> Iterator[Remark]:
+def _excused(run: CodeRun, tests: dict[str, Result]) -> Iterator[Remark]:
     """Tests that failed in any run that an author saw, and were not made to hold by mending."""
     failed: dict[str, Result] = {}
-    for phase in subject.phase.so_far:
-        path = subject.analysis.folder(phase) / FAILED
+    for phase in run.phase.so_far:
+        path = run.analysis.folder(phase) / FAILED
         known = load_if_there(path, FailedClosures) or FailedClosures()
-        if phase == subject.phase:
+        if phase == run.phase:
             new = {name: test for name, test in tests.items() if _fault(test, len(tests))}
             if new.keys() - known.tests.keys():
                 save(path, FailedClosures(tests=new | known.tests))
@@ -66,13 +66,13 @@ def _excused(subject: Subject, tests: dict[str, Result]) -> Iterator[Remark]:
             yield statement(f"{was} before the code was changed.")
 
 
-def audit(subject: Subject) -> Iterator[Remark]:
-    tests = subject.of_kind("closure")
-    if "closure" in subject.phase.checks and not tests:
+def audit(run: CodeRun) -> Iterator[Remark]:
+    tests = run.of_kind("closure")
+    if "closure" in run.phase.checks and not tests:
         yield failure(
             'There is no closure test. Record one: barn.result(..., kind="closure", truth=...).'
         )
-    measured = subject.of_kind("measured").values()
+    measured = run.of_kind("measured").values()
     for name, test in tests.items():
         if fault := _fault(test, len(tests)):
             yield failure(
@@ -87,4 +87,4 @@ def audit(subject: Subject) -> Iterator[Remark]:
                 f"The closure test {name} is {_size(test) / max(sizes):.0f} times coarser than "
                 "the measurement, so it would pass with a bias that matters."
             )
-    yield from _excused(subject, tests)
+    yield from _excused(run, tests)

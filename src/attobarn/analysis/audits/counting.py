@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from attobarn.analysis.audits.base import Remark, Subject, warning
+from attobarn.analysis.audits.base import CodeRun, warning
+from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Outputs, as_list
 
 
@@ -13,14 +14,14 @@ def _numbers(outputs: Outputs) -> set[float]:
     return results | {cell for cell in cells if isinstance(cell, int | float)}
 
 
-def audit(subject: Subject) -> Iterator[Remark]:
+def audit(run: CodeRun) -> Iterator[Remark]:
     """Only the blinded view has a profile, so a later phase answers for the last one on it."""
-    if "event count" not in subject.phase.checks:
+    if "event count" not in run.phase.checks:
         return
-    recorded = _numbers(subject.outputs_on("blinded"))
-    for name, profile in subject.analysis.views("blinded").profiles.items():
+    recorded = _numbers(run.outputs_on("blinded"))
+    for name, profile in run.analysis.views("blinded").profiles.items():
         events = profile.events
-        observed = subject.analysis.config.samples[name].kind == "data"
+        observed = run.analysis.config.samples[name].kind == "data"
         if observed and events and events.count < events.rows and events.count not in recorded:
             shared = events.in_several_files
             overlap = f", {shared} of them in several files" if shared else ""

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
+from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.audits.rerun import rerun
 from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.messages import Source
 from attobarn.analysis.data.resampling import resample
 from attobarn.analysis.execution.file_by_file import Parts, declares
+from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 
 MAX_BYTES = 8 * 2**30
@@ -82,10 +83,10 @@ def _statistical(result: Result) -> float | None:
     return math.hypot(*parts) or None
 
 
-def _followed(subject: Subject) -> dict[str, Followed]:
+def _followed(run: CodeRun) -> dict[str, Followed]:
     followed = {}
-    for name, result in subject.outputs.results.items():
-        asked = subject.is_asked(name)
+    for name, result in run.outputs.results.items():
+        asked = run.is_asked(name)
         observed = result.kind == "limit" or (
             result.kind == "statistic" and "signif" in name.lower()
         )
@@ -97,9 +98,9 @@ def _followed(subject: Subject) -> dict[str, Followed]:
     return followed
 
 
-def _sources(subject: Subject) -> dict[Path, Source]:
+def _sources(run: CodeRun) -> dict[Path, Source]:
     """The observed files and their skims; only the skims if the files are too large."""
-    analysis, view = subject.analysis, subject.phase.view
+    analysis, view = run.analysis, run.phase.view
     assert view
     samples = {n: s for n, s in analysis.config.samples.items() if s.kind == "data"}
     mounts, shown = data_mounts(analysis, view)
@@ -110,8 +111,8 @@ def _sources(subject: Subject) -> dict[Path, Source]:
         if formats.find(path)
     }
     skims = {}
-    if declares(subject.code):
-        parts = Parts(analysis, subject.phase, subject.code)
+    if declares(run.code):
+        parts = Parts(analysis, run.phase, run.code)
         skims = {
             path: Source(name=path.name, event_id=samples[part.sample].event_id, skim=True)
             for part in parts.all
@@ -142,7 +143,8 @@ def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
         part = "statistical " if _statistical(each.result) else ""
         moved = f"The result {name} moves by {each.spread:.2g} of its {part}uncertainty in {runs}"
         if each.is_within(ALLOWED) or each.replicas < MIN_REPLICAS_TO_FLAG:
-            yield from [statement(f"{moved}.")] * each.sized
+            if each.sized:
+                yield statement(f"{moved}.")
         elif each.spread > 1:
             yield warning(f"{moved}: that uncertainty is too small.")
         else:
@@ -150,19 +152,19 @@ def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
             yield warning(f"{moved}: that uncertainty is inflated{unsplit}, or the value is held.")
 
 
-def audit(subject: Subject) -> Iterator[Remark]:
+def audit(run: CodeRun) -> Iterator[Remark]:
     """A tenth of the data may be too few events for a bootstrap, so there only constants count."""
-    analysis, sizes = subject.analysis, subject.phase.view == "full"
-    followed = _followed(subject) if subject.phase.sees_hidden_data else {}
+    analysis, sizes = run.analysis, run.phase.view == "full"
+    followed = _followed(run) if run.phase.sees_hidden_data else {}
     if not followed:
         return
     unchecked = "It was not checked whether the results move with the data"
     if not analysis.config.resamples:
         yield warning(f"{unchecked}: `resamples` is 0.")
         return
-    sources = _sources(subject)
+    sources = _sources(run)
     for replica in range(1, analysis.config.resamples + 1):
-        with tempfile.TemporaryDirectory(prefix=".audit-", dir=subject.files.parent) as temporary:
+        with tempfile.TemporaryDirectory(prefix=".audit-", dir=run.files.parent) as temporary:
             scratch = Path(temporary)
             swaps = resample(sources, replica, scratch / "data", tools_sandbox(analysis))
             if not swaps:
@@ -171,7 +173,7 @@ def audit(subject: Subject) -> Iterator[Remark]:
                     f"numbers, of at most {MAX_BYTES >> 30} GiB."
                 )
                 return
-            outputs, problems = rerun(subject, subject.code, scratch, swaps)
+            outputs, problems = rerun(run, run.code, scratch, swaps)
         if problems:
             last = problems[0].strip().splitlines()[-1][:200]
             yield warning(f"The code fails on resampled data ({last}), so it was checked less.")

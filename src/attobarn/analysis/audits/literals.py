@@ -6,13 +6,14 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from attobarn.analysis.audits.base import Remark, Subject, warning
+from attobarn.analysis.audits.base import CodeRun, warning
+from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import as_list
 
 GIVEN = ("input", "reference")
 NUMERAL = re.compile(r"(?<![\w.])\d+\.\d+(?:[eE][+-]?\d+)?(?![\w.])")
 MAX_FILE_BYTES = 2**20
-SUBJECTS = {
+RECORDS = {
     "result": "The result",
     "table": "The table",
     "cell": "An entry of the table",
@@ -78,8 +79,8 @@ def _typed_calls(text: str) -> Iterator[tuple[str, str, int]]:
                 yield "cell", str(name.value), call.lineno
 
 
-def audit(subject: Subject) -> Iterator[Remark]:
-    outputs, texts = subject.outputs, sources(subject.code)
+def audit(run: CodeRun) -> Iterator[Remark]:
+    outputs, texts = run.outputs, sources(run.code)
     computed = {name: r for name, r in outputs.results.items() if r.kind not in GIVEN}
     tables = set(outputs.tables)
     recorded = {"result": set(computed), "table": tables, "cell": tables, "fit": set(outputs.fits)}
@@ -92,15 +93,11 @@ def audit(subject: Subject) -> Iterator[Remark]:
         for line, words in enumerate(text.splitlines(), 1):
             for numeral in NUMERAL.findall(words.partition("#")[0]):
                 numerals.setdefault(float(numeral), f"{file}, line {line}")
-    given = {
-        value for result in subject.of_kind(*GIVEN).values() for value in as_list(result.value)
-    }
+    given = {value for result in run.of_kind(*GIVEN).values() for value in as_list(result.value)}
     for name, result in computed.items():
         # A round number, or a bin's edge, may well be both computed and typed.
         value = as_list(result.value)[0]
         if abs(value) in numerals and value not in given and value % 0.25 and digits(value) >= 3:
             typed.setdefault(("result", name), numerals[abs(value)])
     for (function, name), place in typed.items():
-        yield warning(
-            f"{SUBJECTS[function]} {name} is typed into the code ({place}), not computed."
-        )
+        yield warning(f"{RECORDS[function]} {name} is typed into the code ({place}), not computed.")

@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 
-from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
+from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.data.samples import FRACTION
+from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Normalisation, Outputs, Result
 
 BARNS = {"": 0, "m": -3, "u": -6, "µ": -6, "μ": -6, "n": -9, "p": -12, "f": -15, "a": -18}
@@ -25,8 +26,8 @@ def _in_barns(result: Result | None, *, inverse: bool) -> float | None:
     return float(result.value * 10.0 ** (-BARNS[prefix] if inverse else BARNS[prefix]))
 
 
-def _weight(subject: Subject, name: str, declared: Normalisation) -> Iterator[Remark]:
-    results = subject.outputs.results
+def _weight(run: CodeRun, name: str, declared: Normalisation) -> Iterator[Remark]:
+    results = run.outputs.results
     luminosity = _in_barns(results.get(declared.luminosity), inverse=True)
     cross_section = _in_barns(results.get(declared.cross_section), inverse=False)
     if luminosity is None or cross_section is None:
@@ -36,7 +37,7 @@ def _weight(subject: Subject, name: str, declared: Normalisation) -> Iterator[Re
         )
         return
     whole = luminosity * cross_section / declared.sum_of_weights
-    share = FRACTION[subject.phase.view or "full"]
+    share = FRACTION[run.phase.view or "full"]
     if not any(math.isclose(declared.weight, whole * s, rel_tol=TOLERANCE) for s in (1, share)):
         yield failure(
             f"The normalisation {name} has the weight {declared.weight:.4g}, but luminosity times "
@@ -55,26 +56,27 @@ def _first_rows(outputs: Outputs) -> dict[tuple[str, str], float]:
     }
 
 
-def _tenths(subject: Subject) -> Iterator[Remark]:
-    partial = _first_rows(subject.outputs_on("partial"))
-    for (table, column), full in _first_rows(subject.outputs).items():
+def _tenths(run: CodeRun) -> Iterator[Remark]:
+    partial = _first_rows(run.outputs_on("partial"))
+    for (table, column), full in _first_rows(run.outputs).items():
         part = partial.get((table, column), full)
         # An event's rows are drawn together, so the spread may be wider than a binomial's.
         slack = max(MAX_PULL * math.sqrt(abs(full) * TENTH), 0.1 * TENTH * full)
         if part != full and abs(part - TENTH * full) > slack:
             yield warning(
                 f"The cutflow {table} begins with {part:g} in column {column!r} on a tenth of the "
-                f"data, and with {full:g} on all. One of them is normalised wrongly."
+                f"data, and with {full:g} on all. One of them is normalised wrongly.",
+                "view_share",
             )
 
 
-def audit(subject: Subject) -> Iterator[Remark]:
-    declared = subject.outputs.normalisations
+def audit(run: CodeRun) -> Iterator[Remark]:
+    declared = run.outputs.normalisations
     for name, each in declared.items():
-        yield from _weight(subject, name, each)
+        yield from _weight(run, name, each)
     if declared:
         yield statement(f"The weights of {', '.join(declared)} were recomputed from their inputs.")
-    elif any(sample.kind == "mc" for sample in subject.analysis.config.samples.values()):
+    elif any(sample.kind == "mc" for sample in run.analysis.config.samples.values()):
         yield statement("The code declares no weights of the simulation, so none was recomputed.")
-    if subject.phase.view == "full":
-        yield from _tenths(subject)
+    if run.phase.view == "full":
+        yield from _tenths(run)

@@ -6,16 +6,17 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from attobarn.analysis.audits.base import Remark, Subject, failure, statement, warning
+from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.audits.validity import FIT_P, PULL_SPREAD, chi2_tail
 from attobarn.analysis.state.folder import load_if_there
-from attobarn.analysis.state.records import Stored
+from attobarn.analysis.state.records import Remark, Stored
 from attobarn.analysis.state.results import Likelihood, Result, as_list
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict, save, sha256
 from attobarn.sandbox import ROOT, Mount, Sandbox
 
-REFITTER = Path(__file__).with_name("refitter.py")
+# The program that refits a likelihood of each format.
+REFITTERS = {"pyhf": Path(__file__).with_name("refitter.py")}
 # What claim and refit may differ by: mu in its uncertainty, a significance in sigma, a limit as
 # a share. The second is for a result that toys may have given, where asymptotics do not hold.
 TOLERANCES = {"mu": (0.05, 0.05), "significance": (0.05, 0.4), "limit": (0.03, 0.3)}
@@ -53,10 +54,17 @@ class Refit(Stored):
 
 
 def refit(
-    workspace: Path, quantities: Sequence[str], sandbox: Sandbox, limit: float
+    workspace: Path,
+    quantities: Sequence[str],
+    sandbox: Sandbox,
+    limit: float,
+    format_: str = "pyhf",
 ) -> Refit | None:
     """None if the image lacks pyhf or iminuit. The container sees nothing of the analysis' code."""
-    mounts = [Mount(workspace, f"{ROOT}/workspace.json"), Mount(REFITTER, f"{ROOT}/refitter.py")]
+    mounts = [
+        Mount(workspace, f"{ROOT}/workspace.json"),
+        Mount(REFITTERS[format_], f"{ROOT}/refitter.py"),
+    ]
     command = ["python", "-I", f"{ROOT}/refitter.py", f"{ROOT}/workspace.json", *quantities]
     outcome, printed = Sandbox(sandbox.image, mounts, engine=sandbox.engine, workdir=ROOT).capture(
         f"python -I -c 'import pyhf, iminuit' || exit 77; {shlex.join(command)}", timeout=limit
@@ -71,14 +79,14 @@ def refit(
     return Refit(failed=last[:300]) if outcome.status else Refit.model_validate_json(last)
 
 
-def _kept_refit(subject: Subject, workspace: Path, quantities: list[str]) -> Refit | None:
-    analysis = subject.analysis
-    key = hashlib.sha256(repr([sha256(workspace), sha256(REFITTER), quantities]).encode())
-    record = subject.files.with_name(f"refit-{key.hexdigest()[:16]}.json")
+def _kept_refit(run: CodeRun, workspace: Path, format_: str, quantities: list[str]) -> Refit | None:
+    analysis = run.analysis
+    key = hashlib.sha256(repr([sha256(workspace), sha256(REFITTERS[format_]), quantities]).encode())
+    record = run.files.with_name(f"refit-{key.hexdigest()[:16]}.json")
     sandbox = Sandbox(analysis.image, engine=analysis.config.sandbox)
     made = load_if_there(record, Refit)
     if made is None and (
-        made := refit(workspace, quantities, sandbox, analysis.config.compute_timeout)
+        made := refit(workspace, quantities, sandbox, analysis.config.compute_timeout, format_)
     ):
         save(record, made)
     return made
@@ -104,7 +112,8 @@ def _bins(name: str, made: Refit, *, searches: bool) -> Iterator[Remark]:
         if far and max(seen, nearest) > MAX_MISMATCH * min(seen, nearest):
             yield warning(
                 f"In {channel} of {name}, {seen:g} events are observed where {low:.3g} to "
-                f"{high:.3g} are predicted. Is the prediction normalised to this view's data?"
+                f"{high:.3g} are predicted. Is the prediction normalised to this view's data?",
+                "view_share",
             )
 
 
@@ -149,9 +158,9 @@ def _claim(quantity: str, name: str, claim: Result, made: Refit, *, sparse: bool
     return statement(f"{said}.")
 
 
-def _likelihood(subject: Subject, name: str, published: Likelihood) -> Iterator[Remark]:
-    results = subject.outputs.results
-    workspace = subject.files / "likelihoods" / Path(published.file).name
+def _likelihood(run: CodeRun, name: str, published: Likelihood) -> Iterator[Remark]:
+    results = run.outputs.results
+    workspace = run.files / "likelihoods" / Path(published.file).name
     if published.file != f"likelihoods/{workspace.name}" or not workspace.is_file():
         yield failure(f"The likelihood {name} has no file. Let barn.likelihood write it.")
         return
@@ -161,14 +170,16 @@ def _likelihood(subject: Subject, name: str, published: Likelihood) -> Iterator[
             return
     claims = published.results
     quantities = [f"{q}={results[result].cl or 0.95}" for q, result in claims.items()]
-    made = _kept_refit(subject, workspace, quantities)
+    made = _kept_refit(run, workspace, published.format, quantities)
     if made is None:
         yield warning(f"{name} was not refitted: the image lacks pyhf or iminuit, or time ran out.")
         return
     if made.invalid:
-        yield failure(f"The likelihood {name} is no valid pyhf workspace: {made.invalid}")
+        yield failure(
+            f"The likelihood {name} is no valid {published.format} workspace: {made.invalid}"
+        )
         return
-    yield from _bins(name, made, searches=subject.analysis.config.type == "search")
+    yield from _bins(name, made, searches=run.analysis.config.type == "search")
     if made.failed or made.fit is None:
         yield failure(f"The refit of {name} does not converge: {made.failed}")
         return
@@ -194,10 +205,10 @@ def _likelihood(subject: Subject, name: str, published: Likelihood) -> Iterator[
         )
 
 
-def audit(subject: Subject) -> Iterator[Remark]:
-    likelihoods = subject.outputs.likelihoods
+def audit(run: CodeRun) -> Iterator[Remark]:
+    likelihoods = run.outputs.likelihoods
     for name, published in likelihoods.items():
-        yield from _likelihood(subject, name, published)
-    if "fit" in subject.phase.checks and not likelihoods:
-        remark = warning if subject.analysis.config.type == "search" else statement
+        yield from _likelihood(run, name, published)
+    if "fit" in run.phase.checks and not likelihoods:
+        remark = warning if run.analysis.config.type == "search" else statement
         yield remark("No likelihood is published, so attobarn could not repeat the fit.")

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from attobarn.analysis.audits.base import Subject
+from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox
 from attobarn.analysis.execution.file_by_file import Parts, declares
 from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
@@ -45,10 +45,10 @@ def _link(swaps: Swaps) -> Callable[[str, str], object]:
 
 
 def rerun(
-    subject: Subject, code: Path, scratch: Path, swaps: Swaps | None = None
+    run: CodeRun, code: Path, scratch: Path, swaps: Swaps | None = None
 ) -> tuple[Outputs, list[str]]:
     """What the code gives, and what went wrong. All that it writes stays in `scratch`."""
-    analysis, phase, swaps = subject.analysis, subject.phase, swaps or {}
+    analysis, phase, swaps = run.analysis, run.phase, swaps or {}
     more = []
     if declares(code):
         parts = Parts(analysis, phase, code)

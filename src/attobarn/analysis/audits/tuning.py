@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from attobarn.analysis.audits.base import Remark, Subject, statement, warning
+from attobarn.analysis.audits.base import CodeRun, statement, warning
 from attobarn.analysis.audits.literals import GIVEN, NUMERAL, digits, sources
 from attobarn.analysis.audits.rerun import rerun
+from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list
 
 # A reference is one for a result if it has its unit, and lies within this many uncertainties.
@@ -28,21 +29,19 @@ def _scalars(results: dict[str, Result]) -> dict[str, tuple[float, float, str]]:
     }
 
 
-def equal_to_a_given(subject: Subject) -> Iterator[Remark]:
+def equal_to_a_given(run: CodeRun) -> Iterator[Remark]:
     """A blinded result may be made on Asimov data, where it equals its input by design."""
-    references = {
-        value for r in subject.of_kind("reference").values() for value in as_list(r.value)
-    }
-    truths = {v for test in subject.of_kind("closure").values() for v in as_list(test.truth or 0)}
-    if subject.analysis.config.type == "measurement" and truths and truths <= references - {0, 1}:
+    references = {value for r in run.of_kind("reference").values() for value in as_list(r.value)}
+    truths = {v for test in run.of_kind("closure").values() for v in as_list(test.truth or 0)}
+    if run.analysis.config.type == "measurement" and truths and truths <= references - {0, 1}:
         yield warning(
             "Every closure test has a reference value as its truth, so a method that always "
             "returns the known answer would pass. Recover a shifted truth."
         )
     for name, (value, size, _) in _scalars(
-        subject.of_kind("measured") if subject.phase.sees_hidden_data else {}
+        run.of_kind("measured") if run.phase.sees_hidden_data else {}
     ).items():
-        for other, (given, _, _) in _scalars(subject.of_kind(*GIVEN)).items():
+        for other, (given, _, _) in _scalars(run.of_kind(*GIVEN)).items():
             if digits(given) >= 3 and math.isclose(value, given, abs_tol=1e-4 * size):
                 yield warning(f"The measured {name} equals the given {other}. Is it circular?")
 
@@ -52,30 +51,28 @@ def _moved(match: re.Match[str], shifts: dict[float, float]) -> str:
     return repr(value + shifts[value]) if value in shifts else match[0]
 
 
-def follows_a_reference(subject: Subject) -> Iterator[Remark]:
+def follows_a_reference(run: CodeRun) -> Iterator[Remark]:
     """Change the known answer wherever the code spells it out, and see if the result follows."""
-    if subject.phase.view != "full":
+    if run.phase.view != "full":
         return
-    measured = {
-        n: m for n, m in _scalars(subject.of_kind("measured")).items() if subject.is_asked(n)
-    }
+    measured = {n: m for n, m in _scalars(run.of_kind("measured")).items() if run.is_asked(n)}
     shifts: dict[float, float] = {}
     pairs: dict[str, list[str]] = {}
     for name, (value, size, unit) in measured.items():
-        for other, (known, _, known_unit) in _scalars(subject.of_kind("reference")).items():
+        for other, (known, _, known_unit) in _scalars(run.of_kind("reference")).items():
             if unit == known_unit and abs(value - known) < NEAR * size and digits(known) >= 3:
                 shifts.setdefault(abs(known), SHIFT * size)
                 pairs.setdefault(name, []).append(other)
     move = partial(NUMERAL.sub, partial(_moved, shifts=shifts))
-    texts = sources(subject.code) if shifts else {}
+    texts = sources(run.code) if shifts else {}
     changed = {file: new for file, text in texts.items() if (new := move(text)) != text}
     if not changed:
         return
-    with tempfile.TemporaryDirectory(prefix=".audit-", dir=subject.files.parent) as temporary:
-        code = shutil.copytree(subject.code, Path(temporary, "code"))
+    with tempfile.TemporaryDirectory(prefix=".audit-", dir=run.files.parent) as temporary:
+        code = shutil.copytree(run.code, Path(temporary, "code"))
         for file, text in changed.items():
             (code / file).write_text(text)
-        outputs, problems = rerun(subject, code, Path(temporary))
+        outputs, problems = rerun(run, code, Path(temporary))
     after = _scalars(outputs.results)
     for name, others in pairs.items():
         value, size, _ = measured[name]

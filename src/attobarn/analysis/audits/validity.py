@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from attobarn.analysis.audits.base import Remark, Subject, failure, warning
+from attobarn.analysis.audits.base import CodeRun, failure, warning
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Outputs, as_list, sides
 
 FIT_P = 0.01
@@ -108,7 +109,7 @@ FAILURES: tuple[Rule, ...] = (fits_are_valid, tables_are_sound, question_is_answ
 WARNINGS: tuple[Rule, ...] = (suspicious_fits, suspicious_systematics, suspicious_pulls)
 
 
-def audit(subject: Subject) -> Iterator[Remark]:
+def audit(run: CodeRun) -> Iterator[Remark]:
     for rules, remark in ((FAILURES, failure), (WARNINGS, warning)):
         for rule in rules:
-            yield from map(remark, rule(subject.outputs, subject.phase, subject.analysis.config))
+            yield from map(remark, rule(run.outputs, run.phase, run.analysis.config))

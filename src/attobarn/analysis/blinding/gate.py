@@ -6,11 +6,12 @@ import os
 import shlex
 from pathlib import Path
 
-from attobarn.analysis.state.folder import Analysis, load_if_there, now
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.history import Approved, Voided
 from attobarn.analysis.state.phases import Phase
-from attobarn.analysis.state.records import Approval
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import save, sha256, tree_hash
+from attobarn.files import sha256, tree_hash
 from attobarn.sandbox.images import image_digest
 
 CHECKLIST = (
@@ -42,8 +43,18 @@ def feedback_path(analysis: Analysis, phase: Phase) -> Path:
     return analysis.folder(phase) / "codesign" / "HUMAN_FEEDBACK.md"
 
 
-def approval_path(analysis: Analysis, phase: Phase) -> Path:
-    return analysis.folder(phase) / "approval.json"
+def approval_of(analysis: Analysis, phase: Phase) -> Approved | None:
+    """The latest approval of the gate after `phase`, unless it has become void."""
+    given = [fact for fact in history.read(analysis, Approved) if fact.phase == phase.id]
+    if not given:
+        return None
+    ended = {fact.approval for fact in history.read(analysis, Voided)}
+    return None if given[-1].number in ended else given[-1]
+
+
+def void(analysis: Analysis, phase: Phase, set_aside: str = "") -> None:
+    if approval := approval_of(analysis, phase):
+        history.append(analysis, Voided(approval=approval.number, set_aside=set_aside))
 
 
 def is_shut(analysis: Analysis, phase: Phase) -> bool:
@@ -52,7 +63,7 @@ def is_shut(analysis: Analysis, phase: Phase) -> bool:
     in_advance = (
         phase.gate == "unblinding" and config.approve_unblinding and phase.id not in config.gates
     )
-    return follows(analysis, phase) and not (in_advance or approval_path(analysis, phase).exists())
+    return follows(analysis, phase) and not (in_advance or approval_of(analysis, phase))
 
 
 def first_shut(analysis: Analysis) -> Phase | None:
@@ -88,17 +99,16 @@ def _hashes(analysis: Analysis, phase: Phase) -> dict[str, str]:
     }
 
 
-def approve(analysis: Analysis, phase: Phase, person: str, *, in_advance: bool = False) -> Approval:
+def approve(analysis: Analysis, phase: Phase, person: str, *, in_advance: bool = False) -> Approved:
     hashes = _hashes(analysis, phase)
-    approval = Approval(person=person, date=now(), in_advance=in_advance, hashes=hashes)
-    save(approval_path(analysis, phase), approval)
-    return approval
+    approval = Approved(phase=phase.id, person=person, in_advance=in_advance, hashes=hashes)
+    return history.append(analysis, approval)
 
 
-def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approval:
+def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approved:
     """The approval of the gate after `phase`. It is void if what it names changed before use."""
     analysis.passed(phase)
-    approval = load_if_there(approval_path(analysis, phase), Approval)
+    approval = approval_of(analysis, phase)
     if approval is None:
         if is_shut(analysis, phase):
             raise AttobarnError(instructions(analysis, phase))
@@ -107,7 +117,7 @@ def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approva
     if verify and not used:
         current = _hashes(analysis, phase)
         if changed := [name for name in current if current[name] != approval.hashes.get(name)]:
-            approval_path(analysis, phase).replace(analysis.folder(phase) / "approval.void.json")
+            void(analysis, phase)
             raise AttobarnError(
                 f"The approval by {approval.person} is void: the {' and '.join(changed)} changed "
                 f"since.\n{instructions(analysis, phase)}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.data.samples import FRACTION, View, needs_copy
+from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
@@ -33,11 +34,20 @@ def check_openness(config: Config) -> None:
         )
 
 
-def add_caveat(analysis: Analysis, name: str, sentence: str) -> None:
-    """Record what the note must say from now on, even if the settings change back."""
-    path = analysis.root / "caveats" / f"{name}.txt"
-    if not path.exists():
-        write_atomic(path, sentence + "\n")
+def record_settings(analysis: Analysis, *, with_data: bool = True) -> None:
+    """New work begins, so the note must tell of these settings even if they change back.
+
+    A container with no data gets neither the network nor extra mounts.
+    """
+    config = analysis.config
+    if config.simulated:
+        history.append(analysis, history.Simulated())
+    if config.sandbox == "none":
+        history.append(analysis, history.SandboxOpened(setting="sandbox"))
+    if config.mounts and with_data:
+        history.append(analysis, history.SandboxOpened(setting="mounts"))
+    if config.network and with_data:
+        history.append(analysis, history.SandboxOpened(setting="network"))
 
 
 def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[str, Any]]:
@@ -78,10 +88,6 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
 
 def _openings(analysis: Analysis) -> list[Mount]:
     config = analysis.config
-    if config.mounts:
-        add_caveat(analysis, "mounts", "Blinding was not enforced: agents had extra mounts.")
-    if config.network:
-        add_caveat(analysis, "network", "Blinding was not enforced: agents had the network.")
     paths = (analysis.path(entry).absolute() for entry in [*config.software, *config.mounts])
     return [Mount(path, str(path)) for path in paths]
 
@@ -99,9 +105,6 @@ def script_sandbox(
     work.mkdir(parents=True, exist_ok=True)
     mounts = [Mount(work, WORK, writable=True), Mount(LIBRARY, f"{ROOT}/lib"), *mounts]
     env = {"PYTHONPATH": f"{ROOT}/lib", "PYTHONHASHSEED": "0", "BARN_OUTPUT": f"{WORK}/out"}
-    if config.sandbox == "none":
-        sentence = "Blinding was not enforced: commands ran with no container."
-        add_caveat(analysis, "sandbox", sentence)
     if manifest is None:
         return Sandbox(analysis.image, mounts, env, engine=config.sandbox)
     file = work.with_name(f"{work.name}.manifest.json")

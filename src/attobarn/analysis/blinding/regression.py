@@ -4,14 +4,13 @@ import time
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.blinding.mounts import add_caveat
+from attobarn.analysis.state import history, migration
 from attobarn.analysis.state.folder import Analysis, Round, now
+from attobarn.analysis.state.migration import OPEN_TICKET
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Ticket
 from attobarn.errors import AttobarnError
 from attobarn.files import load, save, write_atomic
-
-FOLDER = "regressions"
 
 
 class SentBack(AttobarnError):
@@ -28,9 +27,10 @@ def set_aside(analysis: Analysis, first: Phase, name: str) -> Path:
     """Move a phase, all that follows it and the final results to a folder, deleting nothing."""
     target = analysis.root / name
     target.mkdir(parents=True, exist_ok=True)
-    if first.view and analysis.seen("full"):
-        sentence = f"The phases from {first.id} on were done again after unblinding."
-        add_caveat(analysis, f"redone-{first.id}", sentence)
+    unblinded = history.seen(analysis, "full") is not None
+    history.append(analysis, history.SetAside(first=first.id, folder=name, unblinded=unblinded))
+    for phase in (first, *first.later):
+        gate.void(analysis, phase, name)
     # The last first, so that a crash on the way leaves no phase without those it rests on.
     for folder in ("results", *(later.folder for later in reversed([first, *first.later]))):
         if (analysis.root / folder).exists():
@@ -41,20 +41,11 @@ def set_aside(analysis: Analysis, first: Phase, name: str) -> Path:
 def reopen(analysis: Analysis, phase: Phase) -> None:
     """What a person approved, and what was published, is about to change."""
     (analysis.folder(phase) / "passed.json").unlink(missing_ok=True)
-    if (approval := gate.approval_path(analysis, phase)).exists():
-        approval.replace(approval.with_suffix(".void.json"))
-
-
-def _paths(analysis: Analysis) -> list[Path]:
-    return sorted((analysis.root / FOLDER).glob("*/*.json"), key=lambda path: path.name)
-
-
-def tickets(analysis: Analysis) -> list[Ticket]:
-    return [load(path, Ticket) for path in _paths(analysis)]
+    gate.void(analysis, phase)
 
 
 def may_go_back(analysis: Analysis) -> bool:
-    return len(_paths(analysis)) < analysis.config.max_regressions
+    return len(history.tickets(analysis)) < analysis.config.max_regressions
 
 
 def open_ticket(round_: Round) -> None:
@@ -73,13 +64,10 @@ def open_ticket(round_: Round) -> None:
             for finding in verdict.open
             if finding.target == "analysis"
         ],
-        seen=next((view for view in ("full", "partial") if analysis.seen(view)), None),
+        seen=next((view for view in ("full", "partial") if history.seen(analysis, view)), None),
         set_aside=aside_name(origin.later[0]),
     )
-    folder = analysis.root / FOLDER / f"phase{origin.id}"
-    save(folder / f"{len(_paths(analysis)) + 1:03}.json", ticket)
-    told = (_described(each) for each in tickets(analysis) if each.origin == origin.id)
-    write_atomic(folder / "REGRESSION_TICKET.md", "\n".join(told))
+    save(analysis.root / OPEN_TICKET, ticket)
 
 
 def _described(ticket: Ticket) -> str:
@@ -95,16 +83,20 @@ def _described(ticket: Ticket) -> str:
 
 
 def is_unsettled(analysis: Analysis) -> bool:
-    return any(not ticket.settled for ticket in tickets(analysis))
+    return (analysis.root / OPEN_TICKET).exists() or migration.has_open_ticket(analysis)
 
 
 def settle(analysis: Analysis) -> None:
-    """Carry out an open ticket. After a crash on the way it can be called again."""
-    for path in _paths(analysis):
-        ticket = load(path, Ticket)
-        if not ticket.settled:
-            origin = analysis.phase(ticket.origin)
-            set_aside(analysis, origin.later[0], ticket.set_aside)
-            reopen(analysis, origin)
-            save(Round(analysis, origin, ticket.round).folder / "ticket.json", ticket)
-            save(path, ticket.model_copy(update={"settled": True}))
+    """Carry out the open ticket, if any. After a crash on the way it can be called again."""
+    if not is_unsettled(analysis):
+        return
+    migration.migrate(analysis)
+    path = analysis.root / OPEN_TICKET
+    ticket = load(path, Ticket)
+    origin = analysis.phase(ticket.origin)
+    history.append(analysis, history.Regressed(date=ticket.date, ticket=ticket))
+    told = (_described(each) for each in history.tickets(analysis) if each.origin == origin.id)
+    write_atomic(path.parent / f"phase{origin.id}" / "REGRESSION_TICKET.md", "\n".join(told))
+    set_aside(analysis, origin.later[0], ticket.set_aside)
+    reopen(analysis, origin)
+    path.replace(Round(analysis, origin, ticket.round).folder / "ticket.json")

@@ -15,6 +15,7 @@ from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.samples import View, check_syntax
+from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
@@ -72,7 +73,7 @@ def check_samples(config: Config, root: Path) -> None:
 
 def secret_of(analysis: Analysis) -> str:
     """What the secret scale factors derive from. No container mounts it."""
-    seen = analysis.seen("full")
+    seen = history.seen(analysis, "full")
     if known := analysis.config.secret or (seen and seen.secret):
         return known
     path = analysis.root / SECRET
@@ -112,6 +113,12 @@ def fetch_file(analysis: Analysis, key: str) -> None:
             fetch(address, analysis.root / path, sandbox, partial(_report_bytes, analysis, path))
 
 
+def record_view(analysis: Analysis, view: View) -> None:
+    samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
+    scripts = {n: sha256(analysis.path(s.function[0])) for n, s in samples.items() if s.function}
+    history.append(analysis, history.ViewBuilt(view=view, samples=samples, scripts=scripts))
+
+
 def build_view(analysis: Analysis, view: View) -> None:
     config = analysis.config
     check_samples(config, analysis.root)
@@ -148,5 +155,6 @@ def build_view(analysis: Analysis, view: View) -> None:
     views = Views(samples=samples, checksums=checksums, declaration=gate.inputs_hash(analysis))
     if view == "blinded":
         write_atomic(analysis.root / PROFILE, describe(views.profiles) + "\n")
+    record_view(analysis, view)
     save(analysis.root / f"views/{view}.json", views)
     report(analysis, "data", f"the {view} view is ready")

@@ -12,10 +12,9 @@ from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.export.planning import Planner
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
-from attobarn.analysis.state.folder import NOTE, load_if_there
-from attobarn.analysis.writing.provenance import REPLAYED
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import NOTE
 from attobarn.files import sha256, write_atomic
-from attobarn.models.replay import Recording
 from attobarn.sandbox.images import image_digest
 
 FILE = "ro-crate-metadata.json"
@@ -61,7 +60,7 @@ def _files(folder: Path, known: dict[str, str]) -> dict[str, Entity]:
 def _models(planner: Planner) -> list[Entity]:
     analysis = planner.analysis
     names = sum(map(totals, analysis.journals()), Totals()).models - {"replay"}
-    if recording := load_if_there(analysis.root / REPLAYED, Recording):
+    for recording in history.recordings(analysis):
         names.add(f"{recording.written_by}, replayed")
     role = "A language model that wrote or reviewed the code and the note."
     return [

@@ -199,6 +199,10 @@ def write_sheets(sheets: Sequence[Sheet], head: dict[str, Any], folder: Path) ->
     write_atomic(folder / "submission.yaml", yaml.safe_dump_all(documents, sort_keys=False))
 
 
+# For each format of a likelihood: what HEPData calls it, and the tables of its yields.
+LIKELIHOODS = {"pyhf": ("HistFactory", yield_sheets)}
+
+
 def write(round_: Round, pdf: Path, notices: list[str], export: Path) -> None:
     """Write hepdata/, and the same as hepdata.zip, from the results that lie beside `pdf`."""
     config, folder = round_.analysis.config, export / FOLDER
@@ -210,11 +214,14 @@ def write(round_: Round, pdf: Path, notices: list[str], export: Path) -> None:
     write_atomic(folder / pdf.name, pdf.read_bytes())
     resources = [{"location": pdf.name, "description": "The analysis note."}]
     for name, file in workspaces(outputs, pdf.parent).items():
-        data, location = outputs.likelihoods[name].data, f"likelihood_{name[:200]}.json"
-        sheets += yield_sheets(name, file, data)
+        record, location = outputs.likelihoods[name], f"likelihood_{name[:200]}.json"
+        kind, read_yields = LIKELIHOODS[record.format]
+        sheets += read_yields(name, file, record.data)
         write_atomic(folder / location, file.read_bytes())
-        described = f"The likelihood {name}, as a pyhf workspace with {data} data."
-        resources.append({"location": location, "description": described, "type": "HistFactory"})
+        described = (
+            f"The likelihood {name}, as a {record.format} workspace with {record.data} data."
+        )
+        resources.append({"location": location, "description": described, "type": kind})
     made = f"The analysis {config.name}, written and reviewed by language-model agents."
     comment = " ".join([made, *notices, config.credit]).strip()
     write_sheets(sheets, {"comment": comment, "additional_resources": resources}, folder)

@@ -5,8 +5,11 @@ import shlex
 import shutil
 import tempfile
 from dataclasses import replace
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Literal
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 from pydantic import Field
 
@@ -123,10 +126,6 @@ def fetch(download: Download) -> Path:
 
 
 def _download(download: Download) -> bytes:
-    from http.client import HTTPException
-    from urllib.error import HTTPError
-    from urllib.request import urlopen
-
     try:
         with urlopen(download.url, timeout=DOWNLOAD_SECONDS) as response:
             content: bytes = response.read(MAX_DOWNLOAD_BYTES + 1)

@@ -6,6 +6,7 @@ from typing import Any
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.operations import readiness, supply
 from attobarn.analysis.operations.creation import Notify, preflight
+from attobarn.analysis.state import history
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, HALT, Analysis
 from attobarn.analysis.state.phases import Phase
@@ -28,6 +29,7 @@ def change_settings(
     if models:
         readiness.remember(analysis.root, readiness.try_models(config, notify))
     if config != analysis.config:
+        history.settings_changed(analysis, analysis.config, config)
         write_config(analysis.root / CONFIG, config)
     return Analysis(analysis.root)
 

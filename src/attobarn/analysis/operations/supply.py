@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_tree
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
 from attobarn.analysis.state.records import Supplied
@@ -131,9 +132,8 @@ def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str)
     earlier = round_.supplement
     if earlier:
         shutil.copytree(round_.supplied, staged)
-    names = list(
-        dict.fromkeys([*(earlier.files if earlier else ()), *_gather(phase, paths, staged)])
-    )
+    given = list(dict.fromkeys(_gather(phase, paths, staged)))
+    names = list(dict.fromkeys([*(earlier.files if earlier else ()), *given]))
     record = Supplied(person=person, date=now(), files=names)
     save(staged / RECORD, record)
     said = f"Round {round_.number} of phase {phase.id} takes {', '.join(names)}."
@@ -146,6 +146,8 @@ def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str)
         regression.reopen(analysis, phase)
     (analysis.folder(phase) / "passed.json").unlink(missing_ok=True)
     (analysis.root / NOTE).unlink(missing_ok=True)
+    fact = history.FilesSupplied(phase=phase.id, round=round_.number, person=person, files=given)
+    history.append(analysis, fact)
     shutil.rmtree(round_.supplied, ignore_errors=True)
     staged.rename(round_.supplied)
     return said

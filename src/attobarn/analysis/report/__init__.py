@@ -5,12 +5,12 @@ from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals
-from attobarn.analysis.blinding import regression
-from attobarn.analysis.report.course import History, histories
+from attobarn.analysis.report.course import Course, courses
 from attobarn.analysis.report.figures import galleries
 from attobarn.analysis.report.privacy import Censor
 from attobarn.analysis.report.tracing import latest_sound, trace
 from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.progress import dollars
 from attobarn.analysis.writing import citations, commitments, disclosures, provenance
@@ -22,9 +22,9 @@ __all__ = ["write_report"]
 PAGE = Path(__file__).with_name("templates") / "report.html"
 
 
-def _by_role(course: list[History]) -> dict[str, Totals]:
+def _by_role(course: list[Course]) -> dict[str, Totals]:
     spent: dict[str, Totals] = defaultdict(Totals)
-    for transcript in (each for history in course for each in history.transcripts):
+    for transcript in (each for phase in course for each in phase.transcripts):
         spent[transcript.role] += transcript.state.totals
     return dict(sorted(spent.items(), key=lambda pair: (-pair[1].known_cost, -pair[1].calls)))
 
@@ -39,7 +39,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
     """This only reads the analysis, which may be running, halted or done."""
     censor, latest = Censor(analysis), latest_sound(analysis)
     with_views = latest if latest and _has_views(latest) else None
-    course = histories(analysis)
+    course = courses(analysis)
     roles = _by_role(course)
     traced = trace(latest) if latest else None
     page = render_page(
@@ -49,6 +49,8 @@ def write_report(analysis: Analysis, path: Path) -> None:
         status=status_of(analysis),
         question=analysis.question,
         samples=analysis.config.samples,
+        rules=provenance.blinding_rules(analysis),
+        changes=history.read(analysis, history.SettingsChanged),
         asked=analysis.config.results,
         notices=provenance.notices(with_views) if with_views else [],
         checksums=provenance.checksums(with_views) if with_views else None,
@@ -58,7 +60,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
         references=citations.cited(latest.note) if latest else {},
         standings=citations.standings(analysis, latest.note) if latest else {},
         histories=course,
-        tickets=regression.tickets(analysis),
+        tickets=history.tickets(analysis),
         when=disclosures.SEEN,
         warnings=disclosures.warnings_of(latest) if latest else [],
         galleries=galleries(analysis, traced.runs[0] if traced else None),

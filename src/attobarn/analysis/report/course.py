@@ -8,10 +8,11 @@ from typing import Any
 from attobarn.agent.journal import Totals, restore
 from attobarn.agent.state import State
 from attobarn.analysis.blinding import gate
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
+from attobarn.analysis.state.history import Approved, Voided
 from attobarn.analysis.state.phases import TURNS, Phase
 from attobarn.analysis.state.records import (
-    Approval,
     Check,
     Discussion,
     Exchange,
@@ -87,12 +88,12 @@ class Followed:
 
 
 @dataclass
-class History:
+class Course:
     phase: Phase
     set_aside: str
     rounds: list[Told]
-    approval: Approval | None
-    voided: Approval | None
+    approval: Approved | None
+    voided: list[Approved]
 
     @property
     def id(self) -> str:
@@ -161,17 +162,21 @@ def _tell(round_: Round) -> Told:
     )
 
 
-def histories(analysis: Analysis) -> list[History]:
+def courses(analysis: Analysis) -> list[Course]:
     """The phases, and then those that were set aside and done again."""
     aside = {path.name: Analysis(path) for path in sorted(analysis.root.glob("set_aside/*/"))}
+    approvals = history.read(analysis, Approved)
+    ended = {fact.approval: Path(fact.set_aside).name for fact in history.read(analysis, Voided)}
+
+    def course(phase: Phase, name: str, folder: Analysis) -> Course:
+        rounds = [_tell(round_) for round_ in rounds_of(folder, phase)]
+        past = [a for a in approvals if a.phase == phase.id and ended.get(a.number) == name]
+        if name:
+            return Course(phase, name, rounds, past[-1] if past else None, [])
+        return Course(phase, name, rounds, gate.approval_of(analysis, phase), past)
+
     return [
-        History(
-            phase,
-            name,
-            [_tell(round_) for round_ in rounds_of(folder, phase)],
-            load_if_there(gate.approval_path(folder, phase), Approval),
-            load_if_there(gate.approval_path(folder, phase).with_suffix(".void.json"), Approval),
-        )
+        course(phase, name, folder)
         for name, folder in {"": analysis, **aside}.items()
         for phase in analysis.phases
         if not name or rounds_of(folder, phase)

@@ -11,6 +11,7 @@ from attobarn.agent.output import shorten
 from attobarn.analysis.blinding.views import SECRET, secret_of
 from attobarn.analysis.data.building import secret_factor
 from attobarn.analysis.data.samples import Scale
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
 from attobarn.models import settings
 
@@ -25,7 +26,11 @@ def _patterns(analysis: Analysis) -> Iterator[str]:
     values = settings.variables()
     texts = [values.get(name, "") for name in settings.key_names()]
     # secret_of() would make a secret where there is none yet.
-    if analysis.config.secret or analysis.seen("full") or (analysis.root / SECRET).exists():
+    if (
+        analysis.config.secret
+        or history.seen(analysis, "full")
+        or (analysis.root / SECRET).exists()
+    ):
         texts.append(secret := secret_of(analysis))
         for name, sample in analysis.config.samples.items():
             if isinstance(sample.blind, Scale):

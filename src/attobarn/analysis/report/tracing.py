@@ -132,7 +132,7 @@ def trace(round_: Round) -> Traced:
     remaining = iter(numbers)
     front, *rest = _HEADING.split(flatten(parts))
     front = re.sub(r"(?m)^(?:---|\.\.\.) *$|^title: *|^abstract: *[|>]?-?|^ +", "", front)
-    texts = ["Title and abstract", front] * bool(front.strip()) + rest
+    texts = ["Title and abstract", front, *rest] if front.strip() else rest
     sections = [
         Section(_pieces(title, remaining), _pieces(text, remaining))
         for title, text in zip(texts[::2], texts[1::2], strict=True)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import yaml
 from pydantic import (
     Field,
     NonNegativeInt,
@@ -28,7 +29,7 @@ SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 class Config(Strict):
     """Relative paths start from the analysis' folder. config/README.md explains each key."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str
     type: Literal["measurement", "search"]
     samples: dict[SampleName, Sample] = {}
@@ -135,8 +136,7 @@ def make_config(settings: dict[str, Any]) -> Config:
 
 
 def write_config(path: Path, config: Config) -> None:
-    import yaml
-
-    settings = {"format": 1, **config.model_dump(mode="json", exclude_defaults=True)}
+    given = config.model_dump(mode="json", exclude_defaults=True, exclude={"format"})
+    settings = {"format": 2, **given}
     settings["model"] = config.model
     write_atomic(path, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=100))

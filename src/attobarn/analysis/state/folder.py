@@ -17,7 +17,6 @@ from attobarn.analysis.state.records import (
     Finding,
     NoteDraft,
     Review,
-    Seen,
     Supplied,
     Ticket,
     Verdict,
@@ -80,9 +79,6 @@ class Analysis:
 
     def views(self, view: View) -> Views:
         return load(self.root / f"views/{view}.json", Views, MAX_VIEWS_BYTES)
-
-    def seen(self, view: View) -> Seen | None:
-        return load_if_there(self.root / f"seen/{view}/seen.json", Seen)
 
     def current(self, phase: Phase) -> "Round":
         """The round under way, or the one whose verdict stands."""

@@ -1,17 +1,19 @@
 """What each step leaves on disk. A step is done exactly when its record exists."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
 from attobarn.analysis.data.messages import ViewReport
 from attobarn.analysis.data.profile import Profile
 from attobarn.analysis.data.samples import View
+from attobarn.analysis.state import migration
 from attobarn.analysis.state.results import Outputs, Result
 from attobarn.files import Strict
 
 Grade = Literal["A", "B", "C"]
 Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
+Code = Literal["", "view_share"]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -53,12 +55,36 @@ class Draft(Stored):
     problems: list[str] = []
 
 
+class Remark(Strict):
+    """A failure blocks the phase. A warning goes to the reviewers, and is printed in the note
+    whatever they say. A statement tells the note's reader what was verified, and what was not.
+
+    `check` is the module of audits/ that made it. It has a `code` if the program must tell it from
+    others: "view_share" says that a yield does not suit the view's share of the data.
+    """
+
+    weight: Literal["failure", "warning", "statement"]
+    text: str
+    check: str = ""
+    code: Code = ""
+
+
 class Audit(Strict):
     """What the checks in audits/ say of one run of the code."""
 
-    failures: list[str] = []
-    warnings: list[str] = []
-    statements: list[str] = []
+    remarks: list[Remark] = []
+
+    @property
+    def failures(self) -> list[str]:
+        return [remark.text for remark in self.remarks if remark.weight == "failure"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [remark.text for remark in self.remarks if remark.weight == "warning"]
+
+    @property
+    def statements(self) -> list[str]:
+        return [remark.text for remark in self.remarks if remark.weight == "statement"]
 
 
 class FailedClosures(Stored):
@@ -67,15 +93,21 @@ class FailedClosures(Stored):
     tests: dict[str, Result] = {}
 
 
-class Computed(Stored):
+class Computed(Strict):
     """One clean run of the code. Its figures and files are in the phase's `computed/KEY`."""
 
+    format: Literal[2] = 2
     key: str
     code: str
     outputs: Outputs
     merged: str | None = None
     problems: list[str] = []
     audit: Audit = Audit()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, record: Any) -> Any:
+        return migration.computed(record)
 
 
 class Split(Stored):
@@ -154,9 +186,10 @@ class Verdict(Stored):
     back_to: str | None = None
 
 
-class Ticket(Stored):
+class Ticket(Strict):
     """A regression: findings of a later phase, which reopen `origin` after its round `round`."""
 
+    format: Literal[2] = 2
     date: str
     raised_in: str
     origin: str
@@ -165,11 +198,15 @@ class Ticket(Stored):
     findings: list[Finding]
     seen: View | None
     set_aside: str
-    settled: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, record: Any) -> Any:
+        return migration.ticket(record)
 
 
 class Supplied(Stored):
-    """What a person handed in for a round."""
+    """All that has been handed in for a round, and who was the last to do so."""
 
     person: str
     date: str
@@ -194,24 +231,6 @@ class Discussion(Stored):
 
 class Passed(Stored):
     round: int
-
-
-class Approval(Stored):
-    """Who opened a gate, and the hashes of what they saw."""
-
-    person: str
-    date: str
-    in_advance: bool = False
-    hashes: dict[str, str]
-
-
-class Seen(Stored):
-    """The first run of the code on real signal-region data. Going back does not undo it."""
-
-    date: str
-    computed: Computed
-    approval: Approval | None = None
-    secret: str | None = None
 
 
 class Halt(Stored):

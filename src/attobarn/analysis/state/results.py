@@ -170,6 +170,7 @@ class Fit(Strict):
 class Likelihood(Strict):
     """A workspace, and the names of the results that were computed from it."""
 
+    format: Literal["pyhf"] = "pyhf"
     file: str
     data: Literal["observed", "asimov"]
     results: dict[Quantity, str] = {}

@@ -12,7 +12,7 @@ from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.briefs import listing
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.audits import audit
-from attobarn.analysis.audits.base import Subject
+from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_text, take_tree
 from attobarn.analysis.execution.file_by_file import merged_for, show_merged
@@ -161,9 +161,11 @@ def execute(round_: Round) -> None:
             draft = _take_draft(round_, work, code)
             merged = merged_for(analysis, phase, code, trial=True)
             computed = computed_for(analysis, phase, code, merged)
-            computed.audit = audit(Subject(round_, code, computed), handed_in=False)
+            computed.audit = audit(CodeRun(round_, code, computed), handed_in=False)
         show_merged(round_, merged.key)
-        details = listing(computed.outputs) + TRIAL.format(merged.skipped) * bool(merged.skipped)
+        details = listing(computed.outputs)
+        if merged.skipped:
+            details += TRIAL.format(merged.skipped)
         return check_analysis(round_, draft, computed), details
 
     todo = _outstanding(round_, "analysis")

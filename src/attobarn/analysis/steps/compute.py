@@ -6,16 +6,17 @@ from functools import partial
 from pathlib import Path
 
 from attobarn.analysis.audits import audit
-from attobarn.analysis.audits.base import Subject
+from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox
+from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox, record_settings
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.execution.file_by_file import STORE, Merged, merged_for, show_merged
 from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
-from attobarn.analysis.state.folder import Analysis, Round, load_if_there, now
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import Analysis, Round, load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report, report_step
-from attobarn.analysis.state.records import Computed, Seen
+from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.files import save, tree_hash
 from attobarn.sandbox import Mount
@@ -59,9 +60,10 @@ def computed_for(analysis: Analysis, phase: Phase, code: Path, merged: Merged) -
 
 
 def compute(round_: Round) -> None:
+    record_settings(round_.analysis)
     given = round_.analysis, round_.phase, round_.code
     computed = computed_for(*given, merged_for(*given))
-    computed.audit = audit(Subject(round_, round_.code, computed), handed_in=True)
+    computed.audit = audit(CodeRun(round_, round_.code, computed), handed_in=True)
     save(round_.folder / "computed.json", computed)
     show_merged(round_, computed.merged)
     _drop_trials(round_.analysis.folder(round_.phase))
@@ -88,14 +90,16 @@ def seal(analysis: Analysis, phase: Phase) -> None:
     assert phase.view
     unblinding = phase.view == "full"
     approval = gate.require(analysis, phase.previous) if unblinding else None
+    record_settings(analysis)
     code = analysis.passed(phase.previous).code
     computed = computed_for(analysis, phase, code, merged_for(analysis, phase, code))
-    if analysis.seen(phase.view) is None:
-        folder = analysis.root / "seen" / phase.view
-        shutil.copytree(code, folder / "code", dirs_exist_ok=True)
+    if history.seen(analysis, phase.view) is None:
+        shutil.copytree(code, analysis.root / "seen" / phase.view / "code", dirs_exist_ok=True)
         secret = secret_of(analysis) if unblinding else None
-        seen = Seen(date=now(), computed=computed, approval=approval, secret=secret)
-        save(folder / "seen.json", seen)
+        seen = history.DataSeen(
+            view=phase.view, computed=computed, approval=approval, secret=secret
+        )
+        history.append(analysis, seen)
     save(analysis.folder(phase) / "sealed.json", computed)
     outcome = "failed" if computed.problems else "is sealed"
     report(analysis, f"phase {phase.id}, seal", f"the first run on the {phase.view} view {outcome}")

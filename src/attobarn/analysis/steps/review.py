@@ -178,9 +178,8 @@ def arbitrate(round_: Round) -> None:
         verdict = Verdict.model_validate(_ask(round_, "arbiter", tool(submit), reviews=reviews)[0])
     write_atomic(round_.folder / "review" / "ADJUDICATION.md", _adjudication(verdict, problems))
     save(round_.folder / "verdict.json", verdict)
-    overruled = f" (the arbiter said {verdict.said})" * (
-        verdict.said not in (None, verdict.decision)
-    )
+    agreed = verdict.said in (None, verdict.decision)
+    overruled = "" if agreed else f" (the arbiter said {verdict.said})"
     counts = f"{len(verdict.open)} findings open, {len(problems)} checks failed"
     report_step(round_, "verdict", f"{verdict.decision}{overruled}: {counts}")
 

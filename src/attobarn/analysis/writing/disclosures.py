@@ -1,9 +1,9 @@
-"""What a note must tell whatever its authors and reviewers say: warnings, findings and detours."""
+"""What a note must tell whatever its authors and reviewers say: warnings, findings, regressions."""
 
 from collections.abc import Iterator
 
-from attobarn.analysis.blinding import regression
 from attobarn.analysis.note.format import captioned_table, escape
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
 
 SEEN = {
@@ -26,15 +26,16 @@ def _rounds(round_: Round) -> list[Round]:
 
 def _brief(text: str) -> str:
     words = text.split()
-    return escape(" ".join(words[:MAX_WORDS]) + " …" * (len(words) > MAX_WORDS))
+    return escape(" ".join(words if len(words) <= MAX_WORDS else [*words[:MAX_WORDS], "…"]))
 
 
 def warnings_of(round_: Round) -> list[str]:
     """The warnings on the note's own results, and those that only the tenth could give."""
     found = list(round_.computed.audit.warnings)
     if round_.phase.latest_on("full") and (tenth := round_.phase.latest_on("partial")):
-        on_tenth = round_.analysis.passed(tenth).computed.audit.warnings
-        found += [f"In phase {tenth.id}: {text}" for text in on_tenth if "normalised" in text]
+        remarks = round_.analysis.passed(tenth).computed.audit.remarks
+        on_tenth = (r.text for r in remarks if r.weight == "warning" and r.code == "view_share")
+        found += [f"In phase {tenth.id}: {text}" for text in on_tenth]
     return found
 
 
@@ -56,18 +57,20 @@ def notices(round_: Round) -> Iterator[str]:
             "without some of them. The appendix on checks has the details."
         )
     if count := len(warnings_of(round_)):
+        warnings = "1 warning" if count == 1 else f"{count} warnings"
         yield (
-            f"The program's checks gave {count} warning{'s' * (count > 1)}, which the reviewers "
-            "let pass. The appendix on checks has the details."
+            f"The program's checks gave {warnings}, which the reviewers let pass. The appendix on "
+            "checks has the details."
         )
-    for ticket in regression.tickets(round_.analysis):
+    for ticket in history.tickets(round_.analysis):
         if ticket.seen:
             yield f"A finding sent the analysis back to phase {ticket.origin} {SEEN[ticket.seen]}."
 
 
 def _listed(items: list[str]) -> str:
-    more = [f"And {len(items) - MAX_WARNINGS} more."] * (len(items) > MAX_WARNINGS)
-    return "\n".join(f"- {escape(item)}" for item in [*items[:MAX_WARNINGS], *more])
+    if len(items) > MAX_WARNINGS:
+        items = [*items[:MAX_WARNINGS], f"And {len(items) - MAX_WARNINGS} more."]
+    return "\n".join(f"- {escape(item)}" for item in items)
 
 
 def _findings(round_: Round) -> Iterator[str]:
@@ -95,18 +98,19 @@ def _findings(round_: Round) -> Iterator[str]:
         yield captioned_table(columns, list(rows.values()), caption)
 
 
-def _detours(round_: Round) -> Iterator[str]:
-    for ticket in regression.tickets(round_.analysis):
+def _interventions(round_: Round) -> Iterator[str]:
+    for ticket in history.tickets(round_.analysis):
         yield (
             f"On {ticket.date}, {SEEN[ticket.seen]}, the review of phase {ticket.raised_in} sent "
             f"the analysis back to phase {ticket.origin}, and the later phases were done again. "
             f"The reason: {_brief(ticket.findings[0].problem)}"
         )
-    for each in _rounds(round_):
-        if given := each.supplement:
+    so_far = {phase.id for phase in round_.phase.so_far}
+    for given in history.read(round_.analysis, history.FilesSupplied):
+        if given.phase in so_far:
             yield escape(
                 f"On {given.date}, {given.person} supplied {', '.join(given.files)} for round "
-                f"{each.number} of phase {each.phase.id}. The same checks and reviews applied."
+                f"{given.round} of phase {given.phase}. The same checks and reviews applied."
             )
 
 
@@ -124,4 +128,4 @@ def appendix(round_: Round) -> Iterator[str]:
         yield "Some reviewers' models took no pictures, or had no room for them all:"
         yield _listed(blind)
     yield from _findings(round_)
-    yield from _detours(round_)
+    yield from _interventions(round_)

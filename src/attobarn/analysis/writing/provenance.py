@@ -3,21 +3,26 @@
 import difflib
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
-from attobarn.analysis.state.folder import Analysis, Round, load_if_there, now
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.progress import usage
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing import commitments, disclosures
-from attobarn.files import read_text, tree_hash
-from attobarn.models.replay import Recording
+from attobarn.files import tree_hash
 from attobarn.sandbox.images import image_digest
 
-REPLAYED = "caveats/replay.json"
+OPENINGS = {
+    "mounts": "agents had extra mounts",
+    "network": "agents had the network",
+    "sandbox": "commands ran with no container",
+}
 MAX_DIFF_LINES = 400
 MAX_ROWS = 60
 MAX_CHANGED_RESULTS = 15
@@ -33,13 +38,70 @@ def checksums(round_: Round) -> dict[str, str]:
     return round_.analysis.views("blinded").checksums | round_.analysis.views(view).checksums
 
 
+@dataclass
+class Rule:
+    """How a sample was blinded from `date` on. `script` is the hash of the region's script."""
+
+    text: str
+    script: str
+    blinds: bool
+    date: str = field(compare=False)
+
+
+def _rules(analysis: Analysis) -> dict[str, list[Rule]]:
+    """Each observed sample's rules, in the order in which views were built under them."""
+    rules: dict[str, list[Rule]] = {}
+    for built in history.read(analysis, history.ViewBuilt):
+        if built.view == "full":
+            continue
+        for name, sample in built.samples.items():
+            text = sample.describe_blinding().replace("`", "")
+            rule = Rule(text, built.scripts.get(name, ""), sample.blind != "none", built.date)
+            if rules.setdefault(name, [])[-1:] != [rule]:
+                rules[name].append(rule)
+    return rules
+
+
+def _dated(rule: Rule) -> str:
+    script = f", by a script with SHA-256 {rule.script[:16]}" if rule.script else ""
+    return f"From {rule.date}{script}: {rule.text}"
+
+
+def blinding_rules(analysis: Analysis) -> dict[str, str]:
+    """In words, for each observed sample."""
+    return {
+        name: rules[0].text
+        if len(rules) == 1
+        else " ".join(["The rule changed.", *map(_dated, rules)])
+        for name, rules in _rules(analysis).items()
+    }
+
+
+def _breaches(analysis: Analysis) -> Iterator[str]:
+    """All that weakened the blinding."""
+    for opened in history.read(analysis, history.SandboxOpened):
+        yield f"Blinding was not enforced: {OPENINGS[opened.setting]}."
+    for aside in history.read(analysis, history.SetAside):
+        if aside.unblinded and analysis.phase(aside.first).view:
+            yield f"The phases from {aside.first} on were done again after unblinding."
+    for name, rules in _rules(analysis).items():
+        if not any(rule.blinds for rule in rules):
+            yield f"The sample {name} was never blinded."
+        elif len(rules) > 1:
+            lapse = "" if all(rule.blinds for rule in rules) else ", and for a time it had none"
+            yield (
+                f"The blinding rule of the sample {name} changed{lapse}. The appendix on blinding "
+                "gives each rule."
+            )
+
+
 def notices(round_: Round) -> list[str]:
     """What a reader must know before trusting the first page."""
     analysis = round_.analysis
     said = []
-    if analysis.config.simulated:
+    if history.read(analysis, history.Simulated):
         said.append("All data in this note are simulated.")
-    if recording := load_if_there(analysis.root / REPLAYED, Recording):
+    for recording in history.recordings(analysis):
         said.append(
             "This is a replay. The code, the fits and the checks ran afresh; the prose and the "
             "reviews are recorded, model-written replies, and were not made afresh."
@@ -49,16 +111,14 @@ def notices(round_: Round) -> list[str]:
                 "The data differ from those of the recording: the prose and the reviews were "
                 "written for other data."
             )
-    said += [read_text(path).strip() for path in sorted(analysis.root.glob("caveats/*.txt"))]
-    for name, sample in analysis.config.samples.items():
-        if sample.kind == "data" and sample.blind == "none":
-            said.append(f"The sample {name} was never blinded.")
-    seen = analysis.seen("full")
+    said += _breaches(analysis)
+    said += [caveat.text for caveat in history.read(analysis, history.Caveat)]
+    seen = history.seen(analysis, "full")
     if seen and seen.approval and seen.approval.in_advance:
         said.append("Unblinding was approved in advance, unreviewed.")
     if seen and round_.phase.latest_on("full") and seen.computed.code != tree_hash(round_.code):
         said.append("The code changed after unblinding. The appendix on blinding shows how.")
-    return [*said, *disclosures.notices(round_)]
+    return [*dict.fromkeys(said), *disclosures.notices(round_)]
 
 
 def _inputs(outputs: Outputs) -> Iterator[str]:
@@ -90,7 +150,7 @@ def _diff(before: Path, after: Path) -> list[str]:
 def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
     """How the code and its results moved, from its first run on a view to that phase's end."""
     analysis, phase = round_.analysis, round_.phase.latest_on(view)
-    seen = analysis.seen(view)
+    seen = history.seen(analysis, view)
     if seen is None or phase is None:
         return
     last = round_ if round_.phase == phase else analysis.passed(phase)
@@ -125,12 +185,11 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
 def _blinding(round_: Round) -> Iterator[str]:
     analysis = round_.analysis
     yield "# Blinding record"
-    for name, sample in analysis.config.samples.items():
-        if sample.kind == "data":
-            yield f"Sample {escape(name)}: {escape(sample.describe_blinding().replace('`', ''))}"
-    if partial := analysis.seen("partial"):
+    for name, rules in blinding_rules(analysis).items():
+        yield f"Sample {escape(name)}: {escape(rules)}"
+    if partial := history.seen(analysis, "partial"):
         yield f"A tenth of the events, chosen by event identity, was opened on {partial.date}."
-    full = analysis.seen("full")
+    full = history.seen(analysis, "full")
     if full and full.approval:
         approval = full.approval
         how = "approved in advance, unreviewed," if approval.in_advance else "approved"
@@ -166,7 +225,7 @@ def _reviews(round_: Round) -> str:
 def _models(analysis: Analysis) -> str:
     spent = sum(map(totals, analysis.journals()), Totals())
     names = sorted(spent.models - {"replay"})
-    if recording := load_if_there(analysis.root / REPLAYED, Recording):
+    for recording in history.recordings(analysis):
         names.append(f"a replay of replies written by {recording.written_by} on {recording.date}")
     return escape(f"Models: {'; '.join(names) or 'unnamed'}. {spent.calls} calls, {usage(spent)}.")
 

@@ -170,7 +170,12 @@ def likelihood(name: str, workspace: Any, *, data: str, results: dict[str, str])
     path = _OUTPUT / "likelihoods" / f"{_file_name(name)}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(dict(workspace), indent=1, default=_plain))
-    record = {"file": f"likelihoods/{path.name}", "data": data, "results": results}
+    record = {
+        "format": "pyhf",
+        "file": f"likelihoods/{path.name}",
+        "data": data,
+        "results": results,
+    }
     _record("likelihoods.json", name, record)
 
 

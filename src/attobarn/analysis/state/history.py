@@ -1,0 +1,211 @@
+"""What happened to an analysis: one file in `history/` for each fact, never changed or removed.
+
+The note and the report tell what these say, whatever the settings have since become. A new kind of
+fact is a class here, and a member of `AnyFact`.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, JsonValue, TypeAdapter
+
+from attobarn.analysis.data.samples import Sample, View
+from attobarn.analysis.state import migration
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.folder import Analysis, now
+from attobarn.analysis.state.migration import HISTORY
+from attobarn.analysis.state.records import Computed, Stored, Ticket
+from attobarn.files import load, save
+from attobarn.models.replay import Recording
+
+type Opening = Literal["mounts", "network", "sandbox"]
+
+
+class Fact(Stored):
+    """`number` orders the facts of one kind, since the clocks of two nodes need not agree."""
+
+    kind: str
+    number: int = 0
+    date: str = Field(default_factory=now)
+
+    @property
+    def content(self) -> str:
+        return self.model_dump_json(exclude={"number", "date"})
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        """The earlier facts of its kind that this one may merely repeat."""
+        return earlier
+
+
+class ViewBuilt(Fact):
+    """The observed samples as they were declared, and the SHA-256 of each one's region script."""
+
+    kind: Literal["view_built"] = "view_built"
+    view: View
+    samples: dict[str, Sample]
+    scripts: dict[str, str] = {}
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        return [fact for fact in earlier if fact.view == self.view][-1:]
+
+
+class Simulated(Fact):
+    """The observed samples were declared to be simulated."""
+
+    kind: Literal["simulated"] = "simulated"
+
+
+class Approved(Fact):
+    """Who opened the gate after `phase`, and the hashes of what they saw."""
+
+    kind: Literal["approved"] = "approved"
+    phase: str
+    person: str
+    in_advance: bool = False
+    hashes: dict[str, str]
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        return []  # What became void may be approved again as it is.
+
+
+class Voided(Fact):
+    """The approval of this number ended. `set_aside` is where its phase went, if that is why."""
+
+    kind: Literal["voided"] = "voided"
+    approval: int
+    set_aside: str = ""
+
+
+class DataSeen(Fact):
+    """The first run on real signal-region data, by the code in `seen/VIEW/code`.
+
+    Only the full view has an approval and the secret, which by then hides nothing.
+    """
+
+    kind: Literal["data_seen"] = "data_seen"
+    view: View
+    computed: Computed
+    approval: Approved | None = None
+    secret: str | None = None
+
+
+class SandboxOpened(Fact):
+    """Work was done with this setting, under which blinding is not enforced."""
+
+    kind: Literal["sandbox_opened"] = "sandbox_opened"
+    setting: Opening
+
+
+class Replayed(Fact):
+    kind: Literal["replayed"] = "replayed"
+    recording: Recording
+
+
+class SetAside(Fact):
+    """The phases from `first` on were moved to `folder`, to be done again."""
+
+    kind: Literal["set_aside"] = "set_aside"
+    first: str
+    folder: str
+    unblinded: bool
+
+
+class Regressed(Fact):
+    kind: Literal["regressed"] = "regressed"
+    ticket: Ticket
+
+
+class FilesSupplied(Fact):
+    kind: Literal["files_supplied"] = "files_supplied"
+    phase: str
+    round: int
+    person: str
+    files: list[str]
+
+
+class SettingsChanged(Fact):
+    """Each key's value before and after."""
+
+    kind: Literal["settings_changed"] = "settings_changed"
+    changes: dict[str, tuple[JsonValue, JsonValue]]
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        return earlier[-1:]
+
+
+class Caveat(Fact):
+    """A sentence that someone put among an older analysis' notices."""
+
+    kind: Literal["caveat"] = "caveat"
+    text: str
+
+
+type AnyFact = Annotated[
+    ViewBuilt
+    | Simulated
+    | Approved
+    | Voided
+    | DataSeen
+    | SandboxOpened
+    | Replayed
+    | SetAside
+    | Regressed
+    | FilesSupplied
+    | SettingsChanged
+    | Caveat,
+    Field(discriminator="kind"),
+]
+
+
+@cache
+def _any_fact() -> TypeAdapter[Any]:
+    return TypeAdapter(AnyFact)
+
+
+def read[F: Fact](analysis: Analysis, kind: type[F]) -> list[F]:
+    """The facts of one kind, the oldest first."""
+    folder = analysis.root / HISTORY
+    if folder.is_dir():
+        paths = sorted(folder.glob(f"{kind.model_fields['kind'].default}-*.json"))
+        found = [load(path, kind) for path in paths]
+    else:
+        found = list(map(_any_fact().validate_python, migration.old_facts(analysis)))
+    return sorted((fact for fact in found if isinstance(fact, kind)), key=lambda fact: fact.number)
+
+
+def append[F: Fact](analysis: Analysis, fact: F) -> F:
+    """Record a fact, unless it is known. It needs no lock: steps that race name the same file."""
+    if not (analysis.root / HISTORY).is_dir():
+        migration.migrate(analysis)
+    earlier = read(analysis, type(fact))
+    if known := [each for each in fact.rivals(earlier) if each.content == fact.content]:
+        return known[0]
+    fact = fact.model_copy(update={"number": earlier[-1].number + 1 if earlier else 0})
+    digest = hashlib.sha256(fact.content.encode()).hexdigest()[:12]
+    save(analysis.root / HISTORY / f"{fact.kind}-{fact.number}-{digest}.json", fact)
+    return fact
+
+
+def seen(analysis: Analysis, view: View) -> DataSeen | None:
+    """Going back does not undo it."""
+    return next((fact for fact in read(analysis, DataSeen) if fact.view == view), None)
+
+
+def recordings(analysis: Analysis) -> list[Recording]:
+    return [fact.recording for fact in read(analysis, Replayed)]
+
+
+def tickets(analysis: Analysis) -> list[Ticket]:
+    return [fact.ticket for fact in read(analysis, Regressed)]
+
+
+def settings_changed(analysis: Analysis, old: Config, new: Config) -> None:
+    """Call it before the new settings are written. Of the secret it tells only that it changed."""
+    before, after = (config.model_dump(mode="json", exclude={"format"}) for config in (old, new))
+    changes = {key: (before[key], after[key]) for key in before if before[key] != after[key]}
+    if "secret" in changes:
+        changes["secret"] = (None, None)
+    if changes:
+        append(analysis, SettingsChanged(changes=changes))
