@@ -14,6 +14,7 @@ from attobarn.analysis.note.render import chosen, fill, flatten
 from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
 from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.note.assets.bibtex import parse
 from attobarn.files import suggest
 
 MAX_CHARACTERS = 500_000
@@ -245,8 +246,7 @@ def missing_sections(template: str, required: Sequence[str]) -> list[str]:
 
 
 def citation_keys(bibtex: str) -> set[str]:
-    entries = re.findall(r"(?m)^[^%@\n]*+@(\w++)\s*+[{(]\s*+([^\s,{}=]++)\s*+,", bibtex)
-    return {key for kind, key in entries if kind.lower() not in ("comment", "string", "preamble")}
+    return set(parse(bibtex))
 
 
 def cited_keys(template: str) -> list[str]:

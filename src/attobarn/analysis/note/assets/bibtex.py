@@ -2,7 +2,8 @@
 
 import re
 
-_ENTRY = re.compile(r"@([A-Za-z]++)\s*+(?=\{)")
+_ENTRY = re.compile(r"@([A-Za-z]++)\s*+(?=[{(])")
+_PARENTHESISED = re.compile(r"(?s)\((?:(?!\)\s*+(?:\Z|[@%])|\n[ \t]*+@).)*+")
 _KEY = re.compile(r"\s*+([^,\s]++)\s*+,")
 _FIELD = re.compile(r"(?<![\w-])([\w-]++)\s*+=\s*+")
 _BARE = re.compile(r"[^,#\s]*+")
@@ -51,9 +52,14 @@ def parse(bibtex: str) -> dict[str, dict[str, str]]:
     strings: dict[str, str] = {}
     closers, done = _closers(bibtex), 0
     for entry in _ENTRY.finditer(bibtex):
-        if entry.start() < done or entry.end() not in closers:
+        if entry.start() < done:
             continue
-        done = closers[entry.end()]
+        if entry.end() in closers:
+            done = closers[entry.end()]
+        elif parenthesised := _PARENTHESISED.match(bibtex, entry.end()):
+            done = parenthesised.end()
+        else:
+            continue
         kind, body = entry[1].lower(), bibtex[entry.end() + 1 : done]
         if kind == "string":
             strings |= _fields(body, strings)
