@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from attobarn.errors import AttobarnError
 
@@ -24,14 +24,12 @@ WON, LOST = b"\t+\n", b"\t-\n"
 class Record(BaseModel):
     """What attobarn alone writes to the shared folder, where releases may be mixed."""
 
-    model_config = ConfigDict(defer_build=True)
     format: Literal[1] = 1
 
 
 class Job(BaseModel):
     """One execution, and what was expected of it. `id` names its folder and its batch job."""
 
-    model_config = ConfigDict(defer_build=True)
     id: str
     args: dict[str, Any]
     prediction: str

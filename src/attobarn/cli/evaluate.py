@@ -65,7 +65,7 @@ def evaluate(
     model = trials.model_for(model, task)
     folder = (folder or Path("evaluations", trials.folder_name(model))).expanduser().absolute()
     settings = starting.settings_from(flags | {"model": model})
-    found = trials.evaluate(folder, task, seeds, settings, lambda line: click.echo(line, err=True))
+    found = trials.evaluate(folder, task, seeds, settings, options.say)
     if as_json:
         click.echo(
             json.dumps(found.model_dump() | {"summary": found.summary.model_dump()}, indent=1)

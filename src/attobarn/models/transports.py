@@ -107,10 +107,10 @@ class OpenAITransport:
 
     @contextmanager
     def _failures(self) -> Iterator["openai.OpenAI"]:
-        client = self._client
         import httpx2
         import openai
 
+        client = self._client
         try:
             yield client
         except openai.APIStatusError as error:

@@ -6,17 +6,18 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-__all__ = ["image_address", "render_page"]
+from attobarn.errors import UsageError
+from attobarn.models.images import data_url
 
-_SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg"}
+__all__ = ["image_address", "render_page"]
 
 
 def image_address(content: bytes) -> str | None:
     """A PNG or JPEG image as a `data:` address. None for anything else, since SVG can hold code."""
-    for signature, kind in _SIGNATURES.items():
-        if content.startswith(signature):
-            return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-    return None
+    try:
+        return data_url(content)
+    except UsageError:
+        return None
 
 
 def render_page(template: Path, **context: Any) -> bytes:

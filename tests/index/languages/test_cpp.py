@@ -1,12 +1,12 @@
 import pytest
 
 from attobarn.index.languages import scan
-from attobarn.index.languages.base import qualified
 
 
 def definitions(text, name="x.cc"):
     return [
-        f"{s.kind} {qualified(s.scope, s.name, 'C')}" for s in scan(name, text.encode()).symbols
+        f"{s.kind} {'::'.join(filter(None, (s.scope, s.name)))}"
+        for s in scan(name, text.encode()).symbols
     ]
 
 

@@ -1,7 +1,6 @@
 import pytest
 
 from attobarn.index.languages import scan
-from attobarn.index.languages.base import qualified
 
 FIXED = """\
 C     SUBROUTINE NOTME
@@ -46,7 +45,7 @@ end module shapes
 
 def definitions(text, name):
     symbols = scan(name, text.encode()).symbols
-    return [(s.kind, qualified(s.scope, s.name, "Fortran"), s.line) for s in symbols]
+    return [(s.kind, "::".join(filter(None, (s.scope, s.name))), s.line) for s in symbols]
 
 
 def numbered(text):

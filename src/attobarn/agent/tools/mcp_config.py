@@ -65,7 +65,6 @@ class Server(BaseModel):
 
 
 class _File(BaseModel):
-    model_config = ConfigDict(defer_build=True)
     servers: dict[str, Server] = Field(alias="mcpServers")
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from jinja2 import nodes
 
+from attobarn.analysis.note.assets.bibtex import parse
 from attobarn.analysis.note.markup import regions, without
 from attobarn.analysis.note.numerals import typed_numbers
 from attobarn.analysis.note.render import chosen, fill, flatten
 from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
 from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.note.assets.bibtex import parse
 from attobarn.files import suggest
 
 MAX_CHARACTERS = 500_000

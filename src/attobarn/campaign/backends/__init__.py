@@ -3,16 +3,20 @@
 from importlib import import_module
 
 from attobarn.campaign.backends.base import Backend
+from attobarn.campaign.backends.globus import GlobusCompute
+from attobarn.campaign.backends.iri import Iri
+from attobarn.campaign.backends.local import Local
+from attobarn.campaign.backends.slurm import Slurm
 from attobarn.campaign.config import System
 from attobarn.campaign.folder import Campaign
 from attobarn.errors import UsageError
 from attobarn.files import suggest
 
-BACKENDS = {
-    "local": "local:Local",
-    "slurm": "slurm:Slurm",
-    "globus": "globus:GlobusCompute",
-    "iri": "iri:Iri",
+BACKENDS: dict[str, type[Backend]] = {
+    "local": Local,
+    "slurm": Slurm,
+    "globus": GlobusCompute,
+    "iri": Iri,
 }
 
 
@@ -20,6 +24,4 @@ def backend_for(campaign: Campaign, system: System) -> Backend:
     if system.backend not in BACKENDS:
         hint = suggest(system.backend, list(BACKENDS))
         raise UsageError(f"{campaign.config_path}: there is no backend {system.backend!r}{hint}")
-    module, name = BACKENDS[system.backend].split(":")
-    kind: type[Backend] = getattr(import_module(f"{__name__}.{module}"), name)
-    return kind(campaign, system)
+    return BACKENDS[system.backend](campaign, system)

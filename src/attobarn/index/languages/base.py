@@ -85,11 +85,6 @@ class Scan:
         self.exports: list[str] | None = None  # Its `__all__`.
 
 
-def qualified(scope: str, name: str, language: str) -> str:
-    """The name of `name` inside `scope`, as `Symbol.scope` and `Call.caller` write it."""
-    return f"{scope}{separator(language)}{name}" if scope else name
-
-
 def separator(language: str) -> str:
     """What stands between the parts of a qualified name."""
     return "::" if language in ("C", "C++", "Fortran") else "."

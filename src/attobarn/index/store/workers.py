@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -36,30 +37,17 @@ def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
         return
     batches = _batches(sizes, min(BATCH_BYTES, total // (8 * workers)))
     lock = threading.Lock()
-    failures: list[BaseException] = []
-
-    def feed() -> None:
-        try:
-            _feed(db, lock, root, batches)
-        except BaseException as error:
-            failures.append(error)
-            batches.clear()
-
     db.execute("ATTACH ':memory:' AS batch")
-    threads = [threading.Thread(target=feed) for _ in range(workers)]
     try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                feeders = [pool.submit(_feed, db, lock, root, batches) for _ in range(workers)]
+                for feeder in as_completed(feeders):
+                    feeder.result()
+            finally:
+                batches.clear()
     finally:
-        batches.clear()
-        for thread in threads:
-            if thread.is_alive():
-                thread.join()
         db.execute("DETACH batch")
-    if failures:
-        raise failures[0]
 
 
 def _size(path: str) -> int:
