@@ -1,6 +1,5 @@
 """Self-contained HTML pages. They run no script, load nothing, and escape all text."""
 
-import base64
 from pathlib import Path
 from typing import Any
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import nodes
 
-from attobarn.analysis.note.assets.bibtex import parse
+from attobarn.analysis.note.assets.bibtex import parse as parse_bibtex
 from attobarn.analysis.note.markup import regions, without
 from attobarn.analysis.note.numerals import typed_numbers
 from attobarn.analysis.note.render import chosen, fill, flatten
@@ -246,7 +246,7 @@ def missing_sections(template: str, required: Sequence[str]) -> list[str]:
 
 
 def citation_keys(bibtex: str) -> set[str]:
-    return set(parse(bibtex))
+    return set(parse_bibtex(bibtex))
 
 
 def cited_keys(template: str) -> list[str]:

@@ -1,7 +1,5 @@
 """Where jobs run. A backend is one file here, and one line in BACKENDS."""
 
-from importlib import import_module
-
 from attobarn.campaign.backends.base import Backend
 from attobarn.campaign.backends.globus import GlobusCompute
 from attobarn.campaign.backends.iri import Iri
