@@ -134,7 +134,7 @@ def test_what_is_no_table_is_withheld_and_the_user_is_told(reports, views):
     report = reports["region"]
     assert report.withheld == ["histogram.h5", "virtual.h5", "pandas.h5"]
     assert "region/virtual.h5" not in views
-    assert "until phase 4c: histogram.h5, virtual.h5" in report.warnings[0]
+    assert "until unblinding: histogram.h5, virtual.h5" in report.warnings[0]
     assert "only the events of compound.h5 are" in report.warnings[1]
     assert report.tree == {"compound.h5": "ntuple", "columns.hdf5": "in", "matrix.h5": "table"}
     assert (report.profile.rows, report.profile.events.in_several_files) == (6, 2)
