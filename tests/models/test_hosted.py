@@ -120,7 +120,7 @@ def test_never_retried(scripted, fault, kind, message):
 
 
 def test_refused_images_are_left_out_from_then_on(scripted):
-    run = scripted(error(400, "content must be a string"), say("ok"))
+    run = scripted(error(400, "This model does not support images"), say("ok"))
     run.model.complete(LOOK)
     run.model.complete(LOOK)
     assert [b"base64" in raw for raw in run.server.raw] == [True, False, False]

@@ -208,7 +208,8 @@ def test_an_image_past_the_limits_is_refused():
         ("<tool_call>\n<function=ls>\n</function>\n</tool_call>", False),
         ('```xml\n<tool_call>{"name": "ls", "arguments": {}}</tool_call>\n```', False),
         ('[TOOL_CALLS]ls{"path": "."}', False),
-        ('{"name": "ls", "parameters": {}}', False),
+        ('Let me look.\n[{"name": "ls", "parameters": {}}]', False),
+        ('```json\n{"name": "ls", "arguments": {}}\n```', False),
         ('Qwen writes `<tool_call>{"name": "ls"}</tool_call>` for a call.', True),
         ("The tag <tool_call> opens a call.", True),
     ],
@@ -231,3 +232,56 @@ def test_a_long_prompt_is_priced_by_its_tier():
 
     assert rates(272_000) == 2000 * 2 + 27_000 + 1000 * 10
     assert rates(300_000) == 2000 * 4 + 59_600 + 1000 * 15
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        error("Invalid prompt: it was flagged."),
+        error("Connection error. Received Model Group=lbl/cborg-vision", 500),
+        error("Context size has been exceeded.", 500),  # llama.cpp's cache, which slots share
+        error("Request too large for m on input-images per min: Limit 10, Requested 12.", 429),
+    ],
+)
+def test_a_failure_that_passes_teaches_no_limit(scripted, fault):
+    run = scripted(fault, say("ok"))
+    for _ in range(2):
+        result = run_agent(Agent(run.model, ""), "Look.", images=[png(n) for n in range(1, 5)])
+    assert (result.unseen, run.model.context_tokens) == (0, None)
+
+
+def test_a_level_of_reasoning_that_is_refused_is_left_to_the_model(scripted):
+    text = {"type": "message", "content": [{"type": "output_text", "text": "ok"}]}
+    run = scripted(
+        error("Unsupported value: 'medium'. Supported values are: 'high'. (reasoning.effort)"),
+        Fault(200, body={"status": "completed", "output": [text]}),
+        spec="openai:gpt-6.1-sol",
+    )
+    run.server.routes += ("/responses",)
+    run.model.complete(HELLO)
+    assert "reasoning" not in run.server.requests[1]
+    assert run.server.requests[1]["include"] == ["reasoning.encrypted_content"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "spec", "api", "litellm"),
+    [
+        ("", "openai:gpt-4.1", "responses", False),
+        ("[providers.openai]\nparameters.seed = 1", "openai:gpt-4.1", "chat", False),
+        ("[providers.openai]\nparameters.seed = 1", "openai:gpt-6.1-sol", "responses", False),
+        ("", "azure:mine", "responses", False),
+        ("[providers.azure]\nlitellm = true", "azure:gpt-6.1-sol", "chat", True),
+    ],
+)
+def test_the_api_follows_the_model_and_the_settings(
+    configure, monkeypatch, settings, spec, api, litellm
+):
+    configure(settings)
+    for name in ("OPENAI_API_KEY", "AZURE_API_KEY"):
+        monkeypatch.setenv(name, "never sent")
+    monkeypatch.setenv("AZURE_BASE_URL", "http://127.0.0.1:1")
+    model = connect(spec)
+    assert (model.dialect.api, model.endpoint.litellm) == (api, litellm)
+    assert model.dialect.body(HELLO.messages, []).get("store") is (
+        False if litellm or api == "responses" else None
+    )

@@ -11,7 +11,9 @@ from attobarn.models.settings import Endpoint
 
 # From GPT-5.4 on, Chat Completions takes no tools while the model reasons.
 FIRST_NEEDING_RESPONSES = (5, 4)
-EFFORT = "medium"
+# Parameters that the Responses API does not have, or has in another form.
+CHAT_ONLY = {"seed", "stop", "frequency_penalty", "presence_penalty", "logit_bias", "n"}
+CHAT_ONLY |= {"logprobs", "response_format"}
 # Without a cap Bedrock cuts at 4,096 tokens, and it counts the whole cap against the quota.
 LONGEST_REPLY = 64_000
 UNLISTED_REPLY = 32_000
@@ -53,7 +55,8 @@ class Dialect:
             return chosen
         # OpenAI serves all its models so, and the name of a deployment on Azure may hide any.
         at_openai = endpoint.is_vendor and "gemini" not in f"{endpoint.provider} {self.real_name}"
-        return "responses" if at_openai or self._needs_responses else "chat"
+        suits = at_openai and CHAT_ONLY.isdisjoint(endpoint.options.parameters)
+        return "responses" if suits or self._needs_responses else "chat"
 
     def _cap(self) -> dict[str, int]:
         on_bedrock = "bedrock" in self.endpoint.provider or self.real_name.startswith("bedrock")
@@ -79,6 +82,8 @@ class Dialect:
                 history = messages.with_thought_signatures(history)
         body = {"model": endpoint.model} | self._cap() | endpoint.options.parameters
         body |= ({"tools": tools} if tools else {}) | {"messages": history}
+        if endpoint.litellm and endpoint.provider in ("openai", "azure") and self._needs_responses:
+            return {"store": False} | body  # litellm turns this into a call of the Responses API.
         if api == "ollama":
             return ollama.request(body, endpoint.options.context_tokens)
         if api == "responses":
@@ -86,6 +91,6 @@ class Dialect:
                 not self.listed or bool(self.listed.get("supports_reasoning"))
             )
             # GPT-5.4 does not reason unless told to. A model for this API alone has its own level.
-            effort = None if self.listed.get("mode") == "responses" else EFFORT
+            effort = None if self.listed.get("mode") == "responses" else self.learned.effort
             return responses.request(body, effort=effort, reasons=reasons)
         return body

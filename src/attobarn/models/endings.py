@@ -19,7 +19,8 @@ FINISHES: dict[Flaw, str] = {
 WRITTEN_CALL = re.compile(
     r"<tool_call>\s*(?:[{<]|\w+\s*<arg_key>)|<function=\w|<invoke name=|\[TOOL_CALLS\]"
     r"|<\|(?:python_tag|tool_call)\|?>|<｜tool▁call|<\|channel\|>commentary to="
-    r'|\A\s*\{\s*"name"\s*:\s*"[\w-]+"\s*,\s*"(?:arguments|parameters)"\s*:\s*\{'
+    r'|^[ \t\[]*\{\s*"name"\s*:\s*"[\w-]+"\s*,\s*"(?:arguments|parameters)"\s*:\s*\{',
+    re.MULTILINE,
 )
 WORDS: dict[Flaw, str] = {
     "declined": "declined to answer, or its provider's filter withheld the reply",

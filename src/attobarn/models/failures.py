@@ -23,13 +23,13 @@ OVERFLOWS = [
         r"exceeds the maximum number of tokens allowed \(?(\d+)",  # Gemini
         r"input tokens exceed the configured limit of (\d+)",  # OpenAI
         # One request is over a limit of tokens a minute, so no wait would help.
-        r"request too large for .*? Limit:? (\d+)",  # OpenAI, Groq
+        r"request too large for .*? on (?:input )?tokens per min.*? Limit:? (\d+)",  # OpenAI, Groq
         r"Max Input Tokens=(\d+)",  # a LiteLLM proxy's own check
         "context_length_exceeded|maximum context length|exceeds the context (?:window|length)"
         "|ContextWindowExceeded|prompt is too long|exceed context limit|input is too long"
         "|exceeds the maximum number of tokens allowed|exceed_context_size_error"
-        "|longer than the context length|greater than the context length|request too large for"
-        "|max_tokens must be at least 1, got|context size has been exceeded",
+        "|longer than the context length|greater than the context length"
+        "|max_tokens must be at least 1, got",
     )
 ]
 # Not "exceeded your current quota": Gemini says that of a per-minute limit.
@@ -38,7 +38,9 @@ SPENT = re.compile(
 )
 # Gemini answers 400 to a wrong key.
 WRONG_KEY = re.compile("API_KEY_INVALID|API key not valid")
-ABOUT_IMAGES = re.compile(r"image|\bvision|multi-?modal", re.IGNORECASE)
+# Not as a part of a model's name, which a proxy puts in all its errors.
+ABOUT_IMAGES = re.compile(r"(?<![/-])(?:image|\bvision|multi-?modal)(?!-)", re.IGNORECASE)
+NOT_TAKEN = re.compile("support|missing data|too many|at most", re.IGNORECASE)
 # Signed or encrypted reasoning is void under another account, region or deployment.
 ABOUT_REASONING = re.compile(
     r"signature\W+ in \W*thinking|thought.signature|encrypted.content.{0,80}(?:verif|decrypt)"
@@ -79,9 +81,10 @@ class Failure(Exception):
     @property
     def about_images(self) -> bool:
         """llama.cpp and Ollama answer 500 to an image for a blind model, and OpenRouter 404."""
-        return self.status in (400, 404, 413, 415, 422, 500) and bool(
-            ABOUT_IMAGES.search(self.text)
+        refused = self.status in (400, 413, 415, 422) or (
+            self.status in (404, 500) and NOT_TAKEN.search(self.text)
         )
+        return bool(refused and ABOUT_IMAGES.search(self.text))
 
     @property
     def about_reasoning(self) -> bool:

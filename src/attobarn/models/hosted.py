@@ -11,12 +11,13 @@ from pathlib import Path
 from attobarn.models import adapting, catalog, images, settings, silence, survey, usage, wire
 from attobarn.models.dialects import Dialect
 from attobarn.models.failures import Failure
-from attobarn.models.learned import Api, Learned, Memory
+from attobarn.models.learned import Api, Memory
 from attobarn.models.messages import History, estimate_tokens, text_of
 from attobarn.models.transports import LiteLLMTransport, OpenAITransport
 from attobarn.models.types import ContextOverflow, ModelError, Reply, Request, Watch
 
 LONGEST_BACKOFF = 60
+SURVEYS = 3
 OLLAMA_SMALLEST_WINDOW = 2048
 UNREACHED = (
     "Check the provider's base_url. On a machine with no network, use --model relay:DIR, and "
@@ -40,6 +41,7 @@ class HostedModel:
         self.learned = self._memory.recall()
         self._transport = (LiteLLMTransport if endpoint.litellm else OpenAITransport)(endpoint)
         self._refused: set[str] = set()  # the stamps of replies whose reasoning the server refused
+        self._surveys_left = SURVEYS
         self._token_ratio = 1.0  # the server's latest count over our estimate
 
     @property
@@ -62,7 +64,8 @@ class HostedModel:
     def complete(self, request: Request, watch: Watch | None = None) -> Reply:
         """A request that is refused for its form is sent again in another, which is then kept."""
         self._survey()
-        known = tried = self.learned
+        tried = self.learned
+        found: dict[str, object] = {}
         untried: set[Api] = set() if self.endpoint.options.api else {"chat", "responses"}
         while True:
             dialect = Dialect(self.endpoint, tried)
@@ -74,11 +77,10 @@ class HostedModel:
                 completion = self._send(dialect, history, request, watch)
                 break
             except Failure as failure:
-                tried = self._adapt(failure, dialect, history, request, untried)
-        changes = {name: value for name, value in tried if value != getattr(known, name)}
-        if known.sees and not tried.max_images:
-            changes.pop("max_images", None)  # It has seen others, so this picture was at fault.
-        self.learn(**changes)
+                change = self._adapt(failure, dialect, history, request, untried)
+                tried = tried.model_copy(update=change.facts)
+                found |= {} if change.is_guess else change.facts
+        self.learn(**found)
         used = usage.measure(
             completion.usage, completion.billed, self.endpoint.options, dialect.listed
         )
@@ -105,9 +107,12 @@ class HostedModel:
             ) from None
 
     def _survey(self) -> None:
-        """Ask once. A server that is down is asked again before the next call."""
+        """Ask once. A server that fails to answer is asked again before the next few calls."""
         endpoint, transport = self.endpoint, self._transport
         if self.learned.surveyed or endpoint.is_vendor or isinstance(transport, LiteLLMTransport):
+            return
+        self._surveys_left -= 1
+        if self._surveys_left < 0:
             return
         ask = partial(survey.survey, transport.get, endpoint.base_url, endpoint.model)
         with suppress(Failure):
@@ -116,9 +121,11 @@ class HostedModel:
             self.learn(**found.model_dump(exclude_defaults=True))
 
     def _ask_ollamas_window(self) -> int | None:
-        if isinstance(transport := self._transport, LiteLLMTransport):
-            return None
-        return survey.ollama_window(transport.get, self.endpoint.base_url, self.endpoint.model)
+        if isinstance(transport := self._transport, OpenAITransport):
+            with suppress(Failure):
+                endpoint = self.endpoint
+                return survey.ollama_window(transport.get, endpoint.base_url, endpoint.model)
+        return None
 
     def _refuse_cut_prompt(self, dialect: Dialect, history: History, counted: int | None) -> None:
         """Ollama behind a gateway cannot be told not to cut. A word is at least one token."""
@@ -176,8 +183,8 @@ class HostedModel:
 
     def _adapt(
         self, failure: Failure, dialect: Dialect, sent: History, request: Request, untried: set[Api]
-    ) -> Learned:
-        """The settings for another attempt, or else the error that ends the call."""
+    ) -> adapting.Change:
+        """What to change for another attempt, or else the error that ends the call."""
         summary, tried = self._summary(failure), dialect.learned
         if failure.spent:
             raise ModelError(
@@ -192,12 +199,12 @@ class HostedModel:
         if failure.about_reasoning and sent.stamps:
             self._refused |= sent.stamps
             self.notify(f"{self.name}: {summary}; going on without its earlier reasoning")
-            return tried
+            return adapting.Change({}, "")
         count = sum(len(images.images_in(message)) for message in sent.messages)
         change = adapting.another_form(tried, failure, dialect.api, untried)
         if change := change or adapting.fewer_images(tried, failure, count):
-            self.notify(f"{self.name}: {summary}; trying with {change[1]}")
-            return change[0]
+            self.notify(f"{self.name}: {summary}; trying with {change.words}")
+            return change
         if failure.overflow:
             size = estimate_tokens(sent.messages, request.tools) * max(self._token_ratio, 1)
             loaded = self._ask_ollamas_window() if dialect.api == "ollama" else None

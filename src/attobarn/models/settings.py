@@ -189,7 +189,7 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
         raise UsageError(f"{name} has no default model. Write {name}:MODEL.")
 
     base_url = _address(name, provider, env)
-    direct = name in DIRECT and bool(base_url)
+    direct = name in DIRECT and base_url and not known.get(name, Provider()).litellm
 
     key_name = key_variable(name, provider, env)
     key = env.get(key_name, provider.api_key_default)

@@ -131,7 +131,7 @@ class OpenAITransport:
         try:
             text = self._text(address, body)
         except Failure as failure:
-            if failure.status is None and address.endswith("/models"):
+            if failure.transient:
                 raise
             return {}
         with suppress(*MALFORMED):

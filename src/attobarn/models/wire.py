@@ -103,11 +103,18 @@ def raise_error(body: Json) -> None:
         raise Failure(json.dumps(error), 400 if final else None)
 
 
+def _finish(choice: Json) -> str | None:
+    """litellm calls some endings "stop" that are none, and may keep the provider's word beside."""
+    native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+    usual: str | None = choice.get("finish_reason")
+    return str(native) if native and usual == "stop" else usual
+
+
 def from_json(body: Json) -> Completion:
     raise_error(body)
     choice = body["choices"][0]
     usage = dict(body.get("usage") or {})
-    return Completion(tidy(choice["message"]), usage, choice.get("finish_reason"))
+    return Completion(tidy(choice["message"]), usage, _finish(choice))
 
 
 def from_stream(events: Iterable[str], watch: Watch) -> Completion:
@@ -126,7 +133,7 @@ def from_stream(events: Iterable[str], watch: Watch) -> Completion:
             for piece in delta.pop("tool_calls", None) or ():
                 _add_call(calls, by_index, piece)
             _extend(result.message, delta)
-            result.finish_reason = choice.get("finish_reason") or result.finish_reason
+            result.finish_reason = _finish(choice) or result.finish_reason
     if result.finish_reason is None and not (done and (result.message or calls)):
         raise Failure("the reply was cut off before its end")
     if result.message.get("thinking_blocks"):
