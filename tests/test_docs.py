@@ -59,6 +59,8 @@ def test_the_manuals_commands_are_the_programs():
 
 def test_every_help_has_an_example_that_the_program_reads():
     for path, command in commands():
+        if command.hidden:
+            continue
         text = f"{command.help}\n{command.epilog or ''}"
         examples = command_lines(re.sub(r"\b[A-Z_]+=\w+ ", "", text))
         assert examples or '"attobarn"' in text, path

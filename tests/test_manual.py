@@ -29,7 +29,6 @@ from support.waiting import wait_for
 
 from attobarn.models import Request, connect
 from attobarn.models.spool import Letter, Spool
-from attobarn.sandbox.images import apptainer_problem, build_image
 
 
 def test_no_block_that_calls_attobarn_is_forgotten():
@@ -50,11 +49,7 @@ class Reader(Typist):
 
 
 @pytest.mark.xdist_group("manual")
-def test_from_a_question_to_an_export(tmp_path):
-    if problem := apptainer_problem():
-        pytest.skip(problem)
-    build_image("tools")
-    build_image("analysis")
+def test_from_a_question_to_an_export(containers, tmp_path):
     note = [[write("ANALYSIS_NOTE.md", NOTE.replace("# Model\n", "# Background\n")), submit()]]
     code = CODE + 'barn.result("heaviest", max(masses), kind="statistic")\n'
     strategy = [[*usual_calls("1-1-executor")[:-1], write("code/main.py", code), submit()]]
@@ -160,10 +155,7 @@ def test_a_person_as_the_model(tmp_path, asked):
 
 
 @pytest.mark.parametrize(("line", "asked"), [(0, "resonance"), (1, "Z boson")])
-@pytest.mark.long
-def test_an_evaluation_gets_as_far_as_asking_the_model(tmp_path, line, asked):
-    if problem := apptainer_problem():
-        pytest.skip(problem)
+def test_an_evaluation_gets_as_far_as_asking_the_model(containers, tmp_path, line, asked):
     with ModelServer(lambda body: say("Let me think."), KEY) as server:
         reader = Reader(tmp_path, server.url)
         with reader.typing("eval", slice(line, line + 1)):

@@ -10,7 +10,6 @@ from support.analyst import KEY, Analyst, User
 from support.model_server import ModelServer, say
 
 from attobarn.sandbox import apptainer
-from attobarn.sandbox.images import apptainer_problem, build_image
 
 PROJECT = Path(__file__).resolve().parents[1]
 
@@ -18,9 +17,8 @@ pytestmark = pytest.mark.xdist_group("wheel")
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    if not shutil.which("uv"):
-        pytest.skip("uv is not on PATH")
+def wheel(tmp_path_factory):
+    """The program, as the wheel installs it."""
     folder = tmp_path_factory.mktemp("wheel")
 
     def uv(*arguments):
@@ -36,27 +34,23 @@ def program(tmp_path_factory):
     return folder / "venv/bin/attobarn"
 
 
-def caller(program, user, **variables):
+def caller(wheel, user, **variables):
     env = user.env | {"PATH": "/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": ""} | variables
     env["XDG_STATE_HOME"] = str(user.folder / "state")
-    return lambda *words, **options: user.call(program, *words, env=env, **options)
+    return lambda *words, **options: user.call(wheel, *words, env=env, **options)
 
 
-def test_an_analysis_passes_its_first_phase(program, tmp_path):
-    if problem := apptainer_problem():
-        pytest.skip(problem)
-    build_image("tools")
-    build_image("analysis")
+def test_an_analysis_passes_its_first_phase(containers, wheel, tmp_path):
     with ModelServer(Analyst(), KEY) as server:
         user = User(tmp_path, server.url)
-        attobarn = caller(program, user, ATTOBARN_APPTAINER=str(apptainer.program()))
+        attobarn = caller(wheel, user, ATTOBARN_APPTAINER=str(apptainer.program()))
         attobarn("analysis", *user.start_arguments("--until", "1"))
     assert user.status()["phases"][0]["status"] == "pass"
 
 
-def test_the_agent_the_index_and_a_campaign(program, tmp_path):
+def test_the_agent_the_index_and_a_campaign(wheel, tmp_path):
     with ModelServer(lambda body: say("It converged."), KEY) as server:
-        attobarn = caller(program, User(tmp_path, server.url))
+        attobarn = caller(wheel, User(tmp_path, server.url))
         assert "It converged." in attobarn("run", "--model", "openai:test", "Did it?")
 
     (tmp_path / "data/alphas.f").write_text("      SUBROUTINE ALPHAS(Q)\n      END\n")
@@ -69,8 +63,8 @@ def test_the_agent_the_index_and_a_campaign(program, tmp_path):
     assert "Ready for local" in attobarn("campaign", "check", "--dir", "cuts")
 
 
-def test_it_holds_every_file_that_is_not_code(program):
-    (package,) = program.parents[1].glob("lib/*/site-packages/attobarn")
+def test_it_holds_every_file_that_is_not_code(wheel):
+    (package,) = wheel.parents[1].glob("lib/*/site-packages/attobarn")
     places = {"src/attobarn": package, "scripts/pixi": package / "shipped/scripts/pixi"}
     places |= {
         n: package / "shipped" / n for n in ("workflow", "containers", "profiles", "examples")

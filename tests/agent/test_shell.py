@@ -9,13 +9,11 @@ from support.scripted import png
 from attobarn.agent.tools.base import ToolError
 from attobarn.agent.tools.shell import sandbox_tools
 from attobarn.sandbox import Mount, Sandbox
-from attobarn.sandbox.images import apptainer_problem, build_image
+from attobarn.sandbox.images import build_image
 
 
 @pytest.fixture(scope="module", params=["apptainer", "none"])
-def engine(request):
-    if request.param == "apptainer" and (problem := apptainer_problem()):
-        pytest.skip(problem)
+def engine(containers, request):
     return request.param
 
 

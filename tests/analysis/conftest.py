@@ -3,16 +3,6 @@ from support.analyst import KEY, Analyst, User
 from support.lifecycle import life, stage  # noqa: F401
 from support.model_server import ModelServer
 
-from attobarn.sandbox.images import apptainer_problem, build_image
-
-
-@pytest.fixture(scope="session")
-def containers():
-    if problem := apptainer_problem():
-        pytest.skip(problem)
-    build_image("tools")
-    build_image("analysis")
-
 
 @pytest.fixture
 def analyst():

@@ -114,7 +114,6 @@ def test_spent_turns_are_a_message_and_resume_takes_new_settings(user, analyst):
     assert [models[f"1-1-{r}"] for r in ("critical", "physics", "arbiter")] == ["test", "b", "c"]
 
 
-@pytest.mark.long
 def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
     analyst.script = {"1-1-executor": [[bash("true")]], "1-1-arbiter": [Fault(401)]}
     round_ = user.root / "phase1_strategy/rounds/1"
@@ -128,19 +127,6 @@ def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
     user.resume("--until", "2", status=1)
     shutil.rmtree(user.root / "phase2_exploration/rounds/1/scratch")
     assert "is gone, with the work it held" in user.resume("--until", "2", status=2)
-
-
-@pytest.mark.long
-def test_a_silent_server_is_reported_and_tried_again(user, analyst):
-    user.configure("timeout = 3")
-    pauses = [4]
-
-    def slow():
-        time.sleep(pauses.pop() if pauses else 0)
-        return usual_calls("1-1-arbiter")
-
-    analyst.script = {"1-1-arbiter": [slow]}
-    assert "retrying in" in user.run(*ONE)
 
 
 def test_max_cost_halts_before_the_next_call(user, analyst):

@@ -113,9 +113,10 @@ def test_agents_md_is_read_from_the_repositorys_top_down(desk, sit):
     assert "is a link out" in session.screen.notes[0]
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="Only root can give a file away.")
 def test_another_users_instructions_need_trust(desk, monkeypatch):
-    os.chown(desk.write("AGENTS.md", "Planted."), 12345, -1)
+    owner = os.getuid() or 12345  # Root's files are trusted.
+    os.chown(desk.write("AGENTS.md", "Planted."), owner, -1)
+    monkeypatch.setattr(os, "getuid", lambda: owner + 1)
     desk.script += [say("One."), say("Two.")]
     assert "belongs to another user" in desk.main("run", "Hello").stderr
     monkeypatch.setenv("ATTOBARN_TRUST", str(desk.work))

@@ -10,16 +10,11 @@ from support.terminal import until
 from attobarn.analysis.state.folder import HALT
 from attobarn.files import try_lock
 from attobarn.sandbox.cache import images_folder
-from attobarn.sandbox.images import apptainer_problem, build_image
 
 
 @pytest.fixture(scope="module")
-def cache():
+def cache(containers):
     """The built images, found before the test becomes another user."""
-    if problem := apptainer_problem():
-        pytest.skip(problem)
-    for name in ("tools", "analysis"):
-        build_image(name)
     return images_folder()
 
 

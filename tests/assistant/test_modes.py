@@ -15,7 +15,6 @@ from attobarn.assistant import render
 from attobarn.assistant.screen import readable, spending, visible
 from attobarn.assistant.workplace import Confinement
 from attobarn.errors import UsageError
-from attobarn.sandbox.images import apptainer_problem
 
 HARMLESS = {"read_file", "view_image", "load_skill", "read_skill_file", "analysis_status"}
 HARMLESS |= {"list_codebases", "search_code", "find_symbol", "read_source", "outline"}
@@ -78,9 +77,7 @@ def test_keys_are_not_in_the_shell_nor_in_what_it_prints(desk, sit, monkeypatch)
     assert told.endswith("\n[key]\n[exit status 0]")
 
 
-def test_the_sandbox_shows_the_working_folder_and_no_more(desk, sit):
-    if problem := apptainer_problem():
-        pytest.skip(problem)
+def test_the_sandbox_shows_the_working_folder_and_no_more(containers, desk, sit):
     outside = desk.write(desk.home / "diary", "private")
     shown = desk.write(desk.root / "software/version", "v1").parent
     session = sit(mode="yolo", confinement=Confinement(mounts=[shown]))

@@ -11,7 +11,7 @@ from support.terminal import snippets
 
 from attobarn.agent.skills import PACKAGED, mount_skills
 from attobarn.sandbox import Mount, Sandbox
-from attobarn.sandbox.images import apptainer_problem, build_image
+from attobarn.sandbox.images import build_image
 
 SHIPPED = ["cern-open-data", "nyx", "pyhf", "pythia8", "slurm", "uproot"]
 EOS = "root://eospublic.cern.ch/"
@@ -64,21 +64,20 @@ def test_a_logbook_lasts_but_reaches_no_analysis_nor_does_a_skills_data(desk, si
 
 
 def run_python(name, image, folder):
-    engine = "none" if apptainer_problem() else "apptainer"
-    sandbox = Sandbox(build_image(image), [Mount(folder, "/job/work", True)], engine=engine)
+    sandbox = Sandbox(build_image(image), [Mount(folder, "/job/work", True)])
     code = "\n".join(snippets(name, "python")).encode()
     outcome, output = sandbox.capture("python -", stdin=code, timeout=900)
     assert outcome.status == 0, output.decode()
     return output.decode()
 
 
-def test_uproot(tmp_path):
+def test_uproot(containers, tmp_path):
     # Only the first event has two muons of opposite charge that pass: 2 × 45.6 GeV, weight 0.5.
     assert "0.5 weighted events, at 91.5 GeV" in run_python("uproot", "analysis", tmp_path)
     assert (tmp_path / "histograms.root").exists()
 
 
-def test_pyhf(tmp_path):
+def test_pyhf(containers, tmp_path):
     printed = run_python("pyhf", "analysis", tmp_path)
     mu, error = map(float, re.search(r"asimov: mu = (\S+) \+- (\S+),", printed).groups())
     # Linear propagation: the Poisson, simulation and correlated rate variances of the three bins.
@@ -91,7 +90,7 @@ def test_pyhf(tmp_path):
     assert limit == pytest.approx(1.96 * expected, rel=0.1)
 
 
-def test_pythia(tmp_path):
+def test_pythia(containers, tmp_path):
     printed = run_python("pythia8", "pythia", tmp_path)
     assert float(re.search(r"median mass (\S+)", printed)[1]) == pytest.approx(91, abs=1)
     # About 1.9 nb is measured at 13 TeV, and leading order gives less.

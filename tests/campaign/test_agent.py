@@ -14,7 +14,6 @@ from attobarn.campaign.runner import Options, Runner
 from attobarn.campaign.runs import Cycle
 from attobarn.campaign.task import Task
 from attobarn.models import ModelError, Reply, Usage
-from attobarn.sandbox.images import apptainer_problem
 
 DONE = [end(finished=True)]
 
@@ -174,9 +173,7 @@ def test_the_context_does_not_grow_with_the_campaign(lab):
     assert sizes[1] < 1.1 * sizes[0]
 
 
-def test_the_shell_can_read_the_results_but_not_write_them(lab):
-    if problem := apptainer_problem():
-        pytest.skip(problem)
+def test_the_shell_can_read_the_results_but_not_write_them(containers, lab):
     lab.configure(shell=True)
     lab.fill({"k": ({}, {"square": 1})})
     command = "cut -c1-11 /job/shared/results.jsonl; ls /job/campaign; touch /job/shared/mine"

@@ -1,8 +1,5 @@
 """The shipped example, as a new user runs it."""
 
-import importlib.util
-import shutil
-
 from support.campaigns import Lab
 from support.waiting import wait_for
 
@@ -19,8 +16,7 @@ def test_the_example_replays_with_no_key_even_across_a_kill(tmp_path):
         facts = lab.json("status")
         assert (facts["results"], facts["failed"]) == (18, 0)
         assert (facts["best"]["key"], facts["best"]["value"]) == ("met290_mt280", 4.646)
-        has_mpi = shutil.which("mpiexec") and importlib.util.find_spec("mpi4py")
-        assert facts["best"]["result"]["ranks"] == (2 if has_mpi else 1)
+        assert facts["best"]["result"]["ranks"] == 2
         assert "(a replay), cycle 7" in (lab.campaign.shared / "JOURNAL.md").read_text()
 
         lab.do("record", facts["runs"][1]["id"], tmp_path / "again")

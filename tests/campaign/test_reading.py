@@ -8,7 +8,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.browser import chromium
 
 from attobarn.campaign.ledgers import Ledger
 from attobarn.campaign.messages import Inbox
@@ -74,16 +73,15 @@ def test_every_point_of_any_results_lies_inside_its_plot(lab, seed):
         assert 62 <= float(x) <= 425 and 12 <= float(y) <= 270
 
 
-def test_the_report_in_a_browser(lab):
+def test_the_report_in_a_browser(visit, lab):
     run = lab.keeper().run.meta.id
     points = {f"{x} {MARKUP}": ({"x": x, MARKUP: -x}, {"square": x * x}) for x in range(5)}
     lab.fill(points, run)
-    with chromium() as visit:
-        seen = visit(Path(lab.do("report").strip()), viewport={"width": 400, "height": 800})
-        page = seen.page
-        assert f"Best square: 16, at 4 {MARKUP}" in page.inner_text("main")
-        assert [page.locator(part).count() for part in ("svg", "circle", "img")] == [2, 10, 0]
-        cells = page.locator("tr", has_text=run).locator("td").all_inner_texts()
-        assert cells[4] == "5"
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        assert (len(seen.requests), seen.complaints) == (1, [])
+    seen = visit(Path(lab.do("report").strip()), viewport={"width": 400, "height": 800})
+    page = seen.page
+    assert f"Best square: 16, at 4 {MARKUP}" in page.inner_text("main")
+    assert [page.locator(part).count() for part in ("svg", "circle", "img")] == [2, 10, 0]
+    cells = page.locator("tr", has_text=run).locator("td").all_inner_texts()
+    assert cells[4] == "5"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    assert (len(seen.requests), seen.complaints) == (1, [])

@@ -5,11 +5,10 @@ import os
 import shlex
 import shutil
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 from support.campaigns import Lab, end
-from support.cluster import NoSlurm, one_node_slurm
+from support.cluster import one_node_slurm
 from support.globus_server import ENDPOINT, Globus
 from support.iri_server import RESOURCE, Iri
 from support.waiting import wait_for
@@ -24,7 +23,7 @@ pytestmark = pytest.mark.xdist_group("campaign-systems")
 def gate(tmp_path_factory):
     """A folder with an mpiexec that notes each job in `ran`, and waits while there is a `hold`."""
     folder = tmp_path_factory.mktemp("gate")
-    there, real = shlex.quote(str(folder)), shlex.quote(shutil.which("mpiexec") or "")
+    there, real = shlex.quote(str(folder)), shlex.quote(shutil.which("mpiexec"))
     (folder / "mpiexec").write_text(
         f'#!/bin/bash\necho "${{@: -1}}" >> {there}/ran\n'
         f'while [[ -e {there}/hold ]]; do sleep 0.2; done\nexec {real} "$@"\n'
@@ -51,12 +50,9 @@ def globus(service, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with ExitStack() as stack:
-        try:
-            yield stack.enter_context(one_node_slurm())
-        except NoSlurm as missing:
-            pytest.skip(str(missing))
+def cluster(slurm_installed):
+    with one_node_slurm() as variables:
+        yield variables
 
 
 @pytest.fixture
@@ -70,11 +66,7 @@ def on(lab, **system):
     return lab.keeper()
 
 
-@pytest.mark.long
 def test_three_agents_share_the_example_through_a_drain_and_a_kill(tmp_path, gate, globus, slurm):
-    if not shutil.which("mpiexec"):
-        pytest.skip("mpiexec is not on PATH.")
-
     def cut(met):
         return "submit_job", {"args": {"met_min": met, "mt_min": 200}, "prediction": "Good."}
 

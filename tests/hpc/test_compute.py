@@ -21,7 +21,6 @@ def work(args, target):
     return {"y": args["x"] * target["ppn"], "pid": os.getpid()} if args["x"] else {1, 2}
 
 
-@pytest.mark.long
 def test_tasks_run_in_a_real_engine_and_every_id_gets_an_outcome(globus):
     compute = Compute(ENDPOINT)
     assert compute.online()

@@ -12,15 +12,6 @@ from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.sandbox.images import apptainer_problem, build_image
-
-
-@pytest.fixture(scope="module")
-def containers():
-    if problem := apptainer_problem():
-        pytest.skip(problem)
-    build_image("tools")
-    build_image("analysis")
 
 
 def config(codebases, **more):

@@ -22,10 +22,7 @@ from attobarn.agent.loop import Agent, run_agent
 from attobarn.agent.tools.base import tool
 from attobarn.models import ContextOverflow, ModelError, Request, connect
 
-pytestmark = [
-    pytest.mark.skipif(not local_servers.installed(), reason="Run `pixi run servers` first."),
-    pytest.mark.xdist_group("servers"),
-]
+pytestmark = pytest.mark.xdist_group("servers")
 LLAMA_WINDOW, OLLAMA_WINDOW, VENDOR_WINDOW = 2048, 768, 3000
 WINDOWS = {"llama:tiny": LLAMA_WINDOW, "ollama:tiny": OLLAMA_WINDOW, "lab:small": LLAMA_WINDOW}
 WORDS = ("one", "two", "three", "four", "five", "six")
@@ -37,7 +34,7 @@ class Halt(Exception):
 
 
 @pytest.fixture(scope="module")
-def servers(tmp_path_factory):
+def servers(model_servers, tmp_path_factory):
     home = tmp_path_factory.mktemp
     with ExitStack() as stack:
         start = stack.enter_context

@@ -1,18 +1,12 @@
 import pytest
 
 from attobarn.sandbox import Mount, Sandbox
-from attobarn.sandbox.images import apptainer_problem, build_image
+from attobarn.sandbox.images import build_image
 
 
 @pytest.fixture(scope="session")
-def image():
+def image(containers):
     return build_image("tools")
-
-
-@pytest.fixture(scope="session")
-def needs_apptainer():
-    if problem := apptainer_problem():
-        pytest.skip(problem)
 
 
 @pytest.fixture
@@ -24,11 +18,9 @@ def work(tmp_path):
 
 @pytest.fixture(params=["apptainer", "none"])
 def sandbox(request, image, work):
-    if request.param == "apptainer":
-        request.getfixturevalue("needs_apptainer")
     return Sandbox(image, [Mount(work, "/job/work", writable=True)], engine=request.param)
 
 
 @pytest.fixture
-def closed(needs_apptainer, image, work):
+def closed(image, work):
     return Sandbox(image, [Mount(work, "/job/work", writable=True)])

@@ -1,23 +1,17 @@
 """The machine's Chromium, for looking at pages that are files."""
 
-import shutil
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-import pytest
-
 
 @contextmanager
-def chromium():
+def chromium(program):
     """Yields `visit(path)`, which gives the `page`, and its `requests` and `complaints` so far."""
     from playwright.sync_api import sync_playwright
 
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if found is None:
-        pytest.skip("Chromium is not on PATH.")
     with sync_playwright() as playwright:
         no_network = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
-        browser = playwright.chromium.launch(executable_path=found, args=no_network)
+        browser = playwright.chromium.launch(executable_path=program, args=no_network)
 
         def visit(path, **options):
             page = browser.new_page(**options)

@@ -32,8 +32,7 @@ def one_node_slurm(*options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as process:
         if not (line := process.stdout.readline()):
-            said = process.stderr.read()
-            raise (NoSlurm if "is missing" in said else RuntimeError)(said)
+            raise RuntimeError(process.stderr.read())
         yield json.loads(line)
 
 

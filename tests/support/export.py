@@ -1,6 +1,7 @@
-"""Exporting an analysis and rebuilding it, with no installation unless ATTOBARN_TEST_PIXI is set.
+"""Exporting an analysis and rebuilding it.
 
-The stand-in for pixi answers with the built images and this Python, which hold the same packages.
+A stand-in for pixi saves an installation: it answers with the built images and this Python, which
+hold the same packages. A user who was given the real one keeps that.
 """
 
 import os
@@ -13,7 +14,6 @@ from attobarn.sandbox.cache import built_root
 from attobarn.sandbox.images import image_path
 from attobarn.sandbox.programs import find_pixi
 
-REAL_PIXI = bool(os.environ.get("ATTOBARN_TEST_PIXI"))
 STAND_IN = """#!/usr/bin/env bash
 case "$*" in
     lock*) echo "A stand-in's lock." > "$(dirname "$3")/pixi.lock" ;;
@@ -25,13 +25,13 @@ esac
 """
 
 
-def pixi_for(user):
+def pixi_for(user, *, real=False):
     """A folder that holds pixi, and an attobarn that cannot be imported."""
     folder = user.folder / "bin"
     if not folder.exists():
         folder.mkdir()
         (folder / "attobarn.py").write_text("raise ImportError('an export imported attobarn')")
-        if REAL_PIXI:
+        if real:
             (folder / "pixi").symlink_to(find_pixi())
         else:
             paths = {n: built_root(image_path(n)) / "opt/env" for n in ("tools", "analysis")}
@@ -51,7 +51,7 @@ def export(user, root, target, *more, **options):
 
 def rebuild(user, folder, **options):
     """`pixi run all`, with nothing of this installation on PATH, and no key."""
-    own = ("PIXI_", "CONDA_", "PYTHON", "OPENAI_", "ATTOBARN_")
+    own = ("PIXI_", "CONDA_", "PYTHON", "OPENAI_", "ATTOBARN_", "COVERAGE_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(own)}
     tools = pixi_for(user)
     env |= {"PATH": f"{tools}:/usr/bin:/bin", "PYTHONPATH": str(tools)}

@@ -24,6 +24,7 @@ from attobarn.agent.skills import PACKAGED, read_skill
 from attobarn.cli.start import main
 
 PROVIDERS = ("CBORG", "AMSC", "OPENAI", "GEMINI", "OLLAMA")
+KEPT = ("PATH", "LD_LIBRARY_PATH", "TMPDIR", "ATTOBARN_APPTAINER", "COVERAGE_PROCESS_CONFIG")
 PATIENCE = 600
 
 
@@ -108,7 +109,7 @@ class Desk:
 
     @property
     def env(self):
-        kept = {k: v for k, v in os.environ.items() if k in ("PATH", "LD_LIBRARY_PATH", "TMPDIR")}
+        kept = {name: os.environ[name] for name in KEPT if name in os.environ}
         own = {"HOME": str(self.home), "LANG": "C.UTF-8", "TERM": "xterm-256color"}
         own |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "ATTOBARN_INSPIRE": "off"}
         own["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), kept["PATH"]])

@@ -7,7 +7,6 @@ import awkward as ak
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-import pytest
 import uproot
 
 from attobarn.analysis.data.messages import Job
@@ -66,10 +65,3 @@ def read(path, tree=None):
         return pyarrow.parquet.read_table(path).to_pydict()
     options = pyarrow.csv.ParseOptions(delimiter="\t" if ".tsv" in path.name else ",")
     return pyarrow.csv.read_csv(path, parse_options=options).to_pydict()
-
-
-def open_data(name):
-    path = Path(__file__).resolve().parents[3] / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip(f"the open-data file {name} is not beside this checkout")
-    return path

@@ -6,7 +6,6 @@ import re
 import tarfile
 
 import pytest
-from support.views import open_data
 
 from attobarn.analysis.audits.refit import refit
 from attobarn.sandbox import Sandbox
@@ -22,9 +21,9 @@ def fitted(containers, tmp_path):
     return fit
 
 
-def sbottom(point):
+def sbottom(archive, point):
     """ATLAS's workspace for region A (doi:10.17182/hepdata.89408.v3/r2), with one signal added."""
-    with tarfile.open(open_data("atlas_sbottom/pyhf-ins1748602-probability-models.tar.gz")) as tar:
+    with tarfile.open(archive) as tar:
         names = {name.partition("RegionA/")[2]: name for name in tar.getnames()}
         workspace, patch = (
             json.load(tar.extractfile(names[file]))
@@ -46,8 +45,9 @@ def sbottom(point):
         ("1400_950_60", [0.021373, 0.002645, 0.013976, 0.064971, 0.236441, 0.574479]),
     ],
 )
-def test_the_published_cls_of_the_atlas_sbottom_search(fitted, point, cls):
-    assert fitted(sbottom(point), "cls").values["cls"] == pytest.approx(cls, rel=1e-3)
+def test_the_published_cls_of_the_atlas_sbottom_search(open_data, fitted, point, cls):
+    archive = open_data("atlas_sbottom/pyhf-ins1748602-probability-models.tar.gz")
+    assert fitted(sbottom(archive, point), "cls").values["cls"] == pytest.approx(cls, rel=1e-3)
 
 
 def counting(signal, background, seen, *modifiers):

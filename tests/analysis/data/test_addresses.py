@@ -1,13 +1,11 @@
 import shutil
 
-import pytest
 from support.analyst import bash
 from support.file_server import serve
 
 from attobarn.sandbox.images import build_image
 
 
-@pytest.mark.long
 def test_an_address_is_fetched_blinded_and_profiled(user, analyst):
     build_image("fetch")
     analyst.script["1-1-executor"] = [[bash("cat /job/profile.md; ls /job/data/data")]]

@@ -13,7 +13,7 @@ from attobarn.analysis.data.fetch import PATHS, PROXIES, fetch
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.cache import built_root
-from attobarn.sandbox.images import apptainer_problem, build_image
+from attobarn.sandbox.images import build_image
 
 FILES = {"a.csv": b"event,M\n1,90\n"}
 FETCH_EACH = """
@@ -31,9 +31,7 @@ for address in sys.argv[2:]:
 
 
 @pytest.fixture(scope="module")
-def image():
-    if problem := apptainer_problem():
-        pytest.skip(problem)
+def image(containers):
     return build_image("fetch")
 
 

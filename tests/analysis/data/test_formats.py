@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import uproot
-from support.views import build, open_data, read, view_of, write
+from support.views import build, read, view_of, write
 
 from attobarn.analysis.data.formats import base
 from attobarn.errors import UsageError
@@ -121,7 +121,7 @@ def test_damaged_files_are_named(tmp_path, name):
         ("Run2012BC_DoubleMuParked_Muons_1000evts_rntuple_v1-0-0-0.root", "nMuon > 2"),
     ],
 )
-def test_real_root_files(tmp_path, name, blind):
+def test_real_root_files(open_data, tmp_path, name, blind):
     source = open_data(f"format_samples/{name}")
     output, report = build(tmp_path, source, blind=blind)
     before, after = read(source, report.tree[name]), read(output / name, report.tree[name])
@@ -134,14 +134,14 @@ def test_real_root_files(tmp_path, name, blind):
     assert empty == {name: [] for name in after}
 
 
-def test_wildcards_bring_their_counters(tmp_path):
+def test_wildcards_bring_their_counters(open_data, tmp_path):
     source = open_data("format_samples/nanoAOD_2015_CMS_Open_Data_ttbar.root")
     view = view_of(tmp_path, source, "full", columns=["Jet_p*"])
     assert sum(view["nJet"]) == 537 and "Jet_eta" not in view
     assert sum(map(sum, view["Jet_pt"])) == pytest.approx(16785.617)
 
 
-def test_several_trees_and_unwritable_branches(tmp_path):
+def test_several_trees_and_unwritable_branches(open_data, tmp_path):
     source = open_data("format_samples/uproot-nesteddirs.root")
     with pytest.raises(UsageError, match="Name one with `tree:`"):
         build(tmp_path, source)
@@ -151,14 +151,14 @@ def test_several_trees_and_unwritable_branches(tmp_path):
     assert view["StlVecI32"] == [[], [1], [2, 2]]
 
 
-def test_repeated_rows_are_drawn_by_event(tmp_path):
+def test_repeated_rows_are_drawn_by_event(open_data, tmp_path):
     source = open_data("cms_zmumu_root/uproot-Zmumu.root")
     tenth, whole = view_of(tmp_path, source, "partial")["Event"], read(source)["Event"]
     assert 30 < len(set(tenth)) < 70
     assert tenth == [event for event in whole if event in set(tenth)]
 
 
-def test_the_higgs_window_loses_its_twelve_events(tmp_path):
+def test_the_higgs_window_loses_its_twelve_events(open_data, tmp_path):
     files = sorted(open_data("cms_h4l/data").iterdir())
     output, report = build(tmp_path, files, blind=WINDOW)
     assert sum(len(read(output / file.name)["M"]) for file in files) == 278 - 12

@@ -9,7 +9,7 @@ from attobarn.analysis.data.building import build_views, secret_factor
 from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
 from attobarn.sandbox import Mount, Sandbox
-from attobarn.sandbox.images import apptainer_problem, build_image
+from attobarn.sandbox.images import build_image
 
 pytestmark = pytest.mark.xdist_group("hdf5")
 
@@ -99,9 +99,7 @@ def build(folder, name, files, settings):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    if problem := apptainer_problem():
-        pytest.skip(problem)
+def folder(containers, tmp_path_factory):
     folder = tmp_path_factory.mktemp("hdf5")
     run(folder, WRITE)
     return folder

@@ -1,7 +1,7 @@
 import gzip
 
 import pytest
-from support.views import FACTOR, build, open_data
+from support.views import FACTOR, build
 
 from attobarn.errors import UsageError
 
@@ -94,7 +94,7 @@ def test_columns_cannot_be_dropped(tmp_path):
 @pytest.mark.parametrize(
     ("name", "events"), [("powheg-box-v2-Z.lhe", 100), ("madgraph5-3.5.8-pp_to_jj.lhe.gz", 1000)]
 )
-def test_real_files_are_split_by_a_region(tmp_path, name, events):
+def test_real_files_are_split_by_a_region(open_data, tmp_path, name, events):
     source = open_data(f"format_samples/pylhe-testfile-{name}")
     halves = [build(tmp_path, source, blind=f"px[2] {sign} 0")[1].profile for sign in "<>"]
     assert all(half.rows for half in halves) and sum(half.rows for half in halves) == events

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.views import SUFFIXES, build, open_data, read, write
+from support.views import SUFFIXES, build, read, write
 
 from attobarn.analysis.data import parallel
 from attobarn.analysis.data.formats import base, text
@@ -131,7 +131,7 @@ def test_the_brief_is_bounded(samples):
     assert describe(profiles).count("`Jet_999`") == samples
 
 
-def test_the_dimuon_file_has_500_events(tmp_path):
+def test_the_dimuon_file_has_500_events(open_data, tmp_path):
     found = profile_of(tmp_path, open_data("cms_zmumu_root/uproot-Zmumu.root"), blind="none")
     assert (found.rows, found.events.count, found.events.most_rows) == (2304, 500, 26)
     assert "2304 rows are 500 events" in describe({"data": found})

@@ -7,15 +7,13 @@ from attobarn.analysis.data.building import build_views, secret_factor
 from attobarn.analysis.data.samples import Sample, Scale
 from attobarn.errors import UsageError
 from attobarn.sandbox import Sandbox
-from attobarn.sandbox.images import apptainer_problem, build_image
+from attobarn.sandbox.images import build_image
 
 EVENTS = {"event": [1, 2, 3], "M": [90.123456, 125.0, 140.0]}
 
 
 @pytest.fixture(params=["apptainer", "none"])
-def run(request, tmp_path):
-    if request.param == "apptainer" and (problem := apptainer_problem()):
-        pytest.skip(problem)
+def run(containers, request, tmp_path):
     sandbox = Sandbox(build_image("tools"), engine=request.param)
     (tmp_path / "raw data").mkdir()
     write(tmp_path / "raw data" / "a.csv", EVENTS)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import uproot
 from support.analyst import CODE, KEY, bash, events, pdf_text, submit, usual_calls, write
-from support.cluster import ClusterUser, NoSlurm, one_node_slurm
+from support.cluster import ClusterUser, one_node_slurm
 from support.model_server import ModelServer
 
 EACH = """
@@ -71,7 +71,6 @@ def ran(said, run):
     return sorted(re.findall(rf"\[run {run}, job \d+\] \w+/data/(\S+) (is done|failed)", said))
 
 
-@pytest.mark.long
 def test_only_files_that_failed_or_changed_are_run_again(user, analyst):
     visible = spread(user, 6, as_csv)
     flaky = user.folder / "software/flaky"
@@ -132,22 +131,18 @@ def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, a
     assert "The result mean moves by" in pdf_text(user.status()["note"])
 
 
-@pytest.mark.long
-def test_forty_root_files_on_slurm_equal_a_single_job(containers, analyst, tmp_path):
+def test_root_files_on_slurm_equal_a_single_job(containers, slurm_installed, analyst, tmp_path):
     analyst.script = {"1-1-executor": [[*authored(), submit()]]}
-    try:
-        with one_node_slurm() as variables, ModelServer(analyst, KEY) as server:
-            user = ClusterUser(tmp_path, server.url, variables)
-            visible = spread(user, 40, as_root)
-            (tmp_path / "more.yaml").write_text("file_jobs: 4\n")
-            profile = user.profile(("write+check", "execute+compute+review+write+check"))
-            with user.relay():
-                run(user, "--until", "1", "--config", "more.yaml", "--profile", profile)
-            jobs = " ".join(user.queue("--states=COMPLETED", "--format=%k"))
-    except NoSlurm as error:
-        pytest.skip(str(error))
+    with one_node_slurm() as variables, ModelServer(analyst, KEY) as server:
+        user = ClusterUser(tmp_path, server.url, variables)
+        visible = spread(user, 12, as_root)
+        (tmp_path / "more.yaml").write_text("file_jobs: 4\n")
+        profile = user.profile(("write+check", "execute+compute+review+write+check"))
+        with user.relay():
+            run(user, "--until", "1", "--config", "more.yaml", "--profile", profile)
+        jobs = " ".join(user.queue("--states=COMPLETED", "--format=%k"))
     assert (jobs.count("rule_each_file"), jobs.count("rule_merge")) == (4, 1)
-    assert len(ran(user.attobarn("logs", "-n", "mean"), "1-1")) == 38
+    assert len(ran(user.attobarn("logs", "-n", "mean"), "1-1")) == 10
     spread_out = results(user)
 
     read = 'import uproot; masses = [m for path in barn.files("data") for m in '

@@ -79,7 +79,6 @@ def test_other_data_are_refused_or_else_the_note_says_so(rebuilt, stranger):
     assert "This rebuild differs from the original run" in text
 
 
-@pytest.mark.long
 def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
     stage("done")
     analysis = Analysis(user.root)

@@ -1,7 +1,6 @@
 import json
 import random
 import re
-import shutil
 import string
 import subprocess
 
@@ -69,7 +68,6 @@ def test_rounding_keeps_value_and_uncertainty():
         assert len(centre.partition(".")[2]) == len(size.partition(".")[2])
 
 
-@pytest.mark.skipif(not shutil.which("pandoc"), reason="pandoc is not installed")
 def test_pandoc_reads_escaped_text_literally():
     rng = random.Random(1)
     atoms = [*string.punctuation, "a", "1", " ", "--", "...", "Table", "iv", "\n"]

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import subprocess
 
 import pytest
@@ -158,7 +157,6 @@ def test_a_whole_note_passes():
     assert check(NOTE.replace("The p-value", "The 0.5"))[0].startswith("line 6: '0.5'")
 
 
-@pytest.mark.skipif(not shutil.which("pandoc"), reason="pandoc is not installed")
 def test_pandoc_sees_the_math_and_the_table():
     source = render(NOTE, OUTPUTS, EARLIER)
     command = ["pandoc", "--to=json"]

@@ -12,7 +12,7 @@ import pytest
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.note.typeset import TypesetError, typeset
 from attobarn.sandbox import Sandbox
-from attobarn.sandbox.images import apptainer_problem, build_image
+from attobarn.sandbox.images import build_image
 
 FRONT = "---\ntitle: 'A search for $Z$ bosons'\nabstract: |\n  We find nothing.\n---\n\n"
 BIBTEX = r"""
@@ -65,7 +65,7 @@ def png():
 
 
 @pytest.fixture(scope="module")
-def make(tmp_path_factory):
+def make(containers, tmp_path_factory):
     folder = tmp_path_factory.mktemp("a note")
     figures = folder / "figures"
     figures.mkdir()
@@ -76,9 +76,9 @@ def make(tmp_path_factory):
     writer = pypdf.PdfWriter()
     writer.add_blank_page(100, 100)
     writer.write(figures / "vector.pdf")
-    image, engine = build_image("tools"), "none" if apptainer_problem() else "apptainer"
+    image = build_image("tools")
 
-    def run(body, *, front=FRONT, closing="", name="note.pdf", engine=engine):
+    def run(body, *, front=FRONT, closing="", name="note.pdf", engine="apptainer"):
         typeset(
             front + body,
             figures=figures,

@@ -73,7 +73,6 @@ def test_a_regression_after_unblinding_reruns_the_later_phases_and_is_printed(st
     assert "See main.py" in (user.root / "regressions/phase4c/REGRESSION_TICKET.md").read_text()
 
 
-@pytest.mark.long
 def test_regressions_are_bounded(user, analyst):
     analyst.script = {
         "2-1-critical": [FAULT],
@@ -88,7 +87,6 @@ def test_regressions_are_bounded(user, analyst):
     assert len(list(user.root.glob("set_aside/*/phase2_exploration"))) == 1
 
 
-@pytest.mark.long
 def test_a_persons_own_strategy_meets_the_same_checks(user, analyst):
     user.run("--prepare")
     files = {"main.py": CODE, "commitments.yaml": COMMITMENTS, "references.bib": BIBTEX}

@@ -7,7 +7,6 @@ import shutil
 import pytest
 from click.testing import CliRunner
 from support.analyst import KEY, artifact, finding, ruling, submit
-from support.browser import chromium
 from support.inspire import stand_in
 from support.lifecycle import HIDDEN, HOSTILE
 from support.phases import find_phase
@@ -30,12 +29,6 @@ from attobarn.errors import UsageError
 from attobarn.files import save
 
 pytestmark = pytest.mark.xdist_group("lifecycle")
-
-
-@pytest.fixture(scope="module")
-def visit():
-    with chromium() as visit:
-        yield visit
 
 
 def invoke(root, *arguments):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.analyst import KEY, usual_calls
-from support.cluster import ClusterUser, NoSlurm, one_node_slurm
+from support.cluster import ClusterUser, one_node_slurm
 from support.model_server import ModelServer
 from support.waiting import wait_for
 
@@ -29,14 +29,11 @@ ONE = ("--until", "1")
 
 
 @pytest.fixture
-def user(containers, analyst, tmp_path):
-    try:
-        with one_node_slurm() as variables, ModelServer(analyst, KEY) as server:
-            user = ClusterUser(tmp_path / "it's my work", server.url, variables)
-            with user.relay():
-                yield user
-    except NoSlurm as error:
-        pytest.skip(str(error))
+def user(containers, slurm_installed, analyst, tmp_path):
+    with one_node_slurm() as variables, ModelServer(analyst, KEY) as server:
+        user = ClusterUser(tmp_path / "it's my work", server.url, variables)
+        with user.relay():
+            yield user
 
 
 @pytest.fixture
@@ -133,8 +130,9 @@ def test_doctor_finds_that_jobs_need_the_relay(user):
     assert "Invalid partition" in doctor("--profile", wrong, status=1)["here", "a job"]["detail"]
 
 
-@pytest.mark.skipif(not slurm.is_installed(), reason="Slurm is not installed")
-def test_a_slurm_that_is_gone_is_waited_for_until_its_traces_are_deleted(tmp_path, monkeypatch):
+def test_a_slurm_that_is_gone_is_waited_for_until_its_traces_are_deleted(
+    slurm_installed, tmp_path, monkeypatch
+):
     write_config(tmp_path / "analysis.yaml", make_config({"name": "a", "type": "search"}))
     analysis = Analysis(tmp_path)
     (analysis.root / "slurm.conf").touch()

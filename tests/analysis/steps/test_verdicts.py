@@ -110,7 +110,6 @@ def test_only_the_clean_run_counts_and_no_link_is_followed(user, analyst):
     assert "forged" not in json.loads((user.root / user.status()["results"]).read_text())
 
 
-@pytest.mark.long
 def test_codesign_waits_for_a_person_after_the_strategy(user, analyst):
     assert "STRATEGY.md" in user.run("--codesign", "--approve-unblinding")
     assert (user.status()["state"], analyst.steps[-1]) == ("waiting", "1-1-arbiter")
