@@ -10,37 +10,27 @@ from pathlib import Path
 import pytest
 import tomlkit
 from support.analyst import pdf_text
-from support.cluster import NoSlurm, one_node_slurm
+from support.cluster import one_node_slurm
 from support.estimate import assert_within_estimate
-from support.export import REAL_PIXI, export, hepdata_problems, rebuild
+from support.export import export, hepdata_problems, pixi_for, rebuild
 from support.manual import PROJECT, Typist
 from support.waiting import wait_for
 
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.scheduling.jobs import PLUGIN_LOGS
-from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.files import sha256, write_atomic
 from attobarn.models.replay import ReplayModel
 from attobarn.models.spool import Answer, Spool
 from attobarn.resources import cache_folder
 from attobarn.sandbox.programs import find_pixi
 
-DATA = {"higgs": "cms_h4l", "zmass": "cms_zmumu"}
 FIRST_STEP = "[phase 1, round 1, executor] ended with replayed turn "
 
 
-def local_copy(name):
-    folder = PROJECT.parent / "shared/data" / DATA[name]
-    if not folder.is_dir():
-        pytest.skip(f"../shared/data/{DATA[name]} is absent, and tests download nothing")
-    return folder
-
-
-def as_if_downloaded(name):
+def as_if_downloaded(name, copies):
     for file, download in load_example(name).downloads.items():
-        source = local_copy(name) / file
-        assert sha256(source) == download.sha256
-        write_atomic(cache_folder() / "downloads" / download.sha256, source.read_bytes())
+        assert sha256(copies / file) == download.sha256
+        write_atomic(cache_folder() / "downloads" / download.sha256, (copies / file).read_bytes())
 
 
 @pytest.fixture
@@ -53,21 +43,6 @@ def user(containers, tmp_path):
     del manifest["dependencies"], manifest["pypi-dependencies"]
     (tmp_path / "pixi.toml").write_text(tomlkit.dumps(manifest))
     return Typist(tmp_path)
-
-
-def abridged(user, name):
-    """The recording without its reviewers' commands, which take a third of a replay's time.
-
-    They can change nothing, and no recorded reply reads what they print.
-    """
-    folder = shutil.copytree(PROJECT / "examples" / name / "recording", user.folder / "abridged")
-    for path in (path for role in REVIEWERS for path in folder.glob(f"*-{role}.jsonl")):
-        replies = [json.loads(line) for line in path.read_text().splitlines()]
-        for call in (call for reply in replies for call in reply.get("tool_calls", ())):
-            if call["function"]["name"] == "bash":
-                call["function"]["arguments"] = json.dumps({"command": f": {call['id']}"})
-        path.write_text("".join(json.dumps(reply) + "\n" for reply in replies))
-    return f"replay:{folder}"
 
 
 def outcome(user, name):
@@ -87,16 +62,15 @@ def printed_mass(text):
 
 
 @pytest.mark.xdist_group("zmass")
-def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(user, tmp_path):
-    data = local_copy("zmass") / "Zmumu_Run2011A.csv"
+def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(open_data, user, tmp_path):
+    data = open_data("cms_zmumu") / "Zmumu_Run2011A.csv"
     with data.open() as source:
         rows = list(csv.DictReader(source))
     with (tmp_path / data.name).open("w") as target:
         writer = csv.DictWriter(target, rows[0])
         writer.writeheader()
         writer.writerows(row | {k: float(row[k]) * 1.01 for k in ("pt1", "pt2")} for row in rows)
-    model = abridged(user, "zmass")
-    user.attobarn("run", "--example", "zmass", "--data-dir", tmp_path, "--model", model)
+    user.attobarn("run", "--example", "zmass", "--data-dir", tmp_path)
     scaled, scaled_text = outcome(user, "zmass")
     assert "written for other data" in scaled_text
 
@@ -113,10 +87,10 @@ def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(user, tmp
 
 
 @pytest.mark.xdist_group("higgs")
-def test_higgs(user, tmp_path):
-    (tmp_path / "DIR").symlink_to(local_copy("higgs"))
+def test_higgs(open_data, user, tmp_path):
+    (tmp_path / "DIR").symlink_to(open_data("cms_h4l"))
     user.begin("examples", slice(2, 3), FIRST_STEP)
-    user.attobarn("resume", "-n", "higgs", "--model", abridged(user, "higgs"))
+    user.attobarn("resume", "-n", "higgs")
     results, text = outcome(user, "higgs")
     assert 2.0 < results["significance"]["value"] < 3.6
     assert 2.3 < results["expected_significance"]["value"] < 3.8
@@ -129,32 +103,26 @@ def test_higgs(user, tmp_path):
     assert (tmp_path / name).read_text() == (PROJECT / name).read_text()
 
     root, folder = tmp_path / "analyses/higgs", tmp_path / "export"
+    pixi_for(user, real=True)
     export(user, root, folder, "--with-data", "--hepdata")
     assert hepdata_problems(folder / "hepdata.zip") == []
     assert "type: HistFactory" in (folder / "hepdata/submission.yaml").read_text()
-    if REAL_PIXI:
-        shutil.rmtree(root)
-        assert len(re.findall(r"Phase 4\w: all \d+ numbers agree", rebuild(user, folder))) == 3
-
-
-@pytest.mark.long
-def test_zprime_goes_on_with_slurm_and_then_without_it_and_its_reviewers_commands_run(user):
-    user.begin("examples", slice(1), FIRST_STEP)
-    if shutil.which("sbatch"):
-        user.begin("own slurm", slice(None), ", compute]")
-        # That Slurm is gone, and is not to be asked about its jobs.
-        shutil.rmtree(user.folder / "analyses/zprime" / PLUGIN_LOGS)
-        (user.folder / "slurm.conf").touch()
-        gone = user.env | {"SLURM_CONF": str(user.folder / "slurm.conf")}
-        assert "with --profile local" in user.attobarn("resume", "-n", "zprime", status=1, env=gone)
-    user.call(sys.executable, "-m", "snakemake", "--until", "phase3")
-    assert [phase["status"] for phase in user.status("zprime")["phases"][:3]] == ["pass"] * 3
+    shutil.rmtree(root)
+    assert len(re.findall(r"Phase 4\w: all \d+ numbers agree", rebuild(user, folder))) == 3
 
 
 @pytest.mark.xdist_group("zprime")
-def test_zprime_begun_by_attobarn_ends_with_the_projects_snakefile(user):
+def test_zprime_goes_from_attobarn_to_slurm_and_on_to_the_projects_snakefile(slurm_installed, user):
     user.begin("examples", slice(1), FIRST_STEP)
-    user.attobarn("resume", "-n", "zprime", "--model", abridged(user, "zprime"), "--until", "4c")
+    user.begin("own slurm", slice(None), ", compute]")
+    # That Slurm is gone, and is not to be asked about its jobs.
+    shutil.rmtree(user.folder / "analyses/zprime" / PLUGIN_LOGS)
+    (user.folder / "slurm.conf").touch()
+    gone = user.env | {"SLURM_CONF": str(user.folder / "slurm.conf")}
+    assert "with --profile local" in user.attobarn("resume", "-n", "zprime", status=1, env=gone)
+    user.call(sys.executable, "-m", "snakemake", "--until", "phase3")
+    assert [phase["status"] for phase in user.status("zprime")["phases"][:3]] == ["pass"] * 3
+
     assert "ANALYSIS_NOTE.pdf" in user.call(sys.executable, "-m", "snakemake")
     results, text = outcome(user, "zprime")
     assert "All data in this note are simulated" in text
@@ -165,37 +133,31 @@ def test_zprime_begun_by_attobarn_ends_with_the_projects_snakefile(user):
     assert "Nothing to be done" in user.call(sys.executable, "-m", "snakemake")
 
 
-def test_zmass_begins_from_its_download(user):
-    as_if_downloaded("zmass")
+def test_zmass_begins_from_its_download(open_data, user):
+    as_if_downloaded("zmass", open_data("cms_zmumu"))
     user.begin("examples", slice(1, 2), FIRST_STEP)
     assert user.status("zmass")["model_calls"] > 0
 
 
-@pytest.mark.long
-def test_pixi_begins_the_example_that_it_is_told(user):
-    as_if_downloaded("higgs")
+def test_pixi_begins_the_example_that_it_is_told(open_data, user):
+    as_if_downloaded("higgs", open_data("cms_h4l"))
     path = f"{Path(find_pixi()).parent}:{user.env['PATH']}"
     user.begin("config", slice(None), FIRST_STEP, PATH=path)
     assert [path.name for path in user.folder.glob("analyses/*")] == ["higgs"]
 
 
-@pytest.mark.long
-def test_higgs_begins_as_a_job_with_a_sites_profile(user):
-    as_if_downloaded("higgs")
-    try:
-        with one_node_slurm() as slurm:
-            slurm["PATH"] = f"{Path(sys.executable).parent}:{slurm['PATH']}"
-            assert ", controller: " in user.type("submit", slice(1, None), **slurm)
-            log = user.folder / "analyses/higgs/logs/progress.log"
-            wait_for(lambda: "the blinded view is ready" in log.read_text())
-            assert "Slurm job" in user.attobarn("cancel", "-n", "higgs", env=user.env | slurm)
-    except NoSlurm as error:
-        pytest.skip(str(error))
+def test_higgs_begins_as_a_job_with_a_sites_profile(open_data, slurm_installed, user):
+    as_if_downloaded("higgs", open_data("cms_h4l"))
+    with one_node_slurm() as slurm:
+        slurm["PATH"] = f"{Path(sys.executable).parent}:{slurm['PATH']}"
+        assert ", controller: " in user.type("submit", slice(1, None), **slurm)
+        log = user.folder / "analyses/higgs/logs/progress.log"
+        wait_for(lambda: "the blinded view is ready" in log.read_text())
+        assert "Slurm job" in user.attobarn("cancel", "-n", "higgs", env=user.env | slurm)
 
 
-@pytest.mark.long
-def test_a_new_recording_of_higgs_gets_as_far_as_its_first_reviewer(user):
-    as_if_downloaded("higgs")
+def test_a_new_recording_of_higgs_gets_as_far_as_its_first_reviewer(open_data, user):
+    as_if_downloaded("higgs", open_data("cms_h4l"))
     spool, author = Spool(user.folder / "spool"), ReplayModel(PROJECT / "examples/higgs/recording")
 
     def reviewer_waits():

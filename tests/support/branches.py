@@ -4,17 +4,18 @@ import json
 import os
 import tempfile
 from collections import Counter, defaultdict
+from importlib import import_module
 from pathlib import Path
 
 import coverage
+import pytest
 
-from attobarn.resources import PACKAGE
-
+PACKAGE = Path(__file__).resolve().parents[2] / "src/attobarn"
+TRACING = Path(__file__).with_name("tracing")
 IN_DETAIL = ("analysis/blinding", "analysis/audits")
 UNCOUNTED = (
-    "Not counted, though tests run it: code inside containers (such as analysis/data/reading,\n"
-    "analysis/data/formats, barn.py and refitter.py), code in an environment of its own (the\n"
-    "wheel, an export, an analysis' toolkit/), and what a process did before `kill -9`."
+    "Not counted, though tests run it: code inside containers (barn.py, refitter.py, and much of\n"
+    "analysis/data), and copies of attobarn: the wheel, an export and an analysis' toolkit/."
 )
 
 
@@ -22,12 +23,13 @@ def pytest_addoption(parser):
     parser.addoption("--coverage", action="store_true", help="Report branch coverage.")
 
 
-def pytest_configure(config):
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config):
     # xdist's workers are measured as any other child is.
-    if config.option.coverage and not hasattr(config, "workerinput"):
+    if early_config.known_args_namespace.coverage and "COVERAGE_ARCS" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="attobarn-coverage-")
-        config.add_cleanup(folder.cleanup)
-        config.pluginmanager.register(Measurement(Path(folder.name)))
+        early_config.add_cleanup(folder.cleanup)
+        early_config.pluginmanager.register(Measurement(Path(folder.name)))
 
 
 def table(files):
@@ -51,22 +53,32 @@ def share(part, whole):
 
 class Measurement:
     def __init__(self, folder):
-        self.folder = folder
-        self.coverage = coverage.Coverage(data_file=folder / "coverage")
-        self.coverage.set_option("run:include", [f"{PACKAGE}/*"])
-        self.coverage.start()
+        self.log = folder / "arcs"
+        self.log.touch()
+        path = os.pathsep.join(filter(None, [str(TRACING), os.environ.get("PYTHONPATH")]))
+        os.environ.update(
+            PYTHONPATH=path, COVERAGE_PACKAGE=f"{PACKAGE}/", COVERAGE_ARCS=str(self.log)
+        )
+        import_module("support.tracing.sitecustomize")
+
+    def arcs(self):
+        found = {str(path): set() for path in PACKAGE.rglob("*.py")}
+        with self.log.open() as log:
+            for line in set(log):
+                start, end, name = line.rstrip("\n").split(" ", 2)
+                found.get(str(PACKAGE / name), set()).add((int(start), int(end)))
+        return found
 
     def pytest_terminal_summary(self, terminalreporter):
-        self.coverage.stop()
-        self.coverage.save()
-        self.coverage.combine()
-        sources, report = sorted(PACKAGE.rglob("*.py")), self.folder / "report.json"
-        self.coverage.json_report(list(map(str, sources)), outfile=str(report))
+        measured, arcs = coverage.Coverage(data_file=None, branch=True), self.arcs()
+        measured.get_data().add_arcs(arcs)
+        report = self.log.with_name("report.json")
+        measured.json_report(list(arcs), outfile=str(report))
         files = {
             os.path.relpath(name, PACKAGE): found["summary"]
             for name, found in json.loads(report.read_text())["files"].items()
         }
         terminalreporter.section("branch coverage")
         detailed = [str(path) for name in IN_DETAIL for path in (PACKAGE / name).rglob("*.py")]
-        self.coverage.report(detailed, show_missing=True, skip_covered=True, file=terminalreporter)
+        measured.report(detailed, show_missing=True, skip_covered=True, file=terminalreporter)
         terminalreporter.write_line("\n".join(["", *table(files), "", UNCOUNTED]))

@@ -21,10 +21,6 @@ sys.stdin.read()
 """
 
 
-class NoSlurm(Exception):
-    pass
-
-
 @contextmanager
 def one_node_slurm(*options):
     """Yield the variables that lead to a fresh Slurm."""
