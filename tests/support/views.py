@@ -9,7 +9,7 @@ import pyarrow.csv
 import pyarrow.parquet
 import uproot
 
-from attobarn.analysis.data.messages import Job
+from attobarn.analysis.data.messages import PASS_FILE, Job
 from attobarn.analysis.data.reading.view import Builder
 from attobarn.analysis.data.samples import Sample
 
@@ -32,7 +32,9 @@ def build(folder, files, view="blinded", processes=1, **settings):
         noise_key=7,
         processes=processes,
     )
-    return output, Builder(job, folder).build()
+    report = Builder(job, folder).build()
+    (output / PASS_FILE).unlink(missing_ok=True)  # The host, too, leaves it out of a view.
+    return output, report
 
 
 def view_of(folder, file, view="blinded", **settings):
