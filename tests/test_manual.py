@@ -48,15 +48,20 @@ class Reader(Typist):
         return super().env | {"ATTOBARN_MODEL": "openai:test"}
 
 
+@pytest.fixture
+def reader(tmp_path):
+    return Reader(tmp_path)
+
+
 @pytest.mark.xdist_group("manual")
-def test_from_a_question_to_an_export(containers, tmp_path):
+def test_from_a_question_to_an_export(containers, reader, tmp_path):
     note = [[write("ANALYSIS_NOTE.md", NOTE.replace("# Model\n", "# Background\n")), submit()]]
     code = CODE + 'barn.result("heaviest", max(masses), kind="statistic")\n'
     strategy = [[*usual_calls("1-1-executor")[:-1], write("code/main.py", code), submit()]]
     script = {f"{phase}-1-writer": note for phase in ("4a", "4b", "4c", "5")}
     analyst = Analyst(script | {"1-1-executor": strategy})
     with ModelServer(analyst, KEY) as server:
-        reader = Reader(tmp_path, server.url)
+        reader.url = server.url
         (tmp_path / "simulation").mkdir()
         (tmp_path / "simulation/signal.csv").write_text("run,event,m\n1,1,125.1\n1,2,124.7\n")
         assert "attobarn analysis approve" in reader.type("question", slice(2, None))
@@ -79,10 +84,11 @@ def test_from_a_question_to_an_export(containers, tmp_path):
         assert "phase 1 takes STRATEGY.md" in reader.type("supply", slice(1))
 
 
-def test_the_agent(tmp_path):
+def test_the_agent(reader, tmp_path):
     (tmp_path / "fit.log").write_text("STATUS=CONVERGED\n")
     with ModelServer(lambda body: say("It did."), KEY) as server:
-        assert Reader(tmp_path, server.url).type("agent").count("It did.") == 2
+        reader.url = server.url
+        assert reader.type("agent").count("It did.") == 2
     assert "STATUS=CONVERGED" in json.dumps(server.requests[1])
 
 
@@ -105,8 +111,8 @@ def test_the_index_and_what_stands_around(tmp_path):
     assert "start" in said and "Particle" in said
 
 
-def test_the_campaign(tmp_path):
-    assert "Ended: finished" in Reader(tmp_path).type("campaign")
+def test_the_campaign(reader, tmp_path):
+    assert "Ended: finished" in reader.type("campaign")
     assert list(tmp_path.glob("cuts/**/*.html"))
 
 
@@ -129,10 +135,10 @@ def asked(tmp_path):
     return letter.id, reply
 
 
-def test_the_relay_on_a_login_node(tmp_path, asked):
+def test_the_relay_on_a_login_node(reader, tmp_path, asked):
     _, reply = asked
     with ModelServer(lambda body: say("Two files."), KEY) as server:
-        env = Reader(tmp_path).env | {"CBORG_BASE_URL": server.url, "CBORG_API_KEY": KEY}
+        env = reader.env | {"CBORG_BASE_URL": server.url, "CBORG_API_KEY": KEY}
         script = f"exec {block('serve')}"
         with subprocess.Popen([*BASH, script], cwd=tmp_path, env=env) as relay:
             try:
@@ -142,12 +148,12 @@ def test_the_relay_on_a_login_node(tmp_path, asked):
     assert [body["model"] for body in server.requests] == ["lbl/gemma-4"]
 
 
-def test_a_person_as_the_model(tmp_path, asked):
+def test_a_person_as_the_model(reader, tmp_path, asked):
     name, reply = asked
     # `--next` ends only when there is another request to show.
     later = Request(messages=[{"role": "user", "content": "And now?"}], step="later")
     Spool(tmp_path / "DIR").post(Letter.of(later, "zmass"))
-    said = Reader(tmp_path).call(*BASH, block("reply").replace(" ID ", f" {name} "))
+    said = reader.call(*BASH, block("reply").replace(" ID ", f" {name} "))
     assert said.index("What is there?") < said.index("And now?")
     assert reply().model == "Your Name"
     (made,) = reply().message["tool_calls"]
@@ -155,9 +161,9 @@ def test_a_person_as_the_model(tmp_path, asked):
 
 
 @pytest.mark.parametrize(("line", "asked"), [(0, "resonance"), (1, "Z boson")])
-def test_an_evaluation_gets_as_far_as_asking_the_model(containers, tmp_path, line, asked):
+def test_an_evaluation_gets_as_far_as_asking_the_model(containers, reader, line, asked):
     with ModelServer(lambda body: say("Let me think."), KEY) as server:
-        reader = Reader(tmp_path, server.url)
+        reader.url = server.url
         with reader.typing("eval", slice(line, line + 1)):
             first = wait_for(lambda: server.requests)[0]
     assert first["model"] == "gpt-5"

@@ -9,6 +9,8 @@ import pytest
 
 # A test is fast unless it asks for one of these fixtures, itself or through another.
 NEEDS = {"containers", "slurm_installed", "visit", "model_servers", "wheel"}
+# These start processes or services for each test, or read large files.
+COSTLY = {"desk", "lab", "globus", "reader", "pytester", "open_data"}
 NO_DATA = "it needs open data that ../shared/data does not hold"
 # A fast test finds these in place of the programs that begin containers, images, Slurm and pages.
 WITHHELD = ("apptainer", "pixi", "mungekey", "chromium")
@@ -20,11 +22,11 @@ LONGEST = ("lifecycle", "higgs", "zprime", "manual", "misbehaviour", "zmass", "w
 
 
 def is_fast(item):
-    return NEEDS.isdisjoint(item.fixturenames)
+    return (NEEDS | COSTLY).isdisjoint(item.fixturenames)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--fast", action="store_true", help=f"Leave out tests that use {NEEDS}.")
+    parser.addoption("--fast", action="store_true", help="Run only the fast tests.")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -102,7 +102,7 @@ def test_files_without_events_are_withheld(tmp_path):
     for view in ("blinded", "partial"):
         output, report = build(tmp_path, [tmp_path / "a.root", tmp_path / "b.hepmc"], view)
         assert report.withheld == ["a.root", "b.hepmc"] and not list(output.iterdir())
-        assert "until phase 4c" in report.warnings[0]
+        assert "until unblinding" in report.warnings[0]
 
 
 @pytest.mark.parametrize("name", ["a.root", "a.parquet", "a.csv.gz"])
