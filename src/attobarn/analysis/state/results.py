@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from attobarn.analysis.state.phases import KINDS
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain, read_text
 
@@ -24,7 +25,7 @@ Kind = Literal[
 ]
 Quantity = Literal["mu", "significance", "expected_significance", "limit", "expected_limit"]
 
-PHASE_NAMES = ("p1", "p2", "p3", "p4a", "p4b", "p4c")
+PHASE_NAMES = {f"p{phase.id}" for kind in KINDS.values() for phase in kind.phases if phase.view}
 # Names that mean something else in a template.
 RESERVED = {*PHASE_NAMES, "true", "false", "none", "True", "False", "None", "not", "if", "else"}
 LARGEST = 1e300
