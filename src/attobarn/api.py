@@ -13,8 +13,10 @@ from attobarn.analysis.operations import creation, discussion, steering, supply
 from attobarn.analysis.operations.creation import Notify
 from attobarn.analysis.preview import Preview, preview
 from attobarn.analysis.scheduling import batch
-from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.locks import controller_lock
+from attobarn.analysis.scheduling.schedulers import site_executor
 from attobarn.analysis.scheduling.status import Status, status_of
+from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.config import Config, make_config
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.locating import all_analyses as all_analyses
@@ -75,7 +77,7 @@ def _configured(
 ) -> tuple[Config, str]:
     settings = creation.anchored(settings, Path())
     if submit or batch.is_batch():
-        settings.setdefault("profile", "slurm")
+        settings.setdefault("profile", site_executor())
     if example:
         config, asked = creation.from_example(example, settings, warn)
     else:
@@ -97,7 +99,10 @@ def run_analysis(
     """Run an analysis until it is done, waits or halts. `settings` are keys of analysis.yaml."""
     config, question = _configured(question, example, settings, progress, submit=submit)
     last = config.kind.find(until) if until else None
-    analysis = creation.create(config, question, Path(base_dir).expanduser(), progress, last)
+    base = Path(base_dir).expanduser()
+    if submit:
+        batch.queue_for(find_profile(config.profile, base / config.name))
+    analysis = creation.create(config, question, base, progress, last)
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
 
@@ -138,14 +143,17 @@ def resume_analysis(
     if batch.restarts():  # These were carried out when the job first ran.
         from_phase = guidance = None
     if (submit or batch.is_batch()) and analysis.config.profile == "local":
-        settings.setdefault("profile", "slurm")
+        settings.setdefault("profile", site_executor())
+    settings = creation.anchored(settings, Path())
+    if submit:
+        profile = settings.get("profile", analysis.config.profile)
+        batch.queue_for(find_profile(profile, analysis.root))
     first, last = (analysis.phase(each) if each else None for each in (from_phase, until))
-    with Control(analysis):
+    with controller_lock(analysis):
         if first is None:
             supply.refuse_edits(analysis)
         at_gate = gate.waiting_at(analysis)
         needs_models = bool(first or guidance or at_gate or analysis.unfinished)
-        settings = creation.anchored(settings, Path())
         analysis = steering.change_settings(analysis, settings, progress, models=needs_models)
         if first and (aside := steering.go_back(analysis, first)):
             progress(f"The phases from {first.id} on are set aside in {aside}.")

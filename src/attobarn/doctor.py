@@ -1,7 +1,6 @@
-"""Finding out what would stop an analysis, here and inside a Slurm job."""
+"""Finding out what would stop an analysis, here and inside a batch job."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,10 +13,12 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from attobarn.analysis.scheduling.workflow_profile import Profile
+from attobarn.analysis.scheduling.schedulers import own_scheduler, queues
+from attobarn.analysis.scheduling.schedulers.base import Scheduler, Submission
+from attobarn.analysis.scheduling.workflow_profile import WorkflowProfile
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict
-from attobarn.hpc import slurm
+from attobarn.hpc.errors import ServiceError
 from attobarn.models import keys
 from attobarn.models.probe import configured_providers, probe
 from attobarn.sandbox import apptainer
@@ -26,8 +27,6 @@ from attobarn.sandbox.images import apptainer_problem
 from attobarn.sandbox.programs import find_pixi
 
 NEEDED_GIB = {"cache": 3, "analyses": 1}
-# The plugin looks at the queue at least this often, and must find a job's ending there.
-LONGEST_POLL = 180
 
 
 class Finding(Strict):
@@ -78,26 +77,18 @@ def _disk(folder: Path, needed: int, cure: str) -> str:
     return f"{folder} has {free:.0f} GiB free"
 
 
-def _slurm() -> str:
-    slurm.live_jobs()
-    settings = slurm.call("scontrol", "show", "config")
-    age = re.search(r"^MinJobAge\s*= (\d+)", settings, re.MULTILINE)
-    if age and 0 < int(age[1]) <= LONGEST_POLL:
-        raise AttobarnError(
-            f"Jobs leave squeue {age[1]} s after they end, which Snakemake can miss. "
-            "Set `slurm-status-command: sacct` in your profile."
-        )
-    return f"{slurm.call('sinfo', '--version').strip()} answers"
-
-
-def examine(base_dir: Path, models: Sequence[str], *, need_slurm: bool) -> Iterator[Finding]:
-    # Images are built before jobs start, and a job needs no Slurm unless it is the controller.
-    in_job = bool(slurm.own_job())
-    yield _examine("pixi", find_pixi, vital=not in_job)
+def examine(base_dir: Path, models: Sequence[str], chosen: Scheduler) -> Iterator[Finding]:
+    # Images are built before jobs start, and a job needs no queue unless it is the controller.
+    yield _examine("pixi", find_pixi, vital=not own_scheduler())
     yield _examine("user namespaces", _user_namespaces, vital=False)
     yield _examine("Apptainer", _apptainer)
-    if need_slurm or slurm.is_installed():
-        yield _examine("Slurm", _slurm, vital=need_slurm)
+    for scheduler in queues():
+        if scheduler is chosen or not scheduler.problem():
+            yield _examine(scheduler.name, scheduler.diagnose, vital=scheduler is chosen)
+    if not chosen.has_queue and (problem := chosen.problem()):
+        yield Finding(
+            subject=chosen.name, state="FAILED", detail=f"It needs {problem}. Install it."
+        )
     for name, folder, cure in (
         ("cache", cache_folder(), "Set ATTOBARN_CACHE to a folder that all nodes share."),
         ("analyses", base_dir.absolute(), "Give another --base-dir."),
@@ -110,10 +101,10 @@ def examine(base_dir: Path, models: Sequence[str], *, need_slurm: bool) -> Itera
         yield Finding(subject="providers", state="warning", detail=detail)
 
 
-def _await(job: str, seconds: float) -> None:
+def _await(scheduler: Scheduler, job: str, seconds: float) -> None:
     deadline, pause = time.monotonic() + seconds, 1.0
     try:
-        while waiting := [each for each in slurm.live_jobs() if each.id == job]:
+        while waiting := [each for each in scheduler.live_jobs() if each.id == job]:
             if time.monotonic() > deadline:
                 raise AttobarnError(
                     f"Job {job} was still {waiting[0].state.lower()} ({waiting[0].reason}) after "
@@ -121,30 +112,31 @@ def _await(job: str, seconds: float) -> None:
                 )
             time.sleep(pause := min(pause * 1.3, 30))
     except BaseException:
-        slurm.cancel([job])
+        scheduler.cancel([job])
         raise
 
 
 def examine_in_job(
-    profile: Profile, base_dir: Path, models: Sequence[str], wait: float
+    profile: WorkflowProfile, base_dir: Path, models: Sequence[str], wait: float
 ) -> list[Finding]:
     """Run the same checks in a short job with the profile's account, partition and QOS."""
     base_dir.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "attobarn", "doctor", "--json", "--base-dir", str(base_dir)]
     command += [f"--model={spec}" for spec in models]
-    options = [*slurm.options_for(profile.resources("execute")), "--time=5"]
-    options += ["--job-name=attobarn-doctor", f"--chdir={Path.cwd()}"]
+    resources = profile.resources("execute") | {"runtime": 5}
     with tempfile.TemporaryDirectory(prefix=".doctor-", dir=base_dir) as folder:
         log = Path(folder, "log").absolute()
         try:
             specs = models or [f"{name}:any" for name in configured_providers()]
-            job = slurm.submit(command, options, log=log, env=keys.keyless_environment(specs, log))
-            _await(job, wait)
+            env = keys.keyless_environment(specs, log)
+            asked = Submission("attobarn-doctor", command, resources, Path.cwd(), log, env)
+            job = profile.scheduler.submit(asked)
+            _await(profile.scheduler, job, wait)
             os.listdir(folder)  # noqa: PTH208 (makes NFS look again)
             printed = log.read_text(errors="replace") if log.exists() else ""
             start, end = printed.find("[\n"), printed.rfind("\n]") + 2
             found = FINDINGS.validate_json(printed[start:end])
-        except slurm.SlurmError as error:
+        except ServiceError as error:
             detail = f"{error} Check the account, partition and QOS in {profile.folder}."
         except AttobarnError as error:
             detail = str(error)

@@ -23,6 +23,7 @@ MAX_CONFIG_BYTES = 16 * 2**20
 MAX_YAML_DEPTH = 64
 MAX_YAML_VALUES = 1_000_000
 WATCH_SECONDS = 0.5
+SILENCE_SECONDS = 60
 SPACE_SECONDS = 1800
 NO_SPACE = (
     f"The disk is full. Make room on it within {SPACE_SECONDS // 60} minutes, and the work goes on."
@@ -97,7 +98,7 @@ def await_space[Result](write: Callable[[], Result]) -> Result:
 
 @contextmanager
 def watching(look: Callable[[], None]) -> Iterator[None]:
-    """Call `look` every so often, to read what a container is writing. It may be half written."""
+    """Call `look` every so often. A file that it reads may be half written."""
     ended = threading.Event()
 
     def watch() -> None:
@@ -112,6 +113,18 @@ def watching(look: Callable[[], None]) -> Iterator[None]:
     finally:
         ended.set()
         watcher.join()
+
+
+@contextmanager
+def heartbeat(path: Path) -> Iterator[None]:
+    """Keep touching a file, to show life to machines that may not see its lock."""
+    os.utime(path)
+    with watching(lambda: os.utime(path)):
+        yield
+
+
+def has_heartbeat(path: Path) -> bool:
+    return path.exists() and time.time() - path.stat().st_mtime < SILENCE_SECONDS
 
 
 def try_lock(file: IO[Any], *, shared: bool = False) -> bool:

@@ -17,7 +17,7 @@ from support.manual import PROJECT, Typist
 from support.waiting import wait_for
 
 from attobarn.analysis.operations.examples import load_example
-from attobarn.analysis.scheduling.jobs import PLUGIN_LOGS
+from attobarn.analysis.scheduling.schedulers.slurm import Slurm
 from attobarn.files import sha256, write_atomic
 from attobarn.models.replay import ReplayModel
 from attobarn.models.spool import Answer, Spool
@@ -116,7 +116,7 @@ def test_zprime_goes_from_attobarn_to_slurm_and_on_to_the_projects_snakefile(slu
     user.begin("examples", slice(1), FIRST_STEP)
     user.begin("own slurm", slice(None), ", compute]")
     # That Slurm is gone, and is not to be asked about its jobs.
-    shutil.rmtree(user.folder / "analyses/zprime" / PLUGIN_LOGS)
+    shutil.rmtree(user.folder / "analyses/zprime" / Slurm.plugin_logs)
     (user.folder / "slurm.conf").touch()
     gone = user.env | {"SLURM_CONF": str(user.folder / "slurm.conf")}
     assert "with --profile local" in user.attobarn("resume", "-n", "zprime", status=1, env=gone)

@@ -10,7 +10,8 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.state.folder import CONFIG, NOTE, RESULTS, Analysis
 from attobarn.analysis.execution.file_by_file import declares
 from attobarn.analysis.state.phases import REVIEWERS
-from attobarn.analysis.plan import Plan, lacking, locate
+from attobarn.analysis.plan import Plan, lacking
+from attobarn.analysis.project import locate
 from attobarn.analysis.state.records import Split
 from attobarn.analysis.steps.per_file import PLANS
 from attobarn.analysis.steps.launch import launch
@@ -40,7 +41,7 @@ else:
     configfile: Path("config/config.yaml").absolute()
 
     validate(config, "../schemas/config.schema.yaml")
-    analysis = or_exit(locate, config)
+    analysis = or_exit(locate, config, lambda line: print(line, file=sys.stderr))
 
     workdir: str(analysis.root)
 
@@ -83,7 +84,7 @@ def in_controller(rule):
     return rule in IN_CONTROLLER
 
 
-def means(record):
+def prerequisites(record):
     """The images, views and earlier phases that a round's step needs to make its record.
 
     A finished step asks for none, or Snakemake would redo it whenever one had to be rebuilt.
@@ -149,7 +150,9 @@ def batches(wildcards):
 def merged(run):
     """The jobs on each file that this run of the code waits for, if it has any."""
     split = Path(checkpoints.split.get(run=run).output[0])
-    return [str(split), *[f"{split.parent}/merge.done"] * load(split, Split).merge]
+    if load(split, Split).merge:
+        return [str(split), f"{split.parent}/merge.done"]
+    return [str(split)]
 
 
 def compute_inputs(wildcards):

@@ -1,7 +1,7 @@
 rule execute:
     """The executor extends the code and drafts the artifact. After round 1, the fixer mends them."""
     input:
-        means("draft"),
+        prerequisites("draft"),
     output:
         f"{ROUND}/draft.json",
     log:
@@ -28,7 +28,7 @@ rule compute:
 rule write:
     """The note writer drafts or revises the note, and sees no data."""
     input:
-        means("note"),
+        prerequisites("note"),
         computed_results,
     output:
         f"{ROUND}/note.json",
@@ -42,7 +42,7 @@ rule write:
 rule check:
     """No model: sections, numbers, figures, fits, closure, commitments and typesetting."""
     input:
-        means("check"),
+        prerequisites("check"),
         computed_results,
         written_note,
     output:
@@ -59,7 +59,7 @@ if SHARE_REVIEWS:
     rule review:
         """All three reviewers, side by side in one job."""
         input:
-            means(REVIEWERS[0]),
+            prerequisites(REVIEWERS[0]),
             f"{ROUND}/check.json",
         output:
             [f"{ROUND}/{role}.json" for role in REVIEWERS],
@@ -74,7 +74,7 @@ else:
     rule review:
         """One reviewer, with a fresh context. After a failed check it calls no model."""
         input:
-            means("{role}"),
+            prerequisites("{role}"),
             f"{ROUND}/check.json",
         output:
             f"{ROUND}/{{role}}.json",
@@ -88,7 +88,7 @@ else:
 checkpoint arbiter:
     """The verdict, which decides whether another round follows."""
     input:
-        means("verdict"),
+        prerequisites("verdict"),
         reviews,
     output:
         f"{ROUND}/verdict.json",

@@ -7,24 +7,24 @@ from collections.abc import Callable, Sequence
 from attobarn.analysis.blinding import regression
 from attobarn.analysis.scheduling import batch, jobs
 from attobarn.analysis.scheduling.display import Display
-from attobarn.analysis.scheduling.locks import Control, step_is_running
-from attobarn.analysis.scheduling.snakemake_process import Engine
+from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled, step_is_running
+from attobarn.analysis.scheduling.snakemake_process import SnakemakeProcess
 from attobarn.analysis.scheduling.status import Status, status_of
-from attobarn.analysis.scheduling.workflow_profile import Profile, find_profile
+from attobarn.analysis.scheduling.workflow_profile import WorkflowProfile, find_profile
 from attobarn.analysis.state.events import LOGGED, Event, Kind, Reader, Step, append
 from attobarn.analysis.state.folder import HALT, PROGRESS, Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Halt
 from attobarn.errors import AttobarnError
 from attobarn.files import NO_SPACE, save
-from attobarn.hpc.slurm import SlurmError
+from attobarn.hpc.errors import ServiceError
 from attobarn.models import keys
 
 PREPARE = "prepare"
 POLL_SECONDS = 0.2
 QUEUE_SECONDS = 30
-# The Slurm plugin waits for ever on a job that was preempted and not requeued, or that has left
-# squeue unseen. It notices any other ending within three minutes, and its files within one more.
+# A plugin can wait for ever on a job that was preempted and not requeued, or that has left the
+# queue unseen. It notices any other ending within three minutes, and its files within one more.
 STALL_SECONDS = 300
 
 
@@ -36,22 +36,22 @@ class Cancelled(AttobarnError):
     exit_status = 130
 
 
+def snakemake_environment(analysis: Analysis, profile: WorkflowProfile) -> dict[str, str]:
+    """An executor may copy this into its jobs, so it holds no key."""
+    if profile.scheduler.is_local:
+        # Nothing is copied here. A file would put on disk a key that the user kept off it, would
+        # outlast a `kill -9`, and would need a home folder that can be written.
+        return dict(os.environ)
+    return keys.keyless_environment(analysis.config.all_models, analysis.root)
+
+
 class Controller:
-    def __init__(
-        self,
-        analysis: Analysis,
-        profile: Profile,
-        control: Control,
-        display: Display,
-    ) -> None:
-        self.analysis, self.profile, self.control = analysis, profile, control
+    def __init__(self, analysis: Analysis, profile: WorkflowProfile, display: Display) -> None:
+        self.analysis, self.profile = analysis, profile
         self.display, self.events = display, Reader(analysis.root)
         self.lacks_space = False
-        self.shift = batch.Shift(analysis)
-        self.engine: Engine | None = None
-        self.env = dict(os.environ)
-        if profile.uses_slurm:
-            self.env = keys.keyless_environment(analysis.config.all_models, analysis.root)
+        self.time_limit = batch.TimeLimit(analysis)
+        self.snakemake: SnakemakeProcess | None = None
 
     def _say(self, kind: Kind, message: str = "", about: str = "jobs") -> None:
         """Straight to the display, since the disk may be full."""
@@ -66,23 +66,23 @@ class Controller:
         if self.events.lacks_space() != self.lacks_space:
             self.lacks_space = not self.lacks_space
             self._say("notice" if self.lacks_space else "ended", NO_SPACE, "space")
-        if self.control.cancelled.is_set():
+        if is_cancelled(self.analysis):
             raise Cancelled("The analysis was cancelled. Resume goes on from here.")
-        if self.shift.is_ending():
-            if self.engine:
-                self.engine.kill()
+        if self.time_limit.is_near():
+            if self.snakemake:
+                self.snakemake.kill()
             self._say(
                 "warning",
                 "This job's time is nearly up. It is requeued, and its steps' jobs go on.",
             )
-            self.shift.hand_over()
+            self.time_limit.hand_over()
             raise HandedOver
 
     def _live_jobs(self) -> str:
         """The ids of the steps' jobs, or why they are not known. Empty if there are none."""
         try:
             return ", ".join(job.id for job in jobs.step_jobs(self.analysis))
-        except SlurmError as error:
+        except ServiceError as error:
             return f"they are not known, since {error}"
 
     def await_earlier_jobs(self) -> None:
@@ -97,12 +97,12 @@ class Controller:
                 time.sleep(POLL_SECONDS)
         self._say("ended")
 
-    def _watch(self, engine: Engine) -> int | None:
+    def _watch(self, snakemake: SnakemakeProcess) -> int | None:
         """Snakemake's exit status, or None if it has stalled."""
         asked = busy = time.monotonic()
-        while (status := engine.wait(POLL_SECONDS)) is None:
+        while (status := snakemake.wait(POLL_SECONDS)) is None:
             self._attend()
-            if self.profile.uses_slurm and time.monotonic() > asked + QUEUE_SECONDS:
+            if self.profile.scheduler.has_queue and time.monotonic() > asked + QUEUE_SECONDS:
                 asked = time.monotonic()
                 if self._live_jobs() or step_is_running(self.analysis):
                     busy = asked
@@ -113,28 +113,38 @@ class Controller:
 
     def run(self, options: Sequence[str]) -> None:
         root, status = self.analysis.root, None
-        options = ["--workflow-profile", str(self.profile.folder), *options]
+        env = snakemake_environment(self.analysis, self.profile)
+        # The executor is named, or $SNAKEMAKE_PROFILE could send a local run's keys to a queue.
+        chosen = [
+            "--workflow-profile",
+            str(self.profile.folder),
+            "--executor",
+            self.profile.executor,
+        ]
         while status is None:
             if PREPARE not in options:
                 self.await_earlier_jobs()
             regression.settle(self.analysis)
             (root / HALT).unlink(missing_ok=True)
-            self.engine = engine = Engine(root, options, self.env)
+            self.snakemake = snakemake = SnakemakeProcess(root, [*chosen, *options], env)
             try:
-                status = self._watch(engine)
+                status = self._watch(snakemake)
             except (KeyboardInterrupt, Cancelled):
-                engine.interrupt()
+                snakemake.interrupt()
                 raise
             finally:
-                engine.kill()
+                snakemake.kill()
             if status is None:
                 self._say("warning", "a job has ended unnoticed, so Snakemake is started again")
             elif status and (halt := load_if_there(root / HALT, Halt)):
                 status = None if halt.exit_status == regression.SentBack.exit_status else status
         if status and not (root / HALT).exists():
-            if self.profile.uses_slurm:
-                jobs.require_slurm()
-            raise AttobarnError(f"Snakemake failed. The end of {engine.log}:\n{engine.last_words}")
+            scheduler = self.profile.scheduler
+            cure = f"Resume when {scheduler.name} answers, or with --profile local to run here."
+            jobs.ask(scheduler, cure=cure)
+            raise AttobarnError(
+                f"Snakemake failed. The end of {snakemake.log}:\n{snakemake.last_words}"
+            )
 
 
 def drive(
@@ -147,26 +157,29 @@ def drive(
     """Run until the analysis is done, waits or halts; with `prepare`, only what needs a network."""
     profile = find_profile("local" if prepare else analysis.config.profile, analysis.root)
     options = [PREPARE] if prepare else ["--until", f"phase{until.id}"] if until else []
-    return control(analysis, profile, options, notify)
+    return run_snakemake(analysis, profile, options, notify)
 
 
-def control(
-    analysis: Analysis, profile: Profile, options: Sequence[str], notify: Callable[[str], None]
+def run_snakemake(
+    analysis: Analysis,
+    profile: WorkflowProfile,
+    options: Sequence[str],
+    notify: Callable[[str], None],
 ) -> Status:
     """Run Snakemake with these options. `notify` gets a line for each step, or is a display."""
     root = analysis.root
     display = notify if isinstance(notify, Display) else Display(notify)
-    with Control(analysis) as lock:
+    with controller_lock(analysis):
         try:
             with display.following(analysis):
-                Controller(analysis, profile, lock, display).run(options)
+                Controller(analysis, profile, display).run(options)
         except HandedOver:
             return status_of(Analysis(root))
         except BaseException as error:
             if isinstance(error, AttobarnError):
                 halt = Halt(step="controller", message=str(error), exit_status=error.exit_status)
                 save(root / HALT, halt)
-            # A job that Slurm interrupts may be requeued, and then needs its keys.
+            # A job that is interrupted may be requeued, and then needs its keys.
             if not (isinstance(error, KeyboardInterrupt) and batch.is_batch()):
                 batch.leave(analysis)
             raise

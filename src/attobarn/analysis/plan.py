@@ -1,10 +1,10 @@
 """What the workflow's rules ask of an analysis: which files to make, and from which."""
 
+import atexit
 import os
-import sys
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.blinding.views import fetched_files
@@ -12,37 +12,14 @@ from attobarn.analysis.data.samples import View
 from attobarn.analysis.operations import supply
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.scheduling.jobs import step_jobs
-from attobarn.analysis.scheduling.locks import Control, die_when
+from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
+from attobarn.analysis.scheduling.schedulers import queues
 from attobarn.analysis.scheduling.snakemake_process import CONTROLLED
-from attobarn.analysis.state.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
+from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
-from attobarn.hpc.slurm import pin_configuration
-from attobarn.sandbox.cache import cache_folder
+from attobarn.files import watching
 from attobarn.sandbox.images import image_path
-
-
-def locate(settings: dict[str, Any]) -> Analysis:
-    """The analysis that config/config.yaml names. Its folder is made the first time."""
-    from attobarn.analysis.operations import creation
-    from attobarn.analysis.state.config import make_config
-
-    base = Path(settings.get("base_dir", "analyses")).expanduser()
-    own = {k: v for k, v in settings.items() if k not in ("base_dir", "example", "question")}
-    own = creation.anchored(own, Path())
-    example = settings.get("example")
-    root = Path(creation.absolute(own.get("name", example or ""), base))
-    if (root / CONFIG).is_file():
-        return Analysis(root)
-
-    def notify(line: str) -> None:
-        print(line, file=sys.stderr)
-
-    if example:
-        config, question = creation.from_example(example, own, notify)
-    else:
-        config, question = make_config(own), settings.get("question", "")
-    return creation.create(config, question, base, notify)
 
 
 def lacking(paths: Iterable[str]) -> list[str]:
@@ -61,15 +38,17 @@ class Plan:
         self.config = analysis.config
         self.example = load_example(self.config.example) if self.config.example else None
         self.remote = fetched_files(analysis)
-        self._control: Control | None = None
-        pin_configuration(cache_folder() / "slurm")
+        for scheduler in queues():
+            scheduler.set_up()
 
     def begin(self) -> None:
         """Do for a bare `snakemake` what attobarn's own controller would have done."""
         if CONTROLLED in os.environ:
             return
-        self._control = Control(self.analysis)
-        die_when(self._control.cancelled.wait)
+        held = ExitStack()
+        atexit.register(held.close)
+        held.enter_context(controller_lock(self.analysis))
+        held.enter_context(watching(self._exit_if_cancelled))
         if earlier := step_jobs(self.analysis):
             raise UsageError(
                 f"An earlier controller has left {earlier[0]}. Wait for it, as `attobarn analysis "
@@ -80,6 +59,10 @@ class Plan:
             raise regression.SentBack("The analysis has gone back to an earlier phase. Run again.")
         supply.refuse_edits(self.analysis)
         (self.analysis.root / HALT).unlink(missing_ok=True)
+
+    def _exit_if_cancelled(self) -> None:
+        if is_cancelled(self.analysis):
+            os._exit(1)
 
     @property
     def reachable(self) -> Sequence[Phase]:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.controller import control
-from attobarn.analysis.operations import supply
-from attobarn.analysis.plan import locate
+from attobarn.analysis.controller import run_snakemake
+from attobarn.analysis.operations import creation, supply
 from attobarn.analysis.scheduling.status import Status
 from attobarn.analysis.scheduling.workflow_profile import find_profile
+from attobarn.analysis.state.config import make_config
 from attobarn.analysis.state.folder import CONFIG, Analysis
 from attobarn.analysis.state.phases import KINDS
 from attobarn.errors import UsageError
@@ -55,10 +55,26 @@ def _settings(entries: list[str]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key not in WORKFLOW_KEYS}
 
 
+def locate(settings: dict[str, Any], notify: Callable[[str], None]) -> Analysis:
+    """The analysis that config/config.yaml names. Its folder is made the first time."""
+    base = Path(settings.get("base_dir", "analyses")).expanduser()
+    own = {k: v for k, v in settings.items() if k not in ("base_dir", "example", "question")}
+    own = creation.anchored(own, Path())
+    example = settings.get("example")
+    root = Path(creation.absolute(own.get("name", example or ""), base))
+    if (root / CONFIG).is_file():
+        return Analysis(root)
+    if example:
+        config, question = creation.from_example(example, own, notify)
+    else:
+        config, question = make_config(own), settings.get("question", "")
+    return creation.create(config, question, base, notify)
+
+
 def run_here(arguments: Sequence[str], entries: list[str], notify: Callable[[str], None]) -> Status:
     """`arguments` go to Snakemake, and `entries` are those of its --config."""
     here = Path.cwd()
-    analysis = Analysis(here) if Path(CONFIG).is_file() else locate(_settings(entries))
+    analysis = Analysis(here) if Path(CONFIG).is_file() else locate(_settings(entries), notify)
     supply.refuse_edits(analysis)
     # Whatever cluster an analysis ran on, a copy of its folder must run anywhere.
-    return control(analysis, find_profile("default", here), arguments, notify)
+    return run_snakemake(analysis, find_profile("default", here), arguments, notify)

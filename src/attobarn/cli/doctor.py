@@ -46,9 +46,9 @@ def doctor(
             click.echo(f"{finding.state:<8}{finding.place}, {finding.subject}: {finding.detail}")
 
     chosen = find_profile(profile, Path())
-    for finding in examine(base_dir, models, need_slurm=chosen.uses_slurm):
+    for finding in examine(base_dir, models, chosen.scheduler):
         tell(finding)
-    if chosen.uses_slurm:
+    if chosen.scheduler.has_queue:
         for finding in examine_in_job(chosen, base_dir, models, wait):
             tell(finding)
     if as_json:

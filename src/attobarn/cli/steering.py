@@ -9,7 +9,7 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.operations import discussion, steering
 from attobarn.analysis.operations import supply as supplying
 from attobarn.analysis.operations.creation import user_name
-from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.locating import find_analysis
 from attobarn.analysis.state.progress import printable
@@ -26,7 +26,7 @@ def has_terminal() -> bool:
 
 def converse(analysis: Analysis, person: str | None = None) -> bool:
     """Talk at the gate. True if the analysis can then go on."""
-    with Control(analysis):
+    with controller_lock(analysis):
         if (talk := discussion.at_gate(analysis)) is None:
             raise UsageError(
                 "The analysis is not waiting at a gate, so there is nothing to discuss."
@@ -67,7 +67,7 @@ def approve(name: str, base_dir: Path, person: str | None) -> None:
     attobarn analysis approve -n h4l --by 'Your Name'
     """
     found = find_analysis(name, base_dir)
-    with Control(found):
+    with controller_lock(found):
         steering.approve(found, user_name() if person is None else person)
     click.echo(f"To go on:  {gate.command(found, 'resume')}")
 
@@ -103,6 +103,6 @@ def supply(
     attobarn analysis supply -n h4l --phase 3
     """
     found = find_analysis(name, base_dir)
-    with Control(found):
+    with controller_lock(found):
         click.echo(supplying.supply(found, found.phase(phase), paths, person or user_name()))
     click.echo(f"To go on:  {gate.command(found, 'resume')}")

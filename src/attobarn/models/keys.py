@@ -1,4 +1,4 @@
-"""Handing keys to batch jobs in a private file, since Slurm keeps a copy of their environment."""
+"""Handing keys to batch jobs in a private file, since a scheduler copies their environment."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
 from attobarn.models import settings
 
@@ -27,7 +28,13 @@ def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:
     secret = settings.key_names() | needed
     env = {name: value for name, value in os.environ.items() if name not in secret}
     if handed := {name: os.environ[name] for name in needed if name in os.environ}:
-        write_atomic(_file(owner), json.dumps(handed), mode=0o600)
+        try:
+            write_atomic(_file(owner), json.dumps(handed), mode=0o600)
+        except OSError as error:
+            raise AttobarnError(
+                f"Cannot keep the jobs' keys in {_file(owner).parent}: {error.strerror}. "
+                "Set XDG_CONFIG_HOME to a folder that you can write and all nodes share."
+            ) from None
         env[VARIABLE] = str(_file(owner))
     return env
 
@@ -39,4 +46,6 @@ def take_handed_keys() -> None:
 
 
 def withdraw_keys(owner: Path) -> None:
-    _file(owner).unlink(missing_ok=True)
+    # On a read-only disk, even removing a file that is not there fails.
+    if os.access(_file(owner), os.F_OK):
+        _file(owner).unlink(missing_ok=True)

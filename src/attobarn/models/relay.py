@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from attobarn.errors import UsageError
-from attobarn.files import try_lock
+from attobarn.files import has_heartbeat, heartbeat, try_lock
 from attobarn.models.learned import Learned, Memory
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request
 
 REMINDER_SECONDS = 120
 LOCK = "serve.lock"
-BEAT_SECONDS = 10
 
 
 class RelayModel:
@@ -56,9 +55,7 @@ class RelayModel:
 
 
 def is_served(spool: Spool) -> bool:
-    """Whether a server has shown life lately. Its lock may not be visible from this machine."""
-    lock = spool.folder / LOCK
-    return lock.exists() and time.time() - lock.stat().st_mtime < 6 * BEAT_SECONDS
+    return has_heartbeat(spool.folder / LOCK)
 
 
 @contextlib.contextmanager
@@ -66,7 +63,8 @@ def _only_server(spool: Spool) -> Iterator[None]:
     with (spool.folder / LOCK).open("a") as lock:
         if not try_lock(lock):
             raise UsageError(f"Another `attobarn relay serve` has {spool.folder}.")
-        yield
+        with heartbeat(spool.folder / LOCK):
+            yield
 
 
 def _forward(spool: Spool, letter: Letter, model: Model, notify: Callable[[str], None]) -> None:
@@ -95,13 +93,9 @@ def serve(
     `beside` is entered meanwhile, once this is known to be the folder's only server.
     """
     running: dict[str, threading.Thread] = {}
-    next_start = next_beat = 0.0
+    next_start = 0.0
     with _only_server(spool), beside or contextlib.nullcontext():
         while not stop.is_set():
-            if time.monotonic() > next_beat:
-                next_beat = time.monotonic() + BEAT_SECONDS
-                with contextlib.suppress(OSError):
-                    (spool.folder / LOCK).touch()
             running = {key: thread for key, thread in running.items() if thread.is_alive()}
             for letter in spool.waiting():
                 if len(running) >= jobs or time.monotonic() < next_start:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -18,8 +18,7 @@ MAX_TAIL_BYTES = 2**20
 PIPE_BYTES = 2**20
 POLL_SECONDS = 0.05
 
-# Its input closes only if this process dies, which no handler here could notice after kill -9.
-WATCHDOG = 'read group; read _; kill -KILL "-$group"; sleep 1; chmod -R u+rwX "$0"; rm -rf "$0"'
+WATCHDOG = 'read _; kill -KILL "$0"; [ "$1" ] || exit; sleep 1; chmod -R u+rwX "$1"; rm -rf "$1"'
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,6 @@ def run_group(
     """Run `argv` in the folder `scratch`, then end every process left in its group."""
     start = time.monotonic()
     with (
-        _watchdog(scratch) as watchdog,
         subprocess.Popen(
             argv,
             env=env,
@@ -85,11 +83,12 @@ def run_group(
             stderr=stderr,
             start_new_session=True,
         ) as process,
+        ExitStack() as stack,
     ):
         assert process.stdout
         pipe = process.stdout.fileno()
         try:
-            watchdog.write(b"%d\n" % process.pid)
+            stack.enter_context(watchdog(-process.pid, scratch=scratch))
             finished = _follow(process, pipe, output, None if timeout is None else start + timeout)
         finally:
             with suppress(ProcessLookupError, PermissionError):
@@ -125,19 +124,23 @@ def _follow(
 
 
 @contextmanager
-def _watchdog(scratch: Path) -> Iterator[IO[bytes]]:
-    """A pipe that takes a process group's id; if we die, the group and `scratch` go too."""
+def watchdog(
+    target: int, *, scratch: Path | None = None, pipe: int = subprocess.PIPE
+) -> Iterator[None]:
+    """If this process dies, even by `kill -9`, kill `target` and remove `scratch`.
+
+    A negative target is a process group. A shell waits for a pipe from this process to close,
+    or else for `pipe`, by which a child can tie its own life to its parent's.
+    """
     with subprocess.Popen(
-        ["/bin/sh", "-c", WATCHDOG, scratch],
+        ["/bin/sh", "-c", WATCHDOG, str(target), scratch or ""],
         env={"PATH": os.defpath},
-        bufsize=0,
-        stdin=subprocess.PIPE,
+        stdin=pipe,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-    ) as watchdog:
-        assert watchdog.stdin
+    ) as shell:
         try:
-            yield watchdog.stdin
+            yield
         finally:
-            watchdog.kill()
+            shell.kill()

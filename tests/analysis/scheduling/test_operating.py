@@ -11,7 +11,7 @@ import pytest
 from support.analyst import KEY, bash, usual_calls
 
 from attobarn import files
-from attobarn.analysis.scheduling.locks import CONTROLLER, SILENCE_SECONDS, Control
+from attobarn.analysis.scheduling.locks import CONTROLLER, controller_lock
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
@@ -52,9 +52,9 @@ def test_a_controller_elsewhere_counts_until_it_falls_silent(tmp_path):
     lock.parent.mkdir(parents=True)
     lock.write_text("process 7 on another-node, Slurm job 12\n")
     with pytest.raises(UsageError, match="run by process 7 on another-node, Slurm job 12"):
-        Control(Analysis(tmp_path))
-    os.utime(lock, (time.time() - SILENCE_SECONDS - 1,) * 2)
-    with Control(Analysis(tmp_path)):
+        controller_lock(Analysis(tmp_path)).__enter__()
+    os.utime(lock, (time.time() - files.SILENCE_SECONDS - 1,) * 2)
+    with controller_lock(Analysis(tmp_path)):
         assert f"process {os.getpid()} on" in lock.read_text()
     assert lock.read_text() == ""
 

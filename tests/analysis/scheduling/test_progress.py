@@ -18,7 +18,7 @@ from attobarn import files
 from attobarn.analysis.controller import Controller
 from attobarn.analysis.project import plain_run
 from attobarn.analysis.scheduling.display import Display
-from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.tracker import Tracker
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.config import make_config, write_config
@@ -115,9 +115,9 @@ def test_a_wait_for_space_is_told_though_no_log_can_be_written(analysis):
         with working(analysis, describe("execute", "1", "1"), analysis.root / "logs/own.log"):
             files.await_space(write)
 
-    with Control(analysis) as lock:
+    with controller_lock(analysis):
         profile = find_profile("local", analysis.root)
-        controller = Controller(analysis, profile, lock, Display(lines.append))
+        controller = Controller(analysis, profile, Display(lines.append))
         (analysis.root / PROGRESS).symlink_to("/dev/full")
         (analysis.root / EVENTS).unlink()
         (analysis.root / EVENTS).symlink_to("nowhere/events")

@@ -17,8 +17,8 @@ from support.waiting import wait_for
 
 from attobarn.analysis.controller import Controller
 from attobarn.analysis.scheduling.display import Display
-from attobarn.analysis.scheduling.jobs import PLUGIN_LOGS
-from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.locks import controller_lock
+from attobarn.analysis.scheduling.schedulers.slurm import Slurm
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.config import make_config, write_config
@@ -137,16 +137,16 @@ def test_a_slurm_that_is_gone_is_waited_for_until_its_traces_are_deleted(
     analysis = Analysis(tmp_path)
     (analysis.root / "slurm.conf").touch()
     monkeypatch.setenv("SLURM_CONF", str(analysis.root / "slurm.conf"))
-    (analysis.root / PLUGIN_LOGS).mkdir(parents=True)
-    cure = f"If that Slurm is gone for good, delete {analysis.root / PLUGIN_LOGS}."
+    (analysis.root / Slurm.plugin_logs).mkdir(parents=True)
+    cure = f"If that Slurm is gone for good, delete {analysis.root / Slurm.plugin_logs}."
     assert cure in status_of(analysis).message
 
     def obey(line):
-        shutil.rmtree(analysis.root / PLUGIN_LOGS, ignore_errors=True)
+        shutil.rmtree(analysis.root / Slurm.plugin_logs, ignore_errors=True)
 
-    with Control(analysis) as control:
+    with controller_lock(analysis):
         profile = find_profile("local", analysis.root)
-        Controller(analysis, profile, control, Display(obey)).await_earlier_jobs()
+        Controller(analysis, profile, Display(obey)).await_earlier_jobs()
     assert cure in (analysis.root / PROGRESS).read_text()
     assert "Slurm" not in status_of(analysis).message
 

@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 from attobarn.analysis.data import formats
+from attobarn.hpc import allocation
 
 MEMORY_MIB = 1024
 # What the step takes before any file is read, and what each process adds while it holds a chunk.
@@ -17,16 +18,11 @@ ARROW_PROCESS_MIB = 265
 _work: Callable[[str], Any]
 
 
-def _granted(name: str) -> int:
-    value = os.environ.get(name, "")
-    return int(value) if value.isdecimal() else 0
-
-
 def process_count(files: Iterable[str] = ()) -> int:
     """One for each CPU that this job may use, as far as its memory goes with these files."""
     cpus = len(os.sched_getaffinity(0))
-    cpus = min(cpus, _granted("SLURM_CPUS_PER_TASK") or cpus)
-    memory = _granted("SLURM_MEM_PER_NODE") or cpus * _granted("SLURM_MEM_PER_CPU") or MEMORY_MIB
+    cpus = min(cpus, allocation.cpus() or cpus)
+    memory = allocation.memory_mib(cpus) or MEMORY_MIB
     arrow = any(formats.find(file) in ("text", "parquet") for file in files)
     return max(1, min(cpus, (memory - BASE_MIB) // (ARROW_PROCESS_MIB if arrow else PROCESS_MIB)))
 

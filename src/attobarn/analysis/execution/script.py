@@ -10,7 +10,7 @@ from attobarn.agent.output import read_shortened
 from attobarn.analysis.execution.collect import take_tree
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import AttobarnError
-from attobarn.hpc.slurm import own_job
+from attobarn.hpc.allocation import in_job
 from attobarn.sandbox import Sandbox
 
 LOG = "run.log"
@@ -40,7 +40,7 @@ def run_script(
         outcome = sandbox_in(work).run(f"bash {script}", output=log, timeout=limit)
         if outcome.timed_out:
             problems.append(f"{script} ran for more than the limit of {limit:g} s.")
-        elif outcome.status in KILLED and own_job():
+        elif outcome.status in KILLED and in_job():
             raise AttobarnError(
                 f"{script} was killed, perhaps for lack of memory. If its retries fail too, "
                 "raise mem_mb in the profile, and resume."

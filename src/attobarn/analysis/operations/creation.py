@@ -15,14 +15,13 @@ from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address
 from attobarn.analysis.operations import readiness
 from attobarn.analysis.operations.examples import check_data_dir, load_example
-from attobarn.analysis.scheduling.locks import Control
+from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.workflow_profile import find_profile, is_shipped
 from attobarn.analysis.state.config import Config, make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import read_text, write_atomic
-from attobarn.hpc import slurm
 from attobarn.models import connect
 from attobarn.resources import PACKAGE, shipped
 from attobarn.sandbox.images import apptainer_problem, image_path
@@ -88,11 +87,7 @@ def from_example(name: str, settings: dict[str, Any], notify: Notify) -> tuple[C
 
 def preflight(config: Config, root: Path, *, models: bool = True) -> None:
     """Raise UsageError for all that can be known to fail before a model is paid."""
-    if find_profile(config.profile, root).uses_slurm and not slurm.is_installed():
-        raise UsageError(
-            f"The profile {config.profile} needs Slurm, and squeue is not on PATH. "
-            "Give --profile local to run on this machine."
-        )
+    find_profile(config.profile, root).check()
     if models:
         check_openness(config)
         for spec in sorted(config.all_models):
@@ -184,7 +179,7 @@ def create(
     is_done = goes_on(config, question, root) and Analysis(root).unfinished is None
     models = [] if is_done else readiness.try_models(config, notify)
     if (root / CONFIG).is_file():
-        with Control(old := Analysis(root)):
+        with controller_lock(old := Analysis(root)):
             if goes_on(config, question, root):
                 notify(f"{root} exists, so the analysis goes on from where it stopped.")
             else:

@@ -1,19 +1,20 @@
-"""A controller as a Slurm job: submitting it, handing over at its time limit, and cancelling it."""
+"""A controller as a batch job: submitting it, handing over at its time limit, and cancelling it."""
 
 import os
-import signal
 import sys
 import time
 from contextlib import suppress
 
 from attobarn.analysis.scheduling import jobs
-from attobarn.analysis.scheduling.locks import CANCEL, SILENCE_SECONDS, Control, running_controller
-from attobarn.analysis.scheduling.workflow_profile import find_profile
+from attobarn.analysis.scheduling.locks import CANCEL, controller_lock, running_controller
+from attobarn.analysis.scheduling.schedulers import SCHEDULERS, own_scheduler, queues, site_executor
+from attobarn.analysis.scheduling.schedulers.base import Scheduler, Submission
+from attobarn.analysis.scheduling.workflow_profile import WorkflowProfile, find_profile
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import Phase
-from attobarn.errors import AttobarnError
-from attobarn.files import write_atomic
-from attobarn.hpc import slurm
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import SILENCE_SECONDS, write_atomic
+from attobarn.hpc.errors import ServiceError
 from attobarn.models import keys
 
 # Set by a job script that holds nothing but a controller, and so may be run again.
@@ -25,71 +26,81 @@ MAX_RESTARTS = 200
 
 
 def is_batch() -> bool:
-    return bool(os.environ.get(VARIABLE) and slurm.own_job())
+    return bool(os.environ.get(VARIABLE) and own_scheduler())
 
 
 def restarts() -> int:
     """How often this controller's job has been requeued."""
-    return int(os.environ.get("SLURM_RESTART_COUNT", 0)) if is_batch() else 0
+    scheduler = own_scheduler()
+    return scheduler.restarts() if scheduler and is_batch() else 0
 
 
-class Shift:
-    """The time for which this controller's job runs. Outside such a job it never ends."""
+class TimeLimit:
+    """That of this controller's job. Outside such a job it is never near."""
 
     def __init__(self, analysis: Analysis) -> None:
-        self._job = slurm.own_job() if is_batch() and restarts() < MAX_RESTARTS else None
+        self._scheduler = own_scheduler() if is_batch() and restarts() < MAX_RESTARTS else None
         self._next_question = 0.0
         self._end = float("inf")
         self._margin: float | None = None
-        if self._job:
-            jobs.remember(analysis, self._job)
+        if self._scheduler:
+            jobs.remember(analysis, self._scheduler, str(self._scheduler.own_job()))
 
-    def is_ending(self) -> bool:
+    def is_near(self) -> bool:
         """The limit is asked for again and again, since it can be changed."""
         now = time.monotonic()
-        if self._job and now > self._next_question:
+        if self._scheduler and now > self._next_question:
             self._next_question = now + ASK_SECONDS
-            with suppress(slurm.SlurmError):
-                for job in slurm.live_jobs():
-                    if job.id == self._job and (left := job.seconds_left) is not None:
-                        self._margin = self._margin or min(MARGIN_SECONDS, left / 4)
-                        self._end = now + left - self._margin
+            with suppress(ServiceError):
+                for job in self._scheduler.live_jobs():
+                    if job.id == self._scheduler.own_job() and job.seconds_left is not None:
+                        self._margin = self._margin or min(MARGIN_SECONDS, job.seconds_left / 4)
+                        self._end = now + job.seconds_left - self._margin
         return now > self._end
 
     def hand_over(self) -> None:
-        # Slurm ends a requeued job with SIGTERM, which is here no reason to cancel anything.
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        assert self._scheduler
         try:
-            slurm.call("scontrol", "requeue", str(self._job))
-        except slurm.SlurmError as error:
+            self._scheduler.hand_over()
+        except ServiceError as error:
             raise AttobarnError(f"Cannot hand over: {error} Submit the controller anew.") from None
 
 
 def leave(analysis: Analysis) -> None:
     """Clear up after a controller that has no successor."""
-    (analysis.root / jobs.SUBMITTED).unlink(missing_ok=True)
+    for scheduler in queues():
+        (analysis.root / scheduler.controller_record).unlink(missing_ok=True)
     keys.withdraw_keys(analysis.root)
 
 
-def submit(analysis: Analysis, until: Phase | None) -> str:
-    """Queue a controller, and return its job's id."""
+def queue_for(profile: WorkflowProfile) -> Scheduler:
+    """Where --submit puts the controller. With local steps, the whole analysis is one job."""
+    scheduler = SCHEDULERS[site_executor()] if profile.scheduler.is_local else profile.scheduler
+    if not scheduler.has_queue:
+        raise UsageError(
+            f"--submit cannot queue the controller with the executor {profile.executor}. "
+            "Leave it out: the controller then runs here, and the steps are still jobs."
+        )
+    if problem := scheduler.problem():
+        raise UsageError(f"--submit needs {problem}. Leave it out to run on this machine.")
+    return scheduler
+
+
+def submit(analysis: Analysis, until: Phase | None) -> None:
     root = analysis.root.absolute()
+    profile = find_profile(analysis.config.profile, root)
+    scheduler, resources = queue_for(profile), profile.resources("controller")
     command = [sys.executable, "-m", "attobarn", "analysis", "resume", "--name", root.name]
     command += ["--base-dir", str(root.parent), "--profile", analysis.config.profile]
     command += ["--until", until.id] if until else []
-    options = [f"--job-name=attobarn-{root.name}", f"--chdir={root}", "--requeue", "--ntasks=1"]
-    options += slurm.options_for(
-        find_profile(analysis.config.profile, root).resources("controller")
-    )
-    with Control(analysis):
+    with controller_lock(analysis):
         env = keys.keyless_environment(analysis.config.all_models, root) | {VARIABLE: "1"}
+        job = Submission(f"attobarn-{root.name}", command, resources, root, root / LOG, env)
         try:
-            job = slurm.submit(command, options, log=root / LOG, env=env)
-        except slurm.SlurmError:
+            jobs.remember(analysis, scheduler, scheduler.submit(job))
+        except ServiceError:
             leave(analysis)
             raise
-        jobs.remember(analysis, job)
-    return job
 
 
 def cancel(analysis: Analysis) -> list[str]:
@@ -101,7 +112,9 @@ def cancel(analysis: Analysis) -> list[str]:
     deadline = time.monotonic() + SILENCE_SECONDS
     while (holder := running_controller(analysis)) and time.monotonic() < deadline:
         time.sleep(0.2)
-    slurm.cancel([job.id for job in jobs.jobs_of(analysis)])
+    for scheduler in queues():
+        if left := jobs.jobs_in(scheduler, analysis):
+            scheduler.cancel([job.id for job in left])
     if holder:
         raise AttobarnError(f"The controller, {holder}, has not stopped. End it there.")
     leave(analysis)

@@ -1,70 +1,79 @@
-"""An analysis' Slurm jobs: its controller's, and its steps'."""
+"""An analysis' jobs, its controller's and its steps', in every queue that it has used."""
 
 import os
 
+from attobarn.analysis.scheduling.schedulers import own_scheduler, queues
+from attobarn.analysis.scheduling.schedulers.base import Job, Scheduler
 from attobarn.analysis.state.folder import Analysis, load_if_there
 from attobarn.analysis.state.records import Submitted
 from attobarn.files import Strict, save
-from attobarn.hpc import slurm
+from attobarn.hpc.errors import ServiceError
 
-SUBMITTED = "logs/submitted.json"
-# The Slurm plugin keeps its jobs' logs here, and begins each job's comment like this.
-PLUGIN_LOGS = ".snakemake/slurm_logs"
-STEP_MARK = "rule_"
 CONTROLLER = "controller"
-TRACES = (PLUGIN_LOGS, SUBMITTED)
 
 
 class JobStatus(Strict):
-    """`reason` is Slurm's word for why the job waits."""
+    """`reason` is the scheduler's word for why the job waits."""
 
+    scheduler: str
     id: str
     step: str
     state: str
     reason: str
 
+    @property
+    def label(self) -> str:
+        return f"{self.scheduler} job {self.id}"
+
     def __str__(self) -> str:
         why = f" ({self.reason})" if self.reason else ""
-        return f"Slurm job {self.id}, {self.step}: {self.state.lower()}{why}"
+        return f"{self.label}, {self.step}: {self.state.lower()}{why}"
 
 
-def remember(analysis: Analysis, job: str) -> None:
+def own_label() -> str | None:
+    """That of the job in which this process runs."""
+    scheduler = own_scheduler()
+    return f"{scheduler.name} job {scheduler.own_job()}" if scheduler else None
+
+
+def remember(analysis: Analysis, scheduler: Scheduler, job: str) -> None:
     """Record the controller's job, which stands for the controller while it waits in the queue."""
-    save(analysis.root / SUBMITTED, Submitted(job=job))
+    save(analysis.root / scheduler.controller_record, Submitted(job=job))
 
 
-def _step_of(analysis: Analysis, job: slurm.Job, submitted: Submitted | None) -> str | None:
-    if submitted and job.id == submitted.job:
-        return CONTROLLER
-    here = os.path.realpath(job.folder) == os.path.realpath(analysis.root)
-    if here and job.comment.startswith(STEP_MARK):
-        return job.comment.removeprefix(STEP_MARK).replace("_wildcards_", " ")
-    return None
-
-
-def _ask_slurm(*, cure: str) -> list[slurm.Job]:
+def ask(scheduler: Scheduler, *, cure: str) -> list[Job]:
     try:
-        return slurm.live_jobs()
-    except slurm.SlurmError as error:
-        raise slurm.SlurmError(f"{error}\n{cure}") from None
+        return scheduler.live_jobs()
+    except ServiceError as error:
+        raise ServiceError(f"{error}\n{cure}") from None
+
+
+def jobs_in(scheduler: Scheduler, analysis: Analysis) -> list[JobStatus]:
+    record = analysis.root / scheduler.controller_record
+    submitted = load_if_there(record, Submitted)
+    traces = [str(p) for p in (analysis.root / scheduler.plugin_logs, record) if p.exists()]
+    if not traces or scheduler.problem():
+        return []
+    found = []
+    cure = f"If that {scheduler.name} is gone for good, delete {' and '.join(traces)}."
+    for job in ask(scheduler, cure=cure):
+        if submitted and job.id == submitted.job:
+            step = CONTROLLER
+        elif job.step and os.path.realpath(job.folder) == os.path.realpath(analysis.root):
+            step = job.step
+        else:
+            continue
+        found.append(
+            JobStatus(
+                scheduler=scheduler.name, id=job.id, step=step, state=job.state, reason=job.reason
+            )
+        )
+    return found
 
 
 def jobs_of(analysis: Analysis) -> list[JobStatus]:
-    """The jobs that wait or run. Slurm is asked only about an analysis that has used it."""
-    submitted = load_if_there(analysis.root / SUBMITTED, Submitted)
-    traces = [str(path) for name in TRACES if (path := analysis.root / name).exists()]
-    if not traces or not slurm.is_installed():
-        return []
-    live = _ask_slurm(cure=f"If that Slurm is gone for good, delete {' and '.join(traces)}.")
-    return [
-        JobStatus(id=job.id, step=step, state=job.state, reason=job.reason * (job.reason != "None"))
-        for job in live
-        if (step := _step_of(analysis, job, submitted))
-    ]
-
-
-def require_slurm() -> None:
-    _ask_slurm(cure="Resume when Slurm answers, or with --profile local to go on without it.")
+    """The jobs that wait or run, whatever the profile is today."""
+    return [job for scheduler in queues() for job in jobs_in(scheduler, analysis)]
 
 
 def step_jobs(analysis: Analysis) -> list[JobStatus]:
@@ -73,7 +82,7 @@ def step_jobs(analysis: Analysis) -> list[JobStatus]:
 
 def queued_controller(analysis: Analysis) -> JobStatus | None:
     """The controller's job, unless it is this process' own or on its way out."""
-    if not (analysis.root / SUBMITTED).exists():
+    if not any((analysis.root / scheduler.controller_record).exists() for scheduler in queues()):
         return None
-    others = (job for job in jobs_of(analysis) if job.id != slurm.own_job())
+    others = (job for job in jobs_of(analysis) if job.label != own_label())
     return next((j for j in others if j.step == CONTROLLER and j.state != "COMPLETING"), None)

@@ -7,12 +7,11 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from attobarn.analysis.scheduling.locks import die_when
-from attobarn.garbage import spare_scans
-from attobarn.sandbox.cache import cache_folder
+from attobarn.resources import cache_folder
+from attobarn.sandbox.process import watchdog
 
 LOG = "logs/snakemake.log"
 # Tells the workflow that its controller holds the analysis' lock already.
@@ -21,7 +20,7 @@ GRACE_SECONDS = 10
 
 
 def _python() -> str:
-    """This Python, by a path that needs no quoting: the Slurm plugins paste it into scripts."""
+    """This Python, by a path that needs no quoting: executors' plugins paste it into scripts."""
     python, prefix = Path(sys.executable), Path(sys.prefix)
     if shlex.quote(str(python)) == str(python) or not python.is_relative_to(prefix):
         return str(python)
@@ -32,7 +31,7 @@ def _python() -> str:
     return str(link / python.relative_to(prefix))
 
 
-class Engine:
+class SnakemakeProcess:
     def __init__(self, root: Path, options: Sequence[str], env: Mapping[str, str]) -> None:
         self.log = root / LOG
         with self.log.open("ab") as log:
@@ -41,11 +40,13 @@ class Engine:
                 [_python(), "-P", "-m", __name__, "--snakefile", "Snakefile", *options],
                 cwd=root,
                 env={**env, CONTROLLED: "1"},
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
+        self._stack = ExitStack()
+        self._stack.enter_context(watchdog(-self._process.pid))
 
     def wait(self, seconds: float) -> int | None:
         """The exit status, if it comes in time."""
@@ -60,8 +61,8 @@ class Engine:
         self.wait(GRACE_SECONDS)
 
     def kill(self) -> None:
-        """End Snakemake and the steps on this machine. Its Slurm jobs go on."""
-        with self._process, suppress(ProcessLookupError, PermissionError):
+        """End Snakemake and the steps on this machine. Its queued jobs go on."""
+        with self._process, self._stack, suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
 
     @property
@@ -70,13 +71,8 @@ class Engine:
 
 
 if __name__ == "__main__":
-    spare_scans()
     from snakemake.cli import main
 
     # A shell starts background commands with SIGINT ignored, and children inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # The pipe closes when the process that started us ends, even by `kill -9`.
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    die_when(lambda: os.read(lifeline, 1))
     main(sys.argv[1:])

@@ -4,13 +4,13 @@ from typing import Literal
 
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.scheduling.jobs import CONTROLLER, JobStatus, jobs_of
+from attobarn.analysis.scheduling.jobs import CONTROLLER, JobStatus, jobs_of, own_label
 from attobarn.analysis.scheduling.locks import running_controller
 from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Halt, Stored
 from attobarn.files import Strict
-from attobarn.hpc.slurm import SlurmError, own_job
+from attobarn.hpc.errors import ServiceError
 
 State = Literal["running", "waiting", "halted", "done"]
 
@@ -60,8 +60,8 @@ def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tupl
     if holder := running_controller(analysis):
         return "running", f"It is run by {holder}."
     for job in jobs:
-        if job.step == CONTROLLER and (job.id != own_job() or job.state != "RUNNING"):
-            return "running", f"Its controller is Slurm job {job.id}."
+        if job.step == CONTROLLER and (job.label != own_label() or job.state != "RUNNING"):
+            return "running", f"Its controller is {job.label}."
     if halt:
         return "halted", halt.message
     if phase := gate.waiting_at(analysis):
@@ -84,8 +84,8 @@ def status_of(analysis: Analysis) -> Status:
     halt = load_if_there(analysis.root / HALT, Halt)
     try:
         jobs, doubt = jobs_of(analysis), ""
-    except SlurmError as error:
-        jobs, doubt = [], f"\nIts Slurm jobs are not known: {error}"
+    except ServiceError as error:
+        jobs, doubt = [], f"\nIts jobs are not known: {error}"
     state, message = _state(analysis, halt, jobs)
     failed = state == "halted" and halt is not None
     spent = sum(map(totals, analysis.journals()), Totals())

@@ -5,19 +5,32 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from attobarn.analysis.scheduling.schedulers import SCHEDULERS
+from attobarn.analysis.scheduling.schedulers.base import Scheduler
 from attobarn.errors import UsageError
 from attobarn.files import read_data, suggest
 from attobarn.resources import shipped
 
 
 @dataclass(frozen=True)
-class Profile:
+class WorkflowProfile:
     folder: Path
     settings: dict[str, Any]
 
     @property
-    def uses_slurm(self) -> bool:
-        return self.settings.get("executor") == "slurm"
+    def executor(self) -> str:
+        return str(self.settings.get("executor") or "local")
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return SCHEDULERS.get(self.executor) or Scheduler(self.executor)
+
+    def check(self) -> None:
+        if problem := self.scheduler.problem():
+            raise UsageError(
+                f"The profile {self.folder.name} needs {problem}. "
+                "Give --profile local to run on this machine."
+            )
 
     def resources(self, rule: str) -> dict[str, object]:
         """What a rule's first attempt asks for."""
@@ -41,7 +54,7 @@ def _names() -> list[str]:
     return sorted(path.name for path in shipped("profiles").iterdir() if path.is_dir())
 
 
-def find_profile(name: str, root: Path) -> Profile:
+def find_profile(name: str, root: Path) -> WorkflowProfile:
     """A profile by its name, the analysis' own copy first, or by its folder."""
     for folder in (root / "profiles" / name, shipped("profiles") / name, Path(name).expanduser()):
         for file in ("config.yaml", "profile.yaml"):
@@ -49,5 +62,5 @@ def find_profile(name: str, root: Path) -> Profile:
                 settings = read_data(folder / file) or {}
                 if not isinstance(settings, dict):
                     raise UsageError(f"{folder / file} must map Snakemake's options to values.")
-                return Profile(folder.absolute(), settings)
+                return WorkflowProfile(folder.absolute(), settings)
     raise UsageError(f"There is no profile or profile folder {name!r}{suggest(name, _names())}")

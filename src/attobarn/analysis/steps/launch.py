@@ -1,6 +1,7 @@
 """What a Snakemake job runs: one step, in a process of its own, in the analysis' folder."""
 
 import multiprocessing
+import os
 import sys
 import tempfile
 import threading
@@ -14,7 +15,7 @@ from typing import Any
 from attobarn.analysis.agents.codebases import build_index
 from attobarn.analysis.blinding import views
 from attobarn.analysis.blinding.regression import SentBack
-from attobarn.analysis.scheduling.locks import die_when, step_lock
+from attobarn.analysis.scheduling.locks import step_lock
 from attobarn.analysis.state.events import Step
 from attobarn.analysis.state.folder import HALT, Analysis, Round, load_if_there
 from attobarn.analysis.state.phases import REVIEWERS
@@ -26,6 +27,7 @@ from attobarn.files import save
 from attobarn.models import settings
 from attobarn.models.keys import take_handed_keys
 from attobarn.models.transports import quieten_litellm
+from attobarn.sandbox.process import watchdog
 
 ROUND_STEPS: dict[str, Callable[[Round], None]] = {
     "execute": authoring.execute,
@@ -79,12 +81,13 @@ def describe(analysis: Analysis, step: str, *arguments: str) -> Step:
 
 
 def _main(root: Path, log: str, step: str, *arguments: str) -> None:
-    if controller := multiprocessing.parent_process():
-        die_when(controller.join)
+    snakemake = multiprocessing.parent_process()
+    assert snakemake
     analysis = Analysis(root)
     take_handed_keys()
     own = describe(analysis, step, *arguments)
-    with working(analysis, own, root / log):
+    # No orphan may go on paying for model calls.
+    with watchdog(os.getpid(), pipe=snakemake.sentinel), working(analysis, own, root / log):
         try:
             if (halt := load_if_there(root / HALT, Halt)) and halt.step == own.id:
                 (root / HALT).unlink(missing_ok=True)  # This is a retry.

@@ -5,7 +5,6 @@ import importlib
 import os
 
 from attobarn.files import Strict
-from attobarn.garbage import spare_scans
 
 MODULES = ("attobarn.analysis.steps.launch", "attobarn.models.hosted", "platformdirs", "yaml")
 
@@ -17,7 +16,6 @@ def _build(kind: type[Strict]) -> None:
 
 
 def _prepare() -> None:
-    spare_scans()
     # A scan of what is made here would make each fork copy its pages.
     os.register_at_fork(before=gc.freeze)
     for name in MODULES:

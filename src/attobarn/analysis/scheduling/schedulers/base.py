@@ -1,0 +1,96 @@
+"""What attobarn asks of a scheduler."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job that waits or runs. `step` is None unless Snakemake submitted it, from `folder`.
+
+    `state` is RUNNING, COMPLETING for a job on its way out, or else the scheduler's own word.
+    """
+
+    id: str
+    state: str
+    reason: str
+    folder: str
+    step: str | None
+    seconds_left: int | None
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A command for the queue. `resources` have the names that a profile gives them."""
+
+    name: str
+    command: Sequence[str]
+    resources: Mapping[str, object]
+    folder: Path
+    log: Path
+    env: Mapping[str, str]
+
+
+class Scheduler:
+    """As it stands, any Snakemake executor: it runs the steps, and attobarn sees no queue.
+
+    A subclass that sets `has_queue` overrides every method, and raises ServiceError if the
+    queue does not answer.
+    """
+
+    is_local = False
+    has_queue = False
+    # In an analysis' folder: where the executor's plugin logs its jobs, and where the id of the
+    # controller's job is kept. The queue is asked only about an analysis that has one of them.
+    plugin_logs: str
+    controller_record: str
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def problem(self) -> str | None:
+        """What it needs and this machine lacks."""
+        plugin = f"snakemake-executor-plugin-{self.name}"
+        return (
+            None if find_spec(re.sub(r"\W", "_", plugin)) else f"{plugin}, which is not installed"
+        )
+
+    def set_up(self) -> None:
+        """Called in every Snakemake process, before it submits anything."""
+
+    def own_job(self) -> str | None:
+        """The id of the job in which this process runs."""
+        return None
+
+    def restarts(self) -> int:
+        """How often that job has been requeued."""
+        return 0
+
+    def live_jobs(self) -> list[Job]:
+        """All of the user's, whichever analysis they belong to."""
+        return []
+
+    def submit(self, job: Submission) -> str:
+        """Return the new job's id."""
+        raise NotImplementedError
+
+    def cancel(self, ids: Sequence[str]) -> None:
+        raise NotImplementedError
+
+    def hand_over(self) -> None:
+        """Put this process' own job back in the queue, to be run again under the same id."""
+        raise NotImplementedError
+
+    def diagnose(self) -> str:
+        """A line for `attobarn doctor`, or an AttobarnError that names a cure."""
+        raise NotImplementedError
+
+
+class Local(Scheduler):
+    is_local = True
+
+    def problem(self) -> None:
+        return None
