@@ -83,8 +83,9 @@ def test_sbatch_hands_over_at_its_time_limit_and_a_killed_step_gets_more(user, a
     held.release.set()
     assert "PASS in round 1" in user.await_end(controller)
     assert answered_once(analyst)
-    ran = [line.split("_")[1] for line in user.queue("-t", "COMPLETED", "-o", "%k") if "_" in line]
-    assert sorted(ran) == ["compute", "execute", "review", "view"]
+    # On a slow machine the first jobs have left squeue by now.
+    ran = re.findall(r"jobid \d+ .*/rule_(\w+)/", (user.root / "logs/snakemake.log").read_text())
+    assert ran == ["view", "execute", "execute", "execute", "compute", "review"]
     assert (user.status()["state"], user.status()["jobs"]) == ("waiting", [])
 
 
