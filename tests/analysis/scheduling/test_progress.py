@@ -112,7 +112,9 @@ def test_a_wait_for_space_is_told_though_no_log_can_be_written(analysis):
             raise OSError(errno.ENOSPC, "full")
 
     def step():
-        with working(analysis, describe("execute", "1", "1"), analysis.root / "logs/own.log"):
+        with working(
+            analysis, describe(analysis, "execute", "1", "1"), analysis.root / "logs/own.log"
+        ):
             files.await_space(write)
 
     with controller_lock(analysis):
@@ -132,8 +134,8 @@ def test_a_wait_for_space_is_told_though_no_log_can_be_written(analysis):
 @pytest.mark.parametrize("width", [50, 80])
 def test_jobs_on_files_share_a_bar_and_a_notice_lasts_until_its_step_goes_on(analysis, width):
     tracker = Tracker(analysis)
-    first, second = (describe("each_file", "3-1", batch) for batch in "01")
-    author = describe("execute", "phase1_strategy", "1")
+    first, second = (describe(analysis, "each_file", "3-1", batch) for batch in "01")
+    author = describe(analysis, "execute", "phase1_strategy", "1")
     warning = Event(kind="warning", message="Mind this.")
     events = [
         Event(kind="count", step=first, count=Count(done=2, total=9, unit="files")),
