@@ -159,7 +159,7 @@ def read_text(path: Path, limit: int = MAX_CONFIG_BYTES) -> str:
 
 def _measure_yaml(text: str) -> None:
     """Refuse what would overflow the parser's stack, or grow vast as its aliases are followed."""
-    import yaml
+    import yaml  # noqa: PLC0415
 
     count = 0
     opened: list[tuple[str | None, int]] = []
@@ -179,7 +179,7 @@ def _measure_yaml(text: str) -> None:
 
 def parse_yaml(text: str) -> Any:
     """What a person or a model wrote. Any fault is a ValueError, on one line."""
-    import yaml
+    import yaml  # noqa: PLC0415
 
     try:
         _measure_yaml(text)

@@ -15,6 +15,6 @@ def shipped(name: str) -> Path:
 def cache_folder() -> Path:
     if chosen := os.environ.get("ATTOBARN_CACHE"):
         return Path(chosen).expanduser().absolute()
-    from platformdirs import user_cache_path
+    from platformdirs import user_cache_path  # noqa: PLC0415
 
     return user_cache_path("attobarn")

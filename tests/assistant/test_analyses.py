@@ -68,7 +68,7 @@ def test_hepagents_jfc_lines(analyst, desk):
     desk.write("prompt.md", "What is the mean?")
     analyst.script["1-1-executor"] = [Fault(401)]
     line = "jfc run --name my_analysis --type measurement --prompt-file prompt.md"
-    assert "cborg:lbl/gemma-4 denied access" in desk.call(*line.split(), status=1).stderr
+    assert "cborg:lbl/cborg-coder denied access" in desk.call(*line.split(), status=1).stderr
     for phase in ("3", "4a"):
         line = f"jfc resume --name my_analysis --from-phase {phase}"
         assert "phase 1 has not passed" in desk.main(*line.split(), status=2).stderr

@@ -18,7 +18,7 @@ LIST = "list-models --platform"
 # The command lines of hepagent 0.4.0's README, with tasks of our own; test_analyses.py has `jfc`.
 HEPAGENT = {
     "-h": "list-platforms",
-    "list-platforms": "lbl/gemma-4",
+    "list-platforms": "lbl/cborg-coder",
     **{f"{LIST} {name}": "large\nsmall\n" for name in ("cborg", "amsc", "openai", "gemini")},
 }
 TALKING = [
@@ -57,7 +57,7 @@ def test_hepagents_lines_that_talk(desk, line, word):
     words = shlex.split(line)
     assert "The answer." in desk.main(*words, typed="Hello\n" * (words[0] == "repl")).stdout
     assert word in desk.system().partition("You work for")[0]
-    model = words[words.index("--model") + 1] if "--model" in words else "cborg:lbl/gemma-4"
+    model = words[words.index("--model") + 1] if "--model" in words else "cborg:lbl/cborg-coder"
     assert desk.requests[0]["model"] == model.partition(":")[2]
 
 
@@ -93,7 +93,7 @@ def test_json_and_a_cost_that_is_the_sum_of_the_calls(desk):
     }
     assert report == {
         **{"format": 1, "stop": "done", "text": "Counted.", "problem": "", "exit_status": 0},
-        **{"agent": "scientist", "model": "cborg:lbl/gemma-4", "chat": None, "model_calls": 10},
+        **{"agent": "scientist", "model": "cborg:lbl/cborg-coder", "chat": None, "model_calls": 10},
         **{"prompt_tokens": 1000, "completion_tokens": 100, "cost": pytest.approx(10 * 0.00025)},
     }
 

@@ -35,8 +35,8 @@ def plain_run(arguments: Sequence[str]) -> argparse.Namespace | None:
 
 
 def _settings(entries: list[str]) -> dict[str, Any]:
-    from snakemake.cli import parse_config
-    from snakemake.utils import update_config
+    from snakemake.cli import parse_config  # noqa: PLC0415
+    from snakemake.utils import update_config  # noqa: PLC0415
 
     if not SETTINGS.is_file():
         raise UsageError(f"There is no {CONFIG} or {SETTINGS} here. Go to an analysis' folder.")

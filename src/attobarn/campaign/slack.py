@@ -92,7 +92,7 @@ class Bridge:
 
     @cached_property
     def _client(self) -> Any:
-        from slack_sdk import WebClient
+        from slack_sdk import WebClient  # noqa: PLC0415
 
         address = os.environ.get(ADDRESS) or WebClient.BASE_URL
         return WebClient(self._token, base_url=address, timeout=10, retry_handlers=[])
@@ -153,8 +153,8 @@ class Bridge:
             channel = self._settings.channel
             self._client.chat_postMessage(channel=channel, text=text, thread_ts=thread, **PLAIN)
             return
-        from slack_sdk.errors import SlackApiError
-        from slack_sdk.webhook import WebhookClient
+        from slack_sdk.errors import SlackApiError  # noqa: PLC0415
+        from slack_sdk.webhook import WebhookClient  # noqa: PLC0415
 
         hook = WebhookClient(self._webhook, timeout=10, retry_handlers=[])
         if (reply := hook.send_dict({"text": text, **PLAIN})).status_code != 200:

@@ -28,7 +28,7 @@ class Syncer:
 
     @cached_property
     def _service(self) -> "Transfer":
-        from attobarn.hpc.globus.transfer import Transfer
+        from attobarn.hpc.globus.transfer import Transfer  # noqa: PLC0415
 
         return Transfer(retries=2)
 

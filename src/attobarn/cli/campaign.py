@@ -104,7 +104,7 @@ def init(root: Path, example: bool) -> None:
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def endpoint(scheduler: str, folder: Path) -> None:
     """Write a Globus Compute endpoint's template and schema in FOLDER."""
-    from attobarn.hpc.globus.compute import TEMPLATES
+    from attobarn.hpc.globus.compute import TEMPLATES  # noqa: PLC0415
 
     click.echo(f"Wrote {', '.join(create(folder, TEMPLATES / scheduler))} in {folder}.")
 

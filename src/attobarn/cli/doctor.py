@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
+from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.cli import options
+from attobarn.doctor import FINDINGS, Finding, examine, examine_in_job
 
 
 @click.command()
@@ -35,9 +37,6 @@ def doctor(
     \b
     attobarn doctor --profile slurm --model relay:spool
     """
-    from attobarn.analysis.scheduling.workflow_profile import find_profile
-    from attobarn.doctor import FINDINGS, Finding, examine, examine_in_job
-
     found: list[Finding] = []
 
     def tell(finding: Finding) -> None:

@@ -98,8 +98,8 @@ def fetch(library: Library, selector: str, root: str | None, exclude: list[str])
     Example:
       attobarn index fetch pythia8@8.3.17
     """
-    from rich import progress
-    from rich.console import Console
+    from rich import progress  # noqa: PLC0415
+    from rich.console import Console  # noqa: PLC0415
 
     name, _, version = selector.partition("@")
     console = Console(stderr=True)
@@ -178,7 +178,7 @@ def catalog(category: str | None, as_json: bool) -> None:
     Example:
       attobarn index catalog --category parton-shower
     """
-    from attobarn.index.catalog import load
+    from attobarn.index.catalog import load  # noqa: PLC0415
 
     packages = load()
     categories = sorted({package.category for package in packages.values()} | {"global-fit"})
@@ -202,7 +202,7 @@ def serve(library: Library) -> None:
     Example, in an MCP client's configuration:
       {"command": "attobarn", "args": ["index", "serve"]}
     """
-    from attobarn.index import server
+    from attobarn.index import server  # noqa: PLC0415
 
     server.serve(library)
 

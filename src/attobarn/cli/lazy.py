@@ -27,7 +27,7 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.lazy and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from attobarn.files import suggest
+            from attobarn.files import suggest  # noqa: PLC0415
 
             ctx.fail(f"No such command {args[0]!r}{suggest(args[0], self.list_commands(ctx))}")
         return super().resolve_command(ctx, args)

@@ -44,7 +44,7 @@ def globus(
     \b
     attobarn login globus --collection 6c54cade-bde5-45c1-bdea-f4bd71dba2cc
     """
-    from attobarn.hpc.globus import auth
+    from attobarn.hpc.globus import auth  # noqa: PLC0415
 
     if logout:
         auth.log_out()

@@ -20,9 +20,9 @@ def _display() -> Callable[[str], None]:
     """A live table where a terminal can draw one, and else plain lines."""
     if not (sys.stdout.isatty() and sys.stderr.isatty()):
         return options.say
-    from rich.console import Console
+    from rich.console import Console  # noqa: PLC0415
 
-    from attobarn.cli.table import LiveTable
+    from attobarn.cli.table import LiveTable  # noqa: PLC0415
 
     console = Console(stderr=True)
     return LiveTable(console) if console.is_interactive else options.say

@@ -17,7 +17,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if "ATTOBARN_KEYS" in os.environ:
-            from attobarn.models.keys import take_handed_keys
+            from attobarn.models.keys import take_handed_keys  # noqa: PLC0415
 
             take_handed_keys()
         sys.exit(cli.main(prog_name="attobarn", standalone_mode=False))

@@ -110,8 +110,8 @@ def run(task: tuple[str, ...], plain: bool, as_json: bool, **flags: Any) -> None
         with closing(Session(choices, PlainScreen())) as session:
             sys.exit(run_plain(session, text, as_json=as_json))
 
-    from attobarn.assistant.steps import StepScreen
-    from attobarn.assistant.tui import Tui
+    from attobarn.assistant.steps import StepScreen  # noqa: PLC0415
+    from attobarn.assistant.tui import Tui  # noqa: PLC0415
 
     steps = StepScreen()
     with closing(Session(choices, steps)) as session:
@@ -130,7 +130,7 @@ def repl(disable_session: bool, **flags: Any) -> None:
     \b
     attobarn repl --agent scientist --chat zmass
     """
-    from attobarn.assistant.repl import ReplScreen, run_repl
+    from attobarn.assistant.repl import ReplScreen, run_repl  # noqa: PLC0415
 
     if disable_session and flags["chat"] is not None:
         raise UsageError("Give --chat or --disable-session, not both.")

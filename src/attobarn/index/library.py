@@ -104,7 +104,7 @@ class Library:
         progress: Callable[[int, int | None], None] | None = None,
     ) -> Codebase:
         """Download a catalog package, index it and register it."""
-        from attobarn.index import catalog, fetch
+        from attobarn.index import catalog, fetch  # noqa: PLC0415
 
         package, version = catalog.select(name, version)
         codebase = Codebase(name, version, Path())

@@ -125,7 +125,7 @@ def add(path: Path, codebase: Codebase) -> None:
         refuse_twin(path, codebase)
         old = path.read_text(encoding="utf-8-sig") if path.exists() else f"format = {FORMAT}"
         if re.search(r"(?m)^\s*codebase\s*=", old):  # An inline array cannot be added to as text.
-            import tomlkit
+            import tomlkit  # noqa: PLC0415
 
             document: Any = tomlkit.parse(old)
             document["codebase"].append(entry)
@@ -137,7 +137,7 @@ def add(path: Path, codebase: Codebase) -> None:
 
 def remove(path: Path, selector: str) -> list[Codebase]:
     """Take out one codebase, or every version of a name. The file's comments stay."""
-    import tomlkit
+    import tomlkit  # noqa: PLC0415
 
     matching(load(path), selector)
     with _locked(path):

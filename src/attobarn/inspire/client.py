@@ -149,7 +149,7 @@ class Pace:
 
 def _get(address: str, query: Query) -> tuple[int, bytes]:
     """The status and the body. A thread fetches them, as no time-out covers a name's look-up."""
-    import httpx2
+    import httpx2  # noqa: PLC0415
 
     parameters = {"q": query.words, "size": str(query.size), "fields": FIELDS}
     parameters |= {} if query.order == "relevance" else {"sort": query.order}

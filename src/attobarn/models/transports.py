@@ -37,7 +37,7 @@ def quieten_litellm() -> None:
 
 def _litellm() -> Any:
     quieten_litellm()
-    import litellm
+    import litellm  # noqa: PLC0415
 
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its failures are raised as well.
@@ -57,7 +57,7 @@ def _bounded[Piece: Sized](pieces: Iterable[Piece]) -> Iterator[Piece]:
 
 def read(response: "httpx2.Response", api: Api, watch: Watch) -> wire.Completion:
     """A response of either kind, streamed or whole, whatever was asked for; or raise Failure."""
-    import httpx2
+    import httpx2  # noqa: PLC0415
 
     reader = responses if api == "responses" else wire
     body = b""
@@ -86,8 +86,8 @@ class OpenAITransport:
 
     @cached_property
     def _client(self) -> "openai.OpenAI":
-        import httpx2
-        import openai
+        import httpx2  # noqa: PLC0415
+        import openai  # noqa: PLC0415
 
         # Plain HTTP needs no certificates, which are slow to load; redirects are then not followed.
         secure = self.endpoint.base_url.startswith("https:")
@@ -107,8 +107,8 @@ class OpenAITransport:
 
     @contextmanager
     def _failures(self) -> Iterator["openai.OpenAI"]:
-        import httpx2
-        import openai
+        import httpx2  # noqa: PLC0415
+        import openai  # noqa: PLC0415
 
         client = self._client
         try:
@@ -157,7 +157,7 @@ class OpenAITransport:
         if stream and api == "chat":
             body = body | {"stream_options": {"include_usage": True}}
         with self._failures() as client:
-            import httpx2
+            import httpx2  # noqa: PLC0415
 
             response: Any = client.post(address, body=body, cast_to=httpx2.Response, stream=True)
             with closing(response):

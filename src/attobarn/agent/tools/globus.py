@@ -19,7 +19,7 @@ Collection = Annotated[str, Field(description="A collection's UUID.")]
 
 
 def _client() -> "Transfer":
-    from attobarn.hpc.globus.transfer import Transfer
+    from attobarn.hpc.globus.transfer import Transfer  # noqa: PLC0415
 
     return Transfer()
 

@@ -46,7 +46,7 @@ def open_tools(
             tools += [tool(each, read_only=True) for each in read_only_tools(library)]
             tools += [*_site_tools(cwd), *plugin_tools(warn)]
             if servers := configured_servers(cwd, allow, warn):
-                from attobarn.agent.tools.mcp import mcp_tools
+                from attobarn.agent.tools.mcp import mcp_tools  # noqa: PLC0415
 
                 tools += stack.enter_context(mcp_tools(servers, warn))
         kept: dict[str, Tool] = {}

@@ -17,6 +17,7 @@ from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.progress import report
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
+from attobarn.index.agent import read_only_tools
 from attobarn.index.store.schema import fingerprint
 from attobarn.resources import PACKAGE
 from attobarn.sandbox import ROOT, Mount, Sandbox
@@ -96,8 +97,6 @@ def codebase_tools(analysis: Analysis) -> list[Tool]:
     config = analysis.config
     if not config.codebases:
         return []
-    from attobarn.index.agent import read_only_tools
-
     if any(codebase.path for codebase in config.codebases):
         check_samples(config, analysis.root)  # No folder may lead to the observed data.
     for name, mark in indexes(analysis).items():

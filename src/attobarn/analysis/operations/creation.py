@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from attobarn.agent.journal import totals
 from attobarn.analysis.agents.estimate import estimate
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import check_openness
@@ -205,6 +206,4 @@ def create(
 
 
 def _has_begun(analysis: Analysis) -> bool:
-    from attobarn.agent.journal import totals
-
     return any(totals(journal).calls for journal in analysis.journals())

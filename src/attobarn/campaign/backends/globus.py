@@ -19,7 +19,7 @@ class GlobusCompute(Backend):
 
     @cached_property
     def _service(self) -> "Compute":
-        from attobarn.hpc.globus.compute import Compute
+        from attobarn.hpc.globus.compute import Compute  # noqa: PLC0415
 
         return Compute(self.system.endpoint, retries=1)
 

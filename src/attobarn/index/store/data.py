@@ -50,7 +50,7 @@ def _parse(text: str, suffix: str) -> list[Any]:
         return [json.loads(text)]
     if FORMATS[suffix] == "toml":
         return [tomllib.loads(text)]
-    import yaml
+    import yaml  # noqa: PLC0415
 
     class Loader(yaml.CSafeLoader):
         """Reads what stands behind a program's own tags, and keeps `on` and `y` as keys."""
