@@ -145,7 +145,7 @@ def test_the_relay_on_a_login_node(reader, tmp_path, asked):
                 assert reply().message["content"] == "Two files."
             finally:
                 relay.kill()
-    assert [body["model"] for body in server.requests] == ["lbl/gemma-4"]
+    assert [body["model"] for body in server.requests] == ["lbl/cborg-coder"]
 
 
 def test_a_person_as_the_model(reader, tmp_path, asked):
