@@ -14,7 +14,7 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address
-from attobarn.analysis.operations import readiness
+from attobarn.analysis.operations import readiness, toolkit
 from attobarn.analysis.operations.examples import check_data_dir, load_example
 from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.workflow_profile import find_profile, is_shipped
@@ -24,10 +24,9 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import read_text, write_atomic
 from attobarn.models import connect
-from attobarn.resources import PACKAGE, shipped
+from attobarn.resources import shipped
 from attobarn.sandbox.images import apptainer_problem, image_path
 
-TEMPLATE = Path(__file__).with_name("skeleton")
 RECORDING = "recording"
 # What makes two analyses the same, beside the question.
 IDENTITY = {"type", "samples", "results", "example", "data_dir"}
@@ -105,20 +104,6 @@ def preflight(config: Config, root: Path, *, models: bool = True) -> None:
         raise UsageError(f"{problem}\nOr run with --sandbox none --yolo, which enforces nothing.")
 
 
-def _vendor(config: Config, root: Path) -> None:
-    """Copy this version of attobarn, so that `pixi run all` outlives the installation."""
-    package = root / "toolkit" / "attobarn"
-    litter = shutil.ignore_patterns("__pycache__", "shipped", RECORDING)
-    shutil.copytree(PACKAGE, package, ignore=litter)
-    for name in ("workflow", "containers", "profiles", "examples"):
-        shutil.copytree(shipped(name), package / "shipped" / name, ignore=litter)
-    shutil.copytree(shipped("profiles"), root / "profiles")
-    for path in TEMPLATE.iterdir():
-        shutil.copyfile(path, root / path.name.replace("gitignore", ".gitignore"))
-    if config.example and (recorded := shipped("examples") / config.example / RECORDING).is_dir():
-        shutil.copytree(recorded, root / RECORDING)
-
-
 def place(config: Config, question: str, base: Path) -> Path:
     """Where the analysis belongs, if it may be started at all."""
     if not question.strip():
@@ -193,7 +178,10 @@ def create(
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=root.parent) as temporary:
             new = Path(temporary, "analysis")
-            _vendor(config, new)
+            toolkit.install(new)
+            recorded = shipped("examples") / (config.example or "") / RECORDING
+            if recorded.is_dir():
+                shutil.copytree(recorded, new / RECORDING)
             write_atomic(new / "prompt.md", question)
             write_config(new / CONFIG, config)
             new.replace(root)
