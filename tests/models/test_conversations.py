@@ -143,7 +143,7 @@ def test_of_many_large_images_the_latest_are_shown(start, kind):
 
     server = start(kind, respond)
     result = finish(server, images=[picture(9000)])
-    assert (result.text, result.unseen, server.refusals) == ("Done.", 0, [])
+    assert (result.text, len(result.shown), server.refusals) == ("Done.", 25, [])
     assert shown == [*range(1, 21), *range(10, 15)]
 
 

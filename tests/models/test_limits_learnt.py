@@ -164,7 +164,8 @@ def test_only_what_the_server_refuses_is_left_out(scripted, message, most, side,
     run = scripted(None)
     run.server.respond = respond
     figures = [encoded(Image.new("RGB", (1200, 600), (n, 0, 0))) for n in range(5)]
-    assert run_agent(Agent(run.model, ""), "Look.", images=figures).unseen == 5 - len(shown)
+    result = run_agent(Agent(run.model, ""), "Look.", images=figures)
+    assert result.shown == set(map(images.name_of, figures[5 - len(shown) :]))
     assert sizes_in(run.server.requests[-1]) == shown
     assert run.model.takes_images == bool(shown)
 
@@ -173,7 +174,10 @@ def test_figures_make_way_in_a_small_window_and_are_counted(scripted, configure)
     configure("[providers.openai]\ncontext_tokens = 8000")
     run = scripted(say("ok"))
     result = run_agent(Agent(run.model, ""), "Look.", images=[png(n) for n in range(1, 13)])
-    assert (result.unseen, sizes_in(run.server.requests[0])) == (8, [(n, 1) for n in range(9, 13)])
+    assert (len(result.shown), sizes_in(run.server.requests[0])) == (
+        4,
+        [(n, 1) for n in range(9, 13)],
+    )
 
 
 def test_a_picture_is_shrunk_to_what_every_provider_takes():
@@ -247,7 +251,7 @@ def test_a_failure_that_passes_teaches_no_limit(scripted, fault):
     run = scripted(fault, say("ok"))
     for _ in range(2):
         result = run_agent(Agent(run.model, ""), "Look.", images=[png(n) for n in range(1, 5)])
-    assert (result.unseen, run.model.context_tokens) == (0, None)
+    assert (len(result.shown), run.model.context_tokens) == (4, None)
 
 
 def test_a_level_of_reasoning_that_is_refused_is_left_to_the_model(scripted):

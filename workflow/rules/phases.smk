@@ -35,7 +35,7 @@ for phase in plan.reachable:
 for phase in analysis.phases[len(plan.reachable) :]:
 
     rule:
-        """Behind a shut gate, asking for a phase means going as far as the gate."""
+        """Behind a closed gate, asking for a phase means going as far as the gate."""
         name:
             f"phase{phase.id}"
         input:

@@ -27,12 +27,12 @@ class Started(Line):
 class Replied(Line):
     """A reply as it came, and our estimate of the tokens in the request that it answers.
 
-    `unseen` are the task's images that no request has yet shown to the model.
+    `shown` are the images that this request was the first to show to the model.
     """
 
     kind: Literal["reply"] = "reply"
     estimate: int = 0
-    unseen: list[ImageName] = Field(default_factory=list)
+    shown: list[ImageName] = Field(default_factory=list)
     reply: Reply
 
 

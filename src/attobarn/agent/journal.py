@@ -1,6 +1,5 @@
 """A run's append-only record on disk, and what can be read from it without a model."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,7 @@ from attobarn.agent.events import Event, Replied
 from attobarn.agent.state import AgentResult, State, Totals
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import await_space, explain, try_lock, write_atomic
-from attobarn.models.images import image_kind, shrunk
+from attobarn.models.images import name_of, shrunk
 
 __all__ = ["Journal", "Totals", "finished", "open_journal", "replies", "restore", "totals"]
 
@@ -57,7 +56,7 @@ class Journal:
     def store_images(self, images: Sequence[bytes]) -> list[str]:
         """Keep images beside the journal, and return the names that events use for them."""
         images = list(map(shrunk, images))
-        names = [f"{hashlib.sha256(data).hexdigest()}.{image_kind(data)}" for data in images]
+        names = list(map(name_of, images))
         for name, data in zip(names, images, strict=True):
             if self._path:
                 with _writing(self._path):

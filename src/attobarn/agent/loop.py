@@ -131,6 +131,6 @@ def _ask_model(
         except ContextOverflow:
             refused = True
         else:
-            unseen = [name for name in state.unseen if name not in shown[reply.images_left_out :]]
-            log.append(Replied(reply=reply, estimate=tokens, unseen=unseen))
+            new = sorted(set(shown[reply.images_left_out :]) - state.shown)
+            log.append(Replied(reply=reply, estimate=tokens, shown=new))
             return

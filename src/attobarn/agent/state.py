@@ -64,8 +64,8 @@ class Totals:
 class AgentResult:
     """Why a run stopped, the last reply's text, and what a tool submitted.
 
-    `problem` says what was wrong with the last reply, if anything. `unseen` counts the task's
-    images that the model was never shown.
+    `problem` says what was wrong with the last reply, if anything. `shown` names the images
+    that reached the model, as `images.name_of` does.
     """
 
     stop: Stop
@@ -73,7 +73,7 @@ class AgentResult:
     final: dict[str, Any] | None
     totals: Totals
     problem: str = ""
-    unseen: int = 0
+    shown: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -112,7 +112,7 @@ class State:
         # A chat's messages from the user, by the number of turns before them; and the latest.
         self.said: dict[int, list[str]] = {}
         self.asked = Asked(text="")
-        self.unseen: list[str] = []
+        self.shown: set[str] = set()
         self._call_ids: set[str] = set()
         self._seen: set[bytes] = set()
         self._since_progress: Counter[bytes] = Counter()
@@ -135,7 +135,7 @@ class State:
         if not self.turns:
             return AgentResult(stop, "", None, self.totals)
         last = self.turns[-1]
-        return AgentResult(stop, last.text, last.final, self.totals, last.problem, len(self.unseen))
+        return AgentResult(stop, last.text, last.final, self.totals, last.problem, self.shown)
 
     def apply(self, event: Event) -> None:
         """Take in the next event; ValueError if it cannot follow those before it."""
@@ -144,7 +144,7 @@ class State:
         settled = self.started and not (turn and turn.pending)
         match event:
             case Started() if not self.started:
-                self.started, self.start, self.unseen = True, event, event.images
+                self.started, self.start = True, event
             case Replied() if may_ask:
                 self._add_turn(event)
             case Compacted() if settled:
@@ -189,7 +189,7 @@ class State:
         self.turns.append(
             Turn(message | reply.origin, text_of(reply.message), calls, flaw, problem)
         )
-        self.unseen = event.unseen
+        self.shown.update(event.shown)
         self.totals += Totals.of(reply)
         self.idle = 0 if calls else self.idle + 1
         if reply.usage.prompt_tokens and event.estimate:

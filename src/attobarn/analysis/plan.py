@@ -9,7 +9,7 @@ from pathlib import Path
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.blinding.views import fetched_files
 from attobarn.analysis.data.samples import View
-from attobarn.analysis.operations import supply
+from attobarn.analysis.operations import supply, toolkit
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.scheduling.jobs import step_jobs
 from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
@@ -54,6 +54,7 @@ class Plan:
                 f"An earlier controller has left {earlier[0]}. Wait for it, as `attobarn analysis "
                 "resume` does, or stop it with `attobarn analysis cancel`."
             )
+        toolkit.upgrade(self.analysis)
         if regression.is_unsettled(self.analysis):
             regression.settle(self.analysis)
             raise regression.SentBack("The analysis has gone back to an earlier phase. Run again.")
@@ -67,14 +68,14 @@ class Plan:
     @property
     def reachable(self) -> Sequence[Phase]:
         """The phases up to the first gate that nobody has opened."""
-        shut = gate.first_shut(self.analysis)
-        return shut.so_far if shut else self.analysis.phases
+        closed = gate.first_closed(self.analysis)
+        return closed.so_far if closed else self.analysis.phases
 
     @property
     def targets(self) -> list[str]:
         published = [path for phase in self.reachable for path in self.published(phase)]
         published += lacking(self.remote)
-        return published if gate.first_shut(self.analysis) else [*published, RESULTS, NOTE]
+        return published if gate.first_closed(self.analysis) else [*published, RESULTS, NOTE]
 
     def published(self, phase: Phase) -> list[str]:
         names = [phase.artifact, "results.json", *([f"{phase.note}.pdf"] if phase.has_note else [])]

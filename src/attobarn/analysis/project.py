@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.controller import run_snakemake
-from attobarn.analysis.operations import creation, supply
+from attobarn.analysis.operations import creation, supply, toolkit
+from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.status import Status
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.config import make_config
@@ -75,6 +76,8 @@ def run_here(arguments: Sequence[str], entries: list[str], notify: Callable[[str
     """`arguments` go to Snakemake, and `entries` are those of its --config."""
     here = Path.cwd()
     analysis = Analysis(here) if Path(CONFIG).is_file() else locate(_settings(entries), notify)
-    supply.refuse_edits(analysis)
+    with controller_lock(analysis):
+        supply.refuse_edits(analysis)
+        toolkit.upgrade(analysis)
     # Whatever cluster an analysis ran on, a copy of its folder must run anywhere.
     return run_snakemake(analysis, find_profile("default", here), arguments, notify)

@@ -1,6 +1,7 @@
 """Pictures for a model: checking them, shrinking them, and leaving out the oldest."""
 
 import base64
+import hashlib
 import io
 import warnings
 from collections.abc import Iterator
@@ -78,6 +79,12 @@ def shrunk(data: bytes, side: int = MAX_SIDE) -> bytes:
             if file.tell() <= most:
                 return file.getvalue()
         side = side * 3 // 4
+
+
+def name_of(data: bytes) -> str:
+    """What a journal calls the image."""
+    data = shrunk(data)
+    return f"{hashlib.sha256(data).hexdigest()}.{image_kind(data)}"
 
 
 def data_url(data: bytes) -> str:

@@ -89,7 +89,7 @@ def under_review(round_: Round) -> list[Path]:
 
 
 def figures_in(round_: Round, role: Role) -> dict[str, bytes]:
-    """The figures that come with a reviewer's brief: those that the documents show."""
+    """The figures that a reviewer is to see: those that the documents show."""
     if role not in REVIEWERS:
         return {}
     text = "".join(map(read_text, under_review(round_)))
@@ -101,7 +101,7 @@ def figures_in(round_: Round, role: Role) -> dict[str, bytes]:
         except (OSError, UsageError):
             continue  # view_image tells a reviewer who asks for it what is wrong.
         figures[name] = image
-    return dict(list(figures.items())[:MAX_FIGURES])
+    return figures
 
 
 def brief(round_: Round, role: Role, task: str | None = None, **facts: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from attobarn.agent.loop import Agent, AgentResult, run_agent
 from attobarn.agent.skills import mount_skills
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
-from attobarn.analysis.agents.briefs import brief, figures_in, system_prompt
+from attobarn.analysis.agents.briefs import MAX_FIGURES, brief, figures_in, system_prompt
 from attobarn.analysis.agents.codebases import codebase_tools
 from attobarn.analysis.blinding.mounts import (
     MERGED,
@@ -112,7 +113,7 @@ def run_role(
         said = f"{how} {own.calls}/{turns}; in all {everything.calls} calls, {usage(everything)}"
         report_step(round_, role, said, "turn", Count(done=own.calls, total=turns, unit="turns"))
 
-    figures = figures_in(round_, role)
+    figures = dict(islice(figures_in(round_, role).items(), MAX_FIGURES))
     return run_agent(
         agent,
         brief(round_, role, task, shown=list(figures) if model.takes_images else [], **facts),

@@ -57,7 +57,7 @@ def void(analysis: Analysis, phase: Phase, set_aside: str = "") -> None:
         history.append(analysis, Voided(approval=approval.number, set_aside=set_aside))
 
 
-def is_shut(analysis: Analysis, phase: Phase) -> bool:
+def is_closed(analysis: Analysis, phase: Phase) -> bool:
     """Whether a gate follows this phase and nobody has opened it."""
     config = analysis.config
     in_advance = (
@@ -66,12 +66,12 @@ def is_shut(analysis: Analysis, phase: Phase) -> bool:
     return follows(analysis, phase) and not (in_advance or approval_of(analysis, phase))
 
 
-def first_shut(analysis: Analysis) -> Phase | None:
-    return next((phase for phase in analysis.phases if is_shut(analysis, phase)), None)
+def first_closed(analysis: Analysis) -> Phase | None:
+    return next((phase for phase in analysis.phases if is_closed(analysis, phase)), None)
 
 
 def waiting_at(analysis: Analysis) -> Phase | None:
-    phase = first_shut(analysis)
+    phase = first_closed(analysis)
     published = phase and (analysis.folder(phase) / "passed.json").exists()
     return phase if phase and published and analysis.has_passed(phase) else None
 
@@ -110,7 +110,7 @@ def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approve
     analysis.passed(phase)
     approval = approval_of(analysis, phase)
     if approval is None:
-        if is_shut(analysis, phase):
+        if is_closed(analysis, phase):
             raise AttobarnError(instructions(analysis, phase))
         return approve(analysis, phase, str(analysis.config.approve_unblinding), in_advance=True)
     used = (analysis.folder(phase.later[0]) / "sealed.json").exists()

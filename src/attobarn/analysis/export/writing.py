@@ -18,7 +18,7 @@ from attobarn.analysis.export.planning import Planner, has_view
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.operations import supply
-from attobarn.analysis.operations.creation import TEMPLATE as SKELETON
+from attobarn.analysis.operations.toolkit import SKELETON
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state.comparison import rerun_notices
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis

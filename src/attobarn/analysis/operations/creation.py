@@ -18,8 +18,10 @@ from attobarn.analysis.operations import readiness, toolkit
 from attobarn.analysis.operations.examples import check_data_dir, load_example
 from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.workflow_profile import find_profile, is_shipped
+from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config, make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis
+from attobarn.analysis.state.migration import HISTORY
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import read_text, write_atomic
@@ -166,11 +168,19 @@ def create(
     models = [] if is_done else readiness.try_models(config, notify)
     if (root / CONFIG).is_file():
         with controller_lock(old := Analysis(root)):
-            if goes_on(config, question, root):
+            same = goes_on(config, question, root)
+            toolkit.upgrade(old)
+            if same:
                 notify(f"{root} exists, so the analysis goes on from where it stopped.")
+                history.settings_changed(old, old.config, config)
             else:
-                for name in ("views", "resources", *(p.name for p in root.glob("phase*_*"))):
-                    shutil.rmtree(root / name, ignore_errors=True)
+                for path in (
+                    root / "views",
+                    root / "resources",
+                    root / HISTORY,
+                    *root.glob("phase*_*"),
+                ):
+                    shutil.rmtree(path, ignore_errors=True)
                 write_atomic(root / "prompt.md", question)
             if config != old.config:
                 write_config(root / CONFIG, config)

@@ -12,7 +12,7 @@ from typing import Literal
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.operations import steering
+from attobarn.analysis.operations import steering, toolkit
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
 from attobarn.analysis.state.phases import Phase, Role
 from attobarn.analysis.state.records import Discussion, Exchange, Words
@@ -81,6 +81,7 @@ class Talk:
         write_atomic(self._folder / SUMMARY, f"{self.summary()}{asked}\n")
 
     def _run(self, role: Role, task: str, submit: Tool, question: str = "") -> dict[str, str]:
+        toolkit.upgrade(self.round.analysis)
         # The journal is named after what was said, so that a crash repeats no call.
         said = hashlib.sha256((self.transcript + question).encode()).hexdigest()[:8]
         work = self.round.folder / "scratch" / f"{role}.{task}.{said}"

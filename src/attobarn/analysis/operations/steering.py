@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.blinding import gate, regression
-from attobarn.analysis.operations import readiness, supply
+from attobarn.analysis.operations import readiness, supply, toolkit
 from attobarn.analysis.operations.creation import Notify, preflight
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import make_config, write_config
@@ -26,8 +26,9 @@ def change_settings(
     if settings.get("approve_unblinding"):
         gate.refuse_agents()
     preflight(config, analysis.root, models=models)
-    if models:
-        readiness.remember(analysis.root, readiness.try_models(config, notify))
+    tried = readiness.try_models(config, notify) if models else []
+    toolkit.upgrade(analysis)
+    readiness.remember(analysis.root, tried)
     if config != analysis.config:
         history.settings_changed(analysis, analysis.config, config)
         write_config(analysis.root / CONFIG, config)
@@ -69,6 +70,7 @@ def approve(analysis: Analysis, person: str) -> None:
         raise UsageError("The analysis is not waiting at a gate, so there is nothing to approve.")
     if not person.strip():
         raise UsageError("An approval names a person. Give --by NAME.")
+    toolkit.upgrade(analysis)
     approval = gate.approve(analysis, phase, person.strip())
     (analysis.root / HALT).unlink(missing_ok=True)
     report(analysis, f"phase {phase.id}", f"approved by {approval.person}")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_tree
+from attobarn.analysis.operations import toolkit
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
@@ -134,6 +135,7 @@ def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str)
         shutil.copytree(round_.supplied, staged)
     given = list(dict.fromkeys(_gather(phase, paths, staged)))
     names = list(dict.fromkeys([*(earlier.files if earlier else ()), *given]))
+    toolkit.upgrade(analysis)
     record = Supplied(person=person, date=now(), files=names)
     save(staged / RECORD, record)
     said = f"Round {round_.number} of phase {phase.id} takes {', '.join(names)}."

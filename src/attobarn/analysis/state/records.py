@@ -158,7 +158,7 @@ class Finding(Raised):
 class Review(Stored):
     """`held` is false if a failed check made the review needless.
 
-    `unseen` counts the figures that came with the brief, and that the model was never shown.
+    `unseen` counts the figures of the documents under review that never reached the model.
     """
 
     held: bool = True

@@ -71,7 +71,7 @@ def publish(analysis: Analysis, phase: Phase) -> None:
         shutil.copytree(source, folder / name)
     for name, text in supply.templates(round_).items():
         write_atomic(folder / supply.TEMPLATES / name, text)
-    if gate.is_shut(analysis, phase):
+    if gate.is_closed(analysis, phase):
         discussion.prepare(analysis, phase)
     if analysis.unfinished in (None, *phase.later[:1]):
         for name in ("COMMITMENTS.md", "experiment_log.md"):

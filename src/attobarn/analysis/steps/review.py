@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
+from attobarn.analysis.agents.briefs import figures_in
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import regression
 from attobarn.analysis.state.folder import Round, now
@@ -22,6 +23,7 @@ from attobarn.analysis.state.records import (
 )
 from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic
+from attobarn.models.images import name_of
 
 
 def _places(round_: Round) -> set[str]:
@@ -71,7 +73,8 @@ def _ask(round_: Round, role: Role, submit: Tool, **facts: Any) -> tuple[dict[st
             f"Resume with {cure}."
         )
     shutil.rmtree(work, ignore_errors=True)
-    return result.final, result.unseen
+    figures = figures_in(round_, role).values()
+    return result.final, sum(name_of(figure) not in result.shown for figure in figures)
 
 
 def _described(findings: Sequence[Finding]) -> str:

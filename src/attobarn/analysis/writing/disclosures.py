@@ -125,7 +125,7 @@ def appendix(round_: Round) -> Iterator[str]:
         yield "They also record:"
         yield _listed(statements)
     if blind := _blind_reviews(round_):
-        yield "Some reviewers' models took no pictures, or had no room for them all:"
+        yield "Some reviewers took no pictures, had no room for them all, or did not open them all:"
         yield _listed(blind)
     yield from _findings(round_)
     yield from _interventions(round_)
