@@ -9,17 +9,19 @@ from pathlib import Path
 
 import pytest
 import tomlkit
-from support.analyst import pdf_text
+from support.analyst import Analyst, pdf_text, usual_calls
 from support.cluster import one_node_slurm
 from support.estimate import assert_within_estimate
 from support.export import export, hepdata_problems, pixi_for, rebuild
-from support.manual import PROJECT, Typist
+from support.manual import PROJECT, Typist, block
+from support.model_server import call
+from support.vendors import OpenAI
 from support.waiting import wait_for
 
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.scheduling.schedulers.slurm import Slurm
 from attobarn.files import sha256, write_atomic
-from attobarn.models.replay import ReplayModel
+from attobarn.models.replay import Recording, ReplayModel, write_recording
 from attobarn.models.spool import Answer, Spool
 from attobarn.resources import cache_folder
 from attobarn.sandbox.programs import find_pixi
@@ -62,28 +64,57 @@ def printed_mass(text):
 
 
 @pytest.mark.xdist_group("zmass")
-def test_zmass_on_momenta_one_percent_higher_and_then_on_the_real_ones(open_data, user, tmp_path):
+def test_zmass_with_the_readmes_model_and_then_on_momenta_one_percent_higher(
+    open_data, user, tmp_path
+):
     data = open_data("cms_zmumu") / "Zmumu_Run2011A.csv"
-    with data.open() as source:
-        rows = list(csv.DictReader(source))
-    with (tmp_path / data.name).open("w") as target:
-        writer = csv.DictWriter(target, rows[0])
-        writer.writeheader()
-        writer.writerows(row | {k: float(row[k]) * 1.01 for k in ("pt1", "pt2")} for row in rows)
-    user.attobarn("run", "--example", "zmass", "--data-dir", tmp_path)
-    scaled, scaled_text = outcome(user, "zmass")
-    assert "written for other data" in scaled_text
-
-    # The code that the replay wrote is the same, so its last run suffices.
-    shutil.copyfile(data, tmp_path / "analyses/zmass/resources" / data.name)
-    user.attobarn("resume", "-n", "zmass")
+    [model] = re.findall(r"--model (\S+)", block("question"))
+    recording = PROJECT / "examples/zmass/recording"
+    replies = {
+        path.stem: [json.loads(line) for line in path.read_text().splitlines()]
+        for path in recording.glob("*.jsonl")
+    }
+    analyst = Analyst(replies)
+    shutil.copyfile(data, tmp_path / data.name)
+    with OpenAI(analyst) as server:
+        user.variables = server.env
+        user.attobarn("run", "--example", "zmass", "--data-dir", tmp_path, "--model", model)
+    assert server.refusals == []
+    assert sorted(analyst.asked) == sorted(
+        (step, turn) for step in replies for turn in range(len(replies[step]))
+    )
     status = user.status("zmass")
+    assert status["state"] == "done"
+    assert_within_estimate(Path(status["root"]))
+    text = pdf_text(status["note"])
+    assert model.partition(":")[2] in text
+    assert "checks hold, with no warning" in text
     mass = json.loads(Path(status["results"]).read_text())["z_mass"]
     assert 90.65 < mass["value"] < 91.25
     assert 0.02 < mass["components"]["stat"] < 0.10
-    assert scaled["z_mass"]["value"] / mass["value"] == pytest.approx(1.01, abs=0.0005)
-    printed = printed_mass(scaled_text) / printed_mass(pdf_text(status["note"]))
+
+    # The code that the model wrote is the same, so its last run suffices.
+    with data.open() as source:
+        rows = list(csv.DictReader(source))
+    with (tmp_path / "analyses/zmass/resources" / data.name).open("w") as target:
+        writer = csv.DictWriter(target, rows[0])
+        writer.writeheader()
+        writer.writerows(row | {k: float(row[k]) * 1.01 for k in ("pt1", "pt2")} for row in rows)
+    user.attobarn("resume", "-n", "zmass")
+    scaled = json.loads(Path(status["results"]).read_text())["z_mass"]
+    assert scaled["value"] / mass["value"] == pytest.approx(1.01, abs=0.0005)
+    printed = printed_mass(pdf_text(status["note"])) / printed_mass(text)
     assert printed == pytest.approx(1.01, abs=0.0015)
+
+
+def test_a_replay_on_other_data_says_so(user):
+    roles = ("executor", "writer", "physics", "critical", "constructive", "arbiter")
+    steps = [f"{phase}-1-{role}" for phase in ("1", "2", "3", "4a") for role in roles]
+    recording = Recording(written_by="a script", date="2026-12-30", data={"data/a.csv": "0" * 64})
+    replies = {step: [call(*usual_calls(step))] for step in steps}
+    write_recording(user.folder / "recording", recording, replies)
+    user.run("--model", "replay:recording", "--until", "4a")
+    assert "written for other data" in pdf_text(user.status()["note"])
 
 
 @pytest.mark.xdist_group("higgs")
