@@ -154,6 +154,8 @@ def resume_analysis(
             supply.refuse_edits(analysis)
         at_gate = gate.waiting_at(analysis)
         needs_models = bool(first or guidance or at_gate or analysis.unfinished)
+        if batch.was_submitted(analysis):
+            needs_models = False  # They were tried before submitting, and an outage is waited out.
         analysis = steering.change_settings(analysis, settings, progress, models=needs_models)
         if first and (aside := steering.go_back(analysis, first)):
             progress(f"The phases from {first.id} on are set aside in {aside}.")

@@ -10,8 +10,9 @@ from attobarn.analysis.scheduling.locks import CANCEL, controller_lock, running_
 from attobarn.analysis.scheduling.schedulers import SCHEDULERS, own_scheduler, queues, site_executor
 from attobarn.analysis.scheduling.schedulers.base import Scheduler, Submission
 from attobarn.analysis.scheduling.workflow_profile import WorkflowProfile, find_profile
-from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.folder import Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.records import Submitted
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import SILENCE_SECONDS, write_atomic
 from attobarn.hpc.errors import ServiceError
@@ -33,6 +34,14 @@ def restarts() -> int:
     """How often this controller's job has been requeued."""
     scheduler = own_scheduler()
     return scheduler.restarts() if scheduler and is_batch() else 0
+
+
+def was_submitted(analysis: Analysis) -> bool:
+    """Whether this process is the controller's job that the analysis has on record."""
+    if not (scheduler := own_scheduler()):
+        return False
+    record = load_if_there(analysis.root / scheduler.controller_record, Submitted)
+    return record is not None and record.job == scheduler.own_job()
 
 
 class TimeLimit:
