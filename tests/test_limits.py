@@ -25,24 +25,30 @@ MULTIPLYING = f"\n  - &a0 [x]\n{LEVELS}"
 MERGING = "".join(f"m{n + 1}: &m{n + 1} {{<<: [{f'*m{n}, ' * 9}]}}\n" for n in range(12))
 
 
-def refusal(folder, words, **variables):
-    (folder / "asked.md").write_text("Is there a peak?")
-    env = os.environ | {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder)} | variables
-    command = [*CAPPED, *words.split()]
-    done = subprocess.run(command, cwd=folder, env=env, input="", capture_output=True, text=True)
-    assert done.returncode in (1, 2), done.stderr
-    assert "Traceback" not in done.stderr
-    said = done.stdout + done.stderr
-    assert len(said) < 5000
-    return said
+@pytest.fixture
+def refusal(tmp_path):
+    def run(words, **variables):
+        (tmp_path / "asked.md").write_text("Is there a peak?")
+        env = os.environ | {"HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)} | variables
+        command = [*CAPPED, *words.split()]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, input="", capture_output=True, text=True
+        )
+        assert done.returncode in (1, 2), done.stderr
+        assert "Traceback" not in done.stderr
+        said = done.stdout + done.stderr
+        assert len(said) < 5000
+        return said
+
+    return run
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_a_vast_file(tmp_path, name):
+def test_a_vast_file(refusal, tmp_path, name):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     with (tmp_path / name).open("w") as file:
         file.truncate(20 * 2**30)
-    said = refusal(tmp_path, READERS[name])
+    said = refusal(READERS[name])
     assert name in said
     assert "MiB" in said
 
@@ -64,19 +70,19 @@ def test_a_vast_file(tmp_path, name):
     ],
     ids=lambda text: text[:25],
 )
-def test_deep_nesting_aliases_that_multiply_and_impossible_dates(tmp_path, name, text):
+def test_deep_nesting_aliases_that_multiply_and_impossible_dates(refusal, tmp_path, name, text):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text(text)
-    assert name in refusal(tmp_path, READERS[name])
+    assert name in refusal(READERS[name])
 
 
-def test_a_question_that_never_ends(tmp_path):
-    assert "16 MiB" in refusal(tmp_path, f"{ANALYSIS} -p /dev/zero")
+def test_a_question_that_never_ends(refusal):
+    assert "16 MiB" in refusal(f"{ANALYSIS} -p /dev/zero")
 
 
-def test_a_reply_that_never_ends(tmp_path):
+def test_a_reply_that_never_ends(refusal):
     endless = Fault(200, body=repeat(chunk({"content": "again " * 10_000})))
     with ModelServer(lambda body: endless, KEY) as server:
         reach = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY}
-        assert "128 MiB" in refusal(tmp_path, "run --json --model openai:test Hello", **reach)
+        assert "128 MiB" in refusal("run --json --model openai:test Hello", **reach)
     assert len(server.requests) == 1

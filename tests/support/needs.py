@@ -10,7 +10,7 @@ import pytest
 # A test is fast unless it asks for one of these fixtures, itself or through another.
 NEEDS = {"containers", "slurm_installed", "visit", "model_servers", "wheel"}
 # These start processes or services for each test, or read large files.
-COSTLY = {"desk", "lab", "globus", "reader", "pytester", "open_data"}
+COSTLY = {"desk", "lab", "globus", "reader", "refusal", "pytester", "open_data"}
 NO_DATA = "it needs open data that ../shared/data does not hold"
 # A fast test finds these in place of the programs that begin containers, images, Slurm and pages.
 WITHHELD = ("apptainer", "pixi", "mungekey", "chromium")
