@@ -76,7 +76,7 @@ class Planner:
     def phases(self) -> list[Phase]:
         """The last phase with code, and those that the note quotes or that code may read."""
         last = self.final.coded.phase
-        quoted = set(re.findall(r"\bp(\d[a-c]?)\b", self.final.note.template))
+        quoted = set(re.findall(r"\bp(\w+)", self.final.note.template))
         needed = {last, *(phase for phase in last.earlier if phase.id in quoted)}
         for phase in reversed(last.so_far):
             files = (path for path in self.analysis.passed(phase).code.rglob("*") if path.is_file())
