@@ -4,7 +4,6 @@ The workers are plain child processes: forking is not safe in a server with thre
 end by themselves when the parent is killed. Each hands back a batch as a small database.
 """
 
-import gc
 import marshal
 import os
 import sqlite3
@@ -116,8 +115,6 @@ def _feed(
 
 def serve() -> None:
     """A worker's life: answer batches until there are no more."""
-    gc.disable()  # Syntax trees are millions of objects with no cycles.
-    gc.freeze()
     with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
         while True:
             root, batch = marshal.load(sys.stdin.buffer)
@@ -126,4 +123,3 @@ def serve() -> None:
                 rows.add_files(db, Path(root), map(File._make, batch))
                 marshal.dump(db.serialize(), replies)
             replies.flush()
-            gc.collect()
