@@ -20,14 +20,13 @@ from attobarn.index.store.store import Store
 
 
 class Library:
-    """The codebases of one registry, or `only` those with the given names or IDs.
+    """The codebases of one registry.
 
     Threads may share it. It keeps the indexes open, so later queries are faster than the first.
     """
 
-    def __init__(self, places: Places | None = None, only: Sequence[str] | None = None) -> None:
+    def __init__(self, places: Places | None = None) -> None:
         self.places = places or Places.find()
-        self.only = only
         self._lock = threading.RLock()
         self._open: dict[str, Names] = {}
 
@@ -37,8 +36,6 @@ class Library:
     def codebases(self, selector: str | None = None) -> list[Codebase]:
         """All of them, or the one with an ID, or the highest version of a name."""
         every = self.registered()
-        if self.only is not None:
-            every = list(dict.fromkeys(registry.matching(every, each)[-1] for each in self.only))
         return registry.matching(every, selector)[-1:] if selector else every
 
     def folder(self, codebase: Codebase) -> Path:
