@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from attobarn.cli import options
 from attobarn.errors import AttobarnError
 from attobarn.index import recipes
 from attobarn.index.errors import unknown
@@ -17,7 +18,6 @@ from attobarn.index.registry import Codebase
 EXCLUDE = click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Files or folders to leave out; repeatable."
 )
-AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 class IndexGroup(click.Group):
@@ -149,7 +149,7 @@ def remove(library: Library, selector: str) -> None:
 
 
 @index.command("list")
-@AS_JSON
+@options.as_json
 @click.pass_obj
 def list_(library: Library, as_json: bool) -> None:
     """List the registered codebases.
@@ -170,7 +170,7 @@ def list_(library: Library, as_json: bool) -> None:
 
 @index.command()
 @click.option("--category", metavar="CAT", help="Only the packages of this category.")
-@AS_JSON
+@options.as_json
 def catalog(category: str | None, as_json: bool) -> None:
     """List the packages that fetch knows.
 

@@ -21,22 +21,17 @@ def answer(library: Library, words: Sequence[str], *, doc: bool = False) -> str:
     """What the command prints."""
     tools = Tools(library)
     if not words or words[0] == "list":
-        described = (_described(getattr(tools, name), doc) for name in READ_ONLY)
+        described = (_described(getattr(tools, each), doc) for each in READ_ONLY)
         return ("\n\n" if doc else "\n").join(described)
-    tool = find(tools, words[0])
+    if (name := words[0].replace("-", "_")) not in READ_ONLY:
+        raise unknown("tool", words[0], READ_ONLY)
+    tool = getattr(tools, name)
     if doc:
         return _described(tool, doc)
     result = tool(**_arguments(tool, words[1:]))
     if isinstance(result, Nothing):
         print(result.hint, file=sys.stderr)
     return json.dumps(result, indent=2)
-
-
-def find(tools: Tools, name: str) -> Callable[..., Any]:
-    if name.replace("-", "_") not in READ_ONLY:
-        raise unknown("tool", name, READ_ONLY)
-    tool: Callable[..., Any] = getattr(tools, name.replace("-", "_"))
-    return tool
 
 
 def _signature(tool: Callable[..., Any]) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 from attobarn.index.languages.base import Scan, Symbol
@@ -30,9 +31,9 @@ MAX_SECONDS = 300
 def scan_files(root: Path, paths: Sequence[str]) -> dict[str, Scan]:
     """Scan those of `paths`, relative to `root`, in which ctags finds a definition."""
     scans: dict[str, Scan] = {}
-    for start in range(0, len(paths), FILES_PER_RUN):
+    for some in batched(paths, FILES_PER_RUN):
         # With "./" in front, no file's name is read as an option.
-        names = [f"./{path}" for path in paths[start : start + FILES_PER_RUN]]
+        names = [f"./{path}" for path in some]
         done = subprocess.run(
             [*COMMAND, *names],
             cwd=root,

@@ -6,6 +6,7 @@ newer Python and a file that is half edited. The tests hold it to what `ast` fin
 
 import builtins
 import codecs
+import inspect
 import keyword
 import re
 from contextlib import suppress
@@ -187,9 +188,7 @@ class Reader:
         doc = string[quotes:-quotes]
         if "\\" in doc and "r" not in found[1].lower():
             doc = ESCAPE.sub(unescape, doc)
-        first, *rest = doc.expandtabs().split("\n")
-        margin = min((len(line) - len(line.lstrip()) for line in rest if line.strip()), default=0)
-        return "\n".join([first, *(line[margin:] for line in rest)]).strip()[:MAX_DOC]
+        return inspect.cleandoc(doc).strip()[:MAX_DOC]
 
     def define(self, statement: re.Match[str], column: int) -> None:
         source, outer = self.source, self.stack[-1]

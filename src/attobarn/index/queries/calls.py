@@ -58,10 +58,7 @@ def _targets(names: Names, call: Call) -> list[Definition] | None:
 
 def _owners(names: Names, found: Definition) -> list[Definition]:
     """The class that it is a member of."""
-    if found.language != "Python":
-        return names.scoped.owners(found.file, found.scope)
-    outer, _, name = found.scope.rpartition(".")
-    return [each for each in names.at(found.file, outer, name) if each.kind == "class"]
+    return names.resolver(found.language).owners(found.file, found.scope)
 
 
 def _is_one(names: Names, targets: list[Definition]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from attobarn.index.queries.results import Result
 from attobarn.index.resolve.names import Names
-from attobarn.index.store.schema import ROW_BITS, File
+from attobarn.index.store.schema import File
 
 MAX_TOP_KEYS = 50
 
@@ -33,13 +33,10 @@ def starts_with(keys: Sequence[str], prefix: Sequence[str]) -> bool:
 
 
 def data_in(names: Names) -> Iterator[DataFile]:
-    rows = names.store.select("data", "size, text IS NOT NULL, truncated, paths")
-    files = names.store.files
-    for id_, size, stored, cut, text in sorted(
-        rows, key=lambda row: files[row[0] >> ROW_BITS].path
-    ):
+    columns = "size, text IS NOT NULL, truncated, paths"
+    for file, (size, stored, cut, text) in names.by_path("data", columns):
         paths = [(tuple(keys), types, values) for keys, types, values in json.loads(text)]
-        yield DataFile(files[id_ >> ROW_BITS], size, bool(stored), bool(cut), paths)
+        yield DataFile(file, size, bool(stored), bool(cut), paths)
 
 
 def data_files(names: Names, glob: str | None, has_key: str | None) -> Iterator[Result]:

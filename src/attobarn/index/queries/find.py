@@ -28,7 +28,7 @@ def find_symbol(every: Sequence[Names], name: str, kind: str | None, limit: int)
             if not kind or its_kind.lower() == kind.lower()
         ]
         total = len(rows)
-        hits = [(every[n], every[n].by_id([id_])[0]) for _, _, n, id_ in sorted(rows)[: limit + 1]]
+        hits = [(every[n], every[n].by_id(id_)) for _, _, n, id_ in sorted(rows)[: limit + 1]]
     if not hits and kind and kind.lower() not in KINDS:
         kinds = KINDS | {row[1] for names in every for row in names.store.select("symbols", "kind")}
         if kind.lower() not in map(str.lower, kinds):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attobarn.index.queries.data import Keys, data_in, starts_with
 from attobarn.index.queries.results import Result
 from attobarn.index.resolve.names import Names
-from attobarn.index.store.schema import ROW_BITS, File
+from attobarn.index.store.schema import File
 
 MAX_PLACES = 3
 MAX_VALUES = 5
@@ -26,11 +26,8 @@ class Use(NamedTuple):
 
 
 def uses_in(names: Names) -> list[Use]:
-    files = names.store.files
-    rows = sorted(
-        names.store.select("keys", "uses"), key=lambda row: files[row[0] >> ROW_BITS].path
-    )
-    return [Use(files[id_ >> ROW_BITS], *use) for id_, text in rows for use in json.loads(text)]
+    rows = names.by_path("keys", "uses")
+    return [Use(file, *use) for file, (text,) in rows for use in json.loads(text)]
 
 
 def bases(names: Names) -> list[Result]:

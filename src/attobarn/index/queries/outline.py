@@ -16,7 +16,7 @@ def outline(names: Names, target: str, include_private: bool, limit: int) -> Res
     if files and files[0].language != "Python":
         result = _file(names, files[0])
     elif files or found:
-        first = names.module_of(files[0].id) if files else found[0]
+        first = names.module_of(files[0]) if files else found[0]
         result = heading(names, first) | {"doc": first.doc} | extras(first)
         if first.language == "Python":
             result |= _python(names, first, include_private)
@@ -158,7 +158,7 @@ def _python(names: Names, owner: Definition, include_private: bool) -> Result:
     if is_package:
         prefix = f"{names.module(owner.file)}."
         result["submodules"] = [
-            {"module": module, "summary": summary(names.module_of(files[0].id).doc)}
+            {"module": module, "summary": summary(names.module_of(files[0]).doc)}
             for module, files in sorted(names.modules.items())
             if module.startswith(prefix)
             and "." not in (last := module.removeprefix(prefix))

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import islice
 
 from attobarn.errors import AttobarnError
 from attobarn.index.queries.results import Result, cut
@@ -31,7 +32,7 @@ def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: i
         try:
             hits = _ripgrep(codebase, query, glob, limit + 1, most)
         except FileNotFoundError:
-            hits = [hit for hit, _ in zip(_plain(codebase, query, glob), range(most), strict=False)]
+            hits = list(islice(_plain(codebase, query, glob), most))
         results += [
             {
                 "codebase": codebase.id,
@@ -44,7 +45,6 @@ def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: i
     return cut(results, limit, "narrow the query, the glob or the codebase", None)
 
 
-@cache
 def _skipped(exclude: tuple[str, ...]) -> list[str]:
     """The globs that mean no more to ripgrep than to the index. The rest are tested afterwards."""
     globs = (".*/", *tree.ALWAYS_EXCLUDED, *exclude)

@@ -30,6 +30,10 @@ class Resolver(ABC):
     def member(self, owner: Definition, name: str) -> Targets:
         """What a class, with its bases, or a module holds under a name."""
 
+    @abstractmethod
+    def owners(self, file: File, scope: str) -> list[Definition]:
+        """The classes that a scope is."""
+
     def once(self, key: Hashable, compute: Callable[[], Targets]) -> Targets:
         """Remember an answer. Circular imports and bases, and very long chains, give None."""
         if key not in self._known and self._depth < MAX_DEPTH:

@@ -96,11 +96,11 @@ class Names(Table):
                 found |= {d.name for d in self.where("scope = ?1", each.inner)}
         return found
 
-    def by_id(self, ids: list[int]) -> list[Definition]:
-        return [each for id_ in ids for each in self.where("id = ?1", id_)]
+    def by_id(self, id_: int) -> Definition:
+        return self.where("id = ?1", id_)[0]
 
-    def module_of(self, file_id: int) -> Definition:
-        return self.by_id([file_id << ROW_BITS])[0]
+    def module_of(self, file: File) -> Definition:
+        return self.by_id(file.id << ROW_BITS)
 
 
 def split(name: str) -> list[str]:

@@ -67,7 +67,7 @@ class PythonResolver(Resolver):
             return self._class_around(file, scope) or None
         for each in outward(scope, "Python"):
             # A method does not see its class's names.
-            if each != scope and self._classes(file, each):
+            if each != scope and self.owners(file, each):
                 continue
             if (found := self._declared(file, each, name)) is not None:
                 return found
@@ -111,7 +111,7 @@ class PythonResolver(Resolver):
         if not owner and name not in ("self", "cls"):
             for each in outward(scope, "Python"):
                 bound = (each, name) in self.table.facts(file).bindings
-                if bound and (each == scope or not self._classes(file, each)):
+                if bound and (each == scope or not self.owners(file, each)):
                     return self._types(file, each, name)
         if owner:
             for cls in self._value(file, scope, owner) or []:
@@ -127,17 +127,17 @@ class PythonResolver(Resolver):
         found: list[Definition] = []
         for type_ in self.table.facts(file).bindings.get((scope, name), []):
             targets = self.resolve(file, scope, bare(type_))
-            if not targets and self._classes(file, scope):  # Imported inside the constructor.
+            if not targets and self.owners(file, scope):  # Imported inside the constructor.
                 targets = self.resolve(file, f"{scope}.__init__", bare(type_))
             found += [each for each in targets or [] if each.kind == "class"]
         return found or None
 
-    def _classes(self, file: File, scope: str) -> list[Definition]:
+    def owners(self, file: File, scope: str) -> list[Definition]:
         outer, _, name = scope.rpartition(".")
         return [each for each in self.table.at(file, outer, name) if each.kind == "class"]
 
     def _class_around(self, file: File, scope: str) -> list[Definition]:
-        return next(filter(None, (self._classes(file, s) for s in outward(scope, "Python"))), [])
+        return next(filter(None, (self.owners(file, s) for s in outward(scope, "Python"))), [])
 
     def _module(self, parts: list[str], level: int, near: File | None) -> Definition | None:
         """The module with this name, `level` dots up from a file."""

@@ -121,6 +121,12 @@ class Table:
         rows = self.store.select("calls", "caller, callee, line, n, certain", condition, *values)
         return [Call(self.store.files[row[0] >> ROW_BITS], *row[1:]) for row in rows]
 
+    def by_path(self, table: str, columns: str) -> list[tuple[File, list[Any]]]:
+        """Each file that has a row in the table, with that row, in order of their paths."""
+        rows = self.store.select(table, columns)
+        found = [(self.store.files[id_ >> ROW_BITS], row) for id_, *row in rows]
+        return sorted(found, key=lambda each: each[0].path)
+
     def links(self, name: str) -> tuple[list[int], set[str]]:
         """The ids of classes with a base of this name, and the names that it is imported as."""
         rows = self.store.select("links", "symbol, alias", "leaf = ?1", name)
