@@ -52,7 +52,6 @@ def test_two_sites_work_through_an_outage_and_merge_with_nothing_lost(sites, glo
     assert len(globus.transfers) == 2
     for copied in globus.copied.values():
         assert f": {len(copied)} files copied" in said
-    assert len(globus.sent("successful_transfers")) > 2
 
     assert east.json("results", "--all") == west.json("results", "--all")
     for lab in sites:

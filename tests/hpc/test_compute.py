@@ -33,8 +33,8 @@ def test_tasks_run_in_a_real_engine_and_every_id_gets_an_outcome(globus):
     assert globus.sent("/submit")[0].body["user_endpoint_config"] == config
     globus.expire_tokens()
     later = Compute(ENDPOINT)
-    wait_for(lambda: all(each.state != "pending" for each in later.outcomes(ids).values()))
-    good, uses_module, not_json, forgotten = later.outcomes([*ids, str(uuid.uuid4())]).values()
+    wait_for(lambda: all(later.outcome(task).state != "pending" for task in ids))
+    good, uses_module, not_json, forgotten = map(later.outcome, [*ids, str(uuid.uuid4())])
     assert good.result["y"] == 21
     assert good.result["pid"] != os.getpid()
     assert (uses_module.state, not_json.state, forgotten.state) == ("failed", "failed", "unknown")
@@ -51,9 +51,7 @@ def test_a_submission_whose_answer_is_lost_is_not_sent_again_but_found(globus, s
     with pytest.raises(Unsure):
         compute.submit(compute.register(work), [], group=group)
     assert list(globus.tasks) == [compute.find(group)]
-    assert compute.outcomes(list(globus.tasks)) == {
-        compute.find(group): Outcome("pending", detail="waiting-for-ep")
-    }
+    assert compute.outcome(compute.find(group)) == Outcome("pending", detail="waiting-for-ep")
 
 
 def test_a_submission_is_sent_again_after_a_429_or_an_expired_token(globus):
@@ -77,7 +75,7 @@ def test_wrong_use_is_named(globus):
 
 def test_a_pickled_result_is_never_loaded(globus):
     globus.tasks["t"] = {"task_id": "t", "status": "success", "result": "00\ngARLAS4=\n"}
-    assert Compute(ENDPOINT).outcomes(["t"])["t"].state == "failed"
+    assert Compute(ENDPOINT).outcome("t").state == "failed"
 
 
 # Parsl leaves open the socket with which it looks up an interface.

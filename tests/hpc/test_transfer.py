@@ -33,7 +33,7 @@ def test_a_folder_is_copied_once_through_lost_answers_429s_and_an_expired_token(
     task = transfer.submit(*sites, [("/run", "/copy")], label="a\nb" * 99, **options)
     assert list(globus.transfers) == [task]
     assert (tmp_path / "site b/copy/2 é.root").read_text() == "2 é.root"
-    copied = sorted(target for _, target in transfer.copied(task))
+    copied = sorted(target for _, target in globus.copied[task])
     assert copied == ["/copy/1.root", "/copy/2 é.root", "/copy/sub/3.root"]
     again = transfer.task(transfer.submit(*sites, [("/run", "/copy")], **options))
     assert (again.ended, again.files_transferred, again.files_skipped) == (True, 0, 3)

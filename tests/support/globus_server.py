@@ -216,14 +216,6 @@ class Globus(Service):
         root = self.collections[order[("source_endpoint", "destination_endpoint")[end]]]
         return f"/{path.relative_to(root)}"
 
-    @route("GET", "/v0.10/task/([^/]+)/successful_transfers")
-    def successful(self, request, task):
-        if self.transfer_task(request, task)["status"] not in ("SUCCEEDED", "FAILED"):
-            self.refuse(400, "The task is not complete", code="ClientError.BadRequest")
-        rows = [{"source_path": a, "destination_path": b} for a, b in self.copied.get(task, [])]
-        end = int(request.query.get("marker", 0)) + PAGE
-        return {"DATA": rows[end - PAGE : end], "next_marker": end if end < len(rows) else None}
-
     @route("GET", "/v0.10/task_list")
     def task_list(self, request):
         self.admit(request, TRANSFER)

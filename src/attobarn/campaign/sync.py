@@ -93,7 +93,7 @@ class Syncer:
             if not task_id:
                 say(f"{name}: {origin} has nothing yet.")
             elif (task := self._await(task_id, name)).status == "SUCCEEDED":
-                say(f"{name}: {len(self._service.copied(task_id))} files copied.")
+                say(f"{name}: {task.files_transferred or 0} files copied.")
             else:
                 failed.append(f"{name} (task {task_id}): {task.problem}")
         if failed:

@@ -46,7 +46,7 @@ class GlobusCompute(Backend):
     def look(self, job: Job, handle: str) -> Sighting:
         if not (task := handle or self._service.find(job.id)):
             return "absent"
-        found = self._service.outcomes([task])[task]
+        found = self._service.outcome(task)
         if found.state == "success":
             return Outcome.parse(found.result)
         if found.state == "failed":

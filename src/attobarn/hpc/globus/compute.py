@@ -6,7 +6,6 @@ that an endpoint sends is unpickled.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import batched
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,7 +27,6 @@ from attobarn.hpc.globus.transfer import checked_id
 # A folder for each of `slurm` and `pbs`, whose files go into ~/.globus_compute/<endpoint>/.
 TEMPLATES = Path(__file__).with_name("endpoints")
 AS_JSON = f"{JSONData.__module__}.{JSONData.__name__}"
-STATUS_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -77,12 +75,10 @@ class Compute:
         *,
         group: str,
         user_config: dict[str, Any] | None = None,
-        resources: dict[str, Any] | None = None,
     ) -> str:
         """The task's id. Store `group`, a fresh UUID, first: after Unsure, `find` needs it."""
         batch = Batch(
             group,
-            resource_specification=resources,
             user_endpoint_config=user_config,
             serializer=self._serializer,
             user_runtime=create_user_runtime(),
@@ -104,13 +100,11 @@ class Compute:
             return None
         return str(tasks[0]["id"]) if tasks else None
 
-    def outcomes(self, task_ids: Sequence[str]) -> dict[str, Outcome]:
-        """An outcome for every id, failed and forgotten ones too."""
-        found: dict[str, Any] = {}
-        for some in batched(task_ids, STATUS_BATCH):
-            with explained("Compute"):
-                found |= self._v2.get_task_batch(some)["results"]
-        return {task: _outcome(found.get(task) or {}) for task in task_ids}
+    def outcome(self, task_id: str) -> Outcome:
+        """What became of a task, even one that failed or that the service has forgotten."""
+        with explained("Compute"):
+            found = self._v2.get_task_batch([task_id])["results"]
+        return _outcome(found.get(task_id) or {})
 
 
 def _outcome(task: dict[str, Any]) -> Outcome:

@@ -26,7 +26,6 @@ class Entry(BaseModel):
     name: str
     type: str
     size: int | None = None
-    last_modified: str | None = None
 
 
 class Task(BaseModel):
@@ -82,11 +81,6 @@ class Transfer:
             )
             return [Entry.model_validate(item) for item in listing]
 
-    def submission_id(self) -> str:
-        """Store one before `submit`: however often it is sent, it runs once."""
-        with explained("Transfer"):
-            return str(self._client.get_submission_id()["value"])
-
     def submit(
         self,
         source: str,
@@ -98,18 +92,20 @@ class Transfer:
         label: str = "attobarn",
         exclude: Sequence[str] = (),
         hours: float = 24,
-        submission_id: str | None = None,
         notify: bool = True,
     ) -> str:
         """Copy each (from, to) with checksums verified, and return the task's id.
 
         Globus retries a missing file or a dead collection until `hours` have passed.
         """
+        ends = checked_id(source, "collection"), checked_id(destination, "collection")
+        with explained("Transfer"):
+            # However often a transfer is sent with this id, it runs once.
+            submission_id = self._client.get_submission_id()["value"]
         data = globus_sdk.TransferData(
-            checked_id(source, "collection"),
-            checked_id(destination, "collection"),
+            *ends,
             label=" ".join(label.split())[:MAX_LABEL] or "attobarn",
-            submission_id=submission_id or self.submission_id(),
+            submission_id=submission_id,
             sync_level=sync or globus_sdk.MISSING,
             verify_checksum=True,
             preserve_timestamp=True,
@@ -133,12 +129,6 @@ class Transfer:
         with explained("Transfer"):
             found = self._client.paginated.task_list(orderby="request_time DESC").items()
             return [Task.model_validate(item) for item in islice(found, limit)]
-
-    def copied(self, task_id: str) -> list[tuple[str, str]]:
-        """The (from, to) of each file that an ended task copied."""
-        with explained("Transfer"):
-            pages = self._client.paginated.task_successful_transfers(checked_id(task_id, "task"))
-            return [(item["source_path"], item["destination_path"]) for item in pages.items()]
 
     def cancel(self, task_id: str) -> str:
         """Globus' own words on what happened."""
