@@ -43,6 +43,11 @@ class Job(BaseModel):
     comparator: bool = False
 
     @property
+    def name(self) -> str:
+        """What a batch system calls it, by which it is found again."""
+        return f"attobarn-{self.id}"
+
+    @property
     def reserved(self) -> float:
         """The node-hours that it may take."""
         return self.nodes * (self.limit or 0) / 3600
@@ -66,6 +71,10 @@ class Slot(Record):
     @property
     def held(self) -> bool:
         return self.kind in HELD
+
+    @property
+    def args(self) -> dict[str, Any]:
+        return self.job.args if self.job else {}
 
     @property
     def node_hours(self) -> float:

@@ -22,10 +22,6 @@ MAX_ROWS = 20
 MAX_CYCLES = 100
 
 
-def _args(slot: Slot) -> dict[str, Any]:
-    return slot.job.args if slot.job else {}
-
-
 class _Plotter:
     def __init__(self, campaign: Campaign, results: list[Slot]) -> None:
         self.objective, self.results = campaign.config.objective, results
@@ -83,13 +79,13 @@ class _Plotter:
         """Each pair of the first arguments that vary, numbers before others."""
         seen: dict[str, set[str]] = {}
         for slot in self.shown:
-            for name, value in _args(slot).items():
+            for name, value in slot.args.items():
                 seen.setdefault(name, set()).add(repr(value))
         varying = [name for name, values in seen.items() if len(values) > 1] or list(seen)
-        varying.sort(key=lambda name: not isinstance(_args(self.shown[0]).get(name), int | float))
+        varying.sort(key=lambda name: not isinstance(self.shown[0].args.get(name), int | float))
 
         def argument(name: str) -> Callable[[Slot], Any]:
-            return lambda slot: _args(slot).get(name)
+            return lambda slot: slot.args.get(name)
 
         planes = [(x, y, argument(y)) for x, y in combinations(varying[:MAX_ARGUMENTS], 2)]
         if len(varying) == 1 and self.objective and self.scores:

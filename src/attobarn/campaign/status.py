@@ -17,7 +17,7 @@ def run_rows(campaign: Campaign, tally: Tally) -> list[dict[str, Any]]:
             "state": run.state(campaign, now),
             "reason": run.meta.reason,
             "site": run.folder.parents[1].name,
-            "started": f"{wording.when(run.meta.started).replace(' ', 'T')}Z",
+            "started": wording.iso(run.meta.started),
             "running": sum(slot.run == run.meta.id for slot in running),
             **tally.work.get(run.meta.id, Work()).model_dump(exclude={"format"}),
             "cycles": run.meta.cycles,
@@ -30,8 +30,7 @@ def run_rows(campaign: Campaign, tally: Tally) -> list[dict[str, Any]]:
 
 def _best(campaign: Campaign, slot: Slot) -> dict[str, Any]:
     value = score(slot, campaign.config.objective)
-    args = slot.job.args if slot.job else {}
-    return {"key": slot.key, "value": value, "args": args, "result": slot.value}
+    return {"key": slot.key, "value": value, "args": slot.args, "result": slot.value}
 
 
 def status(campaign: Campaign) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def row(slot: Slot, status: str = "") -> dict[str, Any]:
         "run": slot.job.run,
         "cycle": slot.job.cycle,
         "node_hours": slot.node_hours,
-        "time": f"{wording.when(slot.time).replace(' ', 'T')}Z",
+        "time": wording.iso(slot.time),
     }
 
 

@@ -2,7 +2,6 @@
 
 import json
 import time
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -45,17 +44,18 @@ def when(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
 
 
-@cache
-def _templates() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("prompts")),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"line": line, "outcome": outcome, "prediction": prediction}
-    return environment
+def iso(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("prompts")),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"line": line, "outcome": outcome, "prediction": prediction}
 
 
 def prompt(name: str, **facts: Any) -> str:
-    return _templates().get_template(f"{name}.md").render(facts).strip()
+    return _TEMPLATES.get_template(f"{name}.md").render(facts).strip()

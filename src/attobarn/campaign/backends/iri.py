@@ -41,7 +41,7 @@ class Iri(Backend):
             executable=self.system.python or "python3",
             arguments=["-c", program, WORKER.read_text(), json.dumps(request), folder],
             directory=self.system.work_dir,
-            name=f"attobarn-{job.id}",
+            name=job.name,
             stdout_path=f"{folder}.out",
             stderr_path=f"{folder}.err",
             resources=iri.Resources(node_count=job.nodes),
@@ -71,7 +71,7 @@ class Iri(Backend):
 
     def _find(self, job: Job, handle: str) -> iri.Job | None:
         if not handle:
-            return self._facility.find(self.system.resource, f"attobarn-{job.id}")
+            return self._facility.find(self.system.resource, job.name)
         try:
             return self._facility.status(self.system.resource, handle)
         except NotFound:

@@ -28,7 +28,7 @@ class Slurm(Backend):
     def start(self, job: Job, request: dict[str, Any]) -> str:
         bucket, folder = self.system.buckets[job.bucket], job_folder(self.campaign, job)
         chosen = {
-            "job-name": _name(job),
+            "job-name": job.name,
             "chdir": folder,
             "nodes": job.nodes,
             "ntasks-per-node": request["target"]["ppn"],
@@ -43,12 +43,12 @@ class Slurm(Backend):
             log=folder / "log",
             env=job_environment(),
         )
-        self._queue = self._queue | {_name(job): handle}
+        self._queue = self._queue | {job.name: handle}
         return handle
 
     def look(self, job: Job, handle: str) -> Sighting:
         """One squeue serves all jobs. A job that ends well is seen sooner, by its outcome."""
-        name, stale = _name(job), time.monotonic() - self._listed > self.QUEUE_SECONDS
+        name, stale = job.name, time.monotonic() - self._listed > self.QUEUE_SECONDS
         # The last list may be older than a job that another run submitted.
         if stale or (name not in self._queue and not (handle and name in self._gone)):
             self._list()
@@ -59,8 +59,4 @@ class Slurm(Backend):
 
     def cancel(self, job: Job, handle: str) -> None:
         self._list()
-        slurm.cancel([self._queue[_name(job)]] if _name(job) in self._queue else [])
-
-
-def _name(job: Job) -> str:
-    return f"attobarn-{job.id}"
+        slurm.cancel([self._queue[job.name]] if job.name in self._queue else [])
