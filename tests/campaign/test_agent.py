@@ -13,6 +13,7 @@ from attobarn.campaign.config import Budget
 from attobarn.campaign.runner import Options, Runner
 from attobarn.campaign.runs import Cycle
 from attobarn.campaign.task import Task
+from attobarn.errors import UsageError
 from attobarn.models import ModelError, Reply, Usage
 
 DONE = [end(finished=True)]
@@ -138,6 +139,12 @@ def test_a_running_job_reserves_its_whole_walltime(lab):
     assert "5 node-hours cannot cover" in lab.heard(1)[3]
     assert lab.ran() == [1, 2]
     assert 0 < lab.json("status")["node_hours"] < 1
+
+
+@pytest.mark.parametrize("limit", ["--max-cost=inf", "--max-node-hours=nan"])
+def test_a_limit_that_is_not_finite_is_refused(lab, limit):
+    with pytest.raises(UsageError, match="should be a finite number"):
+        lab.do("run", limit, *lab.script(DONE))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from pydantic import ValidationError
 
 from attobarn.campaign import messages, recording, wording
 from attobarn.campaign import status as standing
@@ -27,7 +28,7 @@ from attobarn.campaign.task import Task
 from attobarn.campaign.views import as_csv, rows, write_views
 from attobarn.cli.options import POSITIVE, as_json, print_columns
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import write_atomic
+from attobarn.files import explain, write_atomic
 from attobarn.models import DEFAULT_MODEL, Model, connect
 
 AMOUNT = click.FloatRange(min=0, min_open=True)
@@ -153,12 +154,15 @@ def check(found: Campaign, system: str | None, brief: str, given: str | None) ->
 @in_campaign
 def run(found: Campaign, system: str | None, spec: str | None, brief: str, **given: Any) -> None:
     """Start an agent. It first picks up the jobs of any that died on its system."""
+    try:
+        budget = Budget(**{name: given.pop(f"max_{name}") for name in Budget.model_fields})
+    except ValidationError as error:
+        raise UsageError(f"This run's budget: {explain(error)}. For no limit, give none.") from None
     system = found.config.system_name(system)
     model = _connect(found, spec, f"{system}-{uuid.uuid4().hex[:6]}")
     task = _checked(found, system, brief)
     if model.name.startswith("replay:"):
         click.echo("This is a replay: the model's replies are recorded, and the jobs run for real.")
-    budget = Budget(**{name: given.pop(f"max_{name}") for name in Budget.model_fields})
     options = Options(system, found.root / brief, budget=budget, **given)
     try:
         Runner(found, task, model, options, click.echo).work()
