@@ -69,7 +69,7 @@ class Onlooker:
     def calling(self, name, preview):
         self.shown.append(preview)
 
-    def answered(self, name, result):
+    def answered(self, result):
         pass
 
     def note(self, text):

@@ -1,12 +1,13 @@
 """Saved chats: one journal each, in a folder that only the user can read."""
 
-import os
 import re
 import threading
 import uuid
 from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
+
+from platformdirs import user_state_path
 
 from attobarn.agent.events import Answered, Asked, Briefed, Consulted, Started
 from attobarn.agent.journal import open_journal
@@ -18,8 +19,7 @@ CUT_SHORT = "Stopped before its result was known. It may have run in whole, in p
 
 
 def state_folder() -> Path:
-    base = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(base) / "attobarn"
+    return user_state_path("attobarn")
 
 
 def private_folder(name: str) -> Path:

@@ -67,7 +67,7 @@ class Gate:
         try:
             self._approve("this server")
         except _Refused as refusal:
-            self._screen.answered("an MCP server", str(refusal))
+            self._screen.answered(str(refusal))
             return False
         return True
 
@@ -89,7 +89,7 @@ class Gate:
         for secret in reversed(self._secrets):
             text = text.replace(secret, "[key]")
         record.result = shorten(text, MAX_RESULT)
-        self._screen.answered(tool.name, record.result)
+        self._screen.answered(record.result)
         return ToolResult(record.result, result.images)
 
     def _approve(self, name: str, *, harmless: bool = False) -> None:

@@ -48,7 +48,7 @@ class PlainScreen:
     def calling(self, name: str, preview: str) -> None:
         self._say(f"● {name}\n{indent(visible(preview), '│ ', lambda _: True)}".rstrip("\n"))
 
-    def answered(self, name: str, result: str) -> None:
+    def answered(self, result: str) -> None:
         self._say(indent(readable(brief(result, 10)), "  "))
 
     def note(self, text: str) -> None:

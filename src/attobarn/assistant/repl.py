@@ -90,7 +90,7 @@ class ReplScreen:
     def calling(self, name: str, preview: str) -> None:
         self.console.print(render.call(name, preview))
 
-    def answered(self, name: str, result: str) -> None:
+    def answered(self, result: str) -> None:
         self._growing["output"] = ""
         self.console.print(render.result(brief(result, RESULT_LINES)))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from attobarn import stopping
@@ -74,8 +75,10 @@ class Session:
             self.profile = find_profile(name, self.folder, screen.note)
             usual = variables().get("ATTOBARN_MODEL", DEFAULT_MODEL)
             self.model_spec = choices.model or last.model or self.profile.model or usual
-            place = Workplace(self.folder, choices.confinement, choices.timeout)
-            self.workplace = held.enter_context(closing(place))
+            scratch = TemporaryDirectory(prefix="attobarn-", ignore_cleanup_errors=True)
+            self.workplace = place = Workplace(
+                self.folder, Path(held.enter_context(scratch)), choices.confinement, choices.timeout
+            )
             self.gate = Gate(choices.mode, screen, place.is_private)
             self.toolbox = held.enter_context(
                 closing(Toolbox(place, self.gate, screen, self._consult))
@@ -201,6 +204,6 @@ class Session:
         self.screen.replied(turn.text, thinking_of(turn.message), last=not turn.calls)
 
     def _consult(self, request: Request) -> Reply:
-        reply = self.model.consult(request)
+        reply = self.model.complete(request, shown=False)
         self.chat.charge(reply)
         return reply

@@ -84,7 +84,7 @@ class StepScreen:
     def calling(self, name: str, preview: str) -> None:
         self.add(render.call(name, preview))
 
-    def answered(self, name: str, result: str) -> None:
+    def answered(self, result: str) -> None:
         self.steps[-1].output = ""
         self.add(render.result(brief(result, RESULT_LINES, 2000)))
 

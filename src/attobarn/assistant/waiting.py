@@ -66,15 +66,10 @@ class WatchedModel:
     def context_tokens(self) -> int | None:
         return self._model.context_tokens
 
-    def complete(self, request: Request) -> Reply:
-        self._screen.piece("begin", "")
-        return self._complete(request, shown=True)
+    def complete(self, request: Request, *, shown: bool = True) -> Reply:
+        if shown:
+            self._screen.piece("begin", "")
 
-    def consult(self, request: Request) -> Reply:
-        """Like `complete`, with nothing on the screen."""
-        return self._complete(request, shown=False)
-
-    def _complete(self, request: Request, *, shown: bool) -> Reply:
         def watch(kind: Piece, text: str) -> None:
             if abandoned():
                 raise KeyboardInterrupt  # This closes the stream, and ends the retries.

@@ -1,6 +1,5 @@
 """Where an agent's commands run: the user's own shell, or a container around the working folder."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,22 +33,20 @@ class Confinement:
 
 
 class Workplace:
-    def __init__(self, folder: Path, confinement: Confinement | None, timeout: float) -> None:
+    def __init__(
+        self, folder: Path, scratch: Path, confinement: Confinement | None, timeout: float
+    ) -> None:
         self.folder = folder.resolve()
         self.confined = confinement is not None
         self.timeout = timeout
-        self._scratch = tempfile.TemporaryDirectory(prefix="attobarn-", ignore_cleanup_errors=True)
-        self._spill = Path(self._scratch.name, "output").resolve()
+        self._scratch = scratch
+        self._spill = (scratch / "output").resolve()
         self._spill.mkdir()
-        try:
-            self.shell: Runner = (
-                self._container(confinement)
-                if confinement
-                else LocalShell(self.folder, agent_environment())
-            )
-        except BaseException:
-            self.close()
-            raise
+        self.shell: Runner = (
+            self._container(confinement)
+            if confinement
+            else LocalShell(self.folder, agent_environment())
+        )
 
     def _container(self, confinement: Confinement) -> Sandbox:
         extra = [path.resolve() for path in confinement.mounts]
@@ -65,12 +62,15 @@ class Workplace:
         mounts += [Mount(path, str(path)) for path in extra]
         image = confinement.image
         if image is None:
-            image = Path(self._scratch.name, "root")
+            image = self._scratch / "root"
             mounts += borrow_system(image)
             for path in extra:
                 point = image / path.relative_to("/")
                 point.parent.mkdir(parents=True, exist_ok=True)
-                point.mkdir(exist_ok=True) if path.is_dir() else point.touch()
+                if path.is_dir():
+                    point.mkdir(exist_ok=True)
+                else:
+                    point.touch()
         sandbox = Sandbox(image, mounts, {MARK: "1"})
         sandbox.capture(":")  # A container that cannot start says so before a model is paid.
         return sandbox
@@ -105,6 +105,3 @@ class Workplace:
                 "nothing else can be changed."
             )
         return f"The working folder is {self.folder}. Commands run as the user."
-
-    def close(self) -> None:
-        self._scratch.cleanup()

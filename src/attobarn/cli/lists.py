@@ -10,7 +10,6 @@ from attobarn.assistant.agents import all_profiles
 from attobarn.assistant.chats import first_message, saved_chats
 from attobarn.cli import options
 from attobarn.models import listing
-from attobarn.models.listing import models_of
 
 
 def _show(rows: list[dict[str, str]], as_json: bool, *columns: str) -> None:
@@ -79,4 +78,4 @@ def models(platform: str, as_json: bool) -> None:
     \b
     attobarn list-models --platform openai
     """
-    _show([{"name": name} for name in models_of(platform)], as_json, "name")
+    _show([{"name": name} for name in listing.models_of(platform)], as_json, "name")
