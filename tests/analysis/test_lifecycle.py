@@ -34,13 +34,13 @@ def test_progress_shows_phase_step_turns_tokens_and_cost(life):
 
 def test_cost_is_the_sum_over_calls(life):
     status = life.user.status()
-    assert status["model_calls"] == len(life.server.requests) - 3
+    assert status["model_calls"] == len(life.server.requests) - 4  # Those that were refused.
     assert status["cost"] == pytest.approx(status["model_calls"] * 0.0002)
 
 
 def test_each_request_begins_with_its_steps_last_one(life):
-    assert broken_prefixes(life.server.raw) == []
-    assert broken_prefixes(reversed(life.server.raw))
+    assert broken_prefixes(life.server.raw) == ["4a-1-physics"]  # Its picture was refused.
+    assert len(set(broken_prefixes(reversed(life.server.raw)))) > 1
 
 
 def test_a_dry_run_lists_the_jobs_that_then_run_and_asks_no_model(life):

@@ -180,7 +180,7 @@ def test_a_picture_that_a_blind_model_was_not_shown_is_reported(spec):
     picture = io.BytesIO()
     Image.new("RGB", (16, 16), "red").save(picture, "PNG")
     agent = Agent(connect(spec), "", max_turns=1)
-    assert run_agent(agent, "Say yes.", images=[picture.getvalue()]).unseen == 1
+    assert run_agent(agent, "Say yes.", images=[picture.getvalue()]).shown == set()
 
 
 @pytest.mark.parametrize("spec", ["ollama:absent", "lab:absent"])

@@ -12,7 +12,7 @@ COMMANDS = {
     "status": ("status:status", "Show how far an analysis has come."),
     "list": ("status:list_analyses", "List the analyses in a folder."),
     "logs": ("status:logs", "Print the progress, or what was said and run in one step."),
-    "cancel": ("status:cancel", "Stop the controller and its Slurm jobs."),
+    "cancel": ("status:cancel", "Stop the controller and its jobs."),
     "approve": ("steering:approve", "Approve unblinding, or open another gate."),
     "discuss": ("steering:discuss", "Question the author at a gate."),
     "supply": ("steering:supply", "Hand in your own artifact, note or code for a phase."),
@@ -26,7 +26,7 @@ COMMANDS = {
 
 @click.group(cls=LazyGroup, lazy=COMMANDS)
 def analysis() -> None:
-    """Carry an analysis through seven reviewed phases to a PDF note.
+    """Carry an analysis through reviewed phases to a PDF note.
 
     \b
     attobarn analysis run --example zprime

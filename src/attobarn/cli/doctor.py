@@ -11,7 +11,9 @@ from attobarn.doctor import FINDINGS, Finding, examine, examine_in_job
 
 
 @click.command()
-@click.option("--profile", default="local", help="With a Slurm profile, check inside a job too.")
+@click.option(
+    "--profile", default="local", help="With a cluster's profile, check inside a job too."
+)
 @click.option(
     "--model",
     "models",

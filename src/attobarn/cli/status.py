@@ -81,7 +81,7 @@ def list_analyses(base_dir: Path, as_json: bool) -> None:
 @click.command()
 @options.naming
 def cancel(name: str, base_dir: Path) -> None:
-    """Stop the controller and its Slurm jobs. Nothing is lost; resume goes on.
+    """Stop the controller and its jobs. Nothing is lost; resume goes on.
 
     \b
     attobarn analysis cancel -n h4l

@@ -21,7 +21,7 @@ from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import TURNS
-from attobarn.analysis.state.records import Verdict
+from attobarn.analysis.state.records import Review, Verdict
 from attobarn.analysis.steps import review
 from attobarn.analysis.steps.publish import publish
 from attobarn.cli.analysis import analysis as commands
@@ -178,7 +178,10 @@ def test_a_discussion_and_a_regression_are_told(life, user, analyst, visit, monk
         publish(analysis, talk.round.phase)
     assert re.search(r">open</span> <code>4b:arbiter-1.1", html(user.root))
     settled = Verdict(decision="PASS", date="", rulings=[ruling("4b:arbiter-1.1", "resolved")])
-    save(analysis.current(find_phase("4a")).folder / "verdict.json", settled)
+    reopened = analysis.current(find_phase("4a"))
+    for role in reopened.phase.reviewers:
+        save(reopened.folder / f"{role}.json", Review())
+    save(reopened.folder / "verdict.json", settled)
 
     html(user.root)
     seen = visit(user.root / "report.html")

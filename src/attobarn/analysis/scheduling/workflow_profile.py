@@ -55,7 +55,7 @@ def _names() -> list[str]:
 
 
 def find_profile(name: str, root: Path) -> WorkflowProfile:
-    """A profile by its name, the analysis' own copy first, or by its folder."""
+    """A profile by its name, the analysis' own copy first, by its folder, or by its scheduler."""
     for folder in (root / "profiles" / name, shipped("profiles") / name, Path(name).expanduser()):
         for file in ("config.yaml", "profile.yaml"):
             if (folder / file).is_file():
@@ -63,4 +63,7 @@ def find_profile(name: str, root: Path) -> WorkflowProfile:
                 if not isinstance(settings, dict):
                     raise UsageError(f"{folder / file} must map Snakemake's options to values.")
                 return WorkflowProfile(folder.absolute(), settings)
+    if name in SCHEDULERS:
+        general = find_profile("queue", root)
+        return WorkflowProfile(general.folder, general.settings | {"executor": name})
     raise UsageError(f"There is no profile or profile folder {name!r}{suggest(name, _names())}")

@@ -4,6 +4,7 @@ No other module knows a phase by its id. A new phase is a row of PHASES, and its
 `agents/prompts/phases/ID.md`.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -117,6 +118,9 @@ class Kind:
             *("Statistical method", "Validation", "Results", "Comparison", "Conclusions"),
             "Limitations",
         ]
+        for row in rows:
+            if not (re.fullmatch("[a-z0-9]+", row.id) and row.folder.startswith(f"phase{row.id}_")):
+                raise ValueError(f"{row.id}: use a lower-case id, and a folder phaseID_NAME")
         if [phase for phase in self.phases if phase.gate == "unblinding"] != [self.before("full")]:
             raise ValueError("the gate of unblinding belongs just before the first full view")
 

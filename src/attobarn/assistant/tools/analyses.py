@@ -82,7 +82,7 @@ def analysis_tools(folder: Path, model: str) -> list[Tool]:
         blind: Blind = None,
         profile: Literal["local", "slurm"] = "local",
     ) -> str:
-        """Start a blinded analysis in analyses/NAME. Other agents carry it through seven reviewed
+        """Start a blinded analysis in analyses/NAME. Other agents carry it through reviewed
         phases to a PDF note, for hours. It waits before unblinding until the user approves."""
         files = {"data": data, "mc": mc, "aux": aux}
         words = _start_words(name, type, blind, model=model, profile=profile, **files)

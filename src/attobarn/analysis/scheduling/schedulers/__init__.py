@@ -19,7 +19,7 @@ def own_scheduler() -> Scheduler | None:
 
 
 def site_executor() -> str:
-    """This machine's queue, for a user who names none. The shipped profile has the same name."""
+    """This machine's queue, for a user who names none. It also names a profile."""
     usable = (scheduler for scheduler in queues() if not scheduler.problem())
     chosen = own_scheduler() or next(usable, queues()[0])
     return next(name for name, scheduler in SCHEDULERS.items() if scheduler is chosen)

@@ -37,8 +37,8 @@ class Submission:
 class Scheduler:
     """As it stands, any Snakemake executor: it runs the steps, and attobarn sees no queue.
 
-    A subclass that sets `has_queue` overrides every method, and raises ServiceError if the
-    queue does not answer.
+    A subclass that sets `has_queue` overrides the methods, and raises ServiceError if the queue
+    does not answer. It may leave `set_up`, and `restarts` and `hand_over` if no job has a limit.
     """
 
     is_local = False
@@ -78,6 +78,7 @@ class Scheduler:
         raise NotImplementedError
 
     def cancel(self, ids: Sequence[str]) -> None:
+        """End every process of these jobs, with SIGKILL if need be."""
         raise NotImplementedError
 
     def hand_over(self) -> None:
