@@ -14,6 +14,8 @@ from attobarn.analysis.data import arrays, syntax
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
+from attobarn.analysis.data.reading.identity import Hashes, HashSet
+from attobarn.analysis.data.reading.passes import Passes
 from attobarn.errors import UsageError
 from attobarn.files import suggest
 
@@ -109,3 +111,31 @@ class FunctionRegion:
         ):
             raise UsageError(f"{self.label} must return one True (hide) or False for each row.")
         return arrays.per_row(answer) | evaluator.doubt
+
+
+def hidden_events(
+    passes: Passes, ids: dict[str, dict[str, str]], hashes: Callable[[str, Chunk], Hashes]
+) -> HashSet:
+    """The events with a row in the region. `hashes` reads the columns that `ids` has for a file."""
+    job, sample = passes.job, passes.job.sample
+
+    def search(file: str, table: Table) -> tuple[list[Hashes], ExpressionRegion | None]:
+        # A region is made anew for each file, so that nothing depends on which came before.
+        region: ExpressionRegion | FunctionRegion
+        if sample.function and job.script:
+            region = FunctionRegion(passes.root / job.script, sample.function[1], sample.define)
+        else:
+            region = ExpressionRegion(str(sample.region), sample.define)
+        chunks = table.chunks(region.columns(table) | set(ids[file].values()))
+        found = [hashes(file, chunk)[region.hidden(table, chunk)] for chunk in chunks]
+        return found, region if isinstance(region, ExpressionRegion) else None
+
+    hidden, seen = [], None
+    for found, region in passes.each("blinding", search):
+        hidden += found
+        if region:
+            seen = seen or region
+            seen.include(region)
+    for warning in seen.warnings() if seen else ():
+        passes.warn(warning)
+    return HashSet(hidden)

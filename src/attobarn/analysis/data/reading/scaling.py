@@ -12,7 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
-from attobarn.analysis.data.reading.identity import Hashes, mix
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.reading.identity import Hashes, mix, text_word
+from attobarn.analysis.data.reading.passes import Passes
+from attobarn.analysis.data.samples import Scale
+from attobarn.errors import UsageError
 
 type Floats = NDArray[np.float64]
 
@@ -95,3 +100,46 @@ def scaled(column: ak.Array, grid: Grid, factor: float, seeds: Hashes, *, typed:
         seeds.reshape(-1, *[1] * (column.ndim - 1)) if column.layout.purelist_isregular else seeds
     )
     return ak.transform(transform, column, row_seeds)
+
+
+class Scaler:
+    """The secret factor of one view. Until `survey`, it changes nothing."""
+
+    def __init__(self, passes: Passes) -> None:
+        self.passes = passes
+        self.grids: list[Grid] = []
+
+    def survey(self, blind: Scale) -> None:
+        def survey(file: str, table: Table) -> list[Grid]:
+            grids = [Grid(name) for name in blind.scale]
+            columns = [table.find(name) for name in blind.scale]
+            if len(set(columns)) < len(columns):
+                raise UsageError("`scale:` names a column twice. Remove one.")
+            for chunk in table.chunks(columns):
+                for grid, column in zip(grids, columns, strict=True):
+                    grid.survey(chunk[column])
+            return grids
+
+        self.grids = [Grid(name) for name in blind.scale]
+        for grids in self.passes.each("surveying", survey):
+            for grid, found in zip(self.grids, grids, strict=True):
+                grid.include(found)
+
+    @property
+    def state(self) -> str:
+        """All that other files decide about one file's view."""
+        return repr([vars(grid) for grid in self.grids])
+
+    def columns(self, table: Table) -> set[str]:
+        """Those that `apply` reads."""
+        return {table.find(grid.name) for grid in self.grids}
+
+    def apply(self, table: Table, chunk: Chunk, hashes: Hashes) -> Mask:
+        """Scale the chunk's columns, and return the rows that may be shown."""
+        job = self.passes.job
+        for grid in self.grids:
+            column, key = table.find(grid.name), np.uint64(job.noise_key) ^ text_word(grid.name)
+            chunk.replaced[column] = scaled(
+                chunk[column], grid, job.factor, mix(hashes ^ key), typed=table.typed
+            )
+        return np.ones(chunk.size, dtype=bool)

@@ -1,0 +1,55 @@
+"""Passes over the tables of one sample, several files at once."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from attobarn.analysis.data import parallel
+from attobarn.analysis.data.formats.base import Table
+from attobarn.analysis.data.messages import PASS_FILE, Job, Pass, ViewReport
+from attobarn.errors import UsageError
+
+
+@contextmanager
+def about(file: str) -> Iterator[None]:
+    """Name the file in any failure. Readers raise errors of every kind on a damaged one."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{file}: {error}") from None
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise UsageError(
+            f"{file}: no view could be made of it ({type(error).__name__}: {reason}). "
+            "Check that it is whole, and in the format that its name says."
+        ) from error
+
+
+@dataclass
+class Passes:
+    """`tables` are those of the files that the view holds a copy of."""
+
+    job: Job
+    root: Path
+    tables: dict[str, Table] = field(default_factory=dict)
+    report: ViewReport = field(default_factory=ViewReport)
+
+    def tell(self, now: Pass) -> None:
+        (self.root / self.job.output / PASS_FILE).write_text(now.model_dump_json())
+
+    def warn(self, text: str) -> None:
+        self.report.warnings.append(f"Sample {self.job.name}: {text}")
+
+    def each[Result](self, doing: str, work: Callable[[str, Table], Result]) -> Iterator[Result]:
+        """What `work` gives for each file, in order. It may run in another process."""
+
+        def named(file: str) -> Result:
+            with about(file):
+                return work(file, self.tables[file])
+
+        self.tell(Pass(doing=doing, total=len(self.tables)))
+        results = parallel.each(named, self.tables, self.job.processes)
+        for done, (_, result) in enumerate(results, 1):
+            self.tell(Pass(doing=doing, done=done, total=len(self.tables)))
+            yield result
