@@ -17,7 +17,7 @@ FACTOR = 1.0123456789
 SUFFIXES = [".csv", ".tsv.gz", ".root", ".parquet"]
 
 
-def build(folder, files, view="blinded", processes=1, **settings):
+def build(folder, files, view="blinded", processes=1, factor=FACTOR, noise_key=7, **settings):
     """The new folder that holds the view, and its report."""
     files = files if isinstance(files, list) else [files]
     output = Path(tempfile.mkdtemp(dir=folder))
@@ -28,8 +28,8 @@ def build(folder, files, view="blinded", processes=1, **settings):
         sources={path.name: str(path) for path in files},
         output=str(output),
         script=str(folder / "region.py"),
-        factor=FACTOR,
-        noise_key=7,
+        factor=factor,
+        noise_key=noise_key,
         processes=processes,
     )
     report = Builder(job, folder).build()

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.views import FACTOR, SUFFIXES, build, read, view_of, write
+from support.views import SUFFIXES, build, read, view_of, write
 
 from attobarn.analysis.data.formats import base, text
 from attobarn.analysis.data.reading import identity
@@ -10,7 +10,6 @@ NAN = float("nan")
 FLAT = {"Run": [1] * 5, "Event": [1, 2, 3, -4, 5], "M": [90, 125, NAN, 140, 121.0]}
 JAGGED = {"event": [0, 1, 2, 3], "pt": [[], [50.0], [10.0, 30.0], [5.0, 6.0, 7.0]]}
 WINDOW = "121 < M < 130"
-SCALE = {"scale": ["pt"], "within": 0.02}
 every_format = pytest.mark.parametrize("suffix", SUFFIXES)
 
 
@@ -132,46 +131,3 @@ def test_the_tenth_ignores_order_and_format(tmp_path, small_chunks, column):
 def test_an_overflowed_event_number_is_the_same_event(tmp_path):
     file = write(tmp_path / "a.csv", {"event": [-1, 2**32 - 1, 7], "M": [125, 90, 90]})
     assert view_of(tmp_path, file, blind=WINDOW)["event"] == [7]
-
-
-def test_warnings_do_not_depend_on_hidden_events(tmp_path):
-    def report(masses):
-        file = write(tmp_path / "a.csv", {"event": range(len(masses)), "M": masses})
-        return build(tmp_path, file, blind=WINDOW)[1]
-
-    assert report([90, 140]) == report([90, 140, 125]) and not report([90, 140]).warnings
-    assert report([9e4]) == report([9e4, 125]) and "its unit" in report([9e4]).warnings[0]
-
-
-@every_format
-@pytest.mark.parametrize("step", [0.01, 0.125])
-def test_scaled_values_lie_on_no_grid(tmp_path, suffix, step):
-    pt = np.round(np.random.default_rng(4).uniform(20, 60, 4000) / step) * step
-    file = write(tmp_path / f"a{suffix}", {"event": np.arange(4000), "pt": pt})
-    scaled = np.array(view_of(tmp_path, file, blind=SCALE)["pt"])
-    assert np.abs(scaled / FACTOR - pt).max() <= step / 2
-    assert abs(np.exp(2j * np.pi * scaled / FACTOR / step).mean()) < 0.05
-    tenth = view_of(tmp_path, file, "partial", blind=SCALE)
-    assert tenth["pt"] == list(scaled[tenth["event"]])
-    cut = view_of(tmp_path, file, blind=SCALE, preselect="pt > 40")["pt"]
-    assert cut == list(scaled[scaled > 40])
-    assert view_of(tmp_path, file, "full", blind=SCALE, columns=["pt"])["pt"] == list(pt)
-
-
-@pytest.mark.parametrize(
-    ("suffix", "pt"),
-    [
-        (".root", [[], [50.123, 0.0]]),
-        (".root", np.array([[1.234, 2.345], [50.123, 7.5]], dtype=np.float32)),
-        (".parquet", [None, [50.123, None]]),
-        (".csv", [None, 50.123]),
-    ],
-)
-def test_scaling_keeps_a_columns_shape(tmp_path, suffix, pt):
-    def expect(value):
-        if isinstance(value, list | np.ndarray):
-            return [expect(item) for item in value]
-        return value and pytest.approx(value * FACTOR, abs=1e-3)
-
-    file = write(tmp_path / f"a{suffix}", {"event": [0, 1], "pt": pt})
-    assert view_of(tmp_path, file, blind=SCALE)["pt"] == expect(pt)

@@ -24,10 +24,14 @@ class ViewReport(Strict):
     """What a view holds. Nothing in it depends on the hidden events.
 
     `kept` has a digest of the events left in each file, which other files help to decide.
+    `notices` are sentences that the note and the briefs must tell about the view, and `scaled` is
+    every column that the secret factor changed.
     """
 
     format: Literal[1] = 1
     warnings: list[str] = []
+    notices: list[str] = []
+    scaled: list[str] = []
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []

@@ -44,6 +44,7 @@ class Profile(Strict):
     events: Events | None = None
     columns: dict[str, Column] = {}
     unread: dict[str, str] = {}
+    notices: list[str] = []
 
 
 def _number(value: float) -> str:
@@ -90,6 +91,7 @@ def _summary(profile: Profile) -> Iterator[str]:
             yield f"{events.in_several_files} events occur in several files."
     elif profile.rows:
         yield "No columns identify an event."
+    yield from profile.notices
     by_reason: dict[str, list[str]] = {}
     for file, reason in profile.unread.items():
         by_reason.setdefault(reason, []).append(file)

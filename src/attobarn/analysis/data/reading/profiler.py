@@ -10,10 +10,11 @@ import numpy as np
 
 from attobarn.analysis.data import arrays, formats, parallel
 from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.messages import ViewReport
 from attobarn.analysis.data.profile import Column, Events, Profile
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.repeats import Spill, count_repeats
-from attobarn.analysis.data.samples import Sample, Scale
+from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
 
 # Rows times columns. Beyond this a profile would take hours, so each file gets an equal share.
@@ -95,10 +96,12 @@ def _survey(table: Table, sample: Sample, spill: Path, cells: int) -> _Survey:
     return survey
 
 
-def make_profile(sample: Sample, files: Mapping[str, Path], work: Path, processes: int) -> Profile:
+def make_profile(
+    sample: Sample, files: Mapping[str, Path], report: ViewReport, work: Path, processes: int
+) -> Profile:
     """The profile of these files. `work` is a folder with room for 16 bytes a row."""
     numbers = {file: number for number, file in enumerate(files)}
-    profile, surveys = Profile(), []
+    profile, surveys = Profile(notices=report.notices), []
     with tempfile.TemporaryDirectory(prefix=".profile-", dir=work) as folder:
 
         def survey(file: str) -> _Survey | str:
@@ -122,12 +125,11 @@ def make_profile(sample: Sample, files: Mapping[str, Path], work: Path, processe
                 _merge(profile.columns, name, found.columns.pop(name), other_file=True)
             surveys.append(found)
         _count(profile, surveys)
-    if isinstance(sample.blind, Scale):
-        # The end of a range is often a known cut, and its scaled value would be the factor.
-        scaled = {name.casefold() for name in sample.blind.scale}
-        for name, column in profile.columns.items():
-            if name.casefold() in scaled:
-                column.low, column.high, column.scaled = None, None, True
+    # The end of a range is often a known cut, and its scaled value would be the factor.
+    scaled = {name.casefold() for name in report.scaled}
+    for name, column in profile.columns.items():
+        if name.casefold() in scaled:
+            column.low, column.high, column.scaled = None, None, True
     return profile
 
 

@@ -53,6 +53,7 @@ class Builder:
             self._identify()
         if self.hides and isinstance(self.sample.blind, Scale):
             self.scaler.survey(self.sample.blind)
+            self.report.scaled = sorted({*self.report.scaled, *self.sample.blind.scale})
         if self.job.view == "blinded" and self.sample.region is not None:
             self.hidden = region.hidden_events(self.passes, self.ids, self._hashes)
         kept = self.passes.each("writing", self._write)
@@ -61,7 +62,9 @@ class Builder:
             shown = {f: self._shown(f) for f in self.job.sources if f not in self.report.withheld}
             work = self.root / self.job.output
             self.passes.tell(Pass(doing="describing"))
-            self.report.profile = make_profile(self.sample, shown, work, self.job.processes)
+            self.report.profile = make_profile(
+                self.sample, shown, self.report, work, self.job.processes
+            )
         return self.report
 
     def _copied(self, file: str) -> bool:
