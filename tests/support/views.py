@@ -27,7 +27,6 @@ def build(folder, files, view="blinded", processes=1, factor=FACTOR, noise_key=7
         view=view,
         sources={path.name: str(path) for path in files},
         output=str(output),
-        script=str(folder / "region.py"),
         factor=factor,
         noise_key=noise_key,
         processes=processes,

@@ -83,7 +83,7 @@ def _digest(content: object) -> str:
 def inputs_hash(analysis: Analysis) -> str:
     """One hash of how the samples are declared, with their file lists and regions' scripts."""
     samples = analysis.config.samples
-    scripts = [analysis.path(s.function[0]) for s in samples.values() if s.function]
+    scripts = [analysis.path(script) for s in samples.values() for script in s.scripts]
     scripts += [path for s in samples.values() for path in s.lists(analysis.root)]
     declared = {name: sample.model_dump(exclude_defaults=True) for name, sample in samples.items()}
     return _digest([declared, [sha256(path) for path in scripts if path.is_file()]])

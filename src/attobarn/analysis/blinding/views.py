@@ -1,5 +1,6 @@
 """Making the samples ready: checking what was declared, fetching it, and building each view."""
 
+import hashlib
 import secrets
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -40,8 +41,9 @@ def check_samples(config: Config, root: Path) -> None:
     others = []
     for name, sample in config.samples.items():
         check_syntax(sample)
-        if sample.function and not (root / Path(sample.function[0]).expanduser()).is_file():
-            raise UsageError(f"Sample {name}: there is no file {sample.function[0]}.")
+        for script in sample.scripts:
+            if not (root / Path(script).expanduser()).is_file():
+                raise UsageError(f"Sample {name}: there is no file {script}.")
         if sample.kind == "data":
             observed += files[name]
         else:
@@ -113,9 +115,14 @@ def fetch_file(analysis: Analysis, key: str) -> None:
             fetch(address, analysis.root / path, sandbox, partial(_report_bytes, analysis, path))
 
 
+def _scripts_hash(analysis: Analysis, scripts: list[str]) -> str:
+    hashes = [sha256(analysis.path(script)) for script in scripts]
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
+
+
 def record_view(analysis: Analysis, view: View) -> None:
     samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
-    scripts = {n: sha256(analysis.path(s.function[0])) for n, s in samples.items() if s.function}
+    scripts = {n: _scripts_hash(analysis, s.scripts) for n, s in samples.items() if s.scripts}
     history.append(analysis, history.ViewBuilt(view=view, samples=samples, scripts=scripts))
 
 

@@ -64,8 +64,8 @@ def build_views(
         output="work",
         processes=process_count(files),
     )
-    if sample.function and view == "blinded":
-        job.script = inside(base / Path(sample.function[0]).expanduser())
+    if view == "blinded":
+        job.sample = sample.with_scripts(lambda script: inside(base / Path(script).expanduser()))
     if isinstance(sample.blind, Scale) and sample.hides(view):
         job.factor = secret_factor(secret, name, sample.blind)
         job.noise_key = _draw(secret, "noise", name)

@@ -47,7 +47,6 @@ class Job(Strict):
     view: View
     sources: dict[str, str]
     output: str
-    script: str | None = None
     factor: float = 1.0
     noise_key: int = 0
     processes: int = 1

@@ -1,10 +1,11 @@
 """A sample as `analysis.yaml` describes it."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from attobarn.analysis.data import addresses, formats, listing, syntax
 from attobarn.errors import UsageError
@@ -21,16 +22,37 @@ class Scale(Strict):
     within: float = Field(gt=0, lt=1)
 
 
+def function_of(region: str) -> tuple[str, str] | None:
+    """The file and the function's name, if the region is given as `file.py:function`."""
+    match = re.fullmatch(r"(.+\.py):(\w+)", region.strip())
+    return (match[1], match[2]) if match else None
+
+
 class Sample(Strict):
     kind: Literal["data", "mc", "aux"]
     files: list[str] = Field(min_length=1)
-    blind: str | Scale | None = None
+    blind: str | list[str] | Scale | None = None
     define: dict[str, str] = {}
     event_id: list[str] | None = Field(default=None, min_length=1)
     columns: list[str] | None = Field(default=None, min_length=1)
     preselect: str | None = None
     tree: str | None = None
     description: str = ""
+
+    @field_validator("blind", mode="before")
+    @classmethod
+    def _one_rule(cls, blind: object) -> object:
+        if not isinstance(blind, list):
+            return blind
+        rules = [rule for place, rule in enumerate(blind) if rule not in blind[:place]]
+        if len(rules) == 1 and rules[0] is not None:
+            return rules[0]
+        if not rules or not all(isinstance(rule, str) and rule != "none" for rule in rules):
+            raise ValueError(
+                "several rules can only be regions, each an expression or `file.py:function`. "
+                "Give `none` or a scale alone, and list all its columns in one scale"
+            )
+        return rules
 
     @model_validator(mode="after")
     def _only_data_is_blinded(self) -> Self:
@@ -39,15 +61,32 @@ class Sample(Strict):
         return self
 
     @property
-    def region(self) -> str | None:
-        """The expression, or `file.py:function`, that says which events to hide."""
-        return self.blind if isinstance(self.blind, str) and self.blind != "none" else None
+    def region(self) -> list[str] | None:
+        """Each expression, or `file.py:function`, that says which events to hide."""
+        if isinstance(self.blind, list):
+            return self.blind
+        return [self.blind] if isinstance(self.blind, str) and self.blind != "none" else None
 
     @property
     def function(self) -> tuple[str, str] | None:
-        """The file and the function's name, if the region is given as `file.py:function`."""
-        match = re.fullmatch(r"(.+\.py):(\w+)", (self.region or "").strip())
-        return (match[1], match[2]) if match else None
+        """The file and the function's name, if the whole rule is one `file.py:function`."""
+        return function_of(self.blind) if isinstance(self.blind, str) else None
+
+    @property
+    def scripts(self) -> list[str]:
+        """The files of all regions that are functions."""
+        functions = filter(None, map(function_of, self.region or ()))
+        return list(dict.fromkeys(script for script, _ in functions))
+
+    def with_scripts(self, moved: Callable[[str], str]) -> Self:
+        """The sample, with another path for each of its scripts."""
+        if not self.scripts:
+            return self
+        regions = [
+            f"{moved(function[0])}:{function[1]}" if (function := function_of(region)) else region
+            for region in self.region or ()
+        ]
+        return self.model_copy(update={"blind": self._one_rule(regions)})
 
     def hides(self, view: View) -> bool:
         """Whether this view withholds or disguises anything."""
@@ -101,11 +140,16 @@ class Sample(Strict):
             )
         if self.blind == "none":
             return "This sample is not blinded: every event is visible from the start."
-        if self.function:
-            return f"The blinded view leaves out every event that `{self.blind}` selects."
+        regions = self.region or ()
+        events = ", and ".join(
+            f"every event that `{text}` selects"
+            if function_of(text)
+            else f"every event with `{text}`"
+            for text in regions
+        )
         terms = ", ".join(f"`{name} = {text}`" for name, text in self.define.items())
-        where = f", where {terms}" if terms else ""
-        return f"The blinded view leaves out every event with `{self.blind}`{where}."
+        where = f", where {terms}" if terms and not all(map(function_of, regions)) else ""
+        return f"The blinded view leaves out {events}{where}."
 
 
 def check_syntax(sample: Sample) -> None:
@@ -114,9 +158,11 @@ def check_syntax(sample: Sample) -> None:
         if not name.isidentifier():
             raise UsageError(f"define: {name!r} is not a name. Use letters, digits and _.")
         syntax.columns_used(text, sample.define, (name,))
-    for condition in (None if sample.function else sample.region, sample.preselect):
-        if condition is not None:
-            syntax.parse(condition)
+    for region in sample.region or ():
+        if not function_of(region):
+            syntax.parse(region)
+    if sample.preselect is not None:
+        syntax.parse(sample.preselect)
 
 
 def needs_copy(sample: Sample, view: View, path: str | Path) -> bool:

@@ -57,8 +57,7 @@ def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     config = make_config({"name": "unnamed", "type": "search", **settings})
     for sample in config.samples.values():
         sample.files = [f if is_address(f) else absolute(f, base) for f in sample.files]
-        if sample.function:
-            sample.blind = f"{absolute(sample.function[0], base)}:{sample.function[1]}"
+        sample.blind = sample.with_scripts(lambda script: absolute(script, base)).blind
     config.model = model(config.model)
     config.models = {role: model(spec) for role, spec in config.models.items()}
     config.software = [absolute(path, base) for path in config.software]

@@ -16,6 +16,7 @@ from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes, HashSet
 from attobarn.analysis.data.reading.passes import Passes
+from attobarn.analysis.data.samples import function_of
 from attobarn.errors import UsageError
 from attobarn.files import suggest
 
@@ -117,25 +118,30 @@ def hidden_events(
     passes: Passes, ids: dict[str, dict[str, str]], hashes: Callable[[str, Chunk], Hashes]
 ) -> HashSet:
     """The events with a row in the region. `hashes` reads the columns that `ids` has for a file."""
-    job, sample = passes.job, passes.job.sample
+    sample = passes.job.sample
 
-    def search(file: str, table: Table) -> tuple[list[Hashes], ExpressionRegion | None]:
+    def search(file: str, table: Table) -> tuple[list[Hashes], list[ExpressionRegion]]:
         # A region is made anew for each file, so that nothing depends on which came before.
-        region: ExpressionRegion | FunctionRegion
-        if sample.function and job.script:
-            region = FunctionRegion(passes.root / job.script, sample.function[1], sample.define)
-        else:
-            region = ExpressionRegion(str(sample.region), sample.define)
-        chunks = table.chunks(region.columns(table) | set(ids[file].values()))
-        found = [hashes(file, chunk)[region.hidden(table, chunk)] for chunk in chunks]
-        return found, region if isinstance(region, ExpressionRegion) else None
+        regions = [
+            FunctionRegion(passes.root / function[0], function[1], sample.define)
+            if (function := function_of(text))
+            else ExpressionRegion(text, sample.define)
+            for text in sample.region or ()
+        ]
+        columns = set(ids[file].values()).union(*(region.columns(table) for region in regions))
+        found = [
+            hashes(file, chunk)[np.any([region.hidden(table, chunk) for region in regions], axis=0)]
+            for chunk in table.chunks(columns)
+        ]
+        return found, [region for region in regions if isinstance(region, ExpressionRegion)]
 
-    hidden, seen = [], None
-    for found, region in passes.each("blinding", search):
+    hidden: list[Hashes] = []
+    seen: list[ExpressionRegion] = []
+    for found, regions in passes.each("blinding", search):
         hidden += found
-        if region:
-            seen = seen or region
-            seen.include(region)
-    for warning in seen.warnings() if seen else ():
+        seen = seen or regions
+        for region, more in zip(seen, regions, strict=True):
+            region.include(more)
+    for warning in (warning for region in seen for warning in region.warnings()):
         passes.warn(warning)
     return HashSet(hidden)
