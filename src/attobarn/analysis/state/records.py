@@ -60,13 +60,15 @@ class Remark(Strict):
     whatever they say. A statement tells the note's reader what was verified, and what was not.
 
     `check` is the module of audits/ that made it. It has a `code` if the program must tell it from
-    others: "view_share" says that a yield does not suit the view's share of the data.
+    others: "view_share" says that a yield does not suit the view's share of the data. `places`
+    are the recorded numbers that it speaks of, such as "mass.uncertainty" or "budget[2][1]".
     """
 
     weight: Literal["failure", "warning", "statement"]
     text: str
     check: str = ""
     code: Code = ""
+    places: list[str] = []
 
 
 class Audit(Strict):
@@ -125,11 +127,15 @@ class NoteDraft(Stored):
 
 
 class Check(Stored):
-    """Failures in the analysis and in the note, and warnings for the reviewers to weigh."""
+    """Failures in the analysis and in the note, and warnings for the reviewers to weigh.
+
+    `numerals` are typed ones that the program cannot judge, each with its place and its context.
+    """
 
     analysis: list[str] = []
     note: list[str] = []
     warnings: list[str] = []
+    numerals: list[str] = []
 
     @property
     def problems(self) -> list[str]:
