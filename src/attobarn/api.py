@@ -7,13 +7,11 @@ from typing import Any
 from attobarn.agent import loop
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import tool
-from attobarn.analysis.blinding import gate
 from attobarn.analysis.controller import drive
-from attobarn.analysis.operations import creation, discussion, steering, supply
+from attobarn.analysis.operations import creation, resuming
 from attobarn.analysis.operations.creation import Notify
 from attobarn.analysis.preview import Preview, preview
 from attobarn.analysis.scheduling import batch
-from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.schedulers import site_executor
 from attobarn.analysis.scheduling.status import Status, status_of
 from attobarn.analysis.scheduling.workflow_profile import find_profile
@@ -22,7 +20,6 @@ from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.locating import all_analyses as all_analyses
 from attobarn.analysis.state.locating import find_analysis as find_analysis
 from attobarn.analysis.state.phases import Phase
-from attobarn.analysis.state.progress import printable
 from attobarn.models import DEFAULT_MODEL, Request, connect
 from attobarn.models.endings import answer_of
 
@@ -71,18 +68,27 @@ def _configured(
     question: str | None,
     example: str | None,
     settings: dict[str, Any],
+    base: Path,
     warn: Notify,
     *,
     submit: bool,
 ) -> tuple[Config, str]:
     settings = creation.anchored(settings, Path())
-    if submit or batch.is_batch():
-        settings.setdefault("profile", site_executor())
     if example:
         config, asked = creation.from_example(example, settings, warn)
     else:
         config, asked = make_config(settings), ""
-    return config, asked if question is None else question
+    question = asked if question is None else question
+    config = creation.carried_on(config, settings, question, base)
+    if (submit or batch.is_batch()) and "profile" not in settings and config.profile == "local":
+        config.profile = site_executor()
+    return config, question
+
+
+def _check_queue(profile: str, root: Path) -> None:
+    found = find_profile(profile, root)
+    batch.queue_for(found)
+    found.resources("controller")
 
 
 def run_analysis(
@@ -97,11 +103,11 @@ def run_analysis(
     **settings: Any,
 ) -> Status:
     """Run an analysis until it is done, waits or halts. `settings` are keys of analysis.yaml."""
-    config, question = _configured(question, example, settings, progress, submit=submit)
-    last = config.kind.find(until) if until else None
     base = Path(base_dir).expanduser()
+    config, question = _configured(question, example, settings, base, progress, submit=submit)
+    last = config.kind.find(until) if until else None
     if submit:
-        batch.queue_for(find_profile(config.profile, base / config.name))
+        _check_queue(config.profile, base / config.name)
     analysis = creation.create(config, question, base, progress, last)
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
@@ -119,9 +125,10 @@ def preview_analysis(
 ) -> Preview:
     """What `run_analysis` would give the agents and would cost, with the same arguments."""
     said: list[str] = []
-    config, question = _configured(question, example, settings, said.append, submit=submit)
+    base = Path(base_dir).expanduser()
+    config, question = _configured(question, example, settings, base, said.append, submit=submit)
     last = config.kind.find(until) if until else None
-    found = preview(config, question, Path(base_dir).expanduser(), last, progress)
+    found = preview(config, question, base, last, progress)
     found.warnings[:0] = [line.removeprefix("warning: ") for line in said]
     return found
 
@@ -132,13 +139,14 @@ def resume_analysis(
     base_dir: str | Path = BASE_DIR,
     from_phase: str | None = None,
     guidance: str | None = None,
+    no_gates: Sequence[str] = (),
     until: str | None = None,
     submit: bool = False,
     prepare: bool = False,
     progress: Notify = _quiet,
     **settings: Any,
 ) -> Status:
-    """Go on with an analysis. `settings` change its analysis.yaml."""
+    """Go on with an analysis. `settings` change its analysis.yaml, and `no_gates` lifts gates."""
     analysis = find_analysis(name, base_dir)
     if batch.restarts():  # These were carried out when the job first ran.
         from_phase = guidance = None
@@ -146,23 +154,11 @@ def resume_analysis(
         settings.setdefault("profile", site_executor())
     settings = creation.anchored(settings, Path())
     if submit:
-        profile = settings.get("profile", analysis.config.profile)
-        batch.queue_for(find_profile(profile, analysis.root))
+        _check_queue(settings.get("profile", analysis.config.profile), analysis.root)
     first, last = (analysis.phase(each) if each else None for each in (from_phase, until))
-    with controller_lock(analysis):
-        if first is None:
-            supply.refuse_edits(analysis)
-        at_gate = gate.waiting_at(analysis)
-        needs_models = bool(first or guidance or at_gate or analysis.unfinished)
-        if batch.was_submitted(analysis):
-            needs_models = False  # They were tried before submitting, and an outage is waited out.
-        analysis = steering.change_settings(analysis, settings, progress, models=needs_models)
-        if first and (aside := steering.go_back(analysis, first)):
-            progress(f"The phases from {first.id} on are set aside in {aside}.")
-        if guidance is not None:
-            steering.guide(analysis, guidance)
-        elif said := discussion.take_feedback(analysis):
-            progress(printable(said))
+    lifted = [no_gates] if isinstance(no_gates, str) else no_gates
+    request = resuming.Request(settings, lifted, first, guidance)
+    analysis = resuming.resume(analysis, request, progress)
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
 

@@ -1,6 +1,7 @@
 """One analysis from question to note, over HTTP, and what can be done to it at each stage."""
 
 import json
+import os
 import re
 import shutil
 import statistics
@@ -198,10 +199,13 @@ def test_pixi_rebuilds_a_clone_with_no_model_and_no_key(life, tmp_path):
 
 def test_changed_data_are_rerun_and_the_note_says_so(stage, user, analyst):
     stage("done")
+    then = user.data.stat().st_mtime_ns
     user.data.write_text(user.data.read_text() + "1,1,1000\n")
+    os.utime(user.data, ns=(then, then))
     assert "did not reproduce" in user.resume()
     text = pdf_text(user.status()["note"])
     assert "in 401 events" in text
+    assert "phases 1, 2, 3, 4a, 4b, 4c and 5 saw other data" in text.split("Contents")[0]
     assert "This run did not reproduce 2 of the reviewed results" in text
     assert not analyst.asked
 

@@ -1,9 +1,10 @@
 """Wrong use gets one clear message before any model is paid."""
 
+import os
 import shutil
 
 import pytest
-from support.analyst import KEY, User, bash
+from support.analyst import BLIND, KEY, User, bash
 from support.model_server import ModelServer, say
 
 from attobarn.analysis.state.config import make_config
@@ -93,3 +94,23 @@ def test_commands_on_an_analysis_that_does_not_exist(tmp_path):
 
 def test_a_type_may_be_capitalised():
     assert make_config({"name": "mean", "type": "Measurement"}).type == "measurement"
+
+
+def test_no_path_is_a_pattern_and_a_replaced_file_gets_a_new_view(user, analyst):
+    odd = '{year} <year> $HOME [1] it\'s "so"'
+    assert "{year} is not filled in" in user.run("--data", "data/{year}.csv", status=2)
+    data = user.folder / odd / f"{odd}.csv"
+    data.parent.mkdir()
+    user.data.rename(data)
+    where = ("-n", f"a {odd}", "--base-dir", f"base {odd}")
+    given = ("-t", "measurement", "-p", "question.md", "--model", "openai:test", "--blind", BLIND)
+    user.attobarn("run", *where, *given, "--data", f"{odd}/*.csv", "--gate", "1")
+    assert analyst.steps[-1] == "1-1-arbiter"
+
+    then = data.stat().st_mtime_ns
+    data.write_text(data.read_text() + "1,1,101.5\n")
+    os.utime(data, ns=(then, then))
+    assert "the blinded view is ready" in user.attobarn("resume", *where)
+    view = user.folder / where[3] / where[1] / "views/blinded/data" / data.name
+    assert "101.5" in view.read_text().split()[-1]
+    assert "inputs have changed" in user.attobarn("approve", *where, status=2)

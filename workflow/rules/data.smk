@@ -61,7 +61,9 @@ rule view:
     input:
         lacking([plan.images["tools"]]),
         view_permission,
-        plan.raw_files(),
+        plan.staged,
+        plan.remote,
+        lambda wildcards: plan.renewing(f"views/{wildcards.view}.json"),
     output:
         "views/{view}.json",
     log:

@@ -47,6 +47,7 @@ rule reproduce:
     input:
         reproducing_inputs,
         plan.views(analysis.phases[-1]),
+        plan.renewing(NOTE),
     output:
         report(RESULTS, caption="../report/results.rst", category="Results"),
         report(NOTE, caption="../report/note.rst", category="Results"),

@@ -3,19 +3,19 @@
 import atexit
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from attobarn.analysis.blinding import gate, regression
+from attobarn.analysis.blinding import gate, inputs, regression
 from attobarn.analysis.blinding.views import fetched_files
-from attobarn.analysis.data.samples import View
+from attobarn.analysis.data.samples import FRACTION
 from attobarn.analysis.operations import supply, toolkit
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.scheduling.jobs import step_jobs
 from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
 from attobarn.analysis.scheduling.schedulers import queues
 from attobarn.analysis.scheduling.snakemake_process import CONTROLLED
-from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis
+from attobarn.analysis.state.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import watching
@@ -38,8 +38,32 @@ class Plan:
         self.config = analysis.config
         self.example = load_example(self.config.example) if self.config.example else None
         self.remote = fetched_files(analysis)
+        self.outdated = self._outdated()
+        for path in self.outdated:
+            with suppress(OSError):  # It is being made anew already.
+                os.utime(analysis.root / path, (0, 0))
         for scheduler in queues():
             scheduler.set_up()
+
+    def _outdated(self) -> list[str]:
+        """The views and the final note, if they were made from other inputs than today's.
+
+        Snakemake judges by age, which a replaced file need not show, and reads a path as a
+        pattern. So it is given no path of the user's, and what is outdated is made to look old.
+        """
+        analysis, found = self.analysis, []
+        with suppress(UsageError, OSError):  # A step that needs a file says what is wrong with it.
+            stale = inputs.stale_views(analysis, list(FRACTION), keep=True)
+            found += [f"views/{view}.json" for view in stale]
+            if (analysis.root / NOTE).exists() and inputs.changes_since(
+                analysis, analysis.phases[-1]
+            ):
+                found.append(NOTE)
+        return found
+
+    def renewing(self, path: str) -> list[str]:
+        """An input that is newer than this output, if the output is outdated."""
+        return [CONFIG] if path in self.outdated else []
 
     def begin(self) -> None:
         """Do for a bare `snakemake` what attobarn's own controller would have done."""
@@ -47,19 +71,21 @@ class Plan:
             return
         held = ExitStack()
         atexit.register(held.close)
-        held.enter_context(controller_lock(self.analysis))
+        held.enter_context(controller_lock(self.analysis, self._check))
         held.enter_context(watching(self._exit_if_cancelled))
+        toolkit.upgrade(self.analysis)
+        if regression.is_unsettled(self.analysis):
+            regression.settle(self.analysis)
+            raise regression.SentBack("The analysis has gone back to an earlier phase. Run again.")
+        (self.analysis.root / HALT).unlink(missing_ok=True)
+
+    def _check(self) -> None:
         if earlier := step_jobs(self.analysis):
             raise UsageError(
                 f"An earlier controller has left {earlier[0]}. Wait for it, as `attobarn analysis "
                 "resume` does, or stop it with `attobarn analysis cancel`."
             )
-        toolkit.upgrade(self.analysis)
-        if regression.is_unsettled(self.analysis):
-            regression.settle(self.analysis)
-            raise regression.SentBack("The analysis has gone back to an earlier phase. Run again.")
         supply.refuse_edits(self.analysis)
-        (self.analysis.root / HALT).unlink(missing_ok=True)
 
     def _exit_if_cancelled(self) -> None:
         if is_cancelled(self.analysis):
@@ -75,6 +101,7 @@ class Plan:
     def targets(self) -> list[str]:
         published = [path for phase in self.reachable for path in self.published(phase)]
         published += lacking(self.remote)
+        published += [path for path in self.views(*self.reachable) if path in self.outdated]
         return published if gate.first_closed(self.analysis) else [*published, RESULTS, NOTE]
 
     def published(self, phase: Phase) -> list[str]:
@@ -119,21 +146,9 @@ class Plan:
     def fetched(self) -> list[str]:
         return [*self.images.values(), *self.staged, *self.remote]
 
-    def raw_files(self) -> list[str]:
-        if self.example:
-            return self.staged
-        root = self.analysis.root
-        try:
-            found = [sample.resolve(root, fetched=False) for sample in self.config.samples.values()]
-        except UsageError:
-            return []  # A step that needs the files says which one is missing.
-        copies = {(root / path).resolve(): path for path in self.remote}
-        return [copies.get(path, str(path)) for files in found for path in files.values()]
-
     @staticmethod
-    def views(phase: Phase) -> list[str]:
-        shown: list[View] = ["blinded", phase.view or "full"]
-        return [f"views/{view}.json" for view in dict.fromkeys(shown)]
+    def views(*phases: Phase) -> list[str]:
+        return list(dict.fromkeys(f"views/{v}.json" for phase in phases for v in phase.views))
 
     def parting_words(self) -> str:
         if phase := gate.waiting_at(self.analysis):

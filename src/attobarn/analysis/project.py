@@ -76,8 +76,7 @@ def run_here(arguments: Sequence[str], entries: list[str], notify: Callable[[str
     """`arguments` go to Snakemake, and `entries` are those of its --config."""
     here = Path.cwd()
     analysis = Analysis(here) if Path(CONFIG).is_file() else locate(_settings(entries), notify)
-    with controller_lock(analysis):
-        supply.refuse_edits(analysis)
+    with controller_lock(analysis, lambda: supply.refuse_edits(analysis)):
         toolkit.upgrade(analysis)
     # Whatever cluster an analysis ran on, a copy of its folder must run anywhere.
     return run_snakemake(analysis, find_profile("default", here), arguments, notify)

@@ -78,11 +78,15 @@ def run(**flags: Any) -> None:
     help="If this phase has passed, set it and the later ones aside, and do them again.",
 )
 @click.option("--guidance", metavar="TEXT", help="Answer a gate or a halt with what to change.")
+@click.option(
+    "--no-gate", "no_gates", multiple=True, metavar="PHASE", help="Lift the gate after this phase."
+)
 @options.running
 def resume(
     name: str,
     from_phase: str | None,
     guidance: str | None,
+    no_gates: tuple[str, ...],
     **flags: Any,
 ) -> None:
     """Go on where an analysis stopped. Options that you give are kept in its analysis.yaml.
@@ -95,6 +99,7 @@ def resume(
         name,
         from_phase=from_phase,
         guidance=guidance,
+        no_gates=no_gates,
         **course,
         **starting.settings_from(flags),
     )

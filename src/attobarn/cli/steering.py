@@ -1,6 +1,7 @@
 """The commands by which a person takes part in an analysis: `approve`, `discuss` and `supply`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -24,13 +25,15 @@ def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
+def _talk(analysis: Analysis) -> discussion.Talk:
+    if (talk := discussion.at_gate(analysis)) is None:
+        raise UsageError("The analysis is not waiting at a gate, so there is nothing to discuss.")
+    return talk
+
+
 def converse(analysis: Analysis, person: str | None = None) -> bool:
     """Talk at the gate. True if the analysis can then go on."""
-    with controller_lock(analysis):
-        if (talk := discussion.at_gate(analysis)) is None:
-            raise UsageError(
-                "The analysis is not waiting at a gate, so there is nothing to discuss."
-            )
+    with controller_lock(analysis, partial(_talk, analysis)) as talk:
         click.echo(f"\n{printable(talk.summary())}\n\n{gate.reading(analysis, talk.round.phase)}")
         click.echo(f"\n{HELP}")
         while True:
@@ -46,10 +49,11 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
                     talk.request(rest.strip())
                     return True
                 case "/approve" if not rest:
+                    approval = steering.approval(analysis, person or user_name())
                     if why := talk.adjudicate():
                         click.echo(f"The arbiter asks for changes first: {printable(why)}")
                     else:
-                        steering.approve(analysis, person or user_name())
+                        steering.approve(analysis, approval)
                     return True
                 case word if word.startswith("/") or not word:
                     click.echo(HELP)
@@ -60,15 +64,22 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
 @click.command()
 @options.naming
 @by
-def approve(name: str, base_dir: Path, person: str | None) -> None:
+@click.option(
+    "--despite-changes",
+    is_flag=True,
+    help="Approve although the inputs have changed since the review. The note says so.",
+)
+def approve(name: str, base_dir: Path, person: str | None, despite_changes: bool) -> None:
     """Approve unblinding, or open another gate. Then resume.
 
     \b
     attobarn analysis approve -n h4l --by 'Your Name'
     """
     found = find_analysis(name, base_dir)
-    with controller_lock(found):
-        steering.approve(found, user_name() if person is None else person)
+    person = user_name() if person is None else person
+    check = partial(steering.approval, found, person, despite_changes=despite_changes)
+    with controller_lock(found, check) as approval:
+        steering.approve(found, approval)
     click.echo(f"To go on:  {gate.command(found, 'resume')}")
 
 
@@ -103,6 +114,7 @@ def supply(
     attobarn analysis supply -n h4l --phase 3
     """
     found = find_analysis(name, base_dir)
-    with controller_lock(found):
-        click.echo(supplying.supply(found, found.phase(phase), paths, person or user_name()))
+    chosen = found.phase(phase)
+    with controller_lock(found, partial(supplying.offered, found, chosen, paths)) as offered:
+        click.echo(supplying.supply(found, chosen, offered, person or user_name()))
     click.echo(f"To go on:  {gate.command(found, 'resume')}")

@@ -10,7 +10,7 @@ from attobarn.errors import UsageError
 from attobarn.files import has_heartbeat, heartbeat, try_lock
 from attobarn.models.learned import Learned, Memory
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
-from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request
+from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request, Usage
 
 REMINDER_SECONDS = 120
 LOCK = "serve.lock"
@@ -52,6 +52,14 @@ class RelayModel:
         if answer.reply is None:
             raise (ContextOverflow if answer.overflow else ModelError)(answer.error)
         return answer.reply
+
+
+def is_by_hand(reply: Reply) -> bool:
+    """Whether a person or a coding agent wrote it, who can reach more than the tools do.
+
+    A provider's reply has a stamp or a count of tokens, also through `serve`; a replay's is free.
+    """
+    return not reply.stamp and reply.usage == Usage()
 
 
 def is_served(spool: Spool) -> bool:

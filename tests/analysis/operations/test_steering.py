@@ -77,6 +77,7 @@ def test_regressions_are_bounded(user, analyst):
     analyst.script = {
         "2-1-critical": [FAULT],
         "2-1-arbiter": [back_to("3"), back_to("1")],
+        "1-2-fixer": [[bash("echo >> code/main.py"), submit()]],
         "1-2-arbiter": [resolved("2")],
     }
     (user.folder / "settings.yaml").write_text("max_regressions: 1\n")

@@ -52,6 +52,7 @@ def test_an_arbiters_pass_cannot_overrule_an_open_finding(user, analyst):
             [submit(verdict="PASS", rulings=[])],
             [submit(verdict="PASS", rulings=[ruling("critical-1.1")])],
         ],
+        "1-2-fixer": [[write("code/mended.py", ""), submit()]],
         "1-2-arbiter": [
             [submit(verdict="PASS", rulings=[])],
             [submit(verdict="PASS", rulings=[ruling("critical-1.1", "resolved")])],

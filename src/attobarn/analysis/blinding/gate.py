@@ -6,12 +6,16 @@ import os
 import shlex
 from pathlib import Path
 
+from attobarn.analysis.data.imports import with_imports
+from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.state import history
+from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.history import Approved, Voided
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import sha256, tree_hash
+from attobarn.sandbox.cache import built_root
 from attobarn.sandbox.images import image_digest
 
 CHECKLIST = (
@@ -80,10 +84,30 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
+def _scripts(analysis: Analysis, sample: Sample) -> list[Path]:
+    """A sample's region scripts, and the modules beside them that they import."""
+    paths = (analysis.path(script).resolve() for script in sample.scripts)
+    return [file for path in paths if path.is_file() for file in with_imports([path], path.parent)]
+
+
+def script_hashes(analysis: Analysis) -> dict[str, str]:
+    """One hash for each sample that has a script: that file's own, if there is only one."""
+    samples = analysis.config.samples.items()
+    hashes = {name: [sha256(path) for path in _scripts(analysis, s)] for name, s in samples}
+    return {n: each[0] if len(each) == 1 else _digest(each) for n, each in hashes.items() if each}
+
+
+def image_hash(analysis: Analysis, *, keep: bool = False) -> str:
+    image = analysis.image
+    if analysis.config.image and image.is_file() and not built_root(image):
+        return checksums_of(analysis, [image], keep=keep)[image]
+    return image_digest(image)
+
+
 def inputs_hash(analysis: Analysis) -> str:
     """One hash of how the samples are declared, with their file lists and regions' scripts."""
     samples = analysis.config.samples
-    scripts = [analysis.path(script) for s in samples.values() for script in s.scripts]
+    scripts = [path for s in samples.values() for path in _scripts(analysis, s)]
     scripts += [path for s in samples.values() for path in s.lists(analysis.root)]
     declared = {name: sample.model_dump(exclude_defaults=True) for name, sample in samples.items()}
     return _digest([declared, [sha256(path) for path in scripts if path.is_file()]])
@@ -91,18 +115,23 @@ def inputs_hash(analysis: Analysis) -> str:
 
 def _hashes(analysis: Analysis, phase: Phase) -> dict[str, str]:
     files = {name: s.resolve(analysis.root) for name, s in analysis.config.samples.items()}
+    known = checksums_of(analysis, (path for each in files.values() for path in each.values()))
     return {
         "code": tree_hash(analysis.passed(phase).code),
         "inputs": _digest([analysis.question, inputs_hash(analysis)]),
-        "image": image_digest(analysis.image),
-        "data": _digest({n: {f: sha256(p) for f, p in fs.items()} for n, fs in files.items()}),
+        "image": image_hash(analysis),
+        "data": _digest({n: {f: known[p] for f, p in fs.items()} for n, fs in files.items()}),
     }
 
 
+def drawn_up(analysis: Analysis, phase: Phase, person: str) -> Approved:
+    """An approval of things as they stand, which is not yet recorded."""
+    return Approved(phase=phase.id, person=person, hashes=_hashes(analysis, phase))
+
+
 def approve(analysis: Analysis, phase: Phase, person: str, *, in_advance: bool = False) -> Approved:
-    hashes = _hashes(analysis, phase)
-    approval = Approved(phase=phase.id, person=person, in_advance=in_advance, hashes=hashes)
-    return history.append(analysis, approval)
+    approval = drawn_up(analysis, phase, person)
+    return history.append(analysis, approval.model_copy(update={"in_advance": in_advance}))
 
 
 def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approved:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.data.samples import FRACTION, View, needs_copy
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config
@@ -56,9 +56,8 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
         gate.require(analysis, analysis.config.kind.before(view), verify=False)
     mounts: dict[str, Mount] = {}
     records = {each: analysis.views(each) for each in {"blinded", view}}
-    # Snakemake rebuilds such a view, unless it has lost its own record of the job that made it.
     if any(record.declaration != gate.inputs_hash(analysis) for record in records.values()):
-        raise UsageError("The samples are declared anew. Delete views/*.json, and resume.")
+        raise UsageError("The samples are declared anew. Resume, to build their views again.")
 
     def mounted(name: str, shown: View) -> list[str]:
         sample = analysis.config.samples[name]
@@ -124,6 +123,7 @@ def phase_sandbox(
     ]
     if phase.view is None or not with_data:
         return script_sandbox(analysis, work, mounts=[*more, *mounts], manifest=None)
+    inputs.require_fresh(analysis, phase)
     data, samples = data_mounts(analysis, phase.view)
     manifest = manifest_of(phase.view, samples, earlier=earlier)
     if (analysis.root / PROFILE).is_file():

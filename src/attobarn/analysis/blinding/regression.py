@@ -1,6 +1,7 @@
 """Sending an analysis back to the phase in which a fault arose, a bounded number of times."""
 
 import time
+from itertools import count
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate
@@ -19,8 +20,10 @@ class SentBack(AttobarnError):
     exit_status = 75  # EX_TEMPFAIL
 
 
-def aside_name(first: Phase) -> str:
-    return f"set_aside/{time.strftime('%Y%m%d-%H%M%S')}-from-{first.id}"
+def aside_name(analysis: Analysis, first: Phase) -> str:
+    name = f"set_aside/{time.strftime('%Y%m%d-%H%M%S')}-from-{first.id}"
+    names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+    return next(each for each in names if not (analysis.root / each).exists())
 
 
 def set_aside(analysis: Analysis, first: Phase, name: str) -> Path:
@@ -65,7 +68,7 @@ def open_ticket(round_: Round) -> None:
             if finding.target == "analysis"
         ],
         seen=next((view for view in ("full", "partial") if history.seen(analysis, view)), None),
-        set_aside=aside_name(origin.later[0]),
+        set_aside=aside_name(analysis, origin.later[0]),
     )
     save(analysis.root / OPEN_TICKET, ticket)
 

@@ -1,6 +1,5 @@
 """Making the samples ready: checking what was declared, fetching it, and building each view."""
 
-import hashlib
 import secrets
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -115,15 +114,13 @@ def fetch_file(analysis: Analysis, key: str) -> None:
             fetch(address, analysis.root / path, sandbox, partial(_report_bytes, analysis, path))
 
 
-def _scripts_hash(analysis: Analysis, scripts: list[str]) -> str:
-    hashes = [sha256(analysis.path(script)) for script in scripts]
-    return hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
-
-
-def record_view(analysis: Analysis, view: View) -> None:
+def record_view(analysis: Analysis, view: View, built: Views | None = None) -> None:
     samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
-    scripts = {n: _scripts_hash(analysis, s.scripts) for n, s in samples.items() if s.scripts}
-    history.append(analysis, history.ViewBuilt(view=view, samples=samples, scripts=scripts))
+    made = built.samples.items() if built else ()
+    notices = {name: sample.report.notices for name, sample in made if sample.report.notices}
+    scripts = gate.script_hashes(analysis)
+    fact = history.ViewBuilt(view=view, samples=samples, scripts=scripts, notices=notices)
+    history.append(analysis, fact)
 
 
 def build_view(analysis: Analysis, view: View) -> None:
@@ -162,6 +159,6 @@ def build_view(analysis: Analysis, view: View) -> None:
     views = Views(samples=samples, checksums=checksums, declaration=gate.inputs_hash(analysis))
     if view == "blinded":
         write_atomic(analysis.root / PROFILE, describe(views.profiles) + "\n")
-    record_view(analysis, view)
+    record_view(analysis, view, views)
     save(analysis.root / f"views/{view}.json", views)
     report(analysis, "data", f"the {view} view is ready")

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from attobarn.errors import UsageError
 from attobarn.files import read_text
 
 SNIFF_BYTES = 2**16
+TEMPLATE = re.compile(r"\$?\{[^/]*?\}+|<[^/]*?>|\$\w+|%\(\w+\)[sd]|%\d*[sd]")
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -58,8 +60,11 @@ def _expand(entry: str, base: Path) -> list[Path | str]:
     if os.path.exists(base / pattern):  # noqa: PTH110 (nor this for a name that is too long)
         matches = [base / pattern]
     else:
-        names = glob.glob(str(pattern), root_dir=base, recursive=True)  # noqa: PTH207
-        matches = [base / name for name in sorted(names)]
+        # A folder that exists is taken by its name, whatever brackets that holds.
+        top = next(filter(os.path.isdir, (base / pattern).parents), base)
+        rest = str((base / pattern).relative_to(top))
+        names = glob.glob(rest, root_dir=top, recursive=True)  # noqa: PTH207
+        matches = [top / name for name in sorted(names)]
     files: list[Path | str] = [
         Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
         for match in matches
@@ -67,8 +72,15 @@ def _expand(entry: str, base: Path) -> list[Path | str]:
         if path.is_file()
     ]
     if not files:
-        raise UsageError(f"No file found at {base / pattern}. Correct the path.")
+        raise UsageError(f"No file found at {base / pattern}. {_cure(base / pattern)}")
     return files
+
+
+def _cure(path: Path) -> str:
+    missing = (part.name for part in (path, *path.parents) if not os.path.lexists(part))
+    if template := TEMPLATE.search("/".join(missing)):
+        return f"{template[0]} is not filled in. Write * in its place, or name each file."
+    return "Correct the path."
 
 
 def _visible_below(folder: Path) -> list[Path]:

@@ -4,7 +4,7 @@ import getpass
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +14,27 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address
-from attobarn.analysis.operations import readiness, toolkit
+from attobarn.analysis.operations import readiness, repository, supply, toolkit
 from attobarn.analysis.operations.examples import check_data_dir, load_example
 from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.workflow_profile import find_profile, is_shipped
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config, make_config, write_config
-from attobarn.analysis.state.folder import CONFIG, Analysis
+from attobarn.analysis.state.folder import CONFIG, Analysis, load_if_there
 from attobarn.analysis.state.migration import HISTORY
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import read_text, write_atomic
 from attobarn.models import connect
+from attobarn.models.hosted import HostedModel
 from attobarn.resources import shipped
 from attobarn.sandbox.images import apptainer_problem, image_path
 
 RECORDING = "recording"
 # What makes two analyses the same, beside the question.
 IDENTITY = {"type", "samples", "results", "example", "data_dir"}
+# What an analysis that was never begun passes on to another that takes its name.
+LIMITS = {"max_cost", "gates", "codesign"}
 
 type Notify = Callable[[str], None]
 
@@ -69,6 +72,25 @@ def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
         config.profile = absolute(config.profile, base)
     config.data_dir = config.data_dir and absolute(config.data_dir, base)
     return config.model_dump(include=set(settings))
+
+
+def laid_over(config: Config, settings: dict[str, Any]) -> Config:
+    """A role's model and a gate are added to the others. Any other setting replaces the old."""
+    new = make_config(config.model_dump() | settings)
+    new.models = config.models | new.models
+    new.gates = list(dict.fromkeys([*config.gates, *new.gates]))
+    return new
+
+
+def carried_on(config: Config, named: Collection[str], question: str, base: Path) -> Config:
+    """`config`, with the settings that are not `named` as an earlier run has left them."""
+    root = Path(absolute(config.name, base))
+    if not (root / CONFIG).is_file():
+        return config
+    old = Analysis(root).config
+    if not goes_on(config, question, root):
+        old = make_config(config.model_dump() | old.model_dump(include=LIMITS))
+    return laid_over(old, config.model_dump(include=set(named)))
 
 
 def from_example(name: str, settings: dict[str, Any], notify: Notify) -> tuple[Config, str]:
@@ -109,9 +131,12 @@ def place(config: Config, question: str, base: Path) -> Path:
     """Where the analysis belongs, if it may be started at all."""
     if not question.strip():
         raise UsageError("The prompt is empty. Write your question in it.")
+    root = Path(absolute(config.name, base))
     if config.approve_unblinding and not config.example:
-        gate.refuse_agents()
-    return Path(absolute(config.name, base))
+        old = load_if_there(root / CONFIG, Config)
+        if not (old and old.approve_unblinding and goes_on(config, question, root)):
+            gate.refuse_agents()
+    return root
 
 
 def goes_on(config: Config, question: str, root: Path) -> bool:
@@ -163,14 +188,22 @@ def create(
     preflight(config, root)
     forecast = [f"warning: {warning}" for warning in blinding_warnings(config)]
     forecast.append(str(estimate(config, until)))
-    is_done = goes_on(config, question, root) and Analysis(root).unfinished is None
-    models = [] if is_done else readiness.try_models(config, notify)
+    old = Analysis(root)
+
+    def check() -> tuple[bool, list[HostedModel]]:
+        if same := goes_on(config, question, root):
+            supply.refuse_edits(old)
+        is_done = same and old.unfinished is None and config.all_models == old.config.all_models
+        return same, [] if is_done else readiness.try_models(config, notify)
+
     if (root / CONFIG).is_file():
-        with controller_lock(old := Analysis(root)):
-            same = goes_on(config, question, root)
+        with controller_lock(old, check) as (same, models):
             toolkit.upgrade(old)
             if same:
-                notify(f"{root} exists, so the analysis goes on from where it stopped.")
+                notify(
+                    f"{root} exists, so the analysis goes on from where it stopped. The settings "
+                    f"that you have not named stay as they are in its {CONFIG}."
+                )
                 history.settings_changed(old, old.config, config)
             else:
                 for path in (
@@ -184,6 +217,7 @@ def create(
             if config != old.config:
                 write_config(root / CONFIG, config)
     else:
+        _, models = check()
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=root.parent) as temporary:
             new = Path(temporary, "analysis")
@@ -193,6 +227,7 @@ def create(
                 shutil.copytree(recorded, new / RECORDING)
             write_atomic(new / "prompt.md", question)
             write_config(new / CONFIG, config)
+            repository.write_list(Analysis(new))
             new.replace(root)
     readiness.remember(root, models)
     analysis = Analysis(root)

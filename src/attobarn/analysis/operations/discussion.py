@@ -11,9 +11,10 @@ from typing import Literal
 
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.roles import run_role
-from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.operations import steering, toolkit
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
+from attobarn.analysis.state.history import Approved
 from attobarn.analysis.state.phases import Phase, Role
 from attobarn.analysis.state.records import Discussion, Exchange, Words
 from attobarn.analysis.writing import commitments
@@ -81,6 +82,7 @@ class Talk:
         write_atomic(self._folder / SUMMARY, f"{self.summary()}{asked}\n")
 
     def _run(self, role: Role, task: str, submit: Tool, question: str = "") -> dict[str, str]:
+        inputs.require_fresh(self.round.analysis, self.round.phase)
         toolkit.upgrade(self.round.analysis)
         # The journal is named after what was said, so that a crash repeats no call.
         said = hashlib.sha256((self.transcript + question).encode()).hexdigest()[:8]
@@ -123,7 +125,7 @@ class Talk:
 
     def request(self, changes: str) -> None:
         said = f"\n\nThe discussion so far:\n\n{self.transcript}" if self.transcript else ""
-        steering.guide(self.round.analysis, changes + said)
+        steering.guide(self.round, changes + said)
 
 
 def at_gate(analysis: Analysis) -> Talk | None:
@@ -158,15 +160,34 @@ def read_form(path: Path) -> dict[str, str]:
     return filled
 
 
-def take_feedback(analysis: Analysis) -> str | None:
-    """Act on the form at the gate where the analysis waits, and say what came of it."""
+@dataclass(frozen=True)
+class Feedback:
+    talk: Talk
+    filled: dict[str, str]
+    approval: Approved | None
+
+
+def feedback(analysis: Analysis) -> Feedback | None:
+    """The form at the gate where the analysis waits. UsageError if it cannot be acted on."""
     talk = at_gate(analysis)
     form = talk and gate.feedback_path(analysis, talk.round.phase)
     if not (talk and form and form.exists() and (filled := read_form(form))):
         return None
-    said = []
-    if APPROVAL in filled:
-        steering.approve(analysis, filled[APPROVAL])
+    if QUESTIONS in filled and inputs.stale_views(analysis, talk.round.phase.views):
+        raise UsageError(
+            "The samples have changed since their views were built, so the author cannot answer "
+            f"yet. Take the questions out of {form}, resume, and then ask them."
+        )
+    approval = steering.approval(analysis, filled[APPROVAL]) if APPROVAL in filled else None
+    return Feedback(talk, filled, approval)
+
+
+def take_feedback(given: Feedback) -> str | None:
+    """Act on the form, and say what came of it."""
+    talk, filled, said = given.talk, given.filled, []
+    analysis = talk.round.analysis
+    if given.approval:
+        steering.approve(analysis, given.approval)
     if QUESTIONS in filled:
         known = {exchange.question: exchange.answer for exchange in talk.record.exchanges}
         said.append(known.get(filled[QUESTIONS]) or talk.ask(filled[QUESTIONS]))
@@ -175,5 +196,5 @@ def take_feedback(analysis: Analysis) -> str | None:
     elif QUESTIONS in filled:
         why = talk.adjudicate()
         said.append(f"The arbiter asks for changes: {why}" if why else "The verdict stands.")
-    write_atomic(form, BLANK)
+    write_atomic(gate.feedback_path(analysis, talk.round.phase), BLANK)
     return "\n\n".join(said) or None

@@ -5,6 +5,7 @@ from pathlib import Path
 from attobarn.agent.journal import Totals, replies, totals
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.phases import TURNS
+from attobarn.analysis.writing import repliers
 from attobarn.analysis.writing.provenance import checksums
 from attobarn.errors import UsageError
 from attobarn.models.replay import Recording, write_recording
@@ -27,8 +28,10 @@ def record(analysis: Analysis, folder: Path) -> int:
     journals = {r.step(role): r.journal(role) for r in rounds for role in TURNS}
     steps = {step: said for step, path in journals.items() if (said := replies(path))}
     models = sum(map(totals, journals.values()), Totals()).models
+    hands = repliers.by_hand(journals.values())
+    names = (f"{name} ({repliers.BY_HAND})" if name in hands else name for name in sorted(models))
     recording = Recording(
-        written_by=", ".join(sorted(models)), date=now().split()[0], data=checksums(rounds[-1])
+        written_by=", ".join(names), date=now().split()[0], data=checksums(rounds[-1])
     )
     write_recording(folder, recording, steps)
     return sum(map(len, steps.values()))

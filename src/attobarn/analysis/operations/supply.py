@@ -1,6 +1,7 @@
 """Work that a person hands in, in place of an agent's. It meets the same checks and reviews."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
 from attobarn.analysis.state.records import Supplied
 from attobarn.analysis.writing import commitments
 from attobarn.errors import UsageError
-from attobarn.files import read_text, save, suggest, tree_hash, write_atomic
+from attobarn.files import read_text, save, sha256, suggest, tree_hash, write_atomic
 
 TEMPLATES = "templates"
 RECORD = "supplied.json"
@@ -36,11 +37,14 @@ def _text_names(phase: Phase) -> list[str]:
     return [*own, BIBLIOGRAPHY, *([NOTE_FILE] if phase.has_note else [])]
 
 
-def _code_hash(folder: Path) -> str:
+def _code_in(folder: Path) -> dict[Path, str]:
     """A person who has run the code in place has left Python's caches in it."""
-    for cache in list(folder.rglob("__pycache__")):
-        shutil.rmtree(cache, ignore_errors=True)
-    return tree_hash(folder)
+    files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+    return {name: sha256(path) for name, path in files.items() if "__pycache__" not in name.parts}
+
+
+def _is_edited(code: Path, round_: Round) -> bool:
+    return tree_hash(code) != round_.draft.code and _code_in(code) != _code_in(round_.code)
 
 
 def edited(analysis: Analysis, phase: Phase) -> list[Path]:
@@ -54,14 +58,14 @@ def edited(analysis: Analysis, phase: Phase) -> list[Path]:
         p for p, text in texts.items() if p.is_file() and read_text(p).split() != text.split()
     ]
     code = folder / "src"
-    if phase.view and code.is_dir() and _code_hash(code) != round_.draft.code:
+    if phase.view and code.is_dir() and _is_edited(code, round_):
         changed.append(code)
     return changed
 
 
-def refuse_edits(analysis: Analysis) -> None:
+def refuse_edits(analysis: Analysis, before: Phase | None = None) -> None:
     """An edit that was not handed in would count for nothing, and could be written over."""
-    for phase in analysis.phases:
+    for phase in before.earlier if before else analysis.phases:
         if changed := edited(analysis, phase):
             raise UsageError(
                 f"{changed[0]} has been edited since phase {phase.id} passed. Hand it in with: "
@@ -119,14 +123,22 @@ def lay_over(round_: Round, work: Path) -> None:
             shutil.copyfile(source / path.name, path)
 
 
-def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str) -> str:
-    """Make these files the next round's work, and say what follows from that."""
+def offered(analysis: Analysis, phase: Phase, paths: Sequence[Path]) -> Sequence[Path]:
+    """What would be handed in. UsageError if it cannot be."""
     paths = paths or edited(analysis, phase)
     if not paths:
         raise UsageError(
             f"Name the files to hand in, or edit those in {analysis.folder(phase)}/src and "
             f"{TEMPLATES} once the phase has passed."
         )
+    _next_round(analysis, phase)
+    with tempfile.TemporaryDirectory() as trial:
+        list(_gather(phase, paths, Path(trial)))
+    return paths
+
+
+def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str) -> str:
+    """Make the files that were `offered` the next round's work, and say what follows from that."""
     round_ = _next_round(analysis, phase)
     staged = round_.supplied.with_suffix(".partial")
     shutil.rmtree(staged, ignore_errors=True)
@@ -143,7 +155,7 @@ def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str)
     if record.changes_code or commitments.FILE in names:
         later = phase.later[0]
         if any((analysis.folder(p) / "rounds").exists() for p in phase.later):
-            aside = regression.set_aside(analysis, later, regression.aside_name(later))
+            aside = regression.set_aside(analysis, later, regression.aside_name(analysis, later))
             said += f" The later phases rest on it, and are set aside in {aside}."
         regression.reopen(analysis, phase)
     (analysis.folder(phase) / "passed.json").unlink(missing_ok=True)

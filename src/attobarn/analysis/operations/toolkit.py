@@ -6,6 +6,8 @@ from pathlib import Path
 
 import tomlkit
 
+from attobarn.analysis.blinding import inputs
+from attobarn.analysis.operations import repository
 from attobarn.analysis.state import migration
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
@@ -39,7 +41,7 @@ def install(root: Path) -> None:
     _copy(root / COPY)
     shutil.copytree(shipped("profiles"), root / "profiles")
     for path in SKELETON.iterdir():
-        shutil.copyfile(path, root / path.name.replace("gitignore", ".gitignore"))
+        shutil.copyfile(path, root / path.name)
 
 
 def _manifest(path: Path) -> str:
@@ -73,3 +75,5 @@ def upgrade(analysis: Analysis) -> None:
                 copy.rename(Path(temporary, "old"))
             Path(temporary, "new").rename(copy)
     migration.migrate(analysis)
+    inputs.keep_old_record(analysis)
+    repository.write_list(analysis)

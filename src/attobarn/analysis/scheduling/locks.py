@@ -4,10 +4,10 @@ import fcntl
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 from attobarn.analysis.scheduling.jobs import own_label, queued_controller
 from attobarn.analysis.state.folder import Analysis
@@ -60,25 +60,43 @@ def is_cancelled(analysis: Analysis) -> bool:
     return (analysis.root / CANCEL).exists()
 
 
-@contextmanager
-def controller_lock(analysis: Analysis) -> Iterator[None]:
-    """Be the only one who runs or changes this analysis. UsageError if there is another."""
+def _take(analysis: Analysis, lock: TextIO) -> None:
     path, deadline = analysis.root / CONTROLLER, time.monotonic() + PATIENCE_SECONDS
+    while (holder := _holder(path, locked=not try_lock(lock))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    if rival := holder or queued_controller(analysis):
+        raise UsageError(
+            f"This analysis is being run by {rival}. Wait for it, or stop it with "
+            "`attobarn analysis cancel`."
+        )
+
+
+@contextmanager
+def controller_lock[Checked](
+    analysis: Analysis, check: Callable[[], Checked] | None = None
+) -> Iterator[Checked]:
+    """Be the only one who runs or changes this analysis. UsageError if there is another.
+
+    `check` is called before any file is changed, even the lock's, and its result is given.
+    """
+    path, checked = analysis.root / CONTROLLER, cast("Checked", None)
+    is_new, was_cancelled = not path.exists(), is_cancelled(analysis)
+    if check and is_new:
+        checked = check()
     with _open(path) as lock:
-        while (holder := _holder(path, locked=not try_lock(lock))) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        if rival := holder or queued_controller(analysis):
-            raise UsageError(
-                f"This analysis is being run by {rival}. Wait for it, or stop it with "
-                "`attobarn analysis cancel`."
-            )
-        (analysis.root / CANCEL).unlink(missing_ok=True)
+        _take(analysis, lock)
+        if check and not is_new:
+            checked = check()
+            # A check can be long, and another machine may not see the lock.
+            _take(analysis, lock)
+        if was_cancelled:
+            (analysis.root / CANCEL).unlink(missing_ok=True)
         job = f", {own_label()}" if own_label() else ""
         lock.truncate(0)
         print(f"process {os.getpid()}{_place()}{job}", file=lock, flush=True)
         try:
             with heartbeat(path):
-                yield
+                yield checked
         finally:
             lock.truncate(0)
 

@@ -53,6 +53,12 @@ class Analysis:
     def config(self) -> Config:
         return load(self.root / CONFIG, Config)
 
+    def under(self, config: Config) -> "Analysis":
+        """The analysis as it would be with these settings. Nothing is written."""
+        other = Analysis(self.root)
+        vars(other)["config"] = config
+        return other
+
     @property
     def phases(self) -> list[Phase]:
         return self.config.kind.phases

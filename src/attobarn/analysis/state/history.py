@@ -21,6 +21,11 @@ from attobarn.files import load, save
 from attobarn.models.replay import Recording
 
 type Opening = Literal["mounts", "network", "sandbox"]
+type Aspect = Literal[
+    "data", "mc", "aux", "samples", "scripts", "settings", "question", "image", "secret"
+]
+# Each thing's checksum or value, by its name. An aspect that is left out is not known.
+type Inputs = dict[Aspect, dict[str, str]]
 
 
 class Fact(Stored):
@@ -40,15 +45,35 @@ class Fact(Stored):
 
 
 class ViewBuilt(Fact):
-    """The observed samples as they were declared, and the SHA-256 of each one's region script."""
+    """The observed samples as they were declared, and the SHA-256 of each one's region script.
+
+    `notices` are what the note must say of each sample's view.
+    """
 
     kind: Literal["view_built"] = "view_built"
     view: View
     samples: dict[str, Sample]
     scripts: dict[str, str] = {}
+    notices: dict[str, list[str]] = {}
 
     def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
         return [fact for fact in earlier if fact.view == self.view][-1:]
+
+
+class InputsUsed(Fact):
+    """What these phases worked on; with no phase, what the run that gave `results/` did.
+
+    `set_asides` is how often work had been set aside by then, and `image` the image's name.
+    """
+
+    kind: Literal["inputs_used"] = "inputs_used"
+    phases: list[str]
+    inputs: Inputs
+    image: str = ""
+    set_asides: int = 0
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        return earlier[-1:]
 
 
 class Simulated(Fact):
@@ -58,13 +83,17 @@ class Simulated(Fact):
 
 
 class Approved(Fact):
-    """Who opened the gate after `phase`, and the hashes of what they saw."""
+    """Who opened the gate after `phase`, and the hashes of what they saw.
+
+    `despite` are the changes of the inputs since that phase, which they were shown.
+    """
 
     kind: Literal["approved"] = "approved"
     phase: str
     person: str
     in_advance: bool = False
     hashes: dict[str, str]
+    despite: list[str] = []
 
     def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
         return []  # What became void may be approved again as it is.
@@ -144,6 +173,7 @@ class Caveat(Fact):
 
 type AnyFact = Annotated[
     ViewBuilt
+    | InputsUsed
     | Simulated
     | Approved
     | Voided

@@ -97,6 +97,11 @@ class Phase:
         return f"ANALYSIS_NOTE_{self.id}_v1"
 
     @property
+    def views(self) -> list[View]:
+        """Those that its work rests on."""
+        return list(dict.fromkeys(["blinded", self.view or "full"]))
+
+    @property
     def sees_hidden_data(self) -> bool:
         return self.view in ("partial", "full")
 

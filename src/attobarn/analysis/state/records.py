@@ -178,6 +178,7 @@ class Ruling(Strict):
     ruling: Literal["upheld", "refuted", "resolved", "accepted", "duplicate"]
     grade: Grade
     reason: Words
+    of: str = Field(default="", description="For a duplicate: the id of the one that covers it.")
 
 
 class Verdict(Stored):

@@ -201,7 +201,7 @@ def _drop_what_rests_on(round_: Round) -> None:
     analysis, later = round_.analysis, round_.phase.later[0]
     regression.reopen(analysis, round_.phase)
     if (analysis.folder(later) / "rounds").exists():
-        aside = regression.set_aside(analysis, later, regression.aside_name(later))
+        aside = regression.set_aside(analysis, later, regression.aside_name(analysis, later))
         raise regression.SentBack(
             f"The code has changed, so later phases are set aside in {aside}."
         )

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.agents.codebases import build_index
-from attobarn.analysis.blinding import views
+from attobarn.analysis.blinding import gate, inputs, views
 from attobarn.analysis.blinding.regression import SentBack
+from attobarn.analysis.data.samples import View
 from attobarn.analysis.scheduling.locks import step_lock
 from attobarn.analysis.state.events import Step
 from attobarn.analysis.state.folder import HALT, Analysis, Round, load_if_there
@@ -29,6 +30,18 @@ from attobarn.models.keys import take_handed_keys
 from attobarn.models.transports import quieten_litellm
 from attobarn.sandbox.process import watchdog
 
+
+def _view(analysis: Analysis, view: View) -> None:
+    """A view's record names the files as they are at the end, so none may change meanwhile."""
+    before = inputs.files(analysis, keep=True), gate.inputs_hash(analysis)
+    views.build_view(analysis, view)
+    if (inputs.files(analysis), gate.inputs_hash(analysis)) != before:
+        (analysis.root / f"views/{view}.json").unlink()
+        raise UsageError(
+            f"A sample's files changed while the {view} view was built. Resume when they are whole."
+        )
+
+
 ROUND_STEPS: dict[str, Callable[[Round], None]] = {
     "execute": authoring.execute,
     "compute": compute.compute,
@@ -42,7 +55,7 @@ OTHER_STEPS: dict[str, Callable[..., None]] = {
     "stage": prepare.stage,
     "fetch": views.fetch_file,
     "index": build_index,
-    "view": views.build_view,
+    "view": _view,
     "split": per_file.split,
     "each_file": per_file.each_file,
     "merge": per_file.merge,
@@ -58,6 +71,12 @@ _polling = threading.Lock()
 
 def run_step(analysis: Analysis, step: str, *arguments: Any) -> None:
     with step_lock(analysis, "-".join((step, *arguments))):
+        if step in (*ROUND_STEPS, "seal"):
+            inputs.record(analysis, analysis.phase(arguments[0]))
+        elif step == "reproduce":
+            inputs.record(analysis, None)
+        elif step in ("each_file", "merge"):
+            inputs.require_fresh(analysis, analysis.phase(arguments[0].partition("-")[0]))
         if step in ROUND_STEPS:
             phase, number = arguments
             ROUND_STEPS[step](Round(analysis, analysis.phase(phase), int(number)))

@@ -1,14 +1,13 @@
 """Ending a phase: its outputs are put in place, or the analysis halts and says what is open."""
 
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.file_by_file import merged_for
 from attobarn.analysis.operations import discussion, supply
-from attobarn.analysis.scheduling.locks import step_lock
+from attobarn.analysis.operations.repository import commit
 from attobarn.analysis.state.comparison import rerun_notices
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round
 from attobarn.analysis.state.phases import Phase
@@ -79,29 +78,6 @@ def publish(analysis: Analysis, phase: Phase) -> None:
     save(folder / "passed.json", Passed(round=round_.number))
     commit(analysis, f"Pass phase {phase.id}: {phase.name}")
     report(analysis, f"phase {phase.id}", f"PASS in round {round_.number}")
-
-
-def commit(analysis: Analysis, message: str) -> None:
-    """Keep the folder's history in git. The files are the state, so a failure only warns."""
-    root = analysis.root.absolute()
-    git = ["git", "-C", str(root), f"--git-dir={root / '.git'}", f"--work-tree={root}"]
-    for setting in ("user.name=attobarn", "user.email=", "commit.gpgsign=false", "gc.auto=0"):
-        git += ["-c", setting]
-
-    def run(*command: str) -> str:
-        return subprocess.run([*git, *command], check=True, capture_output=True, text=True).stdout
-
-    try:
-        with step_lock(analysis, "git"):
-            # Only this step runs git here, so a lock file can only be a killed one's.
-            (root / ".git/index.lock").unlink(missing_ok=True)
-            run("init")
-            run("add", "--all")
-            if run("status", "--porcelain"):
-                run("commit", "--no-verify", "--message", message)
-    except (OSError, subprocess.CalledProcessError) as error:
-        cause = str(getattr(error, "stderr", error)).strip()
-        report(analysis, "git", f"warning: nothing was committed: {cause}", "warning")
 
 
 def reproduce(analysis: Analysis) -> None:

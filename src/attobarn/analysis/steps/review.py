@@ -21,6 +21,7 @@ from attobarn.analysis.state.records import (
     Verdict,
     Words,
 )
+from attobarn.analysis.steps.rulings import still_open, worked_on
 from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic
 from attobarn.models.images import name_of
@@ -110,23 +111,6 @@ def decide(said: Decision, open_findings: Sequence[Finding], problems: Sequence[
     return "ITERATE" if said == "PASS" and (open_findings or problems) else said
 
 
-def still_open(findings: Sequence[Finding], rulings: Sequence[Ruling]) -> list[Finding]:
-    """The findings upheld as A or B. ToolError unless every A and B has one sound ruling."""
-    by_id = {finding.id: finding for finding in findings}
-    ruled = [ruling.id for ruling in rulings]
-    if unknown := [name for name in ruled if name not in by_id or ruled.count(name) > 1]:
-        raise ToolError(f"Unknown or repeated ids: {unknown}. The findings are {list(by_id)}.")
-    if missing := [f.id for f in findings if f.grade != "C" and f.id not in ruled]:
-        raise ToolError(f"Rule on every A and B finding. Missing: {', '.join(missing)}.")
-    if excused := [r.id for r in rulings if r.ruling == "accepted" and r.grade == "A"]:
-        raise ToolError(f"An A cannot be accepted: {', '.join(excused)}. Uphold or refute it.")
-    return [
-        by_id[ruling.id].model_copy(update={"grade": ruling.grade})
-        for ruling in rulings
-        if ruling.ruling == "upheld" and ruling.grade != "C"
-    ]
-
-
 def _send_back(round_: Round, verdict: Verdict, back_to: str) -> None:
     earlier = [phase.id for phase in round_.phase.earlier]
     origin = back_to.strip().lower().removeprefix("phase").strip()
@@ -159,7 +143,7 @@ def arbitrate(round_: Round) -> None:
         """Give the verdict, a ruling on every A and B finding, and any fault that all missed.
         With REGRESS, `back_to` is the id of the phase in which the fault arose."""
         own = [f for f in _numbered(round_, "arbiter", own_findings) if f.grade != "C"]
-        unsettled = [*still_open(raised, rulings), *own]
+        unsettled = [*still_open(raised, rulings, worked_on(round_)), *own]
         if verdict == "ITERATE" and not unsettled:
             raise ToolError("ITERATE needs an upheld A or B finding for the fixer to work on.")
         given = Verdict(

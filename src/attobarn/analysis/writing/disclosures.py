@@ -1,6 +1,6 @@
 """What a note must tell whatever its authors and reviewers say: warnings, findings, regressions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state import history
@@ -29,14 +29,24 @@ def _brief(text: str) -> str:
     return escape(" ".join(words if len(words) <= MAX_WORDS else [*words[:MAX_WORDS], "…"]))
 
 
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def in_phases(ids: Sequence[str]) -> str:
+    return f"{'phase' if len(ids) == 1 else 'phases'} {joined(ids)}"
+
+
 def warnings_of(round_: Round) -> list[str]:
-    """The warnings on the note's own results, and those that only the tenth could give."""
-    found = list(round_.computed.audit.warnings)
-    if round_.phase.latest_on("full") and (tenth := round_.phase.latest_on("partial")):
-        remarks = round_.analysis.passed(tenth).computed.audit.remarks
-        on_tenth = (r.text for r in remarks if r.weight == "warning" and r.code == "view_share")
-        found += [f"In phase {tenth.id}: {text}" for text in on_tenth]
-    return found
+    """Those on the note's own results, and then those of each earlier phase as it passed."""
+    own, last = round_.computed.audit.warnings, round_.coded.phase
+    judged = {e.phase.id: e for e in _rounds(round_) if e.phase in last.earlier and e.verdict}
+    earlier: dict[str, list[str]] = {}
+    for phase, each in judged.items():
+        for text in dict.fromkeys(each.computed.audit.warnings):
+            earlier.setdefault(text, []).append(phase)
+    told = (f"In {in_phases(ids)}: {text}" for text, ids in earlier.items() if text not in own)
+    return [*dict.fromkeys(own), *told]
 
 
 def _blind_reviews(round_: Round) -> list[str]:
@@ -67,7 +77,7 @@ def notices(round_: Round) -> Iterator[str]:
             yield f"A finding sent the analysis back to phase {ticket.origin} {SEEN[ticket.seen]}."
 
 
-def _listed(items: list[str]) -> str:
+def listed(items: list[str]) -> str:
     if len(items) > MAX_WARNINGS:
         items = [*items[:MAX_WARNINGS], f"And {len(items) - MAX_WARNINGS} more."]
     return "\n".join(f"- {escape(item)}" for item in items)
@@ -118,14 +128,14 @@ def appendix(round_: Round) -> Iterator[str]:
     yield "# Checks and reviews"
     if warnings := warnings_of(round_):
         yield "The program's checks warn of the following, whatever the text says."
-        yield _listed(warnings)
+        yield listed(warnings)
     else:
         yield "The program's checks hold, with no warning."
     if statements := round_.computed.audit.statements:
         yield "They also record:"
-        yield _listed(statements)
+        yield listed(statements)
     if blind := _blind_reviews(round_):
         yield "Some reviewers took no pictures, had no room for them all, or did not open them all:"
-        yield _listed(blind)
+        yield listed(blind)
     yield from _findings(round_)
     yield from _interventions(round_)

@@ -4,19 +4,20 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
+from attobarn.analysis.blinding import inputs
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.progress import usage
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.writing import commitments, disclosures
+from attobarn.analysis.writing import changes, commitments, disclosures, repliers
 from attobarn.files import tree_hash
-from attobarn.sandbox.images import image_digest
 
 OPENINGS = {
     "mounts": "agents had extra mounts",
@@ -33,6 +34,9 @@ def date_of(round_: Round) -> str:
 
 
 def checksums(round_: Round) -> dict[str, str]:
+    """Of the files that were last worked on."""
+    if facts := inputs.standing(round_.analysis, round_.phase):
+        return inputs.files_in(facts[-1].inputs)
     view = round_.coded.phase.view
     assert view
     return round_.analysis.views("blinded").checksums | round_.analysis.views(view).checksums
@@ -40,25 +44,28 @@ def checksums(round_: Round) -> dict[str, str]:
 
 @dataclass
 class Rule:
-    """How a sample was blinded from `date` on. `script` is the hash of the region's script."""
+    """How a sample was blinded from `date` on. `script` is the hash of the region's script.
+
+    `blinds` is None while there was no observed sample of that name.
+    """
 
     text: str
     script: str
-    blinds: bool
+    blinds: bool | None
     date: str = field(compare=False)
 
 
 def _rules(analysis: Analysis) -> dict[str, list[Rule]]:
     """Each observed sample's rules, in the order in which views were built under them."""
-    rules: dict[str, list[Rule]] = {}
-    for built in history.read(analysis, history.ViewBuilt):
-        if built.view == "full":
-            continue
-        for name, sample in built.samples.items():
+    views = [built for built in history.read(analysis, history.ViewBuilt) if built.view != "full"]
+    rules: dict[str, list[Rule]] = {name: [] for built in views for name in built.samples}
+    for built, name in product(views, rules):
+        rule = Rule("No observed sample has this name.", "", None, built.date)
+        if sample := built.samples.get(name):
             text = sample.describe_blinding().replace("`", "")
             rule = Rule(text, built.scripts.get(name, ""), sample.blind != "none", built.date)
-            if rules.setdefault(name, [])[-1:] != [rule]:
-                rules[name].append(rule)
+        if rules[name][-1:] != [rule]:
+            rules[name].append(rule)
     return rules
 
 
@@ -81,6 +88,12 @@ def _breaches(analysis: Analysis) -> Iterator[str]:
     """All that weakened the blinding."""
     for opened in history.read(analysis, history.SandboxOpened):
         yield f"Blinding was not enforced: {OPENINGS[opened.setting]}."
+    if names := repliers.by_hand(analysis.journals()):
+        yield (
+            f"A person or a coding agent ({', '.join(names)}) answered through the relay, from "
+            "outside the sandbox: blinding bound only its tools."
+        )
+    yield from changes.exposed(analysis)
     for aside in history.read(analysis, history.SetAside):
         if aside.unblinded and analysis.phase(aside.first).view:
             yield f"The phases from {aside.first} on were done again after unblinding."
@@ -88,7 +101,8 @@ def _breaches(analysis: Analysis) -> Iterator[str]:
         if not any(rule.blinds for rule in rules):
             yield f"The sample {name} was never blinded."
         elif len(rules) > 1:
-            lapse = "" if all(rule.blinds for rule in rules) else ", and for a time it had none"
+            lapsed = any(rule.blinds is False for rule in rules)
+            lapse = ", and for a time it had none" if lapsed else ""
             yield (
                 f"The blinding rule of the sample {name} changed{lapse}. The appendix on blinding "
                 "gives each rule."
@@ -111,6 +125,7 @@ def notices(round_: Round) -> list[str]:
                 "The data differ from those of the recording: the prose and the reviews were "
                 "written for other data."
             )
+    said += changes.notices(round_)
     said += _breaches(analysis)
     said += [caveat.text for caveat in history.read(analysis, history.Caveat)]
     seen = history.seen(analysis, "full")
@@ -187,6 +202,12 @@ def _blinding(round_: Round) -> Iterator[str]:
     yield "# Blinding record"
     for name, rules in blinding_rules(analysis).items():
         yield f"Sample {escape(name)}: {escape(rules)}"
+    if any(fact.inputs["samples"] == inputs.UNRECORDED for fact in inputs.used(analysis)):
+        yield "Work began under another declaration of the samples, whose rules are not on record."
+    views = (built for built in history.read(analysis, history.ViewBuilt) if built.view != "full")
+    yield from map(
+        escape, dict.fromkeys(n for built in views for said in built.notices.values() for n in said)
+    )
     if partial := history.seen(analysis, "partial"):
         yield f"A tenth of the events, chosen by event identity, was opened on {partial.date}."
     full = history.seen(analysis, "full")
@@ -200,6 +221,7 @@ def _blinding(round_: Round) -> Iterator[str]:
         )
     else:
         yield "The full data have not been opened."
+    yield from changes.approvals(analysis)
     yield from _changes(round_, "partial", "the 10% subsample was seen")
     yield from _changes(round_, "full", "unblinding")
 
@@ -230,6 +252,13 @@ def _models(analysis: Analysis) -> str:
     return escape(f"Models: {'; '.join(names) or 'unnamed'}. {spent.calls} calls, {usage(spent)}.")
 
 
+def _image(round_: Round) -> str:
+    facts = inputs.standing(round_.analysis, round_.phase)
+    if not (facts and "image" in facts[-1].inputs):
+        return "not on record"
+    return f"{escape(facts[-1].image)}, SHA-256 `{facts[-1].inputs['image']['image'][:16]}`"
+
+
 def _making(round_: Round) -> Iterator[str]:
     analysis = round_.analysis
     yield "# How this note was made"
@@ -240,11 +269,7 @@ def _making(round_: Round) -> Iterator[str]:
         "data, with no model, use `pixi run all` in the analysis' folder."
     )
     yield _models(analysis)
-    image = analysis.image
-    yield (
-        f"Code: SHA-256 `{tree_hash(round_.code)[:16]}`. Image: {escape(image.stem)}, SHA-256 "
-        f"`{image_digest(image)[:16]}`."
-    )
+    yield f"Code: SHA-256 `{tree_hash(round_.code)[:16]}`. Image: {_image(round_)}."
     if analysis.config.credit:
         yield escape(analysis.config.credit)
     yield _reviews(round_)
@@ -262,6 +287,7 @@ def appendices(round_: Round, outputs: Outputs) -> str:
         commitments.table(round_.draft.commitments),
         "Table: What the strategy promised, and what became of it.",
         *disclosures.appendix(round_),
+        *changes.appendix(round_),
         *_blinding(round_),
         *_making(round_),
     ]

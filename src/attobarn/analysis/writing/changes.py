@@ -1,0 +1,83 @@
+"""What a note says of inputs that changed after a phase had worked on them."""
+
+from collections.abc import Iterator, Sequence
+
+from attobarn.analysis.blinding import inputs
+from attobarn.analysis.note.format import escape
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import Analysis, Round
+from attobarn.analysis.state.history import Aspect
+from attobarn.analysis.writing.disclosures import in_phases, joined, listed
+
+OTHER: dict[Aspect, str] = {
+    "data": "other data",
+    "mc": "other simulation",
+    "aux": "other auxiliary files",
+    "samples": "another declaration of the samples",
+    "scripts": "another script for the hidden region",
+    "settings": "other settings",
+    "question": "another question",
+    "image": "another image",
+    "secret": "another secret",
+}
+
+
+def _who_saw_what(round_: Round) -> dict[tuple[str, ...], list[str]]:
+    """For each group of phases, what they worked on that is not the latest."""
+    facts = inputs.standing(round_.analysis, round_.phase)
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for aspect, words in OTHER.items():
+        others = (f for f in facts if aspect in inputs.differing(f.inputs, facts[-1].inputs))
+        names = {name for fact in others for name in fact.phases}
+        if phases := tuple(phase.id for phase in round_.phase.so_far if phase.id in names):
+            groups.setdefault(phases, []).append(words)
+    return groups
+
+
+def notices(round_: Round) -> Iterator[str]:
+    if groups := _who_saw_what(round_):
+        told = "; ".join(f"{in_phases(ids)} saw {joined(what)}" for ids, what in groups.items())
+        yield f"The inputs changed on the way: {told}. The appendix on changed inputs says how."
+
+
+def _when(phases: Sequence[str]) -> str:
+    return f"in {in_phases(phases)}" if phases else "in a run of the final code"
+
+
+def appendix(round_: Round) -> Iterator[str]:
+    analysis = round_.analysis
+    lines = [
+        f"First met on {fact.date}, {_when(fact.phases)}: {change}."
+        for fact, change in inputs.course(inputs.standing(analysis, round_.phase))
+    ]
+    if lines:
+        yield "# Changed inputs"
+        yield "Work that came before a change was not done or reviewed again."
+        yield listed(lines)
+
+
+def approvals(analysis: Analysis) -> Iterator[str]:
+    for given in history.read(analysis, history.Approved):
+        if given.despite:
+            yield escape(
+                f"On {given.date}, {given.person} approved phase {given.phase} although, since its "
+                f"review, {joined(given.despite)}."
+            )
+
+
+def exposed(analysis: Analysis) -> Iterator[str]:
+    """Observed events that agents were also given whole, under another kind of sample."""
+    facts = inputs.used(analysis)
+    observed = {
+        checksum: name.partition("/")[0]
+        for fact in facts
+        for name, checksum in fact.inputs["data"].items()
+    }
+    for fact in facts:
+        for name, checksum in (fact.inputs["mc"] | fact.inputs["aux"]).items():
+            sample = name.partition("/")[0]
+            if hidden := observed.get(checksum) or (sample in observed.values() and sample):
+                yield (
+                    f"Blinding lapsed: for a time, files of the observed sample {hidden} were "
+                    "declared as simulation or auxiliary, which agents see whole."
+                )
