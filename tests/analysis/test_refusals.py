@@ -108,9 +108,10 @@ def test_no_path_is_a_pattern_and_a_replaced_file_gets_a_new_view(user, analyst)
     assert analyst.steps[-1] == "1-1-arbiter"
 
     then = data.stat().st_mtime_ns
-    data.write_text(data.read_text() + "1,1,101.5\n")
-    os.utime(data, ns=(then, then))
-    assert "the blinded view is ready" in user.attobarn("resume", *where)
     view = user.folder / where[3] / where[1] / "views/blinded/data" / data.name
-    assert "101.5" in view.read_text().split()[-1]
+    for row in ("1,1,101.5", "1,2,102.5"):
+        data.write_text(f"{data.read_text()}{row}\n")
+        os.utime(data, ns=(then, then))
+        user.attobarn("resume", *where)
+        assert row[4:] in view.read_text().split()[-1]
     assert "inputs have changed" in user.attobarn("approve", *where, status=2)

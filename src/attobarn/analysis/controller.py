@@ -1,8 +1,10 @@
 """The controller: it runs Snakemake on an analysis, watches over it, and passes on its progress."""
 
+import glob
 import os
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from attobarn.analysis.blinding import regression
 from attobarn.analysis.scheduling import batch, jobs
@@ -43,6 +45,13 @@ def snakemake_environment(analysis: Analysis, profile: WorkflowProfile) -> dict[
         # outlast a `kill -9`, and would need a home folder that can be written.
         return dict(os.environ)
     return keys.keyless_environment(analysis.config.all_models, analysis.root)
+
+
+def _no_pattern(folder: Path, root: Path) -> str:
+    """Snakemake reads a profile's path as a glob. From `root` it is free of the folders above."""
+    if glob.escape(str(folder)) == str(folder):
+        return str(folder)
+    return os.path.relpath(folder.resolve(), root.resolve())
 
 
 class Controller:
@@ -115,12 +124,8 @@ class Controller:
         root, status = self.analysis.root, None
         env = snakemake_environment(self.analysis, self.profile)
         # The executor is named, or $SNAKEMAKE_PROFILE could send a local run's keys to a queue.
-        chosen = [
-            "--workflow-profile",
-            str(self.profile.folder),
-            "--executor",
-            self.profile.executor,
-        ]
+        chosen = ["--executor", self.profile.executor]
+        chosen += ["--workflow-profile", _no_pattern(self.profile.folder, root)]
         while status is None:
             if PREPARE not in options:
                 self.await_earlier_jobs()

@@ -15,7 +15,7 @@ from attobarn.analysis.scheduling.jobs import step_jobs
 from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
 from attobarn.analysis.scheduling.schedulers import queues
 from attobarn.analysis.scheduling.snakemake_process import CONTROLLED
-from attobarn.analysis.state.folder import CONFIG, HALT, NOTE, RESULTS, Analysis
+from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import watching
@@ -41,7 +41,7 @@ class Plan:
         self.outdated = self._outdated()
         for path in self.outdated:
             with suppress(OSError):  # It is being made anew already.
-                os.utime(analysis.root / path, (0, 0))
+                os.utime(analysis.root / path, (1, 1))  # Snakemake takes 0 for no time at all.
         for scheduler in queues():
             scheduler.set_up()
 
@@ -62,8 +62,11 @@ class Plan:
         return found
 
     def renewing(self, path: str) -> list[str]:
-        """An input that is newer than this output, if the output is outdated."""
-        return [CONFIG] if path in self.outdated else []
+        """An input that is newer than this output, if the output is outdated.
+
+        It is a folder, since Snakemake overlooks a newer file whose content it has seen before.
+        """
+        return [str(Path(toolkit.COPY).parent)] if path in self.outdated else []
 
     def begin(self) -> None:
         """Do for a bare `snakemake` what attobarn's own controller would have done."""
