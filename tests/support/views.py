@@ -17,7 +17,9 @@ FACTOR = 1.0123456789
 SUFFIXES = [".csv", ".tsv.gz", ".root", ".parquet"]
 
 
-def build(folder, files, view="blinded", processes=1, factor=FACTOR, noise_key=7, **settings):
+def build(
+    folder, files, view="blinded", processes=1, factor=FACTOR, noise_key=7, number_key=0, **settings
+):
     """The new folder that holds the view, and its report."""
     files = files if isinstance(files, list) else [files]
     output = Path(tempfile.mkdtemp(dir=folder))
@@ -29,6 +31,7 @@ def build(folder, files, view="blinded", processes=1, factor=FACTOR, noise_key=7
         output=str(output),
         factor=factor,
         noise_key=noise_key,
+        number_key=number_key,
         processes=processes,
     )
     report = Builder(job, folder).build()

@@ -108,10 +108,10 @@ def test_an_event_is_hidden_across_chunks_files_and_formats(tmp_path, small_chun
         write(tmp_path / f"a{suffix}", {"EventNumber": events[i], "M": mass[i]})
         for i, suffix in enumerate(SUFFIXES)
     ]
-    hidden = set(events[(mass > 121) & (mass < 130)])
+    hidden = events[(mass > 121) & (mass < 130)]
     output, _ = build(tmp_path, files, blind=WINDOW)
-    for file, numbers in zip(files, events, strict=True):
-        assert read(output / file.name)["EventNumber"] == [n for n in numbers if n not in hidden]
+    for file, numbers, masses in zip(files, events, mass, strict=True):
+        assert read(output / file.name)["M"] == masses[~np.isin(numbers, hidden)].tolist()
 
 
 @pytest.mark.parametrize("column", ["evt", "x"])
@@ -122,7 +122,7 @@ def test_the_tenth_ignores_order_and_format(tmp_path, small_chunks, column):
         numbers = rng.permutation(np.arange(-1500, 1500))
         file = write(tmp_path / f"a{suffix}", {column: numbers, "M": numbers / 10})
         output, report = build(tmp_path, file, "partial", blind="M > 0")
-        chosen.append(set(read(output / file.name)[column]))
+        chosen.append(set(read(output / file.name)["M"]))
         assert bool(report.warnings) == (column == "x")
     assert all(tenth == chosen[0] for tenth in chosen)
     assert 250 < len(chosen[0]) < 350 and min(chosen[0]) < 0 < max(chosen[0])

@@ -86,13 +86,13 @@ def test_root_view_holds_one_tree_in_even_baskets(tmp_path, monkeypatch):
         file["cutflow"] = np.histogram([1, 2, 3])
         file.mktree("in/here", {"event": "int64"}, title="20 events")
         for start in range(0, 20, 5):
-            file["in/here"].extend({"event": np.arange(start, start + 5)})
+            file["in/here"].extend({"event": np.arange(start, start + 5) ** 3})
     output, report = build(tmp_path, tmp_path / "a.root", blind="event % 2 == 1")
     assert report.tree == {"a.root": "in/here"}
     with uproot.open(output / "a.root") as file:
         assert file.keys(cycle=False) == ["in", "in/here"] and file["in/here"].title == ""
         assert file["in/here/event"].entry_offsets == [0, 4, 8, 10]
-        assert file["in/here/event"].array().to_list() == list(range(0, 20, 2))
+        assert file["in/here/event"].array().to_list() == [n**3 for n in range(0, 20, 2)]
 
 
 def test_files_without_events_are_withheld(tmp_path):
@@ -128,8 +128,9 @@ def test_real_root_files(open_data, tmp_path, name, blind):
     column, _, limit = blind.split()
     keep = np.array(before[column]) <= int(limit)
     assert keep.any() and set(after) == set(before) - {"_collection0"}
+    assert bool(report.renumbered) == ("flat-tree" in name)  # Each of its numbers is the entry's.
     for key, values in after.items():
-        assert values == ak.Array(before[key])[keep].to_list()
+        assert (values == ak.Array(before[key])[keep].to_list()) != (key in report.renumbered)
     empty = view_of(tmp_path, source)
     assert empty == {name: [] for name in after}
 

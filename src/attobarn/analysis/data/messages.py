@@ -25,13 +25,14 @@ class ViewReport(Strict):
 
     `kept` has a digest of the events left in each file, which other files help to decide.
     `notices` are sentences that the note and the briefs must tell about the view, and `scaled` is
-    every column that the secret factor changed.
+    every column that the secret factor changed. `renumbered` are the counters with other numbers.
     """
 
     format: Literal[1] = 1
     warnings: list[str] = []
     notices: list[str] = []
     scaled: list[str] = []
+    renumbered: list[str] = []
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []
@@ -49,6 +50,7 @@ class Job(Strict):
     output: str
     factor: float = 1.0
     noise_key: int = 0
+    number_key: int = 0
     processes: int = 1
 
 

@@ -20,6 +20,7 @@ class Column(Strict):
     missing: int = 0
     infinite: int = 0
     scaled: bool = False
+    renumbered: bool = False
 
 
 class Events(Strict):
@@ -59,6 +60,8 @@ def _column_line(name: str, column: Column, files: int) -> str:
     facts = [column.type]
     if column.scaled:
         facts.append("secretly scaled")
+    if column.renumbered:
+        facts.append("renumbered")
     if column.low is not None and column.high is not None:
         facts.append(f"{_number(column.low)} to {_number(column.high)}")
     if column.missing:

@@ -31,6 +31,7 @@ class Chunk:
     stored: Callable[[str], Any]
     decode: Callable[[Any], ak.Array]
     rows: Any = None  # The rows as stored, in a format that does not store columns.
+    start: int = 0  # The number of rows before it.
     replaced: dict[str, ak.Array] = field(default_factory=dict)
     _decoded: dict[str, ak.Array] = field(default_factory=dict)
 
@@ -54,9 +55,15 @@ class Table(ABC):
     # False if the view only narrows the file, so that a header may go into it.
     hiding = True
 
-    @abstractmethod
     def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         """All rows in order. Only the columns named may be asked for."""
+        start = 0
+        for chunk in self._chunks(columns):
+            chunk.start, start = start, start + chunk.size
+            yield chunk
+
+    @abstractmethod
+    def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]: ...
 
     @abstractmethod
     def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
@@ -65,6 +72,10 @@ class Table(ABC):
     def content(self) -> list[str]:
         """The columns that stand for a row which has no event number."""
         return self.columns
+
+    def scalars(self, columns: list[str]) -> list[str]:
+        """Those that may hold one number or text for each row, which no list's length follows."""
+        return columns
 
     def writable(self, columns: list[str]) -> list[str]:
         """These columns and those they cannot do without; UsageError if one cannot be written."""

@@ -21,6 +21,7 @@ from attobarn.analysis.data.formats.datasets import (
     labels,
     open_file,
 )
+from attobarn.errors import UsageError
 
 
 def load(name: str, path: Path, tree: str | None) -> Table | None:
@@ -97,6 +98,14 @@ def _places(key: str, dataset: Any, prefix: str) -> dict[str, _Place]:
 
 
 def _encode(values: ak.Array, like: NDArray[Any]) -> NDArray[Any]:
+    if text := h5py.check_string_dtype(like.dtype):
+        texts = [cell.encode() for cell in values.to_list()]
+        if text.length and max(map(len, texts)) > text.length:
+            raise UsageError(
+                f"a column of {text.length} characters is too short for the numbers that must "
+                "replace its counter. Make it longer, or leave it out with `columns:`."
+            )
+        return np.array(texts, dtype=like.dtype)
     if like.dtype.kind != "O":
         return np.asarray(ak.to_numpy(values), dtype=like.dtype)
     cells = np.empty_like(like)
@@ -128,7 +137,7 @@ class Hdf5Table(Table):
         cells = sum(int(np.prod(p.shape)) * max(1, p.dtype.itemsize // 8) for p in places)
         return base.chunk_rows(2 * cells, 4 * sum(place.dtype.kind == "O" for place in places))
 
-    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+    def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         with open_file(self.path) as file:
             step, total = self._rows(columns), len(file[self.places[self.columns[0]].dataset])
 

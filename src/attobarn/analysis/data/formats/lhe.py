@@ -146,7 +146,7 @@ class LheTable(Table):
         if lines or not ended:
             raise UsageError(f"it stops before {END}, so it was cut short. Get the whole file.")
 
-    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+    def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         def chunk(events: list[_Event]) -> Chunk:
             return Chunk(len(events), lambda name: _column(events, name), lambda a: a, rows=events)
 
@@ -158,6 +158,9 @@ class LheTable(Table):
                 events, size = [], 0
         if events:
             yield chunk(events)
+
+    def scalars(self, columns: list[str]) -> list[str]:
+        return [name for name in columns if name in EVENT and name != "nparticles"]
 
     def writable(self, columns: list[str]) -> list[str]:
         return refuse_fewer(self, columns)

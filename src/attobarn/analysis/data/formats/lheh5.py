@@ -34,6 +34,9 @@ class LheH5Table(Table):
         self.columns = [name for name in event if name != "start"] + particle
         self.step = base.chunk_rows(2 * len(event), 4 * len(particle))
 
+    def scalars(self, columns: list[str]) -> list[str]:
+        return [name for name in columns if name in self.event and name != "nparticles"]
+
     def writable(self, columns: list[str]) -> list[str]:
         return lhe.refuse_fewer(self, columns)
 
@@ -55,7 +58,7 @@ class LheH5Table(Table):
 
         return Chunk(len(events), stored, lambda array: array)
 
-    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+    def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         with datasets.open_file(self.path) as file:
             for start in range(0, len(file["events"]), self.step):
                 yield self._chunk(file["events"][start : start + self.step], file["particles"])

@@ -42,10 +42,13 @@ class ParquetTable(Table):
         lists = sum(pa.types.is_nested(self.fields[name].type) for name in columns)
         return base.chunk_rows(len(columns) - lists, lists)
 
-    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+    def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         with pq.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file:
             for batch in file.iter_batches(self._rows(columns), columns=list(columns)):
                 yield Chunk(len(batch), batch.column, _decode)
+
+    def scalars(self, columns: list[str]) -> list[str]:
+        return [name for name in columns if not pa.types.is_nested(self.fields[name].type)]
 
     def writable(self, columns: list[str]) -> list[str]:
         types = {name: str(_plain(self.fields[name].type)) for name in columns}

@@ -84,12 +84,20 @@ class _RootTable(Table):
     def content(self) -> list[str]:
         return [name for name in self.columns if not isinstance(self.types[name], str)]
 
+    def scalars(self, columns: list[str]) -> list[str]:
+        def flat(kind: Any) -> bool:
+            if isinstance(kind, ak.types.NumpyType):
+                return bool(kind.primitive != "bool")
+            return not isinstance(kind, str) and kind.parameter("__array__") == "string"
+
+        return [name for name in columns if flat(self.types[name])]
+
     def _rows(self, columns: Collection[str]) -> int:
         flat = sum(isinstance(self.types[name], ak.types.NumpyType) for name in columns)
         rows = base.chunk_rows(flat, len(columns) - flat)
         return min(base.MAX_CHUNK_ROWS, max(rows, min(4 * rows, WIDE_ROWS)))
 
-    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+    def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         with _open(self.path) as file:
             tree, step = file[self.tree], self._rows(columns)
             readers: dict[str, _Column] = {}
@@ -154,6 +162,10 @@ class TreeTable(_RootTable):
     def _column(self, tree: Any, name: str) -> _Column:
         branch = tree[self.keys[name]]
         return _Column(branch, branch.entry_offsets)
+
+    def scalars(self, columns: list[str]) -> list[str]:
+        lengths = set(self.counters.values())
+        return super().scalars([name for name in columns if name not in lengths])
 
     def writable(self, columns: list[str]) -> list[str]:
         needed = {*columns, *(self.counters.get(name) for name in columns)}

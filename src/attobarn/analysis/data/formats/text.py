@@ -127,7 +127,7 @@ class TextTable(Table):
                     f"cell(s), and the header has {width}. Correct or remove it."
                 ) from None
 
-    def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
+    def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         decimals = _Decimals(self.header.separator)
         for batch in () if self.empty else self._batches():
             cells = [pc.utf8_trim_whitespace(column) for column in batch.columns]
@@ -161,6 +161,10 @@ class TextTable(Table):
         def cells(chunk: Chunk, name: str) -> Any:
             if name not in chunk.replaced:
                 return chunk.stored(name)
+            if arrays.kind(chunk[name]) == "text":
+                return (
+                    ak.to_arrow(chunk[name], extensionarray=False).cast(pa.string()).fill_null("")
+                )
             whole = arrays.kind(chunk[name]) == "int" and not arrays.missing(chunk[name]).any()
             values = ak.to_numpy(chunk[name] if whole else ak.fill_none(chunk[name], np.nan))
             return pa.array(values, from_pandas=True).cast(pa.string()).fill_null("")

@@ -18,7 +18,7 @@ from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import Resampling, Source
-from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading import counters, identity, shuffling
 from attobarn.errors import UsageError
 
 _POISSON_STEPS = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(12)])
@@ -32,6 +32,10 @@ def draws(hashes: identity.Hashes, replica: int) -> NDArray[np.intp]:
 
 def _renumbered(numbers: ak.Array, copy: int) -> ak.Array:
     """Other numbers of the same type, which differ among themselves as these do."""
+    if numbers.ndim == 1 and arrays.kind(numbers) == "text":
+        found, known = counters.whole_numbers(numbers) or (np.zeros(0, np.int64), np.zeros(0, bool))
+        flipped = found ^ int(identity.text_word(f"copy {copy}")) % 2**31
+        return shuffling.put(numbers, flipped, known, 0, typed=True)
     if numbers.ndim > 1 or arrays.kind(numbers) not in ("int", "float"):
         return numbers
     old = np.ma.getdata(ak.to_numpy(numbers))
@@ -40,9 +44,23 @@ def _renumbered(numbers: ak.Array, copy: int) -> ak.Array:
     return ak.Array((old.astype(np.int64) ^ flips).astype(old.dtype))
 
 
+def _too_few(table: Table, ids: dict[str, str]) -> bool:
+    """Whether the views, too, took each row for an event."""
+    numbers: set[int] = set()
+    events: set[int] = set()
+    rows = 0
+    for chunk in table.chunks(set(ids.values())):
+        numbers.update(np.unique(identity.words(chunk[ids["event"]])).tolist())
+        if len(numbers) > identity.FEW_NUMBERS:
+            return False
+        events.update(np.unique(identity.event_hashes(chunk, ids, numbered=False)).tolist())
+        rows += chunk.size
+    return identity.too_few(len(numbers), rows, len(events))
+
+
 def _rows(table: Table, ids: dict[str, str], replica: int) -> Iterator[tuple[Chunk, Mask]]:
     known_by = ids or {name.casefold(): name for name in table.content()}
-    number = ids.get("event") or next(reversed(ids.values()), None)
+    number = ids[identity.number_key(ids)] if ids else None
     for chunk in table.chunks({*table.columns, *known_by.values()}):
         counts = draws(identity.event_hashes(chunk, known_by, numbered=False), replica)
         numbers = chunk[number] if number else None
@@ -58,9 +76,12 @@ def write_replica(source: Source, path: Path, target: Path, replica: int) -> Non
         table = formats.open_table(source.name, path, source.tree)
         if table is None:
             return
-        named = source.event_id and set(source.event_id) <= set(table.columns)
-        ids = identity.id_columns(table, source.event_id if named else None)
+        known = {*table.columns, identity.AS_GIVEN, identity.RESTARTING, identity.EACH_ROW}
+        named = source.event_id if source.event_id and set(source.event_id) <= known else None
+        ids = identity.id_columns(table, named)
         if ids or not source.skim:
+            if "event" in ids and identity.AS_GIVEN not in (named or ()) and _too_few(table, ids):
+                ids = {}
             table.hiding = False
             target.parent.mkdir()
             table.write(target, table.select(None), _rows(table, ids, replica))

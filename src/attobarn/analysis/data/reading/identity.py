@@ -23,6 +23,11 @@ ROLES = {
     "lumi": re.compile(f"(lumi|ls|lb|lbn|(lumi|luminosity)(block|section)){_NUMBER}"),
     "event": re.compile(f"(event|evt){_NUMBER}"),
 }
+# Beside or in place of columns, `event_id:` may hold these words.
+AS_GIVEN, RESTARTING, EACH_ROW = "as given", "restarting", "each row"
+FEW_NUMBERS = 10
+# A text with digits, such as evt_12 or 1:5:207, and not a number with separators or a footer.
+_LABEL = re.compile(r"(?=.*[0-9]).*[A-Za-z_:/#-].*")
 
 
 def role(column: str) -> str | None:
@@ -33,6 +38,13 @@ def role(column: str) -> str | None:
 
 def id_columns(table: Table, named: list[str] | None) -> dict[str, str]:
     """The columns that identify an event, each under its role; empty if there are none."""
+    if named is not None:
+        if EACH_ROW in named:
+            return {}
+        named = [name for name in named if name not in (AS_GIVEN, RESTARTING)]
+        # A run or a luminosity block holds many events, so the usual names must serve after all.
+        if all(role(name) in ("run", "lumi") for name in map(table.find, named)):
+            named = None
     found: dict[str, str] = {}
     for column in table.columns if named is None else map(table.find, named):
         key = role(column)
@@ -44,6 +56,17 @@ def id_columns(table: Table, named: list[str] | None) -> dict[str, str]:
                 "List the columns that identify an event under `event_id:`."
             )
     return found if named or "event" in found else {}
+
+
+def number_key(ids: Mapping[str, str]) -> str:
+    """Which part of an identity is the event's own number."""
+    return "event" if "event" in ids else [key for key in ids if key not in ROLES][-1]
+
+
+def too_few(numbers: int, rows: int, events: int) -> bool:
+    """Whether an event column of so few values is a constant or a category, and numbers nothing."""
+    constant = numbers == 1 and rows >= max(8, events + 1)
+    return constant or (numbers <= FEW_NUMBERS and rows >= 10 * events > 0)
 
 
 def mix(values: Hashes) -> Hashes:
@@ -147,7 +170,9 @@ def event_hashes(chunk: Chunk, columns: Mapping[str, str], *, numbered: bool) ->
     for key, column in sorted(columns.items()):
         values = chunk[column]
         if numbered and key in ROLES and arrays.kind(values) == "text":
-            raise arrays.not_numbers(f"column {column!r}", values)
+            cells = values.to_list() if key == "event" else [None]
+            if not all(isinstance(cell, str) and _LABEL.fullmatch(cell) for cell in cells):
+                raise arrays.not_numbers(f"column {column!r}", values)
         if numbered and arrays.missing(values).any():
             raise UsageError(
                 f"a row has no value in column {column!r}, so its event is unknown. Fill in or "

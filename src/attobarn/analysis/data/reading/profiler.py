@@ -71,11 +71,16 @@ def _merge(columns: dict[str, Column], name: str, new: Column, *, other_file: bo
         old.low = old.high = None
 
 
-def _survey(table: Table, sample: Sample, spill: Path, cells: int) -> _Survey:
+def _identity(table: Table, sample: Sample, known: dict[str, str] | None) -> dict[str, str]:
+    if known is not None:
+        return known if set(known.values()) <= set(table.columns) else {}
     try:
-        ids = identity.id_columns(table, sample.event_id)
+        return identity.id_columns(table, sample.event_id)
     except UsageError:
-        ids = {}  # `columns:` has dropped them, or a simulation's are unclear.
+        return {}  # `columns:` has dropped them, or a simulation's are unclear.
+
+
+def _survey(table: Table, ids: dict[str, str], spill: Path, cells: int) -> _Survey:
     survey = _Survey(Spill(spill.with_suffix(".rows")), Spill(spill.with_suffix(".events")), ids)
     names = table.content()
     survey.columns = {name: Column(type="empty") for name in names}
@@ -97,9 +102,17 @@ def _survey(table: Table, sample: Sample, spill: Path, cells: int) -> _Survey:
 
 
 def make_profile(
-    sample: Sample, files: Mapping[str, Path], report: ViewReport, work: Path, processes: int
+    sample: Sample,
+    files: Mapping[str, Path],
+    ids: Mapping[str, dict[str, str]],
+    report: ViewReport,
+    work: Path,
+    processes: int,
 ) -> Profile:
-    """The profile of these files. `work` is a folder with room for 16 bytes a row."""
+    """The profile of these files. `work` is a folder with room for 16 bytes a row.
+
+    `ids` has the columns by which the view knew each file's events, if it had to know them.
+    """
     numbers = {file: number for number, file in enumerate(files)}
     profile, surveys = Profile(notices=report.notices), []
     with tempfile.TemporaryDirectory(prefix=".profile-", dir=work) as folder:
@@ -110,7 +123,9 @@ def make_profile(
                 if not (table := formats.open_table(file, files[file], sample.tree)):
                     return "no table of events"
                 spill = Path(folder, str(numbers[file]))
-                return _survey(table, sample, spill, MAX_CELLS // len(files))
+                return _survey(
+                    table, _identity(table, sample, ids.get(file)), spill, MAX_CELLS // len(files)
+                )
             except UsageError as error:
                 return str(error)[:200].rstrip(".")
             except Exception as error:
@@ -130,6 +145,8 @@ def make_profile(
     for name, column in profile.columns.items():
         if name.casefold() in scaled:
             column.low, column.high, column.scaled = None, None, True
+        if name in report.renumbered:
+            column.low, column.high, column.renumbered = None, None, True
     return profile
 
 

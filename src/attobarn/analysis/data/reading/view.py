@@ -1,7 +1,7 @@
 """Building a view of a sample: the side that reads the data, inside the tools image.
 
-A first pass over all files finds the events to hide, or the precision of the columns to scale. A
-second writes the view, and a third reads the blinded view back for its profile. Each pass takes
+Passes over all files settle what an event is, find the events to hide or the precision of the
+columns to scale, write the view, and read the blinded view back for its profile. Each pass takes
 several files at once. Memory holds one chunk for each process, and eight bytes for each hidden row.
 """
 
@@ -19,17 +19,15 @@ from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import ANSWER_MARK, Answer, Job, Pass, ViewReport
 from attobarn.analysis.data.reading import identity, region
+from attobarn.analysis.data.reading.events import Events
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes
-from attobarn.analysis.data.reading.passes import Passes, about
+from attobarn.analysis.data.reading.passes import Passes, about, few
 from attobarn.analysis.data.reading.profiler import make_profile
+from attobarn.analysis.data.reading.renumbering import Renumbering
 from attobarn.analysis.data.reading.scaling import Scaler
 from attobarn.analysis.data.samples import FRACTION, Scale, needs_copy
 from attobarn.errors import UsageError
-
-
-def _few(files: list[str]) -> str:
-    return ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
 
 
 class Builder:
@@ -40,8 +38,8 @@ class Builder:
         self.hides = job.sample.hides(job.view)
         self.passes = Passes(job, root)
         self.report, self.tables = self.passes.report, self.passes.tables
-        self.ids: dict[str, dict[str, str]] = {}
-        self.unnumbered: list[str] = []
+        self.opened: dict[str, Table] = {}
+        self.events = Events(self.passes)
         self.hidden = identity.HashSet([])
         self.scaler = Scaler(self.passes)
         self.kept = hashlib.sha256()
@@ -49,26 +47,29 @@ class Builder:
     def build(self) -> ViewReport:
         self.passes.tell(Pass(doing="opening"))
         self._open_all()
-        if self.hides and (self.job.view == "partial" or self.sample.blind is not None):
+        if self.sample.kind == "data":
             self._identify()
         if self.hides and isinstance(self.sample.blind, Scale):
             self.scaler.survey(self.sample.blind)
             self.report.scaled = sorted({*self.report.scaled, *self.sample.blind.scale})
+        self._warn_of_more()
+        self.renumbering = Renumbering(self.events)
         if self.job.view == "blinded" and self.sample.region is not None:
-            self.hidden = region.hidden_events(self.passes, self.ids, self._hashes)
+            self.hidden = region.hidden_events(self.passes, self.events.ids, self.events.hashes)
         kept = self.passes.each("writing", self._write)
         self.report.kept = dict(zip(self.tables, kept, strict=True))
         if self.job.view == "blinded":
             shown = {f: self._shown(f) for f in self.job.sources if f not in self.report.withheld}
             work = self.root / self.job.output
             self.passes.tell(Pass(doing="describing"))
+            ids = {file: self.events.numbered(file) for file in self.events.ids}
             self.report.profile = make_profile(
-                self.sample, shown, self.report, work, self.job.processes
+                self.sample, shown, ids, self.report, work, self.job.processes
             )
         return self.report
 
     def _copied(self, file: str) -> bool:
-        return needs_copy(self.sample, self.job.view, file)
+        return file in self.tables or needs_copy(self.sample, self.job.view, file)
 
     def _source(self, file: str) -> Path:
         return self.root / self.job.sources[file]
@@ -99,6 +100,7 @@ class Builder:
         for file, opened in parallel.each(self._open, self.job.sources, self.job.processes):
             if opened:
                 table, self.report.columns[file] = opened
+                self.opened[file] = table
                 if table.tree:
                     self.report.tree[file] = table.tree
                 if self._copied(file):
@@ -111,70 +113,70 @@ class Builder:
         if self.report.withheld:
             self.passes.warn(
                 f"what cannot be filtered by event is left out of the {self.job.view} view, and "
-                f"stays hidden until unblinding: {_few(self.report.withheld)}. Views are made of "
+                f"stays hidden until unblinding: {few(self.report.withheld)}. Views are made of "
                 "CSV, TSV, Parquet, LHE, ROOT files with a tree, and HDF5 files with a table."
             )
         if whole:
             self.passes.warn(
-                f"`columns:` and `preselect:` find no events to narrow in {_few(whole)}."
+                f"`columns:` and `preselect:` find no events to narrow in {few(whole)}."
             )
+
+    def _warn_of_more(self) -> None:
         if self.hides and (more := [file for file in self.tables if self.tables[file].has_more]):
-            narrowed = needs_copy(self.sample, "full", more[0])
+            narrowed = needs_copy(self.sample, "full", more[0]) or self.events.scope != "sample"
             self.passes.warn(
-                f"only the events of {_few(more)} are in the {self.job.view} view. Any headers, "
+                f"only the events of {few(more)} are in the {self.job.view} view. Any headers, "
                 "histograms and other tables there cannot be filtered by event, and stay hidden"
                 + ("." if narrowed else " until unblinding.")
             )
 
     def _identify(self) -> None:
-        for file, table in self.tables.items():
-            with about(file):
-                self.ids[file] = identity.id_columns(table, self.sample.event_id)
-        numbered = {file: ids for file, ids in self.ids.items() if ids}
-        if len({frozenset(ids) for ids in numbered.values()}) > 1:
-            shapes = {
-                frozenset(ids): f"{f} by {', '.join(ids.values())}" for f, ids in numbered.items()
-            }
-            raise UsageError(
-                f"its files identify events differently ({'; '.join(shapes.values())}). "
-                "List columns that all of them have under `event_id:`."
-            )
-        self.unnumbered = [file for file in self.ids if file not in numbered]
-        for file in self.unnumbered:
-            self.ids[file] = {name.casefold(): name for name in self.tables[file].content()}
-        if self.unnumbered:
-            self.passes.warn(
-                f"no event number was found in {_few(self.unnumbered)}, so each row "
-                "counts as an event, known by its content. If an event can have several rows, "
-                "list the columns that identify it under `event_id:`."
-            )
-
-    def _hashes(self, file: str, chunk: Chunk) -> Hashes:
-        return identity.event_hashes(chunk, self.ids[file], numbered=file not in self.unnumbered)
+        """A view that hides nothing must still give restarting numbers as the others do."""
+        if self.hides:
+            self.events.identify()
+            return
+        self.events = Events(Passes(self.job, self.root, self.opened, self.report))
+        try:
+            self.events.identify()
+        except UsageError as error:
+            # This view can do without an identity, unlike the partial one.
+            self.passes.warn(str(error))
+            self.events = Events(self.passes)
+        if self.events.scope != "sample":
+            for file, table in self.opened.items():
+                with about(file):
+                    self.report.columns[file] = table.select(self.sample.columns)
+            self.tables.update(self.opened)
 
     def _write(self, file: str, table: Table) -> str:
-        self.kept = hashlib.sha256(self.scaler.state.encode())
+        self.kept = hashlib.sha256((self.scaler.state + self.renumbering.state).encode())
         table.write(self._target(file), self.report.columns[file], self._rows(file))
         return self.kept.hexdigest()
 
     def _rows(self, file: str) -> Iterator[tuple[Chunk, Mask]]:
         table, sample = self.tables[file], self.sample
-        needed = {*self.report.columns[file], *self.ids.get(file, {}).values()}
+        needed = {*self.report.columns[file], *self.events.ids.get(file, {}).values()}
         needed |= self.scaler.columns(table)
         if sample.preselect is not None:
             needed |= columns_read(sample.preselect, sample.define, table)
         if self.hides and self.job.view == "blinded" and sample.blind is None:
             return
+        renumber = self.renumbering.of(file) if self.report.renumbered else None
         for chunk in table.chunks(needed):
-            keep = self._disguise(file, chunk) if self.hides else np.ones(chunk.size, dtype=bool)
+            keep = np.ones(chunk.size, dtype=bool)
+            if self.hides or renumber:
+                hashes = self.events.hashes(file, chunk)
+            if self.hides:
+                keep = self._disguise(file, chunk, hashes)
             # The cut comes after the scaling, or its edge would move by the secret factor.
             if sample.preselect is not None:
                 keep &= Evaluator(table, chunk, sample.define).condition(sample.preselect)
+            if renumber:
+                renumber(chunk, hashes)
             yield chunk, keep
 
-    def _disguise(self, file: str, chunk: Chunk) -> Mask:
+    def _disguise(self, file: str, chunk: Chunk, hashes: Hashes) -> Mask:
         """Scale the chunk's columns, and return the rows that this view may show."""
-        hashes = self._hashes(file, chunk)
         allowed = self.scaler.apply(self.tables[file], chunk, hashes)
         if self.job.view == "partial":
             shown: Mask = hashes < np.uint64(FRACTION["partial"] * 2**64)

@@ -1,0 +1,215 @@
+"""One pass over a sample's event numbers, and over the columns that might be counters."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import islice
+
+import awkward as ak
+import numpy as np
+
+from attobarn.analysis.data import arrays
+from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.reading import counters, identity, sharing
+from attobarn.analysis.data.reading.counters import Numbers, Tally
+from attobarn.analysis.data.reading.identity import Hashes
+from attobarn.analysis.data.reading.passes import Passes
+from attobarn.analysis.data.reading.sharing import Rows
+
+# A column, by its role or its name in lower case, and which run of digits if it holds text.
+type Key = tuple[str, int]
+
+TEXT_PARTS = 3
+COMPARED_COLUMNS = 32
+# In a file whose numbers fall more often than this, the rows are in no order.
+FALLS = 0.2
+
+
+@dataclass
+class Order:
+    """How one file's event numbers run. `falls` are the rows at which they do, if that is rare."""
+
+    low: int = 0
+    high: int = 0
+    falls: Numbers | None = None
+
+    @property
+    def span(self) -> int:
+        return self.high - self.low + 1
+
+
+@dataclass
+class Census:
+    """`commonest` counts, roughly, the rows of the events that were the commonest of a chunk."""
+
+    rows: Rows
+    tallies: dict[Key, Tally] = field(default_factory=dict)
+    orders: dict[str, Order] = field(default_factory=dict)
+    commonest: Counter[int] = field(default_factory=Counter)
+    total: int = 0
+    floats: bool = False
+
+
+def numbers_of(chunk: Chunk, ids: dict[str, str]) -> tuple[Numbers, Hashes]:
+    """Each row's event number, and a hash of the rest of its identity."""
+    key = identity.number_key(ids)
+    rest = {other: column for other, column in ids.items() if other != key}
+    found = counters.whole_numbers(values := chunk[ids[key]])
+    numbers = found[0] if found and found[1].all() else identity.words(values).view(np.int64)
+    return numbers, identity.event_hashes(chunk, rest, numbered=False)
+
+
+def _first_chunk(table: Table, columns: Collection[str]) -> dict[str, ak.Array]:
+    return {name: chunk[name] for chunk in islice(table.chunks(columns), 1) for name in columns}
+
+
+def _candidates(table: Table, columns: list[str], ids: dict[str, str]) -> dict[Key, str]:
+    """Those of the columns that hold whole numbers at first, or text with digits."""
+    names = {column: key for key, column in ids.items()}
+    found = {}
+    for column, values in _first_chunk(table, table.scalars(columns)).items():
+        for part in range(TEXT_PARTS if arrays.kind(values) == "text" else 1):
+            numbers = counters.whole_numbers(values[: counters.LOWEST], part)
+            if numbers and numbers[1].any():
+                found[names.get(column, column.casefold()), part] = column
+    return found
+
+
+class _FileCensus:
+    def __init__(self, table: Table, index: int, ids: dict[str, str], compared: list[str]) -> None:
+        self.table, self.index, self.ids, self.compared = table, index, ids, compared
+        self.found = Census(np.zeros(0, sharing.row_type(len(compared))))
+        self.run = next((name for name in table.columns if identity.role(name) == "run"), None)
+        self.order = Order(2**63, -(2**63), np.zeros(0, np.int64))
+        self.last = -(2**63)
+        self.changes = 0
+
+    def tally(self, chunk: Chunk, events: Hashes | None, candidates: dict[Key, str]) -> None:
+        for key, column in list(candidates.items()):
+            tally = self.found.tallies.setdefault(key, Tally())
+            if not (found := counters.whole_numbers(chunk[column], key[1])):
+                del candidates[key], self.found.tallies[key]
+                continue
+            numbers, known = found
+            tally.add(numbers[known], None if events is None else events[known])
+            tally.room = min(tally.room, counters.room(chunk[column], typed=self.table.typed))
+            if not (tally.may_count() or column in self.ids.values()):
+                del candidates[key]
+
+    def follow(self, chunk: Chunk, numbers: Numbers) -> None:
+        before, order = np.append(self.last, numbers[:-1]), self.order
+        self.last, self.changes = int(numbers[-1]), self.changes + int((numbers != before).sum())
+        order.low, order.high = (
+            min(order.low, int(numbers.min())),
+            max(order.high, int(numbers.max())),
+        )
+        if order.falls is not None:
+            order.falls = np.append(order.falls, chunk.start + np.flatnonzero(numbers < before))
+            if len(order.falls) > FALLS * max(self.changes, sharing.ROWS):
+                order.falls = None
+
+    def draw(self, chunk: Chunk, events: Hashes, wanted: int | None) -> None:
+        """Add to the excerpt, which takes the `wanted` event before any other."""
+        found = self.found
+        numbers, group = numbers_of(chunk, self.ids)
+        self.follow(chunk, numbers)
+        found.floats |= arrays.kind(chunk[self.ids[identity.number_key(self.ids)]]) == "float"
+        step = max(1, chunk.size // counters.LOWEST)
+        seen, counts = np.unique(events[::step], return_counts=True)
+        found.commonest[int(seen[counts.argmax()])] += step * int(counts.max())
+        keys = sharing.keys(group, numbers)
+        if wanted is not None:
+            keys[events == np.uint64(wanted)] = 0
+        if len(found.rows) == sharing.ROWS:
+            limit = found.rows["key"][-1]
+        else:
+            limit = np.partition(keys, rank := min(sharing.ROWS, len(keys)) - 1)[rank]
+        taken = np.flatnonzero(keys <= limit)
+        rows = np.zeros(len(taken), found.rows.dtype)
+        for name, values in {
+            "key": keys,
+            "event": events,
+            "group": group,
+            "number": numbers,
+        }.items():
+            rows[name] = values[taken]
+        rows["file"], rows["row"] = self.index, chunk.start + taken
+        if self.compared and len(taken):
+            rows["run"] = identity.words(chunk[self.run][taken]) if self.run else 0
+            columns = (chunk[self.table.find(name)][taken] for name in self.compared)
+            rows["values"] = np.column_stack([_level(values) for values in columns])
+        found.rows = sharing.excerpt(found.rows, rows)
+
+
+def _level(values: ak.Array) -> np.ndarray:
+    """One number for each row: a list's sum, or a word for text."""
+    if arrays.kind(values) not in ("bool", "int", "float"):
+        return (identity.words(values) >> np.uint64(40)).astype(np.float32)
+    while values.ndim > 1:
+        values = ak.sum(values, axis=-1)
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(ak.to_numpy(ak.fill_none(values * 1.0, np.nan)).astype(np.float32))
+
+
+def compared_columns(tables: dict[str, Table], ids: dict[str, dict[str, str]]) -> list[str]:
+    """Some of the columns that all these files have beside their identity, floats before others."""
+    first = next(iter(tables.values()))
+    common = set.intersection(
+        *(
+            {n.casefold() for n in t.content() if n not in ids[f].values()}
+            for f, t in tables.items()
+        )
+    )
+    names = [name for name in first.content() if name.casefold() in common]
+    heads = _first_chunk(first, names[: 8 * COMPARED_COLUMNS])
+    kinds = {name: arrays.kind(values) for name, values in heads.items()}
+    usable = (name for name in names if kinds.get(name) != "other")
+    return sorted(usable, key=lambda name: kinds.get(name) != "float")[:COMPARED_COLUMNS]
+
+
+def take(
+    passes: Passes,
+    ids: dict[str, dict[str, str]],
+    watched: dict[str, list[str]],
+    compared: list[str] | None = None,
+    wanted: int | None = None,
+) -> Census:
+    """Tally each file's `watched` columns, and draw an excerpt with the `compared` ones."""
+    indices = {file: index for index, file in enumerate(passes.tables)}
+
+    def read(file: str, table: Table) -> Census:
+        census = _FileCensus(table, indices[file], ids[file], compared or [])
+        candidates = _candidates(table, watched[file], ids[file]) if watched.get(file) else {}
+        columns = {*candidates.values(), *ids[file].values()}
+        if compared and ids[file]:
+            columns |= {*map(table.find, compared), *filter(None, [census.run])}
+        for chunk in table.chunks(columns) if columns else ():
+            events = identity.event_hashes(chunk, ids[file], numbered=True) if ids[file] else None
+            census.found.total += chunk.size
+            census.tally(chunk, events, candidates)
+            if events is not None and chunk.size:
+                census.draw(chunk, events, wanted)
+            elif events is None and not candidates:
+                break
+        number = identity.number_key(ids[file]) if ids[file] else None
+        for key, tally in census.found.tallies.items():
+            tally.counted_in_a_file = tally.is_counter(
+                numbers_events=key == (number, 0), numbered=bool(number)
+            )
+        if census.changes:
+            falls = census.order.falls
+            if falls is not None and len(falls) > FALLS * census.changes:
+                census.order.falls = None
+            census.found.orders[file] = census.order
+        return census.found
+
+    whole = Census(np.zeros(0, sharing.row_type(len(compared or []))))
+    for found in passes.each("identifying", read):
+        whole.rows = sharing.excerpt(whole.rows, found.rows)
+        for key, tally in found.tallies.items():
+            whole.tallies.setdefault(key, Tally()).include(tally)
+        whole.orders |= found.orders
+        whole.commonest += found.commonest
+        whole.total += found.total
+        whole.floats |= found.floats
+    return whole

@@ -1,0 +1,133 @@
+"""Finding the columns that count rows or events. Their range and gaps would count the hidden ones.
+
+A counter is known by its values, whatever its name. It climbs by one step from event to event, or,
+in any order, its values are evenly spaced and occur equally often, as no measured quantity's do.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+import awkward as ak
+import numpy as np
+from numpy.typing import NDArray
+
+from attobarn.analysis.data import arrays
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.reading.identity import Hashes, mix
+
+type Numbers = NDArray[np.int64]
+
+# Fewer values than this cannot be told from chance.
+FEWEST = 8
+# Spacing is judged on this many of the lowest values.
+LOWEST = 2048
+# Equally frequent neighbours, less twice the others. Random counts seldom reach half of it.
+EVIDENCE = 16
+# A column that is the same on more rows in a row than this labels periods, and not events.
+ROWS_A_VALUE = 4
+DIGITS = re.compile(r"[0-9]{1,18}")
+
+
+def whole_numbers(values: ak.Array, part: int = 0) -> tuple[Numbers, Mask] | None:
+    """A flat column's whole numbers and the rows that have one; None if it holds other things.
+
+    Of text, they are the runs of digits with `part` other runs behind them.
+    """
+    kind = arrays.kind(values)
+    if values.ndim > 1 or kind not in ("int", "float", "text"):
+        return None
+    if kind == "text":
+        runs = [DIGITS.findall(cell or "") for cell in values.to_list()]
+        found = np.array([int(r[-1 - part]) if len(r) > part else -1 for r in runs], np.int64)
+        return found, found >= 0
+    stored = np.ma.getdata(ak.to_numpy(values))
+    known = ~arrays.missing(values)
+    with np.errstate(all="ignore"):
+        numbers = stored.astype(np.int64)
+    return None if kind == "float" and (numbers != stored)[known].any() else (numbers, known)
+
+
+def room(values: ak.Array, *, typed: bool) -> int:
+    """The bits that a whole number may have in this column."""
+    if arrays.kind(values) == "text":
+        return 59
+    kind = ak.to_numpy(values[:1]).dtype
+    if kind.kind == "f" or (not typed and arrays.missing(values).any()):
+        return int(np.finfo(kind if kind.kind == "f" else float).nmant) + 1
+    return min(63, 8 * int(kind.itemsize))
+
+
+def _commonest(steps: Numbers) -> int:
+    found, counts = np.unique(steps, return_counts=True)
+    return int(found[counts.argmax()])
+
+
+@dataclass
+class Tally:
+    """What tells whether a column counts. `counts` are the events at each of its lowest values."""
+
+    values: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
+    counts: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
+    low: int = 2**63
+    high: int = -(2**63)
+    room: int = 63
+    rows: int = 0
+    events: int = 0
+    steps: int = 0
+    climbs: int = 0
+    counted_in_a_file: bool = False
+
+    def add(self, numbers: Numbers, events: Hashes | None) -> None:
+        """With no `events`, the rows in a row that have one value are taken for an event."""
+        if not len(numbers):
+            return
+        steps = np.diff(numbers)
+        starts = steps != 0 if events is None else events[1:] != events[:-1]
+        if events is None:
+            events = np.append(0, np.cumsum(starts)).astype(np.uint64)
+        steps = steps[starts]
+        early = steps[:LOWEST]
+        climbs = int((steps == _commonest(early[early > 0])).sum()) if (early > 0).any() else 0
+        low, high = int(numbers.min()), int(numbers.max())
+        if len(self.values) == LOWEST:
+            near = numbers <= self.values[-1]
+            numbers, events = numbers[near], events[near]
+        once = np.unique(mix(events) ^ numbers.view(np.uint64), return_index=True)[1]
+        values, counts = np.unique(numbers[once], return_counts=True)
+        sizes = {"rows": len(starts) + 1, "events": len(steps) + 1, "steps": len(steps)}
+        self.include(Tally(values, counts, low, high, climbs=climbs, **sizes))  # type: ignore[arg-type]
+
+    def include(self, other: "Tally") -> None:
+        values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
+        counts = np.bincount(places, np.append(self.counts, other.counts)).astype(np.int64)
+        self.values, self.counts = values[:LOWEST], counts[:LOWEST]
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        self.room = min(self.room, other.room)
+        self.rows += other.rows
+        self.events += other.events
+        self.steps += other.steps
+        self.climbs += other.climbs
+        self.counted_in_a_file |= other.counted_in_a_file
+
+    def may_count(self) -> bool:
+        """False once many rows have shown only a few values, as a charge or a flag does."""
+        return len(self.values) >= FEWEST or self.rows < LOWEST
+
+    def is_counter(self, *, numbers_events: bool, numbered: bool) -> bool:
+        """`numbers_events` if it is the event number, and `numbered` if the table has one."""
+        if self.counted_in_a_file or len(self.values) < FEWEST:
+            return self.counted_in_a_file
+        gaps = np.diff(self.values)
+        stride = _commonest(gaps)
+        adjacent = (gaps == stride) & ((gaps % stride == 0).mean() >= 0.9)
+        climbing = self.climbs >= max(FEWEST - 1, 0.9 * self.steps)
+        if numbers_events:
+            return bool(climbing or adjacent.mean() > 0.5)
+        # The number of a track within its event starts anew in each.
+        if 2 * self.counts[0] > self.events or (
+            not numbered and self.rows > ROWS_A_VALUE * self.events
+        ):
+            return False
+        even = int((adjacent & (np.diff(self.counts) == 0)).sum())
+        spread = self.counts[0] <= len(self.values) and even - 2 * (len(gaps) - even) >= EVIDENCE
+        return bool(climbing or spread)

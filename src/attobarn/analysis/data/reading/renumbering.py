@@ -1,0 +1,113 @@
+"""Which columns of a view get other numbers: counters, and event numbers that start anew."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from attobarn.analysis.data.formats.base import Chunk
+from attobarn.analysis.data.reading import census, counters, identity, shuffling
+from attobarn.analysis.data.reading.census import Key
+from attobarn.analysis.data.reading.counters import Numbers
+from attobarn.analysis.data.reading.events import Events
+from attobarn.analysis.data.reading.identity import Hashes
+
+RESTARTS = (
+    "The stored numbers of {} start anew, so each event has been given a number of its own, "
+    "which is the same in every view and matches no other sample."
+)
+COUNTS = (
+    "The range and gaps of a counter would tell how many events are hidden, so the blinded and "
+    "partial views hold other numbers in {}. Those two views agree on them. Their order and "
+    "remainders mean nothing, and they match neither the full view nor a simulated or "
+    "auxiliary file."
+)
+
+
+class Renumbering:
+    """Made once the view's columns are settled. It says in the report what it changes."""
+
+    def __init__(self, events: Events) -> None:
+        self.events, self.job, self.report = events, events.passes.job, events.passes.report
+        self.number: Key = events.number, 0
+        self.tallies = events.census.tallies
+        self.bits: dict[Key, int] = {}
+        self.offsets: dict[str, int] = {}
+        if events.conceals:
+            self._choose_counters()
+        if events.scope != "sample":
+            self._line_up()
+        chosen = [item for file in events.ids for item in self._columns(file)]
+        self.report.renumbered = sorted({column for _, column in chosen})
+        names = {key: f"`{column}`" for key, column in chosen}
+        if self.offsets and self.number in names:
+            self.report.notices.append(RESTARTS.format(names.pop(self.number)))
+        if names:
+            self.report.notices.append(COUNTS.format(", ".join(dict.fromkeys(names.values()))))
+
+    def _choose_counters(self) -> None:
+        scaled = {name.casefold() for name in self.report.scaled}
+        for key, tally in self.tallies.items():
+            if key[0] not in scaled and tally.is_counter(
+                numbers_events=key == self.number, numbered=bool(self.events.number)
+            ):
+                self.bits[key] = shuffling.bits_for(key[0], tally.low, tally.high, tally.room)
+
+    def _line_up(self) -> None:
+        """Lay the numbers of all files and stretches end to end."""
+        total = 0
+        for file, order in self.events.census.orders.items():
+            self.offsets[file] = total
+            total += order.span * (len(self.events.restarts(file)) + 1)
+        room = self.tallies[self.number].room if self.number in self.tallies else 0
+        self.bits[self.number] = shuffling.bits_for(self.events.label, 0, total, room)
+
+    def _columns(self, file: str) -> Iterator[tuple[Key, str]]:
+        keys = {column: key for key, column in self.events.numbered(file).items()}
+        for column in self.report.columns[file]:
+            for part in range(census.TEXT_PARTS):
+                if (key := (keys.get(column, column.casefold()), part)) in self.bits:
+                    yield key, column
+
+    def _repeats(self, key: Key) -> bool:
+        return bool(self.tallies[key].counts.max(initial=0) > 1)
+
+    @property
+    def state(self) -> str:
+        """All that other files decide about one file's numbers."""
+        repeats = list(map(self._repeats, self.bits))
+        return repr([self.bits, self.offsets, repeats, self.job.number_key]) if self.bits else ""
+
+    def _in_line(self, file: str, chunk: Chunk, numbers: Numbers) -> Numbers:
+        order = self.events.census.orders[file]
+        places = self.offsets[file] + order.span * self.events.stretches(file, chunk)
+        return numbers - order.low + places
+
+    def of(self, file: str) -> Callable[[Chunk, Hashes], None]:
+        """What renumbers each chunk of the file, when given them in order with their events."""
+        columns = {key: (column, shuffling.Carry()) for key, column in self._columns(file)}
+        typed, ids = self.events.passes.tables[file].typed, self.events.numbered(file)
+
+        def renumber(chunk: Chunk, hashes: Hashes) -> None:
+            new = {}
+            for key, (column, carry) in columns.items():
+                values = new.get(column, chunk[column])
+                if not (found := counters.whole_numbers(values, key[1])):
+                    continue  # It counts in another file, and holds measurements in this one.
+                numbers, known = found
+                keys = np.full(
+                    chunk.size, np.uint64(self.job.number_key) ^ identity.text_word(key[0])
+                )
+                if key == self.number and file in self.offsets:
+                    numbers = self._in_line(file, chunk, numbers)
+                    keys ^= identity.text_word(self.job.name)
+                elif self._repeats(key):
+                    # Each round of a counter gets its own shuffle, or together they give its size.
+                    if key == self.number and ids:
+                        keys ^= census.numbers_of(chunk, ids)[1]
+                    else:
+                        keys ^= hashes if ids else carry.events(numbers, hashes)
+                numbers = shuffling.shuffled(numbers, keys, self.bits[key])
+                new[column] = shuffling.put(values, numbers, known, key[1], typed=typed)
+            chunk.replaced |= new
+
+        return renumber

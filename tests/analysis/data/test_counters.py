@@ -1,0 +1,171 @@
+"""Counters, whose range and gaps would tell how many events are hidden."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import uproot
+from support.views import SUFFIXES, build, read, write
+
+from attobarn.analysis.data.formats import base
+from attobarn.analysis.data.profile import describe
+from attobarn.analysis.data.reading import shuffling
+from attobarn.errors import UsageError
+
+WINDOW = "120 < m < 130"
+N = 1000
+ROWS = np.arange(N)
+RNG = np.random.default_rng(1)
+MASSES = RNG.uniform(100, 150, N)
+VISIBLE = (MASSES <= 120) | (MASSES >= 130)
+SPARSE = np.sort(RNG.choice(2 * 10**9, N, replace=False))
+LENGTHS = RNG.multinomial(N - 480, np.full(40, 1 / 40)) + 12
+RUNS, IN_RUN = np.arange(40).repeat(LENGTHS), np.concatenate([np.arange(n) for n in LENGTHS])
+
+
+def digits(values):
+    return np.array([int(v.split("_")[1]) if isinstance(v, str) else int(v) for v in values])
+
+
+def assert_uncountable(numbers):
+    """Neither neighbours in the file nor neighbours in value are a fixed step apart."""
+    assert len(set(numbers)) == 1 + np.count_nonzero(np.diff(numbers))
+    for steps in (np.diff(numbers), np.diff(np.sort(numbers))):
+        assert np.unique(steps, return_counts=True)[1].max() < 0.05 * len(numbers)
+    assert 0.4 < (np.diff(numbers) > 0).mean() < 0.6
+    assert 0.4 < (np.diff(numbers) % 2).mean() < 0.6
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_events_numbered_one_to_a_thousand(tmp_path, suffix):
+    file = write(tmp_path / f"a{suffix}", {"event": ROWS + 1, "m": MASSES})
+    output, report = build(tmp_path, file, blind=WINDOW)
+    told, view = describe({"data": report.profile}), read(output / file.name)
+    assert "- `event`: int, renumbered\n" in told and "hold other numbers in `event`" in told
+    assert f"are {VISIBLE.sum()} events" in told and view["m"] == MASSES[VISIBLE].tolist()
+    assert_uncountable(view["event"])
+
+    tenth = read(build(tmp_path, file, "partial", blind=WINDOW)[0] / file.name)
+    assert max(tenth["event"]) > 10**9
+    blinded = dict(zip(view["event"], view["m"], strict=True))
+    for event, mass in zip(tenth["event"], tenth["m"], strict=True):
+        assert blinded.get(event) == (None if 120 < mass < 130 else mass)
+    assert not build(tmp_path, file, "full", blind=WINDOW)[1].renumbered
+
+
+COUNTERS = {
+    "entry": {"event": SPARSE, "entry": ROWS},
+    "no event number": {"Unnamed: 0": ROWS},
+    "offset and stride": {"index": 7_000_003 + 25 * ROWS},
+    "downwards": {"left": N - ROWS},
+    "shuffled": {"event": SPARSE, "row": RNG.permutation(N)},
+    "floats": {"id": ROWS.astype(np.float32)},
+    "nanoseconds": {"clock": 1_700_000_000 * 10**9 + ROWS * 10**9},
+    "by run": {"run": RUNS, "event": IN_RUN + 1},
+    "by run, unnamed": {"run": RUNS, "event": SPARSE, "n": IN_RUN},
+    "in blocks": {"event": RUNS * 10**6 + IN_RUN},
+    "joined and shuffled": {"index": RNG.permutation(ROWS % 250)},
+    "nearly whole": {"event": np.sort(RNG.choice(1100, N, replace=False))},
+    "text": {"name": [f"evt_{n:06}" for n in ROWS]},
+    "text as the number": {"event": [f"evt_{n}_v2" for n in RNG.permutation(N)]},
+}
+
+
+@pytest.mark.parametrize("kind", COUNTERS)
+def test_a_counter_in_any_disguise(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(base, "MAX_CHUNK_ROWS", 400)
+    *others, name = columns = COUNTERS[kind]
+    file = write(tmp_path / "a.parquet", {**columns, "m": MASSES})
+    output, report = build(tmp_path, file, blind=WINDOW)
+    assert report.renumbered == [name] and report.profile.columns[name].low is None
+    assert pq.read_schema(output / file.name) == pq.read_schema(file)
+    view = read(output / file.name)
+    assert_uncountable(digits(view[name]))
+    for other in (*others, "m"):
+        assert view[other] == np.array(read(file)[other])[VISIBLE].tolist()
+
+
+def test_a_counter_in_each_file_has_no_common_range(tmp_path):
+    parts = np.split(ROWS, 4)
+    tables = [{"event": SPARSE[p], "entry": np.arange(250), "m": MASSES[p]} for p in parts]
+    files = [write(tmp_path / f"a{end}", t) for end, t in zip(SUFFIXES, tables, strict=True)]
+    output, _ = build(tmp_path, files, blind=WINDOW)
+    assert_uncountable([n for file in files for n in read(output / file.name)["entry"]])
+
+
+@pytest.mark.parametrize("name", ["event", "collision"])
+def test_the_rows_of_an_event_still_share_their_number(tmp_path, name):
+    rows = ROWS.repeat(RNG.integers(1, 4, N))
+    files = [
+        write(tmp_path / f"a{suffix}", {name: rows.astype(kind), "m": MASSES[rows]})
+        for suffix, kind in {".root": np.int32, ".csv": np.int64, ".parquet": np.float64}.items()
+    ]
+    output, _ = build(tmp_path, files, blind=WINDOW)
+    first, *others = (read(output / file.name) for file in files)
+    assert all(other == first for other in others)
+    assert len(set(zip(first[name], first["m"], strict=True))) == VISIBLE.sum()
+    assert_uncountable(list(dict.fromkeys(first[name])))
+    with uproot.open(output / "a.root") as made:
+        assert made["events"][name].typename == "int32_t"
+
+
+def test_a_named_pandas_index_and_gaps_in_a_counter(tmp_path):
+    index = pa.array(ROWS, mask=ROWS % 97 == 0)
+    metadata = {"pandas": '{"index_columns": [{"kind": "range", "stop": 1000}]}'}
+    pq.write_table(pa.table({"m": MASSES, "row": index}, metadata=metadata), tmp_path / "a.parquet")
+    write(tmp_path / "a.csv", {"m": MASSES, "row": index})
+    for name in ("a.parquet", "a.csv"):
+        made = build(tmp_path, tmp_path / name, blind=WINDOW)[0] / name
+        rows = read(made)["row"]
+        assert [n is None for n in rows] == (ROWS % 97 == 0)[VISIBLE].tolist()
+        assert_uncountable([n for n in rows if n is not None])
+        assert b"index_columns" not in made.read_bytes()
+
+
+def test_what_only_resembles_a_counter_stays(tmp_path):
+    tracks = RNG.integers(20, 40, 60)
+    events = np.arange(60).repeat(tracks)
+    columns = {
+        "run": events // 2,
+        "lumi": events,
+        "event": SPARSE[events],
+        "track": np.concatenate([np.arange(n) for n in tracks]),
+        "second": np.sort(RNG.integers(0, 50, 60))[events],
+        "adc": RNG.integers(0, 1500, len(events)),
+        "hits": RNG.poisson(30, len(events)),
+        "layer": np.arange(len(events)) % 4,
+        "path": [f"HLT_Mu{n}_v{n % 3}" for n in RNG.integers(5, 50, len(events))],
+        "m": MASSES[events],
+    }
+    assert not build(tmp_path, write(tmp_path / "a.root", columns), blind=WINDOW)[1].renumbered
+    scan = write(tmp_path / "b.csv", {"m": np.arange(50, 250), "event": SPARSE[:200]})
+    assert not build(tmp_path, scan, blind=WINDOW)[1].renumbered
+
+
+def test_cuts_read_the_stored_numbers_and_an_open_sample_keeps_them(tmp_path):
+    file = write(tmp_path / "a.csv", {"event": ROWS, "m": MASSES})
+    view = read(build(tmp_path, file, blind=WINDOW, preselect="event < 500")[0] / "a.csv")
+    assert view["m"] == MASSES[VISIBLE & (ROWS < 500)].tolist()
+    assert not build(tmp_path, file, "partial", blind="none")[1].renumbered
+
+
+def test_the_numbers_follow_the_secret(tmp_path):
+    file = write(tmp_path / "a.csv", {"event": ROWS, "m": MASSES})
+    one, two = (
+        read(build(tmp_path, file, blind=WINDOW, number_key=k)[0] / "a.csv") for k in (1, 2)
+    )
+    assert not set(one["event"]) & set(two["event"])
+
+
+@pytest.mark.parametrize("bits", [7, 8, 15])
+def test_a_shuffle_loses_no_number(bits):
+    numbers = np.arange(2**bits)
+    mixed = shuffling.shuffled(numbers, np.full(len(numbers), 5, np.uint64), bits)
+    assert sorted(mixed) == numbers.tolist() != mixed.tolist()
+
+
+def test_a_type_with_no_room_for_distinct_numbers_is_refused(tmp_path):
+    tables = ({"event": np.arange(100, dtype=np.int8), "m": m} for m in np.split(MASSES, 10))
+    files = [write(tmp_path / f"{n}.parquet", table) for n, table in enumerate(tables)]
+    with pytest.raises(UsageError, match="64-bit"):
+        build(tmp_path, files, blind=WINDOW)
