@@ -177,13 +177,35 @@ def _measure_yaml(text: str) -> None:
             raise ValueError(f"it holds more than {MAX_YAML_VALUES:,} values")
 
 
+def _refuse_repeated_keys(loader: Any, node: Any, done: set[int]) -> None:
+    """YAML's readers keep the last of two equal keys, and drop the first in silence."""
+    if node.id == "scalar" or id(node) in done:
+        return
+    done.add(id(node))
+    lines: dict[object, int] = {}
+    for key, value in node.value if node.id == "mapping" else enumerate(node.value):
+        if node.id == "mapping" and key.id == "scalar" and key.value not in ("<<", "="):
+            name, line = loader.construct_object(key), key.start_mark.line + 1
+            if name in lines:
+                raise ValueError(
+                    f"the key {key.value!r} on line {line} repeats that on line {lines[name]}. "
+                    "Give it once; several values go in a list"
+                )
+            lines[name] = line
+        _refuse_repeated_keys(loader, value, done)
+
+
 def parse_yaml(text: str) -> Any:
     """What a person or a model wrote. Any fault is a ValueError, on one line."""
     import yaml  # noqa: PLC0415
 
     try:
         _measure_yaml(text)
-        return yaml.load(text, yaml.CSafeLoader)
+        loader = yaml.CSafeLoader(text)
+        if (node := loader.get_single_node()) is None:
+            return None
+        _refuse_repeated_keys(loader, node, set())
+        return loader.construct_document(node)
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
 

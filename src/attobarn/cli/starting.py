@@ -24,7 +24,15 @@ arguments = options.together(
     ),
     click.option("--mc", multiple=True, metavar="PATH", help="Simulation."),
     click.option("--aux", multiple=True, metavar="PATH", help="Cross-sections, scale factors..."),
-    click.option("--blind", metavar="EXPR", help="Which events to hide, such as '121 < M < 130'."),
+    click.option(
+        "--blind",
+        multiple=True,
+        metavar="EXPR",
+        help="Which events to hide, such as '121 < M < 130'. Each one given is hidden.",
+    ),
+    click.option(
+        "--trust-blind", is_flag=True, help="Take a region that looks wrong; the note says so."
+    ),
     click.option(
         "--config", type=click.Path(path_type=Path), help="Settings, as in analysis.yaml."
     ),
@@ -48,22 +56,36 @@ def _file_settings(path: Path | None) -> dict[str, Any]:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _samples(
-    declared: dict[str, Any], files: dict[str, tuple[str, ...]], blind: str | None
-) -> dict[str, Any]:
-    """The samples of --config, with those of --data, --mc and --aux, blinded by --blind."""
-    samples = declared | {k: {"kind": k, "files": list(v)} for k, v in files.items() if v}
-    if blind is None:
-        return samples
-    observed = [sample for sample in samples.values() if sample["kind"] == "data"]
-    if not observed:
-        raise UsageError("--blind needs observed data to hide. Give --data.")
+def _rule(blind: str) -> Any:
     try:
-        rule = parse_yaml(blind) if blind.lstrip().startswith("{") else blind
-    except ValueError:
-        raise UsageError("Write a scale as --blind '{scale: [pt1, pt2], within: 0.02}'.") from None
+        return parse_yaml(blind) if blind.lstrip().startswith("{") else blind
+    except ValueError as error:
+        raise UsageError(
+            f"Write a scale as --blind '{{scale: [pt1, pt2], within: 0.02}}': {error}"
+        ) from None
+
+
+def _samples(
+    declared: dict[str, Any], files: dict[str, tuple[str, ...]], blind: tuple[str, ...], trust: bool
+) -> dict[str, Any]:
+    """The samples of --config, with those of --data, --mc and --aux, blinded by --blind too."""
+    samples = dict(declared)
+    for kind, paths in files.items():
+        if paths:
+            # Other files do not end the rule by which a sample is blinded.
+            old = samples.get(kind, {})
+            kept = old if old.get("kind") == kind and old.get("blind") not in (None, "none") else {}
+            samples[kind] = kept | {"kind": kind, "files": list(paths)}
+    observed = [sample for sample in samples.values() if sample["kind"] == "data"]
+    if (blind or trust) and not observed:
+        raise UsageError("--blind needs observed data to hide. Give --data.")
     for sample in observed:
-        sample["blind"] = rule
+        if blind:
+            own = [] if sample.get("blind") in (None, "none") else sample["blind"]
+            rules = [*(own if isinstance(own, list) else [own]), *map(_rule, blind)]
+            sample["blind"] = rules if len(rules) > 1 else rules[0]
+        if trust:
+            sample["trust_blind"] = True
     return samples
 
 
@@ -71,9 +93,10 @@ def request(flags: dict[str, Any]) -> dict[str, Any]:
     """The question, the example and the settings, as `run_analysis` takes them."""
     files = {kind: flags.pop(kind) for kind in ("data", "mc", "aux")}
     prompt_file, config, blind = (flags.pop(name) for name in ("prompt_file", "config", "blind"))
+    trust = flags.pop("trust_blind")
     settings = _file_settings(config) | settings_from(flags)
     example = settings.pop("example", None)
-    if example and (blind or any(files.values())):
+    if example and (blind or trust or any(files.values())):
         raise UsageError("An example has its own samples. Give --data-dir for other files.")
     if not example:
         needed = {"--name": "name" in settings, "--type": "type" in settings}
@@ -82,7 +105,7 @@ def request(flags: dict[str, Any]) -> dict[str, Any]:
             raise UsageError(f"Give {' and '.join(missing)}, or --example.")
         if "data_dir" in settings:
             raise UsageError("--data-dir is for --example. Give your own files with --data.")
-        settings["samples"] = _samples(settings.get("samples", {}), files, blind)
+        settings["samples"] = _samples(settings.get("samples", {}), files, blind, trust)
     question = read_text(prompt_file) if prompt_file else None
     return {"question": question, "example": example, **settings}
 
@@ -94,7 +117,11 @@ def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
     if "models" in settings:
         if wrong := [entry for entry in settings["models"] if "=" not in entry]:
             raise UsageError(f"Write --role-model ROLE=PROVIDER:MODEL, not {wrong[0]!r}.")
-        settings["models"] = dict(entry.split("=", 1) for entry in settings["models"])
+        models: dict[str, str] = {}
+        for role, model in (entry.split("=", 1) for entry in settings["models"]):
+            if models.setdefault(role, model) != model:
+                raise UsageError(f"--role-model gives {role} two models. Give it one.")
+        settings["models"] = models
     if "approve_unblinding" in settings:
         settings["approve_unblinding"] = user_name()
     return settings

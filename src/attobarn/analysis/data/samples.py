@@ -32,6 +32,7 @@ class Sample(Strict):
     kind: Literal["data", "mc", "aux"]
     files: list[str] = Field(min_length=1)
     blind: str | list[str] | Scale | None = None
+    trust_blind: bool = False
     define: dict[str, str] = {}
     event_id: list[str] | None = Field(default=None, min_length=1)
     columns: list[str] | None = Field(default=None, min_length=1)
@@ -94,6 +95,17 @@ class Sample(Strict):
             return False
         return view == "partial" or self.blind != "none"
 
+    def exposes(self, other: "Sample") -> bool:
+        """Whether this sample's blinded view would show what `other` hides of the same events."""
+        if other.kind != "data" or other.blind == "none":
+            return False
+        if self.kind != "data":
+            return True
+        if self.region and other.region:
+            differ = any(self.define.get(name, text) != text for name, text in other.define.items())
+            return differ or not set(other.region) <= set(self.region)
+        return self.blind not in (None, other.blind)
+
     def lists(self, base: Path) -> list[Path]:
         """The file lists among `files`."""
         return [path for entry in self.files if (path := listing.file_list(entry, base))]
@@ -149,7 +161,8 @@ class Sample(Strict):
         )
         terms = ", ".join(f"`{name} = {text}`" for name, text in self.define.items())
         where = f", where {terms}" if terms and not all(map(function_of, regions)) else ""
-        return f"The blinded view leaves out {events}{where}."
+        trusted = " The user vouched for this, so the program did not hold it against the data."
+        return f"The blinded view leaves out {events}{where}.{trusted if self.trust_blind else ''}"
 
 
 def check_syntax(sample: Sample) -> None:

@@ -113,17 +113,17 @@ def window(node: ast.AST) -> tuple[float, ast.expr, float] | None:
     return None
 
 
-def _names(node: ast.AST) -> Iterator[str]:
+def names(node: ast.AST) -> Iterator[str]:
     if isinstance(node, ast.Name):
         yield node.id
     for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
-        yield from _names(child)
+        yield from names(child)
 
 
 def columns_used(text: str, define: Mapping[str, str], within: tuple[str, ...] = ()) -> set[str]:
     """The names that an expression reads, with definitions followed to their columns."""
     used: set[str] = set()
-    for name in set(_names(parse(text))):
+    for name in set(names(parse(text))):
         if name in within:
             raise UsageError(f"define: {name!r} is defined by itself. Give it a name of its own.")
         used |= columns_used(define[name], define, (*within, name)) if name in define else {name}

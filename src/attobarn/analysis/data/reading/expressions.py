@@ -53,10 +53,11 @@ class Evaluator:
 
     def __init__(self, table: Table, chunk: Chunk, define: Mapping[str, str]) -> None:
         self.table, self.chunk, self.define = table, chunk, define
+        # The columns read so far, by the names that they were asked for.
+        self.columns: dict[str, ak.Array] = {}
         self.doubt: Mask = np.zeros(chunk.size, dtype=bool)
         # The rows that `and` and `or` have not yet decided: `n > 1 and pt[1] > 5` is sure at n = 1.
         self._open: Mask = np.ones(chunk.size, dtype=bool)
-        self._columns: dict[str, ak.Array] = {}
 
     def condition(self, text: str) -> Mask:
         """The rows for which the expression is true."""
@@ -74,15 +75,15 @@ class Evaluator:
             return self.value(syntax.parse(self.define[name]))
         if name == "pi" and name not in self.table.columns:
             return np.pi
-        if name not in self._columns:
+        if name not in self.columns:
             values = self.chunk[self.table.find(name, self.define)]
             self.doubt |= arrays.missing(values)
             # Narrow and unsigned types would wrap around in arithmetic.
             if wide := {"int": np.int64, "float": np.float64}.get(arrays.kind(values)):
                 values = ak.values_astype(values, wide)
             lacking = any(ak.any(ak.is_none(values, axis=axis)) for axis in range(values.ndim))
-            self._columns[name] = _filled(values, np.nan if lacking else 0)
-        return self._columns[name]
+            self.columns[name] = _filled(values, np.nan if lacking else 0)
+        return self.columns[name]
 
     def value(self, node: ast.expr) -> Any:
         try:

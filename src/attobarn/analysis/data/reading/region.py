@@ -1,9 +1,10 @@
-"""The blinded region: an expression, or a function of the user's."""
+"""The blinded regions, each an expression or a function of the user's, and the events in them."""
 
 import ast
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,52 +14,48 @@ import numpy as np
 from attobarn.analysis.data import arrays, syntax
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.reading import clauses, identity, plausibility, visible
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes, HashSet
 from attobarn.analysis.data.reading.passes import Passes
-from attobarn.analysis.data.samples import function_of
+from attobarn.analysis.data.reading.plausibility import Clause
+from attobarn.analysis.data.reading.probes import Rows
+from attobarn.analysis.data.reading.visible import Visible
+from attobarn.analysis.data.samples import Sample, function_of
 from attobarn.errors import UsageError
 from attobarn.files import suggest
+
+WAY_OUT = (
+    "If the region is right as it is, add --trust-blind, or `trust_blind: true` to the sample."
+)
+
+
+def _made_up(table: Table, define: dict[str, str], rows: Rows) -> Evaluator:
+    """An evaluator for rows that are in no file."""
+    chunk = Chunk(len(next(iter(rows.values()))), rows.__getitem__, lambda values: values)
+    evaluator = Evaluator(table, chunk, define)
+    evaluator.columns = dict(rows)
+    return evaluator
 
 
 class ExpressionRegion:
     def __init__(self, text: str, define: dict[str, str]) -> None:
         self.text, self.define = text, define
-        self.windows = list(filter(None, map(syntax.window, ast.walk(syntax.parse(text)))))
-        self.visible = [(np.inf, -np.inf)] * len(self.windows)
 
     def columns(self, table: Table) -> set[str]:
         return columns_read(self.text, self.define, table)
 
-    def hidden(self, table: Table, chunk: Chunk) -> Mask:
-        evaluator = Evaluator(table, chunk, self.define)
-        hidden = evaluator.condition(self.text) | evaluator.doubt
-        for index, (_, quantity, _) in enumerate(self.windows):
-            if isinstance(values := evaluator.value(quantity), ak.Array):
-                seen = ak.to_numpy(ak.flatten(values[~hidden], axis=None)).astype(float)
-                least, most = self.visible[index]
-                self.visible[index] = (
-                    np.fmin.reduce(seen, initial=least),
-                    np.fmax.reduce(seen, initial=most),
-                )
-        return hidden
+    def holds(self, evaluator: Evaluator) -> Mask:
+        return evaluator.condition(self.text)
 
-    def include(self, other: "ExpressionRegion") -> None:
-        """Add what the same region saw in another file."""
-        pairs = zip(self.visible, other.visible, strict=True)
-        self.visible = [(min(one[0], two[0]), max(one[1], two[1])) for one, two in pairs]
+    def clauses(self, table: Table, read: frozenset[str]) -> Iterator[Clause]:
+        def holds(node: ast.expr, rows: Rows) -> Mask:
+            return arrays.per_row(_made_up(table, self.define, rows).value(node))
 
-    def warnings(self) -> list[str]:
-        """Windows that look misplaced, judged by the rows outside the region alone.
-
-        To say that a region holds no event would be to give its count away.
-        """
-        return [
-            f"every visible value of {ast.unparse(quantity)} lies on one side of the blinded "
-            f"window from {low:g} to {high:g}. Check the window and its unit."
-            for (low, quantity, high), (least, most) in zip(self.windows, self.visible, strict=True)
-            if least <= most and (most < low or least > high)
-        ]
+        for node in clauses.clauses(syntax.parse(self.text), self.define):
+            columns = clauses.columns_of(node, self.define)
+            literals = clauses.literals(node, self.define)
+            yield Clause(ast.unparse(node), partial(holds, node), columns, literals)
 
 
 class _Events:
@@ -79,7 +76,7 @@ class _Events:
 
 class FunctionRegion:
     def __init__(self, script: Path, name: str, define: dict[str, str]) -> None:
-        self.label, self.define = f"{script.name}:{name}", define
+        self.script, self.text, self.define = script, f"{script.name}:{name}", define
         if str(script.parent) not in sys.path:
             sys.path.append(str(script.parent))
         names = self._guarded(runpy.run_path, str(script))
@@ -96,52 +93,141 @@ class FunctionRegion:
             raise
         except (Exception, SystemExit) as error:
             reason = str(error).strip().partition("\n")[0]
-            raise UsageError(f"{self.label} raised {type(error).__name__}: {reason}") from None
+            raise UsageError(f"{self.text} raised {type(error).__name__}: {reason}") from None
 
     def columns(self, table: Table) -> set[str]:
         return set(table.columns)
 
-    def hidden(self, table: Table, chunk: Chunk) -> Mask:
-        evaluator = Evaluator(table, chunk, self.define)
+    def holds(self, evaluator: Evaluator) -> Mask:
         answer = self._guarded(self.function, _Events(evaluator))
         if isinstance(answer, list | np.ndarray) and np.ndim(answer):
             answer = ak.Array(answer)
         if not (
             isinstance(answer, ak.Array)
-            and (answer.ndim, len(answer), arrays.kind(answer)) == (1, chunk.size, "bool")
+            and (answer.ndim, len(answer), arrays.kind(answer)) == (1, evaluator.chunk.size, "bool")
         ):
-            raise UsageError(f"{self.label} must return one True (hide) or False for each row.")
-        return arrays.per_row(answer) | evaluator.doubt
+            raise UsageError(f"{self.text} must return one True (hide) or False for each row.")
+        return arrays.per_row(answer)
+
+    def clauses(self, table: Table, read: frozenset[str]) -> Iterator[Clause]:
+        def holds(rows: Rows) -> Mask:
+            return self.holds(_made_up(table, self.define, rows))
+
+        literals = clauses.literals(ast.parse(self.script.read_bytes()), {})
+        literals.update(*(clauses.literals(syntax.parse(t), {}) for t in self.define.values()))
+        yield Clause(self.text, holds, read, literals, opaque=True)
+
+
+type Region = ExpressionRegion | FunctionRegion
+
+
+def regions_of(sample: Sample, root: Path) -> list[Region]:
+    return [
+        FunctionRegion(root / function[0], function[1], sample.define)
+        if (function := function_of(text))
+        else ExpressionRegion(text, sample.define)
+        for text in sample.region or ()
+    ]
+
+
+def in_regions(regions: list[Region], table: Table, chunk: Chunk) -> tuple[Mask, list[Rows]]:
+    """The rows that are in a region or may be, and the columns that each region read."""
+    hidden, read = np.zeros(chunk.size, dtype=bool), []
+    for region in regions:
+        evaluator = Evaluator(table, chunk, region.define)
+        hidden |= region.holds(evaluator) | evaluator.doubt
+        read.append(evaluator.columns)
+    return hidden, read
+
+
+def _refuse_swamping(region: Region, table: Table, rows: Rows) -> None:
+    if not rows:
+        raise UsageError(f"`{region.text}` reads no column, so it cannot tell events apart.")
+    step = -(-len(next(iter(rows.values()))) // visible.SAMPLE_ROWS) or 1
+    rows = {name: values[::step] for name, values in rows.items()}
+    # Rows of placeholders count once, however many they are.
+    distinct = np.unique(identity.row_hashes(_made_up(table, {}, rows).chunk, rows), True)[1]
+    rows = {name: values[distinct] for name, values in rows.items()}
+    if cure := plausibility.swamps(
+        lambda moved: region.holds(_made_up(table, region.define, moved)), rows
+    ):
+        raise UsageError(f"`{region.text}` hides nearly everything. {cure}. {WAY_OUT}")
+
+
+def _refuse_clause(alike: tuple[Clause, ...], groups: list[Visible]) -> None:
+    """`alike` has the same clause for each group of files."""
+    problems = []
+    for clause, group in zip(alike, groups, strict=True):
+        fair, extremes = (
+            {name: each.rows[name] for name in sorted(clause.columns)}
+            for each in (group.fair, group.extremes)
+        )
+        problems.append(plausibility.problem(clause, fair, extremes, group.labels))
+    for problem, group in zip(problems, groups, strict=True):
+        if problem and all(problems):
+            raise UsageError(f"`{alike[0].text}` {problem.text}. {WAY_OUT}")
+        if problem and problem.telling:
+            more = f" and {len(group.files) - 1} more" if len(group.files) > 1 else ""
+            raise UsageError(
+                f"in {group.files[0]}{more}, unlike the other files, `{alike[0].text}` "
+                f"{problem.text}, and make the files alike. {WAY_OUT}"
+            )
+
+
+def _refuse_implausible(passes: Passes, seen: list[list[Visible]]) -> None:
+    """`seen` has, for each region, what it reads of the visible rows of each file."""
+    regions = regions_of(passes.job.sample, passes.root)
+    if not any(seen):
+        texts = " or ".join(f"`{region.text}`" for region in regions)
+        raise UsageError(
+            f"{texts} leaves no event visible. Check its unit, its `and` and `or`, and that the "
+            f"columns it reads have values. To hide every event, give no region. {WAY_OUT}"
+        )
+    for region, pieces in zip(regions, seen, strict=True):
+        groups = list(visible.by_unit(pieces))
+        parts = (region.clauses(passes.tables[g.files[0]], frozenset(g.fair.rows)) for g in groups)
+        for alike in zip(*parts, strict=True):
+            _refuse_clause(alike, groups)
 
 
 def hidden_events(
     passes: Passes, ids: dict[str, dict[str, str]], hashes: Callable[[str, Chunk], Hashes]
 ) -> HashSet:
-    """The events with a row in the region. `hashes` reads the columns that `ids` has for a file."""
+    """The events with a row in a region. `hashes` reads the columns that `ids` has for a file.
+
+    UsageError if a region cannot be doing what was meant.
+    """
     sample = passes.job.sample
+    count = max(visible.FILE_ROWS, visible.SAMPLE_ROWS // max(len(passes.tables), 1))
 
-    def search(file: str, table: Table) -> tuple[list[Hashes], list[ExpressionRegion]]:
+    def search(file: str, table: Table) -> tuple[list[Hashes], list[list[Visible]]]:
         # A region is made anew for each file, so that nothing depends on which came before.
-        regions = [
-            FunctionRegion(passes.root / function[0], function[1], sample.define)
-            if (function := function_of(text))
-            else ExpressionRegion(text, sample.define)
-            for text in sample.region or ()
-        ]
+        regions = regions_of(sample, passes.root)
         columns = set(ids[file].values()).union(*(region.columns(table) for region in regions))
-        found = [
-            hashes(file, chunk)[np.any([region.hidden(table, chunk) for region in regions], axis=0)]
-            for chunk in table.chunks(columns)
-        ]
-        return found, [region for region in regions if isinstance(region, ExpressionRegion)]
+        found: list[Hashes] = []
+        seen: list[dict[object, Visible]] = [{} for _ in regions]
+        for chunk in table.chunks(columns):
+            events, (hidden, read) = hashes(file, chunk), in_regions(regions, table, chunk)
+            for region, rows, kept in zip(regions, read, seen, strict=True):
+                if sample.trust_blind:
+                    break
+                if not found:
+                    _refuse_swamping(region, table, rows)
+                if not hidden.all():
+                    new = Visible.of(file, rows, events, ~hidden, count)
+                    old = kept.get(new.shape)
+                    kept[new.shape] = Visible.joined([old, new], count) if old else new
+            found.append(events[hidden])
+        return found, [list(kept.values()) for kept in seen]
 
-    hidden: list[Hashes] = []
-    seen: list[ExpressionRegion] = []
-    for found, regions in passes.each("blinding", search):
-        hidden += found
-        seen = seen or regions
-        for region, more in zip(seen, regions, strict=True):
-            region.include(more)
-    for warning in (warning for region in seen for warning in region.warnings()):
-        passes.warn(warning)
-    return HashSet(hidden)
+    pieces: list[Hashes] = []
+    seen: list[list[Visible]] = [[] for _ in sample.region or ()]
+    for found, more in passes.each("blinding", search):
+        pieces += found
+        for known, new in zip(seen, more, strict=True):
+            known += new
+    hidden = HashSet(pieces)
+    if passes.tables and not sample.trust_blind:
+        left = [[kept for each in known if (kept := each.without(hidden))] for known in seen]
+        _refuse_implausible(passes, left)
+    return hidden
