@@ -1,5 +1,6 @@
 """`analysis preview`: the real views, with no model, no key and nothing left behind."""
 
+import gzip
 import json
 import signal
 import subprocess
@@ -135,7 +136,7 @@ def test_warnings(visitor):
         for name, record in catalog._table().items()
         if record.get("litellm_provider") == "openai" and catalog.retired(record)
     )
-    samples = one(blind="none") | {"two": one(blind="1000 < m < 2000")["one"]}
+    samples = one(blind="none")
     models = {"writer": f"openai:{retired}", "physics": "relay:spool"}
     found = previewed(
         "openai:no-such", samples=samples, models=models, network=True, yolo=True, max_cost=5
@@ -143,7 +144,6 @@ def test_warnings(visitor):
     for words in (
         "Agents have the network",
         "Sample one is not blinded",
-        "Sample two: every visible value of m lies on one side",
         "needs a key. Set OPENAI_API_KEY",
         f"{retired} was shut down on",
         "openai:no-such is not in litellm's table",
@@ -181,10 +181,19 @@ def test_it_refuses_what_run_refuses(visitor, wrong):
     assert str(preview.value) == str(run.value)
 
 
-def test_a_view_that_fails_leaves_nothing(visitor):
+@pytest.mark.parametrize(
+    ("samples", "message"),
+    [
+        (one(blind="mass > 1"), "there is no column 'mass'"),
+        (one(blind="abs(m - 125000) < 5000"), "1,000 times too small"),
+        (one(blind="m > 100") | {"two": one("mc", ["mc.gz"])["one"]}, "two holds the observed"),
+    ],
+)
+def test_a_view_that_fails_leaves_nothing(visitor, samples, message):
+    (visitor.folder / "mc.gz").write_bytes(gzip.compress(PAIRS.encode()))
     before = everything_in(visitor.folder)
-    with pytest.raises(attobarn.UsageError, match="there is no column 'mass'"):
-        previewed(samples=one(blind="mass > 1"))
+    with pytest.raises(attobarn.UsageError, match=message):
+        previewed(samples=samples)
     assert everything_in(visitor.folder) == before
 
 

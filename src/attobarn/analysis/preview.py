@@ -14,7 +14,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from attobarn.analysis.agents.estimate import Estimate, estimate
 from attobarn.analysis.blinding.mounts import check_openness
-from attobarn.analysis.blinding.views import check_samples
+from attobarn.analysis.blinding.views import check_events, check_samples
 from attobarn.analysis.data import addresses, syntax
 from attobarn.analysis.data.building import build_views
 from attobarn.analysis.data.fetch import fetch
@@ -242,6 +242,8 @@ def preview(
                 blinding=sample.describe_blinding(),
                 columns=list(report.profile.columns) if report.profile else [],
             )
+        if config.samples:
+            check_events(config, scratch, viewer.sandbox("tools"))
     expected = estimate(config, until)
     if config.max_cost and expected.cost is None:
         of_models.append("--max-cost halts the run at the first call whose price is unknown.")

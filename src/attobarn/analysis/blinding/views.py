@@ -9,7 +9,7 @@ from pathlib import Path
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
 from attobarn.analysis.data import addresses
-from attobarn.analysis.data.building import build_views
+from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.fetch import fetch
 from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.parallel import process_count
@@ -31,6 +31,10 @@ SECRET = "views/secret"
 
 def _size(path: Path) -> int | Path:
     return path.stat().st_size if path.exists() else path
+
+
+def _software(config: Config) -> list[str]:
+    return [*config.software, *(each.path for each in config.codebases if each.path)]
 
 
 def check_samples(config: Config, root: Path) -> None:
@@ -58,7 +62,7 @@ def check_samples(config: Config, root: Path) -> None:
                     f"Sample {name} holds the observed data ({path}), which agents would then see "
                     "unblinded. Leave that file out of it."
                 )
-    software = [*config.software, *(each.path for each in config.codebases if each.path)]
+    software = _software(config)
     for entry in [*software, *config.mounts]:
         if not (root / Path(entry).expanduser()).exists():
             raise UsageError(f"Cannot mount {entry}: there is no such file or folder.")
@@ -70,6 +74,12 @@ def check_samples(config: Config, root: Path) -> None:
                     f"The software folder {entry} overlaps {hidden}, which agents must not see. "
                     "Name a folder that holds neither the observed data nor the analysis."
                 )
+
+
+def check_events(config: Config, root: Path, sandbox: Sandbox) -> None:
+    """Refuse observed events in any other guise. This reads every file, so it is done once."""
+    software = [root / Path(entry).expanduser() for entry in _software(config)]
+    refuse_copies(config.samples, software, root, root / "views", sandbox)
 
 
 def secret_of(analysis: Analysis) -> str:
@@ -132,6 +142,8 @@ def build_view(analysis: Analysis, view: View) -> None:
         gate.require(analysis, config.kind.before(view))
     folder = analysis.root / "views" / view
     shutil.rmtree(folder, ignore_errors=True)
+    # Results that are final can be had again, even from data that a new analysis would refuse.
+    is_final = analysis.unfinished is None
     samples = {}
     checksums: dict[str, str] = {}
     for name, sample in config.samples.items():
@@ -140,7 +152,7 @@ def build_view(analysis: Analysis, view: View) -> None:
         files = sample.resolve(analysis.root)
         made = build_views(
             name,
-            sample,
+            sample.model_copy(update={"trust_blind": True}) if is_final else sample,
             files,
             folder / name,
             view,
@@ -156,6 +168,9 @@ def build_view(analysis: Analysis, view: View) -> None:
         with ThreadPoolExecutor(process_count()) as pool:
             digests = pool.map(sha256, files.values())
             checksums |= {f"{name}/{f}": digest for f, digest in zip(files, digests, strict=True)}
+    if view == "blinded" and not is_final:
+        report(analysis, "data", "looking for copies of the data", "count")
+        check_events(config, analysis.root, tools_sandbox(analysis))
     views = Views(samples=samples, checksums=checksums, declaration=gate.inputs_hash(analysis))
     if view == "blinded":
         write_atomic(analysis.root / PROFILE, describe(views.profiles) + "\n")

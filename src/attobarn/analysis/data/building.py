@@ -4,18 +4,38 @@ import dataclasses
 import hmac
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.messages import ANSWER_MARK, PASS_FILE, Answer, Job, Pass, ViewReport
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax, needs_copy
+from attobarn.analysis.data.suspects import Holder, Search
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import watching
 from attobarn.resources import PACKAGE
 from attobarn.sandbox import ROOT, Mount, Sandbox
 
-__all__ = ["ViewReport", "build_views", "secret_factor"]
+__all__ = ["ViewReport", "build_views", "refuse_copies", "secret_factor"]
+
+WORK = "work"
+
+
+class _Inputs(dict[Path, str]):
+    """The folders that a worker reads, and their paths in its container."""
+
+    def folder(self, path: Path) -> str:
+        return self.setdefault(path.resolve(), f"in/{len(self)}")
+
+    def file(self, sample_name: str, path: Path) -> str:
+        real = path.resolve()
+        if not real.is_file():
+            raise UsageError(f"Sample {sample_name}: {path} is not a file. Correct the path.")
+        return f"{self.folder(real.parent)}/{real.name}"
+
+    def script(self, sample_name: str, base: Path, script: str) -> str:
+        return self.file(sample_name, base / Path(script).expanduser())
 
 
 def _draw(secret: str, purpose: str, sample_name: str) -> int:
@@ -48,24 +68,17 @@ def build_views(
     check_syntax(sample)
     if not any(formats.find(file) or needs_copy(sample, view, file) for file in files):
         return ViewReport()
-    mounted: dict[Path, str] = {}
-
-    def inside(path: Path) -> str:
-        real = path.resolve()
-        if not real.is_file():
-            raise UsageError(f"Sample {name}: {path} is not a file. Correct the path.")
-        return f"{mounted.setdefault(real.parent, f'in/{len(mounted)}')}/{real.name}"
-
+    inputs = _Inputs()
     job = Job(
         name=name,
         sample=sample,
         view=view,
-        sources={file: inside(path) for file, path in files.items()},
-        output="work",
+        sources={file: inputs.file(name, path) for file, path in files.items()},
+        output=WORK,
         processes=process_count(files),
     )
     if view == "blinded":
-        job.sample = sample.with_scripts(lambda script: inside(base / Path(script).expanduser()))
+        job.sample = sample.with_scripts(partial(inputs.script, name, base))
     if isinstance(sample.blind, Scale) and sample.hides(view):
         job.factor = secret_factor(secret, name, sample.blind)
         job.noise_key = _draw(secret, "noise", name)
@@ -74,15 +87,15 @@ def build_views(
     with tempfile.TemporaryDirectory(prefix=".view-", dir=folder.parent) as temporary:
         output = Path(temporary).resolve() / "output"
         output.mkdir()
-        mounts = [
-            Mount(PACKAGE, f"{ROOT}/lib/attobarn"),
-            Mount(output, f"{ROOT}/{job.output}", writable=True),
-            *(Mount(source, f"{ROOT}/{target}") for source, target in mounted.items()),
-        ]
         with watching(
             lambda: progress(Pass.model_validate_json((output / PASS_FILE).read_bytes()))
         ):
-            report = _run(job, sandbox, mounts, output.with_name("log"))
+            answer = _run(
+                "view", job, f"Building the {view} view of {name}", inputs, output, sandbox
+            )
+        if answer.error:
+            raise UsageError(f"Sample {name}: {answer.error}")
+        report = answer.report
         for written in output.iterdir():
             if written.name in files:
                 written.replace(folder / written.name)
@@ -91,13 +104,50 @@ def build_views(
     return report
 
 
-def _run(job: Job, sandbox: Sandbox, mounts: list[Mount], log: Path) -> ViewReport:
+def refuse_copies(
+    samples: dict[str, Sample], software: list[Path], base: Path, scratch: Path, sandbox: Sandbox
+) -> None:
+    """UsageError if another sample or a software folder holds events that a sample hides."""
+    hiding = [sample for sample in samples.values() if sample.hides("blinded")]
+    if not any(software or other.exposes(one) for one in hiding for other in samples.values()):
+        return
+    inputs = _Inputs()
+    holders = {
+        name: Holder(
+            sample=sample.with_scripts(partial(inputs.script, name, base)),
+            sources={file: inputs.file(name, path) for file, path in sample.resolve(base).items()},
+        )
+        for name, sample in samples.items()
+    }
+    job = Search(
+        samples=holders,
+        software={str(path): inputs.folder(path) for path in software},
+        work=WORK,
+        processes=process_count([".csv"]),  # Any file may turn out to be read with Arrow.
+    )
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
+        (output := Path(temporary).resolve() / "output").mkdir()
+        answer = _run("copies", job, "Looking for copies of the data", inputs, output, sandbox)
+    if answer.error:
+        raise UsageError(answer.error)
+
+
+def _run(
+    worker: str, job: Job | Search, doing: str, inputs: _Inputs, output: Path, sandbox: Sandbox
+) -> Answer:
+    mounts = [
+        Mount(PACKAGE, f"{ROOT}/lib/attobarn"),
+        Mount(output, f"{ROOT}/{WORK}", writable=True),
+        *(Mount(source, f"{ROOT}/{target}") for source, target in inputs.items()),
+    ]
+    log = output.with_name("log")
     outcome = dataclasses.replace(
         sandbox,
         mounts=[*sandbox.mounts, *mounts],
         env={**sandbox.env, "PYTHONPATH": f"{ROOT}/lib"},
     ).run(
-        f"python -P -m attobarn.analysis.data.reading.view {ROOT}/",
+        f"python -P -m attobarn.analysis.data.reading.{worker} {ROOT}/",
         output=log,
         stdin=job.model_dump_json().encode(),
     )
@@ -105,10 +155,5 @@ def _run(job: Job, sandbox: Sandbox, mounts: list[Mount], log: Path) -> ViewRepo
     _, mark, rest = printed.rpartition(f"\n{ANSWER_MARK}")
     if not mark:
         last = printed.strip().rpartition("\n")[2] or "it may have run out of memory"
-        raise AttobarnError(
-            f"Building the {job.view} view of {job.name} ended with status {outcome.status}: {last}"
-        )
-    answer = Answer.model_validate_json(rest.partition("\n")[0])
-    if answer.error:
-        raise UsageError(f"Sample {job.name}: {answer.error}")
-    return answer.report
+        raise AttobarnError(f"{doing} ended with status {outcome.status}: {last}")
+    return Answer.model_validate_json(rest.partition("\n")[0])
