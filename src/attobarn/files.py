@@ -183,8 +183,8 @@ def _refuse_repeated_keys(loader: Any, node: Any, done: set[int]) -> None:
         return
     done.add(id(node))
     lines: dict[object, int] = {}
-    for key, value in node.value if node.id == "mapping" else enumerate(node.value):
-        if node.id == "mapping" and key.id == "scalar" and key.value not in ("<<", "="):
+    for key, value in node.value if node.id == "mapping" else ((None, v) for v in node.value):
+        if key and key.id == "scalar" and key.value not in ("<<", "="):
             name, line = loader.construct_object(key), key.start_mark.line + 1
             if name in lines:
                 raise ValueError(

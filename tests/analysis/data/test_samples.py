@@ -85,6 +85,20 @@ def test_needs_copy(settings, view, name, expected):
     assert needs_copy(sample(**settings), view, name) is expected
 
 
+@pytest.mark.parametrize(
+    ("settings", "exposes"),
+    [
+        ({"blind": ["x > 1", "d < 5"], "define": {"d": "M - 1"}}, False),
+        ({"blind": "d < 5", "define": {"d": "M - 2"}}, True),
+        ({"blind": "x > 1"}, True),
+        ({}, False),
+        ({"kind": "aux"}, True),
+    ],
+)
+def test_which_samples_would_show_anothers_hidden_events(settings, exposes):
+    assert sample(**settings).exposes(sample(blind="d < 5", define={"d": "M - 1"})) is exposes
+
+
 def test_secret_factors_fill_their_range():
     blind = Scale(scale=["pt"], within=0.02)
     factors = [secret_factor(str(seed), "data", blind) for seed in range(500)]

@@ -31,12 +31,18 @@ def run(containers, request, tmp_path):
 
 def test_a_function_hides_events(run, tmp_path):
     (tmp_path / "sr.py").write_text(
-        "def hide(e):\n    print('noise', end='')\n    return e.M == 125"
+        "def hide(e):\n    print('noise', end='')\n    return abs(e.M - 125) < 5"
     )
     report = run("blinded", blind="sr.py:hide")
     assert report.columns == {"a.csv": ["event", "M"], "b:1.root": ["event", "M"]}
     assert report.tree == {"b:1.root": "events"}
     assert [read(file)["event"] for file in (tmp_path / "view").iterdir()] == [[1, 3], [1, 3]]
+
+
+def test_a_list_of_regions(run, tmp_path):
+    (tmp_path / "sr.py").write_text("def hide(e): return abs(e.M - 125) < 5")
+    run("blinded", blind=["M > 135", "sr.py:hide"])
+    assert read(tmp_path / "view" / "a.csv")["event"] == [1]
 
 
 def test_the_secret_factor_is_applied(run, tmp_path):

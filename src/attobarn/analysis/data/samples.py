@@ -84,7 +84,7 @@ class Sample(Strict):
         if not self.scripts:
             return self
         regions = [
-            f"{moved(function[0])}:{function[1]}" if (function := function_of(region)) else region
+            f"{moved(named[0])}:{named[1]}" if (named := function_of(region)) else region
             for region in self.region or ()
         ]
         return self.model_copy(update={"blind": self._one_rule(regions)})

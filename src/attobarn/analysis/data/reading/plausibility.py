@@ -41,6 +41,10 @@ class Problem:
     telling: bool = False
 
 
+def _is_reached(window: Window) -> bool:
+    return bool(window.distance(0).min() < REACH)
+
+
 def _is_sensible(window: Window, power: int) -> bool:
     """Nobody means a region that holds most of the events."""
     return bool(np.mean(window.holds(power)) < 0.75)
@@ -141,9 +145,9 @@ def problem(
             return None
         moving = _scalable(rows)
     windows = probe.windows(moving) if moving else []
-    near = [bool(window.distance(0).min() < REACH) for window in windows]
+    near = list(map(_is_reached, windows))
     if not all(near) and len(outermost := outer.windows(moving)) == len(windows):
-        near = [n or w.distance(0).min() < REACH for n, w in zip(near, outermost, strict=True)]
+        near = [n or _is_reached(w) for n, w in zip(near, outermost, strict=True)]
     for window, reached in zip(windows, near, strict=True):
         if power := _other_unit(window, reached=reached):
             which = "has a window that " if len(windows) > 1 else ""

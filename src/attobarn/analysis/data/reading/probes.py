@@ -52,7 +52,8 @@ def is_numeric(values: ak.Array) -> bool:
 def measured(values: ak.Array) -> Numbers:
     """A column's numbers, less those that say nothing of its scale."""
     found = entries(values).astype(np.float64)
-    return found[(found != 0) & ~placeholders(found)]
+    real: Numbers = found[(found != 0) & ~placeholders(found)]
+    return real
 
 
 def is_angle(name: str) -> bool:

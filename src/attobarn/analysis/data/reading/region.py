@@ -123,8 +123,8 @@ type Region = ExpressionRegion | FunctionRegion
 
 def regions_of(sample: Sample, root: Path) -> list[Region]:
     return [
-        FunctionRegion(root / function[0], function[1], sample.define)
-        if (function := function_of(text))
+        FunctionRegion(root / named[0], named[1], sample.define)
+        if (named := function_of(text))
         else ExpressionRegion(text, sample.define)
         for text in sample.region or ()
     ]
