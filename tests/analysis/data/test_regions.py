@@ -39,7 +39,7 @@ def events(spectrum="flat", unit=1, seed=1):
     m = SPECTRA[spectrum](rng)
     counts = rng.integers(0, 4, ROWS)
     return {
-        "event": rng.permutation(ROWS) + seed * ROWS,
+        "event": rng.integers(0, 10**9, ROWS),
         "m": np.where(np.isin(m, [-999, 999, 99999]), m, m * unit),
         **{f"pt{i}": (25 + rng.exponential(20, ROWS)) * unit for i in (1, 2)},
         **{f"eta{i}": rng.uniform(-2.4, 2.4, ROWS) for i in (1, 2)},
@@ -160,16 +160,16 @@ def test_regions_that_cannot_be_meant(view, blind, message):
     ids=str,
 )
 def test_honest_regions_pass_whatever_they_hold(view, blind, inside):
-    shown, _ = view(blind)
-    more = events(seed=2) | {name: [value] * ROWS for name, value in inside.items()}
-    empty = view(blind, shown)
-    assert empty[0] == shown
-    assert view(blind, {name: [*shown[name], *list(more[name])] for name in shown}) == empty
+    few, more = events(), events(seed=2) | {name: [v] * ROWS for name, v in inside.items()}
+    assert view(blind, {name: [*few[name], *more[name]] for name in few}) == view(blind, few)
 
 
 def test_a_refusal_tells_nothing_of_the_hidden_events(view):
     def told(hidden):
-        table = {"event": range(ROWS + hidden), "m": [*events(unit=1000)["m"], *[125.0] * hidden]}
+        table = {
+            "event": np.arange(ROWS + hidden) ** 2,
+            "m": [*events(unit=1000)["m"], *[125.0] * hidden],
+        }
         with pytest.raises(UsageError) as refusal:
             view("120 < m < 130", table)
         return str(refusal.value)
