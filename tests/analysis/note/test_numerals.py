@@ -5,7 +5,7 @@ import random
 import pytest
 
 from attobarn.analysis.note.markup import SLOT
-from attobarn.analysis.note.numerals import typed_numbers
+from attobarn.analysis.note.numerals import doubtful_numbers, numerals, typed_numbers
 
 # ◆ stands for a placeholder.
 ALLOWED = r"""
@@ -136,9 +136,80 @@ mass91GeV => mass91GeV
 91. Next => 91
 """.strip().splitlines()
 
+# Whole numbers that look harmless, and state a result. ¶ stands for a line break.
+CLAIMS = r"""
+We find a local significance of 5σ. => 5σ
+The global significance is about $3\sigma$. => 3σ
+a significance of¶five standard deviations => five standard deviations
+There is a 3σ excess. => 3σ
+We find evidence for the decay at the 3 sigma level. => 3 sigma
+The mass differs from the world average by 2σ. => 2σ
+So $Z = 5\sigma$. => 5σ
+The significance is 5. => 5
+Hence $Z_{\mathrm{obs}} = 3$. => 3
+The window holds 7 events, against 2 expected. => 7, 2
+The signal region contains seven events, where two are expected. => seven, two
+We expect 2 and observe 7. => 2, 7
+Nine four-lepton candidates survive. => Nine
+Only one event is observed. => one
+There are 0 events above the cut. => 0
+with $N_{obs} = 7$ => 7
+$7\ \text{events}$ => 7
+the upper limit is 3 at 95% CL => 3
+The 95% upper limit on the signal strength is three. => three
+We set $\mu < 3$ at 95% CL. => 3
+an observed limit of 4, and more => 4
+We measure $\mu = 1$. => 1
+The fit gives 2. => 2
+The ratio is $\frac{45}{97}$. => 45, 97
+2000 dimuon events => 2000
+We keep 1987 well-measured muon pairs. => 1987
+The selection results in 2034 signal events. => 2034
+We record 25 dimuon events. => 25
+The yield in the window is about 1987. => 1987
+Of these, 2034 survive. => 2034
+| Region | Data | Prediction |¶|---|---|---|¶| Sideband | 1987 | 2034 | => 1987, 2034
+| Year | $|\eta|$ | Events |¶|:--|--|--:|¶| 2011 | low | **1987** | => 1987
+Region | Observed¶--- | ---¶Window | $7$ => 7
+Sample    Rows¶------    ----¶Muons     2034 => 2034
+| Quantity | Ours |¶|---|---|¶| Significance | 5σ |¶| Limit | 3 | => 5σ, 3
+""".strip().splitlines()
+
+HARMLESS = r"""
+$\sigma = \frac{12\pi}{m_Z^2} \frac{\Gamma_{ee}\Gamma_{\mu\mu}}{\Gamma_Z^2}$ and $12\pi$.
+$\Gamma = \frac{G_F^2 m^5}{192 \pi^3}$, $\frac{1}{64\pi^2 s}$ and $D = 2\sum_i (\nu_i - n_i)$.
+The ±1σ and ±2σ bands, the 1σ and 2σ contours, and the 5σ threshold for discovery.
+Discovery requires 5σ. Each source is varied by one standard deviation.
+The 2011 data, the 2012 dimuon sample, and those recorded in 2011 and 2012.
+We need two muons, in three regions, and test $\mu = 0$ against $\mu = 1$.
+The four-lepton mass in $4\mu$ is one of the inputs, and the expected one is larger.
+| Year | Step | Energy |¶|---|---|---|¶| 2011 | 3 | ◆ |
+| Process | 2011 | 2012 |¶|---|---|---|¶| ZZ | ◆ | ◆ |
+""".strip().splitlines()
+
+DOUBTFUL = r"""
+The excess is above 3σ. => 3
+Three bins lie high. => Three
+Two checks fail. => Two
+It improves by a factor of 4. => 4
+It is 3x larger. => 3
+Bins with fewer than 5 events are merged. => 5
+The bias is zero. => zero
+The toys give 68% coverage. => 68%
+It went down to 1987. => 1987
+the 2012 dimuon events => 2012
+$b_0 = 33 - 2 n_f$ => 33
+We inject $\mu = 2$. => 2
+| Model | Knots |¶|---|---|¶| Spline | 4 | => 4
+""".strip().splitlines()
+
+
+def as_typed(text):
+    return text.replace("◆", SLOT).replace("¶", "\n")
+
 
 def found(text, identifiers=()):
-    return [wording for _, wording in typed_numbers(text.replace("◆", SLOT), identifiers)]
+    return [wording for _, wording in typed_numbers(as_typed(text), identifiers)]
 
 
 @pytest.mark.parametrize("sentence", ALLOWED)
@@ -150,6 +221,26 @@ def test_allowed(sentence):
 def test_forbidden(case):
     sentence, wording = case.split(" => ")
     assert found(sentence) == [wording]
+
+
+@pytest.mark.parametrize("case", CLAIMS)
+def test_a_whole_number_that_states_a_result_is_refused(case):
+    sentence, wordings = case.split(" => ")
+    assert found(sentence) == wordings.split(", ")
+
+
+@pytest.mark.parametrize("sentence", HARMLESS)
+def test_what_is_known_to_claim_nothing_troubles_no_reviewer(sentence):
+    assert list(numerals(as_typed(sentence))) == []
+
+
+@pytest.mark.parametrize("case", DOUBTFUL)
+def test_what_cannot_be_judged_is_listed_in_its_context(case):
+    sentence, wording = case.split(" => ")
+    assert found(sentence) == []
+    [(_, shown)] = doubtful_numbers(as_typed(sentence))
+    assert f"«{wording}»" in shown
+    assert shown.replace("«", "").replace("»", "") in sentence.replace("¶", " ")
 
 
 def test_invisible_characters_do_not_part_digits():

@@ -10,7 +10,7 @@ from jinja2 import nodes
 
 from attobarn.analysis.note.assets.bibtex import parse as parse_bibtex
 from attobarn.analysis.note.markup import regions, without
-from attobarn.analysis.note.numerals import typed_numbers
+from attobarn.analysis.note.numerals import doubtful_numbers, typed_numbers
 from attobarn.analysis.note.render import chosen, fill, flatten
 from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
 from attobarn.analysis.note.values import Values, path
@@ -93,6 +93,15 @@ def check_prose(
         problems += _by_line(version, found)
     messages += [f"line {line}: {message}" for line, message in problems]
     return sorted(dict.fromkeys(messages), key=lambda message: int(message[5 : message.index(":")]))
+
+
+def doubtful_prose(
+    template: str, outputs: Outputs, earlier: dict[str, Outputs], identifiers: AbstractSet[str]
+) -> list[str]:
+    """The numerals that cannot be judged, in the branches that a sound template prints."""
+    printed = list(chosen(parse(template), Values(outputs, earlier)))
+    found = list(doubtful_numbers(flatten(printed), identifiers))
+    return [f"line {line}: {context}" for line, context in _by_line(printed, found)]
 
 
 def _width(body: list[Node]) -> int:

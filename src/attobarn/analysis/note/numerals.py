@@ -1,20 +1,22 @@
 """Finding numbers that a writer typed. docs/numbers.md lists the ones that are allowed.
 
 The text is first reduced to what a reader would see, so that `$3\\,\\mathrm{GeV}$` and `3 GeV`
-meet the same rules. The allowed phrases are then blanked, and each number left is judged by its
-neighbours. Every pattern is anchored or bounded, which keeps the time linear.
+meet the same rules. The allowed phrases are then blanked. Of the numbers left, a whole one with no
+unit is judged by claims.py. Every pattern is anchored or bounded, which keeps the
+time linear.
 """
 
 import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
+from attobarn.analysis.note import claims
+from attobarn.analysis.note.claims import COUNTED, SMALL, SORT, Cell, Context, Verdict
 from attobarn.analysis.note.markup import SLOT, regions
 
-SMALL = 10
-YEARS = range(1950, 2040)
-SIGMAS = (1, 2, 3, 5)
+REACH = 90
 
 # Markup that is never shown, or that names something.
 _HIDDEN = re.compile(
@@ -37,8 +39,9 @@ _TOKEN = re.compile(
 _FONT = re.compile(r"\\(?:text[a-z]*|math[a-z]+|rm|bf|it|mbox|boldsymbol|operatorname|left|right)")
 _SYMBOLS = {
     **dict.fromkeys(("{", "}", "$", "`", r"\,", r"\;", r"\:", r"\!"), ""),
-    **dict.fromkeys((r"\approx", r"\sim", r"\simeq", r"\le", r"\leq", r"\lt", "≤"), "<"),
-    **dict.fromkeys((r"\ge", r"\geq", r"\gt", "≥", "≈"), ">"),
+    **dict.fromkeys((r"\approx", r"\sim", r"\simeq"), "≈"),
+    **dict.fromkeys((r"\le", r"\leq", r"\lt", "≤"), "<"),
+    **dict.fromkeys((r"\ge", r"\geq", r"\gt", "≥"), ">"),
     **dict.fromkeys(("~", r"\quad", r"\qquad", "\\\\", "\t"), " "),
     **dict.fromkeys(("−", "–", "‑", "‐"), "-"),
     "}{": "/",
@@ -70,9 +73,7 @@ _UNIT = rf"""(?:
     | deg(?:rees?)?(?![\s-](?:of|poly|\d)) | seconds | minutes | hours
     | (?:centi|milli|micro)?met(?:er|re)s?
     | hundred | thousand | [mb]illion ) (?!\w) | {_SIGMA} )"""
-_COUNTED = r"""(?: events? | candidates? | entries | toys | pseudo-?experiments | bins | pairs
-    | muons | electrons | leptons | photons | jets | tracks | rows | counts | times ) \b"""
-_NO_QUANTITY = rf"(?! [.,]?\d | {_GAP} -? (?: {_UNIT} | {_COUNTED} | ± ) )"
+_NO_QUANTITY = rf"(?! [.,]?\d | {_GAP} -? (?: {_UNIT} | (?:{SORT}\s){{0,2}} {COUNTED} | ± ) )"
 _REFERENCE = rf"\(? [A-Z]? \d{{1,3}}+ (?:\.\d{{1,2}}+){{0,3}}+ [a-z]?\b {_NO_QUANTITY} \)?"
 _PLACES = """section|subsection|sec|chapter|figure|fig|table|tab|equation|eqn?|ref|reference|phase
     |step|round|item|line|page|finding|commitment|decision|question"""
@@ -99,7 +100,7 @@ _ALLOWED = re.compile(
     # identifiers
     | (?i:arxiv) :? {_GAP} (?: \d{{4}}\.\d{{4,5}} | [a-z-]{{2,10}}/\d{{7}} ) (?:v\d)?
     | (?:hep|nucl)-[a-z]{{2,3}}/\d{{7}} | 10\.\d{{4,5}}/[A-Za-z0-9]\S*+
-    | (?i: record|recid|run|seed|(?:pdg[\s_]?)?id|pdg\scode|inspire|hepdata )
+    | (?<![Ww]e\s) (?i: record|recid|run|seed|(?:pdg[\s_]?)?id|pdg\scode|inspire|hepdata )
           (?:\snumber|\sof)? [\s:=\#]{{1,3}} [-±]?\d++ {_NO_QUANTITY}
     | (?i: records|runs|ids ) \s \d++ {_NO_QUANTITY}
           (?: {_GAP} (?:,\s?and|,|and|to|-{{1,2}}) {_GAP} \d++ {_NO_QUANTITY} ){{0,9}}
@@ -117,7 +118,7 @@ _ALLOWED = re.compile(
     # conventions
     | (?: {_LEVEL} {_COLOUR} {_GAP} (?:and|or|,|/) {_GAP} )? {_LEVEL} {_COLOUR} {_GAP} -?
           (?: (?:expected|observed|central|upper|lower|one-sided|two-sided|uncertainty) \s ){{0,2}}
-          (?: C\.?L | (?i: confidence|credib|interval|band|limit|exclusion|contour|coverage ) )
+          (?: C\.?L | (?i: confidence|credib|interval|band|limit|exclusion|contour ) )
     | (?: CL | (?i:confidence\slevel) ) {_GAP} (?:of|is|=|:) {_GAP} {_LEVEL}
     | CL_?s (?:\(μ\))? {_GAP} (?:[<=>]|(?:is\s|falls\s|drops\s)?below) {_GAP} 0\.05 (?!\d)
     | 10 {_GAP} % {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
@@ -137,7 +138,8 @@ _LARGE_WORD = """eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen
     |(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|[mb]illion|dozen"""
 _CANDIDATE = re.compile(
     rf"""
-      (?P<glued> \d[.,]?{SLOT} | {SLOT} (?: \.?{SLOT} | (?:\.|[eE][-+]?)?\d++ | ,\d{{3}} ) )
+      (?P<coverage> {_LEVEL} (?= {_GAP} coverage ) )
+    | (?P<glued> \d[.,]?{SLOT} | {SLOT} (?: \.?{SLOT} | (?:\.|[eE][-+]?)?\d++ | ,\d{{3}} ) )
     | (?P<spelled> \b (?i:
           (?<!few\s)(?<!several\s)(?<!per\s) (?:{_LARGE_WORD}) (?:[\s-](?:{_SMALL_WORD}))?
         | (?:{_SMALL_WORD}) \s point (?: \s (?:{_SMALL_WORD}) ){{1,9}}
@@ -153,32 +155,75 @@ _CANDIDATE = re.compile(
 )
 _UNIT_AFTER = re.compile(rf"{_GAP} [-\[(]? {_UNIT}", re.VERBOSE)
 _SIGMA_AFTER = re.compile(rf"{_GAP} -? {_SIGMA}", re.VERBOSE)
-_COUNTED_AFTER = re.compile(rf"{_GAP} {_COUNTED}", re.VERBOSE)
 _ERROR_AFTER = re.compile(rf"{_GAP}(?:(?:±|\+/?-){_GAP}[\d{SLOT}]|\^\+\d{{1,2}}_-\d)")
 _ERROR_BEFORE = re.compile(rf"{SLOT}\s?(?:±|\+/?-)\s?\Z")
-_VALUE_BEFORE = re.compile(r"(?:[=<>±]|\b(?:is|was|yield of|total of))\s?\Z")
-_SEEN_BEFORE = re.compile(r"\b(?:observe[ds]?|finds?|found|sees?|expects?|excess of)\s\Z")
-_SEEN_AFTER = re.compile(r"\s(?:events|candidates)\b(\s(?:are|were)\s(?:observed|found|seen))?")
 _EXPONENT_BEFORE = re.compile(r"(?:[^\W\d]|[)\]])\^[-+]?\Z")
 _NAMED_QUANTITY = re.compile(r"[^\W\d_]+\d+[kMGT]eV")
 _LIST_MARKER = re.compile(r"^[ >]*+(\d{1,3})[.)] ", re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?<!\bal)(?<!\bvs)[.!?]\s|\n\s*[\n#|]|\n\s*- |\s\|\s")
+_RELATION = re.compile(r"[=<>≈]|,\s|\s(?:equiv|propto|to|in)(?![a-z])")
+_RULE = re.compile(r"[ |:+=]*+-[ |:+=-]*+")
+_LONE = re.compile(rf"\s*+[-+≈]?\s*+(\d++|(?i:{_SMALL_WORD})){_GAP}{_SIGMA}?\s*+", re.VERBOSE)
 
 
-def typed_numbers(text: str, identifiers: Iterable[str] = ()) -> Iterator[tuple[int, str]]:
-    """The offset and wording of each number that is not allowed. SLOT marks a placeholder."""
+@dataclass(frozen=True)
+class Numeral:
+    """A typed number that is refused, or else doubtful. It stands in `text[start:end]`."""
+
+    start: int
+    end: int
+    wording: str
+    refused: bool
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A text without markup. Each character has the offset it came from, and the span of its math."""
+
+    text: str
+    origins: list[int]
+    math: dict[int, range]
+
+
+def numerals(text: str, identifiers: Iterable[str] = ()) -> Iterator[Numeral]:
+    """Each number that is not known to be harmless. SLOT marks a placeholder."""
     shown = _HIDDEN.sub(_blank, text)
     # A name that is nothing but a number cannot be told from one.
     names = [name for name in identifiers if re.search(r"\d", name) and re.search("[A-Za-z]", name)]
     if names:
         either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
         shown = re.sub(rf"(?<![\w.])(?:{either})(?!\w|\.\d)", _blank, shown)
-    seen, origins = _as_read(shown)
-    seen = _ALLOWED.sub(_blank, _blank_list_markers(seen))
+    read = _as_read(shown)
+    cells = dict(_cells(read))
+    seen = _ALLOWED.sub(_blank, _blank_list_markers(read.text))
     for match in _CANDIDATE.finditer(seen):
-        if _forbidden(match, seen):
+        verdict = _verdict(match, read, cells.get(match.start()))
+        if verdict != "allowed":
             unit = _UNIT_AFTER.match(seen, match.end())
             wording = seen[match.start() : (unit or match).end()]
-            yield origins[match.start()], " ".join(wording.replace(SLOT, "{{ … }}").split())[:40]
+            start, end = read.origins[match.start()], read.origins[match.end() - 1]
+            last = _TOKEN.match(shown, end)
+            yield Numeral(
+                start,
+                last.end() if last else end,
+                " ".join(wording.replace(SLOT, "{{ … }}").split())[:40],
+                refused=verdict == "refused",
+            )
+
+
+def typed_numbers(text: str, identifiers: Iterable[str] = ()) -> Iterator[tuple[int, str]]:
+    """The offset and wording of each number that is refused."""
+    return ((each.start, each.wording) for each in numerals(text, identifiers) if each.refused)
+
+
+def doubtful_numbers(text: str, identifiers: Iterable[str] = ()) -> Iterator[tuple[int, str]]:
+    """The offset of each number that cannot be judged, and the number among its neighbours."""
+    for each in numerals(text, identifiers):
+        if not each.refused:
+            before = text[max(each.start - 50, 0) : each.start].rpartition("\n\n")[2]
+            after = text[each.end : each.end + 40].partition("\n\n")[0]
+            shown = f"{before}«{text[each.start : each.end]}»{after}"
+            yield each.start, " ".join(shown.replace(SLOT, "{{ … }}").split())
 
 
 def _blank(match: re.Match[str]) -> str:
@@ -199,13 +244,13 @@ def _blank_list_markers(text: str) -> str:
     return _LIST_MARKER.sub(blank, text)
 
 
-def _as_read(text: str) -> tuple[str, list[int]]:
-    """The text without markup, and for each of its characters the offset it came from."""
+def _as_read(text: str) -> _Reading:
     seen: list[str] = []
     origins: list[int] = []
+    math: dict[int, range] = {}
     parted = False
     for kind, offset, content in regions(text):
-        upright = False
+        upright, first = False, len(origins)
         for match in _TOKEN.finditer(content):
             token = match[0]
             if token == "*":
@@ -222,7 +267,10 @@ def _as_read(text: str) -> tuple[str, list[int]]:
             if reading:
                 seen.append(reading)
                 origins += [offset + match.start()] * len(reading)
-    return "".join(seen), origins
+        if kind == "math":
+            span = range(first, len(origins))
+            math |= dict.fromkeys(span, span)
+    return _Reading("".join(seen), origins, math)
 
 
 def _reading(token: str) -> str:
@@ -250,11 +298,47 @@ def _reading(token: str) -> str:
     return str(unicodedata.digit(token)) if token.isdigit() else plain
 
 
-def _forbidden(match: re.Match[str], text: str) -> bool:
-    token, end = match[0], match.end()
+def _cells(read: _Reading) -> Iterator[tuple[int, Cell]]:
+    """Each numeral that fills a cell of a table, by its offset."""
+    text = re.sub(r"\|", lambda bar: "¦" if bar.start() in read.math else "|", read.text)
+    lines = list(re.finditer(r"(?m)^.*$", text))
+    header: list[str] = []
+    for line, following in zip(lines, [*lines[1:], None], strict=True):
+        if _RULE.fullmatch(line[0]):
+            continue
+        piped = "|" in line[0]
+        inner = r"[^|]++" if piped else r"\S++(?: \S++)*+"
+        row = list(re.compile(inner).finditer(text, line.start(), line.end()))
+        titles = [cell[0].strip() for cell in row]
+        is_header = not header and following is not None and _RULE.fullmatch(following[0])
+        header = titles if is_header else header if row else []
+        for column, cell in enumerate(row if header or line[0].lstrip()[:1] == "|" else ()):
+            if lone := _LONE.fullmatch(text, cell.start(), cell.end()):
+                heading = None if is_header else "".join(header[column : column + 1])
+                yield lone.start(1), Cell(heading, titles[0] if column else "")
+
+
+def _words_after(text: str, end: int) -> str:
+    return re.sub(r"\s+", " ", _SENTENCE_END.split(text[end : end + REACH])[0]).rstrip()
+
+
+def _context(match: re.Match[str], value: int, read: _Reading, cell: Cell | None) -> Context:
+    text, (start, end) = read.text, match.span()
+    before = _SENTENCE_END.split(text[max(start - REACH, 0) : start])[-1]
+    side = None
+    if span := read.math.get(start):
+        left = text[max(start - REACH, span.start) : start]
+        right = text[end : min(end + REACH, span.stop)]
+        side = f"{_RELATION.split(left)[-1]} {_RELATION.split(right)[0]}"
+    spelled = match.lastgroup == "word"
+    return Context(value, spelled, re.sub(r"\s+", " ", before), _words_after(text, end), side, cell)
+
+
+def _verdict(match: re.Match[str], read: _Reading, cell: Cell | None) -> Verdict:
+    text, token, end = match.string, match[0], match.end()
     if match.lastgroup == "name":
         glued = token[-1].isdigit() and text[end : end + 1] in (SLOT, "%")
-        return glued or _NAMED_QUANTITY.fullmatch(token) is not None
+        return "refused" if glued or _NAMED_QUANTITY.fullmatch(token) else "allowed"
     if match.lastgroup == "word":
         value = _SMALL_WORDS.index(token.lower())
     elif (
@@ -262,22 +346,18 @@ def _forbidden(match: re.Match[str], text: str) -> bool:
     ):
         value = int(token)
     else:
-        return True
+        return "doubtful" if match.lastgroup == "coverage" else "refused"
     before = text[max(match.start() - 12, 0) : match.start()]
     if value <= SMALL and _EXPONENT_BEFORE.search(before):
-        return False
-    if value in SIGMAS and _SIGMA_AFTER.match(text, end):
-        return False
-    if value == 1 and text[end : end + 1] == "/":
-        return False
-    if (
+        return "allowed"
+    context = _context(match, value, read, cell)
+    if sigmas := _SIGMA_AFTER.match(text, end):
+        return claims.judge_sigmas(replace(context, after=_words_after(read.text, sigmas.end())))
+    per_unit = value == 1 and text[end : end + 1] == "/"
+    if not per_unit and (
         _UNIT_AFTER.match(text, end)
         or _ERROR_AFTER.match(text, end)
         or _ERROR_BEFORE.search(before)
     ):
-        return True
-    if value in YEARS:
-        return bool(_COUNTED_AFTER.match(text, end) or _VALUE_BEFORE.search(before))
-    if value > 1 and (counted := _SEEN_AFTER.match(text, end)):
-        return value > SMALL or bool(counted[1] or _SEEN_BEFORE.search(before))
-    return value > SMALL
+        return "refused"
+    return claims.judge(context)

@@ -1,9 +1,8 @@
 """The check step: all that a program can say against a draft, before any reviewer is paid."""
 
 import re
-from pathlib import Path
 
-from attobarn.analysis.note.lint import check_prose, citation_keys, missing_sections
+from attobarn.analysis.note.lint import check_prose, citation_keys, doubtful_prose, missing_sections
 from attobarn.analysis.note.typeset import TypesetError
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.phases import COMMON_SECTIONS, NOTE_FILE
@@ -11,18 +10,11 @@ from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing import citations, commitments, documents
+from attobarn.analysis.writing.names import identifiers
 from attobarn.files import save
 
 MAX_PROBLEMS = 60
-
-
-def _identifiers(round_: Round) -> set[str]:
-    """Names that may hold digits without being numbers."""
-    names = {round_.analysis.config.name}
-    for name, sample in round_.analysis.views("blinded").samples.items():
-        names |= {name, *sample.files, *(Path(file).stem for file in sample.files)}
-        names.update(*sample.report.columns.values())
-    return {name for name in names if re.search(r"\d", name) and re.search(r"[^\W\d]", name)}
+MAX_NUMERALS = 200
 
 
 def _prose(
@@ -35,7 +27,7 @@ def _prose(
         outputs,
         round_.analysis.earlier_outputs(round_.phase),
         citations=citation_keys(bibtex),
-        identifiers=_identifiers(round_),
+        identifiers=identifiers(round_.analysis),
     )
     problems = [f"{file}, {problem}" for problem in found]
     if missing := missing_sections(template, sections):
@@ -45,9 +37,14 @@ def _prose(
     return problems
 
 
-def _bounded(problems: list[str]) -> list[str]:
-    more = len(problems) - MAX_PROBLEMS
-    return problems if more <= 0 else [*problems[:MAX_PROBLEMS], f"And {more} more."]
+def _bounded(problems: list[str], limit: int = MAX_PROBLEMS) -> list[str]:
+    more = len(problems) - limit
+    return problems if more <= 0 else [*problems[:limit], f"And {more} more."]
+
+
+def _promised(round_: Round) -> str:
+    previous = round_.phase.previous
+    return round_.analysis.passed(previous).draft.commitments if previous else ""
 
 
 def check_analysis(round_: Round, draft: Draft, computed: Computed) -> Check:
@@ -60,14 +57,17 @@ def check_analysis(round_: Round, draft: Draft, computed: Computed) -> Check:
     if problems:  # What else would be said follows from these.
         return Check(analysis=_bounded(problems))
     earlier = analysis.earlier_outputs(phase)
-    promised = analysis.passed(phase.previous).draft.commitments if phase.previous else ""
     sections = [*COMMON_SECTIONS, *phase.sections]
     prose = _prose(round_, phase.artifact, draft.artifact, sections, draft.bibtex, outputs)
     if not prose:
         documents.write_artifact(round_, draft, computed, round_.rendered)
     problems += computed.audit.failures
     problems += commitments.check(
-        draft.commitments, promised, phase, {**earlier, "": outputs}, _identifiers(round_)
+        draft.commitments,
+        _promised(round_),
+        phase,
+        {**earlier, "": outputs},
+        identifiers(round_.analysis),
     )
     warnings = computed.audit.warnings
     return Check(analysis=_bounded([*problems, *prose]), warnings=_bounded(warnings))
@@ -105,11 +105,25 @@ def check_note(round_: Round, note: NoteDraft) -> list[str]:
     return []
 
 
+def _doubtful(round_: Round) -> list[str]:
+    """The numerals of a sound round that only a reviewer can judge."""
+    phase, draft, names = round_.phase, round_.draft, identifiers(round_.analysis)
+    given = round_.computed.outputs, round_.analysis.earlier_outputs(phase), names
+    texts = {phase.artifact: draft.artifact if phase.view else "", NOTE_FILE: round_.note.template}
+    found = [
+        f"{file}, {each}" for file, text in texts.items() for each in doubtful_prose(text, *given)
+    ]
+    found += commitments.doubtful(draft.commitments, _promised(round_), names)
+    return _bounded(found, MAX_NUMERALS)
+
+
 def check(round_: Round) -> None:
     result = check_analysis(round_, round_.draft, round_.computed)
     if round_.phase.has_note and not result.analysis:
         result.note = check_note(round_, round_.note)
         result.warnings += citations.doubts(round_.analysis, round_.note)
+    if not result.problems:
+        result.numerals = _doubtful(round_)
     save(round_.folder / "check.json", result)
     if problems := result.problems:
         first = problems[0].splitlines()[0]

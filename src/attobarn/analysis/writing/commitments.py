@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from attobarn.analysis.note.format import escape
-from attobarn.analysis.note.numerals import typed_numbers
+from attobarn.analysis.note.numerals import doubtful_numbers, typed_numbers
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Words
 from attobarn.analysis.state.results import Outputs
@@ -76,10 +76,32 @@ def check(
     if not entries:
         return [f"{FILE} is empty. List each promised systematic, test, comparison and figure."]
     known = sorted({name for made in outputs.values() for name in _names(made)})
-    faults = [*_kept(entries, parse(promised)[0])]
+    before = parse(promised)[0]
+    faults = [*_kept(entries, before)]
     for entry in entries:
-        faults += (f"{entry.id} {fault}" for fault in _faults(entry, phase, known, identifiers))
+        faults += (f"{entry.id} {fault}" for fault in _faults(entry, phase, known))
+        faults += (
+            f"{entry.id} holds the typed number '{wording}'. Reword it; entries are printed in "
+            "the note."
+            for _, wording in typed_numbers(_new_words(entry, before), identifiers)
+        )
     return [f"{FILE}: {fault}" for fault in faults]
+
+
+def doubtful(text: str, promised: str, identifiers: AbstractSet[str]) -> list[str]:
+    """The numerals that cannot be judged, in what no review has passed yet."""
+    before = parse(promised)[0]
+    return [
+        f"{FILE}, {entry.id}: {context}"
+        for entry in parse(text)[0]
+        for _, context in doubtful_numbers(_new_words(entry, before), identifiers)
+    ]
+
+
+def _new_words(entry: Commitment, promised: list[Commitment]) -> str:
+    """A text that has passed may not be reworded, so it is not judged again."""
+    old = [words for each in promised if each.id == entry.id for words in (each.text, each.reason)]
+    return "\n\n".join(words for words in (entry.text, entry.reason) if words not in old)
 
 
 def _kept(entries: list[Commitment], promised: list[Commitment]) -> Iterator[str]:
@@ -95,9 +117,7 @@ def _kept(entries: list[Commitment], promised: list[Commitment]) -> Iterator[str
             )
 
 
-def _faults(
-    entry: Commitment, phase: Phase, known: list[str], identifiers: AbstractSet[str]
-) -> Iterator[str]:
+def _faults(entry: Commitment, phase: Phase, known: list[str]) -> Iterator[str]:
     if entry.due not in (ids := [each.id for each in phase.among if each.view]):
         yield f"is due in {entry.due!r}. Give one of {', '.join(ids)}."
     if entry.status == "open" and entry.due in (each.id for each in phase.so_far):
@@ -110,8 +130,6 @@ def _faults(
         for name in entry.evidence:
             if name not in known:
                 yield f"names {name!r}, which the code never made{suggest(name, known)}"
-    for _, wording in typed_numbers(f"{entry.text}\n\n{entry.reason}", identifiers):
-        yield f"holds the typed number '{wording}'. Reword it; entries are printed in the note."
 
 
 def table(text: str) -> str:
