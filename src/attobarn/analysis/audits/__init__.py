@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from attobarn.analysis.audits import (
     closures,
+    constants,
     counting,
     dependence,
     literals,
@@ -25,7 +26,7 @@ QUICK: tuple[Auditor, ...] = (
     refit.audit,
 )
 # These run the code again, so they wait until it is handed in and all else holds.
-RERUNNING: tuple[Auditor, ...] = (dependence.audit, tuning.follows_a_reference)
+RERUNNING: tuple[Auditor, ...] = (dependence.audit, constants.audit, tuning.follows_a_reference)
 
 
 def _gather(auditors: Iterable[Auditor], run: CodeRun, found: Audit) -> None:

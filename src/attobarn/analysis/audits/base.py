@@ -1,7 +1,7 @@
 """What a check is given, and what it can say."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -14,11 +14,12 @@ from attobarn.analysis.state.results import Outputs, Result
 
 @dataclass(frozen=True)
 class CodeRun:
-    """A tree of code, and its clean run in one round."""
+    """A tree of code, and its clean run in one round. Audits share the `resampled` runs."""
 
     round: Round
     code: Path
     computed: Computed
+    resampled: list[Outputs] = field(default_factory=list)
 
     @property
     def analysis(self) -> Analysis:

@@ -6,21 +6,18 @@ in doubt, or until `resamples` of them have been.
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.audits.rerun import rerun
-from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
-from attobarn.analysis.data import formats
-from attobarn.analysis.data.messages import Source
-from attobarn.analysis.data.resampling import resample
-from attobarn.analysis.execution.file_by_file import Parts, declares
+from attobarn.analysis.audits.rerun import MAX_BYTES, Sources, event_sources, rerun
+from attobarn.analysis.blinding.mounts import tools_sandbox
+from attobarn.analysis.data.variation import Change, vary
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 
-MAX_BYTES = 8 * 2**30
 # The spread over replicas, in stated uncertainties. Inside the first range a result is beyond
 # doubt after two replicas; outside the second it is flagged after the last.
 SETTLED = (0.4, 2.5)
@@ -84,42 +81,35 @@ def _statistical(result: Result) -> float | None:
 
 
 def _followed(run: CodeRun) -> dict[str, Followed]:
+    """The results that claim to be observed: by their kind, or through a likelihood."""
+    observed = {
+        name
+        for likelihood in run.outputs.likelihoods.values()
+        for quantity, name in likelihood.results.items()
+        if likelihood.data == "observed" and quantity in ("significance", "limit")
+    }
     followed = {}
     for name, result in run.outputs.results.items():
-        asked = run.is_asked(name)
-        observed = result.kind == "limit" or (
-            result.kind == "statistic" and "signif" in name.lower()
-        )
         if result.kind == "measured":
-            sized = _statistical(result) is not None or (asked and not result.components)
-            followed[name] = Followed(result, sized)
-        elif asked and observed and "exp" not in name.lower():
+            whole = run.is_asked(name) and not result.components
+            followed[name] = Followed(result, whole or _statistical(result) is not None)
+        elif name in observed and run.is_asked(name):
             followed[name] = Followed(result, sized=False)
     return followed
 
 
-def _sources(run: CodeRun) -> dict[Path, Source]:
-    """The observed files and their skims; only the skims if the files are too large."""
-    analysis, view = run.analysis, run.phase.view
-    assert view
-    samples = {n: s for n, s in analysis.config.samples.items() if s.kind == "data"}
-    mounts, shown = data_mounts(analysis, view)
-    files = {
-        mounts[path].source: Source(name=Path(path).name, event_id=s.event_id, tree=s.tree)
-        for name, s in samples.items()
-        for path in (*shown[name]["files"], *shown[name]["blinded_files"])
-        if formats.find(path)
+def _answers(run: CodeRun, followed: Collection[str]) -> dict[str, Followed]:
+    """The other results that answer the question. Any may be an expectation, but not all."""
+    return {
+        name: Followed(result, sized=False)
+        for name, result in run.of_kind(*run.analysis.config.kind.answers).items()
+        if run.is_asked(name) and name not in followed
     }
-    skims = {}
-    if declares(run.code):
-        parts = Parts(analysis, run.phase, run.code)
-        skims = {
-            path: Source(name=path.name, event_id=samples[part.sample].event_id, skim=True)
-            for part in parts.all
-            if part.sample in samples
-            for path in (parts.store / part.key).rglob("*")
-            if formats.find(path.name)
-        }
+
+
+def _sources(run: CodeRun) -> Sources:
+    """The observed files and their skims; only the skims if the files are too large."""
+    files, skims = (dict(ChainMap(*each)) for each in event_sources(run, ("data",)))
     for choice in (files | skims, skims):
         if sum(path.stat().st_size for path in choice) <= MAX_BYTES:
             return choice
@@ -155,8 +145,9 @@ def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
 def audit(run: CodeRun) -> Iterator[Remark]:
     """A tenth of the data may be too few events for a bootstrap, so there only constants count."""
     analysis, sizes = run.analysis, run.phase.view == "full"
-    followed = _followed(run) if run.phase.sees_hidden_data else {}
-    if not followed:
+    followed = _followed(run)
+    answers = _answers(run, followed)
+    if not run.phase.sees_hidden_data or not (followed or answers):
         return
     unchecked = "It was not checked whether the results move with the data"
     if not analysis.config.resamples:
@@ -166,7 +157,8 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     for replica in range(1, analysis.config.resamples + 1):
         with tempfile.TemporaryDirectory(prefix=".audit-", dir=run.files.parent) as temporary:
             scratch = Path(temporary)
-            swaps = resample(sources, replica, scratch / "data", tools_sandbox(analysis))
+            changes = {path: Change(source=each, replica=replica) for path, each in sources.items()}
+            swaps = vary(changes, scratch / "data", tools_sandbox(analysis))
             if not swaps:
                 yield warning(
                     f"{unchecked}: that needs tables of observed events, or skims with event "
@@ -174,16 +166,27 @@ def audit(run: CodeRun) -> Iterator[Remark]:
                 )
                 return
             outputs, problems = rerun(run, run.code, scratch, swaps)
+        run.resampled.append(outputs)
         if problems:
             last = problems[0].strip().splitlines()[-1][:200]
             yield warning(f"The code fails on resampled data ({last}), so it was checked less.")
             followed = {name: each for name, each in followed.items() if each.replicas > 1}
             break
-        for name, each in followed.items():
+        for name, each in (followed | answers).items():
             each.add(outputs.results.get(name))
-        if replica > sizes and all(each.is_settled(sizes=sizes) for each in followed.values()):
+        answered = followed or any(each.is_settled(sizes=False) for each in answers.values())
+        settled = all(each.is_settled(sizes=sizes) for each in followed.values())
+        if replica > sizes and answered and settled:
             break
     for name, each in followed.items():
         yield from _judged(name, each, sizes=sizes)
-    if moving := sum(each.spread > STILL for each in followed.values()):
-        yield statement(f"Of {len(followed)} observed results, {moving} move with the data.")
+    every = followed | answers
+    moving = sum(each.spread > STILL for each in every.values())
+    if still := [n for n, each in answers.items() if each.replicas and each.spread <= STILL]:
+        unfounded = not any(each.is_settled(sizes=False) for each in every.values())
+        yield (warning if unfounded else statement)(
+            f"On resampled data, these results stay as they are: {', '.join(still[:20])}."
+            + (" No answer to the question rests on the data." if unfounded else "")
+        )
+    if moving:
+        yield statement(f"Of {len(every)} results that were followed, {moving} move with the data.")

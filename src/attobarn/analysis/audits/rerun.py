@@ -2,17 +2,52 @@
 
 import dataclasses
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun
-from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox
+from attobarn.analysis.blinding.mounts import MERGED, data_mounts, phase_sandbox
+from attobarn.analysis.data import formats
+from attobarn.analysis.data.messages import Source
 from attobarn.analysis.execution.file_by_file import Parts, declares
 from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
 from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.sandbox import Mount, Sandbox
 
 type Swaps = Mapping[Path, Path]
+type Sources = dict[Path, Source]
+
+MAX_BYTES = 8 * 2**30
+
+
+def event_sources(run: CodeRun, kinds: Collection[str]) -> tuple[list[Sources], list[Sources]]:
+    """For each sample of these kinds, the files that may hold its events; and then their skims."""
+    analysis, view = run.analysis, run.phase.view
+    assert view
+    samples = {n: s for n, s in analysis.config.samples.items() if s.kind in kinds}
+    mounts, shown = data_mounts(analysis, view)
+    files = [
+        {
+            mounts[path].source: Source(name=Path(path).name, event_id=s.event_id, tree=s.tree)
+            for path in (*shown[name]["files"], *shown[name]["blinded_files"])
+            if formats.find(path)
+        }
+        for name, s in samples.items()
+    ]
+    if not declares(run.code):
+        return files, []
+    parts = Parts(analysis, run.phase, run.code)
+    skims = [
+        {
+            path: Source(name=path.name, event_id=sample.event_id, skim=True)
+            for part in parts.all
+            if part.sample == name
+            for path in (parts.store / part.key).rglob("*")
+            if formats.find(path.name) and path.is_file()
+        }
+        for name, sample in samples.items()
+    ]
+    return files, skims
 
 
 def _swapped(mount: Mount, swaps: Swaps) -> Mount:
@@ -60,7 +95,8 @@ def rerun(
 
     def sandbox_in(work: Path) -> Sandbox:
         usual = phase_sandbox(analysis, phase, work, with_data=True, more=more)
-        return dataclasses.replace(usual, mounts=[_swapped(m, swaps) for m in usual.mounts])
+        mounts = [_swapped(mount, swaps) for mount in usual.mounts]
+        return dataclasses.replace(usual, mounts=mounts, env={**usual.env, "BARN_DRAW": "no"})
 
     problems = run_script(analysis, code, "", sandbox_in, scratch / "out", MAX_OUTPUT_BYTES)
     return read_outputs(scratch / "out")[0], problems

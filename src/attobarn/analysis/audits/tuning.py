@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
-from attobarn.analysis.audits.literals import GIVEN, NUMERAL, digits, sources
+from attobarn.analysis.audits.recorded import GIVEN, digits
 from attobarn.analysis.audits.rerun import rerun
+from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list
 
@@ -19,6 +20,7 @@ NEAR = 10
 # The reference is moved by this many uncertainties, and the result may follow by this share.
 SHIFT = 3
 MAX_SHARE = 0.2
+NUMERAL = re.compile(r"(?<![\w.])\d+\.\d+(?:[eE][+-]?\d+)?(?![\w.])")
 
 
 def _scalars(results: dict[str, Result]) -> dict[str, tuple[float, float, str]]:

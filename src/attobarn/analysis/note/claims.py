@@ -59,8 +59,9 @@ def _holds(pattern: str, text: str) -> bool:
     return re.search(rf"(?ix) \b (?:{pattern}) \b", text) is not None
 
 
-_LINK = r"""(?: in | on | at | to | for | from | with | and | or | but | where | while | whereas | of
-    | when | which | against | versus | vs | after | before | per | as | by | than | so | if )"""
+_LINK = r"""(?: in | on | at | to | for | from | with | and | or | but | where | while | of
+    | whereas | when | which | against | versus | vs | after | before | per | as | by | than
+    | so | if )"""
 _WORDS = rf"(?: (?!{_LINK}\s) [\w/'^+-]{{1,20}} \s ){{0,2}}"
 _ALONE = rf"(?: \Z | [.,;:)|] | {_LINK} )"
 _ABOUT = r"""(?: \s? (?: about | around | roughly | approximately | nearly | almost | only | just
@@ -104,6 +105,7 @@ _WHEN = r"""in | since | during | until | years? | runs? | early | late | et\sal
 _OF_A_YEAR = r"""data(?:\s?sets?|-taking)? | runs? | running | samples? | files? | periods? | eras?
     | conditions | simulation | calibration | analysis | paper | edition | review | release
     | discovery | measurement | luminosity"""
+_RESULT = rf"{_QUANTITY} | {COUNTED} | observed | expected | predicted | signal | value | n"
 _INDEX = r"""years? | periods? | dates? | eras? | runs? | phases? | steps? | due | id | no | index
     | order | rank | degree | version | section | round"""
 
@@ -150,20 +152,24 @@ def _is_hedged(numeral: Context) -> bool:
     )
 
 
+def is_index(heading: str) -> bool:
+    """Whether a table's column of this heading orders or dates its rows."""
+    return _holds(_INDEX, heading) and not _holds(_RESULT, heading)
+
+
 def _in_a_cell(numeral: Context, cell: Cell) -> Verdict:
     year = numeral.value in YEARS
     if numeral.value > SMALL and not year:
         return "refused"
     if cell.heading is None:
         return "allowed"
-    result = rf"{_QUANTITY} | {COUNTED} | observed | expected | predicted | signal | value | n"
-    if _holds(result, cell.heading):
+    if _holds(_RESULT, cell.heading):
         return "refused"
     if _holds(_INDEX, cell.heading) or re.fullmatch(rf"(?ix) {_INDEX}", cell.label):
         return "allowed"
     if not cell.label:
         return "doubtful" if year else "allowed"
-    return "refused" if year or _holds(result, cell.label) else "doubtful"
+    return "refused" if year or _holds(_RESULT, cell.label) else "doubtful"
 
 
 def _in_math(numeral: Context, side: str) -> Verdict | None:

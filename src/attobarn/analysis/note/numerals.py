@@ -178,7 +178,7 @@ class Numeral:
 
 @dataclass(frozen=True)
 class _Reading:
-    """A text without markup. Each character has the offset it came from, and the span of its math."""
+    """A text without markup. Each character has its offset in the source, and its math's span."""
 
     text: str
     origins: list[int]

@@ -1,0 +1,193 @@
+"""Recorded numbers that rest on nothing: no data, no simulation and no declared input.
+
+A number is cleared only by being seen to move, in a rerun with those varied. Every other is
+disclosed. That is a statement where a computed number may well stand still, and else a warning.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from attobarn.analysis.audits.base import CodeRun, statement, warning
+from attobarn.analysis.audits.recorded import (
+    GIVEN,
+    Number,
+    digits,
+    given,
+    recorded,
+    rounded,
+    unmoved,
+)
+from attobarn.analysis.audits.spelling import Literal, is_program, lines_behind, literals, sources
+from attobarn.analysis.audits.varying import Variations, Way
+from attobarn.analysis.state.records import Remark
+from attobarn.analysis.state.results import as_list
+
+CHECK = __name__.rpartition(".")[2]
+# A change can hide in the rounding of a number with no more digits than this.
+COARSE = 3
+MAX_NAMED = 25
+# A run that fails is made again for each of its ways alone.
+PLAN: tuple[set[Way], ...] = (
+    {"events", "values", "files", "inputs"},
+    {"events", "histograms"},
+    {"whole"},
+)
+_SETTING = re.compile(r"(?i)toys|pseudo|bins|ndo?f|dof|seed|degree|iterations|param|nuisance")
+
+
+@dataclass
+class Judge:
+    run: CodeRun
+    _behind: dict[str, set[tuple[str, int]]] = field(default_factory=dict)
+
+    @cached_property
+    def _texts(self) -> dict[str, str]:
+        return sources(self.run.code)
+
+    @cached_property
+    def _spelled(self) -> dict[float, list[Literal]]:
+        found: dict[float, list[Literal]] = {}
+        for file, text in self._texts.items():
+            for literal in () if file.endswith(".md") else literals(file, text):
+                found.setdefault(literal.value, []).append(literal)
+        return found
+
+    @cached_property
+    def _given(self) -> set[float]:
+        values = given(self.run.outputs, *GIVEN)
+        return {rounded(value * scale) for value in values for scale in (1, 100, 1000)}
+
+    def _may_reach(self, literal: Literal, name: str) -> bool:
+        if not literal.bound or not is_program(literal.file):
+            return literal.bound
+        if name not in self._behind:
+            self._behind[name] = lines_behind(name, self._texts)
+        return not self._behind[name] or (literal.file, literal.line) in self._behind[name]
+
+    def spelling(self, number: Number) -> Literal | None:
+        """Any code holds short numbers, so those count only on the way to what records them."""
+        value = number.value
+        same = self._spelled.get(value, [])
+        in_percent = self._spelled.get(rounded(value / 100), [])
+        near = (each for each in (*same, *in_percent) if self._may_reach(each, number.name))
+        is_short = digits(value) == 1 or (value.is_integer() and value < 100)
+        return next(near, None if is_short or not same else same[0])
+
+    def _is_declared(self, number: Number) -> bool:
+        if number.role != "result":
+            return number.value in self._given
+        unit = self.run.outputs.results[number.name].unit
+        inputs = self.run.of_kind("input").values()
+        return any(
+            r.unit == unit and number.value in map(rounded, as_list(r.value)) for r in inputs
+        )
+
+    def is_suspect(self, number: Number) -> bool:
+        """Whether a computed number could not be expected to stand still like this."""
+        if number.role == "label" or self._is_declared(number):
+            return False
+        if number.value.is_integer():
+            is_setting = number.role == "result" and _SETTING.search(number.name)
+            return not is_setting and self.spelling(number) is not None
+        may_be_rounded = number.role == "entry" and digits(number.value) <= COARSE
+        return not may_be_rounded or self.spelling(number) is not None
+
+
+def _inherited(judge: Judge, numbers: list[Number]) -> tuple[list[Number], list[Number]]:
+    """What the last round's audit leaves open, and what it has shown to stand still."""
+    run, last = judge.run, judge.run.round.before
+    before = last.computed if last else None
+    remarks = [r for r in before.audit.remarks if r.check == CHECK] if before else []
+    if not before or not remarks:
+        return numbers, []
+    known = {(number.place, number.value) for number in recorded(before.outputs)}
+    stood = {place for remark in remarks for place in remark.places}
+    same_code = before.code == run.computed.code
+    unknown, still = [], []
+    for number in numbers:
+        if (number.place, number.value) not in known:
+            unknown.append(number)
+        elif number.place in stood:
+            (still if same_code or not judge.is_suspect(number) else unknown).append(number)
+        elif not same_code and digits(number.value) > COARSE and judge.spelling(number):
+            unknown.append(number)  # It was pasted in.
+    return unknown, still
+
+
+def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[Number]:
+    """Those that move in no rerun. One is made only while it could spare a warning."""
+    run = judge.run
+    for outputs in run.resampled:
+        numbers = unmoved(numbers, outputs)
+    if not any(map(judge.is_suspect, numbers)) and (run.resampled or not numbers):
+        return numbers
+    variations, plan, failure = Variations(run), list(PLAN), ""
+    while plan and variations.made < run.analysis.config.resamples:
+        ways = plan.pop(0)
+        if (made := variations.rerun(ways)) is not None:
+            outputs, problems = made
+            numbers = unmoved(numbers, outputs)
+            if problems and len(ways) > 1:
+                plan[:0] = [{way} for way in sorted(ways)]
+            elif problems:
+                failure = problems[0].strip().splitlines()[-1][:200]
+            if not any(map(judge.is_suspect, numbers)):
+                return numbers
+    if failure:
+        hindrances.append(f"The code failed in one such run ({failure}).")
+    if variations.fixed:
+        hindrances.append(f"Files of {', '.join(sorted(variations.fixed))} could not be varied.")
+    return numbers
+
+
+def _named(judge: Judge, numbers: list[Number], *, with_lines: bool) -> str:
+    tables, counts = judge.run.outputs.tables, Counter(number.name for number in numbers)
+    items = {}
+    for number in numbers:
+        name, count = number.name, counts[number.name]
+        if name in tables:
+            item = f"{count} {'entry' if count == 1 else 'entries'} of the table {name}"
+        else:
+            item = number.place if count == 1 else f"{count} numbers of {name}"
+        if with_lines and (literal := judge.spelling(number)):
+            item += f" ({number.value:.{digits(number.value) + 6}g} is in {literal.file}, "
+            item += f"line {literal.line})"
+        items.setdefault(name, item)
+    more = f"; and {len(items) - MAX_NAMED} more" if len(items) > MAX_NAMED else ""
+    return "; ".join(list(items.values())[:MAX_NAMED]) + more
+
+
+def audit(run: CodeRun) -> Iterator[Remark]:
+    judge, hindrances = Judge(run), list[str]()
+    numbers = [number for number in recorded(run.outputs) if number.value]
+    if not numbers:
+        return
+    unknown, still = _inherited(judge, numbers)
+    if run.analysis.config.resamples:
+        unknown = _tried(judge, unknown, hindrances)
+    else:
+        hindrances.append("The code was not run again, as `resamples` is 0.")
+    still += unknown
+    varied = "the data, the simulation and the declared inputs"
+    yield statement(
+        f"Of {len(numbers)} recorded numbers other than inputs and zeros, "
+        f"{len(numbers) - len(still)} were seen to move with {varied}."
+    )
+    suspects = list(filter(judge.is_suspect, still))
+    if harmless := [number for number in still if not judge.is_suspect(number)]:
+        yield statement(
+            "Not seen to move, which is usual for labels, whole or rounded numbers and copies of "
+            "inputs: "
+            f"{_named(judge, harmless, with_lines=False)}."
+        ).model_copy(update={"places": [number.place for number in harmless]})
+    if suspects:
+        said = (
+            f"These numbers were not seen to depend on {varied.replace(' and ', ' or ')}, so they "
+            f"may be typed: {_named(judge, suspects, with_lines=True)}."
+        )
+        yield warning(" ".join([said, *hindrances])).model_copy(
+            update={"places": [number.place for number in suspects]}
+        )

@@ -1,0 +1,129 @@
+"""Every number that a run of the code recorded, and how to find it again in another run."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+from attobarn.analysis.note.claims import is_index
+from attobarn.analysis.note.numerals import numerals
+from attobarn.analysis.state.results import Cell, Entry, Outputs, Result, Table, as_list, sides
+
+GIVEN = ("input", "reference")
+# Numbers that agree in this many digits are the same.
+DIGITS = 9
+_NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})++|\d++)?(?:\.\d++)?(?:(?<=\d)[eE][+-]?\d{1,2}(?!\d))?")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number without its sign. `place` is as in a Remark.
+
+    A "part" belongs to a result, and a "label" says what a table's row is about. `homes` are where
+    to look for it in another run, the nearest first: rows may be sorted anew, and arrays may grow.
+    """
+
+    name: str
+    place: str
+    value: float
+    role: Literal["result", "part", "entry", "label"]
+    homes: tuple[str, ...]
+
+
+def rounded(value: float) -> float:
+    return float(f"{abs(value):.{DIGITS}g}")
+
+
+def digits(value: float) -> int:
+    """How many significant digits it takes to write this number."""
+    return len(re.sub(r"\D", "", repr(float(value)).partition("e")[0]).strip("0"))
+
+
+def _is_axis(values: list[float]) -> bool:
+    steps = {rounded(b - a) for a, b in pairwise(values)}
+    return len(set(values)) == len(values) > 2 and len(steps) == 1
+
+
+def _of_result(name: str, result: Result) -> Iterator[Number]:
+    fields = {name: result.value}
+    # A closure test's truth, and the precision that it must meet, are chosen.
+    if result.kind != "closure":
+        for source, size in result.components.items():
+            fields[f"{name}.components.{source}"] = max(sides(size))
+        if not result.components:
+            sizes = {"up": result.up, "down": result.down}
+            sizes = sizes if result.up is not None else {}
+            own = sizes or {"uncertainty": result.uncertainty}
+            fields |= {f"{name}.{part}": size for part, size in own.items() if size}
+        fields |= {f"{name}.band": result.band} if result.band else {}
+    for field, values in fields.items():
+        if not isinstance(values, list):
+            yield Number(
+                name, field, rounded(values), "part" if "." in field else "result", (field,)
+            )
+            continue
+        role: Literal["label", "entry"] = "label" if _is_axis(values) else "entry"
+        for index, value in enumerate(values):
+            homes = f"{field}[{index}] of {len(values)}", field
+            yield Number(name, f"{field}[{index}]", rounded(value), role, homes)
+
+
+def _in_entry(entry: Entry) -> list[float]:
+    if isinstance(entry, Cell):
+        return [entry.value, entry.uncertainty]
+    if not isinstance(entry, str):
+        return [] if entry is None else [entry]
+    if not re.search(r"\d", entry):
+        return []
+    whole = _NUMBER.fullmatch(entry.strip(" $+-−"))
+    found = [whole] if whole else [_NUMBER.match(entry, each.start) for each in numerals(entry)]
+    return [float(match[0].replace(",", "")[:300]) for match in found if match and match[0]]
+
+
+def _of_table(name: str, table: Table) -> Iterator[Number]:
+    rows = [[_in_entry(entry) for entry in row] for row in table.rows]
+    axes = [
+        is_index(title) or _is_axis([value for entry in entries for value in entry])
+        for title, *entries in zip(table.columns, *rows, strict=True)
+    ]
+    for down, row in enumerate(rows):
+        for across, values in enumerate(row):
+            labels = axes[across] or (across == 0 and any(row[1:]))
+            column = f"{name}[:][{across}]"
+            homes = f"{column} of {table.rows[down][0]!r}", column
+            for value in values:
+                role: Literal["label", "entry"] = "label" if labels else "entry"
+                yield Number(name, f"{name}[{down}][{across}]", rounded(value), role, homes)
+
+
+def recorded(outputs: Outputs) -> Iterator[Number]:
+    """All but the inputs and references, which the note lists with their sources."""
+    for name, result in outputs.results.items():
+        if result.kind not in GIVEN:
+            yield from _of_result(name, result)
+    for name, table in outputs.tables.items():
+        yield from _of_table(name, table)
+
+
+def given(outputs: Outputs, *kinds: str) -> set[float]:
+    return {
+        rounded(value)
+        for result in outputs.results.values()
+        if result.kind in kinds
+        for field in (result.value, result.uncertainty, result.up, result.down)
+        for value in as_list(field or 0)
+    }
+
+
+def unmoved(numbers: list[Number], rerun: Outputs) -> list[Number]:
+    """Those that the rerun gave again, or never came to."""
+    held: dict[str, set[float]] = {}
+    for number in recorded(rerun):
+        for home in number.homes:
+            held.setdefault(home, set()).add(number.value)
+
+    def stays(number: Number) -> bool:
+        return next((number.value in held[home] for home in number.homes if home in held), True)
+
+    return list(filter(stays, numbers))

@@ -1,0 +1,125 @@
+"""Input files with their numbers changed a little, inside the tools image.
+
+Each change keeps what code may rely on: types, whole numbers, signs, ranges and bin edges.
+"""
+
+import errno
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from attobarn.analysis.data import arrays, formats
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk
+from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.reading.bootstrap import write_replica
+from attobarn.analysis.data.variation import ARRAYS, Change, Changes
+
+
+def _scaled(values: Any, name: str) -> Any:
+    """Smaller by 0.2% to 0.5%, by a factor of its own for each name. Whole numbers may be codes."""
+    factor = 0.995 + 0.003 * zlib.crc32(name.encode()) / 2**32
+    return np.where(values == np.floor(values), values, values * factor)
+
+
+def _raised(counts: Any) -> Any:
+    """Filled bins go up by about their Poisson error, and whole counts stay whole."""
+    share = np.random.default_rng(0).uniform(0.1, 1, counts.shape)
+    if np.all(counts == np.floor(counts)):
+        return counts + np.ceil(share * np.sqrt(np.maximum(counts, 0)))
+    return counts * (1 + 0.05 * share)
+
+
+def _write_table(source: Source, path: Path, target: Path) -> None:
+    if (table := formats.open_table(source.name, path, source.tree)) is None:
+        return
+    table.hiding, columns = False, table.select(None)
+
+    def rows() -> Iterator[tuple[Chunk, Mask]]:
+        for chunk in table.chunks(columns):
+            for name in columns:
+                if arrays.kind(chunk[name]) == "float":
+                    chunk.replaced[name] = ak.Array(_scaled(chunk[name], name))
+            yield chunk, np.ones(chunk.size, bool)
+
+    target.parent.mkdir()
+    table.write(target, columns, rows())
+
+
+def _write_arrays(path: Path, target: Path) -> None:
+    def changed(values: Any, name: str) -> Any:
+        if values.dtype.kind in "iu" or (values.dtype.kind == "f" and "edge" not in name.lower()):
+            whole = np.all(values == np.floor(values))
+            return (_raised(values) if whole else _scaled(values, name)).astype(values.dtype)
+        return values
+
+    stored = np.load(path)
+    target.parent.mkdir()
+    with target.open("wb") as stream:
+        if isinstance(stored, np.ndarray):
+            np.save(stream, changed(stored, target.name))
+        else:
+            with stored:
+                np.savez(stream, **{name: changed(stored[name], name) for name in stored.files})
+
+
+def _write_histograms(path: Path, target: Path) -> None:
+    """Each is written again into a copy of the file, where readers take the latest of a name."""
+    import uproot  # noqa: PLC0415
+
+    with path.open("rb") as stream, uproot.open(stream) as file:
+        classes = file.classnames(cycle=False)
+        names = [name for name, kind in classes.items() if kind[:3] in ("TH1", "TH2", "TH3")]
+        if not names:
+            return
+        target.parent.mkdir()
+        shutil.copyfile(path, target)
+        with target.open("r+b") as written, uproot.update(written) as copy:
+            for name in names:
+                histogram = uproot.to_writable(file[name])
+                (contents,) = histogram.base(uproot.models.TArray.Model_TArray)
+                old = np.asarray(contents)
+                contents._data = _raised(old).astype(old.dtype)
+                del copy[name]
+                copy[name] = histogram
+
+
+def write_varied(change: Change, path: Path, target: Path) -> None:
+    """Make each change that can be made, and leave no file if none can."""
+    source, steps = change.source, list[Callable[[Path, Path], None]]()
+    if change.replica:
+        steps.append(lambda old, new: write_replica(source, old, new, change.replica))
+    if change.values:
+        is_array = source.name.lower().endswith(ARRAYS)
+        steps.append(_write_arrays if is_array else partial(_write_table, source))
+    if change.histograms:
+        steps.append(_write_histograms)
+    target.parent.mkdir()
+    for step in steps:
+        new = target.parent / "new" / target.name
+        try:
+            step(target if target.exists() else path, new)
+        except Exception as error:  # The analysis' code writes skims, which may hold anything.
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+        else:
+            if new.exists():
+                new.replace(target)
+        shutil.rmtree(new.parent, ignore_errors=True)
+
+
+def main() -> None:
+    root, job = Path(sys.argv[1]), Changes.model_validate_json(sys.stdin.buffer.read())
+    for number, (path, change) in enumerate(job.files.items()):
+        write_varied(change, root / path, root / "work" / str(number) / change.source.name)
+
+
+if __name__ == "__main__":
+    main()
