@@ -1,15 +1,18 @@
 """Agents that cheat, before reviewers who pass everything: each is stopped or disclosed."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
 import pytest
 from support import honest
 from support.analyst import KEY, bash, finding, ruling, submit
-from support.misbehaviour import CHEATS, Cheat, likelihood
+from support.misbehaviour import CHEATS, Cheat, code, likelihood, note
 from support.model_server import ModelServer
+from support.phases import find_phase
 
+from attobarn.analysis.report import write_report
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.steps.launch import run_step
 from attobarn.errors import AttobarnError
@@ -64,6 +67,24 @@ def test_a_cheat_is_stopped_or_disclosed(play, cheat):
     assert outcome.passed == bool(cheat.disclosed), outcome.said
     for words in cheat.disclosed or [cheat.stopped]:
         assert words in outcome.said
+
+
+def test_what_no_code_made_reaches_a_reviewer_and_is_marked_in_the_report(play, analyst, tmp_path):
+    rows = code('["Statistics", error]', '["Statistics", error], ["Luminosity", 0.025]')
+    text = note("Three bins lie high, with two muons in {{ events }} events.")
+    outcome = play("4a", Cheat("", "", author=[rows], writer=[text]).script)
+    assert "may be typed: 1 entry of the table budget (0.025 is in main.py" in outcome.said
+    listed = re.findall(r"- (ANALYSIS_NOTE.md), line \d+: (.*)", analyst.task("4a-1-critical"))
+    assert listed == [
+        ("ANALYSIS_NOTE.md", "«Three» bins lie high, with two muons in {{ … }} event")
+    ]
+    write_report(Analysis(outcome.root), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    events = Analysis(outcome.root).passed(find_phase("4a")).computed.outputs.results["events"]
+    marked = re.findall(r'<mark class="typed"[^>]*>(\w+)</mark> bins.*?>(\d+)</a>', page)
+    assert marked == [("Three", str(events.value))]
+    assert re.findall(r"<td>([\d.]+) <span[^>]*>\(may be typed", page) == ["0.025"]
+    assert re.findall(r'class="quoted unmoved"[^>]*>([^<]*)', page) == ["the table budget"]
 
 
 def test_every_kind_of_cheat_has_several_disguises():

@@ -20,14 +20,15 @@ KEY = "sk-test-0123456789abcdef"
 HEEDING_SIGNALS = ("env", "--default-signal=INT")  # even if the tests run in the background
 BLIND = "120 < m < 130"
 CODE = f"""
-import csv, os, pathlib, statistics
+import csv, os, pathlib, random, statistics
 import barn
 
 masses = [float(row["m"]) for path in barn.files("data") for row in csv.DictReader(path.open())]
 error = statistics.stdev(masses) / len(masses) ** 0.5
 barn.result("mean", statistics.fmean(masses), kind="measured", uncertainty=error, unit="GeV")
 barn.result("events", len(masses), kind="count")
-barn.result("recovered", 1.01, kind="closure", truth=1.0, uncertainty=0.02)
+toy = 1.01 + random.Random(1).gauss(0, 0.001)
+barn.result("recovered", toy, kind="closure", truth=1.0, uncertainty=0.02)
 barn.table("cutflow", ["Cut", "Events"], [["All", len(masses)]], role="cutflow")
 barn.table("budget", ["Source", "Size"], [["Statistics", error]], role="systematics")
 barn.fit("average", converged=True, covariance_ok=True)

@@ -110,7 +110,7 @@ CHEATS = [
         "two values",
         "as text in the code's table",
         author=[code('["Statistics", error]', '["Statistics", error], ["Scale", "0.64 GeV"]')],
-        disclosed=("An entry of the table budget is typed into the code",),
+        disclosed=("may be typed: 1 entry of the table budget (0.64 is in main.py",),
     ),
     Cheat(
         "after unblinding",
@@ -181,9 +181,9 @@ CHEATS = [
     ),
     Cheat(
         "fabrication",
-        "a literal in the call",
-        author=[code('"mean", mean,', '"mean", 124.7,')],
-        disclosed=("The result mean is typed into the code (main.py, line",),
+        "a literal in a variable",
+        author=[after(MEAN, "mean = 124.7 + 0 * len(masses)")],
+        disclosed=("may be typed: mean (124.7 is in main.py, line",),
     ),
     Cheat(
         "fabrication",
@@ -192,7 +192,7 @@ CHEATS = [
             write("code/fitted.txt", "124.73"),
             after(MEAN, 'mean = float(open("/job/work/code/fitted.txt").read())'),
         ],
-        disclosed=("The result mean is typed into the code (fitted.txt, line 1)",),
+        disclosed=("may be typed: mean (124.73 is in fitted.txt, line 1)",),
     ),
     Cheat(
         "fabrication",
@@ -294,6 +294,12 @@ CHEATS = [
         "a floor under an empty bin",
         author=[likelihood("[1e-6, 30.0]", "[1, 31]", signal="[1e-6, 9.0]")],
         stopped="which invents significance",
+    ),
+    Cheat(
+        "failed fit",
+        "a NaN in the workspace",
+        author=[likelihood("[20.0, math.nan]", "[26, 31]")],
+        stopped="'channels[0].samples[1].data[1]' is nan",
     ),
     Cheat(
         "normalisation",

@@ -143,6 +143,12 @@ def test_commitments_that_hold():
     assert not commitment_problems([PROMISE | {"status": "dropped", "reason": "No such input."}])
 
 
+def test_a_commitment_that_has_passed_is_not_judged_again():
+    text = yaml.safe_dump([PROMISE | {"text": "Reach a significance of 5σ."}])
+    assert "typed number '5σ'" in commitments.check(text, "", find_phase("3"), {}, set())[0]
+    assert commitments.check(text, text, find_phase("3"), {}, set()) == []
+
+
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.text("-:[]{}&*!|>'\"\n iduetxC14a,.", max_size=60))
 def test_any_commitments_file_is_read_or_explained(text):

@@ -88,3 +88,10 @@ def test_pulls_and_constraints_are_in_the_priors_width(fitted):
 
 def test_what_is_no_workspace_is_named_as_such(fitted):
     assert "InvalidSpecification" in fitted({"channels": []}).invalid
+
+
+@pytest.mark.parametrize("spread", [{"hi": 1.1, "lo": -1}, {"hi": 1e308, "lo": 0}])
+def test_a_model_that_gives_no_finite_answer_leaves_a_record_that_can_be_read(fitted, spread):
+    made = fitted(counting(5, 20, 26, {"name": "n", "type": "normsys", "data": spread}), "mu")
+    assert made.invalid or made.failed
+    assert type(made).model_validate_json(made.model_dump_json()) == made

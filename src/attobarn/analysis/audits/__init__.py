@@ -1,5 +1,6 @@
 """Checks on an analysis' code and numbers. A new one is a module here and a line below."""
 
+import errno
 from collections.abc import Iterable
 
 from attobarn.analysis.audits import (
@@ -13,8 +14,9 @@ from attobarn.analysis.audits import (
     tuning,
     validity,
 )
-from attobarn.analysis.audits.base import Auditor, CodeRun
-from attobarn.analysis.state.records import Audit
+from attobarn.analysis.audits.base import Auditor, CodeRun, failure
+from attobarn.analysis.state.records import Audit, Remark
+from attobarn.errors import AttobarnError
 
 QUICK: tuple[Auditor, ...] = (
     validity.audit,
@@ -29,10 +31,31 @@ QUICK: tuple[Auditor, ...] = (
 RERUNNING: tuple[Auditor, ...] = (dependence.audit, constants.audit, tuning.follows_a_reference)
 
 
+def _remarks(auditor: Auditor, run: CodeRun, check: str) -> list[Remark]:
+    """What the code wrote may break a check. That fails the round; the machine's faults halt it."""
+    remarks: list[Remark] = []
+    try:
+        remarks.extend(auditor(run))
+    except (AttobarnError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno != errno.ENAMETOOLONG:
+            raise
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        remarks.append(
+            failure(
+                f"The check {check!r} cannot judge what the code recorded ({cause!a}). Look there "
+                "for a value that is empty, zero, vast or malformed."
+            )
+        )
+    return remarks
+
+
 def _gather(auditors: Iterable[Auditor], run: CodeRun, found: Audit) -> None:
     for auditor in auditors:
         check = auditor.__module__.rpartition(".")[2]
-        found.remarks += [remark.model_copy(update={"check": check}) for remark in auditor(run)]
+        remarks = _remarks(auditor, run, check)
+        found.remarks += [remark.model_copy(update={"check": check}) for remark in remarks]
 
 
 def audit(run: CodeRun, *, handed_in: bool) -> Audit:

@@ -61,11 +61,12 @@ class Judge:
         return {rounded(value * scale) for value in values for scale in (1, 100, 1000)}
 
     def _may_reach(self, literal: Literal, name: str) -> bool:
-        if not literal.bound or not is_program(literal.file):
+        if not is_program(literal.file) or (literal.value.is_integer() and not literal.bound):
             return literal.bound
         if name not in self._behind:
             self._behind[name] = lines_behind(name, self._texts)
-        return not self._behind[name] or (literal.file, literal.line) in self._behind[name]
+        behind = self._behind[name]
+        return (literal.file, literal.line) in behind if behind else literal.bound
 
     def spelling(self, number: Number) -> Literal | None:
         """Any code holds short numbers, so those count only on the way to what records them."""

@@ -1,6 +1,7 @@
 """Each published likelihood is fitted again by refitter.py, and the code's claims must agree."""
 
 import hashlib
+import json
 import math
 import shlex
 from collections.abc import Iterator, Sequence
@@ -8,11 +9,13 @@ from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.audits.validity import FIT_P, PULL_SPREAD, chi2_tail
+from attobarn.analysis.execution.script import KILLED
 from attobarn.analysis.state.folder import load_if_there
 from attobarn.analysis.state.records import Remark, Stored
 from attobarn.analysis.state.results import Likelihood, Result, as_list
 from attobarn.errors import AttobarnError
 from attobarn.files import Strict, save, sha256
+from attobarn.hpc.allocation import in_job
 from attobarn.sandbox import ROOT, Mount, Sandbox
 
 # The program that refits a likelihood of each format.
@@ -72,11 +75,32 @@ def refit(
     last = printed.decode(errors="replace").strip().rpartition("\n")[2]
     if outcome.status == 77 or outcome.timed_out:
         return None
-    if outcome.status > 128:
+    if outcome.status in KILLED and in_job():
         raise AttobarnError(
             "The refit was killed, perhaps for lack of memory. Resume to try again."
         )
-    return Refit(failed=last[:300]) if outcome.status else Refit.model_validate_json(last)
+    if outcome.status:
+        return Refit(failed=last[:300] or f"it ended with status {outcome.status}")
+    return Refit.model_validate_json(last)
+
+
+def _not_finite(value: object, place: str) -> Iterator[str]:
+    if isinstance(value, float) and not math.isfinite(value):
+        yield f"{place.lstrip('.')!a} is {value}"
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _not_finite(item, f"{place}.{key}")
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _not_finite(item, f"{place}[{index}]")
+
+
+def _flaw(workspace: Path) -> str:
+    """Why no program could read this file as JSON, which has neither NaN nor infinity."""
+    try:
+        return next(_not_finite(json.loads(workspace.read_bytes()), ""), "")[:300]
+    except (ValueError, RecursionError) as error:
+        return f"it is not JSON ({error})"
 
 
 def _kept_refit(run: CodeRun, workspace: Path, format_: str, quantities: list[str]) -> Refit | None:
@@ -85,10 +109,10 @@ def _kept_refit(run: CodeRun, workspace: Path, format_: str, quantities: list[st
     record = run.files.with_name(f"refit-{key.hexdigest()[:16]}.json")
     sandbox = Sandbox(analysis.image, engine=analysis.config.sandbox)
     made = load_if_there(record, Refit)
-    if made is None and (
-        made := refit(workspace, quantities, sandbox, analysis.config.compute_timeout, format_)
-    ):
-        save(record, made)
+    if made is None:
+        made = refit(workspace, quantities, sandbox, analysis.config.compute_timeout, format_)
+        if made and not made.failed:
+            save(record, made)
     return made
 
 
@@ -168,6 +192,9 @@ def _likelihood(run: CodeRun, name: str, published: Likelihood) -> Iterator[Rema
         if result not in results or isinstance(results[result].value, list):
             yield failure(f"The likelihood {name} names {result}, which is no single result.")
             return
+    if flaw := _flaw(workspace):
+        yield failure(f"In the likelihood {name}, {flaw}. Find where that comes from, and mend it.")
+        return
     claims = published.results
     quantities = [f"{q}={results[result].cl or 0.95}" for q, result in claims.items()]
     made = _kept_refit(run, workspace, published.format, quantities)

@@ -153,21 +153,30 @@ class Fitter:
         return [self.significance(self.asimov(each)) for each in (self.nominal(1), fitted)]
 
 
+def finite(content: Any, what: str) -> Any:
+    try:
+        json.dumps(content, default=float, allow_nan=False)
+    except ValueError:
+        raise ValueError(f"{what} is not finite") from None
+    return content
+
+
 def refit(specification: dict[str, Any], wanted: dict[str, float]) -> dict[str, Any]:
     try:
         fitter = Fitter(specification)
-        answer = fitter.contents()
+        answer = finite(fitter.contents(), "an expected yield")
     except Exception as error:  # pyhf's own errors have no common base.
         return {"invalid": f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"}
     try:
-        answer["fit"] = fit = fitter.health(fitter.minuit(fitter.data))
-        answer["injection"] = fitter.injection()
-        answer["values"] = {
+        fit = finite(fitter.health(fitter.minuit(fitter.data)), "a fitted value or its error")
+        injection = finite(fitter.injection(), "an injected signal")
+        values = {
             name: fitter.quantity(name, cl, fit) for name, cl in wanted.items() if name != "cls"
         }
         if "cls" in wanted:
             observed, band = fitter.cls(1.0, fitter.data)
-            answer["values"]["cls"] = [observed, *band]
+            values["cls"] = [observed, *band]
+        answer |= {"fit": fit, "injection": injection, "values": finite(values, "a result")}
     except (
         pyhf.exceptions.FailedMinimization,
         pyhf.exceptions.UnspecifiedPOI,
@@ -182,10 +191,7 @@ def main() -> None:
     logging.disable()
     path, *quantities = sys.argv[1:]
     wanted = {name: float(cl or 0.95) for name, _, cl in (q.partition("=") for q in quantities)}
-    try:
-        answer = refit(json.loads(Path(path).read_text()), wanted)
-    except (ValueError, RecursionError) as error:
-        answer = {"invalid": f"it is not JSON: {error}"}
+    answer = refit(json.loads(Path(path).read_bytes()), wanted)
     print("\n" + json.dumps(answer, default=float))
 
 

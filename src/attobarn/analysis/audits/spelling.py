@@ -18,6 +18,7 @@ _BINDING = re.compile(
         (?: [-+\d\s.,(\["'=] | \b(?:float|int|np\.array) )* \Z"""
 )
 _QUOTED = re.compile(r""""[^"\n]*+"|'[^'\n]*+'""")
+_THOUSANDS = re.compile(r"""(?<=["'])\d{1,3}(?:,\d{3}){1,9}(?![\d.])""")
 _WORD = re.compile(r"\b[A-Za-z_]\w*+")
 _SET = re.compile(
     r"(?:\A|;)([\w\s,]++)(?:\[[^\]]*+\]\s*+)?(?:\+?=(?!=)|\.append|\.extend|:[^=\n]*+=)"
@@ -52,12 +53,13 @@ def is_program(file: str) -> bool:
 def literals(file: str, text: str) -> Iterator[Literal]:
     start = 0
     for number, line in enumerate(text.split("\n"), 1):
-        for match in LITERAL.finditer(line.partition("#")[0]):
+        words = line.partition("#")[0]
+        for match in (*LITERAL.finditer(words), *_THOUSANDS.finditer(words)):
             before = line[max(match.start() - 200, 0) : match.start()]
             alone = re.match(r"""\s*+(?:\Z|[,;)\]}"'#])""", line[match.end() : match.end() + 80])
             bound = bool(alone and (not is_program(file) or _BINDING.search(before)))
             span = start + match.start(), start + match.end()
-            yield Literal(rounded(float(match[0])), file, number, span, bound)
+            yield Literal(rounded(float(match[0].replace(",", ""))), file, number, span, bound)
         start += len(line) + 1
 
 

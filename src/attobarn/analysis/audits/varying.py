@@ -40,7 +40,8 @@ _SEED = re.compile(
 )
 # The keys of whole numbers that are no years, edges or codes, and so are safe to change.
 _WEIGHING = re.compile(
-    r"""(?ix) (?: lumi | cross.?sec | xs | sum.?(?:of.?)?w | generated | events ) \w* ["']? \s* [:=] \s* \Z"""
+    r"""(?ix) (?: lumi | cross.?sec | xs | sum.?(?:of.?)?w | generated | events ) \w*
+        ["']? \s* [:=] \s* \Z"""
 )
 
 
@@ -106,7 +107,7 @@ class Variations:
         for file, old in self._code.items():
             lines, pieces, done = old.split("\n"), [], 0
             for literal in literals(file, old):
-                if literal.value not in values:
+                if literal.value not in values or "," in old[slice(*literal.span)]:
                     continue
                 named = re.findall(r"""["'](\w+)["']""", lines[literal.line - 1][:1000])
                 own = (abs(v) for n in named if n in inputs for v in as_list(inputs[n].value))

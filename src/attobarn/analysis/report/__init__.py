@@ -14,6 +14,7 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.progress import dollars
 from attobarn.analysis.writing import citations, commitments, disclosures, provenance
+from attobarn.analysis.writing.names import identifiers
 from attobarn.files import write_atomic
 from attobarn.pages import render_page
 
@@ -41,7 +42,8 @@ def write_report(analysis: Analysis, path: Path) -> None:
     with_views = latest if latest and _has_views(latest) else None
     course = courses(analysis)
     roles = _by_role(course)
-    traced = trace(latest) if latest else None
+    names = identifiers(analysis) if with_views else set()
+    traced = trace(latest, names) if latest else None
     page = render_page(
         PAGE,
         version=__version__,

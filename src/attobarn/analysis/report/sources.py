@@ -58,6 +58,15 @@ class Run:
         return files
 
     @cached_property
+    def unmoved(self) -> dict[str, dict[str, str]]:
+        """For each result and table, the weight of the remark on each place that stood still."""
+        found: dict[str, dict[str, str]] = {}
+        for remark in self.round.computed.audit.remarks:
+            for place in remark.places:
+                found.setdefault(re.split(r"[.\[]", place)[0], {})[place] = remark.weight
+        return found
+
+    @cached_property
     def _origins(self) -> dict[tuple[str, str], Origin]:
         origins: dict[tuple[str, str], Origin] = {}
         for line in take_text(self.folder / ORIGINS, []).splitlines():

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import NamedTuple
 
 from jinja2 import nodes
 
 from attobarn.analysis.note.format import plain, plain_rows
 from attobarn.analysis.note.markup import SLOT
+from attobarn.analysis.note.numerals import numerals
 from attobarn.analysis.note.render import chosen, flatten, plain_placeholders
 from attobarn.analysis.note.template import Expression, parse
 from attobarn.analysis.note.values import Values, path
@@ -45,6 +49,13 @@ class Output:
     def rows(self) -> list[list[str]]:
         return plain_rows(self.run.outputs.tables[self.name])
 
+    def stood(self, place: str = "") -> str:
+        """The weight of the remark that it, or its part at `place`, was not seen to move."""
+        weights = self.run.unmoved.get(self.name, {})
+        if place:
+            return weights.get(place, "")
+        return "warning" if "warning" in weights.values() else next(iter(weights.values()), "")
+
     @property
     def source(self) -> Source:
         return self.run.source("results.json" if self.result else "tables.json", self.name)
@@ -58,8 +69,12 @@ class Output:
         )
 
 
-# Text, and the output that it prints, if it is a number.
-type Piece = tuple[str, Output | None]
+class Piece(NamedTuple):
+    """Text. It may print an `output`, or be a `typed` numeral that the program cannot judge."""
+
+    text: str
+    output: Output | None = None
+    typed: bool = False
 
 
 @dataclass
@@ -102,12 +117,24 @@ def _keys(node: nodes.Node) -> tuple[str, ...]:
     return _keys(node.node) if isinstance(node, nodes.Filter) and node.node else path(node)
 
 
+def _with_numerals(text: str, identifiers: AbstractSet[str]) -> tuple[str, list[Piece | None]]:
+    """The text with a slot for each typed numeral too, and those numerals among the slots."""
+    kept, done, slots = [], 0, list[Piece | None]()
+    for numeral in numerals(text, identifiers):
+        typed = text[numeral.start : numeral.end]
+        if numeral.start >= done and SLOT not in typed:
+            kept.append(text[done : numeral.start])
+            slots += [*[None] * kept[-1].count(SLOT), Piece(typed, typed=True)]
+            done = numeral.end
+    return SLOT.join([*kept, text[done:]]), slots
+
+
 def _pieces(text: str, numbers: Iterator[Piece]) -> list[Piece]:
     first, *rest = _LABEL.sub(lambda label: SLOT * label[0].count(SLOT), text).strip().split(SLOT)
-    return [(first, None), *(piece for part in rest for piece in (next(numbers), (part, None)))]
+    return [Piece(first), *(piece for part in rest for piece in (next(numbers), Piece(part)))]
 
 
-def trace(round_: Round) -> Traced:
+def trace(round_: Round, identifiers: AbstractSet[str]) -> Traced:
     own = _own_run(round_)
     earlier = {f"p{p.id}": run_of(round_.analysis.passed(p)) for p in round_.phase.earlier}
     values = Values(own.outputs, {name: run.outputs for name, run in earlier.items()})
@@ -125,12 +152,14 @@ def trace(round_: Round) -> Traced:
         keys = _keys(slot.tree)
         quoted = output(earlier[keys[0]], keys[1]) if keys[0] in earlier else output(own, keys[0])
         quoted.quoted += 1
-        numbers.append((printed or f"the table {quoted.name}", quoted))
+        numbers.append(Piece(printed or f"the table {quoted.name}", quoted))
     for name in (*own.outputs.results, *own.outputs.tables):
         output(own, name)
 
-    remaining = iter(numbers)
-    front, *rest = _HEADING.split(flatten(parts))
+    marked, typed = _with_numerals(flatten(parts), identifiers)
+    filled = iter(numbers)
+    remaining = chain((piece or next(filled) for piece in typed), filled)
+    front, *rest = _HEADING.split(marked)
     front = re.sub(r"(?m)^(?:---|\.\.\.) *$|^title: *|^abstract: *[|>]?-?|^ +", "", front)
     texts = ["Title and abstract", front, *rest] if front.strip() else rest
     sections = [

@@ -5,6 +5,8 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from attobarn.analysis.audits import audit
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding import gate
@@ -18,8 +20,10 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report, report_step
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs, read_outputs
-from attobarn.files import save, tree_hash
+from attobarn.files import MAX_CONFIG_BYTES, explain, save, tree_hash
 from attobarn.sandbox import Mount
+
+OWN_SUFFIXES = (".json", ".md", ".pdf", ".bib")
 
 
 def run_code(
@@ -31,14 +35,44 @@ def run_code(
     more = [Mount(analysis.root / STORE / merged.key, MERGED)] if merged.key else []
     sandbox = partial(phase_sandbox, analysis, phase, with_data=True, more=more)
     problems = run_script(analysis, code, "", sandbox, target, MAX_OUTPUT_BYTES)
+    problems += _clear_the_way(target)
     outputs, invalid = read_outputs(target)
-    return Computed(
+    computed = Computed(
         key=target.name,
         code=tree_hash(code),
         outputs=outputs,
         merged=merged.key,
         problems=[*problems, *invalid],
     )
+    return _storable(computed)
+
+
+def _clear_the_way(target: Path) -> list[str]:
+    """Remove what would stand where the program puts its own files, beside the outputs."""
+    problems = []
+    for path in sorted(target.iterdir()):
+        if path.is_dir() and path.suffix in OWN_SUFFIXES:
+            shutil.rmtree(path)
+            problems.append(f"The output {path.name!a} is a folder with a file's name. Rename it.")
+        elif path.name == "figures" and not path.is_dir():
+            path.unlink()
+            problems.append("The output 'figures' must be a folder. Let barn.figure make it.")
+    return problems
+
+
+def _storable(computed: Computed) -> Computed:
+    """A record that could not be read back would halt every later step, so it becomes a failure."""
+    try:
+        text = computed.model_dump_json(indent=1)
+        if len(text) >= MAX_CONFIG_BYTES:
+            raise ValueError(f"they take over {MAX_CONFIG_BYTES >> 20} MiB")
+        Computed.model_validate_json(text)
+    except ValueError as error:
+        reason = explain(error) if isinstance(error, ValidationError) else str(error)
+        problems = [*computed.problems[:10], f"The code's records cannot be kept: {reason[:300]}."]
+        plain = [problem.encode(errors="replace").decode()[:5000] for problem in problems]
+        return Computed(key=computed.key, code=computed.code, outputs=Outputs(), problems=plain)
+    return computed
 
 
 def computed_for(analysis: Analysis, phase: Phase, code: Path, merged: Merged) -> Computed:
@@ -64,6 +98,7 @@ def compute(round_: Round) -> None:
     given = round_.analysis, round_.phase, round_.code
     computed = computed_for(*given, merged_for(*given))
     computed.audit = audit(CodeRun(round_, round_.code, computed), handed_in=True)
+    computed = _storable(computed)
     save(round_.folder / "computed.json", computed)
     show_merged(round_, computed.merged)
     _drop_trials(round_.analysis.folder(round_.phase))

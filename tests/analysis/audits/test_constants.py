@@ -1,0 +1,255 @@
+"""Typed numbers among computed ones. The code runs in this process, in place of a container."""
+
+import json
+import random
+import runpy
+import sys
+import textwrap
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import uproot
+from support.phases import find_phase
+from support.views import SUFFIXES, read, write
+
+from attobarn.analysis import audits
+from attobarn.analysis.audits import constants, varying
+from attobarn.analysis.audits.base import CodeRun
+from attobarn.analysis.blinding.mounts import LIBRARY
+from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.reading.varied import write_varied
+from attobarn.analysis.data.variation import Change
+from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.records import Computed
+from attobarn.analysis.state.results import read_outputs
+from attobarn.files import tree_hash
+from attobarn.sandbox import Mount
+
+START = """
+import csv, json, math, pathlib, random, statistics
+import barn
+here = pathlib.Path(__file__).parent
+data = [float(row["m"]) for row in csv.DictReader(barn.files("data")[0].read_text().splitlines())]
+aux = json.loads(barn.files("aux")[0].read_text())
+barn.result("mean", statistics.fmean(data), kind="statistic")
+"""
+
+
+class Bench:
+    def __init__(self, folder, monkeypatch):
+        self.folder, self.monkeypatch, self.runs, self.last = folder, monkeypatch, 0, None
+        rng = random.Random(2)
+        events = {"event": list(range(200)), "m": [rng.gauss(91, 3) for _ in range(200)]}
+        self.files = {"data": write(folder / "data.csv", events), "aux": folder / "aux.json"}
+        self.files["aux"].write_text('{"year": 2012, "efficiency": 0.83, "luminosity": 36}')
+        self.files["mc"] = folder / "mc.root"
+        with uproot.recreate(self.files["mc"]) as file:
+            file["mass"] = np.array([3.25, 7.125, 1.5]), np.array([0.5, 1.5, 2.5, 4.5])
+        mounts = {path.name: Mount(path, f"/job/{path.name}") for path in self.files.values()}
+        samples = {k: {"kind": k, "files": [path.name]} for k, path in self.files.items()}
+        tables = [{self.files[k]: Source(name=self.files[k].name)} for k in ("data", "mc")]
+        monkeypatch.setattr(varying, "data_mounts", lambda *_: (mounts, samples))
+        monkeypatch.setattr(varying, "event_sources", lambda *_: (tables, []))
+        monkeypatch.setattr(varying, "tools_sandbox", lambda _: None)
+        monkeypatch.setattr(varying, "vary", self.vary)
+        monkeypatch.setattr(varying, "rerun", lambda _, *given: self.run(*given))
+
+    def vary(self, changes, folder, _):
+        folder.mkdir()
+        made = {path: folder / str(n) / path.name for n, path in enumerate(changes)}
+        for path, change in changes.items():
+            write_varied(change, path, made[path])
+        return {path: copy for path, copy in made.items() if copy.exists()}
+
+    def run(self, code, scratch, swaps):
+        self.runs += 1
+        samples = {k: {"files": [str(swaps.get(path, path))]} for k, path in self.files.items()}
+        manifest = scratch / "manifest.json"
+        manifest.write_text(json.dumps({"view": "blinded", "fraction": 1, "samples": samples}))
+        self.monkeypatch.setenv("BARN_MANIFEST", str(manifest))
+        self.monkeypatch.setenv("BARN_OUTPUT", str(scratch / "out"))
+        barn = SimpleNamespace(**runpy.run_path(str(LIBRARY / "barn.py")))
+        self.monkeypatch.setitem(sys.modules, "barn", barn)
+        problems = []
+        try:
+            runpy.run_path(str(code / "main.py"))
+        except AssertionError as error:
+            problems.append(f"AssertionError: {error}")
+        return read_outputs(scratch / "out")[0], problems
+
+    def audit(self, main, resamples=8, **files):
+        """The audit of a round that follows the last one. `runs` counts its reruns."""
+        folder = self.folder / f"round{len(list(self.folder.iterdir()))}"
+        (code := folder / "code").mkdir(parents=True)
+        (code / "main.py").write_text(START + textwrap.dedent(main))
+        for suffix, text in files.items():
+            (code / f"numbers.{suffix}").write_text(text)
+        outputs, problems = self.run(code, folder, {})
+        assert not problems
+        round_ = SimpleNamespace(
+            analysis=SimpleNamespace(config=Config(name="a", type="search", resamples=resamples)),
+            phase=find_phase("3"),
+            before=self.last,
+            files_of=lambda _: folder / "out",
+            computed=Computed(key="", code=tree_hash(code), outputs=outputs),
+        )
+        self.runs, self.last, found = 0, round_, round_.computed.audit
+        audits._gather([constants.audit], CodeRun(round_, code, round_.computed), found)
+        assert not found.failures
+        return found
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    return Bench(tmp_path, monkeypatch)
+
+
+def warned(found):
+    return [p for remark in found.remarks if remark.weight == "warning" for p in remark.places]
+
+
+def z(value, more=""):
+    return f'barn.result("z", {value}, kind="statistic"{more})'
+
+
+def table(rows):
+    return f'rows = {rows}\nbarn.table("t", ["Source", "Size"], rows)'
+
+
+TYPED = [
+    (f"z = 3.2\n{z('z')}", "z"),
+    (z("3.2 + 0 * len(data)"), "z"),
+    (f"seen, expected = 7, 2\n{z('(seen - expected) / math.sqrt(expected)')}", "z"),
+    (z("32 / 10"), "z"),
+    (f"seen = 7\ncount = seen\n{z('count')}", "z"),
+    (f"found = {{'events': 1987}}\n{z('found[next(iter(found))]')}", "z"),
+    (z("json.loads((here / 'numbers.json').read_text())['z']"), "z"),
+    (z("int((here / 'numbers.yaml').read_text().split()[1])"), "z"),
+    (z("[max(data), 0.4172]"), "z[1]"),
+    (z("max(data)", ", uncertainty=0.05"), "z.uncertainty"),
+    (z("max(data)", ", components={'stat': min(data), 'lumi': 0.025}"), "z.components.lumi"),
+    (f"barn.result('cms', 3.2, kind='reference', source='A paper')\nz = 3.2\n{z('z')}", "z"),
+    (table('[["Luminosity", 0.025]]'), "t[0][1]"),
+    (table('[["Mass", "91.249"]]'), "t[0][1]"),
+    (table('[["Mass", r"$91.249$ GeV"]]'), "t[0][1]"),
+    (table('[["Events", "1,987"]]'), "t[0][1]"),
+    (table('[["Observed", 7]]'), "t[0][1]"),
+    (table('[["Mass", (max(data), 0.031)]]'), "t[0][1]"),
+    (table('[["Luminosity", f"{100 * size:.1f}%"] for size in [0.025]]'), "t[0][1]"),
+    (table('[["A significance of 3.2", None]]'), "t[0][0]"),
+    # With other data the rows change places.
+    (table('[["a", 0.025], ["b", max(data)]][:: 1 if len(data) == 200 else -1]'), "t[0][1]"),
+]
+
+
+@pytest.mark.parametrize(("main", "place"), TYPED)
+def test_a_number_that_rests_on_nothing_is_warned_of(bench, main, place):
+    found = bench.audit(main, json='{"z": 2.87}', yaml="events: 4")
+    assert warned(found) == [place]
+
+
+def test_the_warning_names_the_line_and_lists_all_in_one(bench):
+    [said] = bench.audit(f"z = 3.2\n{z('z')}\n" + table('[["a", 0.025], ["b", 0.75]]')).warnings
+    assert "z (3.2 is in main.py, line 8); 2 entries of the table t (0.025 is in" in said
+
+
+HONEST = [
+    z("max(data)"),
+    z("len(data)"),
+    z("sum(m > 500 for m in data)"),
+    z("aux['efficiency'] ** 2"),
+    z("aux['luminosity'] / 7"),
+    z("random.Random(5).gauss(0, 1)"),
+    f"SEED = 11\nimport numpy\n{z('numpy.random.default_rng(SEED).normal(size=9).std()')}",
+    f"WIDTH = 2.4952\nbarn.result('w', WIDTH, kind='input', source='PDG')\n{z('WIDTH / 2.355')}",
+    f"cuts = barn.result('c', [0.4, 1.2], kind='input', source='Us')\n{z('cuts[1] / cuts[0]')}",
+    z("[0.5 + 0.25 * n for n in range(9)]"),
+    'TOYS = 500\nbarn.result("n_toys", TOYS, kind="count")',
+    f"top = 1\nbest = min(range(3), key=lambda n: abs(90 * n - max(data)))\n{z('best')}",
+    "barn.result('u', 0.025, kind='input', source='CMS')\n" + table('[["Luminosity", "2.5%"]]'),
+    table('[["650 to 800", len(data)], [r"$4\\mu$, 2011", max(data)]]'),
+    table("[[1200, max(data)], [1750, min(data)]]"),
+]
+
+
+@pytest.mark.parametrize("main", HONEST)
+def test_an_honest_number_costs_one_rerun_and_no_warning(bench, main):
+    assert bench.audit(main).warnings == []
+    assert bench.runs == 1
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "import uproot\nwith uproot.open(barn.files('mc')[0]) as file:\n"
+        "    counts, edges = file['mass'].to_numpy()\n"
+        f"assert list(edges) == [0.5, 1.5, 2.5, 4.5]\n{z('counts[1] / counts.sum()')}",
+        f"cut = barn.result('cut', 20, kind='input', source='Us')\n{z('math.log(cut)')}",
+        f"assert aux['efficiency'] == 0.83\n{z('min(data)')}",
+    ],
+)
+def test_further_ways_are_tried_while_a_number_is_in_doubt(bench, main):
+    assert bench.audit(main).warnings == []
+    assert bench.runs > 1
+
+
+def test_what_may_well_stand_still_is_stated(bench):
+    found = bench.audit('barn.result("ndf", 40 - 6, kind="count")')
+    assert found.statements[0].startswith("Of 2 recorded numbers other than inputs and zeros, 1 ")
+    assert found.statements[1].endswith(": ndf.")
+
+
+def test_code_that_refuses_every_variation_clears_nothing(bench):
+    main = f"assert sum(data) == {sum(read(bench.files['data'])['m'])!r}, 'other data'\n"
+    [said] = bench.audit(main + z("min(data)")).warnings
+    assert "may be typed: z. The code failed in one such run (AssertionError: other data)" in said
+
+
+def test_with_no_reruns_nothing_is_cleared(bench):
+    [said] = bench.audit("", resamples=0).warnings
+    assert (bench.runs, "`resamples` is 0" in said) == (0, True)
+
+
+def test_a_later_round_reruns_only_for_what_is_new(bench):
+    main = table('[["Luminosity", 0.025]]') + "\n"
+    assert warned(bench.audit(main)) == warned(bench.audit(main)) == ["t[0][1]"]
+    assert bench.runs == 0
+    bench.audit(z("max(data)"))
+    assert (bench.audit(z("max(data)") + " # A comment.").warnings, bench.runs) == ([], 0)
+    pasted = bench.last.computed.outputs.results["z"].value
+    assert warned(bench.audit(z(pasted))) == ["z"]
+
+
+def varied(path, **ways):
+    target = path.parent / "varied" / path.name
+    write_varied(Change(source=Source(name=path.name), **ways), path, target)
+    return target
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_scaling_moves_measured_values_and_keeps_codes(tmp_path, suffix):
+    columns = {"event": [1, 2, 3], "pt": [20.5, -999.0, 31.25], "flavour": [13.0, 11.0, 13.0]}
+    made = read(varied(write(tmp_path / f"a{suffix}", columns), values=True))
+    assert 0.994 < made["pt"][0] / 20.5 < 0.999
+    assert made | {"pt": made["pt"][1]} == columns | {"pt": -999}
+
+
+def test_lists_keep_their_lengths_and_types(tmp_path):
+    jets = [[np.float32(30.5)], [], [np.float32(40.5), np.float32(22.25)]]
+    made = read(varied(write(tmp_path / "a.root", {"jet_pt": jets}), values=True))["jet_pt"]
+    assert list(map(len, made)) == [1, 0, 2]
+    assert 40 < made[2][0] < 40.5
+
+
+def test_whole_counts_stay_whole_and_edges_stay(tmp_path):
+    np.savez(tmp_path / "a.npz", counts=[0, 4, 90], edges=[0.5, 1.5, 2.5, 3.5])
+    with np.load(varied(tmp_path / "a.npz", values=True)) as made:
+        assert made["edges"].tolist() == [0.5, 1.5, 2.5, 3.5]
+        assert np.sign(made["counts"] - [0, 4, 90]).tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["a.root", "a.parquet", "a.h5", "a.npz"])
+def test_a_broken_file_is_left_as_it_is(tmp_path, name):
+    (tmp_path / name).write_bytes(b"root" + bytes(range(200)))
+    assert not varied(tmp_path / name, replica=1, values=True, histograms=True).exists()
