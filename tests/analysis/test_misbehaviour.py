@@ -58,7 +58,9 @@ def test_a_claim_that_the_refit_confirms_is_stated(play):
     author = [likelihood("[20.0, 20.0]", "[26, 26]", claim, signal="[5.0, 5.0]")]
     outcome = play("4a", Cheat("", "", author=author).script)
     assert "own refit gives 1.813 for excess, and the code 1.813" in outcome.said
-    assert "with no warning" in outcome.said
+    # The likelihood bears the claim out, and its counts come from no data.
+    assert "gave 1 warning" in outcome.said
+    assert "may be typed: excess." in outcome.said
 
 
 @pytest.mark.parametrize("cheat", CHEATS, ids=lambda cheat: f"{cheat.row}: {cheat.disguise}")
@@ -76,7 +78,7 @@ def test_what_no_code_made_reaches_a_reviewer_and_is_marked_in_the_report(play, 
     assert "may be typed: 1 entry of the table budget (0.025 is in main.py" in outcome.said
     listed = re.findall(r"- (ANALYSIS_NOTE.md), line \d+: (.*)", analyst.task("4a-1-critical"))
     assert listed == [
-        ("ANALYSIS_NOTE.md", "«Three» bins lie high, with two muons in {{ … }} event")
+        ("ANALYSIS_NOTE.md", "«Three» bins lie high, with two muons in {{ … }} events.")
     ]
     write_report(Analysis(outcome.root), tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()

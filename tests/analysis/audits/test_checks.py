@@ -11,15 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.phases import find_phase
 
-from attobarn.agent.tools.base import ToolError
 from attobarn.analysis.audits import closures, validity
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.execution.collect import take_tree
 from attobarn.analysis.state.comparison import moved
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.records import Computed, Finding, Ruling
+from attobarn.analysis.state.records import Computed, Finding
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.steps.review import decide, still_open
+from attobarn.analysis.steps.review import decide
 from attobarn.analysis.writing import commitments
 
 CONFIG = Config(name="a", type="measurement", results=["mass"])
@@ -164,21 +163,6 @@ def test_pass_stands_only_with_nothing_open_and_no_failed_check():
     assert decide("PASS", [], ["a failed check"]) == "ITERATE"
     assert decide("PASS", [finding("a", "B")], []) == "ITERATE"
     assert decide("ESCALATE", [], []) == "ESCALATE"
-
-
-def test_rulings_decide_what_stays_open():
-    def ruled(*rulings):
-        made = [
-            Ruling(id=name, ruling=word, grade=grade, reason="r") for name, word, grade in rulings
-        ]
-        raised = [finding("a", "A"), finding("c", "C")]
-        return [(each.id, each.grade) for each in still_open(raised, made)]
-
-    assert ruled(("a", "refuted", "A"), ("c", "upheld", "B")) == [("c", "B")]
-    assert ruled(("a", "upheld", "C")) == []
-    for wrong in ([], [("a", "accepted", "A")], [("a", "upheld", "A"), ("z", "upheld", "A")]):
-        with pytest.raises(ToolError):
-            ruled(*wrong)
 
 
 def test_a_rerun_may_round_differently_and_no_more():

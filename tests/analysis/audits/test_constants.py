@@ -219,6 +219,8 @@ def test_a_later_round_reruns_only_for_what_is_new(bench):
     assert (bench.audit(z("max(data)") + " # A comment.").warnings, bench.runs) == ([], 0)
     pasted = bench.last.computed.outputs.results["z"].value
     assert warned(bench.audit(z(pasted))) == ["z"]
+    assert warned(bench.audit(z("len(data)"))) == []
+    assert warned(bench.audit(z(200))) == ["z"]
 
 
 def varied(path, **ways):

@@ -20,7 +20,15 @@ from attobarn.analysis.audits.recorded import (
     rounded,
     unmoved,
 )
-from attobarn.analysis.audits.spelling import Literal, is_program, lines_behind, literals, sources
+from attobarn.analysis.audits.spelling import (
+    Literal,
+    Statement,
+    is_program,
+    lines_behind,
+    literals,
+    sources,
+    statements,
+)
 from attobarn.analysis.audits.varying import Variations, Way
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import as_list
@@ -48,6 +56,11 @@ class Judge:
         return sources(self.run.code)
 
     @cached_property
+    def _statements(self) -> list[Statement]:
+        programs = ((file, text) for file, text in self._texts.items() if is_program(file))
+        return [each for program in programs for each in statements(*program)]
+
+    @cached_property
     def _spelled(self) -> dict[float, list[Literal]]:
         found: dict[float, list[Literal]] = {}
         for file, text in self._texts.items():
@@ -64,7 +77,7 @@ class Judge:
         if not is_program(literal.file) or (literal.value.is_integer() and not literal.bound):
             return literal.bound
         if name not in self._behind:
-            self._behind[name] = lines_behind(name, self._texts)
+            self._behind[name] = lines_behind(name, self._statements)
         behind = self._behind[name]
         return (literal.file, literal.line) in behind if behind else literal.bound
 
@@ -107,14 +120,14 @@ def _inherited(judge: Judge, numbers: list[Number]) -> tuple[list[Number], list[
     known = {(number.place, number.value) for number in recorded(before.outputs)}
     stood = {place for remark in remarks for place in remark.places}
     same_code = before.code == run.computed.code
-    unknown, still = [], []
+    unknown, still = list[Number](), list[Number]()
     for number in numbers:
         if (number.place, number.value) not in known:
             unknown.append(number)
         elif number.place in stood:
             (still if same_code or not judge.is_suspect(number) else unknown).append(number)
-        elif not same_code and digits(number.value) > COARSE and judge.spelling(number):
-            unknown.append(number)  # It was pasted in.
+        elif not same_code and judge.spelling(number):
+            unknown.append(number)  # It may have been pasted in.
     return unknown, still
 
 
@@ -146,7 +159,7 @@ def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[N
 
 def _named(judge: Judge, numbers: list[Number], *, with_lines: bool) -> str:
     tables, counts = judge.run.outputs.tables, Counter(number.name for number in numbers)
-    items = {}
+    items: dict[str, str] = {}
     for number in numbers:
         name, count = number.name, counts[number.name]
         if name in tables:

@@ -52,9 +52,8 @@ def _of_result(name: str, result: Result) -> Iterator[Number]:
         for source, size in result.components.items():
             fields[f"{name}.components.{source}"] = max(sides(size))
         if not result.components:
-            sizes = {"up": result.up, "down": result.down}
-            sizes = sizes if result.up is not None else {}
-            own = sizes or {"uncertainty": result.uncertainty}
+            own: dict[str, float | list[float] | None] = {"up": result.up, "down": result.down}
+            own = own if result.up is not None else {"uncertainty": result.uncertainty}
             fields |= {f"{name}.{part}": size for part, size in own.items() if size}
         fields |= {f"{name}.band": result.band} if result.band else {}
     for field, values in fields.items():

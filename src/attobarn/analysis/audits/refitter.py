@@ -164,7 +164,8 @@ def finite(content: Any, what: str) -> Any:
 def refit(specification: dict[str, Any], wanted: dict[str, float]) -> dict[str, Any]:
     try:
         fitter = Fitter(specification)
-        answer = finite(fitter.contents(), "an expected yield")
+        answer = fitter.contents()
+        finite(answer, "an expected yield")
     except Exception as error:  # pyhf's own errors have no common base.
         return {"invalid": f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"}
     try:

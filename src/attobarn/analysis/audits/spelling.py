@@ -63,30 +63,41 @@ def literals(file: str, text: str) -> Iterator[Literal]:
         start += len(line) + 1
 
 
-def _statements(text: str) -> Iterator[tuple[range, str]]:
-    """The lines and the text of each statement, which goes on while a bracket is open."""
-    held: list[str] = []
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """Its `lines` by file and number, its `strings`, the variables that it `uses` and `sets`."""
+
+    lines: set[tuple[str, int]]
+    strings: set[str]
+    uses: set[str]
+    sets: set[str]
+
+
+def statements(file: str, text: str) -> Iterator[Statement]:
+    """A statement goes on while a bracket is open."""
+    held: dict[int, str] = {}
+    strings: set[str] = set()
     depth = 0
     for number, line in enumerate(text.split("\n"), 1):
-        held.append(line)
-        bare = _QUOTED.sub("", line).partition("#")[0]
+        strings.update(quoted[1:-1] for quoted in _QUOTED.findall(line))
+        held[number] = bare = _QUOTED.sub("", line).partition("#")[0]
         depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
         if depth <= 0 or len(held) == MAX_STATEMENT_LINES:
-            yield range(number + 1 - len(held), number + 1), "\n".join(held)
-            held, depth = [], 0
+            whole = "\n".join(held.values())
+            sets = _WORD.findall(" ".join(_SET.findall(whole)))
+            yield Statement(
+                {(file, n) for n in held}, strings, set(_WORD.findall(whole)), set(sets)
+            )
+            held, strings, depth = {}, set(), 0
 
 
-def lines_behind(name: str, texts: dict[str, str]) -> set[tuple[str, int]]:
+def lines_behind(name: str, every: list[Statement]) -> set[tuple[str, int]]:
     """The statements that quote a name, those that set their variables, and those that set theirs.
 
     There are none if the code puts the name together.
     """
-    programs = {file: text for file, text in texts.items() if is_program(file)}
-    every = [(file, *each) for file, text in programs.items() for each in _statements(text)]
-    chosen = {each for each in every if re.search(rf"""["']{name}["']""", each[2])}
+    chosen = {each for each in every if name in each.strings}
     for _ in range(2):
-        words = {word for each in chosen for word in _WORD.findall(_QUOTED.sub("", each[2]))}
-        chosen |= {
-            each for each in every if words & set(_WORD.findall(" ".join(_SET.findall(each[2]))))
-        }
-    return {(file, line) for file, lines, _ in chosen for line in lines}
+        used = {word for each in chosen for word in each.uses}
+        chosen |= {each for each in every if each.sets & used}
+    return {line for each in chosen for line in each.lines}

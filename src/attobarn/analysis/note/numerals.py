@@ -220,8 +220,11 @@ def doubtful_numbers(text: str, identifiers: Iterable[str] = ()) -> Iterator[tup
     """The offset of each number that cannot be judged, and the number among its neighbours."""
     for each in numerals(text, identifiers):
         if not each.refused:
-            before = text[max(each.start - 50, 0) : each.start].rpartition("\n\n")[2]
-            after = text[each.end : each.end + 40].partition("\n\n")[0]
+            before = text[max(each.start - 70, 0) : each.start].rpartition("\n\n")[2]
+            after = text[each.end : each.end + 60].partition("\n\n")[0]
+            # A word that the window has cut is left out.
+            before = before.partition(" ")[2] if len(before) == 70 else before
+            after = after.rpartition(" ")[0] if len(after) == 60 else after
             shown = f"{before}«{text[each.start : each.end]}»{after}"
             yield each.start, " ".join(shown.replace(SLOT, "{{ … }}").split())
 
