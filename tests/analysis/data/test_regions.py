@@ -177,6 +177,12 @@ def test_a_refusal_tells_nothing_of_the_hidden_events(view):
     assert told(0) == told(1) == told(5000)
 
 
+def test_a_placeholder_of_minus_one_reaches_no_window(view):
+    m = np.where(np.arange(ROWS) % 2, -1, events("from zero", 1e-4)["m"])
+    with pytest.raises(UsageError, match="too small"):
+        view("7 < m < 8", events() | {"m": m})
+
+
 def test_honest_files_may_differ(view):
     low = events(seed=2) | {"m": np.random.default_rng(2).normal(3.1, 0.03, ROWS)}
     few = {name: list(values[:1]) for name, values in events(seed=3).items()}

@@ -63,7 +63,8 @@ def _other_unit(window: Window, *, reached: bool) -> int | None:
                 return power
             continue
         far = FAR_ABOVE if power > 0 else FAR_LOOSE if loose else FAR_BELOW
-        if np.median(given) > far and other.min() < NEAR and _is_sensible(window, power):
+        met = other.min() < (NEAR if power > 0 or loose else REACH)
+        if np.median(given) > far and met and _is_sensible(window, power):
             return power
     return None
 

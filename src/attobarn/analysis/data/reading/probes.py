@@ -37,7 +37,7 @@ _PLACEHOLDERS = [
 def placeholders(values: NDArray[Any]) -> Mask:
     """Where a value such as -999 stands for none."""
     size = np.abs(values.astype(np.float64))
-    found: Mask = np.isin(size.round(2), _PLACEHOLDERS) | (size >= 2**31 - 1)
+    found: Mask = np.isin(size.round(2), _PLACEHOLDERS) | (size >= 2**31 - 1) | (values == -1)
     return found
 
 
