@@ -8,10 +8,12 @@ from pathlib import Path
 import click
 
 from attobarn.analysis import verify as verifying
+from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.export import writing
 from attobarn.analysis.operations import replies
 from attobarn.analysis.state.locating import find_analysis
 from attobarn.cli import options
+from attobarn.errors import UsageError
 
 
 @click.command()
@@ -31,6 +33,11 @@ def export(
     attobarn analysis export -n h4l --to h4l-export --with-data --hepdata
     """
     found, folder = find_analysis(name, base_dir), folder.expanduser()
+    if not found.unfinished and (changes := inputs.changes_since(found, found.phases[-1])):
+        raise UsageError(
+            f"An input is not as it was when the results were made: {changes[0]}. Undo that, or "
+            f"run on the new:  {gate.command(found, 'resume')}"
+        )
     writing.export(
         found,
         folder,

@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from click.testing import CliRunner
 from support.analyst import BLIND
 
 from attobarn.agent.events import Replied
@@ -12,10 +13,13 @@ from attobarn.analysis.data.messages import ViewReport
 from attobarn.analysis.state import checksums
 from attobarn.analysis.state.records import Remark, SampleView
 from attobarn.analysis.steps import launch
+from attobarn.cli.relay import relay
 from attobarn.errors import UsageError
 from attobarn.files import save, sha256
-from attobarn.models import Reply, Usage
+from attobarn.models import Reply, Request, Usage
+from attobarn.models.relay import is_by_hand
 from attobarn.models.replay import read_recording
+from attobarn.models.spool import Letter, Spool
 
 UP_TO_GATE = "phases 1, 2, 3, 4a and 4b saw"
 
@@ -103,6 +107,7 @@ def test_a_finished_analysis_is_run_again_on_changed_inputs(office, name):
     office.begin("--approve-unblinding")
     office.must("resume")
     CHANGES[name][0](office)
+    assert CHANGES[name][2] in office.do("export", "--to", office.folder / "export")
     for _ in range(2):
         office.must("resume")
     assert office.worked.count("results") == 2
@@ -220,3 +225,11 @@ def test_one_reply_by_hand_is_told_even_if_its_phase_was_set_aside(office, reply
     )
     office.must("resume", "--from-phase", "5")
     assert ("blinding bound only its tools" in office.first_page) == by_hand
+
+
+def test_a_reply_that_is_typed_is_by_hand_whatever_name_it_takes(tmp_path):
+    spool, letter = Spool(tmp_path), Letter.of(Request(messages=[]), "mean")
+    spool.post(letter)
+    words = ["reply", letter.id, "--dir", str(tmp_path), "--by", "replay"]
+    assert CliRunner().invoke(relay, words, input="text: Yes.").exit_code == 0
+    assert is_by_hand(spool.collect(letter).reply)
