@@ -138,6 +138,8 @@ def test_what_only_resembles_a_counter_stays(tmp_path):
         "m": MASSES[events],
     }
     assert not build(tmp_path, write(tmp_path / "a.root", columns), blind=WINDOW)[1].renumbered
+    ordered = write(tmp_path / "a.csv", {"adc": np.sort(RNG.integers(0, 400, N)), "m": MASSES})
+    assert not build(tmp_path, ordered, blind=WINDOW)[1].renumbered
     scan = write(tmp_path / "b.csv", {"m": np.arange(50, 250), "event": SPARSE[:200]})
     assert not build(tmp_path, scan, blind=WINDOW)[1].renumbered
 

@@ -7,6 +7,7 @@ from itertools import islice
 
 import awkward as ak
 import numpy as np
+from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
 from attobarn.analysis.data.formats.base import Chunk, Table
@@ -141,14 +142,15 @@ class _FileCensus:
         found.rows = sharing.excerpt(found.rows, rows)
 
 
-def _level(values: ak.Array) -> np.ndarray:
+def _level(values: ak.Array) -> NDArray[np.float32]:
     """One number for each row: a list's sum, or a word for text."""
     if arrays.kind(values) not in ("bool", "int", "float"):
         return (identity.words(values) >> np.uint64(40)).astype(np.float32)
     while values.ndim > 1:
         values = ak.sum(values, axis=-1)
     with np.errstate(all="ignore"):
-        return np.nan_to_num(ak.to_numpy(ak.fill_none(values * 1.0, np.nan)).astype(np.float32))
+        numbers = np.asarray(ak.to_numpy(ak.fill_none(values * 1.0, np.nan)), np.float32)
+    return np.nan_to_num(numbers)
 
 
 def compared_columns(tables: dict[str, Table], ids: dict[str, dict[str, str]]) -> list[str]:

@@ -124,10 +124,12 @@ class Tally:
         if numbers_events:
             return bool(climbing or adjacent.mean() > 0.5)
         # The number of a track within its event starts anew in each.
-        if 2 * self.counts[0] > self.events or (
-            not numbered and self.rows > ROWS_A_VALUE * self.events
-        ):
+        if 2 * self.counts[0] > self.events:
             return False
+        # Rows with one value are an event's, unless a quantity, which skips some, sorts them.
+        if not numbered and self.rows > 1.1 * self.events:
+            unbroken = self.climbs >= max(3 * EVIDENCE, 0.99 * self.steps)
+            return unbroken and self.rows <= ROWS_A_VALUE * self.events
         even = int((adjacent & (np.diff(self.counts) == 0)).sum())
         spread = self.counts[0] <= len(self.values) and even - 2 * (len(gaps) - even) >= EVIDENCE
         return bool(climbing or spread)

@@ -80,9 +80,13 @@ def _identity(table: Table, sample: Sample, known: dict[str, str] | None) -> dic
         return {}  # `columns:` has dropped them, or a simulation's are unclear.
 
 
-def _survey(table: Table, ids: dict[str, str], spill: Path, cells: int) -> _Survey:
+def _survey(
+    table: Table, ids: dict[str, str], counters: list[str], spill: Path, cells: int
+) -> _Survey:
     survey = _Survey(Spill(spill.with_suffix(".rows")), Spill(spill.with_suffix(".events")), ids)
     names = table.content()
+    # A row is no less a copy for its place in the file.
+    copied = [name for name in names if not ids or name in ids.values() or name not in counters]
     survey.columns = {name: Column(type="empty") for name in names}
     survey.columns |= {name: Column(type="other") for name in table.columns if name not in names}
     for chunk in table.chunks({*names, *ids.values()}):
@@ -92,7 +96,7 @@ def _survey(table: Table, ids: dict[str, str], spill: Path, cells: int) -> _Surv
         for name in names:
             measured = _measure(chunk[name], typed=table.typed)
             _merge(survey.columns, name, measured, other_file=False)
-        survey.rows.add(identity.row_hashes(chunk, names))
+        survey.rows.add(identity.row_hashes(chunk, copied))
         survey.add_events(chunk)
     if ids and not survey.whole:
         survey.events = Spill(spill.with_suffix(".all"))
@@ -123,9 +127,8 @@ def make_profile(
                 if not (table := formats.open_table(file, files[file], sample.tree)):
                     return "no table of events"
                 spill = Path(folder, str(numbers[file]))
-                return _survey(
-                    table, _identity(table, sample, ids.get(file)), spill, MAX_CELLS // len(files)
-                )
+                known = _identity(table, sample, ids.get(file))
+                return _survey(table, known, report.renumbered, spill, MAX_CELLS // len(files))
             except UsageError as error:
                 return str(error)[:200].rstrip(".")
             except Exception as error:

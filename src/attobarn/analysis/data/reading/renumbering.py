@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+import awkward as ak
 import numpy as np
 
 from attobarn.analysis.data.formats.base import Chunk
@@ -88,7 +89,7 @@ class Renumbering:
         typed, ids = self.events.passes.tables[file].typed, self.events.numbered(file)
 
         def renumber(chunk: Chunk, hashes: Hashes) -> None:
-            new = {}
+            new: dict[str, ak.Array] = {}
             for key, (column, carry) in columns.items():
                 values = new.get(column, chunk[column])
                 if not (found := counters.whole_numbers(values, key[1])):
