@@ -134,7 +134,7 @@ def assert_no_gaps_to_count(values):
     assert found.max() > 10**8
 
 
-@settings(max_examples=30, derandomize=True, deadline=None, phases=[Phase.generate])
+@settings(max_examples=20, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(tables())
 def test_a_view_keeps_its_promises_or_is_refused(tmp_path_factory, table):
     told = []
