@@ -1,0 +1,101 @@
+"""A random choice of a sample's rows, small enough to keep in memory and the same in every view."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import awkward as ak
+import numpy as np
+
+from attobarn.analysis.data import arrays
+from attobarn.analysis.data.formats.base import Table
+from attobarn.analysis.data.reading.identity import Hashes, mix, text_word
+from attobarn.analysis.data.reading.scaling.values import (
+    Floats,
+    Frame,
+    Values,
+    entries,
+    joined,
+    values_of,
+)
+
+CELLS = 1_000_000
+FEWEST_ROWS, MOST_ROWS = 1000, 20_000
+
+
+def _code(text: str) -> float:
+    return float(text_word(text) % np.uint64(2**40))
+
+
+def _number(cell: object) -> float:
+    """One odd cell makes text of a column of numbers. Other text may name a category."""
+    try:
+        return float("nan" if cell is None else str(cell))
+    except ValueError:
+        return _code(str(cell))
+
+
+def _from_text(column: ak.Array) -> Values:
+    cells, counts = entries(column)
+    return Values(np.array([_number(cell) for cell in cells.to_list()]), counts)
+
+
+@dataclass
+class Excerpt:
+    """The rows of lowest `rank`, in that order.
+
+    `origins` has a number for each row's file, and `records` are columns that hold several fields.
+    """
+
+    rank: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    frame: Frame = field(default_factory=dict)
+    origins: Floats = field(default_factory=lambda: np.zeros(0))
+    records: set[str] = field(default_factory=set)
+    rows: int = 0
+
+    def _column(self, name: str, beside: Values) -> Values:
+        if name in self.frame:
+            return self.frame[name]
+        if beside.counts is None:
+            return Values(np.full(len(self.rank), np.nan))
+        return Values(np.zeros(0), np.zeros(len(self.rank), np.int64))
+
+    def include(self, other: "Excerpt", size: int) -> None:
+        rank = np.concatenate([self.rank, other.rank])
+        rows = np.argsort(rank, kind="stable")[:size]
+        self.frame = {
+            name: joined([self._column(name, some), other._column(name, some)]).take(rows)
+            for name, some in (self.frame | other.frame).items()
+        }
+        self.rank, self.origins = rank[rows], np.append(self.origins, other.origins)[rows]
+        self.records |= other.records
+        self.rows += other.rows
+
+
+def excerpt_size(columns: int) -> int:
+    return min(max(CELLS // max(columns, 1), FEWEST_ROWS), MOST_ROWS)
+
+
+def read_excerpt(
+    file: str, table: Table, columns: Mapping[str, str], numeric: Iterable[str], size: int
+) -> Excerpt:
+    """`columns` has the table's own name for each. Those in `numeric` must hold numbers."""
+    excerpt = Excerpt()
+    for chunk in table.chunks(set(columns.values())):
+        for name in numeric:
+            if arrays.kind(column := chunk[columns[name]]) not in ("int", "float"):
+                raise arrays.not_numbers(f"column {name!r}", column)
+        places = np.arange(excerpt.rows, excerpt.rows + chunk.size, dtype=np.uint64)
+        rank = mix(places + text_word(file))
+        worst = excerpt.rank[-1] if len(excerpt.rank) == size else np.iinfo(np.uint64).max
+        rows = np.flatnonzero(rank <= worst)
+        rows = rows[np.argsort(rank[rows])[:size]]
+        found = Excerpt(rank[rows], origins=np.full(len(rows), _code(file)), rows=chunk.size)
+        for name, own in columns.items():
+            if chunk[own].fields:
+                found.records.add(name)
+            elif arrays.kind(chunk[own]) in ("text", "other"):
+                found.frame[name] = _from_text(chunk[own][rows])
+            else:
+                found.frame[name] = values_of(chunk[own]).take(rows)
+        excerpt.include(found, size)
+    return excerpt

@@ -1,0 +1,64 @@
+"""From an excerpt of a sample: the columns that follow from the declared ones, and their laws."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from attobarn.analysis.data.reading.scaling import kinematics
+from attobarn.analysis.data.reading.scaling.kinematics import Particle, Quantity
+from attobarn.analysis.data.reading.scaling.laws import Law, Solver
+from attobarn.analysis.data.reading.scaling.relations import find_relations, is_function
+from attobarn.analysis.data.reading.scaling.values import Floats, Frame
+
+# A column with no more values than this sorts rows into categories. With two or three it is a flag.
+CATEGORIES, FLAG = 12, 3
+MOST_LISTS = 30
+
+
+def distinct(numbers: Floats) -> int:
+    return len(np.unique(numbers[np.isfinite(numbers)]))
+
+
+def _varies(numbers: Floats) -> bool:
+    count = distinct(numbers)
+    return count > CATEGORIES or (count > 2 and count == np.isfinite(numbers).sum())
+
+
+def find_laws(
+    frame: Frame, declared: list[str], particles: list[Particle], labels: Collection[str]
+) -> dict[str, Law | None]:
+    """None for a column that follows by no law. `labels` identify events, and follow nothing."""
+    first = frame[declared[0]]
+    # Copies of a row would look like a coincidence.
+    rows = np.unique(first.total(np.nan_to_num(first.numbers)), return_index=True)[1]
+    if len(rows) > len(first.lengths) / 10:
+        frame = {name: values.take(np.sort(rows)) for name, values in frame.items()}
+    columns = [
+        Quantity(name, frozenset([name]), values)
+        for name, values in frame.items()
+        if name in declared or (name not in labels and _varies(values.numbers))
+    ]
+    sizes = {
+        column.name: float(np.median(np.abs(numbers[np.isfinite(numbers)])))
+        for column in columns
+        if np.isfinite(numbers := column.values.numbers).any()
+    }
+    momenta = {*declared, *(particle.label for particle in particles)}
+    lists = [c for c in columns if c.values.counts is not None and not (c.values.numbers < 0).any()]
+    derived = list(kinematics.of_particles(frame, particles))
+    for each in sorted(lists, key=lambda column: column.name not in momenta)[:MOST_LISTS]:
+        derived += kinematics.of_list(each.name, each.inputs, each.values)
+    derived = [
+        Quantity(each.name, inputs, each.values)
+        for each in derived
+        if (inputs := frozenset(each.inputs & sizes.keys()))
+    ]
+    angles = {angle for particle in particles for angle in particle.angles} - set(declared)
+    laws = Solver(declared, angles, sizes).solve(find_relations(columns, derived, angles))
+    moved = {name for name, law in laws.items() if law and law != Law()}
+    scaled = [each for each in (*columns, *derived) if each.inputs <= moved]
+    for name, values in frame.items():
+        undecided = name not in laws and name not in labels and distinct(values.numbers) > FLAG
+        if undecided and any(is_function(values, each.values) for each in scaled):
+            laws[name] = None
+    return {name: law for name, law in laws.items() if law != Law()}

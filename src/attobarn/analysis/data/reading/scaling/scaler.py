@@ -1,0 +1,74 @@
+"""Applying the secret factor to the chunks of a view."""
+
+import numpy as np
+
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.reading.identity import Hashes
+from attobarn.analysis.data.reading.passes import Passes, about
+from attobarn.analysis.data.reading.scaling.survey import Survey
+from attobarn.analysis.data.reading.scaling.values import replaced
+from attobarn.analysis.data.samples import Scale
+from attobarn.errors import UsageError
+
+
+class Scaler:
+    """The secret factor of one view. Until `survey`, it changes nothing."""
+
+    def __init__(self, passes: Passes) -> None:
+        self.passes = passes
+        self.found: Survey | None = None
+        self.files: dict[Table, str] = {}
+
+    def survey(self, blind: Scale) -> None:
+        self.found = Survey(self.passes, blind)
+        self.files = {table: file for file, table in self.passes.tables.items()}
+        with np.errstate(all="ignore"):
+            self.found.run()
+        plan, report = self.found.plan, self.passes.report
+        report.scaled = sorted(plan.laws)
+        for file, names in self.found.names.items():
+            if withheld := [names[name] for name in plan.withheld if name in names]:
+                with about(file):
+                    self._withhold(file, withheld)
+
+    def _withhold(self, file: str, withheld: list[str]) -> None:
+        columns = self.passes.report.columns
+        left = [column for column in columns[file] if column not in withheld]
+        try:
+            columns[file] = self.passes.tables[file].writable(left)
+        except UsageError:
+            left = []
+        if not left or set(columns[file]) & set(withheld):
+            raise UsageError(
+                f"{', '.join(withheld)} could tell the secret factor, and can be neither scaled "
+                "nor left out of this file. Blind a region instead, or save the other columns as "
+                "a table."
+            )
+
+    @property
+    def state(self) -> str:
+        """All that other files decide about one file's view."""
+        if not self.found:
+            return repr([])
+        plan = self.found.plan
+        return repr([plan.laws, plan.withheld, [plan.placeholders[name] for name in plan.laws]])
+
+    def columns(self, table: Table) -> set[str]:
+        """Those that `apply` reads."""
+        return self.found.reads(self.files[table]) if self.found else set()
+
+    def apply(self, table: Table, chunk: Chunk, hashes: Hashes) -> Mask:
+        """Scale the chunk's columns, and return the rows that may be shown."""
+        if not self.found:
+            return np.ones(chunk.size, dtype=bool)
+        job, plan, file = self.passes.job, self.found.plan, self.files[table]
+        with np.errstate(all="ignore"):
+            frame = self.found.frame(file, chunk)
+            frame = plan.scale(frame, self.found.grids[file], hashes, job.noise_key, job.factor)
+            for name in plan.laws.keys() & frame.keys():
+                column = self.found.names[file][name]
+                chunk.replaced[column] = replaced(
+                    chunk[column], frame[name].numbers, typed=table.typed
+                )
+            return plan.allowed(frame, chunk.size)
