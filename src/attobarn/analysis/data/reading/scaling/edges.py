@@ -71,14 +71,15 @@ def ends_abruptly(ordered: Floats) -> bool:
 def _start(spectrum: Spectrum, reach: float, *, likely: bool) -> Edge | None:
     """The cut at the lower end. `reach` is how far the factor can move it, in bins."""
     total = spectrum.total
-    if (rank := min(total // 8, 10)) < 3:
+    if total < 12:
         return None
+    rank = min(max(total // 8, 3), 10)
     first, early, late = spectrum.ranked([1, rank, 4 * rank])
     # Slight evidence will do where a mistake costs few rows. It must not cost a narrow peak.
     cheap = spectrum.below(first + reach) <= min(max(total / 20, 30), 0.7 * total)
     if early - first > rank * reach * 0.75:
         return None  # Too few values lie near it to tell the factor.
-    if likely and cheap and _level(first, early, late + 1, 0.9):
+    if likely and (cheap or total < 80) and _level(first, early, late + 1, 0.9 if cheap else 0.6):
         return first, first + 1
     rank = max(min(total // 8, 16), 10) if likely else 25
     while 8 * rank <= total:
@@ -108,18 +109,20 @@ def _rises(spectrum: Spectrum, width: int) -> list[Edge]:
     """Where a step fits far better than a curve, and fits well. The flank of a peak does not."""
     stride = max(width // 8, 1)
     places = np.unique(spectrum.bins // stride) * stride
+    before, after = np.diff(spectrum.below(places[:, None] + width * np.arange(-1, 2))).T
+    places = places[(after > JUMP * before) & (after - before > 3 * np.sqrt(after + before))]
+    if not len(places):
+        return []
     counts = np.diff(spectrum.below(places[:, None] + width * np.arange(-WINDOWS, WINDOWS + 1)))
     heights = 2 * np.sqrt(counts + 0.375)  # Each has a variance of one.
     smooth, step, kink = (np.square(heights @ m).sum(axis=1) for m in (_SMOOTH, _STEP, _KINK))
-    gain, before, after = smooth - step, counts[:, WINDOWS - 1], counts[:, WINDOWS]
-    jumps = (after > JUMP * before) & (after - before > 3 * np.sqrt(after + before))
-    far = max(PLATEAU, 3 * width)
+    gain, far = smooth - step, max(PLATEAU, 3 * width)
     behind = np.diff(spectrum.below(places[:, None] + far * np.arange(3))) * width / far
     level = counts[:, WINDOWS : WINDOWS + 2].mean(axis=1)
     stays = (behind[:, 1] > 0.4 * level) & (behind[:, 0] < 1.5 * level)
     good = (gain > SIGNIFICANT) & (step - 3 * WINDOWS < gain / 3) & (kink - step > gain / 4)
     found: list[float] = []
-    rising = np.flatnonzero(good & stays & jumps)
+    rising = np.flatnonzero(good & stays)
     for place in places[rising[np.argsort(-gain[rising], kind="stable")]].tolist():
         if all(abs(place - other) > 2 * width for other in found):
             found.append(place)

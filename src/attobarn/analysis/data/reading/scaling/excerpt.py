@@ -27,16 +27,20 @@ def _code(text: str) -> float:
 
 
 def _number(cell: object) -> float:
-    """One odd cell makes text of a column of numbers. Other text may name a category."""
     try:
-        return float("nan" if cell is None else str(cell))
+        return float(str(cell))
     except ValueError:
-        return _code(str(cell))
+        return np.nan
 
 
 def _from_text(column: ak.Array) -> Values:
-    cells, counts = entries(column)
-    return Values(np.array([_number(cell) for cell in cells.to_list()]), counts)
+    """One odd cell makes text of a column of numbers. Other text may name a category."""
+    flat, counts = entries(column)
+    cells = flat.to_list()
+    numbers = np.array([_number(cell) for cell in cells])
+    if 2 * np.isnan(numbers).sum() > len(cells):
+        numbers = np.array([_code(str(cell)) for cell in cells])
+    return Values(numbers, counts)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from attobarn.analysis.data.reading.scaling import kinematics
 from attobarn.analysis.data.reading.scaling.kinematics import Particle, Quantity
 from attobarn.analysis.data.reading.scaling.laws import Law, Solver
 from attobarn.analysis.data.reading.scaling.relations import find_relations, is_function
-from attobarn.analysis.data.reading.scaling.values import Floats, Frame
+from attobarn.analysis.data.reading.scaling.values import Floats, Frame, Values
 
 # A column with no more values than this sorts rows into categories. With two or three it is a flag.
 CATEGORIES, FLAG = 12, 3
@@ -22,6 +22,15 @@ def distinct(numbers: Floats) -> int:
 def _varies(numbers: Floats) -> bool:
     count = distinct(numbers)
     return count > CATEGORIES or (count > 2 and count == np.isfinite(numbers).sum())
+
+
+def _obeys(values: Values, law: Law, source: Quantity, its_law: Law) -> bool:
+    """Whether a function of the source is still that function once each has followed its law."""
+    if law == Law():
+        return False
+    left = law.logarithm(values.numbers) - its_law.logarithm(source.values.numbers)
+    bends = np.ptp(np.quantile(left[np.isfinite(left)], [0.05, 0.95])) > 0.005
+    return not (bends and is_function(values.like(left), source.values))
 
 
 def find_laws(
@@ -55,10 +64,20 @@ def find_laws(
     ]
     angles = {angle for particle in particles for angle in particle.angles} - set(declared)
     laws = Solver(declared, angles, sizes).solve(find_relations(columns, derived, angles))
-    moved = {name for name, law in laws.items() if law and law != Law()}
-    scaled = [each for each in (*columns, *derived) if each.inputs <= moved]
+    scaled = [
+        (each, law)
+        for each in (*columns, *derived)
+        if all(laws.get(name) and laws[name] != Law() for name in each.inputs)
+        and (law := laws[min(each.inputs)])
+    ]
+    own = {*declared, *labels, *angles}.union(*(particle.inputs for particle in particles))
     for name, values in frame.items():
-        undecided = name not in laws and name not in labels and distinct(values.numbers) > FLAG
-        if undecided and any(is_function(values, each.values) for each in scaled):
+        law = laws.get(name, Law())
+        if name in own or not law or laws.get(name) == Law() or distinct(values.numbers) <= FLAG:
+            continue
+        curves = [
+            (q, of) for q, of in scaled if name not in q.inputs and is_function(values, q.values)
+        ]
+        if curves and not any(_obeys(values, law, *curve) for curve in curves):
             laws[name] = None
     return {name: law for name, law in laws.items() if law != Law()}

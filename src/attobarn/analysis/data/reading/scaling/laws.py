@@ -27,6 +27,12 @@ class Law:
     def plain(self) -> bool:
         return bool(self.power) and not self.origin
 
+    def logarithm(self, numbers: Floats) -> Floats:
+        """What `apply` shifts by the logarithm of the factor."""
+        if self.shift:
+            return numbers / self.shift
+        return np.log(np.abs(numbers - self.origin)) / self.power
+
     def apply(self, numbers: Floats, factor: Floats | float) -> Floats:
         scaled = self.origin + (numbers - self.origin) * factor**self.power
         return np.where(numbers == 0, 0, scaled + self.shift * np.log(factor))
@@ -69,7 +75,7 @@ class Solver:
 
     def _give(self, names: Collection[str], law: Law | None, relation: Relation) -> bool:
         scaled = [name for name in relation.columns if self.laws.get(name, Law()) != Law()]
-        if law and law != Law() and len(names) == len(scaled) == 1 and relation.kind != "ratio":
+        if law and law != Law() and len(scaled) == 1 and relation.kind != "ratio":
             law = replace(law, source=scaled[0])
         self.laws |= dict.fromkeys(names, law)
         return True
@@ -92,12 +98,10 @@ class Solver:
     def _balancing(self, relation: Relation, terms: list[Term]) -> Law | None:
         """The law that makes a product hold, if the columns of these terms get it."""
         excess, weight = self._excess(relation), sum(term.weight for term in terms)
-        if abs(excess) < 0.1:
-            return Law()
         forms = {term.form for term in terms}
         if len(forms) > 1 or "other" in forms or abs(weight) < 1e-3:
             return None
-        power = -excess / weight
+        power = -excess / weight if abs(excess) > 0.1 else 0.0
         if "exponent" in forms:
             return Law(shift=power)
         if abs(power - round(2 * power) / 2) < 0.04:
@@ -122,7 +126,8 @@ class Solver:
                 return self._give(term.inputs & set(names), Law(law.power), relation)
         if len({term.inputs for term in unknown}) != 1 or math.isnan(self._excess(relation)):
             return False
-        return self._give(names, self._balancing(relation, unknown), relation)
+        law = self._balancing(relation, unknown)
+        return bool(law or abs(self._excess(relation)) > 0.1) and self._give(names, law, relation)
 
     def _likely(self, relation: Relation) -> bool:
         """Of `iso` and `iso / pt`, the energy is the one that grows with the factor."""
@@ -132,7 +137,7 @@ class Solver:
             terms = [term for term in relation.terms if term.inputs == inputs]
             if not math.isnan(self._excess(relation)):
                 law = self._balancing(relation, terms)
-                if law and law.plain:
+                if law and law.plain and (2 * law.power).is_integer():
                     size = max(self.sizes[name] for name in inputs)
                     options.append(((law.power > 0, size, sorted(inputs)), inputs, law))
         return bool(options) and self._give(*max(options)[1:], relation)

@@ -8,8 +8,9 @@ from attobarn.analysis.data.reading.scaling.digits import Grid
 from attobarn.analysis.data.reading.scaling.values import Floats, Values
 
 _NINES = [10.0**n - part for n in range(1, 10) for part in (1, 0.1, 0.01, 0.001)]
+_NINES += [999e3, 9999e3, 99999e3]
 _LARGE = [*_NINES, *(10.0**n for n in range(3, 39)), 2.0**15 - 1, 2.0**15, 2.0**16 - 1, 2.0**31]
-USUAL = np.array([-1, -10, -100, *_LARGE, *np.negative(_LARGE)], dtype=np.float32)
+USUAL = np.array([-1, -10, -100, -0.999, *_LARGE, *np.negative(_LARGE)], dtype=np.float32)
 NEIGHBOURS = 6
 # More frequent values than this are rows that were rounded more coarsely than the rest.
 MOST = 12
@@ -67,4 +68,4 @@ def find_placeholders(numbers: Floats) -> Placeholders:
     if len(frequent) > MOST:
         frequent = frequent[np.isin(frequent, USUAL) & (frequent < 0)]
     known = tuple(np.union1d(frequent, usual).tolist())
-    return Placeholders(known, negative=len(rest) >= 100 and bool(rest[0] > 0))
+    return Placeholders(known, negative=len(rest) >= 100 and bool(rest[2] > 0))
