@@ -65,7 +65,7 @@ def _level(first: float, early: float, late: float, most: float) -> bool:
 def ends_abruptly(ordered: Floats) -> bool:
     """Whether sorted values start at their full density."""
     rank = min(len(ordered) // 8, 30)
-    return rank >= 10 and _level(*ordered[[0, rank - 1, 4 * rank - 1]], most=0.6)
+    return rank >= 10 and _level(ordered[0], ordered[rank - 1], ordered[4 * rank - 1], 0.6)
 
 
 def _start(spectrum: Spectrum, reach: float, *, likely: bool) -> Edge | None:

@@ -50,7 +50,7 @@ def _frequent(distinct: Floats, counts: Floats) -> Floats:
         distinct, value - 10 * step
     )
     sparse = (near <= 2) | (count > 8 * typical + 8)
-    return value[often | (rounded & (apart | sparse) & (count > 2 * typical))]
+    return np.extract(often | (rounded & (apart | sparse) & (count > 2 * typical)), value)
 
 
 def find_placeholders(numbers: Floats) -> Placeholders:

@@ -13,7 +13,7 @@ from attobarn.analysis.data.reading.scaling.digits import Grid
 from attobarn.analysis.data.reading.scaling.kinematics import Particle, Quantity
 from attobarn.analysis.data.reading.scaling.laws import Law
 from attobarn.analysis.data.reading.scaling.placeholders import Placeholders
-from attobarn.analysis.data.reading.scaling.values import Frame, side_by_side
+from attobarn.analysis.data.reading.scaling.values import Floats, Frame, side_by_side
 
 type Band = tuple[float, float]
 
@@ -39,18 +39,19 @@ class Plan:
         self, frame: Frame, grids: Mapping[str, Grid], seeds: Hashes, key: int, factor: float
     ) -> Frame:
         """The frame as the view has it. Each row's seed and the `key` decide its dither."""
-        result, moved = dict(frame), {}
+        result = dict(frame)
+        moved: Frame = {}
         for name, law in self.laws.items():
             if name in frame:
                 values = frame[name]
                 noise = grids[name].dither(values, mix(seeds ^ np.uint64(key) ^ text_word(name)))
-                borrowed = np.ones(len(noise))
-                if law.source in moved and frame[law.source].shape == values.shape:
-                    borrowed = moved[law.source]
+                borrowed: Floats = np.ones(len(noise))
+                if (source := moved.get(law.source or "")) and source.shape == values.shape:
+                    borrowed = source.numbers
                 result[name] = values.like(law.apply(values.numbers + noise, factor * borrowed))
                 if law.plain and not (values.numbers < 0).any():
                     own = np.nan_to_num(noise / values.numbers)
-                    moved[name] = borrowed * (1 + own) ** (1 / law.power)
+                    moved[name] = values.like(borrowed * (1 + own) ** (1 / law.power))
         return result
 
     def power(self, quantity: Quantity) -> float:

@@ -153,7 +153,7 @@ def _proportional(one: Floats, other: Floats) -> float | None:
     for side, shuffled in ((ratios, unpaired), (-ratios[::-1], -unpaired[::-1])):
         passed = np.searchsorted(shuffled, side[0])
         if passed > max(10, rows / 50) and side[10] - side[0] < 0.02 and ends_abruptly(side):
-            return 1 + side[10] - side[0]
+            return 1 + float(side[10] - side[0])
     return None
 
 
@@ -165,7 +165,8 @@ def find_relations(
     for quantity in (*columns, *derived):
         groups[quantity.values.shape].append(quantity)
     logs = {q.name: np.log(np.abs(q.values.numbers[:RATIO_ROWS])) for q in (*columns, *derived)}
-    names, found = {column.name for column in columns}, []
+    names = {column.name for column in columns}
+    found: list[Relation] = []
     targets = [column for column in columns if column.name not in angles]
     done = set(angles)
     for target in targets:

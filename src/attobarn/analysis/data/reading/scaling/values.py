@@ -80,8 +80,8 @@ def entries(column: ak.Array) -> tuple[ak.Array, Counts | None]:
     counts = None
     while column.ndim > 1:
         inner, column = arrays.unlisted(column)
-        counts = inner if counts is None else Values(inner * 1.0, counts).total(inner * 1.0)
-        counts = counts.astype(np.int64)
+        running = np.append(0, np.cumsum(inner))
+        counts = inner if counts is None else np.diff(running[np.append(0, np.cumsum(counts))])
     return column, counts
 
 
