@@ -3,7 +3,7 @@
 import awkward as ak
 import numpy as np
 
-from attobarn.analysis.data import formats
+from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.messages import Job
 from attobarn.analysis.data.reading.identity import mix
 from attobarn.analysis.data.reading.passes import Passes
@@ -36,11 +36,10 @@ class Sweep:
         rng = np.random.default_rng(15)
         self.factors = 1 + within * (2 * (np.arange(count) + rng.random(count)) / count - 1)
         chunks = [(t, c) for t in tables.values() for c in list(t.chunks(t.columns))[:1]]
-        shown = self.report.columns[files[0].name]
-        self.raw = {
-            n: np.concatenate([flat(c[n]) for _, c in chunks])
-            for n in tables[files[0].name].columns
-        }
+        first = chunks[0][1]
+        names = [name for name in chunks[0][0].columns if arrays.kind(first[name]) != "text"]
+        shown = [name for name in names if name in self.report.columns[files[0].name]]
+        self.raw = {name: np.concatenate([flat(c[name]) for _, c in chunks]) for name in names}
         self.views, self.naive = [], []
         for job.noise_key, job.factor in enumerate(self.factors.tolist()):
             pieces = []
@@ -51,7 +50,7 @@ class Sweep:
             keep = np.concatenate([keep for _, keep in pieces])
             view = {name: self.raw[name] for name in shown}
             for name in pieces[0][0]:
-                view[name] = np.concatenate([np.asarray(new[name], float) for new, _ in pieces])
+                view[name] = np.concatenate([flat(new[name]) for new, _ in pieces])
             self.views.append({name: values[keep] for name, values in view.items()})
             self.naive.append(self.raw | {name: self.raw[name] * job.factor for name in scale})
 

@@ -20,6 +20,8 @@ from support.views import FACTOR, SUFFIXES, build, read, view_of, write
 from attobarn.errors import UsageError
 
 SCALE = {"scale": ["pt"], "within": 0.02}
+# To find a row again. A view would renumber a counter.
+TAGS = np.random.default_rng(999).uniform(100, 200, 20000)
 PAIR = ["pt1", "pt2"]
 every_format = pytest.mark.parametrize("suffix", SUFFIXES)
 
@@ -30,7 +32,12 @@ def scale(*columns, within=0.02):
 
 def table(folder, columns, name="a.parquet"):
     rows = len(next(iter(columns.values())))
-    return write(folder / name, {"event": 7 * np.arange(rows), **columns})
+    return write(folder / name, {"row": TAGS[:rows], **columns})
+
+
+def rows_of(view):
+    order = np.argsort(TAGS)
+    return order[np.searchsorted(TAGS, view["row"], sorter=order)]
 
 
 def where(columns, keep):
@@ -57,7 +64,7 @@ def moved(folder, columns, blind, name="a.parquet", **settings):
     file = table(folder, columns, name)
     output, report = build(folder, file, blind=blind, **settings)
     view = {name: np.array(values) for name, values in read(output / name).items()}
-    return where(columns, view.pop("event") // 7), view, report
+    return where(columns, rows_of(view)), view, report
 
 
 @every_format
@@ -156,7 +163,7 @@ def test_placeholders_in_lists_are_left_alone(tmp_path, suffix):
     pt[::5], pt[1::50] = -999, 123.456
     lists = ak.unflatten(pt, counts).to_list()
     view = view_of(tmp_path, table(tmp_path, {"pt": lists}, f"a{suffix}"), blind=SCALE)
-    before = flat(ak.Array(lists)[np.array(view["event"]) // 7])
+    before = flat(ak.Array(lists)[rows_of(view)])
     expected = np.where(np.isin(before, [-999, 123.456]), before, before * FACTOR)
     assert flat(ak.Array(view["pt"])) == pytest.approx(expected)
 
@@ -371,7 +378,7 @@ def test_what_cannot_be_scaled_is_withheld_and_said(tmp_path):
     file = table(tmp_path, {"pt": pt, **odd, "muon": [{"px": x} for x in pt]})
     for view in ("blinded", "partial"):
         output, report = build(tmp_path, file, view, blind=SCALE)
-        assert list(read(output / file.name)) == ["event", "pt"]
+        assert list(read(output / file.name)) == ["row", "pt"]
         assert "view has them: `bin`, `log1p`, `muon`, `score`, `wave`." in report.notices[0]
     with pytest.raises(UsageError, match=r"`preselect:` cuts on score.*scaled columns instead"):
         build(tmp_path, file, blind=SCALE, preselect="score > 0.5", columns=["pt"])

@@ -88,12 +88,14 @@ class Solver:
 
     def _excess(self, relation: Relation) -> float:
         """The power of the factor by which a product is now off."""
-        excess = 0.0
+        parts = []
         for term in relation.terms:
             if (law := self._law(term)) and law != Law():
                 fits = {"power": law.plain, "exponent": bool(law.shift), "other": False}
-                excess += term.weight * (law.power or law.shift) if fits[term.form] else math.nan
-        return excess
+                parts.append(
+                    term.weight * (law.power or law.shift if fits[term.form] else math.nan)
+                )
+        return 0.0 if abs(sum(parts)) <= 0.03 * sum(map(abs, parts)) else sum(parts)
 
     def _balancing(self, relation: Relation, terms: list[Term]) -> Law | None:
         """The law that makes a product hold, if the columns of these terms get it."""
@@ -101,10 +103,10 @@ class Solver:
         forms = {term.form for term in terms}
         if len(forms) > 1 or "other" in forms or abs(weight) < 1e-3:
             return None
-        power = -excess / weight if abs(excess) > 0.1 else 0.0
+        power = -excess / weight
         if "exponent" in forms:
             return Law(shift=power)
-        if abs(power - round(2 * power) / 2) < 0.04:
+        if abs(power - round(2 * power) / 2) <= 0.04 * abs(power):
             return Law(power=round(2 * power) / 2)
         return Law(power=power) if relation.error < 1e-3 else None
 
@@ -127,7 +129,7 @@ class Solver:
         if len({term.inputs for term in unknown}) != 1 or math.isnan(self._excess(relation)):
             return False
         law = self._balancing(relation, unknown)
-        return bool(law or abs(self._excess(relation)) > 0.1) and self._give(names, law, relation)
+        return bool(law or self._excess(relation)) and self._give(names, law, relation)
 
     def _likely(self, relation: Relation) -> bool:
         """Of `iso` and `iso / pt`, the energy is the one that grows with the factor."""
@@ -150,7 +152,7 @@ class Solver:
     def _withhold(self, relation: Relation) -> bool:
         """What was computed last usually stands last."""
         if relation.kind == "ratio" or (
-            relation.kind == "product" and not abs(self._excess(relation)) > 0.1
+            relation.kind == "product" and not abs(self._excess(relation)) > 0
         ):
             return False
         names = self._open(relation)
@@ -158,7 +160,7 @@ class Solver:
 
     def _check(self, relation: Relation) -> None:
         exact = relation.kind == "product" and relation.error < 1e-3
-        if exact and relation.columns <= set(self.declared) and abs(self._excess(relation)) > 0.1:
+        if exact and relation.columns <= set(self.declared) and self._excess(relation):
             names = [name for name in self.declared if name in relation.columns]
             raise UsageError(
                 f"{' and '.join(names)} follow from each other, but not in proportion, so one "

@@ -79,8 +79,9 @@ def _fit(
         return None
     while len(chosen) > 1:
         error, spare = min((solve([c for c in chosen if c != one])[1], one) for one in chosen)
-        if error > max(2 * best, 1e-5 * whole):
+        if error > max(3 * best, 1e-5 * whole):
             break
+        best = error
         chosen.remove(spare)
     solution, error = solve(chosen)
     # Among many features, some fit a few rows by chance.
@@ -100,24 +101,29 @@ def _fitted(target: Quantity, others: list[Quantity], columns: set[str]) -> Iter
     logs, log_terms = list(np.log(np.abs(x))), list(terms)
     for other, z in zip(others, x, strict=True):
         if other.name in columns and np.abs(z).max() < 30:
-            logs += [z, *(np.nan_to_num(shape(z), neginf=-9) for shape in _SHAPES)]
+            shapes = _SHAPES if np.abs(z).min() < 1 else []
+            logs += [z, *(np.nan_to_num(shape(z), neginf=-9) for shape in shapes)]
             log_terms.append(Term(other.inputs, form="exponent"))
-            log_terms += [Term(other.inputs, form="other") for _ in _SHAPES]
+            log_terms += [Term(other.inputs, form="other") for _ in shapes]
     # A missing jet adds nothing to a sum.
     x, size = np.nan_to_num(x), np.abs(y) + np.median(np.abs(y))
-    spaces = {
-        1: (y, x, terms, 1 / size),
-        2: (y**2, x**2, terms, 1 / size**2),
-        0: (np.log(np.abs(y)), np.array(logs), log_terms, np.ones(len(y))),
-    }
-    for power, (wanted, features, named, weights) in spaces.items():
+    itself, logarithms, even = Term(target.inputs), np.array(logs), np.ones(len(y))
+    spaces = [
+        (1, itself, y, x, terms, 1 / size),
+        (2, itself, y**2, x**2, terms, 1 / size**2),
+        (0, itself, np.log(np.abs(y)), logarithms, log_terms, even),
+    ]
+    if np.abs(y).max() < 30:
+        exponent = Term(target.inputs, form="exponent")
+        spaces.append((0, exponent, y, logarithms[: len(terms)], terms, even))
+    for power, first, wanted, features, named, weights in spaces:
         usable = np.flatnonzero(np.isfinite(features).all(axis=1)).tolist()
         # A copy in another unit must not hide what both are computed from.
         for _ in range(3):
             if not usable or not (fit := _fit(wanted, features[usable].T, weights)):
                 break
             chosen, (*factors, constant), error = [usable[i] for i in fit[0]], fit[1], fit[2]
-            parts = [Term(target.inputs)]
+            parts = [first]
             for index, factor in zip(chosen, factors, strict=True):
                 weight = -np.sign(factor) * abs(factor) ** (0.5 if power == 2 else 1)
                 parts.append(Term(named[index].inputs, weight, named[index].form))
@@ -194,7 +200,8 @@ def find_relations(
             for (fewer, ratio), error in best.items()
         )
 
-    return sorted((r for r in found if not needless(r)), key=lambda relation: relation.error)
+    needed = (relation for relation in found if not needless(relation))
+    return sorted(needed, key=lambda relation: (max(relation.error, 1e-6), len(relation.columns)))
 
 
 def is_function(column: Values, of: Values) -> bool:

@@ -217,7 +217,8 @@ class Survey:
             raise UsageError(
                 f"it has sharp cuts in {notices.listed(self.plan.bands)}, whose scaled places "
                 f"would tell the secret factor, and with `within: {self.within:g}` most rows lie "
-                "within reach of one. Choose a smaller `within:`, or a sample with looser cuts."
+                "within reach of one. Choose a smaller `within:`, give a sample with looser "
+                "cuts, or keep only what the analysis needs with `columns:`."
             )
         return float(1 - left)
 
