@@ -41,7 +41,7 @@ def test_events_numbered_one_to_a_thousand(tmp_path, suffix):
     file = write(tmp_path / f"a{suffix}", {"event": ROWS + 1, "m": MASSES})
     output, report = build(tmp_path, file, blind=WINDOW)
     told, view = describe({"data": report.profile}), read(output / file.name)
-    assert "- `event`: int, renumbered\n" in told and "hold other numbers in `event`" in told
+    assert "- `event`: int, renumbered\n" in told and "hold other numbers in event." in told
     assert f"are {VISIBLE.sum()} events" in told and view["m"] == MASSES[VISIBLE].tolist()
     assert_uncountable(view["event"])
 

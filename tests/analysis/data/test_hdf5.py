@@ -43,6 +43,11 @@ with h5py.File("pandas.h5", "w") as file:
     file["frame/table"], file["frame"].attrs["pandas_type"] = rows, "frame_table"
 with h5py.File("two.h5", "w") as file:
     file["signal"], file["sideband"] = rows, rows
+counted = np.zeros(40, [("entry", ">i2"), ("name", "S16"), ("short", "S4"), ("m", "f8")])
+counted["entry"], counted["m"] = np.arange(40), np.random.default_rng(1).uniform(100, 150, 40)
+counted["name"] = counted["short"] = [f"e{n}" for n in range(40)]
+with h5py.File("counted.h5", "w") as file:
+    file["ntuple"] = counted
 with h5py.File("les.h5", "w") as file:
     counts = [1, 2, 1]
     named(file, "events", [[1, n, start, 2.5] for n, start in zip(counts, [0, 1, 3])],
@@ -79,6 +84,7 @@ VIEWS = {
     "region": ([*TABLES, "histogram.h5", "virtual.h5", "pandas.h5"], {"blind": "121 < m < 130"}),
     "narrow": (TABLES, {"blind": "121 < m < 130", "columns": ["event"]}),
     "scaled": (["columns.hdf5"], {"blind": SCALE}),
+    "counted": (["counted.h5"], {"blind": "121 < m < 130", "columns": ["entry", "name"]}),
     "les": (["les.h5"], {"blind": "any(abs(m - 125) < 4)"}),
     "empty": (["les.h5", *TABLES], {}),
 }
@@ -149,6 +155,15 @@ def test_columns_are_scaled(views):
     view = views["scaled/columns.hdf5"]
     assert view["in/m"] == pytest.approx([m * factor for m in (90.123, 125, 140.456)], abs=1e-3)
     assert list(map(len, view["in/pt"])) == [2, 0, 2] and view["in/pt"][0] != [1, 2]
+
+
+def test_counters_get_other_numbers_if_those_fit(folder, reports, views):
+    entries, names = zip(*views["counted/counted.h5"]["ntuple"], strict=True)
+    assert reports["counted"].renumbered == ["entry", "name"]
+    assert len(set(entries)) == len(set(names)) == len(entries) > 25
+    assert max(entries) > 10_000 and {len(name) for name in names} == {11}
+    with pytest.raises(UsageError, match="4 characters is too short"):
+        build(folder, "short", ["counted.h5"], {"blind": "121 < m < 130"})
 
 
 def test_les_houches_events_take_their_particles_along(views):

@@ -51,6 +51,8 @@ class Events:
         words = self.sample.event_id or []
         if self.unnumbered and identity.EACH_ROW not in words:
             self._warn_of_rows(f"no event number was found in {few(self.unnumbered)}")
+        if numbered and words and all(identity.role(word) in ("run", "lumi") for word in words):
+            self.passes.warn(f"`event_id:` names no event number, so {self.label} are used.")
         if numbered and identity.AS_GIVEN not in words:
             if (scope := Judge(self.passes, self.ids, self.census).scope()) == "row":
                 self._warn_of_rows(f"{self.label} takes too few values to tell events apart")

@@ -13,7 +13,7 @@ from attobarn.analysis.data.reading.events import Events
 from attobarn.analysis.data.reading.identity import Hashes
 
 RESTARTS = (
-    "The stored numbers of {} start anew, so each event has been given a number of its own, "
+    "The stored numbers of the column {} start anew, so each event was given a number of its own, "
     "which is the same in every view and matches no other sample."
 )
 COUNTS = (
@@ -39,7 +39,7 @@ class Renumbering:
             self._line_up()
         chosen = [item for file in events.ids for item in self._columns(file)]
         self.report.renumbered = sorted({column for _, column in chosen})
-        names = {key: f"`{column}`" for key, column in chosen}
+        names = dict(chosen)
         if self.offsets and self.number in names:
             self.report.notices.append(RESTARTS.format(names.pop(self.number)))
         if names:
