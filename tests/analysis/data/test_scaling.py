@@ -274,6 +274,8 @@ def test_cuts_on_other_quantities_are_out_of_reach(tmp_path):
         lambda rng: np.append(rng.normal(3.5, 0.005, 400), rng.lognormal(1.2, 0.5, 9000)),
         lambda rng: 80 * np.sin(np.arccos(rng.uniform(-1, 1, 20000))) * rng.normal(1, 0.04, 20000),
         lambda rng: rng.gamma(3, 10, 20000),
+        lambda rng: np.append(rng.normal(3.5, 0.035, 100), rng.lognormal(1.2, 0.5, 3000)),
+        lambda rng: rng.normal(125, 0.3, 60),
     ],
 )
 def test_a_peak_or_a_tail_is_not_taken_for_an_edge(tmp_path, draw):
@@ -455,6 +457,7 @@ def test_cms_muon_pairs_between_9_and_9_7_gev(tmp_path, open_data):
     sweep = Sweep(tmp_path, table(tmp_path, columns), PAIR)
     sweep.defeats(least(mass, 9))
     sweep.defeats(greatest(mass, 9.7))
+    assert sweep.tells("known mass of the Upsilon")
 
 
 def test_the_data_of_zmass(tmp_path, open_data):

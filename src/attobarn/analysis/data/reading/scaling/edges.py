@@ -68,7 +68,13 @@ def ends_abruptly(ordered: Floats) -> bool:
     return rank >= 10 and _level(ordered[0], ordered[rank - 1], ordered[4 * rank - 1], 0.6)
 
 
-def _start(spectrum: Spectrum, reach: float, *, likely: bool) -> Edge | None:
+def _holds_round_number(low: float, high: float, sign: int) -> bool:
+    """Of two digits, between these bins. `sign` is -1 in a mirrored spectrum."""
+    ends = np.exp(sign * BIN * np.array([low, high]))
+    return bool(np.ptp(np.floor(ends / 10 ** np.floor(np.log10(ends.min()) - 1))))
+
+
+def _start(spectrum: Spectrum, sign: int, reach: float, *, likely: bool) -> Edge | None:
     """The cut at the lower end. `reach` is how far the factor can move it, in bins."""
     total = spectrum.total
     if total < 12:
@@ -79,8 +85,10 @@ def _start(spectrum: Spectrum, reach: float, *, likely: bool) -> Edge | None:
     cheap = spectrum.below(first + reach) <= min(max(total / 20, 30), 0.7 * total)
     if early - first > rank * reach * 0.75:
         return None  # Too few values lie near it to tell the factor.
-    if likely and (cheap or total < 80) and _level(first, early, late + 1, 0.9 if cheap else 0.6):
-        return first, first + 1
+    if likely and _level(first, early, late + 1, 0.9):
+        spacing = (late - first) / (4 * rank)
+        if cheap or (total < 80 and _holds_round_number(first - 5 * spacing, first + 1, sign)):
+            return first, first + 1
     rank = max(min(total // 8, 16), 10) if likely else 25
     while 8 * rank <= total:
         _, early, late = spectrum.ranked([1, rank, 4 * rank])
@@ -120,7 +128,15 @@ def _rises(spectrum: Spectrum, width: int) -> list[Edge]:
     behind = np.diff(spectrum.below(places[:, None] + far * np.arange(3))) * width / far
     level = counts[:, WINDOWS : WINDOWS + 2].mean(axis=1)
     stays = (behind[:, 1] > 0.4 * level) & (behind[:, 0] < 1.5 * level)
+    # Behind a peak the spectrum is back where it was.
+    start, stop = max(PLATEAU // 2, 2 * width), max(2 * PLATEAU, 5 * width)
+    soon = (spectrum.below(places + stop) - spectrum.below(places + start)) * width / (stop - start)
+    stays &= 2 * soon > level + counts[:, WINDOWS - 3 : WINDOWS].mean(axis=1)
     good = (gain > SIGNIFICANT) & (step - 3 * WINDOWS < gain / 3) & (kink - step > gain / 4)
+    # A trigger's turn-on is no sharp step, but it rises from nothing to a plateau.
+    top = counts[:, WINDOWS : WINDOWS + 4]
+    flat = (top.min(axis=1) > 0.6 * top.max(axis=1)) & (behind[:, 1] > 0.55 * level)
+    good |= flat & (level > 25) & (counts[:, WINDOWS - 2] < level / 10)
     found: list[float] = []
     rising = np.flatnonzero(good & stays)
     for place in places[rising[np.argsort(-gain[rising], kind="stable")]].tolist():
@@ -129,10 +145,9 @@ def _rises(spectrum: Spectrum, width: int) -> list[Edge]:
     return [(place - width * 0.75, place + width * 0.75) for place in found]
 
 
-def _lower_edges(
-    spectrum: Spectrum, reach: float, widths: tuple[int, ...], *, likely: bool
-) -> list[Edge]:
-    edges = [start] if (start := _start(spectrum, reach, likely=likely)) else []
+def _lower_edges(spectrum: Spectrum, sign: int, reach: float, *, likely: bool) -> list[Edge]:
+    edges = [start] if (start := _start(spectrum, sign, reach, likely=likely)) else []
+    widths = RISES if sign > 0 else FALLS
     for width in widths if likely and spectrum.total else ():
         for low, high in _rises(spectrum, width):
             if not any(low < b and a < high for a, b in edges):
@@ -145,8 +160,8 @@ def find_edges(spectrum: Spectrum, reach: float, *, likely: bool) -> list[Edge]:
 
     Unless a cut on this quantity is `likely`, only a plain one at either end counts.
     """
-    lower = _lower_edges(spectrum, reach / BIN, RISES, likely=likely)
-    upper = _lower_edges(spectrum.mirrored(), reach / BIN, FALLS, likely=likely)
+    lower = _lower_edges(spectrum, 1, reach / BIN, likely=likely)
+    upper = _lower_edges(spectrum.mirrored(), -1, reach / BIN, likely=likely)
     return [(a * BIN, b * BIN) for a, b in (*lower, *((-b, -a) for a, b in upper))]
 
 

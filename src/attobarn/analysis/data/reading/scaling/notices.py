@@ -36,6 +36,10 @@ def _names(columns: Iterable[str]) -> str:
 
 
 def _has_peak(spectrum: Spectrum, mass: float, half: float) -> bool:
+    """Or, where too few rows show it, a window that was cut around it."""
+    start, middle, end = spectrum.below(np.log(mass * np.array([0.9, 1, 1.1])) / BIN)
+    if spectrum.total >= 12 and 0 == start < middle < end == spectrum.total:
+        return True
     bounds = (np.log(mass) + half * np.array([-3, -1, 1, 3])) / BIN
     left, core, right = np.diff(spectrum.below(bounds))
     side = max(left, right)
@@ -90,8 +94,9 @@ def limits(plan: Plan, frame: Frame, spectra: Mapping[str, Spectrum]) -> Iterato
                 peaks.setdefault(particle, name)
     for particle, name in peaks.items():
         yield (
-            f"There is a peak in {name} near the known mass of the {particle}. Whoever compares "
-            "the two can infer the secret factor, as precisely as the peak is measured."
+            f"The values of {name} gather near the known mass of the {particle}. Whoever compares "
+            "a peak there with that mass can infer the secret factor, as precisely as the peak is "
+            "measured."
         )
     if energies := dict.fromkeys(_energies(plan, plan.particles, frame)):
         yield (
