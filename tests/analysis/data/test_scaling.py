@@ -249,6 +249,14 @@ def test_a_window_on_a_mass_that_is_no_column_is_out_of_reach(tmp_path, names):
     assert sweep.tells("known mass of the Upsilon")
 
 
+def test_a_window_on_a_column_and_its_square_is_out_of_reach(tmp_path):
+    masses = np.random.default_rng(17).uniform(9, 9.7, 2000)
+    sweep = Sweep(tmp_path, table(tmp_path, {"M": masses.round(3), "M2": masses**2}), ["M"])
+    sweep.defeats(least("M", 9))
+    sweep.defeats(greatest("M", 9.7))
+    sweep.defeats(ratio(lambda view: view["M"] ** 2, "M2", power=2))
+
+
 def test_cuts_on_other_quantities_are_out_of_reach(tmp_path):
     rng = np.random.default_rng(9)
     columns = muon(rng, 5000, 1) | muon(rng, 5000, 2)

@@ -60,9 +60,9 @@ def _energies(plan: Plan, particles: list[Particle], frame: Frame) -> Iterator[s
                         yield name
 
 
-def changes(plan: Plan, declared: list[str], lost: float) -> Iterator[str]:
+def changes(plan: Plan, lost: float) -> Iterator[str]:
     """`lost` is the largest share of the rows that any factor would withhold."""
-    if followers := [name for name in sorted(plan.laws) if name not in declared]:
+    if followers := [name for name in sorted(plan.laws) if name not in plan.declared]:
         yield (
             "These columns are tied to the scaled ones, and change with the secret factor as their "
             f"dimension demands: {_names(followers)}."

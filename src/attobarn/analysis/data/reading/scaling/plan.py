@@ -22,6 +22,7 @@ type Band = tuple[float, float]
 class Plan:
     """`bands` are the intervals of each quantity, in the view's scale, that no row may lie in."""
 
+    declared: list[str]
     placeholders: dict[str, Placeholders] = field(default_factory=dict)
     laws: dict[str, Law] = field(default_factory=dict)
     withheld: list[str] = field(default_factory=list)
@@ -78,7 +79,7 @@ class Plan:
         for name in plain:
             if frame[name].counts is not None and name not in parts:
                 yield from kinematics.of_list(f"`{name}`", [name], frame[name])
-        momenta = [p.columns.get("pt", "") for p in self.particles] or plain
+        momenta = [p.label for p in self.particles if "pt" in p.columns] or self.declared
         flat = [name for name in momenta if name in plain and frame[name].counts is None]
         if len(flat) > 1:
             label = ", ".join(f"`{name}`" for name in flat)

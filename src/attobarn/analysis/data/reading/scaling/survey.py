@@ -55,19 +55,18 @@ class Survey:
 
     def __init__(self, passes: Passes, blind: Scale) -> None:
         self.passes, self.sample, self.within = passes, passes.job.sample, blind.within
-        self.plan = Plan()
+        self.plan = Plan(list(blind.scale))
         self.grids: dict[str, dict[str, Grid]] = {}
         self.names: dict[str, dict[str, str]] = {}
-        self.declared = list(blind.scale)
         self.preselected: set[str] = set()
-        spellings = {name.casefold(): name for name in self.declared}
+        spellings = {name.casefold(): name for name in self.plan.declared}
         for file, table in passes.tables.items():
             with about(file):
                 self.names[file] = self._name(file, table, spellings)
 
     def _name(self, file: str, table: Table, spellings: dict[str, str]) -> dict[str, str]:
-        declared = {table.find(name): name for name in self.declared}
-        if len(declared) < len(self.declared):
+        declared = {table.find(name): name for name in self.plan.declared}
+        if len(declared) < len(self.plan.declared):
             raise UsageError("`scale:` names a column twice. Remove one.")
         cut = columns_read(self.sample.preselect or "0", self.sample.define, table)
         wanted = {*declared, *self.passes.report.columns[file], *cut}
@@ -114,14 +113,14 @@ class Survey:
         lost = self._settle_bands(frame, grids)
         if self.passes.job.view == "blinded":
             self._refuse_idle(frame, spectra)
-        self.passes.report.notices += notices.changes(plan, self.declared, lost)
+        self.passes.report.notices += notices.changes(plan, lost)
         self.passes.report.notices += notices.limits(plan, frame, spectra)
 
     def _excerpt(self) -> Excerpt:
         size = excerpt_size(max(map(len, self.names.values()), default=0))
 
         def read(file: str, table: Table) -> Excerpt:
-            return read_excerpt(file, table, self.names[file], self.declared, size)
+            return read_excerpt(file, table, self.names[file], self.plan.declared, size)
 
         excerpt = Excerpt()
         for found in self.passes.each("sampling", read):
@@ -131,8 +130,8 @@ class Survey:
     def _find_laws(self, frame: Frame, records: set[str]) -> None:
         plan, ids = self.plan, {name.casefold() for name in self.sample.event_id or ()}
         labels = {name for name in frame if identity.role(name) or name.casefold() in ids}
-        particles = find_particles(frame, self.declared)
-        laws = followers.find_laws(frame, self.declared, particles, labels)
+        particles = find_particles(frame, self.plan.declared)
+        laws = followers.find_laws(frame, self.plan.declared, particles, labels)
         plan.laws = {name: law for name, law in laws.items() if law}
         plan.withheld = sorted(records | (laws.keys() - plan.laws.keys()))
         plan.particles = [each for each in particles if each.inputs.isdisjoint(plan.withheld)]
@@ -162,7 +161,7 @@ class Survey:
 
     def _as_shown(self, frame: Frame, grids: dict[str, Grid], factor: float) -> Frame:
         """Dithered as a view is, or the grid of the digits would look like edges."""
-        rows = np.arange(len(frame[self.declared[0]].lengths), dtype=np.uint64)
+        rows = np.arange(len(frame[self.plan.declared[0]].lengths), dtype=np.uint64)
         return self.plan.scale(frame, grids, identity.mix(rows), 0, factor)
 
     def _spectra(self) -> dict[str, Spectrum]:
@@ -210,7 +209,7 @@ class Survey:
 
     def _settle_bands(self, frame: Frame, grids: dict[str, Grid]) -> float:
         """The largest share of the rows that any factor would withhold."""
-        rows = len(frame[self.declared[0]].lengths)
+        rows = len(frame[self.plan.declared[0]].lengths)
         factors = 1 + self.within * np.array([-1, 0, 1])
         left = min(self.plan.allowed(self._as_shown(frame, grids, f), rows).mean() for f in factors)
         if left < LEAST_LEFT and self.passes.job.view == "blinded":
@@ -224,15 +223,15 @@ class Survey:
 
     def _refuse_idle(self, frame: Frame, spectra: dict[str, Spectrum]) -> None:
         """A factor that changes nothing, or too little to matter, would pass for blinding."""
-        for name in self.declared:
+        for name in self.plan.declared:
             numbers = frame[name].numbers
             coarse = followers.distinct(numbers) <= followers.FLAG and len(numbers) >= 30
             if not (coarse or followers.distinct(numbers[numbers != 0]) == 0):
                 break
         else:
             raise UsageError(
-                f"{', '.join(self.declared)} would hide nothing under `scale:`, as it finds only a "
-                "few fixed values there. Name the measured momenta, energies or masses."
+                f"{', '.join(self.plan.declared)} would hide nothing under `scale:`, which finds "
+                "only a few fixed values there. Name the measured momenta, energies or masses."
             )
         errors = [
             np.ptp(each.ranked([each.total // 4, 3 * each.total // 4])) * BIN / each.total**0.5
