@@ -26,12 +26,14 @@ class Table:
     shuffled: bool
     row_counter: str | None
     unit: float
+    unit_forgotten: bool
     placeholder: float
     suffixes: list[str]
 
     @property
     def blind(self):
-        return f"{120 * self.unit:g} < m < {130 * self.unit:g}"
+        unit = 1 if self.unit_forgotten else self.unit
+        return f"{120 * unit:g} < m < {130 * unit:g}"
 
 
 @st.composite
@@ -48,6 +50,7 @@ def tables(draw):
         shuffled=numbering not in RESTARTING and draw(st.booleans()),
         row_counter=draw(st.sampled_from([None, "entry", "index"])),
         unit=draw(st.sampled_from([1.0, 1000.0])),
+        unit_forgotten=draw(st.sampled_from([False, False, False, True])),
         placeholder=draw(st.sampled_from([-999.0, 0.0, float("inf")])),
         suffixes=draw(
             st.lists(st.sampled_from([".csv", ".parquet", ".root"]), min_size=1, max_size=2)
@@ -145,9 +148,11 @@ def test_a_view_keeps_its_promises_or_is_refused(tmp_path_factory, table):
         try:
             blinded, report = view(folder, table, files, "blinded")
         except UsageError as error:
-            # Two files of unrelated rows may as well hold two objects of the same events.
-            assert (table.numbering, table.files) == ("in each file", 2)
-            assert "unclear which rows are one event" in str(error)
+            if "unclear which rows are one event" in str(error):
+                # Two files of unrelated rows may as well hold two objects of the same events.
+                assert (table.numbering, table.files) == ("in each file", 2)
+            else:
+                assert table.unit_forgotten and table.unit != 1 and "unit" in str(error)
             event("refused")
             return
         assert blinded["m"].tolist() == raw["m"][raw["tag"] < 1].tolist()

@@ -56,6 +56,7 @@ def test_events_numbered_one_to_a_thousand(tmp_path, suffix):
 COUNTERS = {
     "entry": {"event": SPARSE, "entry": ROWS},
     "no event number": {"Unnamed: 0": ROWS},
+    "beside a constant": {"event": ROWS * 0, "entry": ROWS},
     "offset and stride": {"index": 7_000_003 + 25 * ROWS},
     "downwards": {"left": N - ROWS},
     "shuffled": {"event": SPARSE, "row": RNG.permutation(N)},
@@ -149,6 +150,12 @@ def test_cuts_read_the_stored_numbers_and_an_open_sample_keeps_them(tmp_path):
     view = read(build(tmp_path, file, blind=WINDOW, preselect="event < 500")[0] / "a.csv")
     assert view["m"] == MASSES[VISIBLE & (ROWS < 500)].tolist()
     assert not build(tmp_path, file, "partial", blind="none")[1].renumbered
+
+
+def test_a_counter_does_not_count_the_rows_that_a_secret_factor_moved_out(tmp_path):
+    file = write(tmp_path / "a.csv", {"event": ROWS, "m": MASSES})
+    scale = {"scale": ["m"], "within": 0.02}
+    assert_uncountable(read(build(tmp_path, file, blind=scale)[0] / "a.csv")["event"])
 
 
 def test_the_numbers_follow_the_secret(tmp_path):

@@ -46,7 +46,7 @@ class Events:
             )
         for ids in list(numbered.values())[:1]:
             self.number, self.label = identity.number_key(ids), ", ".join(ids.values())
-        self.census = census.take(self.passes, self.ids, {f: self._watched(f) for f in tables})
+        self._take_census()
         self.unnumbered = [file for file in tables if file not in numbered]
         words = self.sample.event_id or []
         if self.unnumbered and identity.EACH_ROW not in words:
@@ -60,10 +60,17 @@ class Events:
                     f"The values of {self.label} identify no event, so each row counts as one."
                 )
                 self.unnumbered, self.number = list(tables), ""
+                # Counters were sought from one event to the next, and those are now the rows.
+                self.ids = {file: {} for file in tables}
+                self._take_census()
             else:
                 self.scope = scope
         for file in self.unnumbered:
             self.ids[file] = {name.casefold(): name for name in tables[file].content()}
+
+    def _take_census(self) -> None:
+        watched = {file: self._watched(file) for file in self.passes.tables}
+        self.census = census.take(self.passes, self.ids, watched)
 
     def _warn_of_rows(self, cause: str) -> None:
         if self.sample.hides(self.passes.job.view):

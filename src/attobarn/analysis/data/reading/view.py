@@ -51,7 +51,6 @@ class Builder:
             self._identify()
         if self.hides and isinstance(self.sample.blind, Scale):
             self.scaler.survey(self.sample.blind)
-            self.report.scaled = sorted({*self.report.scaled, *self.sample.blind.scale})
         self._warn_of_more()
         self.renumbering = Renumbering(self.events)
         if self.job.view == "blinded" and self.sample.region is not None:
