@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
 from attobarn.analysis.audits.recorded import (
@@ -82,13 +83,16 @@ class Judge:
         return (literal.file, literal.line) in behind if behind else literal.bound
 
     def spelling(self, number: Number) -> Literal | None:
-        """Any code holds short numbers, so those count only on the way to what records them."""
+        """Any code holds short numbers, so those count only where they may reach the record."""
         value = number.value
         same = self._spelled.get(value, [])
         in_percent = self._spelled.get(rounded(value / 100), [])
         near = (each for each in (*same, *in_percent) if self._may_reach(each, number.name))
-        is_short = digits(value) == 1 or (value.is_integer() and value < 100)
-        return next(near, None if is_short or not same else same[0])
+        if digits(value) > 2:
+            elsewhere = same
+        else:
+            elsewhere = [each for each in same if each.bound and not value.is_integer()]
+        return next(chain(near, elsewhere), None)
 
     def _is_declared(self, number: Number) -> bool:
         if number.role != "result":
