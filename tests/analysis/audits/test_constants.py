@@ -3,8 +3,10 @@
 import json
 import random
 import runpy
+import shutil
 import sys
 import textwrap
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -249,6 +251,24 @@ def test_whole_counts_stay_whole_and_edges_stay(tmp_path):
     with np.load(varied(tmp_path / "a.npz", values=True)) as made:
         assert made["edges"].tolist() == [0.5, 1.5, 2.5, 3.5]
         assert np.sign(made["counts"] - [0, 4, 90]).tolist() == [0, 1, 1]
+
+
+def test_histograms_keep_their_axes_and_their_empty_bins(tmp_path):
+    counts, edges = np.array([[0.0, 4, 9], [1, 0, 25]]), ([0, 1, 3.0], [0, 1, 2, 3.0])
+    with uproot.recreate(tmp_path / "a.root") as file:
+        file["folder/map"], file["label"] = (counts, *map(np.array, edges)), "Some text"
+    with uproot.open(varied(tmp_path / "a.root", histograms=True)) as file:
+        raised, *axes = file["folder/map"].to_numpy()
+        assert (file["label"], tuple(map(list, axes))) == ("Some text", edges)
+    assert (np.sign(raised - counts) == np.sign(counts)).all()
+    assert (raised % 1 == 0).all()
+
+
+def test_histograms_that_root_5_wrote_are_raised(open_data, tmp_path):
+    path = shutil.copy(next(open_data("cms_h4l").rglob("HZZ12.root")), tmp_path)
+    with uproot.open(path) as old, uproot.open(varied(Path(path), histograms=True)) as new:
+        name = next(name for name in old.keys(cycle=False) if name.endswith("mass4mu_8TeV_low"))
+        assert new[name].values().sum() > old[name].values().sum()
 
 
 @pytest.mark.parametrize("name", ["a.root", "a.parquet", "a.h5", "a.npz"])

@@ -4,6 +4,8 @@ Each change keeps what code may rely on: types, whole numbers, signs, ranges and
 """
 
 import errno
+import inspect
+import re
 import shutil
 import sys
 import zlib
@@ -70,25 +72,47 @@ def _write_arrays(path: Path, target: Path) -> None:
                 np.savez(stream, **{name: changed(stored[name], name) for name in stored.files})
 
 
+def _raised_histogram(old: Any) -> Any:
+    """Made anew, since uproot cannot write the histograms of ROOT 5 as it has read them."""
+    from uproot.writing import identify  # noqa: PLC0415
+
+    def axis(name: str) -> Any:
+        given = old.member(name)
+        members = ("fName", "fTitle", "fNbins", "fXmin", "fXmax")
+        edges = np.asarray(given.member("fXbins"))
+        return identify.to_TAxis(
+            *map(given.member, members), edges, fLabels=given.member("fLabels")
+        )
+
+    make = getattr(identify, f"to_{old.classname[:3]}x")
+    wanted = inspect.signature(make).parameters
+    sums = {name: old.member(name) for name in wanted if name.startswith(("fTsum", "fEntries"))}
+    counts = old.values(flow=True).T.ravel()
+    return make(
+        fName=None,
+        fTitle=old.member("fTitle"),
+        data=_raised(counts).astype(counts.dtype),
+        fSumw2=np.asarray(old.member("fSumw2")),
+        **sums,
+        **{name: axis(name) for name in ("fXaxis", "fYaxis", "fZaxis")},
+    )
+
+
 def _write_histograms(path: Path, target: Path) -> None:
-    """Each is written again into a copy of the file, where readers take the latest of a name."""
+    """They replace their namesakes in a copy of the file."""
     import uproot  # noqa: PLC0415
 
     with path.open("rb") as stream, uproot.open(stream) as file:
         classes = file.classnames(cycle=False)
-        names = [name for name, kind in classes.items() if kind[:3] in ("TH1", "TH2", "TH3")]
+        names = [name for name, kind in classes.items() if re.fullmatch("TH[123][CSIFD]", kind)]
         if not names:
             return
         target.parent.mkdir()
         shutil.copyfile(path, target)
         with target.open("r+b") as written, uproot.update(written) as copy:
             for name in names:
-                histogram = uproot.to_writable(file[name])
-                (contents,) = histogram.base(uproot.models.TArray.Model_TArray)
-                old = np.asarray(contents)
-                contents._data = _raised(old).astype(old.dtype)
                 del copy[name]
-                copy[name] = histogram
+            copy.update({name: _raised_histogram(file[name]) for name in names})
 
 
 def write_varied(change: Change, path: Path, target: Path) -> None:
