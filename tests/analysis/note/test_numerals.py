@@ -142,6 +142,8 @@ We find a local significance of 5σ. => 5σ
 The global significance is about $3\sigma$. => 3σ
 a significance of¶five standard deviations => five standard deviations
 There is a 3σ excess. => 3σ
+It has a local significance of 5σ, above the threshold for discovery. => 5σ
+The excess corresponds to 3σ. => 3σ
 We find evidence for the decay at the 3 sigma level. => 3 sigma
 The mass differs from the world average by 2σ. => 2σ
 So $Z = 5\sigma$. => 5σ
@@ -179,7 +181,7 @@ HARMLESS = r"""
 $\sigma = \frac{12\pi}{m_Z^2} \frac{\Gamma_{ee}\Gamma_{\mu\mu}}{\Gamma_Z^2}$ and $12\pi$.
 $\Gamma = \frac{G_F^2 m^5}{192 \pi^3}$, $\frac{1}{64\pi^2 s}$ and $D = 2\sum_i (\nu_i - n_i)$.
 The ±1σ and ±2σ bands, the 1σ and 2σ contours, and the 5σ threshold for discovery.
-Discovery requires 5σ. Each source is varied by one standard deviation.
+Discovery requires 5σ. The factor is 12π. Each source is varied by one standard deviation.
 The 2011 data, the 2012 dimuon sample, and those recorded in 2011 and 2012.
 We need two muons, in three regions, and test $\mu = 0$ against $\mu = 1$.
 The four-lepton mass in $4\mu$ is one of the inputs, and the expected one is larger.
@@ -191,6 +193,8 @@ DOUBTFUL = r"""
 The excess is above 3σ. => 3
 Three bins lie high. => Three
 Two checks fail. => Two
+We select 9 muon pairs. => 9
+A significance of 5σ would be a discovery. => 5
 It improves by a factor of 4. => 4
 It is 3x larger. => 3
 Bins with fewer than 5 events are merged. => 5

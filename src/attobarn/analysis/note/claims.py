@@ -81,7 +81,7 @@ _QUANTITY = r"""limits? | significances? | sensitivity | excess | deficit | yiel
     | uncertainty | background | expectation | prediction | results? | deviation | discrepancy
     | tension"""
 _IS = r"""is | are | was | were | equals? | becomes? | (?:comes?|amounts?|rises?|falls?|drops?)\sto
-    | (?:found|measured|estimated)\sto\sbe | (?:set|stands|lies)\sat"""
+    | corresponds?\sto | (?:found|measured|estimated)\sto\sbe | (?:set|stands|lies)\sat"""
 _STATED = rf"""(?:{_QUANTITY})
     (?: \s (?:of|at) | \s? [=:] | (?: \s [^\s,;:]{{1,20}} ){{0,7}} \s (?:{_IS}) ) {_ABOUT}"""
 _SEEN = r"(?: (?:is|are|was|were) \s )? (?: observed | expected | predicted | seen | found )"
@@ -115,6 +115,8 @@ def judge(numeral: Context) -> Verdict:
         return _in_a_cell(numeral, numeral.cell)
     if numeral.side is not None and (verdict := _in_math(numeral, numeral.side)):
         return verdict
+    if numeral.after.startswith("π"):
+        return "allowed"
     if numeral.value in YEARS:
         return _year(numeral)
     return "refused" if numeral.value > SMALL else _small(numeral)
@@ -135,8 +137,11 @@ def judge_sigmas(numeral: Context) -> Verdict:
         or numeral.follows(rf"(?:deviat|differ|exceed|disagree)\w* (?:\s\S+){{0,5}} \sby {_ABOUT}")
         or numeral.precedes(rf"(?:(?:local|global)\s)? (?:{effect}) | away | {_SEEN}")
     ) and not numeral.follows(_BOUND):
-        return "doubtful" if _is_hedged(numeral) or numeral.near(_SUPPOSED) else "refused"
+        needed = numeral.precedes(rf"{_WORDS} (?: would | (?:is|are) \s (?:needed|required) )")
+        return "doubtful" if needed or _is_hedged(numeral) else "refused"
     varied = numeral.near(r"var(?:y|ie[ds]|iations?) | nuisance | parameters? | sources?")
+    if numeral.follows(rf"(?:{_IS}) \s ±"):
+        return "doubtful"
     if numeral.follows("±") or (numeral.value == 1 and varied and not numeral.follows(_BOUND)):
         return "allowed"
     defined = (
@@ -248,7 +253,8 @@ def _small(numeral: Context) -> Verdict:
         return "doubtful"
     failing = numeral.near(r"fail\w* | deviat\w+ | disagree\w* | exceed\w* | outliers?")
     if numeral.precedes(rf"{_WORDS} (?:{_PARTS})"):
-        return "doubtful" if failing else "allowed"
+        tallied = numeral.follows(r"select(?:s|ed)? | keeps? | kept | shows? | leaves? | yields?")
+        return "doubtful" if failing or tallied else "allowed"
     if numeral.value <= 1:
         valued = numeral.follows(rf"(?:{_IS}|of|to|with|gives?|reach\w*) {_ABOUT}")
         if numeral.spelled:
