@@ -1,9 +1,11 @@
 """Nothing that a user says twice is dropped in silence."""
 
 import pytest
+from click.testing import CliRunner
 
 from attobarn.analysis.state.config import make_config
 from attobarn.cli import starting
+from attobarn.cli.main import cli
 from attobarn.cli.preview import preview
 from attobarn.errors import UsageError
 from attobarn.files import parse_yaml
@@ -72,6 +74,25 @@ def test_the_note_says_who_vouched_for_a_region(sample):
 def test_a_role_has_one_model(sample):
     with pytest.raises(UsageError, match="gives writer two models"):
         sample("--role-model", "writer=openai:a", "--role-model", "writer=openai:b")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run --config a --codesign --config b",
+        "preview -p a --prompt-file=b",
+        "resume -n x --max-cost 1 --yolo --max-cost 2",
+        "resume -n x --guidance a --guidance b",
+    ],
+)
+def test_an_option_with_one_value_is_given_once(words):
+    result = CliRunner().invoke(cli, ["analysis", *words.split()])
+    assert result.exit_code == 2 and "Keep one" in result.output
+
+
+def test_an_option_may_say_the_same_again():
+    words = "analysis run -n a --name a --data a --data b --yolo --yolo --help"
+    assert CliRunner().invoke(cli, words.split()).exit_code == 0
 
 
 def test_two_blind_keys(sample):

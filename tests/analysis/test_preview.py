@@ -73,7 +73,8 @@ def test_it_shows_what_the_run_then_gives_its_agents(user, analyst):
     assert BLIND in said and "exists" in said
     assert not {str(total), f"{total:,}", str(total - visible)} & set(said.split())
     assert max(len(line) for line in said.splitlines() if " " in line.strip()) <= 80
-    assert "holds an analysis with another" in user.attobarn(*arguments, "-t", "search", status=2)
+    other = user.start_arguments("-t", "search")[1:]
+    assert "holds an analysis with another" in user.attobarn("preview", *other, status=2)
     assert everything_in(user.folder) == before
 
 

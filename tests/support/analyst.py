@@ -205,8 +205,22 @@ class User:
         path.write_text(f"[providers.openai]\n{text}\n")
 
     def start_arguments(self, *more):
-        given = ["-n", "mean", "-t", "measurement", "-p", "question.md", "--model", "openai:test"]
-        return ["run", *given, "--data", "data/events.csv", "--blind", BLIND, *more]
+        """An option in `more` takes the place of the usual one."""
+        usual = {
+            ("-n", "--name"): "mean",
+            ("-t", "--type"): "measurement",
+            ("-p", "--prompt-file"): "question.md",
+            ("--model",): "openai:test",
+            ("--blind",): BLIND,
+        }
+        kept = [(names[0], value) for names, value in usual.items() if not set(names) & set(more)]
+        return [
+            "run",
+            *(word for pair in kept for word in pair),
+            "--data",
+            "data/events.csv",
+            *more,
+        ]
 
     def launch(self, *arguments, **options):
         return subprocess.Popen(

@@ -43,7 +43,8 @@ class ClusterUser(User):
         return super().env | self.slurm
 
     def start_arguments(self, *more):
-        return super().start_arguments("--model", "relay:spool", *more)
+        model = [] if "--model" in more else ["--model", "relay:spool"]
+        return super().start_arguments(*model, *more)
 
     def serve(self):
         command = [sys.executable, "-m", "attobarn", "relay", "serve", "spool"]

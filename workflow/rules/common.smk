@@ -16,7 +16,7 @@ from attobarn.analysis.state.records import Split
 from attobarn.analysis.steps.per_file import PLANS
 from attobarn.analysis.steps.launch import launch
 from attobarn.errors import AttobarnError
-from attobarn.files import load
+from attobarn.files import load, read_data
 
 ROUND = "{folder}/rounds/{n}"
 # A profile names the steps that do not queue, joined by +.
@@ -37,6 +37,8 @@ def or_exit(function, *arguments):
 if Path(CONFIG).is_file():
     analysis = Analysis(Path.cwd())
 else:
+    # Snakemake's own reader would drop the first of two equal keys.
+    or_exit(read_data, Path("config/config.yaml"))
 
     configfile: Path("config/config.yaml").absolute()
 

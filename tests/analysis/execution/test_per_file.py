@@ -59,8 +59,8 @@ def as_root(stem, rows):
 
 
 def run(user, *more, **options):
-    arguments = [a.replace("data/events.csv", "many") for a in user.start_arguments()]
-    return user.attobarn(*arguments, *more, **options)
+    arguments = [str(a).replace("data/events.csv", "many") for a in user.start_arguments(*more)]
+    return user.attobarn(*arguments, **options)
 
 
 def results(user, folder="phase1_strategy/outputs"):

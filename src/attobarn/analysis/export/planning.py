@@ -21,6 +21,12 @@ from attobarn.sandbox import ROOT, Mount
 VIEWS: tuple[View, ...] = ("blinded", "partial", "full")
 
 
+def script_in_export(name: str, sample: Sample, script: str) -> str:
+    """Each of a sample's scripts has its own folder, for itself and what it imports."""
+    place = sample.scripts.index(script)
+    return f"blinding/{name}/{f'{place}/' if place else ''}{Path(script).name}"
+
+
 def has_view(analysis: Analysis, view: View) -> bool:
     """Whether this view was built, and from the samples as they are declared now."""
     there = (analysis.root / f"views/{view}.json").exists()
@@ -126,11 +132,8 @@ class Planner:
         changed: dict[str, Any] = {
             "files": [f"data/{f}" for f in self.raw if f.startswith(f"{name}/")]
         }
-        if sample.function:
-            changed["blind"] = (
-                f"blinding/{name}/{Path(sample.function[0]).name}:{sample.function[1]}"
-            )
-        return sample.model_copy(update=changed)
+        moved = sample.with_scripts(lambda script: script_in_export(name, sample, script))
+        return moved.model_copy(update=changed)
 
     @cached_property
     def origins(self) -> dict[str, str]:

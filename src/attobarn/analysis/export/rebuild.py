@@ -112,7 +112,8 @@ def data(plan: Recipe) -> None:
 
 def view(plan: Recipe, name: str) -> None:
     step = plan.views[name]
-    sample = plan.samples[step.sample]
+    # No agent sees these views, so the region need not be held against the data.
+    sample = plan.samples[step.sample].model_copy(update={"trust_blind": True})
     files = {Path(file).name: Path(WORK, file) for file in sample.files}
     folder, sandbox = Path(output_of(name)), _sandbox("tools")
     build_views(

@@ -14,7 +14,7 @@ from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.export import crate, hepdata, software
 from attobarn.analysis.export import recipe as layout
-from attobarn.analysis.export.planning import Planner, has_view
+from attobarn.analysis.export.planning import Planner, has_view, script_in_export
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.operations import supply
@@ -57,11 +57,11 @@ def _copy_data(planner: Planner, folder: Path, *, with_data: bool) -> str | None
         (folder / "data" / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(path, folder / "data" / name)
     for name, sample in analysis.config.samples.items():
-        if sample.function:
-            script = analysis.path(sample.function[0]).resolve()
+        for entry in sample.scripts:
+            script = analysis.path(entry).resolve()
+            own = folder / script_in_export(name, sample, entry)
             for file in software.with_imports([script], script.parent):
-                own = Path(sample.function[0]).name if file == script else None
-                copy = folder / "blinding" / name / (own or file.relative_to(script.parent))
+                copy = own if file == script else own.parent / file.relative_to(script.parent)
                 write_atomic(copy, file.read_bytes())
     if not analysis.config.image:
         return None
