@@ -76,23 +76,10 @@ def test_a_role_has_one_model(sample):
         sample("--role-model", "writer=openai:a", "--role-model", "writer=openai:b")
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        "run --config a --codesign --config b",
-        "preview -p a --prompt-file=b",
-        "resume -n x --max-cost 1 --yolo --max-cost 2",
-        "resume -n x --guidance a --guidance b",
-    ],
-)
-def test_an_option_with_one_value_is_given_once(words):
-    result = CliRunner().invoke(cli, ["analysis", *words.split()])
-    assert result.exit_code == 2 and "Keep one" in result.output
-
-
-def test_an_option_may_say_the_same_again():
-    words = "analysis run -n a --name a --data a --data b --yolo --yolo --help"
-    assert CliRunner().invoke(cli, words.split()).exit_code == 0
+def test_a_second_file_of_settings_is_refused():
+    words = ["analysis", "run", "--config", "a", "--codesign", "--config", "b"]
+    with pytest.raises(UsageError, match="--config is given twice"):
+        CliRunner().invoke(cli, words, catch_exceptions=False)
 
 
 def test_two_blind_keys(sample):

@@ -6,21 +6,6 @@ from typing import Any
 import click
 
 
-def _refuse_repeats(command: click.Command, ctx: click.Context, args: list[str]) -> None:
-    """Of an option with one value that is given twice, click would drop the first in silence."""
-    options = [param for param in command.params if isinstance(param, click.Option)]
-    every: list[click.Parameter] = [
-        click.Option([*each.opts, f"n{place}"], multiple=True, is_flag=each.is_flag or None)
-        for place, each in enumerate(options)
-    ]
-    counting = click.Command(None, params=every, add_help_option=False)
-    given = counting.make_context(None, list(args), resilient_parsing=True).params
-    for place, option in enumerate(options):
-        values = list(dict.fromkeys(given.get(f"n{place}") or ()))
-        if len(values) > 1 and not option.multiple:
-            ctx.fail(f"{option.opts[-1]} is given as {values[0]!r} and as {values[1]!r}. Keep one.")
-
-
 class LazyGroup(click.Group):
     """`lazy` maps a command's name to `module:attribute` and its line in the help, if any."""
 
@@ -45,10 +30,7 @@ class LazyGroup(click.Group):
             from attobarn.files import suggest  # noqa: PLC0415
 
             ctx.fail(f"No such command {args[0]!r}{suggest(args[0], self.list_commands(ctx))}")
-        name, command, rest = super().resolve_command(ctx, args)
-        if command and ctx.parent and not ctx.resilient_parsing:
-            _refuse_repeats(command, ctx, rest)
-        return name, command, rest
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

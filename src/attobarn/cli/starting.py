@@ -34,7 +34,10 @@ arguments = options.together(
         "--trust-blind", is_flag=True, help="Take a region that looks wrong; the note says so."
     ),
     click.option(
-        "--config", type=click.Path(path_type=Path), help="Settings, as in analysis.yaml."
+        "--config",
+        type=click.Path(path_type=Path),
+        multiple=True,  # Or click would drop the first of two, with its blinding.
+        help="Settings, as in analysis.yaml.",
     ),
     click.option("--example", metavar="zprime|zmass|higgs", help="Run a shipped example."),
     click.option("--data-dir", metavar="DIR", help="The example's files, in place of a download."),
@@ -44,9 +47,12 @@ arguments = options.together(
 )
 
 
-def _file_settings(path: Path | None) -> dict[str, Any]:
-    if path is None:
+def _file_settings(paths: tuple[Path, ...]) -> dict[str, Any]:
+    if not paths:
         return {}
+    if len(set(paths)) > 1:
+        raise UsageError("--config is given twice. Put all settings in one file.")
+    path = paths[0]
     content = read_data(path)
     if not isinstance(content, dict) or not all(isinstance(key, str) for key in content):
         raise UsageError(f"{path} must map keys to values, as in `type: search`.")

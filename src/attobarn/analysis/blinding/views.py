@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +11,10 @@ from attobarn.analysis.data import addresses
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.fetch import fetch
 from attobarn.analysis.data.messages import Pass
-from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.samples import View, check_syntax
 from attobarn.analysis.state import history
+from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
@@ -165,9 +164,8 @@ def build_view(analysis: Analysis, view: View) -> None:
             report(analysis, "data", f"warning: {warning}", "warning")
         samples[name] = SampleView(files=[f for f in files if f not in made.withheld], report=made)
         report(analysis, "data", f"checksums of {name}", "count")
-        with ThreadPoolExecutor(process_count()) as pool:
-            digests = pool.map(sha256, files.values())
-            checksums |= {f"{name}/{f}": digest for f, digest in zip(files, digests, strict=True)}
+        digests = checksums_of(analysis, files.values(), keep=True)
+        checksums |= {f"{name}/{file}": digests[path] for file, path in files.items()}
     if view == "blinded" and not is_final:
         report(analysis, "data", "looking for copies of the data", "count")
         check_events(config, analysis.root, tools_sandbox(analysis))

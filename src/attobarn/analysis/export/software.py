@@ -1,18 +1,18 @@
 """An export's software: its pixi manifest and lock, and the modules that its steps run."""
 
-import ast
 import json
 import re
 import shutil
 import subprocess
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from attobarn import __version__
 from attobarn.analysis.blinding.mounts import LIBRARY
+from attobarn.analysis.data.imports import with_imports
 from attobarn.analysis.note.typeset import ASSETS
 from attobarn.analysis.state.config import Config
 from attobarn.errors import AttobarnError
@@ -31,25 +31,6 @@ UNIMPORTED = ("analysis/data/reading/view.py", "analysis/data/formats/*.py")
 # Only an image needs a C library of its own.
 SYSTEM = ("sysroot_linux-64", "kernel-headers_linux-64")
 LOCK_SECONDS = 900
-
-
-def _imports(file: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
-
-
-def with_imports(files: list[Path], top: Path) -> list[Path]:
-    """These Python files, and all below the folder `top` that they import, directly or not."""
-    found = list(files)
-    for file in found:
-        for name in _imports(file):
-            stem = top.joinpath(*name.split("."))
-            paths = (stem.with_suffix(".py"), stem / "__init__.py")
-            found += [path for path in paths if path.is_file() and path not in found]
-    return found
 
 
 def copy_tools(target: Path) -> None:

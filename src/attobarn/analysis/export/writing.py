@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from attobarn import __version__
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.views import secret_of
+from attobarn.analysis.data.imports import with_imports
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.export import crate, hepdata, software
 from attobarn.analysis.export import recipe as layout
@@ -60,7 +61,7 @@ def _copy_data(planner: Planner, folder: Path, *, with_data: bool) -> str | None
         for entry in sample.scripts:
             script = analysis.path(entry).resolve()
             own = folder / script_in_export(name, sample, entry)
-            for file in software.with_imports([script], script.parent):
+            for file in with_imports([script], script.parent):
                 copy = own if file == script else own.parent / file.relative_to(script.parent)
                 write_atomic(copy, file.read_bytes())
     if not analysis.config.image:
