@@ -64,12 +64,14 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
         place = "data" if shown == view or sample.kind != "data" else "blinded"
         raw = sample.resolve(analysis.root)
         paths = []
-        for file in records[shown].samples[name].files:
+        made = records[shown].samples[name]
+        for file in made.files:
             copy = analysis.root / "views" / shown / name / file
-            if not needs_copy(sample, shown, file) and file not in raw:
+            copied = needs_copy(sample, shown, file) or file in made.report.kept
+            if not copied and file not in raw:
                 raise UsageError(f"The file {file} of sample {name} is gone. Put it back.")
             paths.append(f"{place}/{name}/{file}")
-            source = copy if needs_copy(sample, shown, file) else raw[file]
+            source = copy if copied else raw[file]
             mounts[paths[-1]] = Mount(source, f"{ROOT}/{paths[-1]}")
         return paths
 

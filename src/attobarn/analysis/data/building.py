@@ -76,6 +76,7 @@ def build_views(
         sources={file: inputs.file(name, path) for file, path in files.items()},
         output=WORK,
         processes=process_count(files),
+        number_key=_draw(secret, "numbers", ""),
     )
     if view == "blinded":
         job.sample = sample.with_scripts(partial(inputs.script, name, base))

@@ -70,10 +70,11 @@ class Planner:
         for view in VIEWS:
             for name in self.raw:
                 sample, file = name.split("/")
-                if needs_copy(self.config.samples[sample], view, file):
+                copy = analysis.root / "views" / view / name
+                # A file whose event numbers start anew has a copy in the full view too.
+                if needs_copy(self.config.samples[sample], view, file) or copy.exists():
                     step = f"views/{view}/{sample}"
                     self._known_views[step] = ViewStep(view=view, sample=sample)
-                    copy = analysis.root / "views" / view / name
                     self.places[copy] = f"{output_of(step)}/{file}", step
         for phase in self.phases:
             self._add_phase(phase)

@@ -97,10 +97,12 @@ def _write_recipe(planner: Planner, folder: Path, *, with_data: bool) -> Recipe:
     for name, address in planner.origins.items():
         sources[name].append(address)
     scaled = any(isinstance(sample.blind, Scale) for sample in config.samples.values())
+    blinded = analysis.views("blinded").samples.values()
+    renumbered = any(sample.report.renumbered for sample in blinded)
     recipe = Recipe(
         name=config.name,
         samples={name: planner.sample(name) for name in config.samples},
-        secret=secret_of(analysis) if scaled else "",
+        secret=secret_of(analysis) if scaled or renumbered else "",
         sources=sources,
         views=planner.views,
         steps=planner.steps,
