@@ -195,13 +195,16 @@ def _refuse_repeated_keys(loader: Any, node: Any, done: set[int]) -> None:
         _refuse_repeated_keys(loader, value, done)
 
 
-def parse_yaml(text: str) -> Any:
-    """What a person or a model wrote. Any fault is a ValueError, on one line."""
+def parse_yaml(text: str, *, as_text: bool = False) -> Any:
+    """What a person or a model wrote. Any fault is a ValueError, on one line.
+
+    With `as_text`, values such as `2048` and `no` stay text.
+    """
     import yaml  # noqa: PLC0415
 
     try:
         _measure_yaml(text)
-        loader = yaml.CSafeLoader(text)
+        loader = (yaml.CBaseLoader if as_text else yaml.CSafeLoader)(text)
         if (node := loader.get_single_node()) is None:
             return None
         _refuse_repeated_keys(loader, node, set())

@@ -7,7 +7,7 @@ import pytest
 
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.resources import shipped
-from attobarn.sandbox import images
+from attobarn.sandbox import Sandbox, images
 from attobarn.sandbox.images import build_image, image_digest, image_path
 
 
@@ -21,6 +21,12 @@ def test_path_depends_on_the_set_of_packages_and_writes_nothing(cache):
     assert image_path("tools", ["a", "b"]) == image_path("tools", ["b", "a"]) != image_path("tools")
     assert image_path("tools").is_relative_to(cache)
     assert not cache.exists()
+
+
+@pytest.mark.parametrize("name", ["analysis", "tools"])
+def test_pyarrow_can_be_the_first_import(containers, name):
+    outcome, said = Sandbox(image_path(name)).capture("python -c 'import pyarrow.parquet'")
+    assert outcome.status == 0, said
 
 
 def test_bad_names():

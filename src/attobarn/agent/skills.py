@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from attobarn.agent.project import Warn, project_paths
 from attobarn.errors import UsageError
-from attobarn.files import explain, read_text, write_atomic
+from attobarn.files import explain, parse_yaml, read_text, write_atomic
 from attobarn.models.settings import config_folder
 from attobarn.sandbox import ROOT, Mount
 
@@ -66,13 +65,12 @@ def read_skill(folder: Path) -> Skill:
     if not (match := FRONT_MATTER.fullmatch(read_text(path, MAX_FILE_BYTES))):
         raise UsageError(f"{path} must begin with a name and a description between lines of ---.")
     try:
-        # The base loader keeps `name: 2048` and `name: no` as text.
-        fields = yaml.load(BARE_COLON.sub(r"\1: >-\n \2", match[1]), yaml.BaseLoader)
+        fields = parse_yaml(BARE_COLON.sub(r"\1: >-\n \2", match[1]), as_text=True)
         header = _Header.model_validate(fields or {})
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from None
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}") from None
+    except ValueError as error:
+        raise UsageError(f"{path} cannot be parsed: {error}") from None
     return Skill(header.name, " ".join(header.description.split()), folder, match[2].strip())
 
 

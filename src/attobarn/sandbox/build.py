@@ -112,6 +112,10 @@ def _lay_out(root: Path, prefix: Path, *, extended: bool) -> None:
         (root / name).mkdir(parents=True)
     env = prefix.rename(root / PREFIX)
     shutil.copytree(env / SYSROOT / "lib64", root / "lib64", symlinks=True)
+    # PyPI's wheels expect the system to have these, and some look nowhere else.
+    for name in ("libstdc++.so.6", "libgcc_s.so.1"):
+        if (env / "lib" / name).exists() and not (root / "lib64" / name).exists():
+            (root / "lib64" / name).symlink_to(f"../{PREFIX}/lib/{name}")
     for name, text in FILES.items():
         (root / name).write_text(text)
     (env / "bin/sh").unlink(missing_ok=True)

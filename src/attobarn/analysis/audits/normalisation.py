@@ -58,11 +58,14 @@ def _first_rows(outputs: Outputs) -> dict[tuple[str, str], float]:
 
 def _tenths(run: CodeRun) -> Iterator[Remark]:
     partial = _first_rows(run.outputs_on("partial"))
+    # Rows near a cut may be withheld from the tenth, and never from the whole.
+    trimmed = any(s.report.trimmed for s in run.analysis.views("blinded").samples.values())
     for (table, column), full in _first_rows(run.outputs).items():
         part = partial.get((table, column), full)
         # An event's rows are drawn together, so the spread may be wider than a binomial's.
         slack = max(MAX_PULL * math.sqrt(abs(full) * TENTH), 0.1 * TENTH * full)
-        if part != full and abs(part - TENTH * full) > slack:
+        excess = part - TENTH * full
+        if part != full and (excess if trimmed else abs(excess)) > slack:
             yield warning(
                 f"The cutflow {table} begins with {part:g} in column {column!r} on a tenth of the "
                 f"data, and with {full:g} on all. One of them is normalised wrongly.",

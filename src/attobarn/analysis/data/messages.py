@@ -26,6 +26,7 @@ class ViewReport(Strict):
     `kept` has a digest of the events left in each file, which other files help to decide.
     `notices` are sentences that the note and the briefs must tell about the view, and `scaled` is
     every column that the secret factor changed. `renumbered` are the counters with other numbers.
+    `trimmed` says that rows near a cut are withheld, for the secret factor's sake.
     """
 
     format: Literal[1] = 1
@@ -33,6 +34,7 @@ class ViewReport(Strict):
     notices: list[str] = []
     scaled: list[str] = []
     renumbered: list[str] = []
+    trimmed: bool = False
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []

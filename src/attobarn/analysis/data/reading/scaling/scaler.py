@@ -26,7 +26,7 @@ class Scaler:
         with np.errstate(all="ignore"):
             self.found.run()
         plan, report = self.found.plan, self.passes.report
-        report.scaled = sorted(plan.laws)
+        report.scaled, report.trimmed = sorted(plan.laws), bool(plan.bands)
         for file, names in self.found.names.items():
             if withheld := [names[name] for name in plan.withheld if name in names]:
                 with about(file):
