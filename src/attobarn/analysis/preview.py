@@ -1,16 +1,15 @@
 """What an analysis would be given and what it would cost, with no model and no folder."""
 
-import json
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from attobarn.analysis.agents.estimate import Estimate, estimate
 from attobarn.analysis.blinding.mounts import check_openness
@@ -18,9 +17,10 @@ from attobarn.analysis.blinding.views import check_events, check_samples
 from attobarn.analysis.data import addresses, syntax
 from attobarn.analysis.data.building import build_views
 from attobarn.analysis.data.fetch import fetch
-from attobarn.analysis.data.messages import ViewReport
+from attobarn.analysis.data.messages import Holder, ViewReport
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, Profile, describe
 from attobarn.analysis.data.samples import Sample, Scale
+from attobarn.analysis.data.worker import Inputs, run_worker
 from attobarn.analysis.operations import creation
 from attobarn.analysis.operations.creation import RECORDING, Notify
 from attobarn.analysis.operations.examples import load_example, stage_example
@@ -29,8 +29,7 @@ from attobarn.analysis.state.phases import TURNS, Phase
 from attobarn.errors import UsageError
 from attobarn.models import catalog, connect
 from attobarn.models.settings import resolve
-from attobarn.resources import PACKAGE
-from attobarn.sandbox import ROOT, Mount, Sandbox
+from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import build_image, image_path
 
 NO_TABLE = "no table of events"
@@ -167,22 +166,12 @@ class _Viewer:
 
     def _id_columns(self, sample: Sample) -> list[str] | None:
         """The columns that identify an event in the sample's own files, if those agree on them."""
-        files = sample.resolve(self.scratch)
-        folders = {path.parent: f"in/{number}" for number, path in enumerate(files.values())}
-        sources = {file: f"{folders[path.parent]}/{path.name}" for file, path in files.items()}
-        mounts = [Mount(folder, f"{ROOT}/{inside}") for folder, inside in folders.items()]
-        outcome, output = replace(
-            self.sandbox("tools"),
-            mounts=[Mount(PACKAGE, f"{ROOT}/lib/attobarn"), *mounts],
-            env={"PYTHONPATH": f"{ROOT}/lib"},
-        ).capture(
-            f"python -P -m attobarn.analysis.data.reading.id_columns {ROOT}/",
-            stdin=json.dumps([sources, sample.tree]).encode(),
-            timeout=self.config.command_timeout,
-        )
-        if outcome.status or outcome.timed_out:
-            return None
-        found = TypeAdapter(list[list[str]]).validate_json(output.splitlines()[-1])
+        inputs = Inputs()
+        job = Holder(sample=sample, sources=inputs.files(sample.resolve(self.scratch)))
+        with tempfile.TemporaryDirectory(dir=self.scratch) as temporary:
+            output, sandbox = Path(temporary, "output"), self.sandbox("tools")
+            answer = run_worker("id_columns", job, "Reading headers", inputs, output, sandbox)
+        found = list(answer.report.columns.values())
         return found[0] if len({frozenset(map(str.casefold, ids)) for ids in found}) == 1 else None
 
 

@@ -19,9 +19,8 @@ from attobarn.analysis import audits
 from attobarn.analysis.audits import constants, varying
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding.mounts import LIBRARY
-from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.messages import Change, Source
 from attobarn.analysis.data.reading.varied import write_varied
-from attobarn.analysis.data.variation import Change
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import read_outputs

@@ -14,9 +14,9 @@ import pytest
 import uproot
 from support.views import write
 
-from attobarn.analysis.data.reading import copies
+from attobarn.analysis.data.messages import Holder, Search
+from attobarn.analysis.data.reading.copies import search as copies
 from attobarn.analysis.data.samples import Sample
-from attobarn.analysis.data.suspects import Holder, Search
 from attobarn.errors import UsageError
 
 WINDOW = "120 < m < 130"

@@ -9,7 +9,7 @@ from support.views import SUFFIXES, build, read, write
 
 from attobarn.analysis.data.formats import base
 from attobarn.analysis.data.profile import describe
-from attobarn.analysis.data.reading import shuffling
+from attobarn.analysis.data.reading.events import shuffling
 from attobarn.errors import UsageError
 
 WINDOW = "120 < m < 130"

@@ -7,8 +7,9 @@ from support.views import build, read, write
 from attobarn.analysis.data.formats import base
 from attobarn.analysis.data.messages import Source
 from attobarn.analysis.data.profile import describe
-from attobarn.analysis.data.reading import identity, sharing
+from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.bootstrap import write_replica
+from attobarn.analysis.data.reading.events import sharing
 from attobarn.errors import UsageError
 
 WINDOW = "120 < m < 130"

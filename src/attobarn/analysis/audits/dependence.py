@@ -14,7 +14,8 @@ from pathlib import Path
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.audits.rerun import MAX_BYTES, Sources, event_sources, rerun
 from attobarn.analysis.blinding.mounts import tools_sandbox
-from attobarn.analysis.data.variation import Change, vary
+from attobarn.analysis.data.messages import Change
+from attobarn.analysis.data.variation import vary
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 

@@ -18,8 +18,8 @@ from attobarn.analysis.audits.rerun import MAX_BYTES, event_sources, rerun
 from attobarn.analysis.audits.spelling import LITERAL, literals, sources
 from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
 from attobarn.analysis.data import formats
-from attobarn.analysis.data.messages import Source
-from attobarn.analysis.data.variation import ARRAYS, Change, vary
+from attobarn.analysis.data.messages import ARRAYS, Change, Source
+from attobarn.analysis.data.variation import vary
 from attobarn.analysis.execution.file_by_file import EACH, MERGE
 from attobarn.analysis.state.results import Outputs, as_list
 from attobarn.files import MAX_CONFIG_BYTES

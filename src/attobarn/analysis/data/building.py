@@ -1,6 +1,5 @@
 """Building a view of a sample: the host's side, which starts the worker in the tools image."""
 
-import dataclasses
 import hmac
 import tempfile
 from collections.abc import Callable
@@ -8,34 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from attobarn.analysis.data import formats
-from attobarn.analysis.data.messages import ANSWER_MARK, PASS_FILE, Answer, Job, Pass, ViewReport
+from attobarn.analysis.data.messages import PASS_FILE, WORK, Holder, Job, Pass, Search, ViewReport
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax, needs_copy
-from attobarn.analysis.data.suspects import Holder, Search
-from attobarn.errors import AttobarnError, UsageError
+from attobarn.analysis.data.worker import Inputs, run_worker
+from attobarn.errors import UsageError
 from attobarn.files import watching
-from attobarn.resources import PACKAGE
-from attobarn.sandbox import ROOT, Mount, Sandbox
+from attobarn.sandbox import Sandbox
 
 __all__ = ["ViewReport", "build_views", "refuse_copies", "secret_factor"]
-
-WORK = "work"
-
-
-class _Inputs(dict[Path, str]):
-    """The folders that a worker reads, and their paths in its container."""
-
-    def folder(self, path: Path) -> str:
-        return self.setdefault(path.resolve(), f"in/{len(self)}")
-
-    def file(self, sample_name: str, path: Path) -> str:
-        real = path.resolve()
-        if not real.is_file():
-            raise UsageError(f"Sample {sample_name}: {path} is not a file. Correct the path.")
-        return f"{self.folder(real.parent)}/{real.name}"
-
-    def script(self, sample_name: str, base: Path, script: str) -> str:
-        return self.file(sample_name, base / Path(script).expanduser())
 
 
 def _draw(secret: str, purpose: str, sample_name: str) -> int:
@@ -68,18 +48,18 @@ def build_views(
     check_syntax(sample)
     if not any(formats.find(file) or needs_copy(sample, view, file) for file in files):
         return ViewReport()
-    inputs = _Inputs()
+    inputs = Inputs()
     job = Job(
         name=name,
         sample=sample,
         view=view,
-        sources={file: inputs.file(name, path) for file, path in files.items()},
+        sources=inputs.files(files),
         output=WORK,
         processes=process_count(files),
         number_key=_draw(secret, "numbers", ""),
     )
     if view == "blinded":
-        job.sample = sample.with_scripts(partial(inputs.script, name, base))
+        job.sample = sample.with_scripts(partial(inputs.script, base))
     if isinstance(sample.blind, Scale) and sample.hides(view):
         job.factor = secret_factor(secret, name, sample.blind)
         job.noise_key = _draw(secret, "noise", name)
@@ -87,11 +67,10 @@ def build_views(
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".view-", dir=folder.parent) as temporary:
         output = Path(temporary).resolve() / "output"
-        output.mkdir()
         with watching(
             lambda: progress(Pass.model_validate_json((output / PASS_FILE).read_bytes()))
         ):
-            answer = _run(
+            answer = run_worker(
                 "view", job, f"Building the {view} view of {name}", inputs, output, sandbox
             )
         if answer.error:
@@ -112,11 +91,11 @@ def refuse_copies(
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
     if not any(software or other.exposes(one) for one in hiding for other in samples.values()):
         return
-    inputs = _Inputs()
+    inputs = Inputs()
     holders = {
         name: Holder(
-            sample=sample.with_scripts(partial(inputs.script, name, base)),
-            sources={file: inputs.file(name, path) for file, path in sample.resolve(base).items()},
+            sample=sample.with_scripts(partial(inputs.script, base)),
+            sources=inputs.files(sample.resolve(base)),
         )
         for name, sample in samples.items()
     }
@@ -128,33 +107,9 @@ def refuse_copies(
     )
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
-        (output := Path(temporary).resolve() / "output").mkdir()
-        answer = _run("copies", job, "Looking for copies of the data", inputs, output, sandbox)
+        output = Path(temporary).resolve() / "output"
+        answer = run_worker(
+            "copies.search", job, "Looking for copies of the data", inputs, output, sandbox
+        )
     if answer.error:
         raise UsageError(answer.error)
-
-
-def _run(
-    worker: str, job: Job | Search, doing: str, inputs: _Inputs, output: Path, sandbox: Sandbox
-) -> Answer:
-    mounts = [
-        Mount(PACKAGE, f"{ROOT}/lib/attobarn"),
-        Mount(output, f"{ROOT}/{WORK}", writable=True),
-        *(Mount(source, f"{ROOT}/{target}") for source, target in inputs.items()),
-    ]
-    log = output.with_name("log")
-    outcome = dataclasses.replace(
-        sandbox,
-        mounts=[*sandbox.mounts, *mounts],
-        env={**sandbox.env, "PYTHONPATH": f"{ROOT}/lib"},
-    ).run(
-        f"python -P -m attobarn.analysis.data.reading.{worker} {ROOT}/",
-        output=log,
-        stdin=job.model_dump_json().encode(),
-    )
-    printed = log.read_text(errors="replace")
-    _, mark, rest = printed.rpartition(f"\n{ANSWER_MARK}")
-    if not mark:
-        last = printed.strip().rpartition("\n")[2] or "it may have run out of memory"
-        raise AttobarnError(f"{doing} ended with status {outcome.status}: {last}")
-    return Answer.model_validate_json(rest.partition("\n")[0])

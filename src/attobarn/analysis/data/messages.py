@@ -10,6 +10,8 @@ from attobarn.files import Strict
 ANSWER_MARK = "attobarn-view: "
 # In the output folder, the worker keeps its Pass in this file.
 PASS_FILE = ".attobarn-pass"
+WORK = "work"
+ARRAYS = (".npy", ".npz")
 
 
 class Pass(Strict):
@@ -70,8 +72,33 @@ class Source(Strict):
     skim: bool = False
 
 
-class Resampling(Strict):
-    """`sources` are by their paths in the container; the Nth is written to `work/N/NAME`."""
+class Change(Strict):
+    """Resample the events unless `replica` is 0, scale their `values`, raise the `histograms`."""
 
-    sources: dict[str, Source]
-    replica: int
+    source: Source
+    replica: int = 0
+    values: bool = False
+    histograms: bool = False
+
+
+class Changes(Strict):
+    """`files` are by their paths in the container; the Nth is written to `work/N/NAME`."""
+
+    files: dict[str, Change]
+
+
+class Holder(Strict):
+    """A sample with its files' paths in the container, by their names in a view."""
+
+    sample: Sample
+    sources: dict[str, str]
+
+
+class Search(Strict):
+    """For copies of observed events. `software` has each folder's path in the container, by its
+    own, and `work` is for unpacking."""
+
+    samples: dict[str, Holder]
+    software: dict[str, str] = {}
+    work: str
+    processes: int = 1

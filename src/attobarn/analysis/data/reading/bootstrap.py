@@ -6,7 +6,6 @@ events would remove them.
 """
 
 import math
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,8 +16,9 @@ from numpy.typing import NDArray
 from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
-from attobarn.analysis.data.messages import Resampling, Source
-from attobarn.analysis.data.reading import counters, identity, shuffling
+from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.events import counters, shuffling
 from attobarn.errors import UsageError
 
 _POISSON_STEPS = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(12)])
@@ -89,13 +89,3 @@ def write_replica(source: Source, path: Path, target: Path, replica: int) -> Non
         target.unlink(missing_ok=True)
         if isinstance(error, OSError) and error.errno:
             raise
-
-
-def main() -> None:
-    root, job = Path(sys.argv[1]), Resampling.model_validate_json(sys.stdin.buffer.read())
-    for number, (path, source) in enumerate(job.sources.items()):
-        write_replica(source, root / path, root / "work" / str(number) / source.name, job.replica)
-
-
-if __name__ == "__main__":
-    main()

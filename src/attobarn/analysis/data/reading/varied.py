@@ -7,7 +7,6 @@ import errno
 import inspect
 import re
 import shutil
-import sys
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,9 +19,9 @@ import numpy as np
 from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk
-from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.messages import ARRAYS, WORK, Change, Changes, Source
 from attobarn.analysis.data.reading.bootstrap import write_replica
-from attobarn.analysis.data.variation import ARRAYS, Change, Changes
+from attobarn.analysis.data.reading.serving import serve
 
 
 def _scaled(values: Any, name: str) -> Any:
@@ -139,11 +138,10 @@ def write_varied(change: Change, path: Path, target: Path) -> None:
         shutil.rmtree(new.parent, ignore_errors=True)
 
 
-def main() -> None:
-    root, job = Path(sys.argv[1]), Changes.model_validate_json(sys.stdin.buffer.read())
+def write_all(job: Changes, root: Path) -> None:
     for number, (path, change) in enumerate(job.files.items()):
-        write_varied(change, root / path, root / "work" / str(number) / change.source.name)
+        write_varied(change, root / path, root / WORK / str(number) / change.source.name)
 
 
 if __name__ == "__main__":
-    main()
+    serve(Changes, write_all)

@@ -7,9 +7,7 @@ several files at once. Memory holds one chunk for each process, and eight bytes 
 
 import hashlib
 import shutil
-import sys
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,15 +15,17 @@ import numpy as np
 from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
-from attobarn.analysis.data.messages import ANSWER_MARK, Answer, Job, Pass, ViewReport
-from attobarn.analysis.data.reading import identity, region
-from attobarn.analysis.data.reading.events import Events
+from attobarn.analysis.data.messages import Job, Pass, ViewReport
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.events.identifying import Events
+from attobarn.analysis.data.reading.events.renumbering import Renumbering
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes
 from attobarn.analysis.data.reading.passes import Passes, about, few
 from attobarn.analysis.data.reading.profiler import make_profile
-from attobarn.analysis.data.reading.renumbering import Renumbering
+from attobarn.analysis.data.reading.regions import hiding
 from attobarn.analysis.data.reading.scaling import Scaler
+from attobarn.analysis.data.reading.serving import serve
 from attobarn.analysis.data.samples import FRACTION, Scale, needs_copy
 from attobarn.errors import UsageError
 
@@ -54,7 +54,7 @@ class Builder:
         self._warn_of_more()
         self.renumbering = Renumbering(self.events)
         if self.job.view == "blinded" and self.sample.region is not None:
-            self.hidden = region.hidden_events(self.passes, self.events.ids, self.events.hashes)
+            self.hidden = hiding.hidden_events(self.passes, self.events.ids, self.events.hashes)
         kept = self.passes.each("writing", self._write)
         self.report.kept = dict(zip(self.tables, kept, strict=True))
         if self.job.view == "blinded":
@@ -186,16 +186,5 @@ class Builder:
         return shown
 
 
-def main() -> None:
-    job = Job.model_validate_json(sys.stdin.buffer.read())
-    try:
-        answer = Answer(report=Builder(job, Path(sys.argv[1])).build())
-    except UsageError as error:
-        answer = Answer(error=str(error))
-    except BrokenExecutor:
-        sys.exit("one of its processes was killed, perhaps for lack of memory")
-    print(f"\n{ANSWER_MARK}{answer.model_dump_json()}", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    serve(Job, lambda job, root: Builder(job, root).build())

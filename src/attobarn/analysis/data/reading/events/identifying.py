@@ -4,12 +4,13 @@ import numpy as np
 
 from attobarn.analysis.data import syntax
 from attobarn.analysis.data.formats.base import Chunk
-from attobarn.analysis.data.reading import census, identity, sharing
-from attobarn.analysis.data.reading.census import Census
-from attobarn.analysis.data.reading.counters import Numbers
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.events import census, sharing
+from attobarn.analysis.data.reading.events.census import Census
+from attobarn.analysis.data.reading.events.counters import Numbers
+from attobarn.analysis.data.reading.events.scope import Judge, Scope
 from attobarn.analysis.data.reading.identity import Hashes, mix
 from attobarn.analysis.data.reading.passes import Passes, about, few
-from attobarn.analysis.data.reading.scope import Judge, Scope
 from attobarn.analysis.data.samples import function_of
 from attobarn.errors import UsageError
 

@@ -14,13 +14,14 @@ import numpy as np
 from attobarn.analysis.data import arrays, syntax
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
-from attobarn.analysis.data.reading import clauses, identity, plausibility, visible
+from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes, HashSet
 from attobarn.analysis.data.reading.passes import Passes
-from attobarn.analysis.data.reading.plausibility import Clause
-from attobarn.analysis.data.reading.probes import Rows
-from attobarn.analysis.data.reading.visible import Visible
+from attobarn.analysis.data.reading.regions import clauses, plausibility, visible
+from attobarn.analysis.data.reading.regions.plausibility import Clause
+from attobarn.analysis.data.reading.regions.probes import Rows
+from attobarn.analysis.data.reading.regions.visible import Visible
 from attobarn.analysis.data.samples import Sample, function_of
 from attobarn.errors import UsageError
 from attobarn.files import suggest

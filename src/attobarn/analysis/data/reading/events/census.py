@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
 from attobarn.analysis.data.formats.base import Chunk, Table
-from attobarn.analysis.data.reading import counters, identity, sharing
-from attobarn.analysis.data.reading.counters import Numbers, Tally
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.events import counters, sharing
+from attobarn.analysis.data.reading.events.counters import Numbers, Tally
+from attobarn.analysis.data.reading.events.sharing import Rows
 from attobarn.analysis.data.reading.identity import Hashes
 from attobarn.analysis.data.reading.passes import Passes
-from attobarn.analysis.data.reading.sharing import Rows
 
 # A column, by its role or its name in lower case, and which run of digits if it holds text.
 type Key = tuple[str, int]

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.formats.base import CHUNK_CELLS, Table
-from attobarn.analysis.data.reading.matching import Block
+from attobarn.analysis.data.reading.copies.matching import Block
 from attobarn.errors import UsageError
 
 MOST_NESTING = 4

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
 from attobarn.analysis.data.arrays import Mask
-from attobarn.analysis.data.reading import identity, probes
+from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.identity import Hashes, HashSet
-from attobarn.analysis.data.reading.probes import Rows
+from attobarn.analysis.data.reading.regions import probes
+from attobarn.analysis.data.reading.regions.probes import Rows
 
 SAMPLE_ROWS = 2000
 FILE_ROWS = 20

@@ -4,11 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from attobarn.analysis.data.reading import census, identity, sharing
-from attobarn.analysis.data.reading.census import Census
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.events import census, sharing
+from attobarn.analysis.data.reading.events.census import Census
+from attobarn.analysis.data.reading.events.sharing import FEWEST_PAIRS, Pairs, Rows
 from attobarn.analysis.data.reading.identity import AS_GIVEN, EACH_ROW, RESTARTING
 from attobarn.analysis.data.reading.passes import Passes
-from attobarn.analysis.data.reading.sharing import FEWEST_PAIRS, Pairs, Rows
 from attobarn.errors import UsageError
 
 type Scope = Literal["sample", "file", "stretch"]

@@ -10,7 +10,7 @@ import numpy as np
 
 from attobarn.analysis.data import arrays
 from attobarn.analysis.data.arrays import Mask
-from attobarn.analysis.data.reading.counters import DIGITS, Numbers
+from attobarn.analysis.data.reading.events.counters import DIGITS, Numbers
 from attobarn.analysis.data.reading.identity import Hashes, mix
 from attobarn.errors import UsageError
 

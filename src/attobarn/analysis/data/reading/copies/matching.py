@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.identity import HashSet
-from attobarn.analysis.data.reading.probes import Numbers
+from attobarn.analysis.data.reading.regions.probes import Numbers
 
 type Block = dict[str, Numbers]
 

@@ -6,10 +6,11 @@ import awkward as ak
 import numpy as np
 
 from attobarn.analysis.data.formats.base import Chunk
-from attobarn.analysis.data.reading import census, counters, identity, shuffling
-from attobarn.analysis.data.reading.census import Key
-from attobarn.analysis.data.reading.counters import Numbers
-from attobarn.analysis.data.reading.events import Events
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.events import census, counters, shuffling
+from attobarn.analysis.data.reading.events.census import Key
+from attobarn.analysis.data.reading.events.counters import Numbers
+from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.identity import Hashes
 
 RESTARTS = (

@@ -8,8 +8,8 @@ import numpy as np
 
 from attobarn.analysis.data import arrays
 from attobarn.analysis.data.arrays import Mask
-from attobarn.analysis.data.reading import probes
-from attobarn.analysis.data.reading.probes import Probe, Rows, Window
+from attobarn.analysis.data.reading.regions import probes
+from attobarn.analysis.data.reading.regions.probes import Probe, Rows, Window
 
 # Distances are in powers of ten. A row is near an edge within a factor of 3, and reaches it
 # within one of 10. Units differ by 1000, or by 1000 twice.

@@ -6,9 +6,7 @@ chunk of the file that is compared with them.
 
 import os
 import re
-import sys
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import islice
@@ -20,13 +18,15 @@ from numpy.typing import NDArray
 from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
-from attobarn.analysis.data.messages import ANSWER_MARK, Answer
-from attobarn.analysis.data.reading import identity, matching, region, unpacking
+from attobarn.analysis.data.messages import Holder, Search
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.copies import matching, unpacking
+from attobarn.analysis.data.reading.copies.matching import Block, Index, Tally
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
-from attobarn.analysis.data.reading.matching import Block, Index, Tally
 from attobarn.analysis.data.reading.passes import about
+from attobarn.analysis.data.reading.regions import hiding
+from attobarn.analysis.data.reading.serving import serve
 from attobarn.analysis.data.samples import Sample, Scale
-from attobarn.analysis.data.suspects import Holder, Search
 from attobarn.errors import UsageError
 from attobarn.files import sha256
 
@@ -76,7 +76,7 @@ class _Draw:
         chunks = table.chunks(table.columns)  # The file is open as long as this is held.
         if (chunk := next(chunks, None)) is None:
             return None
-        read = region.in_regions(region.regions_of(sample, root), table, chunk)[1]
+        read = hiding.in_regions(hiding.regions_of(sample, root), table, chunk)[1]
         blinded = [name for rows in read for name in rows]
         blinded += sample.blind.scale if isinstance(sample.blind, Scale) else ()
         wanted = {name.casefold() for name in blinded}
@@ -121,13 +121,13 @@ class _Draw:
         table, names = self.files[file], [self.number or "", *self.columns]
         kept = [np.zeros((0, len(names)))] * 2
         with about(file):
-            regions = region.regions_of(sample, root)
+            regions = hiding.regions_of(sample, root)
             columns = list(set(filter(None, (_column(name, table) for name in names))))
             needed = set(columns).union(*(each.columns(table) for each in regions))
             for chunk, selected in _chunks(table, needed, sample):
                 block, hidden = (
                     _numbers(chunk, columns),
-                    region.in_regions(regions, table, chunk)[0],
+                    hiding.in_regions(regions, table, chunk)[0],
                 )
                 rows = np.stack([block.get(n, np.full(chunk.size, np.nan)) for n in names], axis=1)
                 kept = [
@@ -274,16 +274,5 @@ def refuse_copies(job: Search, root: Path) -> None:
             )
 
 
-def main() -> None:
-    answer = Answer()
-    try:
-        refuse_copies(Search.model_validate_json(sys.stdin.buffer.read()), Path(sys.argv[1]))
-    except UsageError as error:
-        answer = Answer(error=str(error))
-    except BrokenExecutor:
-        sys.exit("one of its processes was killed, perhaps for lack of memory")
-    print(f"\n{ANSWER_MARK}{answer.model_dump_json()}", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    serve(Search, refuse_copies)

@@ -1,0 +1,1 @@
+"""Finding the observed events in anything else that agents are given."""

@@ -1,0 +1,22 @@
+"""A worker's main program: it reads its job on standard input, and prints its answer last."""
+
+import sys
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from pathlib import Path
+
+from attobarn.analysis.data.messages import ANSWER_MARK, Answer, ViewReport
+from attobarn.errors import UsageError
+from attobarn.files import Strict
+
+
+def serve[J: Strict](kind: type[J], work: Callable[[J, Path], ViewReport | None]) -> None:
+    """`work` is given the job, and the folder from which its paths start."""
+    job = kind.model_validate_json(sys.stdin.buffer.read())
+    try:
+        answer = Answer(report=work(job, Path(sys.argv[1])) or ViewReport())
+    except UsageError as error:
+        answer = Answer(error=str(error))
+    except BrokenExecutor:
+        sys.exit("one of its processes was killed, perhaps for lack of memory")
+    print(f"\n{ANSWER_MARK}{answer.model_dump_json()}", flush=True)
