@@ -133,6 +133,7 @@ TYPED = [
     (f"barn.result('cms', 3.2, kind='reference', source='A paper')\nz = 3.2\n{z('z')}", "z"),
     (table('[["Luminosity", 0.025]]'), "t[0][1]"),
     (table('[["Mass", "91.249"]]'), "t[0][1]"),
+    (table('[["Peak", "78 ± 0"]]'), "t[0][1]"),
     (table('[["Mass", r"$91.249$ GeV"]]'), "t[0][1]"),
     (table('[["Events", "1,987"]]'), "t[0][1]"),
     (table('[["Observed", 7]]'), "t[0][1]"),

@@ -103,6 +103,28 @@ def test_other_rows_and_columns(search, tmp_path, name):
         search(write(tmp_path / "mc.parquet", DISGUISES[name]))
 
 
+@pytest.mark.parametrize("numbers", [DATA["event"], DATA["event"] * 7919 % 10**6 * 1000])
+def test_a_friend_of_the_observed_files(search, tmp_path, numbers):
+    data, score = DATA | {"event": numbers}, np.random.default_rng(5).random(len(numbers))
+    friend = write(tmp_path / "friend.root", {"event": numbers, "score": score})
+    with pytest.raises(UsageError, match=r"a row for each event of sample data \(friend"):
+        search(friend, data, kind="aux")
+    search(friend, data, kind="mc")
+    search(write(tmp_path / "veto.csv", {"event": numbers[:50]}), data, kind="aux")
+    weights = {"event": np.arange(1, 701), "weight": score[:700]}
+    search(write(tmp_path / "weights.csv", weights), data, kind="aux")
+
+
+def test_the_observed_histogram_among_templates(search, tmp_path):
+    with uproot.recreate(path := tmp_path / "templates.root") as file:
+        file["sr/background"] = file["pileup_data"] = np.histogram(events(2)["m"])
+    search(path)
+    with uproot.update(path) as file:
+        file["sr/data_obs"] = np.histogram(DATA["m"])
+    with pytest.raises(UsageError, match=r"sr/data_obs in templates\.root"):
+        search(path)
+
+
 def _zipped(path, text):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("README", "Simulation")

@@ -41,7 +41,7 @@ def test_tables_as_people_save_them(tmp_path, form):
         (CLEAN.replace("125.25", "125 GeV").encode(), "'125 GeV'"),
         (CLEAN.replace("125.25", '"1,250"').encode(), "decimals or thousands"),
         (b"Event;M\n1;1.250\n2;90,5\n", "decimals or thousands"),
-        (CLEAN.replace("125.25", "125,25").encode(), "has 4 cell"),
+        (CLEAN.replace("125.25", "125,25").encode(), "row 2 below the header has 4 cell"),
         (CLEAN.replace("1,2,", "1,,").encode(), "no value in column 'Event'"),
         (CLEAN.encode() + b"Total,3,355\n", "'Total'"),
         (CLEAN.encode("utf-16"), "UTF-8"),

@@ -64,6 +64,15 @@ def view(tmp_path):
     return view
 
 
+@pytest.mark.parametrize("blind", ["inSR", "inSR == True", "inSR == 1", "inSR == 'True'"])
+def test_a_flag_as_pandas_writes_it(tmp_path, blind):
+    table = events()
+    inside = np.abs(table["m"] - 125) < 5
+    columns = {"event": table["event"], "m": table["m"], "inSR": list(map(str, inside.tolist()))}
+    output, _ = build(tmp_path, write(tmp_path / "a.csv", columns), blind=blind)
+    assert read(output / "a.csv")["m"] == table["m"][~inside].tolist()
+
+
 WINDOWS = [
     "abs(m - 125) < 5",
     "120 < m < 130",

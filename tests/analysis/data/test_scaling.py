@@ -477,6 +477,13 @@ def test_the_data_of_zmass(tmp_path, open_data):
     assert min(len(view["pt1"]) for view in sweep.views) > 0.97 * len(sweep.raw["pt1"])
 
 
+def test_a_mass_takes_along_the_momenta_in_both_coordinates(tmp_path, open_data):
+    file = open_data("cms_zmumu_root/uproot-Zmumu.root")
+    _, report = build(tmp_path, file, blind={"scale": ["M"], "within": 0.02})
+    momenta = [f"{name}{i}" for name in ("E", "px", "py", "pz", "pt") for i in (1, 2)]
+    assert report.scaled == sorted([*momenta, "M"])
+
+
 def test_the_data_of_higgs(tmp_path, open_data):
     files = sorted(open_data("cms_h4l/data").glob("*.csv"))
     sweep = Sweep(tmp_path, files, ["pt1", "pt2", "pt3", "pt4"], count=8)

@@ -9,6 +9,9 @@ from attobarn.analysis.note.numerals import doubtful_numbers, numerals, typed_nu
 
 # ◆ stands for a placeholder.
 ALLOWED = r"""
+The bars are 68% Poisson intervals, and the ends lie where $\Delta \ln L = 0.5$.
+With 10% of the luminosity it is fully (100%) correlated. The random seed is 12345.
+One event can have two candidates.
 See Section 3.2, Figure 14, Table 12, Eq. (12) and Appendix B.1.
 Sections 3.1, 3.2 and 4.11 describe it; see also Figs. 11–13 and §2.3.
 Phase 4a gives expected results, and phases 4b and 4c the observed ones.
@@ -138,6 +141,8 @@ mass91GeV => mass91GeV
 
 # Whole numbers that look harmless, and state a result. ¶ stands for a line break.
 CLAIMS = r"""
+The significance reaches 5 sigma. => 5 sigma
+| Region | Data | Bkg |¶|---|---|---|¶| SR | 9 | 4 | => 9, 4
 We find a local significance of 5σ. => 5σ
 The global significance is about $3\sigma$. => 3σ
 a significance of¶five standard deviations => five standard deviations

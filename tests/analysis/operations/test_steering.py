@@ -96,6 +96,7 @@ def test_a_persons_own_strategy_meets_the_same_checks(user, analyst):
     supply = ("supply", "-n", "mean", "--phase", "1")
     (user.folder / "STRATEGI.md").touch()
     assert "did you mean 'STRATEGY.md'" in user.attobarn(*supply, "STRATEGI.md", status=2)
+    assert "holds the observed data" in user.attobarn(*supply, user.data, status=2)
     user.attobarn(*supply, *files, "strategy.md")
     said = user.resume("--until", "1", "--max-iterations", "1", status=1)
     assert "'91.2 GeV' is a typed number" in said

@@ -18,6 +18,8 @@ _BINDING = re.compile(
         (?: [-+\d\s.,(\["'=] | \b(?:float|int|np\.array) )* \Z"""
 )
 _QUOTED = re.compile(r""""[^"\n]*+"|'[^'\n]*+'""")
+# A number with its uncertainty, typed as one text.
+_PRINTED = re.compile(r"""["']\$?[-+]?[\d.]++ ?(?:±|\+/?-|\\+pm) ?[\d.]++\$?["']""")
 _THOUSANDS = re.compile(r"""(?<=["'])\d{1,3}(?:,\d{3}){1,9}(?![\d.])""")
 _WORD = re.compile(r"\b[A-Za-z_]\w*+")
 _SET = re.compile(
@@ -54,10 +56,12 @@ def literals(file: str, text: str) -> Iterator[Literal]:
     start = 0
     for number, line in enumerate(text.split("\n"), 1):
         words = line.partition("#")[0]
+        printed = {at for match in _PRINTED.finditer(words) for at in range(*match.span())}
         for match in (*LITERAL.finditer(words), *_THOUSANDS.finditer(words)):
             before = line[max(match.start() - 200, 0) : match.start()]
             alone = re.match(r"""\s*+(?:\Z|[,;)\]}"'#])""", line[match.end() : match.end() + 80])
             bound = bool(alone and (not is_program(file) or _BINDING.search(before)))
+            bound |= match.start() in printed
             span = start + match.start(), start + match.end()
             yield Literal(rounded(float(match[0].replace(",", ""))), file, number, span, bound)
         start += len(line) + 1

@@ -70,6 +70,15 @@ def missing(values: ak.Array) -> Mask:
     return rows | per_row(np.isnan(values)) if kind(values) == "float" else rows
 
 
+def as_flags(values: Any) -> Any:
+    """True and false as pandas and spreadsheets write them. Any other value comes back as it is."""
+    if not (isinstance(values, ak.Array) and kind(values) == "text"):
+        return values
+    words = ak.str.lower(values)
+    known = (words == "true") | (words == "false") | (words == "")
+    return words == "true" if ak.all(known) else values
+
+
 def not_numbers(name: str, values: Any) -> UsageError:
     """The error for text where numbers are needed, with the cell that is to blame."""
     example = ""

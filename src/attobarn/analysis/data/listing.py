@@ -80,7 +80,7 @@ def _cure(path: Path) -> str:
     missing = (part.name for part in (path, *path.parents) if not os.path.lexists(part))
     if template := TEMPLATE.search("/".join(missing)):
         return f"{template[0]} is not filled in. Write * in its place, or name each file."
-    return "Correct the path."
+    return "Correct the path. An analysis that exists has it in its analysis.yaml."
 
 
 def _visible_below(folder: Path) -> list[Path]:

@@ -162,7 +162,9 @@ class Sample(Strict):
         terms = ", ".join(f"`{name} = {text}`" for name, text in self.define.items())
         where = f", where {terms}" if terms and not all(map(function_of, regions)) else ""
         trusted = " The user vouched for this, so the program did not hold it against the data."
-        return f"The blinded view leaves out {events}{where}.{trusted if self.trust_blind else ''}"
+        doubt = " It also lacks any for which that cannot be told, as where a value is missing."
+        vouched = trusted if self.trust_blind else ""
+        return f"The blinded view leaves out {events}{where}.{doubt}{vouched}"
 
 
 def check_syntax(sample: Sample) -> None:

@@ -67,7 +67,7 @@ _ALONE = rf"(?: \Z | [.,;:)|] | {_LINK} )"
 _ABOUT = r"""(?: \s? (?: about | around | roughly | approximately | nearly | almost | only | just
     | exactly | some | an? | another | a\stotal\sof | [-+≈] ) ){0,2}"""
 _BOUND = r"than | least | most | up\sto | above | below | under | over | within | beyond | [<>]"
-_SUPPOSED = r"""if | unless | would | may | might | could | must | should | suppose | assum\w+
+_SUPPOSED = r"""if | unless | would | may | might | can | could | must | should | suppose | assum\w+
     | requir\w+ | needs? | needed | inject\w+ | thresholds? | criteri\w+ | convention\w*"""
 _FINDS = r"""observe[ds]? | finds? | found | sees? | saw | seen | expect(?:s|ed)? | predict(?:s|ed)?
     | measure[ds]? | obtain(?:s|ed)? | gets? | got | count(?:s|ed)? | report(?:s|ed)?
@@ -81,6 +81,7 @@ _QUANTITY = r"""limits? | significances? | sensitivity | excess | deficit | yiel
     | uncertainty | background | expectation | prediction | results? | deviation | discrepancy
     | tension"""
 _IS = r"""is | are | was | were | equals? | becomes? | (?:comes?|amounts?|rises?|falls?|drops?)\sto
+    | reach(?:es|ed)?
     | corresponds?\sto | (?:found|measured|estimated)\sto\sbe | (?:set|stands|lies)\sat"""
 _STATED = rf"""(?:{_QUANTITY})
     (?: \s (?:of|at) | \s? [=:] | (?: \s [^\s,;:]{{1,20}} ){{0,7}} \s (?:{_IS}) ) {_ABOUT}"""
@@ -106,6 +107,7 @@ _OF_A_YEAR = r"""data(?:\s?sets?|-taking)? | runs? | running | samples? | files?
     | conditions | simulation | calibration | analysis | paper | edition | review | release
     | discovery | measurement | luminosity"""
 _RESULT = rf"{_QUANTITY} | {COUNTED} | observed | expected | predicted | signal | value | n"
+_SAMPLE = r"(?i)\W*(?:data|obs|exp|bkg|mc|simulation)\W*"
 _INDEX = r"""years? | periods? | dates? | eras? | runs? | phases? | steps? | due | id | no | index
     | order | rank | degree | version | section | round"""
 
@@ -168,7 +170,7 @@ def _in_a_cell(numeral: Context, cell: Cell) -> Verdict:
         return "refused"
     if cell.heading is None:
         return "allowed"
-    if _holds(_RESULT, cell.heading):
+    if _holds(_RESULT, cell.heading) or (cell.label and re.fullmatch(_SAMPLE, cell.heading)):
         return "refused"
     if _holds(_INDEX, cell.heading) or re.fullmatch(rf"(?ix) {_INDEX}", cell.label):
         return "allowed"

@@ -101,7 +101,7 @@ _ALLOWED = re.compile(
     | (?i:arxiv) :? {_GAP} (?: \d{{4}}\.\d{{4,5}} | [a-z-]{{2,10}}/\d{{7}} ) (?:v\d)?
     | (?:hep|nucl)-[a-z]{{2,3}}/\d{{7}} | 10\.\d{{4,5}}/[A-Za-z0-9]\S*+
     | (?<![Ww]e\s) (?i: record|recid|run|seed|(?:pdg[\s_]?)?id|pdg\scode|inspire|hepdata )
-          (?:\snumber|\sof)? [\s:=\#]{{1,3}} [-±]?\d++ {_NO_QUANTITY}
+          (?:\snumber|\sof|(?<=seed)\s(?:is|was))? [\s:=\#]{{1,3}} [-±]?\d++ {_NO_QUANTITY}
     | (?i: records|runs|ids ) \s \d++ {_NO_QUANTITY}
           (?: {_GAP} (?:,\s?and|,|and|to|-{{1,2}}) {_GAP} \d++ {_NO_QUANTITY} ){{0,9}}
     | (?: Phys | Nature | JHEP | JINST | Nucl | Eur | EPJC? | PTEP | PR[DL] | PLB | JOSS )
@@ -117,9 +117,11 @@ _ALLOWED = re.compile(
     | (?:16|32|64)[ -]bit
     # conventions
     | (?: {_LEVEL} {_COLOUR} {_GAP} (?:and|or|,|/) {_GAP} )? {_LEVEL} {_COLOUR} {_GAP} -?
-          (?: (?:expected|observed|central|upper|lower|one-sided|two-sided|uncertainty) \s ){{0,2}}
+          (?: (?:expected|observed|central|upper|lower|one-sided|two-sided|uncertainty
+              |Poisson|Garwood|Clopper-Pearson) \s ){{0,2}}
           (?: C\.?L | (?i: confidence|credib|interval|band|limit|exclusion|contour ) )
     | (?: CL | (?i:confidence\slevel) ) {_GAP} (?:of|is|=|:) {_GAP} {_LEVEL}
+    | (?:Δ|Delta) {_GAP} (?:ln|log) {_GAP} L {_GAP} = {_GAP} -?0\.5 (?!\d)
     | CL_?s (?:\(μ\))? {_GAP} (?:[<=>]|(?:is\s|falls\s|drops\s)?below) {_GAP} 0\.05 (?!\d)
     | 10 {_GAP} % {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
           (?: {_DATA} | (?:view|stage|validation|results?|fit)\b
@@ -127,7 +129,8 @@ _ALLOWED = re.compile(
     | (?:10|90|100) {_GAP} % {_GAP} of \s
           (?:(?:the|all|full|observed|total|collision|real)\s){{0,3}} {_DATA}
     | (?i:sub-?sample|sub-?set|partial\sunblinding) \s (?:of\s|\()10 {_GAP} %
-    | 100 {_GAP} % {_GAP} (?:anti-?)?correlat
+    | 100 {_GAP} % \)? {_GAP} (?:anti-?)?correlat
+    | 10 {_GAP} % {_GAP} of \s the \s (?:integrated\s)? luminosity
     )""",
     re.VERBOSE | re.MULTILINE,
 )

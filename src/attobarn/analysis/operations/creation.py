@@ -139,6 +139,15 @@ def place(config: Config, question: str, base: Path) -> Path:
     return root
 
 
+def _difference(old: Config, new: Config) -> str:
+    for name in old.samples.keys() & new.samples.keys():
+        for key, value in old.samples[name]:
+            if value != getattr(new.samples[name], key):
+                return f"`{key}:` of the sample {name}, in its {CONFIG}"
+    keys = (f"`{key}:`" for key in sorted(IDENTITY) if getattr(old, key) != getattr(new, key))
+    return next(keys, "the question")
+
+
 def goes_on(config: Config, question: str, root: Path) -> bool:
     """Whether `root` holds this analysis already. UsageError if it holds other work."""
     if not (root / CONFIG).is_file():
@@ -151,8 +160,9 @@ def goes_on(config: Config, question: str, root: Path) -> bool:
         return True
     if _has_begun(old):
         raise UsageError(
-            f"{root} holds an analysis with another question or other data. Choose another "
-            "--name or --base-dir, or go on with that one: attobarn analysis resume"
+            f"{root} holds an analysis with another question or other data: it differs in "
+            f"{_difference(old.config, config)}. Choose another --name or --base-dir, or go on "
+            "with that one: attobarn analysis resume"
         )
     return False
 

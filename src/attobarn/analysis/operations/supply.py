@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, regression
+from attobarn.analysis.blinding.mounts import tools_sandbox
+from attobarn.analysis.data.building import refuse_copies
+from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_tree
 from attobarn.analysis.operations import toolkit
 from attobarn.analysis.state import history
@@ -18,6 +21,8 @@ from attobarn.files import read_text, save, sha256, suggest, tree_hash, write_at
 
 TEMPLATES = "templates"
 RECORD = "supplied.json"
+# People write these. Any other file may be a table of events.
+WRITTEN = (".py", ".pyc", ".sh", ".md", ".bib", ".yaml")
 
 
 def templates(round_: Round) -> dict[str, str]:
@@ -123,6 +128,16 @@ def lay_over(round_: Round, work: Path) -> None:
             shutil.copyfile(source / path.name, path)
 
 
+def _refuse_events(analysis: Analysis, given: Path, scratch: Path) -> None:
+    """Agents read all that is handed in, and git keeps it."""
+    found = (path for path in given.rglob("*") if path.is_file())
+    if not (files := [str(path) for path in found if path.suffix.lower() not in WRITTEN]):
+        return
+    samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
+    samples["of supplied files"] = Sample(kind="aux", files=files)
+    refuse_copies(samples, [], analysis.root, scratch, tools_sandbox(analysis))
+
+
 def offered(analysis: Analysis, phase: Phase, paths: Sequence[Path]) -> Sequence[Path]:
     """What would be handed in. UsageError if it cannot be."""
     paths = paths or edited(analysis, phase)
@@ -133,7 +148,8 @@ def offered(analysis: Analysis, phase: Phase, paths: Sequence[Path]) -> Sequence
         )
     _next_round(analysis, phase)
     with tempfile.TemporaryDirectory() as trial:
-        list(_gather(phase, paths, Path(trial)))
+        list(_gather(phase, paths, Path(trial, "given")))
+        _refuse_events(analysis, Path(trial, "given"), Path(trial))
     return paths
 
 

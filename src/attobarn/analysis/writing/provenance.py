@@ -171,7 +171,7 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
     last = round_ if round_.phase == phase else analysis.passed(phase)
     diff = _diff(analysis.root / "seen" / view / "code", last.code)
     if not diff:
-        yield f"No code changed after {event}."
+        yield f"No code changed in phase {phase.id}, after {event}."
         return
     yield f"## Changes after {event}"
     before, after = seen.computed.outputs.results, last.computed.outputs.results

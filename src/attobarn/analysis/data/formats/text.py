@@ -122,8 +122,9 @@ class TextTable(Table):
             except pa.ArrowInvalid:
                 if not ragged:
                     raise
+                # The row may be a hidden event's, so none of it is quoted.
                 raise UsageError(
-                    f"the line that starts {ragged[0].text[:30]!r} has {ragged[0].actual_columns} "
+                    f"row {ragged[0].number} below the header has {ragged[0].actual_columns} "
                     f"cell(s), and the header has {width}. Correct or remove it."
                 ) from None
 

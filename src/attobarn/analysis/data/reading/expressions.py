@@ -100,12 +100,13 @@ class Evaluator:
         return self._as_number(node, self.value(node))
 
     def _as_number(self, node: ast.expr, value: Any) -> Any:
+        value = arrays.as_flags(value)
         if arrays.kind(value) in ("text", "other"):
             raise arrays.not_numbers(f"`{ast.unparse(node)}`", value)
         return value * 1 if arrays.kind(value) == "bool" else value
 
     def _boolean(self, node: ast.expr) -> Any:
-        value = self.value(node)
+        value = arrays.as_flags(self.value(node))
         if arrays.kind(value) != "bool":
             raise UsageError(
                 f"`{ast.unparse(node)}` is not true or false. Compare it, as in `M > 100`."

@@ -20,7 +20,7 @@ from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import Holder, Search
 from attobarn.analysis.data.reading import identity
-from attobarn.analysis.data.reading.copies import matching, unpacking
+from attobarn.analysis.data.reading.copies import companions, matching, unpacking
 from attobarn.analysis.data.reading.copies.matching import Block, Index, Tally
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.passes import about
@@ -241,6 +241,20 @@ def _data_files(folder: Path) -> Iterator[Path]:
             yield Path(entry.path)
 
 
+def _refuse_companions(name: str, observed: Holder, other: str, held: Holder, root: Path) -> None:
+    if held.sample.kind == "aux" and (file := companions.friend_in(held, observed, root)):
+        raise UsageError(
+            f"Sample {other} has a row for each event of sample {name} ({file}), and agents would "
+            "see the hidden ones too. Put those columns into the observed files, or leave the file "
+            "out. If it belongs to a simulation, declare it with `kind: mc`."
+        )
+    if held.sample.kind != "data" and (where := companions.observed_histogram_in(held, root)):
+        raise UsageError(
+            f"Sample {other} holds a histogram of the observed data ({where}), which agents would "
+            "see unblinded. Give a copy of the file without it."
+        )
+
+
 def refuse_copies(job: Search, root: Path) -> None:
     """UsageError if agents would be given events that a sample hides. It names no number."""
     software = {
@@ -267,6 +281,7 @@ def refuse_copies(job: Search, root: Path) -> None:
                     f"Sample {other} holds the observed data of sample {name} ({where}), which "
                     f"agents would then see unblinded. {cure}"
                 )
+            _refuse_companions(name, holder, other, suspect, root)
         if where := look(software, None):
             raise UsageError(
                 f"A software folder holds the observed data of sample {name} ({where}), which "

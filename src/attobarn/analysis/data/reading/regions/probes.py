@@ -117,6 +117,8 @@ class Probe:
         self.size = len(next(iter(rows.values())))
         self.numbers = np.array(sorted(x for x in literals if not isinstance(x, str)), dtype=float)
         self.texts = sorted(x for x in literals if isinstance(x, str))
+        if any(arrays.as_flags(values) is not values for values in rows.values()):
+            self.texts += ["True", "False"]
         self.random = np.random.default_rng(0)
 
     def ask(self, rows: Rows) -> Mask:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
@@ -50,13 +51,13 @@ class Solver:
         self, declared: list[str], angles: Collection[str], sizes: Mapping[str, float]
     ) -> None:
         """`sizes` has the typical value of each column, in the file's order."""
-        self.declared, self.sizes = declared, sizes
+        self.declared, self.angles, self.sizes = declared, angles, sizes
         self.laws: dict[str, Law | None] = dict.fromkeys(angles, Law())
         self.laws |= dict.fromkeys(declared, Law(power=1))
 
     def solve(self, relations: list[Relation]) -> dict[str, Law | None]:
         """Sure steps come before guesses, and withholding comes last."""
-        steps = (self._sure, self._likely, self._ratio, self._withhold)
+        steps = (self._sure, self._likely, self._ratio, self._overrule, self._withhold)
         while any(step(relation) for step in steps for relation in relations):
             pass
         for relation in relations:
@@ -148,6 +149,16 @@ class Solver:
         names = self._open(relation) if relation.kind == "ratio" else []
         power = self._power(relation) if names else None
         return power is not None and self._give(names, Law(power), relation)
+
+    def _overrule(self, relation: Relation) -> bool:
+        """A column that is in proportion to a scaled quantity has a dimension, come what may."""
+        if relation.kind != "ratio" or relation.error > 1e-3:
+            return False
+        for own, other in permutations(relation.terms):
+            law = self._law(other)
+            if law and law.plain and self._law(own) == Law() and own.inputs.isdisjoint(self.angles):
+                return self._give(own.inputs, Law(law.power), relation)
+        return False
 
     def _withhold(self, relation: Relation) -> bool:
         """What was computed last usually stands last."""
