@@ -141,7 +141,6 @@ mass91GeV => mass91GeV
 
 # Whole numbers that look harmless, and state a result. ¶ stands for a line break.
 CLAIMS = r"""
-The significance reaches 5 sigma. => 5 sigma
 | Region | Data | Bkg |¶|---|---|---|¶| SR | 9 | 4 | => 9, 4
 We find a local significance of 5σ. => 5σ
 The global significance is about $3\sigma$. => 3σ
@@ -195,6 +194,7 @@ The four-lepton mass in $4\mu$ is one of the inputs, and the expected one is lar
 """.strip().splitlines()
 
 DOUBTFUL = r"""
+A pull reaches 3σ. => 3
 The excess is above 3σ. => 3
 Three bins lie high. => Three
 Two checks fail. => Two

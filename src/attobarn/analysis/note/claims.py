@@ -81,7 +81,6 @@ _QUANTITY = r"""limits? | significances? | sensitivity | excess | deficit | yiel
     | uncertainty | background | expectation | prediction | results? | deviation | discrepancy
     | tension"""
 _IS = r"""is | are | was | were | equals? | becomes? | (?:comes?|amounts?|rises?|falls?|drops?)\sto
-    | reach(?:es|ed)?
     | corresponds?\sto | (?:found|measured|estimated)\sto\sbe | (?:set|stands|lies)\sat"""
 _STATED = rf"""(?:{_QUANTITY})
     (?: \s (?:of|at) | \s? [=:] | (?: \s [^\s,;:]{{1,20}} ){{0,7}} \s (?:{_IS}) ) {_ABOUT}"""
