@@ -166,5 +166,5 @@ def test_an_evaluation_gets_as_far_as_asking_the_model(containers, reader, line,
         reader.url = server.url
         with reader.typing("eval", slice(line, line + 1)):
             first = wait_for(lambda: server.requests)[0]
-    assert first["model"] == "gpt-5"
+    assert first["model"] == "gpt-6.1-sol"
     assert asked in text_of(first["messages"][1])

@@ -210,7 +210,7 @@ def test_ctrl_c_leaves_nothing(visitor):
     before = everything_in(visitor.folder)
     arguments = visitor.start_arguments("--blind", "slow.py:region")[1:]
     with visitor.launch("preview", *arguments, stderr=subprocess.PIPE, text=True) as process:
-        wait_for(lambda: list(visitor.folder.glob(".preview-*/views/.view-*/log")))
+        wait_for(lambda: list(visitor.folder.glob(".preview-*/views/.view-*/*.log")))
         process.send_signal(signal.SIGINT)
         assert "Nothing is left behind" in process.stderr.read()
     assert process.returncode == 130
