@@ -20,7 +20,10 @@ from attobarn.models import ModelError, connect
 
 VENDORS = [OpenAI, Azure, Anthropic, Bedrock, Gemini, VLLM]
 # litellm's own, which no call of ours can avoid.
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+pytestmark = [
+    pytest.mark.thorough,
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning"),
+]
 
 
 def picture(side=40, colour="red"):

@@ -22,7 +22,12 @@ LONGEST = ("lifecycle", "higgs", "zprime", "manual", "misbehaviour", "zmass", "w
 
 
 def is_fast(item):
-    return (NEEDS | COSTLY).isdisjoint(item.fixturenames)
+    is_thorough = item.get_closest_marker("thorough") is not None
+    return (NEEDS | COSTLY).isdisjoint(item.fixturenames) and not is_thorough
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "thorough: it tries many cases, so --fast leaves it out")
 
 
 def pytest_addoption(parser):

@@ -26,6 +26,16 @@ class Completion:
     billed: str | None = None
 
 
+class _Pieces(list[str]):
+    """A text that is still coming. To add to a string would copy all of it for every piece."""
+
+
+def _joined(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _joined(item) for key, item in value.items()}
+    return "".join(value) if isinstance(value, _Pieces) else value
+
+
 def _extend(whole: Json, piece: Json) -> None:
     for key, value in piece.items():
         old = whole.get(key)
@@ -33,7 +43,11 @@ def _extend(whole: Json, piece: Json) -> None:
             _extend(old, value)
         elif key in LABELS:
             whole[key] = old or value
-        elif isinstance(old, str | list) and type(old) is type(value):
+        elif isinstance(old, _Pieces) and isinstance(value, str):
+            old.append(value)
+        elif isinstance(old, str) and isinstance(value, str):
+            whole[key] = _Pieces([old, value])
+        elif type(old) is type(value) is list:
             whole[key] += value
         elif value is not None:
             whole[key] = value
@@ -61,12 +75,12 @@ def _join_thinking(pieces: list[Json]) -> list[Json]:
     for piece in pieces:
         last = blocks[-1] if blocks else {}
         if last.get("type") == piece.get("type") == "thinking" and not last.get("signature"):
-            if piece.get("signature") and piece.get("thinking") == last.get("thinking"):
+            if piece.get("signature") and piece.get("thinking") == _joined(last.get("thinking")):
                 piece = piece | {"thinking": ""}
             _extend(last, piece)
         else:
             blocks.append(piece)
-    return blocks
+    return list(map(_joined, blocks))
 
 
 def tidy(message: Json) -> Json:
@@ -138,7 +152,7 @@ def from_stream(events: Iterable[str], watch: Watch) -> Completion:
         raise Failure("the reply was cut off before its end")
     if result.message.get("thinking_blocks"):
         result.message["thinking_blocks"] = _join_thinking(result.message["thinking_blocks"])
-    result.message = tidy(result.message | {"tool_calls": calls})
+    result.message = tidy(_joined(result.message) | {"tool_calls": list(map(_joined, calls))})
     return result
 
 

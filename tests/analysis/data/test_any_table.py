@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 from hypothesis import Phase, event, given, settings
 from hypothesis import strategies as st
 from support.views import build, read, write
 
 from attobarn.analysis.data.profile import describe
 from attobarn.errors import UsageError
+
+pytestmark = pytest.mark.thorough
 
 SIDEBAND = 700
 HONEST = ["sparse", "counter", "by run", "text", "stride"]

@@ -19,6 +19,8 @@ from attobarn.analysis.data.reading.copies import search as copies
 from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
 
+pytestmark = pytest.mark.thorough
+
 WINDOW = "120 < m < 130"
 
 

@@ -12,6 +12,8 @@ from attobarn.analysis.data.reading.bootstrap import write_replica
 from attobarn.analysis.data.reading.events import sharing
 from attobarn.errors import UsageError
 
+pytestmark = pytest.mark.thorough
+
 WINDOW = "120 < m < 130"
 COUNT = np.arange(1, 301)
 

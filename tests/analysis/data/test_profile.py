@@ -7,6 +7,8 @@ from attobarn.analysis.data.formats import base, text
 from attobarn.analysis.data.profile import Column, Events, Profile, describe
 from attobarn.analysis.data.reading import profiler, repeats
 
+pytestmark = pytest.mark.thorough
+
 WINDOW = "121 < M < 130"
 NAN, INF = float("nan"), float("inf")
 every_format = pytest.mark.parametrize("suffix", SUFFIXES)

@@ -8,6 +8,8 @@ from support.views import SUFFIXES, build, read, write
 from attobarn.analysis.data.formats import base
 from attobarn.errors import UsageError
 
+pytestmark = pytest.mark.thorough
+
 ROWS = 600
 MASS = {"mass": "sqrt(2 * pt1 * pt2 * (cosh(eta1 - eta2) - cos(phi1 - phi2)))"}
 SCRIPT = """

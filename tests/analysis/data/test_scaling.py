@@ -19,6 +19,8 @@ from support.views import FACTOR, SUFFIXES, build, read, view_of, write
 
 from attobarn.errors import UsageError
 
+pytestmark = pytest.mark.thorough
+
 SCALE = {"scale": ["pt"], "within": 0.02}
 # To find a row again. A view would renumber a counter.
 TAGS = np.random.default_rng(999).uniform(100, 200, 20000)
