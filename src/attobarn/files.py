@@ -57,6 +57,12 @@ def suggest(word: str, choices: list[str]) -> str:
     return f"; known: {', '.join(choices[:40])}" if choices else ""
 
 
+def few(names: list[str], most: int = 5) -> str:
+    """The first names, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def explain(error: ValidationError) -> str:
     """A validation error on one line, with the path to each offending field."""
     parts = []

@@ -18,7 +18,16 @@ from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import await_space, explain, try_lock, write_atomic
 from attobarn.models.images import name_of, shrunk
 
-__all__ = ["Journal", "Totals", "finished", "open_journal", "replies", "restore", "totals"]
+__all__ = [
+    "Journal",
+    "Totals",
+    "finished",
+    "open_journal",
+    "replied",
+    "replies",
+    "restore",
+    "totals",
+]
 
 # Most of a journal's bytes are in these lines, which a reader of replies need not parse.
 _NOT_REPLIES = tuple(
@@ -97,12 +106,12 @@ def open_journal(path: Path | None) -> Iterator[Journal]:
 
 def totals(journal: Path) -> Totals:
     """Calls, tokens and cost so far. The journal may be absent, or still being written."""
-    return sum((Totals.of(event.reply) for event in _replied(journal)), Totals())
+    return sum((Totals.of(event.reply) for event in replied(journal)), Totals())
 
 
 def replies(journal: Path) -> list[dict[str, Any]]:
     """The assistant messages, in order and as they came."""
-    return [event.reply.message for event in _replied(journal)]
+    return [event.reply.message for event in replied(journal)]
 
 
 def finished(journal: Path) -> AgentResult | None:
@@ -151,7 +160,7 @@ def _damaged(path: Path, number: int, error: ValueError) -> UsageError:
     )
 
 
-def _replied(path: Path) -> Iterator[Replied]:
+def replied(path: Path) -> Iterator[Replied]:
     for number, line in enumerate(_whole_lines(path), 1):
         try:
             if not line.startswith(_NOT_REPLIES) and isinstance(event := _parse(line), Replied):

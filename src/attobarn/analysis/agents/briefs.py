@@ -1,7 +1,7 @@
 """What each role is told. The words are in `prompts/`."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from attobarn.analysis.state.phases import COMMON_SECTIONS, REVIEWERS, Phase, Ro
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing.documents import APPENDICES
 from attobarn.errors import UsageError
-from attobarn.files import read_text
+from attobarn.files import few, read_text
 from attobarn.models.images import check_image
 
 MAX_FIGURES = 12
@@ -41,9 +41,7 @@ def listing(outputs: Outputs) -> str:
     return "\n".join([*lines, f"figures: {', '.join(outputs.figures) or 'none'}"])
 
 
-def _few(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return ", ".join(names[:MAX_LISTED]) + more
+_few = partial(few, most=MAX_LISTED)
 
 
 @cache

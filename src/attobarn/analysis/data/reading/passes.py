@@ -26,10 +26,6 @@ def about(file: str) -> Iterator[None]:
         ) from error
 
 
-def few(files: list[str]) -> str:
-    return ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
-
-
 @dataclass
 class Passes:
     """`tables` are those of the files that the view holds a copy of."""

@@ -21,13 +21,14 @@ from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.events.renumbering import Renumbering
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes
-from attobarn.analysis.data.reading.passes import Passes, about, few
+from attobarn.analysis.data.reading.passes import Passes, about
 from attobarn.analysis.data.reading.profiler import make_profile
 from attobarn.analysis.data.reading.regions import hiding
 from attobarn.analysis.data.reading.scaling import Scaler
 from attobarn.analysis.data.reading.serving import serve
 from attobarn.analysis.data.samples import FRACTION, Scale, needs_copy
 from attobarn.errors import UsageError
+from attobarn.files import few
 
 
 class Builder:

@@ -10,9 +10,10 @@ from attobarn.analysis.data.reading.events.census import Census
 from attobarn.analysis.data.reading.events.counters import Numbers
 from attobarn.analysis.data.reading.events.scope import Judge, Scope
 from attobarn.analysis.data.reading.identity import Hashes, mix
-from attobarn.analysis.data.reading.passes import Passes, about, few
+from attobarn.analysis.data.reading.passes import Passes, about
 from attobarn.analysis.data.samples import function_of
 from attobarn.errors import UsageError
+from attobarn.files import few
 
 
 class Events:
