@@ -236,7 +236,7 @@ class User:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=3600,
+            timeout=1800,
         )
         assert done.returncode == status, done.stdout
         assert "Traceback" not in done.stdout, done.stdout

@@ -9,7 +9,7 @@ from support.analyst import KEY, User
 
 from attobarn import api
 from attobarn.analysis.controller import snakemake_environment
-from attobarn.analysis.scheduling import batch
+from attobarn.analysis.scheduling import batch, jobs
 from attobarn.analysis.scheduling.schedulers import SCHEDULERS
 from attobarn.analysis.scheduling.schedulers.base import Job, Scheduler
 from attobarn.analysis.scheduling.status import status_of
@@ -128,3 +128,13 @@ def test_a_new_scheduler_is_a_line_of_the_table_and_its_jobs_outlast_the_profile
     assert batch.cancel(analysis) == ["Listed job 7, controller: idle"]
     assert not scheduler.queue
     assert not handed.exists()
+
+
+@pytest.mark.parametrize(("then", "rival"), [(["PENDING"], "7"), ([], None)])
+def test_a_controller_on_its_way_out_may_be_on_its_way_back(tmp_path, monkeypatch, then, rival):
+    monkeypatch.setitem(SCHEDULERS, "listed", scheduler := Listed())
+    states = iter([["COMPLETING"], then])
+    scheduler.live_jobs = lambda: [Job("7", state, "", "", None, None) for state in next(states)]
+    jobs.remember(analysis := analysis_with("local", tmp_path), scheduler, "7")
+    found = jobs.queued_controller(analysis)
+    assert (found and found.id) == rival

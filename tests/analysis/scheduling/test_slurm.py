@@ -64,11 +64,11 @@ def test_sbatch_hands_over_at_its_time_limit_and_a_killed_step_gets_more(user, a
     controller = user.sbatch(*user.start_arguments(*ONE), options=["--time=1"])
     assert held.wait(300)
     first = step_job(user)
-    assert re.search(f"being run by .*Slurm job {controller}", user.resume(status=2))
 
     # The controller is requeued, and the step's job outlives it.
     log = user.folder / f"attobarn-{controller}.log"
     wait_for(lambda: "It is requeued" in log.read_text())
+    assert re.search(f"being run by .*Slurm job {controller}", user.resume(status=2))
     wait_for(lambda: user.queue("--jobs", controller, "--states=PENDING"))
     user.call("scontrol", "update", f"JobId={controller}", "TimeLimit=60")
     wait_for(lambda: f"jobs of an earlier controller: {first}" in log.read_text())

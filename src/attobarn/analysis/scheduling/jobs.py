@@ -1,6 +1,7 @@
 """An analysis' jobs, its controller's and its steps', in every queue that it has used."""
 
 import os
+import time
 
 from attobarn.analysis.scheduling.schedulers import own_scheduler, queues
 from attobarn.analysis.scheduling.schedulers.base import Job, Scheduler
@@ -10,6 +11,8 @@ from attobarn.files import Strict, save
 from attobarn.hpc.errors import ServiceError
 
 CONTROLLER = "controller"
+# Slurm gives a job 30 seconds to end, unless the site has set another time.
+COMPLETING_SECONDS = 60
 
 
 class JobStatus(Strict):
@@ -81,8 +84,17 @@ def step_jobs(analysis: Analysis) -> list[JobStatus]:
 
 
 def queued_controller(analysis: Analysis) -> JobStatus | None:
-    """The controller's job, unless it is this process' own or on its way out."""
-    if not any((analysis.root / scheduler.controller_record).exists() for scheduler in queues()):
-        return None
-    others = (job for job in jobs_of(analysis) if job.label != own_label())
-    return next((j for j in others if j.step == CONTROLLER and j.state != "COMPLETING"), None)
+    """The controller's job, unless it is this process' own.
+
+    A job that was requeued looks for a moment like one that has ended, so that moment is awaited.
+    """
+    deadline = time.monotonic() + COMPLETING_SECONDS
+    while any((analysis.root / scheduler.controller_record).exists() for scheduler in queues()):
+        others = (job for job in jobs_of(analysis) if job.label != own_label())
+        job = next((job for job in others if job.step == CONTROLLER), None)
+        if job is None or job.state != "COMPLETING":
+            return job
+        if time.monotonic() > deadline:
+            break  # Its node is stuck. Should it ever run again, it will meet the lock.
+        time.sleep(1)
+    return None
