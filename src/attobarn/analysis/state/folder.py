@@ -150,6 +150,15 @@ class Round:
         return self.analysis.passed(self.phase.previous) if self.phase.previous else None
 
     @property
+    def so_far(self) -> list["Round"]:
+        """Every round of this phase and of the earlier ones."""
+        return [
+            Round(self.analysis, phase, number)
+            for phase in self.phase.so_far
+            for number in range(1, self.analysis.current(phase).number + 1)
+        ]
+
+    @property
     def coded(self) -> "Round":
         """The round that holds this one's code and results."""
         if self.phase.view is None and self.phase.previous:

@@ -43,6 +43,14 @@ class Views(Stored):
         return [file, self.checksums[f"{sample}/{file}"], kept]
 
 
+class Answer(Strict):
+    """An author's word on a finding that it was given."""
+
+    id: str
+    fate: Literal["done", "declined"]
+    reason: Words = Field(description="What you did and where it shows, or why you did not.")
+
+
 class Draft(Stored):
     """What an executor or fixer handed in. `code` is the hash of the snapshot beside it."""
 

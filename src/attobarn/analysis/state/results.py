@@ -149,9 +149,12 @@ class Table(Strict):
     columns: Annotated[list[str], Field(min_length=1)]
     rows: Annotated[list[list[Entry]], Field(min_length=1)]
     role: Literal["cutflow", "systematics", ""] = ""
+    precision: dict[str, Annotated[int, Field(ge=0, le=15)]] = {}
 
     @model_validator(mode="after")
     def _rectangular(self) -> Self:
+        if unknown := self.precision.keys() - set(self.columns):
+            raise ValueError(f"precision names {min(unknown)!r}, which is not a column")
         for index, row in enumerate(self.rows):
             if len(row) != len(self.columns):
                 raise ValueError(

@@ -7,7 +7,7 @@ from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.history import Aspect
-from attobarn.analysis.writing.disclosures import in_phases, joined, listed
+from attobarn.analysis.writing.wording import in_phases, joined, listed
 
 OTHER: dict[Aspect, str] = {
     "data": "other data",

@@ -16,7 +16,7 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.progress import usage
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.writing import changes, commitments, disclosures, repliers
+from attobarn.analysis.writing import changes, commitments, disclosures, repliers, reviews
 from attobarn.files import tree_hash
 
 OPENINGS = {
@@ -226,24 +226,6 @@ def _blinding(round_: Round) -> Iterator[str]:
     yield from _changes(round_, "full", "unblinding")
 
 
-def _reviews(round_: Round) -> str:
-    rows = []
-    for phase in round_.phase.so_far:
-        last = round_.analysis.current(phase).number
-        rounds = [Round(round_.analysis, phase, number) for number in range(1, last + 1)]
-        verdicts = [(each, verdict) for each in rounds if (verdict := each.verdict)]
-        raised = sum(
-            len(each.review(role).findings) for each, _ in verdicts for role in phase.reviewers
-        )
-        upheld = {finding.id for _, verdict in verdicts for finding in verdict.open}
-        course = ", ".join(verdict.decision for _, verdict in verdicts) or "under review"
-        rows.append((escape(f"{phase.id}: {phase.name}"), course, str(raised), str(len(upheld))))
-    columns = {"Phase": 28, "Verdicts": 36, "Findings": 14, "Upheld as A or B": 20}
-    return captioned_table(
-        columns, rows, "The review rounds. Each phase's folder keeps them in full."
-    )
-
-
 def _models(analysis: Analysis) -> str:
     spent = sum(map(totals, analysis.journals()), Totals())
     names = sorted(spent.models - {"replay"})
@@ -272,7 +254,7 @@ def _making(round_: Round) -> Iterator[str]:
     yield f"Code: SHA-256 `{tree_hash(round_.code)[:16]}`. Image: {_image(round_)}."
     if analysis.config.credit:
         yield escape(analysis.config.credit)
-    yield _reviews(round_)
+    yield reviews.course(round_)
     rows = [(escape(name), f"`{digest[:32]}`") for name, digest in checksums(round_).items()]
     more = f" The files in `views/` list all {len(rows)}." if len(rows) > MAX_ROWS else ""
     if rows:

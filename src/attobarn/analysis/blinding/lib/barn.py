@@ -114,14 +114,25 @@ def result(name: str, value: Any, *, kind: str, **fields: Any) -> Any:
     return value
 
 
-def table(name: str, columns: list[str], rows: Any, *, role: str = "") -> None:
-    """Record a table. An entry is text, a number, None or a pair (value, uncertainty)."""
+def table(
+    name: str,
+    columns: list[str],
+    rows: Any,
+    *,
+    role: str = "",
+    precision: dict[str, int] | None = None,
+) -> None:
+    """Record a table. An entry is text, a number, None or a pair (value, uncertainty).
+
+    `precision` gives a column's number of decimals, by its heading.
+    """
 
     def entry(item: Any) -> Any:
         return {"value": item[0], "uncertainty": item[1]} if isinstance(item, tuple) else item
 
     entries = [[entry(item) for item in row] for row in rows]
-    _record("tables.json", name, {"columns": list(columns), "rows": entries, "role": role})
+    record = {"columns": list(columns), "rows": entries, "role": role, "precision": precision}
+    _record("tables.json", name, record)
 
 
 def fit(name: str, minuit: Any = None, *, may_touch: Any = (), **fields: Any) -> None:
