@@ -210,3 +210,12 @@ def test_serve_keeps_to_the_rate(spool, monkeypatch):
     relay_module.serve(spool, model, jobs=9, rate=6, notify=lambda _: answered.release(), stop=stop)
     assert all(answered.acquire(timeout=60) for _ in range(3))
     assert [letter.request.step for letter in spool.waiting()] == ["d", "e", "f"]
+
+
+def test_next_waits_for_a_folder_that_is_not_there_yet(tmp_path):
+    folder = tmp_path / "later"
+    with pytest.raises(UsageError, match="does not exist"):
+        cli("next", "--dir", str(folder), "--wait", "0")
+    assert not folder.exists()
+    threading.Timer(0.3, lambda: Spool(folder).post(Letter.of(request(), "z"))).start()
+    assert cli("next", "--dir", str(folder)).startswith("Request z.ask.0 ")

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from attobarn.cli.options import POSITIVE, together
+from attobarn.cli.relay_runs import Runs
 from attobarn.errors import UsageError
 from attobarn.files import MAX_CONFIG_BYTES
 from attobarn.inspire import lookups
@@ -22,6 +23,7 @@ from attobarn.models.transcript import describe, paginate
 
 # After a reply, how long that conversation's next turn is awaited before another is shown.
 FOLLOW_SECONDS = 3
+ENDED = 3  # the exit status
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -39,7 +41,7 @@ _choosing = together(
     click.option(
         "--dir",
         "folder",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        type=FOLDER,
         envvar="ATTOBARN_RELAY",
         show_envvar=True,
         required=True,
@@ -58,10 +60,20 @@ _choosing = together(
 )
 
 
+def _existing(folder: Path) -> Spool:
+    if not folder.exists():
+        raise UsageError(f"{folder} does not exist. Start a run with --model relay:{folder}.")
+    return Spool(folder)
+
+
 def _choose(
-    spool: Spool, roles: tuple[str, ...], channel: str, wait: float, follow: str = ""
+    folder: Path, roles: tuple[str, ...], channel: str, wait: float, follow: str = ""
 ) -> Letter | None:
+    """The request to answer next. Exits if none can come any more."""
     start = time.monotonic()
+    while not folder.exists() and time.monotonic() < start + wait:
+        time.sleep(POLL_SECONDS)
+    spool, runs = _existing(folder), Runs(folder, channel)
     while True:
         letters = [
             letter
@@ -73,28 +85,33 @@ def _choose(
         settled = not follow or waited >= min(wait, FOLLOW_SECONDS)
         if letters and (settled or letters[0].conversation == follow):
             return letters[0]
+        if not letters and (endings := runs.endings(last_look=waited >= wait)):
+            click.echo("\n".join(["No request is waiting, and the run has ended.", *endings]))
+            sys.exit(ENDED)
         if waited >= wait:
             return None
         time.sleep(POLL_SECONDS)
 
 
-def _show(spool: Spool, letter: Letter | None, everything: bool = False, page: int = 1) -> None:
+def _show(folder: Path, letter: Letter | None, everything: bool = False, page: int = 1) -> None:
     if letter is None:
         click.echo("No request is waiting.")
         return
+    folder = folder.resolve()
     request = letter.request
-    pages = paginate(describe(request, everything=everything, image_stem=spool.folder / letter.id))
+    pages = paginate(describe(request, everything=everything, image_stem=folder / letter.id))
     if page > len(pages):
         raise UsageError(f"Request {letter.id} ends at page {len(pages)}.")
-    where = f"--dir {shlex.quote(str(spool.folder))}"
+    where = f"--dir {shlex.quote(str(folder))}"
     click.echo(f"Request {letter.id} (role {request.role}, page {page} of {len(pages)})\n")
     click.echo(pages[page - 1].encode(errors="replace").decode() + "\n")
     if page < len(pages):
         more = f"--id {letter.id}{' --all' if everything else ''} --page {page + 1}"
         click.echo(f"Read on with: attobarn relay next {where} {more}")
-    else:
+        return
+    click.echo(f"Reply with: attobarn relay reply {letter.id} {where} [--next] <<'EOF' ... EOF")
+    if everything or not request.turn:
         click.echo(
-            f"Reply with: attobarn relay reply {letter.id} {where} [--next] <<'EOF' ... EOF\n"
             "in YAML: `text: ...` and/or `calls: [{tool: NAME, ARGUMENT: VALUE}, ...]`; "
             "write code and prose as `key: |` blocks."
         )
@@ -110,12 +127,13 @@ def next_request(
 ) -> None:
     """Print what is new in the oldest waiting request; conversations under way come first.
 
+    The exit status is 3 if no request is left and every run that uses the folder has ended.
+
     \b
     attobarn relay next --role executor
     """
-    spool = Spool(folder)
-    letter = spool.find(request_id) if request_id else _choose(spool, **choice)
-    _show(spool, letter, everything, page)
+    letter = _existing(folder).find(request_id) if request_id else _choose(folder, **choice)
+    _show(folder, letter, everything, page)
 
 
 @relay.command()
@@ -141,7 +159,7 @@ def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) ->
           ls /job
     EOF
     """
-    spool = Spool(folder)
+    spool = _existing(folder)
     letter = spool.find(request_id)
     try:
         source = sys.stdin.buffer.read(MAX_CONFIG_BYTES + 1)
@@ -155,7 +173,7 @@ def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) ->
     spool.answer(letter, Answer(digest=letter.digest, reply=written))
     click.echo(f"Replied to {letter.id}.")
     if go_on:
-        _show(spool, _choose(spool, **choice, follow=letter.conversation if calls else ""))
+        _show(folder, _choose(folder, **choice, follow=letter.conversation if calls else ""))
 
 
 @relay.command()

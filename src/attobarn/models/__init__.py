@@ -6,6 +6,7 @@ from pathlib import Path
 from attobarn.errors import UsageError
 from attobarn.models.hosted import HostedModel
 from attobarn.models.relay import RelayModel
+from attobarn.models.relay_callers import Caller, enrol
 from attobarn.models.replay import ReplayModel
 from attobarn.models.settings import resolve
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request, Usage
@@ -44,5 +45,7 @@ def connect(
     if kind == "replay":
         return ReplayModel(base / Path(rest).expanduser())
     if kind == "relay":
-        return RelayModel(base / Path(rest).expanduser(), channel, notify, memory)
+        model = RelayModel(base / Path(rest).expanduser(), channel, notify, memory)
+        enrol(model.spool.folder, Caller(folder=base.resolve(), channel=channel or base.name))
+        return model
     return HostedModel(resolve(spec), notify, memory)
