@@ -100,6 +100,14 @@ def test_images_and_refusals(use, work):
     (work / "a.txt").write_text("text")
     result = use("view_image", path="a.png")
     assert (result.text, result.images) == ("a.png, 5 x 3 pixels", [png(5, 3)])
+    (work / "b.png").write_bytes(png(7, 3))
+    result = use("view_image", path="b.png", more=["a.txt", "a.png", "b.png"])
+    assert result.images == [png(7, 3), png(5, 3)]
+    assert [line[:12] for line in result.text.splitlines()] == [
+        "b.png, 7 x 3",
+        "Error: a.txt",
+        "a.png, 5 x 3",
+    ]
     for name, arguments, why in [
         ("view_image", {"path": "a.txt"}, "neither PNG nor JPEG"),
         ("read_file", {"path": "a.png"}, "binary file"),

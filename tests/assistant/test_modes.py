@@ -57,8 +57,9 @@ def test_reading_needs_approval_outside_the_folder_and_in_human_mode(desk, sit):
     desk.write("notes.txt", "plain")
     desk.write(".env", "hidden")
     (desk.work / "link").symlink_to(desk.write(desk.home / "diary", "private"))
-    session = sit(*"nnnn")
+    session = sit(*"nnnnn")
     assert desk.use(session, "read_file", path="notes.txt") == "plain"
+    assert "refused" in desk.use(session, "view_image", path="notes.txt", more=["link"])
     for path in (".env", "../home/diary", "link"):
         assert "refused" in desk.use(session, "read_file", path=path)
     session.gate.mode = "human"

@@ -16,7 +16,7 @@ from attobarn.agent.events import Event, Replied
 from attobarn.agent.state import AgentResult, State, Totals
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import await_space, explain, try_lock, write_atomic
-from attobarn.models.images import name_of, shrunk
+from attobarn.models.images import compact, name_of, shrunk
 
 __all__ = [
     "Journal",
@@ -67,11 +67,12 @@ class Journal:
         images = list(map(shrunk, images))
         names = list(map(name_of, images))
         for name, data in zip(names, images, strict=True):
-            if self._path:
+            if self._path is None:
+                self._images[name] = compact(data)
+            # One that is there has been sent, and providers' caches need the same bytes again.
+            elif not (path := self._path.with_suffix(".images") / name).exists():
                 with _writing(self._path):
-                    write_atomic(self._path.with_suffix(".images") / name, data)
-            else:
-                self._images[name] = data
+                    write_atomic(path, compact(data))
         return names
 
     def image(self, name: str) -> bytes:

@@ -92,7 +92,10 @@ class Workplace:
         """Whether a call reads a file that is hidden, or outside the working folder."""
         if self.confined or name not in ("read_file", "view_image"):
             return False
-        path = (self.folder / arguments["path"]).resolve()
+        return any(map(self._is_private, [arguments["path"], *arguments.get("more", ())]))
+
+    def _is_private(self, given: str) -> bool:
+        path = (self.folder / given).resolve()
         if not path.is_relative_to(self.folder):
             return not path.is_relative_to(self._spill)
         parts = set(path.relative_to(self.folder).parts) - NOT_HIDDEN

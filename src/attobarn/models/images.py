@@ -3,13 +3,14 @@
 import base64
 import hashlib
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageChops, ImageOps, ImageStat, UnidentifiedImageError
 
 from attobarn.errors import UsageError
 
@@ -22,6 +23,12 @@ MAX_PIXELS = 80_000_000
 MAX_IMAGES = 20
 MAX_SIDE = 2000
 MAX_BYTES = 750_000
+# Vendors count tokens by area, and most scale a larger picture down to about this.
+MAX_AREA = 1_200_000
+MARGIN = 6
+# A palette is good enough if no colour is further off than the first, nor the mean than the second.
+MAX_ERROR, MEAN_ERROR = 32, 1
+MAX_COLOURS = 2**16
 LEFT_OUT = "[An older image was left out, as the server takes no more. You can view it again.]"
 BLIND = "[An image was left out: you cannot see images. Do not describe it.]"
 
@@ -60,6 +67,11 @@ def check_image(data: bytes) -> tuple[int, int]:
         return image.size
 
 
+def _on_white(image: Image.Image) -> Image.Image:
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+
+
 def shrunk(data: bytes, side: int = MAX_SIDE) -> bytes:
     """The image within `side` pixels and its share of MAX_BYTES; the same bytes if it is so."""
     most = MAX_BYTES * side // MAX_SIDE
@@ -69,8 +81,7 @@ def shrunk(data: bytes, side: int = MAX_SIDE) -> bytes:
         # A palette's indices cannot be averaged.
         small = image if image.mode in ("RGB", "L") else image.convert("RGBA")
         small.thumbnail((side, side))
-        white = Image.new("RGBA", small.size, "white")
-        small = Image.alpha_composite(white, small.convert("RGBA")).convert("RGB")
+        small = _on_white(small)
     side = min(side, max(small.size))
     while True:
         small.thumbnail((side, side))
@@ -81,8 +92,44 @@ def shrunk(data: bytes, side: int = MAX_SIDE) -> bytes:
         side = side * 3 // 4
 
 
+def _trimmed(image: Image.Image) -> Image.Image:
+    if (box := ImageOps.invert(image).getbbox()) is None:
+        return image
+    left, top = (max(edge - MARGIN, 0) for edge in box[:2])
+    right, bottom = min(box[2] + MARGIN, image.width), min(box[3] + MARGIN, image.height)
+    return image.crop((left, top, right, bottom))
+
+
+def _in_few_colours(image: Image.Image) -> Image.Image:
+    if image.getcolors(MAX_COLOURS) is None:
+        return image
+    for count in (16, 32, 64, 256):
+        # Other methods favour the common colours, and can lose that of a thin line.
+        few = image.quantize(count, Image.Quantize.MAXCOVERAGE)
+        error = ImageStat.Stat(ImageChops.difference(image, few.convert("RGB")))
+        if max(most for _, most in error.extrema) <= MAX_ERROR and max(error.mean) <= MEAN_ERROR:
+            return few
+    return image
+
+
+def compact(data: bytes) -> bytes:
+    """The image as it enters a conversation, which sends it again with every later turn.
+
+    A PNG loses its white margins, and all but the colours that it needs.
+    """
+    data = shrunk(data)
+    with _opened(data) as image:
+        if image.format != "PNG" or image.mode.startswith("I"):  # 16 bits would be clipped.
+            return data
+        size, small = image.size, _trimmed(_on_white(image))
+    if (scale := math.sqrt(MAX_AREA / (small.width * small.height))) < 1:
+        small.thumbnail((int(small.width * scale), int(small.height * scale)))
+    _in_few_colours(small).save(file := io.BytesIO(), "PNG", optimize=True)
+    return data if small.size == size and file.tell() >= len(data) else shrunk(file.getvalue())
+
+
 def name_of(data: bytes) -> str:
-    """What a journal calls the image."""
+    """What a journal calls the image, given as it was before `compact`."""
     data = shrunk(data)
     return f"{hashlib.sha256(data).hexdigest()}.{image_kind(data)}"
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +20,7 @@ from attobarn.sandbox.runner import Runner
 
 SPILL_TARGET = f"{ROOT}/output"
 MAX_EDIT_BYTES = 4 * 2**20
+MAX_VIEWED = 12
 
 FilePath = Annotated[str, Field(description="Absolute, or relative to the working folder.")]
 
@@ -136,8 +137,26 @@ class _Shell:
             return f"{text}\n[Read up to byte {end} of {size}. Go on with offset={end}.]"
         return text or "[End of the file.]"
 
-    def view_image(self, path: FilePath) -> ToolResult:
-        """Look at a PNG or JPEG image."""
+    def view_image(
+        self,
+        path: FilePath,
+        more: Annotated[
+            Sequence[str], Field(max_length=MAX_VIEWED - 1, description="Further paths.")
+        ] = (),
+    ) -> ToolResult:
+        """Look at PNG or JPEG images: one, or several in one call."""
+        results = []
+        for each in dict.fromkeys([path, *more]):
+            try:
+                results.append(self._image(each))
+            except ToolError as error:
+                if not more:
+                    raise
+                results.append(ToolResult(f"Error: {error}"))
+        images = [image for result in results for image in result.images]
+        return ToolResult("\n".join(result.text for result in results), images=images)
+
+    def _image(self, path: str) -> ToolResult:
         _, data = self._read(path, 0, MAX_FILE_BYTES + 1)
         try:
             width, height = check_image(data)
