@@ -39,7 +39,7 @@ from attobarn.sandbox.images import build_image  # noqa: E402
 SCRIPT = {
     f"{phase.id}-1-{role}": [[bash("sleep 2")]]
     for phase in PHASES
-    for role in ("executor", "physics", "arbiter")
+    for role in ("executor", "physics", "critical")
 }
 
 

@@ -1,5 +1,6 @@
 # The jobs of an analysis whose every phase passes at once, each doing nothing: the benchmark's peer.
 PHASES = ["1", "2", "3", "4a", "4b", "4c", "5"]
+PANEL = ["1", "4a", "4b", "5"]
 VIEWS = {"4b": "partial", "4c": "full"}
 AFTER = {"blinded": [], "partial": "4a/passed", "full": "4b/passed"}
 
@@ -100,7 +101,7 @@ rule review:
 
 checkpoint arbiter:
     input:
-        [f"{{p}}/review{n}" for n in range(3)],
+        lambda w: [f"{w.p}/review{n}" for n in range(3 if w.p in PANEL else 1)],
     output:
         "{p}/verdict",
     shell:

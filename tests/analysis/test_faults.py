@@ -45,8 +45,9 @@ def test_kill_nine_repeats_no_answered_call_and_spends_no_round(user, analyst):
         "1-1-executor": [[bash("echo once >> code/effects")]],
         "1-1-arbiter": [[bash("true")], hang],
     }
+    arguments = user.start_arguments(*ONE, *user.settings("panel: true"))
     for _ in range(3):
-        process = user.launch(*user.start_arguments(*ONE), stderr=subprocess.DEVNULL)
+        process = user.launch(*arguments, stderr=subprocess.DEVNULL)
         assert asked.acquire(timeout=120)
         assert user.status()["state"] == "running"
         process.kill()
@@ -108,7 +109,8 @@ def test_an_agents_mistakes_are_handed_back_to_it(user, analyst):
 
 def test_spent_turns_are_a_message_and_resume_takes_new_settings(user, analyst):
     analyst.script = {"1-1-physics": [[bash("echo 1")], [bash("echo 2")]]}
-    assert "Resume with a higher --max-turns" in user.run(*ONE, "--max-turns", "2", status=1)
+    few = ("--max-turns", "2", *user.settings("panel: true"))
+    assert "Resume with a higher --max-turns" in user.run(*ONE, *few, status=1)
     user.resume(*ONE, "--max-turns", "3", "--model", "openai:b", "--role-model", "arbiter=openai:c")
     models = {step: body["model"] for step, body in analyst.bodies.items()}
     assert [models[f"1-1-{r}"] for r in ("critical", "physics", "arbiter")] == ["test", "b", "c"]
@@ -117,7 +119,7 @@ def test_spent_turns_are_a_message_and_resume_takes_new_settings(user, analyst):
 def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
     analyst.script = {"1-1-executor": [[bash("true")]], "1-1-arbiter": [Fault(401)]}
     round_ = user.root / "phase1_strategy/rounds/1"
-    user.run(*ONE, status=1)
+    user.run(*ONE, *user.settings("panel: true"), status=1)
     for purged in (user.root / "views", round_ / "scratch"):
         shutil.rmtree(purged)
     del analyst.script["1-1-arbiter"]

@@ -40,7 +40,7 @@ def test_cost_is_the_sum_over_calls(life):
 
 
 def test_each_request_begins_with_its_steps_last_one(life):
-    assert broken_prefixes(life.server.raw) == ["4a-1-physics"]  # Its picture was refused.
+    assert broken_prefixes(life.server.raw) == ["1-1-constructive"]  # Its picture was refused.
     assert len(set(broken_prefixes(reversed(life.server.raw)))) > 1
 
 
@@ -48,13 +48,13 @@ def test_a_dry_run_lists_the_jobs_that_then_run_and_asks_no_model(life):
     table = life.planned.split("Job stats:")[1].split("total")[0]
     planned = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.M)}
     assert planned == Counter(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", life.executed))
-    assert planned["review"] == 6
+    assert planned["review"] == 2
     assert {step.split("-")[0] for step in life.after_dry_run} == {"1"}
 
 
 def test_until_stops_exactly_there(life):
     assert [phase["status"] for phase in life.at_three["phases"]] == ["pass"] * 3 + ["pending"] * 4
-    assert life.steps_at_three[-1] == "3-1-arbiter"
+    assert life.steps_at_three[-1] == "3-1-critical"
 
 
 def test_phase_three_finds_no_blinded_event_no_key_and_no_network(life):
@@ -72,7 +72,7 @@ def test_each_role_sees_its_own_view(life):
         return [int(said.split()[0]) for said in life.analyst.results(step) if said[0].isdigit()]
 
     blinded = len(MASSES) - len(HIDDEN)
-    assert counts("3-1-physics") == [blinded]
+    assert counts("3-1-critical") == [blinded]
     tenth, also = counts("4b-1-executor")
     assert 20 < tenth < 60
     assert also == blinded
@@ -81,10 +81,58 @@ def test_each_role_sees_its_own_view(life):
     assert not {"data", "blinded"} & set(life.analyst.results("5-1-physics")[0].split())
 
 
-def test_reviewers_get_the_whole_artifact_and_its_figures(life):
-    assert TAIL in life.analyst.task("2-1-physics")
-    parts = life.analyst.bodies["2-1-physics"]["messages"][1]["content"]
-    assert [part["type"] for part in parts].count("image_url") == 1
+def pictures(life, step):
+    parts = life.analyst.bodies[step]["messages"][1]["content"]
+    return 0 if isinstance(parts, str) else [part["type"] for part in parts].count("image_url")
+
+
+def test_reviewers_get_what_is_new(life):
+    assert TAIL in life.analyst.task("2-1-critical")
+    assert [pictures(life, f"{phase}-1-critical") for phase in "123"] == [0, 0, 0]
+    assert pictures(life, "1-1-physics") == 1
+    assert pictures(life, "5-1-constructive") > 2  # The typeset pages.
+    assert '<file name="main.py">' in life.analyst.task("1-1-critical")
+    assert "None has changed." in life.analyst.task("2-1-critical")
+    assert "The code is that of the sealed first run" in life.analyst.task("4b-1-physics")
+    frozen = life.analyst.task("4c-1-critical")
+    assert "on this view: main.py. Results that moved: mean." in frozen
+    assert re.search(r"\n\+barn.result.*fmean\(masses\) \+ 7", frozen)
+
+
+def test_the_panel_and_the_arbiter_are_asked_only_where_they_are_needed(life):
+    asked = {}
+    for step in life.analyst.steps:
+        phase, number, role = step.split("-")
+        if role not in ("executor", "writer"):
+            asked.setdefault(f"{phase}-{number}", set()).add(role)
+    panel = {"physics", "critical", "constructive"}
+    assert asked == {
+        **dict.fromkeys(["1-1", "5-1"], panel | {"arbiter"}),
+        **dict.fromkeys(["4a-1", "4b-1"], panel),
+        **dict.fromkeys(["3-1", "4c-1"], frozenset({"critical"})),
+        "2-1": {"critical", "arbiter"},
+        "5-2": {"physics", "critical", "arbiter"},
+    }
+
+
+def test_a_finding_carries_its_command_and_is_settled_where_it_was_put_off_to(life):
+    analyst = life.analyst
+    assert "no command that you have run holds 'never ran'" in analyst.results("1-1-critical")[1]
+    assert "ran: echo $((6 * 7))\n  That gave: 42" in analyst.task("1-1-arbiter")
+    assert "only in a later phase" in analyst.results("1-1-arbiter")[0]
+    assert "1:critical-1.1 (B, must be settled in phase 2)" in analyst.task("2-1-executor")
+    assert "The analyst, declined: It is unbiased." in analyst.task("2-1-critical")
+    assert "Missing: 1:critical-1.1" in analyst.results("2-1-arbiter")[0]
+    assert "1:critical" not in analyst.task("3-1-executor")
+    assert "1:critical-1.1 B The mean is biased. Resolved." in life.text
+    assert "report: 1 declined and 1 not answered" in life.text
+
+
+def test_the_arbiters_last_edit_is_checked_and_costs_no_round(life):
+    assert "'3 GeV' is a typed number" in life.analyst.results("5-2-arbiter")[0]
+    assert "It is edited." in life.text
+    assert "It is exact." not in life.text
+    assert "The arbiter edited the text in one place" in life.text
 
 
 def test_reviewers_can_run_the_code_and_can_change_nothing(life):
@@ -263,4 +311,4 @@ def test_a_recording_replays_to_the_same_results(life, containers, tmp_path):
 
 def test_the_note_tells_of_the_one_review_that_was_made_without_its_figure(life):
     assert "1 of the reviews was made without figures" in life.text
-    assert "Phase 4a, round 1: the physics reviewer did not see 1 of the figures" in life.text
+    assert "Phase 1, round 1: the constructive reviewer did not see 1 of the figures" in life.text

@@ -105,7 +105,7 @@ def test_no_path_is_a_pattern_and_a_replaced_file_gets_a_new_view(user, analyst)
     where = ("-n", f"a {odd}", "--base-dir", f"base {odd}")
     given = ("-t", "measurement", "-p", "question.md", "--model", "openai:test", "--blind", BLIND)
     user.attobarn("run", *where, *given, "--data", f"{odd}/*.csv", "--gate", "1")
-    assert analyst.steps[-1] == "1-1-arbiter"
+    assert analyst.steps[-1].startswith("1-1-")
 
     then = data.stat().st_mtime_ns
     view = user.folder / where[3] / where[1] / "views/blinded/data" / data.name

@@ -204,6 +204,11 @@ class User:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"[providers.openai]\n{text}\n")
 
+    def settings(self, text):
+        """The arguments that give these settings."""
+        (self.folder / "settings.yaml").write_text(text)
+        return "--config", "settings.yaml"
+
     def start_arguments(self, *more):
         """An option in `more` takes the place of the usual one."""
         usual = {

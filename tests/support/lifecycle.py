@@ -26,6 +26,7 @@ from support.model_server import Fault, ModelServer, call
 MASSES = [m for _, _, m in events()]
 HIDDEN = [m for m in MASSES if 120 < m < 130]
 TAIL = "The very last words of a long artifact."
+LAST_WORDS = "{{ p4b.events }}. It is exact.\n"
 COUNT = "tail -qn +2 /job/data/data/* | wc -l"
 SEARCH = "grep -rlsF {patterns} /job /tmp /home /root /mnt /srv /var /etc /proc/*/environ"
 CONNECT = """python - <<'END'
@@ -58,13 +59,33 @@ def once(*replies):
 def script(folder, port):
     visible = next(m for m in MASSES if m not in HIDDEN)
     clean = [submit(findings=[])]
+    put_off = ruling("critical-1.1", "accepted", "B") | {"due": "Phase 2"}
+    declined = {"id": "1:critical-1.2", "fate": "declined", "reason": "It is unbiased."}
+    resolved = {"verdict": "PASS", "rulings": [ruling("physics-1.1", "resolved")]}
+    edit = {"finding": "physics-1.1", "old": "It is exact."}
+    blind = Fault(400, body={"error": "The image was refused."})
     slow_down = Fault(429, {"Retry-After": "1"})
     return {
         "1-1-physics": [once(slow_down, clean)],
-        "1-1-critical": [once(Fault(500), clean)],
-        "1-1-constructive": [once(Fault(drop=True), clean)],
+        "1-1-critical": [
+            once(Fault(500), [bash("echo $((6 * 7))")]),
+            [submit(findings=[finding("B") | {"command": "never ran"}])],
+            [submit(findings=[finding("B") | {"command": "6 * 7"}, finding("C", "note")])],
+        ],
+        "1-1-arbiter": [
+            [submit(verdict="PASS", rulings=[put_off | {"due": "1"}])],
+            [submit(verdict="PASS", rulings=[put_off])],
+        ],
+        "1-1-constructive": [once(Fault(drop=True), blind, clean)],
         "2-1-executor": [
-            [write("EXPLORATION.md", artifact("2") + "\nWords. " * 2000 + TAIL), submit()]
+            [
+                write("EXPLORATION.md", artifact("2") + "\nWords. " * 2000 + TAIL),
+                submit(answers=[declined]),
+            ]
+        ],
+        "2-1-arbiter": [
+            [submit(verdict="PASS", rulings=[])],
+            [submit(verdict="PASS", rulings=[ruling("1:critical-1.1", "resolved", "B")])],
         ],
         "2-1-critical": [
             [
@@ -82,17 +103,16 @@ def script(folder, port):
                 bash(COUNT),
             ]
         ],
-        "3-1-physics": [[bash(COUNT)]],
         "3-1-critical": [
             call(("search_inspire", {"query": "t asymptotic"}), bash(f"cat <<'E'\n{HOSTILE}\nE"))
             | {"content": HOSTILE},
+            [bash(COUNT)],
             [submit(summary=HOSTILE, findings=[finding("C") | {"problem": HOSTILE}])],
         ],
         "4a-1-writer": [
             [bash("ls /job /job/work")],
             [write("ANALYSIS_NOTE.md", NOTE + "\nThe cross-section is 57.3 pb.\n"), submit()],
         ],
-        "4a-1-physics": [once(Fault(400, body={"error": "The image was refused."}), clean)],
         "4b-1-executor": [[bash(COUNT), bash("tail -qn +2 /job/blinded/data/* | wc -l")]],
         "4c-1-executor": [
             [bash(COUNT), bash("sed -i 's/fmean(masses)/fmean(masses) + 7/' code/main.py")]
@@ -102,11 +122,14 @@ def script(folder, port):
         "5-2-writer": [
             [
                 write("references.bib", REFERENCES),
-                write("ANALYSIS_NOTE.md", NOTE + "\nSee [@swapped; @invented]. {{ p4b.events }}\n"),
+                write("ANALYSIS_NOTE.md", NOTE + "\nSee [@swapped; @invented]. " + LAST_WORDS),
                 submit(),
             ]
         ],
-        "5-2-arbiter": [[submit(verdict="PASS", rulings=[ruling("physics-1.1", "resolved")])]],
+        "5-2-arbiter": [
+            [submit(**resolved, edits=[edit | {"new": "It is 3 GeV."}])],
+            [submit(**resolved, edits=[edit | {"new": "It is edited."}])],
+        ],
     }
 
 

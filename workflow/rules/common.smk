@@ -6,8 +6,9 @@ from pathlib import Path
 from snakemake.exceptions import WorkflowError
 from snakemake.utils import validate
 
+from attobarn.analysis.agents.panel import seats
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.state.folder import CONFIG, NOTE, RESULTS, Analysis
+from attobarn.analysis.state.folder import CONFIG, NOTE, RESULTS, Analysis, Round
 from attobarn.analysis.execution.file_by_file import declares
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.plan import Plan, lacking
@@ -119,7 +120,7 @@ def written_note(wildcards):
 
 
 def reviews(wildcards):
-    roles = analysis.phase(wildcards.folder).reviewers
+    roles = seats(Round(analysis, analysis.phase(wildcards.folder), int(wildcards.n)))
     return [f"{ROUND}/{role}.json".format(**wildcards) for role in roles]
 
 

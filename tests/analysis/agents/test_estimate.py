@@ -36,9 +36,9 @@ def expected(model="site:flat", until=None, **settings):
 
 def test_one_phase_worked_out():
     found = expected("site:caching", "1", max_turns=2, max_iterations=1)
-    assert found.calls == (6, 10)
-    # Low: the executor sends 4,000 and 5,500 tokens, and the four others 4,000 each.
-    low = 10 * (5500 + 4 * 4000) + 1 * 4000 + 100 * (2 * 1000 + 4 * 250)
+    assert found.calls == (5, 10)
+    # Low: the executor sends 4,000 and 5,500 tokens, and the three reviewers 4,000 each.
+    low = 10 * (5500 + 3 * 4000) + 1 * 4000 + 100 * (2 * 1000 + 3 * 250)
     # High: two turns each. A reviewer's brief has twelve figures of 1,500 tokens.
     briefs = 2 * 12_000 + 3 * 30_000
     high = 10 * (1.2 * briefs + 5500 + 4 * 4500) + 1 * 0.8 * briefs + 100 * (6000 + 8 * 2000)

@@ -75,7 +75,7 @@ def test_a_models_script_is_shown_as_text_and_nothing_is_loaded(done):
     page = done.page
     assert page.locator("#step-3-1-critical .turn > p").first.text_content() == HOSTILE
     assert HOSTILE in text(page, "#step-3-1-critical .answer")
-    assert HOSTILE in text(page, '[id="finding-3-critical-1.1"]')
+    assert HOSTILE in text(page, '[id="finding-3-3:critical-1.1"]')
     assert page.locator("script, [onerror], a:not([href^='#'])").count() == 0
     assert page.title() == "mean: analysis report"
     assert (done.requests, done.complaints) == ([page.url], [])
@@ -111,8 +111,8 @@ def test_rounds_findings_references_and_cost(life, done):
     page = done.page
     assert re.search(r"5: Documentation\s*pass\s*ITERATE PASS", text(page, "#course"))
     assert "by The *Convener*" in text(page, "#course")
-    fate = told(page, "5-physics-1.1")
-    assert re.search(r"^B resolved .*Round 1 upheld, B.*Round 2 resolved", fate)
+    fate = told(page, "5-5:physics-1.1")
+    assert re.search(r"^B resolved .*round 1 upheld, B.*round 2 resolved", fate)
     checks = Analysis(life.base / "done").passed(find_phase("4c")).computed.audit
     assert checks.statements
     assert all(remark in text(page, "#remarks") for remark in checks.warnings + checks.statements)
@@ -144,7 +144,7 @@ def test_it_can_be_written_at_any_point(copy):
     (last / "2/verdict.json").unlink()
     with (last / "2/journal/arbiter.jsonl").open("r+b") as journal:
         journal.truncate(journal.seek(-300, 2))
-    assert re.search(r">open</span> <code>physics-1.1", html(root))
+    assert re.search(r">open</span> <code>5:physics-1.1", html(root))
     shutil.rmtree(last / "2")
     (last / "1/verdict.json").unlink()
     assert "awaits the arbiter" in html(root)
@@ -172,7 +172,7 @@ def test_a_discussion_and_a_regression_are_told(life, user, analyst, visit, monk
     # The same round is judged once more, and now goes back.
     back = submit(verdict="REGRESS", back_to="4a", rulings=[], own_findings=[finding()])
     analyst.script["4b-1-arbiter"] = [[back]]
-    talk.round.journal("arbiter").unlink()
+    talk.round.journal("arbiter").touch()  # An arbiter that has begun is heard to the end.
     review.arbitrate(talk.round)
     with pytest.raises(SentBack):
         publish(analysis, talk.round.phase)
@@ -190,7 +190,7 @@ def test_a_discussion_and_a_regression_are_told(life, user, analyst, visit, monk
     assert f"question Why <b>this</b> cut? The author's answer {HOSTILE}" in said
     assert "Judged anew PROCEED. It is answered." in said
     assert "Transcript: executor, answering a person 1 turn" in text(page, ".transcript > summary")
-    assert told(page, f"{aside}-arbiter-1.1").startswith("A sent to phase 4a")
+    assert told(page, f"{aside}-4b:arbiter-1.1").startswith("A sent back")
     assert "after a tenth of the data had been seen" in text(page, ".regression")
     page.locator(".regression a").click()
     assert "resolved, A. I checked." in page.locator(":target").inner_text()

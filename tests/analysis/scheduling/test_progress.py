@@ -65,7 +65,8 @@ def test_a_terminal_shows_reviewers_side_by_side_then_ctrl_c_a_halt_and_a_resume
     analyst.script = {f"1-1-{role}": [[bash("true")], held] for role in REVIEWERS}
     escalate = submit(verdict="ESCALATE", rulings=[], summary="[bold]Ask\x1b[2J :smile:")
     analyst.script["1-1-arbiter"] = [[escalate]]
-    with terminal(user, *user.start_arguments("--until", "1")) as screen:
+    arguments = user.start_arguments("--until", "1", *user.settings("panel: true"))
+    with terminal(user, *arguments) as screen:
         screen.wait(lambda: len(re.findall(r"review +turn 1 of 20", screen.text)) == 3)
         screen.child.sendintr()
         assert screen.status() == 130

@@ -61,7 +61,7 @@ def test_an_arbiters_pass_cannot_overrule_an_open_finding(user, analyst):
     assert "ITERATE (the arbiter said PASS)" in user.run("--until", "2")
     assert "critical-1.1 (A, analysis): The mean is biased." in analyst.task("1-2-fixer")
     for step in ("1-1-arbiter", "1-2-arbiter"):
-        assert "Missing: critical-1.1" in analyst.results(step)[0]
+        assert "Missing: 1:critical-1.1" in analyst.results(step)[0]
     assert first_phase(user)["iterations"] == 2
 
 
@@ -69,7 +69,8 @@ def test_only_a_tool_call_is_a_verdict(user, analyst):
     words = ["**PASS**", "Verdict: ITERATE. Closure must pass before we go on.", "PASS"]
     fine = submit(verdict="PASS", rulings=[], summary="Category A: none. It does not fail review.")
     analyst.script = {"1-1-arbiter": [*map(say, words), [fine]]}
-    assert "arbiter step of phase 1 ended without submitting" in user.run(*ONE, status=1)
+    said = user.run(*ONE, *user.settings("panel: true"), status=1)
+    assert "arbiter step of phase 1 ended without submitting" in said
     assert first_phase(user)["status"] == "halted"
     user.resume(*ONE)
     assert first_phase(user) == {"id": "1", "name": "Strategy", "status": "pass", "iterations": 1}
@@ -86,7 +87,8 @@ def test_a_review_that_was_not_made_is_not_a_clean_one(user, analyst, reply):
 
 def test_an_escalation_waits_for_a_persons_guidance(user, analyst):
     doubt = submit(verdict="ESCALATE", rulings=[], summary="The luminosity is missing.")
-    analyst.script = {"1-1-arbiter": [[doubt]]}
+    doubt[1]["rulings"] = [ruling("physics-1.1", "accepted", "B")]
+    analyst.script = {"1-1-physics": [[submit(findings=[finding("B")])]], "1-1-arbiter": [[doubt]]}
     assert "needs a person's decision: The luminosity is missing." in user.run(*ONCE, status=2)
     user.resume(*ONE, "--guidance", "Quote shapes only.")
     assert "Quote shapes only." in analyst.task("1-2-fixer")
@@ -113,8 +115,8 @@ def test_only_the_clean_run_counts_and_no_link_is_followed(user, analyst):
 
 def test_codesign_waits_for_a_person_after_the_strategy(user, analyst):
     assert "STRATEGY.md" in user.run("--codesign", "--approve-unblinding")
-    assert (user.status()["state"], analyst.steps[-1]) == ("waiting", "1-1-arbiter")
+    assert (user.status()["state"], analyst.steps[-1][:3]) == ("waiting", "1-1")
     assert "phase 2 has not passed" in user.resume("--from-phase", "4c", status=2)
     user.attobarn("approve", "-n", "mean")
     user.resume("--until", "2")
-    assert analyst.steps[-1] == "2-1-arbiter"
+    assert analyst.steps[-1] == "2-1-critical"

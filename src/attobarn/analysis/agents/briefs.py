@@ -1,23 +1,19 @@
 """What each role is told. The words are in `prompts/`."""
 
-import re
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from attobarn.analysis.agents.dossier import under_review
 from attobarn.analysis.agents.listing import listing
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.phases import COMMON_SECTIONS, REVIEWERS, Phase, Role
-from attobarn.analysis.writing.documents import APPENDICES
-from attobarn.errors import UsageError
-from attobarn.files import few, read_text
-from attobarn.models.images import check_image
+from attobarn.analysis.state.phases import COMMON_SECTIONS, Phase, Role
+from attobarn.files import few
 
-MAX_FIGURES = 12
 MAX_LISTED = 40
 SYSTEM = {"executor": "analyst", "fixer": "analyst", "writer": "writer", "arbiter": "arbiter"}
 TASK = {"executor": "execute", "fixer": "execute", "writer": "write", "arbiter": "arbitrate"}
@@ -45,8 +41,6 @@ def _templates() -> Environment:
         "listing": listing,
         "few": _few,
         "profiles": lambda views: describe(views.profiles, BRIEF_CHARACTERS),
-        "read": read_text,
-        "without_appendices": lambda text: text.partition(APPENDICES)[0].strip(),
     }
     return environment
 
@@ -56,32 +50,9 @@ def compile_prompts() -> None:
         _templates().get_template(name)
 
 
-def system_prompt(role: Role, phases: list[Phase]) -> str:
-    """The same for a role in every phase, so that providers' caches hit."""
+def system_prompt(role: Role, phase: Phase) -> str:
     template = _templates().get_template(f"system/{SYSTEM.get(role, 'reviewer')}.md")
-    return template.render(role=role, phases=phases)
-
-
-def under_review(round_: Round) -> list[Path]:
-    """The round's artifact and its note, whichever it has."""
-    names = [round_.phase.artifact, *([f"{round_.phase.note}.md"] if round_.phase.has_note else [])]
-    return [round_.rendered / name for name in dict.fromkeys(names)]
-
-
-def figures_in(round_: Round, role: Role) -> dict[str, bytes]:
-    """The figures that a reviewer is to see: those that the documents show."""
-    if role not in REVIEWERS:
-        return {}
-    text = "".join(map(read_text, under_review(round_)))
-    figures = {}
-    for name in dict.fromkeys(re.findall(r"\]\(figures/([^/()]+)\.(?:png|pdf)\)", text)):
-        try:
-            image = (round_.rendered / "figures" / f"{name}.png").read_bytes()
-            check_image(image)
-        except (OSError, UsageError):
-            continue  # view_image tells a reviewer who asks for it what is wrong.
-        figures[name] = image
-    return figures
+    return template.render(role=role, phase=phase, phases=phase.among)
 
 
 def brief(round_: Round, role: Role, task: str | None = None, **facts: Any) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from attobarn.agent.compaction import NEARLY_FULL
-from attobarn.analysis.agents.briefs import MAX_FIGURES
+from attobarn.analysis.agents.dossier import MAX_FIGURES
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.phases import REVIEWERS, TURNS, Phase, Role
 from attobarn.models import catalog
@@ -95,8 +95,10 @@ def _steps(config: Config, until: Phase, end: Assumptions) -> Counter[Role]:
             steps["fixer"] += rounds - 1
         if phase.has_note:
             steps["writer"] += rounds
-        for role in (*phase.reviewers, "arbiter"):
+        for role in REVIEWERS if config.panel else phase.reviewers:
             steps[role] += rounds
+        # It is asked only about an A or a B, which a further round presupposes.
+        steps["arbiter"] += rounds if config.panel or end.share_of_rounds else 0
     return +steps
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from attobarn.agent.loop import Agent, AgentResult, run_agent
 from attobarn.agent.skills import mount_skills
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
-from attobarn.analysis.agents.briefs import MAX_FIGURES, brief, figures_in, system_prompt
+from attobarn.analysis.agents.briefs import brief, system_prompt
 from attobarn.analysis.agents.codebases import codebase_tools
 from attobarn.analysis.blinding.mounts import (
     MERGED,
@@ -62,6 +61,7 @@ def run_role(
     own_tools: Sequence[Tool],
     *,
     task: str | None = None,
+    pictures: dict[str, bytes] | None = None,
     **facts: Any,
 ) -> AgentResult:
     """Run the role until it calls `submit`. `facts` go to its brief, with the round itself.
@@ -103,7 +103,7 @@ def run_role(
     tools += literature_tools(analysis)
     tools += codebase_tools(analysis)
     turns = config.turns_of(role)
-    system = f"{system_prompt(role, analysis.phases)}\n{skills}"
+    system = f"{system_prompt(role, round_.phase)}\n{skills}"
     agent = Agent(model, system, [*tools, *own_tools], turns, role, "submit")
     others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
     how = "replayed turn" if isinstance(model, ReplayModel) else "turn"
@@ -113,11 +113,11 @@ def run_role(
         said = f"{how} {own.calls}/{turns}; in all {everything.calls} calls, {usage(everything)}"
         report_step(round_, role, said, "turn", Count(done=own.calls, total=turns, unit="turns"))
 
-    figures = dict(islice(figures_in(round_, role).items(), MAX_FIGURES))
+    shown = pictures or {}
     return run_agent(
         agent,
-        brief(round_, role, task, shown=list(figures) if model.takes_images else [], **facts),
-        images=list(figures.values()),
+        brief(round_, role, task, shown=list(shown) if model.takes_images else [], **facts),
+        images=list(shown.values()),
         journal=journal,
         step=round_.step(name),
         before_call=lambda: _check_budget(analysis),

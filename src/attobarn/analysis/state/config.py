@@ -42,6 +42,7 @@ class Config(Strict):
 
     model: str = DEFAULT_MODEL
     models: dict[Role, str] = {}
+    panel: bool = False
     max_iterations: PositiveInt = 3
     max_regressions: NonNegativeInt = 2
     max_turns: PositiveInt | None = None

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.phases import Phase, Role
+from attobarn.analysis.state.phases import REVIEWERS, Phase, Role
 from attobarn.analysis.state.records import (
     Check,
     Computed,
@@ -182,14 +182,23 @@ class Round:
 
     @property
     def note(self) -> NoteDraft:
-        return load(self.folder / "note.json", NoteDraft) if self.phase.has_note else NoteDraft()
+        """As it was handed in, with any edits by the arbiter."""
+        if not self.phase.has_note:
+            return NoteDraft()
+        note = load(self.folder / "note.json", NoteDraft)
+        for edit in verdict.edits if (verdict := self.verdict) else ():
+            note.template = note.template.replace(edit.old, edit.new)
+        return note
 
     @property
     def check(self) -> Check:
         return load(self.folder / "check.json", Check)
 
-    def review(self, role: Role) -> Review:
-        return load(self.folder / f"{role}.json", Review)
+    @property
+    def reviews(self) -> dict[Role, Review]:
+        """Those that were held."""
+        made = {role: load_if_there(self.folder / f"{role}.json", Review) for role in REVIEWERS}
+        return {role: review for role, review in made.items() if review and review.held}
 
     @property
     def verdict(self) -> Verdict | None:
@@ -208,8 +217,11 @@ class Round:
 
     @property
     def carried(self) -> list[Finding]:
-        """The findings that the last round left open, or that a later phase has sent back."""
-        last = self.before if self.number > 1 else None
+        """The findings that were put off to this phase, left open, or sent back to it."""
+        if self.number == 1:
+            verdicts = filter(None, (each.verdict for each in self.so_far))
+            return [f for verdict in verdicts for f in verdict.deferred if f.due == self.phase.id]
+        last = self.before
         if last is None or last.verdict is None:
             return []
         return [*last.verdict.open, *(last.ticket.findings if last.ticket else ())]

@@ -37,7 +37,7 @@ type Required = Literal[
 EXPLORED: tuple[Required, ...] = ("figure", "event count")
 SELECTED: tuple[Required, ...] = (*EXPLORED, "cutflow", "closure")
 FITTED: tuple[Required, ...] = (*SELECTED, "fit", "systematics", "answer")
-WITH_NOTE: tuple[Role, ...] = ("writer", *REVIEWERS)
+PANEL_AND_NOTE: tuple[Role, ...] = ("writer", *REVIEWERS)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Phase:
     view: View | None
     sections: tuple[str, ...] = ()
     checks: tuple[Required, ...] = ()
-    roles: tuple[Role, ...] = REVIEWERS
+    roles: tuple[Role, ...] = ("critical",)
     gate: Literal["unblinding", "codesign"] | None = None
     among: Sequence["Phase"] = field(default=(), compare=False, repr=False)
 
@@ -147,19 +147,19 @@ class Kind:
 PHASES = (
     Phase("1", "Strategy", "phase1_strategy", "STRATEGY.md", "blinded",
           ("Samples", "Backgrounds", "Selection", "Blinding", "Systematic", "Reference analyses"),
-          gate="codesign"),
+          roles=REVIEWERS, gate="codesign"),
     Phase("2", "Exploration", "phase2_exploration", "EXPLORATION.md", "blinded",
           ("Inventory", "Data quality", "Strategy"), EXPLORED),
     Phase("3", "Processing", "phase3_selection", "SELECTION.md", "blinded",
           ("Cutflow", "Regions", "Closure"), SELECTED),
     Phase("4a", "Expected Results", "phase4a_inference_expected", "INFERENCE_EXPECTED.md",
-          "blinded", ("Likelihood", "Systematic", "Closure"), FITTED, WITH_NOTE),
+          "blinded", ("Likelihood", "Systematic", "Closure"), FITTED, PANEL_AND_NOTE),
     Phase("4b", "10% Validation", "phase4b_inference_partial", "INFERENCE_PARTIAL.md", "partial",
-          ("Comparison", "Unblinding checklist"), FITTED, WITH_NOTE, gate="unblinding"),
+          ("Comparison", "Unblinding checklist"), FITTED, PANEL_AND_NOTE, gate="unblinding"),
     Phase("4c", "Full Data", "phase4c_inference_observed", "INFERENCE_OBSERVED.md", "full",
-          ("Comparison", "Changes since approval"), FITTED, WITH_NOTE),
+          ("Comparison", "Changes since approval"), FITTED, ("writer", "critical")),
     Phase("5", "Documentation", "phase5_documentation", "ANALYSIS_NOTE_5_v1.md", None,
-          (), ("figure",), WITH_NOTE),
+          (), ("figure",), PANEL_AND_NOTE),
 )
 # fmt: on
 KINDS = {

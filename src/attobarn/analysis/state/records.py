@@ -52,7 +52,10 @@ class Answer(Strict):
 
 
 class Draft(Stored):
-    """What an executor or fixer handed in. `code` is the hash of the snapshot beside it."""
+    """What an executor or fixer handed in. `code` is the hash of the snapshot beside it.
+
+    `given` are the ids of the findings that it was offered, beside any that it had to mend.
+    """
 
     code: str
     artifact: str
@@ -60,6 +63,8 @@ class Draft(Stored):
     bibtex: str
     log: str
     summary: str = ""
+    given: list[str] = []
+    answers: list[Answer] = []
     problems: list[str] = []
 
 
@@ -131,6 +136,8 @@ class NoteDraft(Stored):
     template: str = ""
     bibtex: str = ""
     summary: str = ""
+    given: list[str] = []
+    answers: list[Answer] = []
     problems: list[str] = []
 
 
@@ -153,26 +160,34 @@ class Check(Stored):
 class Raised(Strict):
     grade: Grade
     target: Literal["analysis", "note"] = Field(
-        description="note if the note's text alone must change; else analysis"
+        description="note if rewording the note settles it; analysis if anything must be computed"
     )
     problem: Words = Field(description="What is wrong, and where.")
     evidence: Words = Field(
         description="The number, line or figure that shows it. An A or B names the file it is in."
     )
     remedy: Words = Field(description="What would settle it.")
+    command: str = Field(
+        default="", description="A few words of the bash command of yours that showed it, if any."
+    )
 
 
 class Finding(Raised):
-    """`places` are the existing files and results that it names."""
+    """`places` are the existing files and results that it names.
+
+    `command` and `output` are from the reviewer's journal. `due` is the phase it was put off to.
+    """
 
     id: str
     places: list[str] = []
+    output: str = ""
+    due: str = ""
 
 
 class Review(Stored):
-    """`held` is false if a failed check made the review needless.
+    """`held` is false if the reviewer was not asked.
 
-    `unseen` counts the figures of the documents under review that never reached the model.
+    `unseen` counts the pictures that it was to see, and that never reached the model.
     """
 
     held: bool = True
@@ -187,10 +202,21 @@ class Ruling(Strict):
     grade: Grade
     reason: Words
     of: str = Field(default="", description="For a duplicate: the id of the one that covers it.")
+    due: str = Field(default="", description="If accepted for now: the phase that must settle it.")
+
+
+class Edit(Strict):
+    """A small change to the note's template, which the arbiter makes itself."""
+
+    finding: str = Field(description="The id of the finding that it settles.")
+    old: Annotated[str, Field(min_length=1, max_length=600)]
+    new: Annotated[str, Field(max_length=600)]
 
 
 class Verdict(Stored):
-    """`said` is the arbiter's word, and `decision` what the findings and checks allow."""
+    """`said` is the arbiter's word, if it was asked, and `decision` what the findings and checks
+    allow. `suggested` are its own C findings, and `deferred` those that a later phase must settle.
+    """
 
     decision: Decision
     date: str
@@ -198,6 +224,9 @@ class Verdict(Stored):
     summary: str = ""
     rulings: list[Ruling] = []
     open: list[Finding] = []
+    suggested: list[Finding] = []
+    deferred: list[Finding] = []
+    edits: list[Edit] = []
     back_to: str | None = None
 
 

@@ -3,17 +3,20 @@
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from attobarn.agent.journal import totals
 from attobarn.agent.loop import AgentResult
+from attobarn.agent.tools.base import Tool
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.file_by_file import show_merged
 from attobarn.analysis.operations import supply
+from attobarn.analysis.state.findings import Author, Ledger, meant, owner
 from attobarn.analysis.state.folder import Round, load_if_there
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Role
 from attobarn.analysis.state.progress import report_step
-from attobarn.analysis.state.records import Computed, Draft, Finding
+from attobarn.analysis.state.records import Answer, Computed, Draft, Finding, NoteDraft
 from attobarn.analysis.steps.check import check_analysis
 from attobarn.analysis.steps.hand_in import analysis_tools, note_tools, take_draft, take_note
 from attobarn.analysis.writing import commitments
@@ -36,27 +39,36 @@ class Outstanding:
         return bool(self.problems or self.findings or self.guidance)
 
 
-def _outstanding(round_: Round, target: str) -> Outstanding:
+def _outstanding(round_: Round, author: Author) -> Outstanding:
     last = round_.before
+    findings = [each for each in round_.carried if owner(each, round_.phase) == author]
     if round_.number == 1 or last is None or last.verdict is None:
         return Outstanding()
-    only_note = round_.phase.view is None
     return Outstanding(
-        last.check.note if target == "note" else last.check.analysis,
-        [finding for finding in round_.carried if only_note or finding.target == target],
+        last.check.note if author == "writer" else last.check.analysis,
+        findings,
         last.guidance,
         (last.ticket or last.verdict).summary,
     )
 
 
-def _suggestions(round_: Round, target: str) -> list[Finding]:
-    """In a first round, the true findings that did not hold the last phase back."""
-    last = round_.before
-    if round_.number > 1 or last is None or last.verdict is None:
-        return []
-    void = {r.id for r in last.verdict.rulings if r.ruling not in ("upheld", "accepted")}
-    raised = (finding for role in last.phase.reviewers for finding in last.review(role).findings)
-    return [finding for finding in raised if finding.target == target and finding.id not in void]
+def _work_on(
+    round_: Round, role: Role, work: Path, tools: list[Tool], **facts: Any
+) -> dict[str, Any]:
+    """Run an author. Return its summary, the findings that it was offered, and its answers."""
+    author: Author = "writer" if role == "writer" else "analyst"
+    todo, offered = (
+        _outstanding(round_, author),
+        Ledger(round_.so_far).given_to(author, round_.phase),
+    )
+    result = run_role(round_, role, work, tools, todo=todo, offered=offered, author=author, **facts)
+    given = [entry.finding.id for entry in offered]
+    ids = [*given, *(finding.id for finding in todo.findings)]
+    answers = [Answer.model_validate(each) for each in (result.final or {}).get("answers", [])]
+    for answer in answers:
+        answer.id = meant(answer.id, ids, round_.phase)
+    known = [answer for answer in answers if answer.id in ids]
+    return {"summary": _summary(round_, role, result), "given": given, "answers": known}
 
 
 def _summary(round_: Round, role: Role, result: AgentResult) -> str:
@@ -106,29 +118,18 @@ def execute(round_: Round) -> None:
     }
     work = _seed(round_, role, texts, last.code if last else SEED)
 
-    todo = _outstanding(round_, "analysis")
-    summary = "The analysis is unchanged in this round."
+    said: dict[str, Any] = {"summary": "The analysis is unchanged in this round."}
     sealed = load_if_there(analysis.folder(phase) / "sealed.json", Computed)
     given = round_.supplement
     names = set(given.files) - {NOTE_FILE} if given else set()
     if given and (phase.artifact in names or (names and not first)):
-        summary = f"{given.person} has supplied {', '.join(given.files)}."
-    elif first or todo:
+        said["summary"] = f"{given.person} has supplied {', '.join(given.files)}."
+    elif first or _outstanding(round_, "analyst"):
         if not totals(round_.journal(role)).calls:
             latest = sealed if first and sealed else last.computed if last else None
             show_merged(round_, latest.merged if latest else None)
-        result = run_role(
-            round_,
-            role,
-            work,
-            analysis_tools(round_, work),
-            todo=todo,
-            suggestions=_suggestions(round_, "analysis"),
-            sealed=sealed,
-        )
-        summary = _summary(round_, role, result)
-    draft = take_draft(round_, work, round_.code)
-    draft.summary = summary
+        said = _work_on(round_, role, work, analysis_tools(round_, work), sealed=sealed)
+    draft = take_draft(round_, work, round_.code).model_copy(update=said)
     if last and not first and draft.code != start.code:
         _drop_what_rests_on(round_)
     save(round_.folder / "draft.json", draft)
@@ -150,8 +151,9 @@ def write(round_: Round) -> None:
     assert last
     start = last.note
     if check_analysis(round_, draft, round_.computed).problems:
-        start.summary = "The note was not revised, because the analysis failed its checks."
-        save(round_.folder / "note.json", start)
+        summary = "The note was not revised, because the analysis failed its checks."
+        kept = NoteDraft(template=start.template, bibtex=start.bibtex, summary=summary)
+        save(round_.folder / "note.json", kept)
         return
     texts = {NOTE_FILE: start.template, BIBLIOGRAPHY: start.bibtex or draft.bibtex}
     work = _seed(round_, "writer", texts)
@@ -161,16 +163,7 @@ def write(round_: Round) -> None:
         save(round_.folder / "note.json", note)
         return
 
-    result = run_role(
-        round_,
-        "writer",
-        work,
-        note_tools(round_, work),
-        todo=_outstanding(round_, "note"),
-        suggestions=_suggestions(round_, "note"),
-        drafted=bool(start.template),
-        note_sections=round_.analysis.config.kind.note_sections,
-    )
-    note = take_note(work)
-    note.summary = _summary(round_, "writer", result)
-    save(round_.folder / "note.json", note)
+    sections = round_.analysis.config.kind.note_sections
+    facts = {"drafted": bool(start.template), "note_sections": sections}
+    said = _work_on(round_, "writer", work, note_tools(round_, work), **facts)
+    save(round_.folder / "note.json", take_note(work).model_copy(update=said))

@@ -1,19 +1,27 @@
-"""The three reviews of a round, and the arbiter's verdict on them."""
+"""The reviews of a round, and the arbiter's verdict on them."""
 
 import re
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
+from textwrap import indent
 from typing import Any
 
+from attobarn.agent.journal import restore
+from attobarn.agent.loop import AgentResult
+from attobarn.agent.output import shorten
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
-from attobarn.analysis.agents.briefs import figures_in
+from attobarn.analysis.agents import panel
+from attobarn.analysis.agents.dossier import Dossier
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import regression
+from attobarn.analysis.state.findings import Ledger, meant, owner, prefix
 from attobarn.analysis.state.folder import Round, now
-from attobarn.analysis.state.phases import Role
+from attobarn.analysis.state.phases import NOTE_FILE, Role
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import (
     Decision,
+    Edit,
     Finding,
     Raised,
     Review,
@@ -21,10 +29,14 @@ from attobarn.analysis.state.records import (
     Verdict,
     Words,
 )
+from attobarn.analysis.steps.check import check_note
 from attobarn.analysis.steps.rulings import still_open, worked_on
 from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic
 from attobarn.models.images import name_of
+
+MAX_QUOTED = 1500
+MAX_EDITS = 5
 
 
 def _places(round_: Round) -> set[str]:
@@ -43,8 +55,18 @@ def _places(round_: Round) -> set[str]:
     return names | {name for name in recorded if "_" in name}
 
 
+def _ran(round_: Round, role: Role, words: str) -> tuple[str, str] | None:
+    """The role's latest command that holds these words, and its output."""
+    for turn in reversed(restore(round_.journal(role)).turns):
+        for index, result in sorted(turn.results.items(), reverse=True):
+            command = str(turn.calls[index].arguments.get("command", ""))
+            if turn.calls[index].name == "bash" and words.strip() in command:
+                return shorten(command, MAX_QUOTED), shorten(result.text, MAX_QUOTED)
+    return None
+
+
 def _numbered(round_: Round, role: Role, raised: Sequence[Raised]) -> list[Finding]:
-    """ToolError if an A or a B points to nothing that exists."""
+    """ToolError if an A or a B points to nothing that exists, or any to a command never run."""
     known, findings = _places(round_) if raised else set(), []
     for number, item in enumerate(raised, 1):
         words = re.findall(r"\w[\w.+-]*\w", f"{item.problem} {item.evidence}")
@@ -54,18 +76,27 @@ def _numbered(round_: Round, role: Role, raised: Sequence[Raised]) -> list[Findi
                 f"Finding {number} is graded {item.grade}, so its evidence must name a file that "
                 f"exists, such as {round_.phase.artifact}, a figure's or a module's."
             )
-        name = f"{role}-{round_.number}.{number}"
-        findings.append(Finding(id=name, places=places, **item.model_dump()))
+        ran = _ran(round_, role, item.command) if item.command.strip() else ("", "")
+        if ran is None:
+            raise ToolError(
+                f"Finding {number}: no command that you have run holds {item.command[:80]!r}. "
+                "Copy a few words of one exactly, or leave `command` out."
+            )
+        name = f"{prefix(round_)}:{role}-{round_.number}.{number}"
+        fields = item.model_dump() | {"command": ran[0], "output": ran[1]}
+        findings.append(Finding(id=name, places=places, **fields))
     return findings
 
 
-def _ask(round_: Round, role: Role, submit: Tool, **facts: Any) -> tuple[dict[str, Any], int]:
-    """A role's submission, and how many of its figures it never saw.
+def _work(round_: Round, role: Role) -> Path:
+    return round_.folder / "scratch" / role
 
-    A review that was not made can never count as a clean one.
-    """
-    work = round_.folder / "scratch" / role
-    result = run_role(round_, role, work, [submit], carried=round_.carried, **facts)
+
+def _ask(round_: Round, role: Role, submit: Tool, **facts: Any) -> AgentResult:
+    """A review that was not made can never count as a clean one."""
+    answers = Ledger(round_.so_far).answered_in(round_)
+    facts |= {"carried": round_.carried, "answers": answers}
+    result = run_role(round_, role, _work(round_, role), [submit], **facts)
     if result.final is None:
         cure = "a higher --max-turns" if result.stop == "turns" else "the same or another --model"
         why = result.problem.rstrip(".") or result.stop.replace("_", " ")
@@ -73,15 +104,15 @@ def _ask(round_: Round, role: Role, submit: Tool, **facts: Any) -> tuple[dict[st
             f"The {role} step of phase {round_.phase.id} ended without submitting ({why}). "
             f"Resume with {cure}."
         )
-    shutil.rmtree(work, ignore_errors=True)
-    figures = figures_in(round_, role).values()
-    return result.final, sum(name_of(figure) not in result.shown for figure in figures)
+    shutil.rmtree(_work(round_, role), ignore_errors=True)
+    return result
 
 
 def _described(findings: Sequence[Finding]) -> str:
     return "".join(
         f"\n## {f.id}: {f.grade}, {f.target}\n\n{f.problem}\n\n"
         f"Evidence: {f.evidence}\n\nRemedy: {f.remedy}\n"
+        + (indent(f"\n$ {f.command}\n{f.output}\n", "    ") if f.command else "")
         for f in findings
     )
 
@@ -92,13 +123,15 @@ def review(round_: Round, role: Role) -> None:
         made = Review(summary=summary, findings=_numbered(round_, role, findings))
         return ToolResult("Handed in.", final=made.model_dump())
 
-    if role not in round_.phase.reviewers:  # A job for all reviewers leaves a record of each.
-        made = Review(held=False, summary="Not held in this phase.")
-    elif round_.check.problems:
+    if round_.check.problems:
         made = Review(held=False, summary="Not held, because a check failed.")
+    elif not (panel.is_asked(round_, role) or round_.journal(role).exists()):
+        made = Review(held=False, summary="Not needed in this round.")
     else:
-        final, unseen = _ask(round_, role, tool(submit))
-        made = Review.model_validate(final | {"unseen": unseen})
+        dossier = Dossier(round_, role)
+        result = _ask(round_, role, tool(submit), pictures=dossier.attached, dossier=dossier)
+        made = Review.model_validate(result.final)
+        made.unseen = sum(name_of(each) not in result.shown for each in dossier.figures.values())
         grades = "".join(finding.grade for finding in made.findings)
         report_step(round_, role, ", ".join(f"{grades.count(g)} {g}" for g in "ABC"))
     text = f"# The {role} review\n\n{made.summary}\n{_described(made.findings)}"
@@ -106,14 +139,18 @@ def review(round_: Round, role: Role) -> None:
     save(round_.folder / f"{role}.json", made)
 
 
-def decide(said: Decision, open_findings: Sequence[Finding], problems: Sequence[str]) -> Decision:
-    """An open finding or a failed check rules out PASS, whatever the arbiter says."""
-    return "ITERATE" if said == "PASS" and (open_findings or problems) else said
+def decide(said: Decision, open_findings: Sequence[Finding]) -> Decision:
+    """An open finding rules out PASS, whatever the arbiter says."""
+    return "ITERATE" if said == "PASS" and open_findings else said
+
+
+def _phase_id(words: str) -> str:
+    return words.strip().lower().removeprefix("phase").strip()
 
 
 def _send_back(round_: Round, verdict: Verdict, back_to: str) -> None:
     earlier = [phase.id for phase in round_.phase.earlier]
-    origin = back_to.strip().lower().removeprefix("phase").strip()
+    origin = _phase_id(back_to)
     if origin not in earlier:
         raise ToolError(f"REGRESS needs back_to, one of the phases that have passed: {earlier}.")
     if not any(finding.target == "analysis" for finding in verdict.open):
@@ -128,10 +165,39 @@ def _send_back(round_: Round, verdict: Verdict, back_to: str) -> None:
         )
 
 
-def arbitrate(round_: Round) -> None:
-    reviews = {role: round_.review(role) for role in round_.phase.reviewers}
+def _edit(round_: Round, edits: Sequence[Edit]) -> None:
+    """ToolError unless the note, so edited, passes the checks that its writer's would have to."""
+    if not round_.phase.has_note or len(edits) > MAX_EDITS:
+        raise ToolError(f"Only a note can be edited, in at most {MAX_EDITS} places.")
+    note = round_.note
+    for edit in edits:
+        if (count := note.template.count(edit.old)) != 1:
+            raise ToolError(f"{edit.old[:80]!r} must occur once in {NOTE_FILE}, not {count} times.")
+        note.template = note.template.replace(edit.old, edit.new)
+    if problems := check_note(round_, note):
+        check_note(round_, round_.note)
+        raise ToolError("\n".join(["So edited, the note fails:", *problems]))
+
+
+def _deferred(round_: Round, raised: Sequence[Finding], rulings: Sequence[Ruling]) -> list[Finding]:
+    later, deferred = [phase.id for phase in round_.phase.later], []
+    for ruling in rulings:
+        ruling.due = _phase_id(ruling.due) if ruling.ruling == "accepted" else ""
+        if ruling.due and ruling.due not in later:
+            raise ToolError(f"{ruling.id} can be due only in a later phase: {later}.")
+        if ruling.due:
+            finding = next(finding for finding in raised if finding.id == ruling.id)
+            deferred.append(finding.model_copy(update={"due": ruling.due}))
+    return deferred
+
+
+def _arbiters_verdict(round_: Round) -> Verdict:
+    reviews, phase = round_.reviews, round_.phase
     raised = [*round_.carried, *(f for made in reviews.values() for f in made.findings)]
-    problems = round_.check.problems
+    by_id = {finding.id: finding for finding in raised}
+
+    def in_full(text: str) -> str:
+        return re.sub(r"\w[\w:.-]*\d", lambda word: meant(word[0], by_id, phase), text)
 
     def submit(
         verdict: Decision,
@@ -139,30 +205,55 @@ def arbitrate(round_: Round) -> None:
         rulings: list[Ruling],
         own_findings: Sequence[Raised] = (),
         back_to: str = "",
+        edits: Sequence[Edit] = (),
     ) -> ToolResult:
         """Give the verdict, a ruling on every A and B finding, and any fault that all missed.
         With REGRESS, `back_to` is the id of the phase in which the fault arose."""
-        own = [f for f in _numbered(round_, "arbiter", own_findings) if f.grade != "C"]
-        unsettled = [*still_open(raised, rulings, worked_on(round_)), *own]
+        for ruling in rulings:
+            ruling.id = in_full(ruling.id)
+            if ruling.ruling == "duplicate":
+                ruling.of = in_full(ruling.of or ruling.reason)
+        for edit in edits:
+            edit.finding = in_full(edit.finding)
+            if edit.finding not in by_id or owner(by_id[edit.finding], phase) != "writer":
+                raise ToolError(f"An edit settles a finding on the note, and not {edit.finding}.")
+        mended = worked_on(round_) | {edit.finding for edit in edits if edit.old != edit.new}
+        own = _numbered(round_, "arbiter", own_findings)
+        unsettled = [*still_open(raised, rulings, mended), *(f for f in own if f.grade != "C")]
         if verdict == "ITERATE" and not unsettled:
             raise ToolError("ITERATE needs an upheld A or B finding for the fixer to work on.")
         given = Verdict(
-            decision=decide(verdict, unsettled, problems),
+            decision=decide(verdict, unsettled),
             date=now(),
             said=verdict,
             summary=summary,
             rulings=rulings,
             open=unsettled,
+            suggested=[finding for finding in own if finding.grade == "C"],
+            deferred=_deferred(round_, raised, rulings),
+            edits=list(edits),
         )
         if verdict == "REGRESS":
             _send_back(round_, given, back_to)
+        if edits:
+            _edit(round_, edits)
         return ToolResult("Recorded.", final=given.model_dump())
 
-    if problems or not all(made.held for made in reviews.values()):
+    if phase.has_note:
+        write_atomic(_work(round_, "arbiter") / NOTE_FILE, round_.note.template)
+    return Verdict.model_validate(_ask(round_, "arbiter", tool(submit), reviews=reviews).final)
+
+
+def arbitrate(round_: Round) -> None:
+    problems = round_.check.problems
+    if problems or "critical" not in round_.reviews:
         carried = round_.carried
         verdict = Verdict(decision="ITERATE", date=now(), summary="A check failed.", open=carried)
+    elif panel.needs_arbiter(round_) or round_.journal("arbiter").exists():
+        verdict = _arbiters_verdict(round_)
     else:
-        verdict = Verdict.model_validate(_ask(round_, "arbiter", tool(submit), reviews=reviews)[0])
+        summary = "The checks hold, and no review found an A or a B, so the arbiter was not asked."
+        verdict = Verdict(decision="PASS", date=now(), summary=summary)
     write_atomic(round_.folder / "review" / "ADJUDICATION.md", _adjudication(verdict, problems))
     save(round_.folder / "verdict.json", verdict)
     agreed = verdict.said in (None, verdict.decision)

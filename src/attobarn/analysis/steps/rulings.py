@@ -27,7 +27,7 @@ def worked_on(round_: Round) -> set[str]:
         earlier, faulty = round_, []
         while finding.id in (each.id for each in earlier.carried) and earlier.before:
             earlier = earlier.before
-            if earlier.verdict and earlier.verdict.said:  # An arbiter saw it.
+            if earlier.reviews:
                 faulty.append(_work(earlier, finding.target))
             if earlier.ticket and finding.id in (each.id for each in earlier.ticket.findings):
                 break

@@ -1,21 +1,27 @@
 """What a note tells of its reviews."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from attobarn.analysis.note.format import captioned_table, escape
+from attobarn.analysis.state.findings import Followed, Ledger
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.writing.wording import listed, shortened
+from attobarn.analysis.writing.wording import joined, listed, shortened
 
 
 def _blind_reviews(round_: Round) -> list[str]:
     return [
-        f"Phase {each.phase.id}, round {each.number}: the {role} reviewer did not see {unseen} of "
-        "the figures."
+        f"Phase {each.phase.id}, round {each.number}: the {role} reviewer did not see "
+        f"{review.unseen} of the figures."
         for each in round_.so_far
         if each.verdict
-        for role in each.phase.reviewers
-        if (unseen := each.review(role).unseen)
+        for role, review in each.reviews.items()
+        if review.unseen
     ]
+
+
+def _judged(round_: Round) -> list[Followed]:
+    return list(Ledger(each for each in round_.so_far if each.verdict).entries.values())
 
 
 def notices(round_: Round) -> Iterator[str]:
@@ -27,28 +33,30 @@ def notices(round_: Round) -> Iterator[str]:
 
 
 def _findings(round_: Round) -> Iterator[str]:
-    rows: dict[tuple[str, str], list[str]] = {}
-    for each in round_.so_far:
-        if (verdict := each.verdict) is None:
-            continue
-        raised = [
-            finding for role in each.phase.reviewers for finding in each.review(role).findings
-        ]
-        for finding in (*each.carried, *(f for f in raised if f.grade != "C"), *verdict.open):
-            row = [each.phase.id, finding.grade, shortened(finding.problem), "open"]
-            rows.setdefault((each.phase.id, finding.id), row)
-        for ruling in verdict.rulings:
-            if known := rows.get((each.phase.id, ruling.id)):
-                word = (
-                    f"{ruling.ruling} as {ruling.grade}"
-                    if ruling.ruling == "upheld"
-                    else ruling.ruling
-                )
-                known[-1] = f"{word.capitalize()}. {shortened(ruling.reason)}"
+    entries = _judged(round_)
+    rows = [
+        (
+            escape(entry.finding.id),
+            entry.finding.grade,
+            shortened(entry.finding.problem),
+            f"{entry.fate.capitalize()}. {shortened(entry.last_word)}",
+        )
+        for entry in entries
+        if entry.finding.grade != "C"
+    ]
     if rows:
-        columns = {"Phase": 9, "Grade": 9, "Finding": 41, "Last ruling": 41}
+        columns = {"Id": 20, "Grade": 8, "Finding": 36, "Fate": 36}
         caption = "Every finding that a reviewer or the arbiter graded A or B, and its fate."
-        yield captioned_table(columns, list(rows.values()), caption)
+        yield captioned_table(columns, rows, caption)
+    fates = Counter(entry.fate for entry in entries if entry.finding.grade == "C")
+    if fates:
+        told = (f"{n} {'still open' if f == 'suggested' else f}" for f, n in fates.items())
+        yield (
+            f"The reviewers' suggestions, graded C, are in the analysis' report: {joined([*told])}."
+        )
+    if edits := sum(len(each.verdict.edits) for each in round_.so_far if each.verdict):
+        places = "one place" if edits == 1 else f"{edits} places"
+        yield f"The arbiter edited the text in {places}. The checks held, and no review followed."
 
 
 def appendix(round_: Round) -> Iterator[str]:
@@ -59,18 +67,15 @@ def appendix(round_: Round) -> Iterator[str]:
 
 
 def course(round_: Round) -> str:
-    rows = []
+    rows, entries = [], _judged(round_)
     for phase in round_.phase.so_far:
-        last = round_.analysis.current(phase).number
-        rounds = [Round(round_.analysis, phase, number) for number in range(1, last + 1)]
-        verdicts = [(each, verdict) for each in rounds if (verdict := each.verdict)]
-        raised = sum(
-            len(each.review(role).findings) for each, _ in verdicts for role in phase.reviewers
-        )
-        upheld = {finding.id for _, verdict in verdicts for finding in verdict.open}
-        course = ", ".join(verdict.decision for _, verdict in verdicts) or "under review"
-        rows.append((escape(f"{phase.id}: {phase.name}"), course, str(raised), str(len(upheld))))
-    columns = {"Phase": 28, "Verdicts": 36, "Findings": 14, "Upheld as A or B": 20}
+        judged = [each for each in round_.so_far if each.phase == phase and each.verdict]
+        course = ", ".join(each.verdict.decision for each in judged if each.verdict)
+        roles = dict.fromkeys(role for each in judged for role in each.reviews)
+        raised = sum(entry.raised_in.phase == phase for entry in entries)
+        name = escape(f"{phase.id}: {phase.name}")
+        rows.append((name, ", ".join(roles), course or "under review", str(raised)))
+    columns = {"Phase": 26, "Reviewers": 36, "Verdicts": 24, "Findings": 12}
     return captioned_table(
         columns, rows, "The review rounds. Each phase's folder keeps them in full."
     )
