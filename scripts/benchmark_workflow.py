@@ -4,6 +4,7 @@ Both use the scripted server of the tests, on loopback. No model is called.
 """
 
 import argparse
+import base64
 import json
 import re
 import statistics
@@ -19,9 +20,13 @@ sys.path.insert(0, str(PROJECT / "tests"))
 from support.analyst import Analyst, User, broken_prefixes, step_of  # noqa: E402
 from support.model_server import ModelServer  # noqa: E402
 
+from attobarn.models.images import check_image  # noqa: E402
 from attobarn.sandbox.images import build_image  # noqa: E402
 
 MAX_RATIO = 20
+BYTES_PER_TOKEN = 4
+# As Anthropic counts. OpenAI's patches of 32 by 32 pixels give about a quarter less.
+PIXELS_PER_TOKEN = 750
 
 
 def jobs_in(log: str) -> int:
@@ -64,22 +69,34 @@ def recorded_reply(body: dict) -> dict:
     return json.loads(lines[turn])
 
 
+def image_tokens(encoded: bytes) -> float:
+    width, height = check_image(base64.b64decode(encoded))
+    return width * height / PIXELS_PER_TOKEN
+
+
 def prompts(scratch: Path, data_dir: Path | None) -> bool:
     with ModelServer(recorded_reply) as server:
         local = ["--data-dir", data_dir.resolve()] if data_dir else []
         User(scratch, server.url).attobarn(
             "run", "--example", "higgs", "--model", "openai:x", *local
         )
-    calls, sent, images = Counter(), Counter(), Counter()
+    calls, sent, images, tokens = Counter(), Counter(), Counter(), Counter()
     for body, raw in zip(server.requests, server.raw, strict=True):
+        pictures = re.findall(rb"data:image/\w+;base64,([^\"]+)", raw)
+        size = sum(map(len, pictures))
         for key in (step_of(body)[0].split("-")[2], "all"):
             calls[key] += 1
             sent[key] += len(raw)
-            images[key] += sum(map(len, re.findall(rb"data:image/[^\"]+", raw)))
-    print(f"\n{'higgs, by role':<16}{'calls':>6}{'prompt kB':>12}{'less images':>13}")
+            images[key] += size
+            tokens[key] += (len(raw) - size) / BYTES_PER_TOKEN + sum(map(image_tokens, pictures))
+    print(
+        f"\n{'higgs, by role':<16}{'calls':>6}{'prompt kB':>12}{'less images':>13}{'k tokens':>10}"
+    )
     for role in sorted(calls, key=lambda role: role == "all"):
-        text = (sent[role] - images[role]) / 1000
-        print(f"{role:<16}{calls[role]:>6}{sent[role] / 1000:>12,.0f}{text:>13,.0f}")
+        whole, text = sent[role] / 1000, (sent[role] - images[role]) / 1000
+        print(
+            f"{role:<16}{calls[role]:>6}{whole:>12,.0f}{text:>13,.0f}{tokens[role] / 1000:>10,.0f}"
+        )
     broken = broken_prefixes(server.raw)
     followers = sum(step_of(body)[1] > 0 for body in server.requests)
     print(f"Of {followers} requests that follow another, {len(broken)} do not begin with it.")

@@ -204,7 +204,7 @@ def test_folders_and_names_are_hepagents(life):
         "COMMITMENTS.md",
         "experiment_log.md",
         "phase1_strategy/outputs/STRATEGY.md",
-        "phase2_exploration/review/physics_review.md",
+        "phase1_strategy/review/physics_review.md",
         "phase3_selection/src/main.py",
         "phase4a_inference_expected/outputs/ANALYSIS_NOTE_4a_v1.pdf",
         "phase4b_inference_partial/review/ADJUDICATION.md",

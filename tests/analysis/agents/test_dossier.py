@@ -34,7 +34,7 @@ def render(round_, *texts):
 
 
 def test_what_was_reviewed_or_stands_above_is_left_out_but_never_the_outcome(at):
-    stale = "# Conclusions\n\nThe result is that of Asimov data, and no observed event went into it yet."
+    stale = "# Conclusions\n\n" + METHOD.replace("[D1]", "one").replace("C1", "one")
     strategy = at("1").analysis.folder(at("1").phase) / "outputs/STRATEGY.md"
     strategy.write_text("[D1] We take the mean.\n\n[D2] Never cited.")
     render(at("4b"), "# Method", f"# Method\n\n{METHOD}\n\n{stale}")

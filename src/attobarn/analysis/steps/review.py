@@ -252,7 +252,10 @@ def arbitrate(round_: Round) -> None:
     elif panel.needs_arbiter(round_) or round_.journal("arbiter").exists():
         verdict = _arbiters_verdict(round_)
     else:
-        summary = "The checks hold, and no review found an A or a B, so the arbiter was not asked."
+        summary = (
+            "The checks hold, and no review found an A or a B, so the arbiter was not asked. "
+            f"The critical reviewer says: {round_.reviews['critical'].summary}"
+        )
         verdict = Verdict(decision="PASS", date=now(), summary=summary)
     write_atomic(round_.folder / "review" / "ADJUDICATION.md", _adjudication(verdict, problems))
     save(round_.folder / "verdict.json", verdict)
