@@ -61,6 +61,11 @@ The scales vary by a factor of 2, in a 2×2 matrix, by steps 1 to 3.
 The one-sided test has two-point systematics. No one is at one point only.
 Order 2 (degree 3), on 10% of the observed events; Nature 607 (2022) 60.
 In Figure 3 muons are shown, and Table 2 events.
+The expectation, scaled to 10%, agrees. We scale the simulated yields down to 10% and fit.
+It is normalised to 10% of the full luminosity. The fit on the 10% agrees, in the 10% phase.
+Ten percent of the data are seen, and the other 90% stay hidden.
+See `main.py:42`, code/fit.py:120-135, `fit.py:12:7`, fit.py#L42-L50 and run.sh:3.
+The 16th and 84th percentiles, in C++17.
 """.strip().splitlines()
 
 FORBIDDEN = r"""
@@ -113,6 +118,19 @@ an efficiency of 95% => 95%
 a 10% uncertainty => 10%
 10% of the events fail => 10%
 a 10% data/MC difference => 10%
+The uncertainty is scaled to 10%. => 10%
+The efficiency falls to 10%. => 10%
+The background is scaled by 10%. => 10%
+It is scaled to 10% of the peak. => 10%
+It is scaled to 12%. => 12%
+with the 10% luminosity uncertainty => 10%
+They agree to the 10% level. => 10%
+| Source | Size |¶|--|--|¶| Scale | 10% | => 10%
+main.py:91.2 => 91.2
+main.py:42 GeV => 42 GeV
+main.py:1,234 => 1,234
+fit.py:42 events => 42
+results.json:91 => 91
 99% CL => 99%
 195% CL => 195%
 In Figure 3, 25 pass => 25
@@ -206,6 +224,8 @@ Bins with fewer than 5 events are merged. => 5
 The bias is zero. => zero
 The toys give 68% coverage. => 68%
 It went down to 1987. => 1987
+The peak is scaled to 10%. => 10
+| Quantity | 10% | Full |¶|--|--|--| => 10
 the 2012 dimuon events => 2012
 $b_0 = 33 - 2 n_f$ => 33
 We inject $\mu = 2$. => 2

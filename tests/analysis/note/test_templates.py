@@ -8,6 +8,7 @@ import pytest
 
 from attobarn.analysis.note.lint import check_prose, citation_keys, missing_sections
 from attobarn.analysis.note.render import RenderError, render
+from attobarn.analysis.state.phases import KINDS
 from attobarn.analysis.state.results import Outputs
 
 OUTPUTS = Outputs(
@@ -37,11 +38,16 @@ OUTPUTS = Outputs(
                 ["weighted", 12.3456789],
                 ["none", None],
             ],
-        }
+        },
+        "scan": {
+            "columns": ["Mass", r"$\tau_{h}$ share", "Best"],
+            "rows": [[1400, 0.12345678, "a_b"], [1600, 0.5, "c"], [1600, 0.25, "c"]],
+            "precision": {r"$\tau_{h}$ share": 3},
+        },
     },
     figures=["peak"],
 )
-EARLIER = {"p4a": Outputs(results={"old": {"kind": "count", "value": 7}})}
+EARLIER = {"p4a": Outputs(results={"old": {"kind": "count", "value": 7}}, tables=OUTPUTS.tables)}
 
 
 def check(template):
@@ -53,7 +59,7 @@ def check(template):
     [
         ("{{ mass }}", "91.04 ± 0.05 GeV"),
         ("{{ mass.value }}, {{mass.uncertainty}}", "91.04 GeV, 0.05 GeV"),
-        ("{{ mass.components['tiny one'] | bare }}", r"$2 \times 10^{-4}$"),
+        ("{{ mass.components['tiny one'] | bare }}", r"$2.0 \times 10^{-4}$"),
         ("{{ mass | split }}", "91.04 ± 0.03 (stat) ± 0.04 (syst) GeV"),
         ("{{ mass.value | digits(2) }}; {{ mass | digits(2) | bare }}", "91 GeV; 91.043 ± 0.050"),
         ("{{ mass }} GeV and {{ z }}$\\sigma$", "91.04 ± 0.05 GeV and 3.00$\\sigma$"),
@@ -64,12 +70,19 @@ def check(template):
         ("{{ yields[0] }}; {{ yields[-1].value }}; {{ yields.value }}", "1.2 ± 0.5; 57; 1.2, 57"),
         ("{{ limit.band[2] }} at {{ limit.cl }}; {{ test.truth }}", "1.23 at 95%; 1.00"),
         ("{{ p4a.old }}", "7"),
+        ('{{ cutflow["fit"]["Events"] }}; {{ cutflow.fit.Events.uncertainty }}', "3.1 ± 0.5; 0.5"),
+        ("{{ cutflow[0][1] }}, {{ p4a.cutflow[-2, 'Events'] | digits(4) }}", "10583, 12.35"),
+        (r'{{ cutflow["a|b *c* $|\eta|$"].Events }}', "10583"),
+        (r'{{ scan["1400"]["$\tau_{h}$ share"] | percent }}', "12.3%"),
+        (r'{% if scan[0, "$\\tau_{h}$ share"] > 0.1234 %}{{ scan[1][1] }}{% endif %}', "0.500"),
+        ('{% if scan[0].Best == "a_b" %}{{ scan[0].Best }}{% endif %}', r"a\_b"),
+        ("{% if cutflow['none'][1] is defined %}{{ cutflow['none'][1] }}{% endif %}", ""),
         ("$m = {{ mass }}$", r"$m = {91.04 \pm 0.05\ \text{GeV}}$"),
         ("$${{ lumi }}$$", r"$${11.6\ \text{fb}^{-1}}$$"),
         (r"$\frac{{{ n }}}{b} x^{{ n }} {{\rm a}}$", r"$\frac{{12}}{b} x^{12} {{\rm a}}$"),
         (r"$\text{of {{ n }} in all}$", r"$\text{of }{12}\text{ in all}$"),
         ("$ n = ${{ n }}", "$n = {}$\u206012"),
-        ("`{{ p }}`", "`2.87 × 10^-7`"),
+        ("`{{ p }}`", "`2.9 × 10^-7`"),
         ("{% if z > 3 %}a{% elif 2 < z <= 3 and not n == 1 %}b{% else %}c{% endif %}", "b"),
         ("{% if (mu - 1) | abs < 2 * mu.uncertainty %}agrees{% endif %}", "agrees"),
         ("{% if new is defined and new > 1 %}{{ new }}{% else %}none{% endif %}", "none"),
@@ -91,6 +104,19 @@ def test_render(template, printed):
         ("{{ mass.valu }}", "did you mean 'value'?"),
         ("{{ mass.__class__ }}", "there is no"),
         ("{{ yields[2] }}", "from 0 to 1"),
+        ('{{ cutflow["Fit"][1] }}', r'one of "a|b *c* $|\eta|$", "fit", "weighted", "none"'),
+        ("{{ cutflow.fit.events }}", 'no column "events". Give an index from 0 to 1, or one of'),
+        ("{{ scan[1400][1] }}", 'from 0 to 2, or one of "1400"'),
+        ('{% if scan["1600"][1] > 0 %}{% endif %}', "Give an index: 1, 2"),
+        ("{{ cutflow.fit }}", "name a column too"),
+        ("{{ cutflow[3][1] }}", "is empty"),
+        ("{{ scan[0].Best | percent }}", "only numbers"),
+        ('{% if n == "a" %}{% endif %}', "compared with a word"),
+        ('{% if view == "ful" %}{% endif %}', "did you mean 'full'?"),
+        ('{% if n %}{% elif view in ["full", "10"] %}{% endif %}', "no view '10'"),
+        ('{% if view == "full" %}91 GeV{% endif %}', "typed number"),
+        ('{% if view == "partial" and not n %}{{ mas }}{% endif %}', "did you mean 'mass'?"),
+        ('{% if view == "full" or not n %}![A.](figures/b.png){% endif %}', "made no figure"),
         ("{{ 91.2 }}", "no literal or arithmetic"),
         ("{{ 'x' }}", "no literal or arithmetic"),
         ("{{ mass * 2 }}", "no literal or arithmetic"),
@@ -130,6 +156,44 @@ def test_one_message_names_the_line_and_cause(template, cause):
     [message] = check(f"{{% if not n %}}\nSome\n{{% endif %}}\n\n{template}\n")
     assert message.startswith("line 5: ")
     assert cause in message
+
+
+def before(phase):
+    """The earlier results, as that phase is given them."""
+    return {f"p{each.id}": OUTPUTS for each in KINDS["search"].find(phase).earlier}
+
+
+@pytest.mark.parametrize(
+    ("phase", "printed"),
+    [
+        ("1", "blinded: expected"),
+        ("4a", "blinded: expected"),
+        ("4b", "partial: seen, after 12"),
+        ("4c", "full: all, after 12"),
+        ("5", "full: all, after 12"),
+    ],
+)
+def test_one_template_is_true_in_every_view(phase, printed):
+    template = (
+        '{{ view }}: {% if view not in ["partial", "full"] %}expected'
+        '{% elif view != "full" %}seen, after {{ p4a.n }}{% else %}all, after {{ p4b.n }}'
+        '{% endif %}{% if (view == "full" and p4b.n < 1) or n < 1 %}none{% endif %}'
+    )
+    assert check_prose(template, OUTPUTS, before(phase), citations=set()) == []
+    assert render(template, OUTPUTS, before(phase)) == printed
+
+
+def test_a_figure_is_needed_only_in_the_view_that_shows_it():
+    template = '{% if view == "full" %}![The data.](figures/data.png){% endif %}'
+    assert check_prose(template, OUTPUTS, before("4b"), citations=set()) == []
+    [message] = check_prose(template, OUTPUTS, before("4c"), citations=set())
+    assert "made no figure 'data'" in message
+
+
+def test_a_result_may_be_named_view():
+    outputs = Outputs(results={"view": {"kind": "count", "value": 2}})
+    template = '{% if view == 2 and view == "full" %}{{ view }}{% endif %}'
+    assert render(template, outputs, before("4c")) == "2"
 
 
 NOTE = r"""---

@@ -151,6 +151,33 @@ def judge_sigmas(numeral: Context) -> Verdict:
     return "allowed" if numeral.follows(defined) else "doubtful"
 
 
+def judge_tenth(numeral: Context) -> Verdict:
+    """10%, which may name the partial view. Here `after` begins behind the sign."""
+    taken = r"""(?: (?:re)?scal(?:e[ds]?|ing) | normali[sz](?:e[ds]?|ing) | extrapolat\w+ )
+        (?: \s [\w-]{1,20} ){0,4} \s (?:to|from) (?:\sthe)?
+        | (?:on|in|from|with|for|than|to) \s (?:the|this|that) | unblind\w* (?:\s(?:the|only))?
+        | (?:runs?|ran|rerun|fits?|fitted|validated|validation) \s (?:on|at)"""
+    whole = r"of \s (?:(?:the|its)\s)? (?:full\s|total\s)? (?:integrated\s)? luminosity"
+    staged = r"""phase | step | run | check | test | note | draft | expectation | luminosity
+        | and \s (?:the\s)? full"""
+    sized = r"""uncertaint\w+ | errors? | systematics? | efficienc\w+ | resolution | precision
+        | fractions? | shares? | purity | acceptance | bias | variations? | shifts? | levels?"""
+    if numeral.cell:
+        return "refused" if numeral.cell.label and numeral.cell.heading is not None else "doubtful"
+    verb = r"is | was | has | agrees | gives | gave | shows | holds"
+    named = numeral.follows(taken) and numeral.precedes(rf"(?!of\b) {_ALONE} | {whole} | {verb}")
+    if not named and not (numeral.follows("the") and numeral.precedes(staged)):
+        return "refused"
+    if numeral.precedes(rf"{_WORDS} (?:{sized})") or numeral.follows(
+        rf"(?:{sized}) (?:\s\S+){{0,6}} \s (?:to|from)"
+    ):
+        return "refused"
+    simulated = (
+        r"simulat\w+ | MC | asimov | expect\w+ | predict\w+ | luminosity | data | unblind\w*"
+    )
+    return "allowed" if numeral.near(simulated) and not numeral.near(sized) else "doubtful"
+
+
 def _is_hedged(numeral: Context) -> bool:
     """Whether what reads like a result may be a threshold, a supposition or a cross-reference."""
     return _holds(_SUPPOSED, numeral.before) or numeral.follows(

@@ -12,7 +12,15 @@ from attobarn.analysis.note.assets.bibtex import parse as parse_bibtex
 from attobarn.analysis.note.markup import regions, without
 from attobarn.analysis.note.numerals import doubtful_numbers, typed_numbers
 from attobarn.analysis.note.render import chosen, fill, flatten
-from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
+from attobarn.analysis.note.template import (
+    Branch,
+    Conditional,
+    Expression,
+    Node,
+    RenderError,
+    Text,
+    parse,
+)
 from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.state.results import Outputs
 from attobarn.files import suggest
@@ -63,7 +71,9 @@ def check_prose(
     if _width(body) > MAX_BRANCHES:
         return [f"line 1: a conditional has over {MAX_BRANCHES} branches in all. Simplify it."]
     values = Values(outputs, earlier)
-    messages = list(_unknown_names(body, values, frozenset()))
+    messages: list[str] = []
+    possible = _in_this_view(body, values, messages)
+    messages += _unknown_names(possible, values, frozenset())
     versions = [list(_version(body, index)) for index in range(_width(body))]
     problems: list[_Problem] = []
     try:
@@ -87,10 +97,13 @@ def check_prose(
         found = [
             *_numbers(text, identifiers),
             *_raw(text),
-            *_images(text, outputs.figures),
+            *_images(text, None),
             *_references(text, labels, citations),
         ]
         problems += _by_line(version, found)
+    for index in range(_width(possible)):
+        version = list(_version(possible, index))
+        problems += _by_line(version, list(_images(flatten(version), outputs.figures)))
     messages += [f"line {line}: {message}" for line, message in problems]
     return sorted(dict.fromkeys(messages), key=lambda message: int(message[5 : message.index(":")]))
 
@@ -102,6 +115,29 @@ def doubtful_prose(
     printed = list(chosen(parse(template), Values(outputs, earlier)))
     found = list(doubtful_numbers(flatten(printed), identifiers))
     return [f"line {line}: {context}" for line, context in _by_line(printed, found)]
+
+
+def _in_this_view(body: list[Node], values: Values, messages: list[str]) -> list[Node]:
+    """Without the branches for other views, whose results and figures need not exist yet."""
+    kept: list[Node] = []
+    for node in body:
+        if not isinstance(node, Conditional):
+            kept.append(node)
+            continue
+        branches, closed = [], False
+        for branch in node.branches:
+            try:
+                holds = values.settled(branch.condition) if branch.condition else None
+            except RenderError as error:
+                messages.append(str(error))
+                holds = False
+            inner = _in_this_view(branch.body, values, messages)
+            if holds is not False and not closed:
+                branches.append(Branch(branch.condition, inner))
+            closed = closed or bool(holds)
+        if branches:
+            kept.append(Conditional(node.line, branches))
+    return kept
 
 
 def _width(body: list[Node]) -> int:
@@ -136,14 +172,6 @@ def _by_line(pieces: list[Text | Expression], found: list[_Problem]) -> list[_Pr
     return [(lines[bisect_right(starts, at) - 1], message) for at, message in found]
 
 
-def _paths(node: nodes.Node) -> Iterator[tuple[Any, ...]]:
-    if keys := path(node):
-        yield keys
-    else:
-        for child in node.iter_child_nodes():
-            yield from _paths(child)
-
-
 def _unknown_names(body: list[Node], values: Values, absent: _Guards) -> Iterator[str]:
     """Errors in placeholders and conditions. `absent`: what a guard tests for, and is missing."""
 
@@ -152,7 +180,7 @@ def _unknown_names(body: list[Node], values: Values, absent: _Guards) -> Iterato
 
     for node in body:
         if isinstance(node, Expression):
-            if not any(excused(keys, absent) for keys in _paths(node.tree)):
+            if not any(excused(keys, absent) for keys in values.needed(node.tree)):
                 try:
                     values.output(node)
                 except RenderError as error:
@@ -164,7 +192,7 @@ def _unknown_names(body: list[Node], values: Values, absent: _Guards) -> Iterato
                     tests = [condition.tree, *condition.tree.find_all(nodes.Test)]
                     tested = (path(test.node) for test in tests if isinstance(test, nodes.Test))
                     guards |= {keys for keys in tested if keys and not values.defined(keys)}
-                    for keys in _paths(condition.tree):
+                    for keys in values.needed(condition.tree):
                         try:
                             if not excused(keys, guards):
                                 values.check_name(condition, keys)
@@ -199,16 +227,17 @@ def _raw(text: str) -> Iterator[_Problem]:
                 yield offset + match.start(), f"{match[0]} is not allowed in math. {cure}"
 
 
-def _images(text: str, figures: list[str]) -> Iterator[_Problem]:
+def _images(text: str, figures: list[str] | None) -> Iterator[_Problem]:
+    """With no list of `figures`, any name will do."""
     form = "Write ![Caption.](figures/NAME.png){#fig:name}."
     for match in _IMAGE.finditer(without(text, "code", "math")):
         file = re.fullmatch(r"figures/([^/]+)\.(?:png|pdf)", match["target"] or "")
         if not file:
             yield match.start(), f"an image must be a figure that the code made. {form}"
-        elif file[1] not in figures:
+        elif figures is not None and file[1] not in figures:
             hint = suggest(file[1], figures) or "; it made none."
             yield match.start(), f"the code made no figure {file[1]!r}{hint}"
-        elif not match["caption"].strip():
+        if file and not match["caption"].strip():
             yield match.start(), f"the figure {file[1]!r} has no caption. {form}"
 
 

@@ -82,6 +82,7 @@ _SOFTWARE = """pythia|herwig|sherpa|powheg(?:[ -]box)?|madgraph5?(?:_aMC@NLO)?|g
     |fastjet|nnpdf|cteq|cmssw|root|roofit|python|numpy|scipy|pandas|matplotlib|mplhep|uproot|awkward
     |pyhf|i?minuit|xgboost|scikit-learn|cc[ -]by|version|release|v"""
 _LEVEL = rf"(?:68|90|95){_GAP}%"
+_TENTH = rf"(?: 10{_GAP}% | [Tt]en[\s-]per\s?cent )"
 _COLOUR = rf"(?:{_GAP}\([a-z ]{{1,20}}\))?"
 _DATA = r"""(?: data(?:\s?set)? (?! [/-] | \s?(?:to|and)\s(?:MC|sim) )
     | sub-?sample | sub-?set | sample | unblinding ) \b"""
@@ -109,12 +110,14 @@ _ALLOWED = re.compile(
           (?: \s\(\d{{4}}\),?\s [A-Z]?\d++ | ,\s [A-Z]?\d++ \s\(\d{{4}}\) )
     | (?i:{_SOFTWARE}) [ ]?v? \d{{1,4}}+ (?:\.\d{{1,4}}+){{0,3}}+ {_NO_QUANTITY}
     | (?<!-) [A-Z]{{2,12}}+ (?:-[A-Z]{{1,12}}+){{0,4}}+ (?:-\d++){{1,3}}+ (?:\.0)? {_NO_QUANTITY}
+    | (?<![/+-]) [\w./+-]{{1,200}} \.(?:py|sh|md|ya?ml|toml|C|cc|cpp|cxx|h) (?: : | \#L )
+          \d{{1,4}}+ (?: (?:[:,]|-{{1,2}}L?) \d{{1,4}}+ (?<!,\d{{3}}) ){{0,5}}+ \b {_NO_QUANTITY}
     | (?<![/+-]) [\w./+-]{{1,200}}
           \.(?:root|csv|parquet|json|ya?ml|py|md|txt|png|pdf|npz|h5|lhe|bib|toml|sh|gz)\b
     | (?=\d{{0,63}}[a-df]) [0-9a-f]{{7,64}}+ \b
     | (?: [ψφρΥXKf] | psi ) [_^*×0-2]{{0,4}} \(\d{{3,5}}\)
     | \^\d{{1,3}}+ \^? (?:He|Li|Be|Pb|Au|Xe|Ar|Ge|[BCNOU])\b
-    | (?:16|32|64)[ -]bit
+    | (?:16|32|64)[ -]bit | C\+\+[12]\d\b
     # conventions
     | (?: {_LEVEL} {_COLOUR} {_GAP} (?:and|or|,|/) {_GAP} )? {_LEVEL} {_COLOUR} {_GAP} -?
           (?: (?:expected|observed|central|upper|lower|one-sided|two-sided|uncertainty
@@ -123,12 +126,15 @@ _ALLOWED = re.compile(
     | (?: CL | (?i:confidence\slevel) ) {_GAP} (?:of|is|=|:) {_GAP} {_LEVEL}
     | (?:Δ|Delta) {_GAP} (?:ln|log) {_GAP} L {_GAP} = {_GAP} -?0\.5 (?!\d)
     | CL_?s (?:\(μ\))? {_GAP} (?:[<=>]|(?:is\s|falls\s|drops\s)?below) {_GAP} 0\.05 (?!\d)
-    | 10 {_GAP} % {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
+    | {_TENTH} {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
           (?: {_DATA} | (?:view|stage|validation|results?|fit)\b
             | of\s(?:all|the\sobserved)\sevents )
-    | (?:10|90|100) {_GAP} % {_GAP} of \s
+    | (?: {_TENTH} | (?:90|100) {_GAP} % ) {_GAP} of \s
           (?:(?:the|all|full|observed|total|collision|real)\s){{0,3}} {_DATA}
     | (?i:sub-?sample|sub-?set|partial\sunblinding) \s (?:of\s|\()10 {_GAP} %
+    | (?:other|remaining) \s 90 {_GAP} % \s (?:is|are|stays?|remains?) \s (?:still\s)?
+          (?:hidden|blind|sealed|unseen)
+    | 16th \s (?:and|to) \s (?:the\s)? 84th \s percentile
     | 100 {_GAP} % \)? {_GAP} (?:anti-?)?correlat
     | 10 {_GAP} % {_GAP} of \s the \s (?:integrated\s)? luminosity
     )""",
@@ -158,6 +164,7 @@ _CANDIDATE = re.compile(
 )
 _UNIT_AFTER = re.compile(rf"{_GAP} [-\[(]? {_UNIT}", re.VERBOSE)
 _SIGMA_AFTER = re.compile(rf"{_GAP} -? {_SIGMA}", re.VERBOSE)
+_PERCENT_AFTER = re.compile(rf"{_GAP}%")
 _ERROR_AFTER = re.compile(rf"{_GAP}(?:(?:±|\+/?-){_GAP}[\d{SLOT}]|\^\+\d{{1,2}}_-\d)")
 _ERROR_BEFORE = re.compile(rf"{SLOT}\s?(?:±|\+/?-)\s?\Z")
 _EXPONENT_BEFORE = re.compile(r"(?:[^\W\d]|[)\]])\^[-+]?\Z")
@@ -166,7 +173,7 @@ _LIST_MARKER = re.compile(r"^[ >]*+(\d{1,3})[.)] ", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<!\bal)(?<!\bvs)[.!?]\s|\n\s*[\n#|]|\n\s*- |\s\|\s")
 _RELATION = re.compile(r"[=<>≈]|,\s|\s(?:equiv|propto|to|in)(?![a-z])")
 _RULE = re.compile(r"[ |:+=]*+-[ |:+=-]*+")
-_LONE = re.compile(rf"\s*+[-+≈]?\s*+(\d++|(?i:{_SMALL_WORD})){_GAP}{_SIGMA}?\s*+", re.VERBOSE)
+_LONE = re.compile(rf"\s*+[-+≈]?\s*+(\d++|(?i:{_SMALL_WORD})){_GAP}(?:%|{_SIGMA})?\s*+", re.VERBOSE)
 
 
 @dataclass(frozen=True)
@@ -359,6 +366,8 @@ def _verdict(match: re.Match[str], read: _Reading, cell: Cell | None) -> Verdict
     context = _context(match, value, read, cell)
     if sigmas := _SIGMA_AFTER.match(text, end):
         return claims.judge_sigmas(replace(context, after=_words_after(read.text, sigmas.end())))
+    if value == 10 and (percent := _PERCENT_AFTER.match(text, end)):
+        return claims.judge_tenth(replace(context, after=_words_after(read.text, percent.end())))
     per_unit = value == 1 and text[end : end + 1] == "/"
     if not per_unit and (
         _UNIT_AFTER.match(text, end)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from attobarn.analysis.note.format import Style, pipe_table, write
+from attobarn.analysis.note.cells import Sheet
+from attobarn.analysis.note.format import Style, pipe_table, write, write_text
 from attobarn.analysis.note.markup import SLOT, regions
 from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
 from attobarn.analysis.note.values import Values
-from attobarn.analysis.state.results import Outputs, Table
+from attobarn.analysis.state.results import Outputs
 
 __all__ = ["RenderError", "chosen", "fill", "flatten", "plain_placeholders", "render"]
 
@@ -19,7 +20,7 @@ _UNIT_MARKUP = re.compile(r"\\(?:text|mathrm|rm)\b|\\[,;! ]|[\\${}~]")
 
 
 def render(template: str, outputs: Outputs, earlier: dict[str, Outputs]) -> str:
-    """A template as pandoc markdown."""
+    """A template as pandoc markdown. `earlier` holds the phase before, which tells the view."""
     values = Values(outputs, earlier)
     return fill(list(chosen(parse(template), values)), values)
 
@@ -50,7 +51,7 @@ def plain_placeholders(pieces: list[Text | Expression], values: Values) -> Itera
     """What each placeholder prints, as plain text; nothing for a table."""
     text = flatten(pieces)
     for slot, offset in _slots(pieces, text):
-        is_table = isinstance(values.output(slot), Table)
+        is_table = isinstance(values.output(slot), Sheet)
         yield "" if is_table else _placeholder(slot, offset, text, values, "plain")
 
 
@@ -87,7 +88,7 @@ def _tidy_math(math: str) -> str:
 def _placeholder(slot: Expression, offset: int, text: str, values: Values, style: Style) -> str:
     value = values.output(slot)
     before, after = text[max(offset - 80, 0) : offset], text[offset + 1 : offset + 81]
-    if isinstance(value, Table):
+    if isinstance(value, Sheet):
         if (
             not re.search(r"(?:\A|\n)\s*\Z", before)
             or not re.match(r"[ \t]*(\n|\Z)", after)
@@ -99,11 +100,14 @@ def _placeholder(slot: Expression, offset: int, text: str, values: Values, style
             )
         above = "" if re.search(r"(?:\A|\n[ \t]*\n)\Z", before) else "\n"
         below = "" if re.match(r"[ \t]*(?:\Z|\n[ \t]*(?:\n|\Z))", after) else "\n"
-        return above + pipe_table(value) + below
-    items = value if isinstance(value, list) else [value]
-    if _begins_with_unit(after, items[0].unit):
-        items = [replace(item, unit="") for item in items]
-    written = ", ".join(write(item, style) for item in items)
+        return above + pipe_table(value.table, value.places) + below
+    if isinstance(value, str):
+        written = write_text(value, style)
+    else:
+        items = value if isinstance(value, list) else [value]
+        if _begins_with_unit(after, items[0].unit):
+            items = [replace(item, unit="") for item in items]
+        written = ", ".join(write(item, style) for item in items)
     return f"{{{written}}}" if style == "math" else written
 
 

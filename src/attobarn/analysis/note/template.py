@@ -15,13 +15,17 @@ from attobarn.errors import AttobarnError
 MAX_DEPTH = 10
 MAX_EXPRESSION = 500
 
+# Only a table's label, in quotes, may hold braces.
+_INSIDE = r"""(?: [\[,] [ ]? (?: "[^"\n]{0,200}+" | '[^'\n]{0,200}+' ) (?=[ ]?[\],]) | [^{}] )"""
 _TAG = re.compile(
-    r"""
-      \{\{ (?! \s*+ \\ | \d++ \}\} ) (?P<output> [^{}]*+ ) \}\}
-    | \{% (?! \} ) (?: (?P<block> [^{}]*? ) %\} )?
+    rf"""
+      \{{\{{ (?! \s*+ \\ | \d++ \}}\}} ) (?P<output> {_INSIDE}*+ ) \}}\}}
+    | \{{% (?! \}} ) (?: (?P<block> (?>{_INSIDE})*? ) %\}} )?
     """,
     re.VERBOSE,
 )
+# In a label, \tau is LaTeX and no tab, whether its backslash is doubled or not.
+_BACKSLASH = re.compile(r"""\\\\|\\(?!["'])""")
 _LINE_END = re.compile(r"[ \t]*+(?:\n|\Z)")
 _SPACE = re.compile(r"\s*+")
 _JINJA = Environment()
@@ -119,6 +123,7 @@ def _expression(inner: str, source: str, line: int) -> Expression:
     source = " ".join(source.split())
     reason = f"it is longer than {MAX_EXPRESSION} characters"
     if len(inner) <= MAX_EXPRESSION:
+        inner = _BACKSLASH.sub(r"\\\\", inner)
         try:
             output = next(_JINJA.parse("{{ " + inner + " }}").find_all(nodes.Output))
             return Expression(line, source, output.nodes[0])

@@ -1,18 +1,24 @@
 """The values of placeholders and conditions. Only the operations listed here exist."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 from jinja2 import nodes
 
-from attobarn.analysis.note.format import Number, digits, numbers, percent, split
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.note.cells import Sheet, Unknown
+from attobarn.analysis.note.rounding import Number, digits, numbers, percent, shared_places, split
 from attobarn.analysis.note.template import Expression, RenderError
-from attobarn.analysis.state.results import Outputs, Table
+from attobarn.analysis.state.phases import KINDS
+from attobarn.analysis.state.results import Outputs
 from attobarn.files import suggest
 
-type Printable = Number | list[Number] | Table
+type Printable = Number | list[Number] | Sheet | str
+
+VIEWS = get_args(View)
 
 _FILTERS: dict[str, Callable[[Number], Number]] = {
     "bare": lambda number: replace(number, unit=""),
@@ -34,15 +40,13 @@ _OPERATORS: dict[str, Callable[[float, float], Any]] = {
 }
 
 
-class _Unknown(ValueError):
-    """A name, part or index that does not exist."""
-
-
 def path(node: nodes.Node) -> tuple[Any, ...]:
     """`p3.mu.band[2] | bare` gives ("p3", "mu", "band", 2); any other expression gives ()."""
     match node:
         case nodes.Name(name=name):
             return (name,)
+        case nodes.Getitem(node=inner, arg=nodes.Tuple(items=[row, column])):
+            return path(nodes.Getitem(nodes.Getitem(inner, row, "load"), column, "load"))
         case (
             nodes.Getattr(node=inner, attr=key)
             | nodes.Getitem(node=inner, arg=nodes.Const(value=key))
@@ -56,24 +60,36 @@ def path(node: nodes.Node) -> tuple[Any, ...]:
 
 
 def _scope(outputs: Outputs) -> dict[str, Any]:
-    scope: dict[str, Any] = dict(outputs.tables)
+    places = shared_places(outputs)
+    scope: dict[str, Any] = {name: Sheet(table, places) for name, table in outputs.tables.items()}
     for name, result in outputs.results.items():
-        scope[name] = numbers(result) if isinstance(result.value, list) else numbers(result)[0]
+        built = numbers(result, places)
+        scope[name] = built if isinstance(result.value, list) else built[0]
     return scope
+
+
+def _view_after(earlier: dict[str, Outputs]) -> View:
+    """The view of the phase that follows these. One that only writes describes the full data."""
+    for kind in KINDS.values():
+        for phase in reversed(kind.phases):
+            if phase.previous and f"p{phase.previous.id}" in earlier:
+                return phase.view or "full"
+    return "blinded"
 
 
 class Values:
     """The results of this phase and of earlier ones, as templates see them."""
 
     def __init__(self, outputs: Outputs, earlier: dict[str, Outputs]) -> None:
+        self._view = _view_after(earlier)
         self._earlier = {phase: _scope(records) for phase, records in earlier.items()}
-        self._names = _scope(outputs) | self._earlier
+        self._names = {"view": self._view} | _scope(outputs) | self._earlier
 
     def defined(self, keys: tuple[Any, ...]) -> bool:
         try:
             self._lookup(keys)
-        except _Unknown:
-            return False
+        except ValueError as error:
+            return not isinstance(error, Unknown)
         return True
 
     def output(self, expression: Expression) -> Printable:
@@ -88,18 +104,62 @@ class Values:
         except (ValueError, ArithmeticError, TypeError) as error:
             raise _failure(expression, error) from None
 
+    def settled(self, expression: Expression) -> bool | None:
+        """Whether a condition holds, if the view alone decides that."""
+        try:
+            return self._settled(expression.tree)
+        except ValueError as error:
+            raise _failure(expression, error) from None
+
+    def needed(self, node: nodes.Node) -> Iterator[tuple[Any, ...]]:
+        """The names in an expression, but for its parts that the view decides."""
+        if keys := path(node):
+            yield keys
+            return
+        with suppress(ValueError):  # `settled` and `holds` report it.
+            if self._settled(node) is not None:
+                return
+        for child in node.iter_child_nodes():
+            yield from self.needed(child)
+
     def check_name(self, expression: Expression, keys: tuple[Any, ...]) -> None:
         try:
             self._lookup(keys)
-        except _Unknown as error:
+        except ValueError as error:
             raise _failure(expression, error) from None
+
+    def cell_at(self, keys: tuple[Any, ...]) -> tuple[int, int] | None:
+        """The row and the column, if the keys lead into a table."""
+        start = 2 if keys[0] in self._earlier else 1
+        sheet = self._lookup(keys[:start])
+        if not isinstance(sheet, Sheet) or len(keys) < start + 2:
+            return None
+        row = sheet.index(keys[start])
+        return row, replace(sheet, row=row).index(keys[start + 1])
+
+    def _settled(self, node: nodes.Node) -> bool | None:
+        match node:
+            case nodes.Not():
+                return None if (inner := self._settled(node.node)) is None else not inner
+            case nodes.And() | nodes.Or():
+                sides = {self._settled(node.left), self._settled(node.right)}
+                decisive = isinstance(node, nodes.Or)
+                return decisive if decisive in sides else None if None in sides else not decisive
+        # No result equals a word, so this is the view even if a result has that name.
+        if not (test := _word_test(node)) or path(test[0]) != ("view",):
+            return None
+        _, words, wanted = test
+        for word in words:
+            if word not in VIEWS:
+                raise ValueError(f"there is no view {word!r}{suggest(word, list(VIEWS))}")
+        return (self._view in words) == wanted
 
     def _lookup(self, keys: tuple[Any, ...]) -> Any:
         name = keys[0]
         if name not in self._names:
             phases = [phase for phase, scope in self._earlier.items() if name in scope]
             hint = f"; did you mean '{phases[-1]}.{name}'?" if phases else ""
-            raise _Unknown(
+            raise Unknown(
                 f"no result or table is named {name!r}{hint or suggest(name, list(self._names))}"
             )
         value = self._names[name]
@@ -112,6 +172,8 @@ class Values:
             value: Printable | dict[str, Any] = self._lookup(keys)
             if isinstance(value, dict):
                 raise ValueError(f"name one of its entries: {', '.join(list(value)[:40])}")
+            if isinstance(value, Sheet) and value.row is not None:
+                raise ValueError('name a column too, as in table["row"]["column"]')
             return value
         if not isinstance(node, nodes.Filter) or node.node is None:
             raise ValueError(
@@ -119,11 +181,18 @@ class Values:
                 "Compute the number in the code and record it with barn.result"
             )
         value, apply = self._printable(node.node), _filter(node)
-        if isinstance(value, Table):
-            raise ValueError("a table takes no filter")
+        if isinstance(value, Sheet | str):
+            raise ValueError("only numbers take a filter, and not a table or text")
         return [apply(item) for item in value] if isinstance(value, list) else apply(value)
 
     def _evaluate(self, node: nodes.Node) -> float:
+        if (settled := self._settled(node)) is not None:
+            return settled
+        if test := _word_test(node):
+            subject, words, wanted = test
+            if not isinstance(text := self._printable(subject), str):
+                raise ValueError("only view and a cell of text can be compared with a word")
+            return (text in words) == wanted
         match node:
             case nodes.Const(value=int(number) | float(number)):
                 return float(number)
@@ -149,24 +218,43 @@ class Values:
         if not path(node) and not isinstance(node, nodes.Filter):
             raise ValueError(
                 "a condition holds only results, numbers, + - * / **, comparisons, "
-                "and, or, not, `| abs` and `is defined`"
+                'and, or, not, `| abs`, `is defined` and `view == "full"`'
             )
         value = self._printable(node)
         if not isinstance(value, Number):
-            raise ValueError("a condition needs single numbers, not an array or a table")
+            raise ValueError("a condition needs single numbers, not an array, a table or text")
         return float(value.value)
 
 
+def _word_test(node: nodes.Node) -> tuple[nodes.Node, list[str], bool] | None:
+    """`a not in ["b", "c"]` gives (a, ["b", "c"], False)."""
+    if not isinstance(node, nodes.Compare) or len(node.ops) != 1:
+        return None
+    match node.expr, node.ops[0].op, node.ops[0].expr:
+        case (nodes.Const(value=str(word)), "eq" | "ne" as op, subject) | (
+            subject,
+            "eq" | "ne" as op,
+            nodes.Const(value=str(word)),
+        ):
+            return subject, [word], op == "eq"
+        case subject, "in" | "notin" as op, nodes.List(items=items) | nodes.Tuple(items=items):
+            words = [i.value for i in items if isinstance(i, nodes.Const) and type(i.value) is str]
+            return (subject, words, op == "in") if len(words) == len(items) else None
+    return None
+
+
 def _part(value: Any, key: Any) -> Any:
+    if isinstance(value, Sheet):
+        return value.part(key)
     if isinstance(value, list):
         if isinstance(key, str):
             return [_part(item, key) for item in value]
         if not isinstance(key, int) or not -len(value) <= key < len(value):
-            raise _Unknown(f"the index must be from 0 to {len(value) - 1}")
+            raise Unknown(f"the index must be from 0 to {len(value) - 1}")
         return value[key]
     parts = value.parts if isinstance(value, Number) else value if isinstance(value, dict) else {}
     if key not in parts:
-        raise _Unknown(f"there is no {key!r} in it{suggest(str(key), list(parts))}")
+        raise Unknown(f"there is no {key!r} in it{suggest(str(key), list(parts))}")
     return parts[key]
 
 

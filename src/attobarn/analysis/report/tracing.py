@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from attobarn.analysis.note.format import plain, plain_rows
 from attobarn.analysis.note.markup import SLOT
 from attobarn.analysis.note.numerals import numerals
 from attobarn.analysis.note.render import chosen, flatten, plain_placeholders
+from attobarn.analysis.note.rounding import Places, shared_places
 from attobarn.analysis.note.template import Expression, parse
 from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.report.course import rounds_of
@@ -27,11 +29,13 @@ _LABEL = re.compile(r" ?\{#\w++:[^{}\s]*+\}")
 
 @dataclass
 class Output:
-    """A result, or a table's header and rows."""
+    """A result, or a table's header and rows. `cell` is the place of the one that is quoted."""
 
     run: Run
     name: str
+    places: Places
     quoted: int = 0
+    cell: str = ""
 
     @property
     def id(self) -> str:
@@ -43,16 +47,16 @@ class Output:
 
     @property
     def value(self) -> str:
-        return plain(self.result) if self.result else ""
+        return plain(self.result, self.places) if self.result else ""
 
-    @property
+    @cached_property
     def rows(self) -> list[list[str]]:
-        return plain_rows(self.run.outputs.tables[self.name])
+        return plain_rows(self.run.outputs.tables[self.name], self.places)
 
     def stood(self, place: str = "") -> str:
         """The weight of the remark that it, or its part at `place`, was not seen to move."""
         weights = self.run.unmoved.get(self.name, {})
-        if place:
+        if place := place or self.cell:
             return weights.get(place, "")
         return "warning" if "warning" in weights.values() else next(iter(weights.values()), "")
 
@@ -142,17 +146,26 @@ def trace(round_: Round, identifiers: AbstractSet[str]) -> Traced:
     parts = list(chosen(parse(template), values))
     runs, outputs = {own.id: own}, dict[tuple[str, str], Output]()
 
+    places = {run.id: shared_places(run.outputs) for run in (*earlier.values(), own)}
+
     def output(run: Run, name: str) -> Output:
         run = runs.setdefault(run.id, run)
-        return outputs.setdefault((run.id, name), Output(run, name))
+        return outputs.setdefault((run.id, name), Output(run, name, places[run.id]))
 
     numbers: list[Piece] = []
     slots = (part for part in parts if isinstance(part, Expression))
     for slot, printed in zip(slots, plain_placeholders(parts, values), strict=True):
         keys = _keys(slot.tree)
-        quoted = output(earlier[keys[0]], keys[1]) if keys[0] in earlier else output(own, keys[0])
+        run, name = (earlier[keys[0]], keys[1]) if keys[0] in earlier else (own, keys[0])
+        if name not in run.outputs.results and name not in run.outputs.tables:
+            numbers.append(Piece(printed))  # the view
+            continue
+        quoted = output(run, name)
         quoted.quoted += 1
-        numbers.append(Piece(printed or f"the table {quoted.name}", quoted))
+        if cell := values.cell_at(keys):
+            numbers.append(Piece(printed, replace(quoted, cell=f"{name}[{cell[0]}][{cell[1]}]")))
+        else:
+            numbers.append(Piece(printed or f"the table {name}", quoted))
     for name in (*own.outputs.results, *own.outputs.tables):
         output(own, name)
 
