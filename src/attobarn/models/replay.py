@@ -51,10 +51,13 @@ class ReplayModel:
         self.folder = folder
         self.name = f"replay:{folder}"
 
-    def complete(self, request: Request) -> Reply:
-        path = self.folder / f"{request.step}.jsonl"
+    def replies(self, step: str) -> list[str]:
+        path = self.folder / f"{step}.jsonl"
         text = read_text(path) if path.is_file() else ""
-        lines = [line for line in text.split("\n") if line.strip()]
+        return [line for line in text.split("\n") if line.strip()]
+
+    def complete(self, request: Request) -> Reply:
+        path, lines = self.folder / f"{request.step}.jsonl", self.replies(request.step)
         if request.turn >= len(lines):
             raise ModelError(
                 f"The recording in {self.folder} has no reply {request.turn + 1} for step "

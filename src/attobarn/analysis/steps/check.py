@@ -1,8 +1,10 @@
 """The check step: all that a program can say against a draft, before any reviewer is paid."""
 
 import re
+from contextlib import suppress
 
 from attobarn.analysis.note.lint import check_prose, citation_keys, doubtful_prose, missing_sections
+from attobarn.analysis.note.render import RenderError, render
 from attobarn.analysis.note.typeset import TypesetError
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.phases import COMMON_SECTIONS, NOTE_FILE
@@ -11,7 +13,7 @@ from attobarn.analysis.state.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing import citations, commitments, documents
 from attobarn.analysis.writing.names import identifiers
-from attobarn.files import save
+from attobarn.files import save, write_atomic
 
 MAX_PROBLEMS = 60
 MAX_NUMERALS = 200
@@ -53,14 +55,15 @@ def check_analysis(round_: Round, draft: Draft, computed: Computed) -> Check:
     documents.lay_out(round_, draft, computed, round_.rendered)
     if phase.view is None:
         return Check()
+    if not computed.problems:
+        with suppress(RenderError):  # It is among the faults of the prose.
+            documents.write_artifact(round_, draft, computed, round_.rendered)
     problems = [*draft.problems, *computed.problems]
     if problems:  # What else would be said follows from these.
         return Check(analysis=_bounded(problems))
     earlier = analysis.earlier_outputs(phase)
     sections = [*COMMON_SECTIONS, *phase.sections]
     prose = _prose(round_, phase.artifact, draft.artifact, sections, draft.bibtex, outputs)
-    if not prose:
-        documents.write_artifact(round_, draft, computed, round_.rendered)
     problems += computed.audit.failures
     problems += commitments.check(
         draft.commitments,
@@ -88,16 +91,22 @@ def _note_lacks(round_: Round, template: str, outputs: Outputs) -> list[str]:
 
 
 def check_note(round_: Round, note: NoteDraft) -> list[str]:
-    """Check the note's template, and typeset it if it is sound."""
+    """Check the note's template, and typeset it if it is sound. Else it is only filled in."""
     computed = round_.computed
     sections = round_.analysis.config.kind.note_sections
     problems = note.problems or [
         *_prose(round_, NOTE_FILE, note.template, sections, note.bibtex, computed.outputs),
         *(_note_lacks(round_, note.template, computed.outputs) if note.template.strip() else ()),
     ]
-    if problems:
-        return _bounded(problems)
     target = round_.rendered / f"{round_.phase.note}.pdf"
+    for stale in (target, target.with_suffix(".md")):
+        stale.unlink(missing_ok=True)
+    if problems:
+        earlier = round_.analysis.earlier_outputs(round_.phase)
+        with suppress(RenderError):
+            filled = render(note.template, computed.outputs, earlier)
+            write_atomic(target.with_suffix(".md"), filled)
+        return _bounded(problems)
     try:
         documents.write_note(round_, note, computed.outputs, round_.files_of(computed), target)
     except TypesetError as error:

@@ -1,24 +1,35 @@
 """An author's files, and the tools with which it checks them and hands them in."""
 
+import filecmp
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from attobarn.agent.journal import totals
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.listing import listing
+from attobarn.analysis.agents.told import Told
 from attobarn.analysis.audits import audit
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_text, take_tree
 from attobarn.analysis.execution.file_by_file import merged_for, show_merged
-from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE
-from attobarn.analysis.state.records import Answer, Check, Draft, NoteDraft
+from attobarn.analysis.state.folder import Round, load_if_there
+from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Role
+from attobarn.analysis.state.records import Answer, Check, Computed, Draft, NoteDraft
+from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps.check import check_analysis, check_note
 from attobarn.analysis.steps.compute import computed_for
-from attobarn.analysis.writing import citations, commitments
-from attobarn.files import tree_hash
+from attobarn.analysis.writing import citations, commitments, documents
+from attobarn.files import few, tree_hash
 
+MAX_FIGURES = 40
+HELD = (
+    "Held back, since you had not read all these warnings. Mend their causes, or submit again to "
+    "let them stand: the reviewers get them, and the note prints them."
+)
 TRIAL = (
     "\n\nThis was a trial, without {} of the files. Jobs run those once you have handed in, and "
     "the checks are made again. If a failure is due to its size alone, set despite_failures."
@@ -44,8 +55,56 @@ def take_note(work: Path) -> NoteDraft:
     return NoteDraft(template=template, bibtex=bibtex, problems=problems)
 
 
-def _examine_analysis(round_: Round, work: Path) -> tuple[Check, str]:
-    analysis, phase = round_.analysis, round_.phase
+@dataclass
+class _Examined:
+    """`made` says what the code made, and `text` how the document reads."""
+
+    check: Check
+    made: str
+    text: str
+    checked: str
+
+
+def _sealed(round_: Round) -> Computed | None:
+    path = round_.analysis.folder(round_.phase) / "sealed.json"
+    return load_if_there(path, Computed) if round_.number == 1 else None
+
+
+def _furnish(round_: Round, role: Role) -> None:
+    """Put in /job/phase what the author starts from: the last round, or else the sealed run.
+
+    Once the author has begun, the folder may hold what its own check rendered.
+    """
+    last, rendered = round_.before, round_.rendered
+    if last is None or (totals(round_.journal(role)).calls and any(rendered.glob("*"))):
+        return
+    if sealed := _sealed(round_):
+        documents.lay_out(round_, last.draft, sealed, rendered)
+    elif round_.number > 1 and last.rendered.is_dir():
+        shutil.copytree(last.rendered, rendered, dirs_exist_ok=True)
+
+
+def _start(round_: Round) -> tuple[Outputs, Path] | None:
+    """The run that the author goes on from, and its files."""
+    if sealed := _sealed(round_):
+        return sealed.outputs, round_.files_of(sealed)
+    last = round_.before
+    return (last.computed.outputs, last.files_of(last.computed)) if last else None
+
+
+def _made(round_: Round, computed: Computed, told: Told) -> str:
+    if (start := _start(round_)) is None:
+        return listing(computed.outputs, told=told.text)
+    before, files = start
+    pictures = [f"{name}.png" for name in computed.outputs.figures]
+    same, _, _ = filecmp.cmpfiles(files / "figures", round_.rendered / "figures", pictures, False)
+    made = listing(computed.outputs, before, told.text)
+    names = few([name.removesuffix(".png") for name in same], MAX_FIGURES)
+    return f"{made}\nOf those, as before: {names}" if same else made
+
+
+def _examine_analysis(round_: Round, work: Path, told: Told) -> _Examined:
+    analysis, phase, last = round_.analysis, round_.phase, round_.before
     with tempfile.TemporaryDirectory(dir=work.parent) as temporary:
         code = Path(temporary, "code")
         draft = take_draft(round_, work, code)
@@ -53,32 +112,48 @@ def _examine_analysis(round_: Round, work: Path) -> tuple[Check, str]:
         computed = computed_for(analysis, phase, code, merged)
         computed.audit = audit(CodeRun(round_, code, computed), handed_in=False)
     show_merged(round_, merged.key)
-    details = listing(computed.outputs)
-    if merged.skipped:
-        details += TRIAL.format(merged.skipped)
-    return check_analysis(round_, draft, computed), details
+    check = check_analysis(round_, draft, computed)
+    trial = TRIAL.format(merged.skipped) if merged.skipped else ""
+    before = last.rendered / last.phase.artifact if last else None
+    outputs = computed.outputs
+    return _Examined(
+        check,
+        made=_made(round_, computed, told) + trial,
+        text=told.filled(round_.rendered / phase.artifact, draft.artifact, before),
+        checked=(
+            f"a clean run of the code (results: {len(outputs.results)}, tables: "
+            f"{len(outputs.tables)}, fits: {len(outputs.fits)}, figures: {len(outputs.figures)}), "
+            f"{phase.artifact} and the commitments. The checks that rerun the code follow"
+        ),
+    )
 
 
-def _examine_note(round_: Round, work: Path) -> tuple[Check, str]:
-    note = take_note(work)
+def _examine_note(round_: Round, work: Path, told: Told) -> _Examined:
+    note, last = take_note(work), round_.before
     problems = check_note(round_, note)
-    filled = f"The filled-in note is /job/phase/{round_.phase.note}.md."
-    doubts = citations.doubts(round_.analysis, note)
-    return Check(note=problems, warnings=doubts), "" if problems else filled
+    before = last.rendered / f"{last.phase.note}.md" if last else None
+    return _Examined(
+        Check(note=problems, warnings=citations.doubts(round_.analysis, note)),
+        made="",
+        text=told.filled(round_.rendered / f"{round_.phase.note}.md", note.template, before),
+        checked=f"the numbers, sections, references and typesetting of {NOTE_FILE}",
+    )
 
 
-def _hand_in_tools(examine: Callable[[], tuple[Check, str]]) -> list[Tool]:
-    def told(result: Check, details: str) -> str:
-        parts = [details] if details else []
-        for title, items in (("Warnings", result.warnings), ("FAILED", result.problems)):
-            if items:
-                parts.append("\n".join([f"{title}:", *(f"- {item}" for item in items)]))
-        return "\n\n".join(parts if result.problems else [*parts, "All checks hold."])
+def _answer(check: Check, *opening: str) -> str:
+    parts = [part for part in opening if part]
+    for title, items in (("Warnings", check.warnings), ("FAILED", check.problems)):
+        if items:
+            parts.append("\n".join([f"{title}:", *(f"- {item}" for item in items)]))
+    return "\n\n".join(parts if check.problems else [*parts, "All checks hold."])
 
+
+def _hand_in_tools(round_: Round, role: Role, examine: Callable[[Told], _Examined]) -> list[Tool]:
     def check() -> str:
         """Run the program's checks on your files as they stand, from a clean folder, and render
-        them into /job/phase."""
-        return told(*examine())
+        them into /job/phase. You get the warnings, and the numbers and text that are new."""
+        found = examine(Told(round_, role))
+        return _answer(found.check, found.made, found.text)
 
     def submit(
         summary: str, answers: Sequence[Answer] = (), despite_failures: bool = False
@@ -86,18 +161,26 @@ def _hand_in_tools(examine: Callable[[], tuple[Check, str]]) -> list[Tool]:
         """Run the checks and, if they hold, hand your work in. `summary` tells the reviewers what
         you did, and `answers` what became of each finding that you were given. Set
         `despite_failures` only if you cannot mend a failure honestly; the phase will not pass."""
-        result, _ = examine()
-        if result.problems and not despite_failures:
-            return ToolResult(f"Not handed in.\n\n{told(result, '')}")
+        told = Told(round_, role)
+        found = examine(told)
+        if not despite_failures:
+            if found.check.problems:
+                return ToolResult(_answer(found.check, "Not handed in.", found.made))
+            if told.overlooked(found.check.warnings) and told.can_reply:
+                return ToolResult(_answer(found.check, HELD, found.made))
         given = [answer.model_dump() for answer in answers]
-        return ToolResult("Handed in.", final={"summary": summary, "answers": given})
+        said = _answer(found.check, f"Handed in. Checked: {found.checked}.")
+        return ToolResult(said, final={"summary": summary, "answers": given})
 
     return [tool(check), tool(submit)]
 
 
 def analysis_tools(round_: Round, work: Path) -> list[Tool]:
-    return _hand_in_tools(partial(_examine_analysis, round_, work))
+    """It also lays out what the author finds in /job/phase."""
+    role: Role = "executor" if round_.number == 1 else "fixer"
+    _furnish(round_, role)
+    return _hand_in_tools(round_, role, partial(_examine_analysis, round_, work))
 
 
 def note_tools(round_: Round, work: Path) -> list[Tool]:
-    return _hand_in_tools(partial(_examine_note, round_, work))
+    return _hand_in_tools(round_, "writer", partial(_examine_note, round_, work))
