@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from attobarn.analysis.audits.closures import _pulls
-from attobarn.analysis.note.format import numbers, plain, plain_rows, write
+from attobarn.analysis.note.format import plain, plain_rows, write
+from attobarn.analysis.note.rounding import Places, numbers, shared_places
 from attobarn.analysis.state.results import Fit, Outputs, Result, Table
 from attobarn.files import few
 
@@ -37,8 +38,8 @@ def _cut(text: str, limit: int = MAX_LINE) -> str:
     return text if len(text) <= limit else f"{text[:limit].rpartition(' ')[0]} …"
 
 
-def _result(result: Result) -> str:
-    built = numbers(result)
+def _result(result: Result, places: Places) -> str:
+    built = numbers(result, places)
     facts: list[str] = [result.kind]
     if result.truth is not None:
         truths = (write(replace(each.parts["truth"], unit=""), "plain") for each in built)
@@ -53,12 +54,12 @@ def _result(result: Result) -> str:
         sizes = [f"{n} {write(replace(size, unit=''), 'plain')}" for n, size in components.items()]
         facts.append(f"components: {few(sizes, MAX_ROWS)}")
     said = _cut("; ".join(facts), 3 * MAX_LINE)
-    return f"{_cut(plain(result))} [{said}] {_cut(result.description)}".strip()
+    return f"{_cut(plain(result, places))} [{said}] {_cut(result.description)}".strip()
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, places: Places) -> str:
     shown = table.model_copy(update={"rows": table.rows[:MAX_ROWS]})
-    header, *rows = (_cut(" | ".join(row)) for row in plain_rows(shown))
+    header, *rows = (_cut(" | ".join(row)) for row in plain_rows(shown, places))
     more = ["…"] if len(rows) < len(table.rows) else []
     return "\n  ".join([f"{len(table.rows)} rows of {header}", *rows, *more])
 
@@ -69,10 +70,11 @@ def _fit(fit: Fit) -> str:
 
 
 def _entries(outputs: Outputs) -> list[_Entry]:
+    places, results, tables = shared_places(outputs), outputs.results, outputs.tables
     return [
-        *(_Entry(n, f"{n} = ", _result(r), r.kind in MINOR) for n, r in outputs.results.items()),
-        *(_Entry(f"table {n}", f"table {n}: ", _table(each)) for n, each in outputs.tables.items()),
-        *(_Entry(f"fit {n}", f"fit {n}: ", _fit(each)) for n, each in outputs.fits.items()),
+        *(_Entry(n, f"{n} = ", _result(r, places), r.kind in MINOR) for n, r in results.items()),
+        *(_Entry(f"table {n}", f"table {n}: ", _table(t, places)) for n, t in tables.items()),
+        *(_Entry(f"fit {n}", f"fit {n}: ", _fit(fit)) for n, fit in outputs.fits.items()),
     ]
 
 
