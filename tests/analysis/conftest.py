@@ -1,6 +1,6 @@
 import pytest
 from support.analyst import KEY, Analyst, User
-from support.folders import office, template  # noqa: F401
+from support.folders import office, reading_office, template  # noqa: F401
 from support.lifecycle import life, stage  # noqa: F401
 from support.model_server import ModelServer
 

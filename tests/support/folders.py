@@ -13,12 +13,14 @@ from pathlib import Path
 import pytest
 import yaml
 from click.testing import CliRunner
-from support.analyst import BLIND
+from support.analyst import BLIND, events
 
 from attobarn import api
 from attobarn.analysis import plan
 from attobarn.analysis.blinding import gate, views
-from attobarn.analysis.operations import creation, toolkit
+from attobarn.analysis.data import building
+from attobarn.analysis.data.messages import Answer
+from attobarn.analysis.operations import creation, toolkit, vetting
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis
 from attobarn.analysis.state.records import Views
@@ -191,6 +193,30 @@ def office(template, tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "queues", list)
     monkeypatch.setattr(api, "drive", made.drive)
     monkeypatch.setattr(views, "build_view", _build_view)
+    monkeypatch.setattr(vetting, "build_image", Path)
+    monkeypatch.setattr(building, "run_worker", lambda *_: Answer())
     monkeypatch.setitem(launch.ROUND_STEPS, "execute", made.copy_phase)
     monkeypatch.setitem(launch.OTHER_STEPS, "reproduce", made.reproduce)
     return made
+
+
+@pytest.fixture
+def reading_office(office, monkeypatch):
+    """Its trials of views and its searches for copies are real, though in no container."""
+    from attobarn.analysis.data.reading.copies.search import refuse_copies
+    from attobarn.analysis.data.reading.view import Builder
+
+    def run_worker(module, job, _doing, inputs, output, _sandbox):
+        output.mkdir(parents=True)
+        (output.parent / "in").mkdir()
+        for source, target in {**inputs, output: "work"}.items():
+            (output.parent / target).symlink_to(source)
+        if module == "view":
+            return Answer(report=Builder(job, output.parent).build())
+        refuse_copies(job, output.parent)
+        return Answer()
+
+    monkeypatch.setattr(building, "run_worker", run_worker)
+    rows = "".join(f"{run},{event},{m}\n" for run, event, m in events())
+    office.replace("data/a.csv", f"run,event,m\n{rows}")
+    return office

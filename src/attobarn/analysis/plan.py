@@ -9,7 +9,7 @@ from pathlib import Path
 from attobarn.analysis.blinding import gate, inputs, regression
 from attobarn.analysis.blinding.views import fetched_files
 from attobarn.analysis.data.samples import FRACTION
-from attobarn.analysis.operations import supply, toolkit
+from attobarn.analysis.operations import toolkit, vetting
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.scheduling.jobs import step_jobs
 from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
@@ -74,21 +74,22 @@ class Plan:
             return
         held = ExitStack()
         atexit.register(held.close)
-        held.enter_context(controller_lock(self.analysis, self._check))
+        software = held.enter_context(controller_lock(self.analysis, self._check))
         held.enter_context(watching(self._exit_if_cancelled))
         toolkit.upgrade(self.analysis)
+        vetting.accept(self.analysis, software)
         if regression.is_unsettled(self.analysis):
             regression.settle(self.analysis)
             raise regression.SentBack("The analysis has gone back to an earlier phase. Run again.")
         (self.analysis.root / HALT).unlink(missing_ok=True)
 
-    def _check(self) -> None:
+    def _check(self) -> vetting.Software:
         if earlier := step_jobs(self.analysis):
             raise UsageError(
                 f"An earlier controller has left {earlier[0]}. Wait for it, as `attobarn analysis "
                 "resume` does, or stop it with `attobarn analysis cancel`."
             )
-        supply.refuse_edits(self.analysis)
+        return vetting.check(self.analysis)
 
     def _exit_if_cancelled(self) -> None:
         if is_cancelled(self.analysis):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.controller import run_snakemake
-from attobarn.analysis.operations import creation, supply, toolkit
+from attobarn.analysis.operations import creation, toolkit, vetting
 from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.status import Status
 from attobarn.analysis.scheduling.workflow_profile import find_profile
@@ -76,7 +76,8 @@ def run_here(arguments: Sequence[str], entries: list[str], notify: Callable[[str
     """`arguments` go to Snakemake, and `entries` are those of its --config."""
     here = Path.cwd()
     analysis = Analysis(here) if Path(CONFIG).is_file() else locate(_settings(entries), notify)
-    with controller_lock(analysis, lambda: supply.refuse_edits(analysis)):
+    with controller_lock(analysis, lambda: vetting.check(analysis, notify)) as software:
         toolkit.upgrade(analysis)
+        vetting.accept(analysis, software)
     # Whatever cluster an analysis ran on, a copy of its folder must run anywhere.
     return run_snakemake(analysis, find_profile("default", here), arguments, notify)

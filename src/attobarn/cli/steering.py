@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.operations import discussion, steering
+from attobarn.analysis.operations import discussion, offering, steering
 from attobarn.analysis.operations import supply as supplying
 from attobarn.analysis.operations.creation import user_name
-from attobarn.analysis.scheduling.locks import controller_lock
+from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
 from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.history import Approved
 from attobarn.analysis.state.locating import find_analysis
 from attobarn.analysis.state.progress import printable
 from attobarn.cli import options
@@ -76,9 +77,13 @@ def approve(name: str, base_dir: Path, person: str | None, despite_changes: bool
     attobarn analysis approve -n h4l --by 'Your Name'
     """
     found = find_analysis(name, base_dir)
-    person = user_name() if person is None else person
-    check = partial(steering.approval, found, person, despite_changes=despite_changes)
-    with controller_lock(found, check) as approval:
+    signer = user_name() if person is None else person
+
+    def check() -> Approved:
+        discussion.refuse_unanswered(found)
+        return steering.approval(found, signer, despite_changes=despite_changes)
+
+    with controller_lock(found, check) as approval, uninterrupted():
         steering.approve(found, approval)
     click.echo(f"To go on:  {gate.command(found, 'resume')}")
 
@@ -115,6 +120,7 @@ def supply(
     """
     found = find_analysis(name, base_dir)
     chosen = found.phase(phase)
-    with controller_lock(found, partial(supplying.offered, found, chosen, paths)) as offered:
-        click.echo(supplying.supply(found, chosen, offered, person or user_name()))
+    check = partial(offering.offered, found, chosen, paths)
+    with controller_lock(found, check) as offer, uninterrupted():
+        click.echo(supplying.supply(offer, person or user_name()))
     click.echo(f"To go on:  {gate.command(found, 'resume')}")

@@ -203,7 +203,7 @@ def test_a_discussion_and_a_regression_are_told(life, user, analyst, visit, monk
 
 def test_a_phase_that_a_person_has_reopened_is_shown_as_it_stands(copy, tmp_path):
     root = copy("done")
-    (tmp_path / "EXPLORATION.md").write_text(artifact("2"))
+    (tmp_path / "EXPLORATION.md").write_text(artifact("2") + "The tails are thin.")
     invoke(root, "supply", "--phase", "2", "--by", "A. Person", tmp_path / "EXPLORATION.md")
     assert '<h2 id="document">EXPLORATION.md' in html(root)
     (root / "phase2_exploration/rounds/2").mkdir()

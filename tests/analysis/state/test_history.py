@@ -14,7 +14,7 @@ from attobarn.analysis.report import write_report
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state import history, migration
 from attobarn.analysis.state.config import make_config, write_config
-from attobarn.analysis.state.folder import CONFIG, Analysis
+from attobarn.analysis.state.folder import CONFIG, Analysis, Round
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.writing import disclosures, provenance
 from attobarn.files import tree_hash
@@ -142,7 +142,8 @@ def test_supplied_code_is_recorded_with_all_that_it_undoes(at_gate, tmp_path):
     approval = gate.approve(at_gate, at_gate.phase("4b"), "The convener")
     put(tmp_path, {"cuts.py": "", "fit.py": ""})
     for person, file in (("Ann", "cuts.py"), ("Bo", "fit.py")):
-        supply.supply(at_gate, at_gate.phase("3"), [tmp_path / file], person)
+        round_ = Round(at_gate, at_gate.phase("3"), 2)
+        supply.supply(supply.Offer(round_, {f"code/{file}": tmp_path / file}), person)
     given = history.read(at_gate, history.FilesSupplied)
     assert [(fact.phase, fact.round, fact.person, fact.files) for fact in given] == [
         ("3", 2, "Ann", ["code/cuts.py"]),

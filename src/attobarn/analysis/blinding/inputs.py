@@ -2,20 +2,23 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.data.samples import View
+from attobarn.analysis.data.samples import FRACTION, Scale, View
 from attobarn.analysis.state import history
 from attobarn.analysis.state.checksums import checksums_of
-from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.folder import Analysis, load_if_there
 from attobarn.analysis.state.history import Aspect, Inputs, InputsUsed
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.records import Stored, Views
 from attobarn.errors import UsageError
+from attobarn.files import read_text, save
 
 KINDS: tuple[Aspect, ...] = ("data", "mc", "aux")
+HIDING: tuple[View, ...] = ("blinded", "partial")
 # The settings, beside the samples and the image, that change what the work is or what it gives.
 SETTINGS = {"type", "results", "simulated", "software", "mounts", "codebases", "resamples"}
 NOUNS: dict[Aspect, str] = {
@@ -32,6 +35,15 @@ NOUNS: dict[Aspect, str] = {
 # In place of a declaration that an older version did not keep.
 UNRECORDED = {"": ""}
 MAX_VALUE = 200
+SECRET, TERMS = "views/secret", "views/terms.json"
+
+
+class Terms(Stored):
+    """The digest of the secret that views are built with, and the software folders that may be
+    mounted beside them, each with a digest of what it held when it was searched."""
+
+    secret: str
+    software: dict[str, str]
 
 
 def _digest(text: str) -> str:
@@ -72,49 +84,114 @@ def _declared(analysis: Analysis) -> dict[str, str]:
     }
 
 
-def current(analysis: Analysis, *, keep: bool = False) -> Inputs:
+def question(analysis: Analysis) -> str:
+    path = analysis.root / "prompt.md"
+    if not (path.is_file() and analysis.question):
+        raise UsageError(
+            f"The question is gone from {path}. Put it back, as with `git restore prompt.md` in "
+            "that folder."
+        )
+    return analysis.question
+
+
+def known_secret(analysis: Analysis) -> str:
+    """Empty until one has been drawn."""
+    seen, path = history.seen(analysis, "full"), analysis.root / SECRET
+    known = analysis.config.secret or (seen and seen.secret)
+    return known or (read_text(path) if path.exists() else "")
+
+
+def software(analysis: Analysis) -> list[str]:
+    """The folders that agents are given, other than the mounts that end blinding."""
+    config = analysis.config
+    entries = [*config.software, *(each.path for each in config.codebases if each.path)]
+    return [str(analysis.path(entry).resolve()) for entry in entries]
+
+
+def terms(analysis: Analysis) -> Terms | None:
+    return load_if_there(analysis.root / TERMS, Terms)
+
+
+def _built(analysis: Analysis, views: Iterable[View]) -> dict[View, Views]:
+    return {v: analysis.views(v) for v in views if (analysis.root / f"views/{v}.json").is_file()}
+
+
+def set_terms(analysis: Analysis, secret: str, searched: dict[str, str]) -> None:
+    old, new = terms(analysis), Terms(secret=_digest(secret), software=searched)
+    if old and old.secret != new.secret:
+        # They must stay stale until they are built anew, whatever happens on the way.
+        for view, record in _built(analysis, FRACTION).items():
+            stale = record.model_copy(update={"declaration": ""})
+            save(analysis.root / f"views/{view}.json", stale)
+    if new != old:
+        save(analysis.root / TERMS, new)
+
+
+def _current(analysis: Analysis, checksums: dict[str, str], *, keep: bool = False) -> Inputs:
     config = analysis.config
     settings = config.model_dump(mode="json", include=SETTINGS)
-    found = _by_kind(analysis, files(analysis, keep=keep))
+    found = _by_kind(analysis, checksums)
     found["samples"] = _declared(analysis)
     found["scripts"] = gate.script_hashes(analysis)
     found["settings"] = {key: json.dumps(v, ensure_ascii=False) for key, v in settings.items()}
-    found["question"] = {"question": _digest(analysis.question)}
-    found["secret"] = {"secret": _digest(config.secret or "")}
+    found["question"] = {"question": _digest(question(analysis))}
+    scaled = any(isinstance(sample.blind, Scale) for sample in config.samples.values())
+    if scaled and (secret := known_secret(analysis)):
+        found["secret"] = {"secret": _digest(secret)}
     if analysis.image.exists():
         found["image"] = {"image": gate.image_hash(analysis, keep=keep)}
     return found
 
 
-def stale_views(analysis: Analysis, views: Sequence[View], *, keep: bool = False) -> list[View]:
-    """Those that were built, but from other files or another declaration than today's."""
-    built = {v: analysis.views(v) for v in views if (analysis.root / f"views/{v}.json").is_file()}
-    if not built:
-        return []
-    everything, declaration = files(analysis, keep=keep), gate.inputs_hash(analysis)
-    observed = _by_kind(analysis, everything)["data"]
-    return [
+def _is_old(record: Views) -> bool:
+    """Whether it was built by a version that renumbered no counter and surveyed no scale."""
+    return any("renumbered" not in s.report.model_fields_set for s in record.samples.values())
+
+
+def _stale(analysis: Analysis, views: Sequence[View], everything: dict[str, str]) -> list[View]:
+    built, agreed = _built(analysis, views), terms(analysis)
+    if agreed and agreed.secret != _digest(known_secret(analysis)):
+        return list(built)
+    declaration, observed = gate.inputs_hash(analysis), _by_kind(analysis, everything)["data"]
+    stale = [
         view
         for view, record in built.items()
         if record.declaration != declaration
         or record.checksums != (everything if view == "blinded" else observed)
     ]
+    # Side by side, views by two sets of rules would show what one of them disguises.
+    old = [view for view in HIDING if view in built and _is_old(built[view])]
+    mixed = old if "partial" in views and len(old) == 1 else []
+    return [view for view in built if view in stale or view in mixed]
 
 
-def require_fresh(analysis: Analysis, phase: Phase, *, keep: bool = False) -> None:
-    if stale_views(analysis, phase.views, keep=keep):
+def stale_views(analysis: Analysis, views: Sequence[View], *, keep: bool = False) -> list[View]:
+    """Those that were built, but from other files, declarations, secrets or rules than today's."""
+    if not any((analysis.root / f"views/{view}.json").is_file() for view in views):
+        return []
+    return _stale(analysis, views, files(analysis, keep=keep))
+
+
+def require_fresh(analysis: Analysis, phase: Phase, *, keep: bool = False) -> dict[str, str]:
+    """UsageError if a step would be given what nobody has checked. Else, the `files`."""
+    checksums, resume = files(analysis, keep=keep), gate.command(analysis, "resume")
+    if _stale(analysis, phase.views, checksums):
         raise UsageError(
-            "A sample's files or its declaration have changed since its view was built. To build "
-            f"it anew:  {gate.command(analysis, 'resume')}"
+            "A sample's files, its declaration or the secret have changed since its view was "
+            f"built. To build it anew:  {resume}"
         )
+    agreed = terms(analysis)
+    if agreed and (new := [each for each in software(analysis) if each not in agreed.software]):
+        raise UsageError(f"{new[0]} has not been searched for observed data. To do that:  {resume}")
+    return checksums
 
 
 def record(analysis: Analysis, phase: Phase | None) -> None:
     """Work begins in this phase. With no phase it is the last run, which gives `results/`."""
-    require_fresh(analysis, phase or analysis.phases[-1], keep=True)
+    checksums = require_fresh(analysis, phase or analysis.phases[-1], keep=True)
     fact = InputsUsed(
         phases=[phase.id] if phase else [],
-        inputs=current(analysis, keep=True),
+        inputs=_current(analysis, checksums, keep=True),
         image=analysis.image.stem,
         set_asides=len(history.read(analysis, history.SetAside)),
     )
@@ -182,8 +259,9 @@ def changes(before: Inputs, after: Inputs) -> Iterator[str]:
 
 def changes_since(analysis: Analysis, phase: Phase) -> list[str]:
     """How today's inputs differ from the last that were worked on, up to this phase."""
-    facts = standing(analysis, phase)
-    return list(changes(facts[-1].inputs, current(analysis))) if facts else []
+    if not (facts := standing(analysis, phase)):
+        return []
+    return list(changes(facts[-1].inputs, _current(analysis, files(analysis))))
 
 
 def course(facts: Sequence[InputsUsed]) -> Iterator[tuple[InputsUsed, str]]:

@@ -10,13 +10,13 @@ from typing import Any
 
 from attobarn.agent.journal import totals
 from attobarn.analysis.agents.estimate import estimate
-from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address
-from attobarn.analysis.operations import readiness, repository, supply, toolkit
+from attobarn.analysis.operations import readiness, repository, toolkit, vetting
 from attobarn.analysis.operations.examples import check_data_dir, load_example
-from attobarn.analysis.scheduling.locks import controller_lock
+from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
 from attobarn.analysis.scheduling.workflow_profile import find_profile, is_shipped
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config, make_config, write_config
@@ -156,9 +156,10 @@ def goes_on(config: Config, question: str, root: Path) -> bool:
         return False
     old = Analysis(root)
     same = old.config.model_dump(include=IDENTITY) == config.model_dump(include=IDENTITY)
-    if same and old.question == question.strip():
+    same_question = inputs.question(old) == question.strip()
+    if same and same_question:
         return True
-    if _has_begun(old):
+    if _has_begun(old) or (not same_question and any(root.glob("phase*/supplied/*"))):
         raise UsageError(
             f"{root} holds an analysis with another question or other data: it differs in "
             f"{_difference(old.config, config)}. Choose another --name or --base-dir, or go on "
@@ -190,6 +191,19 @@ def blinding_warnings(config: Config) -> list[str]:
     return warnings
 
 
+def _clear(root: Path) -> None:
+    """Remove what was made for samples that were declared wrongly. What a person supplied stays."""
+    made = [
+        root / "views",
+        root / "resources",
+        *root.glob("phase*_*/*"),
+        *root.glob(f"{HISTORY}/*"),
+    ]
+    for path in made:
+        if path.name != "supplied" and not path.name.startswith("files_supplied"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
 def create(
     config: Config, question: str, base: Path, notify: Notify, until: Phase | None = None
 ) -> Analysis:
@@ -200,14 +214,15 @@ def create(
     forecast.append(str(estimate(config, until)))
     old = Analysis(root)
 
-    def check() -> tuple[bool, list[HostedModel]]:
-        if same := goes_on(config, question, root):
-            supply.refuse_edits(old)
+    def check() -> tuple[bool, vetting.Software | None, list[HostedModel]]:
+        same, software = goes_on(config, question, root), None
+        if same:
+            software = vetting.check(old.under(config), notify, acts=config != old.config)
         is_done = same and old.unfinished is None and config.all_models == old.config.all_models
-        return same, [] if is_done else readiness.try_models(config, notify)
+        return same, software, [] if is_done else readiness.try_models(config, notify)
 
     if (root / CONFIG).is_file():
-        with controller_lock(old, check) as (same, models):
+        with controller_lock(old, check) as (same, software, models), uninterrupted():
             toolkit.upgrade(old)
             if same:
                 notify(
@@ -216,18 +231,12 @@ def create(
                 )
                 history.settings_changed(old, old.config, config)
             else:
-                for path in (
-                    root / "views",
-                    root / "resources",
-                    root / HISTORY,
-                    *root.glob("phase*_*"),
-                ):
-                    shutil.rmtree(path, ignore_errors=True)
+                _clear(root)
                 write_atomic(root / "prompt.md", question)
             if config != old.config:
                 write_config(root / CONFIG, config)
     else:
-        _, models = check()
+        _, software, models = check()
         root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=root.parent) as temporary:
             new = Path(temporary, "analysis")
@@ -241,6 +250,7 @@ def create(
             new.replace(root)
     readiness.remember(root, models)
     analysis = Analysis(root)
+    vetting.accept(analysis, vetting.check(analysis) if software is None else software)
     if not _has_begun(analysis):
         for line in forecast:
             notify(line)
@@ -248,4 +258,8 @@ def create(
 
 
 def _has_begun(analysis: Analysis) -> bool:
-    return any(totals(journal).calls for journal in analysis.journals())
+    """Work counts even if its journals have been deleted."""
+    passed = (
+        any(map(analysis.has_passed, analysis.phases)) or (analysis.root / "set_aside").exists()
+    )
+    return passed or any(totals(journal).calls for journal in analysis.journals())

@@ -6,6 +6,7 @@ A terminal holds this as a conversation. Anywhere else it goes through HUMAN_FEE
 import hashlib
 import re
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -136,8 +137,12 @@ def at_gate(analysis: Analysis) -> Talk | None:
 def prepare(analysis: Analysis, phase: Phase) -> None:
     """Lay out the summary, and the form in which a person can answer."""
     Talk(analysis.current(phase)).write_summary()
-    if not (form := gate.feedback_path(analysis, phase)).exists():
-        write_atomic(form, BLANK)
+    form = gate.feedback_path(analysis, phase)
+    if form.exists() and form.read_bytes() != BLANK.encode():
+        # It was written about other work, and a name in it must not approve this.
+        names = (form.with_stem(f"{form.stem}.unused-{number}") for number in count(1))
+        form.rename(next(name for name in names if not name.exists()))
+    write_atomic(form, BLANK)
 
 
 def read_form(path: Path) -> dict[str, str]:
@@ -158,6 +163,17 @@ def read_form(path: Path) -> dict[str, str]:
     if APPROVAL in filled and NO_NAME.match(name := filled[APPROVAL]):
         raise UsageError(f"{path}: {name!r} is no approval. Write a name there, or nothing.")
     return filled
+
+
+def refuse_unanswered(analysis: Analysis) -> None:
+    """Call it before a gate is opened by other means than its form."""
+    phase = gate.waiting_at(analysis)
+    form = phase and gate.feedback_path(analysis, phase)
+    if form and form.exists() and read_form(form).keys() - {APPROVAL}:
+        raise UsageError(
+            f"{form} holds questions or changes that have had no answer. Take them out, or have "
+            f"them answered first:  {gate.command(analysis, 'resume')}"
+        )
 
 
 @dataclass(frozen=True)

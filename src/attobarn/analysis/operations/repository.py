@@ -1,14 +1,18 @@
-"""An analysis' git repository. It takes what is listed here, and so no data and no scratch."""
+"""An analysis' git repository. It takes what is listed here, and so no hidden events."""
 
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
 
+from attobarn.analysis.operations import censoring
 from attobarn.analysis.scheduling.locks import step_lock
 from attobarn.analysis.state.folder import CONFIG, Analysis
-from attobarn.analysis.state.phases import BIBLIOGRAPHY
+from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG
 from attobarn.analysis.state.progress import report
-from attobarn.files import read_text, write_atomic
+from attobarn.files import few, read_text, write_atomic
 
 BEGIN = "# Git takes only what is listed here. Write lines of your own below the list."
 END = "# The end of attobarn's list."
@@ -21,12 +25,13 @@ TOP = (
     *(".gitignore", CONFIG, "Snakefile", "pixi.toml", "pixi.lock", "citations.json", "*.md"),
     *("*.py", "history/", "profiles/", "recording/", "regressions/", "seen/", "toolkit/"),
 )
+MADE = ("results", "set_aside", "seen", "history")
 PHASE = ("*.json", "codesign/", "review/", "src/", "supplied/", "templates/")
 ROUND = ("*.json", "*.md", "code/", "journal/", "review/")
 # Code may write any file beside these, such as a table of the events that it selected.
 RECORDED = (
     *("results.json", "tables.json", "fits.json", "normalisations.json", "likelihoods.json"),
-    *("origins.jsonl", "run.log", "*.md", "*.pdf", BIBLIOGRAPHY),
+    *("origins.jsonl", "ANALYSIS_NOTE*.md", "COMMITMENTS.md", "*.pdf", BIBLIOGRAPHY, LOG),
 )
 
 
@@ -35,8 +40,8 @@ def _only(folder: str, *names: str) -> Iterator[str]:
     yield from (f"!{folder}/{name}" for name in names)
 
 
-def _recorded(folder: str) -> Iterator[str]:
-    yield from _only(folder, *RECORDED, "figures/", "likelihoods/")
+def _recorded(folder: str, *more: str) -> Iterator[str]:
+    yield from _only(folder, *RECORDED, *more, "figures/", "likelihoods/")
     yield from _only(f"{folder}/figures", "*.png", "*.pdf")
 
 
@@ -47,12 +52,18 @@ def _listed(analysis: Analysis) -> Iterator[str]:
         yield from _only(f"{top}/phase*", *PHASE, "rounds/", "computed/", "outputs/")
         yield from _only(f"{top}/phase*/rounds/*", *ROUND)
         yield from _only(f"{top}/phase*/computed", "[!.]*")
-        for folder in ("results", "phase*/outputs", "phase*/computed/*"):
+        yield from _recorded(f"{top}/phase*/outputs", *(p.artifact for p in analysis.phases))
+        for folder in ("results", "phase*/computed/*"):
             yield from _recorded(f"{top}/{folder}")
     # A later phase may read any file of an earlier one, and these hold nothing hidden.
     for phase in analysis.phases:
         if phase.view == "blinded":
             yield from (f"!/{phase.folder}/{name}/**" for name in ("outputs", "computed/*"))
+        else:
+            yield f"**/{phase.folder}/rounds/*/journal/"
+    for path in chain(censoring.withheld_code(analysis), censoring.records(analysis)):
+        name = str(path.relative_to(analysis.root)).encode(errors="replace").decode()
+        yield "/" + re.sub(r"[\\*\[ ]", r"\\\g<0>", name).replace("\n", "?")
     yield "__pycache__/"
 
 
@@ -66,29 +77,66 @@ def write_list(analysis: Analysis) -> None:
         write_atomic(path, new)
 
 
-def commit(analysis: Analysis, message: str) -> None:
-    """Keep the folder's history in git. The files are the state, so a failure only warns."""
-    root = analysis.root.absolute()
+def _git(root: Path, *command: str, given: bytes = b"") -> bytes:
     git = ["git", "-C", str(root), f"--git-dir={root / '.git'}", f"--work-tree={root}"]
     for setting in ("user.name=attobarn", "user.email=", "commit.gpgsign=false", "gc.auto=0"):
         git += ["-c", setting]
+    return subprocess.run([*git, *command], input=given, check=True, capture_output=True).stdout
 
-    def run(*command: str, given: bytes = b"") -> bytes:
-        return subprocess.run([*git, *command], input=given, check=True, capture_output=True).stdout
 
+def _forget(root: Path) -> None:
+    """Take the last stand-ins out of the index, and whatever an older version let in."""
+    unlisted = ("--cached", "--ignored", "--exclude-per-directory=.gitignore")
+    names = _git(root, "ls-files", "-z", *unlisted, "phase*", *MADE)
+    entries = _git(root, "ls-files", "-z", "-t").split(b"\0")
+    names += b"".join(entry[2:] + b"\0" for entry in entries if entry.startswith(b"S "))
+    _git(root, "update-index", "--force-remove", "-z", "--stdin", given=names)
+
+
+def _add_stand_ins(analysis: Analysis, root: Path) -> None:
+    """Git gets censored copies under the files' own names, and is told to leave the files be."""
+    tracked, names = set(_git(root, "ls-files", "-z").split(b"\0")), list[bytes]()
+    with tempfile.TemporaryDirectory() as copies:
+        for path, content in chain(
+            censoring.journals(analysis), censoring.records(analysis).items()
+        ):
+            # The user's own lines in .gitignore may have let the file itself in.
+            if (name := bytes(path.relative_to(analysis.root))) not in tracked:
+                Path(copies, str(len(names))).write_bytes(content)
+                names.append(name)
+        if not names:
+            return
+        listed = "".join(f"{copies}/{number}\n" for number in range(len(names))).encode()
+        blobs = _git(root, "hash-object", "-w", "--no-filters", "--stdin-paths", given=listed)
+    entries = (b"100644 %s\t%s\0" % pair for pair in zip(blobs.split(), names, strict=True))
+    _git(root, "update-index", "--add", "-z", "--index-info", given=b"".join(entries))
+    _git(root, "update-index", "--skip-worktree", "-z", "--stdin", given=b"\0".join(names))
+
+
+def _tell_withheld(analysis: Analysis, root: Path) -> None:
+    sources = [f"{phase.folder}/src" for phase in analysis.phases if phase.sees_hidden_data]
+    others = ("--others", "--exclude=__pycache__")
+    if names := _git(root, "ls-files", *others, *sources).decode(errors="replace").splitlines():
+        said = f"warning: git is not given {few(names)}, which may hold hidden events. If a clone "
+        said += "needs such a file and it holds none, add `!NAME` at the end of .gitignore."
+        report(analysis, "git", said, "warning")
+
+
+def commit(analysis: Analysis, message: str) -> None:
+    """Keep the folder's history in git. The files are the state, so a failure only warns."""
+    root = analysis.root.absolute()
     try:
         with step_lock(analysis, "git"):
             # Only this step runs git here, so a lock file can only be a killed one's.
             (root / ".git/index.lock").unlink(missing_ok=True)
             write_list(analysis)
-            run("init")
-            # Git goes on tracking what an older version let in.
-            unlisted = ("--cached", "--ignored", "--exclude-per-directory=.gitignore")
-            let_in = run("ls-files", "-z", *unlisted, "phase*", "results", "set_aside")
-            run("update-index", "--force-remove", "-z", "--stdin", given=let_in)
-            run("add", "--all")
-            if run("status", "--porcelain"):
-                run("commit", "--no-verify", "--message", message)
+            _git(root, "init")
+            _forget(root)
+            _git(root, "add", "--all")
+            _add_stand_ins(analysis, root)
+            if _git(root, "status", "--porcelain"):
+                _git(root, "commit", "--no-verify", "--message", message)
+                _tell_withheld(analysis, root)
     except (OSError, subprocess.CalledProcessError) as error:
         said = getattr(error, "stderr", None)
         cause = said.decode(errors="replace").strip() if said else error

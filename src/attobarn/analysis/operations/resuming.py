@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.operations import discussion, readiness, steering, supply
+from attobarn.analysis.operations import discussion, readiness, steering, vetting
 from attobarn.analysis.operations.creation import Notify, preflight
 from attobarn.analysis.scheduling import batch
-from attobarn.analysis.scheduling.locks import controller_lock
+from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
@@ -33,13 +34,22 @@ class _Possible:
     redone: Phase | None
     guided: Round | None
     feedback: discussion.Feedback | None
+    software: vetting.Software
+
+
+def _refuse_spent_budget(analysis: Analysis) -> None:
+    spent, limit = sum(map(totals, analysis.journals()), Totals()), analysis.config.max_cost
+    if limit and spent.known_cost >= limit:
+        raise UsageError(
+            f"The analysis has cost ${spent.known_cost:.4f}, and its limit is ${limit:g}, so no "
+            "work could be done again. Give a higher --max-cost."
+        )
 
 
 def _check(analysis: Analysis, request: Request, notify: Notify) -> _Possible:
     config = steering.new_settings(analysis, request.settings, request.lifted)
     new, first, guidance = analysis.under(config), request.first, request.guidance
     redone = first if first and steering.goes_back(new, first) else None
-    supply.refuse_edits(new, before=redone)
     if redone and guidance is not None:
         raise UsageError(
             f"--guidance answers a verdict, and phase {redone.id} will have none once it is set "
@@ -47,25 +57,33 @@ def _check(analysis: Analysis, request: Request, notify: Notify) -> _Possible:
         )
     guided = None if guidance is None else steering.guided(guidance, new, analysis)
     feedback = None if redone or guided else discussion.feedback(new)
+    if redone or guided:
+        _refuse_spent_budget(new)
+    if not (redone or guided or gate.waiting_at(new)):
+        discussion.refuse_unanswered(analysis)
     other_models = config.all_models != analysis.config.all_models
     calls = bool(first or guided or other_models or gate.waiting_at(new) or new.unfinished)
     # The models of a submitted job were tried before submitting, and an outage is waited out.
     calls &= not batch.was_submitted(analysis)
     preflight(config, analysis.root, models=calls)
+    acts = bool(guided or feedback or config != analysis.config)
+    software = vetting.check(new, notify, redone=redone, acts=acts)
     models = readiness.try_models(config, notify) if calls else []
-    return _Possible(config, models, redone, guided, feedback)
+    return _Possible(config, models, redone, guided, feedback, software)
 
 
 def resume(analysis: Analysis, request: Request, notify: Notify) -> Analysis:
     """Carry out the request, and return the analysis with its new settings."""
     with controller_lock(analysis, partial(_check, analysis, request, notify)) as possible:
-        analysis = steering.keep_settings(analysis, possible.config)
-        readiness.remember(analysis.root, possible.models)
-        if redone := possible.redone:
-            aside = steering.go_back(analysis, redone)
-            notify(f"The phases from {redone.id} on are set aside in {aside}.")
-        if possible.guided and request.guidance:
-            steering.guide(possible.guided, request.guidance)
+        with uninterrupted():
+            analysis = steering.keep_settings(analysis, possible.config)
+            vetting.accept(analysis, possible.software)
+            readiness.remember(analysis.root, possible.models)
+            if redone := possible.redone:
+                aside = steering.go_back(analysis, redone)
+                notify(f"The phases from {redone.id} on are set aside in {aside}.")
+            if possible.guided and request.guidance:
+                steering.guide(possible.guided, request.guidance)
         if possible.feedback and (said := discussion.take_feedback(possible.feedback)):
             notify(printable(said))
     return analysis

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.blinding import gate, inputs, regression
-from attobarn.analysis.operations import supply, toolkit
+from attobarn.analysis.operations import supply, toolkit, vetting
 from attobarn.analysis.operations.creation import laid_over
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config, write_config
@@ -53,7 +53,7 @@ def goes_back(analysis: Analysis, phase: Phase) -> bool:
         raise UsageError(
             f"Cannot resume from phase {phase.id}: phase {unfinished.id} has not passed."
         )
-    return phase != unfinished
+    return phase != unfinished or phase == vetting.lost_phase(analysis)
 
 
 def go_back(analysis: Analysis, phase: Phase) -> Path:
@@ -83,6 +83,7 @@ def guide(round_: Round, guidance: str) -> None:
 def approval(analysis: Analysis, person: str, *, despite_changes: bool = False) -> Approved:
     """What would open the gate at which the analysis waits."""
     gate.refuse_agents()
+    inputs.question(analysis)
     supply.refuse_edits(analysis)
     phase = gate.waiting_at(analysis)
     if phase is None:

@@ -1,14 +1,11 @@
 """Work that a person hands in, in place of an agent's. It meets the same checks and reviews."""
 
+import re
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, regression
-from attobarn.analysis.blinding.mounts import tools_sandbox
-from attobarn.analysis.data.building import refuse_copies
-from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_tree
 from attobarn.analysis.operations import toolkit
 from attobarn.analysis.state import history
@@ -17,12 +14,22 @@ from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
 from attobarn.analysis.state.records import Supplied
 from attobarn.analysis.writing import commitments
 from attobarn.errors import UsageError
-from attobarn.files import read_text, save, sha256, suggest, tree_hash, write_atomic
+from attobarn.files import read_text, save, sha256, write_atomic
 
 TEMPLATES = "templates"
 RECORD = "supplied.json"
-# People write these. Any other file may be a table of events.
-WRITTEN = (".py", ".pyc", ".sh", ".md", ".bib", ".yaml")
+# What editors, file browsers and Python leave beside the code.
+LITTER = re.compile(r"__pycache__|\.git|\.ipynb_checkpoints|\.DS_Store|.*~|\..*\.sw.|#.*#")
+
+type Code = dict[Path, Path]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`named` has each path by its name in the record: STRATEGY.md, code or code/main.py."""
+
+    round: Round
+    named: dict[str, Path]
 
 
 def templates(round_: Round) -> dict[str, str]:
@@ -37,34 +44,59 @@ def templates(round_: Round) -> dict[str, str]:
     return texts
 
 
-def _text_names(phase: Phase) -> list[str]:
-    own = [phase.artifact, commitments.FILE, LOG] if phase.view else []
-    return [*own, BIBLIOGRAPHY, *([NOTE_FILE] if phase.has_note else [])]
-
-
-def _code_in(folder: Path) -> dict[Path, str]:
-    """A person who has run the code in place has left Python's caches in it."""
+def code_in(folder: Path) -> Code:
+    """Each file by its place in the code."""
     files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
-    return {name: sha256(path) for name, path in files.items() if "__pycache__" not in name.parts}
+    return {place: p for place, p in files.items() if not any(map(LITTER.fullmatch, place.parts))}
 
 
-def _is_edited(code: Path, round_: Round) -> bool:
-    return tree_hash(code) != round_.draft.code and _code_in(code) != _code_in(round_.code)
+def digests(code: Code) -> dict[Path, str]:
+    return {place: sha256(path) for place, path in code.items()}
+
+
+def code_for(round_: Round) -> Code:
+    """What a round that has not begun would start from."""
+    previous, given = round_.phase.previous, round_.supplied
+    is_reached = round_.number > 1 or (previous and round_.analysis.has_passed(previous))
+    last = round_.before if is_reached else None
+    return (code_in(given / "code") or (code_in(last.code) if last else {})) | code_in(
+        given / "files"
+    )
+
+
+def texts_for(round_: Round) -> dict[str, str]:
+    """The prose of its own phase that a round would start from."""
+    last = round_.before if round_.number > 1 else None
+    names = round_.supplement.files if round_.supplement else []
+    given = {name: round_.supplied / name for name in names if name.split("/")[0] != "code"}
+    return (templates(last) if last else {}) | {name: read_text(p) for name, p in given.items()}
+
+
+def is_built_on(name: str) -> bool:
+    """Later phases go on from the code and the commitments. No result rests on the prose."""
+    return name.split("/")[0] in ("code", commitments.FILE)
 
 
 def edited(analysis: Analysis, phase: Phase) -> list[Path]:
-    """What differs, in a passed phase's `src` and `templates`, from what was reviewed."""
-    folder = analysis.folder(phase)
-    if not (analysis.has_passed(phase) and (folder / "passed.json").exists()):
+    """What was changed in a phase's `src` and `templates`, and has not been handed in."""
+    folder, round_ = analysis.folder(phase), analysis.current(phase)
+    if analysis.has_passed(phase) and (folder / "passed.json").exists():
+        rounds, is_reopened = [round_], False
+    elif round_.number > 1 and not round_.folder.exists():
+        rounds, is_reopened = [Round(analysis, phase, n) for n in range(1, round_.number)], True
+    else:
         return []
-    round_ = analysis.current(phase)
-    texts = {folder / TEMPLATES / name: text for name, text in templates(round_).items()}
+    texts = [*map(templates, rounds), *([texts_for(round_)] if is_reopened else [])]
+    paths = (folder / TEMPLATES / name for name in texts[0])
     changed = [
-        p for p, text in texts.items() if p.is_file() and read_text(p).split() != text.split()
+        path
+        for path in filter(Path.is_file, paths)
+        if read_text(path).split() not in (each[path.name].split() for each in texts)
     ]
-    code = folder / "src"
-    if phase.view and code.is_dir() and _is_edited(code, round_):
-        changed.append(code)
+    if phase.view and (folder / "src").is_dir():
+        known = [*(code_in(r.code) for r in rounds), *([code_for(round_)] if is_reopened else [])]
+        if digests(code_in(folder / "src")) not in map(digests, known):
+            changed.append(folder / "src")
     return changed
 
 
@@ -77,42 +109,6 @@ def refuse_edits(analysis: Analysis, before: Phase | None = None) -> None:
                 f"{gate.command(analysis, 'supply')} --phase {phase.id}\n"
                 "Or undo the edit with git restore and git clean, in the analysis' folder."
             )
-
-
-def _next_round(analysis: Analysis, phase: Phase) -> Round:
-    round_ = analysis.current(phase)
-    if round_.verdict:
-        return Round(analysis, phase, round_.number + 1)
-    if round_.folder.exists():
-        raise UsageError(
-            f"Round {round_.number} of phase {phase.id} is under way. Let it end first: "
-            f"{gate.command(analysis, 'resume')} --until {phase.id}"
-        )
-    return round_
-
-
-def _gather(phase: Phase, paths: Sequence[Path], target: Path) -> Iterator[str]:
-    """Copy each path to its place in `target`, and name it."""
-    names = _text_names(phase)
-    known = {name.casefold(): name for name in names}
-    for path in sorted(paths, key=lambda each: not each.is_dir()):
-        if not path.exists():
-            raise UsageError(f"There is no file or folder {path}.")
-        if name := known.get(path.name.casefold()):
-            write_atomic(target / name, read_text(path))
-        elif path.suffix.lower() == ".md" or not phase.view:
-            hint = suggest(path.name, names) or "."
-            raise UsageError(f"Phase {phase.id} takes no file {path.name}{hint}")
-        elif path.is_dir():
-            if not (path / "run.sh").is_file():
-                raise UsageError(f"A folder stands for all the code, but {path} has no run.sh.")
-            problems: list[str] = []
-            take_tree(path.resolve(), target / (name := "code"), MAX_CODE_BYTES, problems)
-            if problems:
-                raise UsageError(problems[0])
-        else:
-            write_atomic(target / (name := f"files/{path.name}"), path.read_bytes())
-        yield name.replace("files/", "code/")
 
 
 def lay_over(round_: Round, work: Path) -> None:
@@ -128,47 +124,30 @@ def lay_over(round_: Round, work: Path) -> None:
             shutil.copyfile(source / path.name, path)
 
 
-def _refuse_events(analysis: Analysis, given: Path, scratch: Path) -> None:
-    """Agents read all that is handed in, and git keeps it."""
-    found = (path for path in given.rglob("*") if path.is_file())
-    if not (files := [str(path) for path in found if path.suffix.lower() not in WRITTEN]):
-        return
-    samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
-    samples["of supplied files"] = Sample(kind="aux", files=files)
-    refuse_copies(samples, [], analysis.root, scratch, tools_sandbox(analysis))
-
-
-def offered(analysis: Analysis, phase: Phase, paths: Sequence[Path]) -> Sequence[Path]:
-    """What would be handed in. UsageError if it cannot be."""
-    paths = paths or edited(analysis, phase)
-    if not paths:
-        raise UsageError(
-            f"Name the files to hand in, or edit those in {analysis.folder(phase)}/src and "
-            f"{TEMPLATES} once the phase has passed."
-        )
-    _next_round(analysis, phase)
-    with tempfile.TemporaryDirectory() as trial:
-        list(_gather(phase, paths, Path(trial, "given")))
-        _refuse_events(analysis, Path(trial, "given"), Path(trial))
-    return paths
-
-
-def supply(analysis: Analysis, phase: Phase, paths: Sequence[Path], person: str) -> str:
-    """Make the files that were `offered` the next round's work, and say what follows from that."""
-    round_ = _next_round(analysis, phase)
-    staged = round_.supplied.with_suffix(".partial")
+def _stage(offer: Offer, staged: Path) -> None:
     shutil.rmtree(staged, ignore_errors=True)
-    earlier = round_.supplement
-    if earlier:
-        shutil.copytree(round_.supplied, staged)
-    given = list(dict.fromkeys(_gather(phase, paths, staged)))
-    names = list(dict.fromkeys([*(earlier.files if earlier else ()), *given]))
+    if offer.round.supplement:
+        shutil.copytree(offer.round.supplied, staged)
+    for name, path in offer.named.items():
+        if name == "code":
+            shutil.rmtree(staged / "files", ignore_errors=True)
+            take_tree(path.resolve(), staged / name, MAX_CODE_BYTES, [])
+        elif name.startswith("code/"):
+            write_atomic(staged / "files" / name.removeprefix("code/"), path.read_bytes())
+        else:
+            write_atomic(staged / name, read_text(path))
+
+
+def supply(offer: Offer, person: str) -> str:
+    """Make the files the next round's work, and say what follows from that."""
+    round_, given = offer.round, list(offer.named)
+    analysis, phase, earlier = round_.analysis, round_.phase, round_.supplement
     toolkit.upgrade(analysis)
-    record = Supplied(person=person, date=now(), files=names)
-    save(staged / RECORD, record)
+    _stage(offer, staged := round_.supplied.with_suffix(".partial"))
+    names = list(dict.fromkeys([*(earlier.files if earlier else ()), *given]))
+    save(staged / RECORD, Supplied(person=person, date=now(), files=names))
     said = f"Round {round_.number} of phase {phase.id} takes {', '.join(names)}."
-    # Later phases go on from the code and the commitments. No result rests on the prose.
-    if record.changes_code or commitments.FILE in names:
+    if any(map(is_built_on, names)):
         later = phase.later[0]
         if any((analysis.folder(p) / "rounds").exists() for p in phase.later):
             aside = regression.set_aside(analysis, later, regression.aside_name(analysis, later))

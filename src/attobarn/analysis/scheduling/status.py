@@ -3,12 +3,13 @@
 from typing import Literal
 
 from attobarn.agent.journal import Totals, totals
-from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.scheduling.jobs import CONTROLLER, JobStatus, jobs_of, own_label
 from attobarn.analysis.scheduling.locks import running_controller
 from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Halt, Stored
+from attobarn.errors import UsageError
 from attobarn.files import Strict
 from attobarn.hpc.errors import ServiceError
 
@@ -65,6 +66,10 @@ def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tupl
     if halt:
         return "halted", halt.message
     if phase := gate.waiting_at(analysis):
+        try:
+            inputs.question(analysis)
+        except UsageError as error:
+            return "halted", str(error)
         return "waiting", gate.instructions(analysis, phase)
     unfinished = analysis.unfinished
     if unfinished is None and all((analysis.root / name).exists() for name in (RESULTS, NOTE)):

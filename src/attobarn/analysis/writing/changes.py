@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from attobarn.analysis.blinding import inputs
+from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round
-from attobarn.analysis.state.history import Aspect
+from attobarn.analysis.state.history import Aspect, InputsUsed
 from attobarn.analysis.writing.wording import in_phases, joined, listed
 
 OTHER: dict[Aspect, str] = {
@@ -65,9 +66,32 @@ def approvals(analysis: Analysis) -> Iterator[str]:
             )
 
 
+def _other_rules(analysis: Analysis, facts: Sequence[InputsUsed]) -> Iterator[str]:
+    """What could be learnt from views that were built in two ways."""
+    built = [each for each in history.read(analysis, history.ViewBuilt) if each.view != "full"]
+    # An older version recorded no question.
+    older = [name for fact in facts if "question" not in fact.inputs for name in fact.phases]
+    if older and any(each.notices for each in built):
+        yield (
+            f"The views in {in_phases(older)} were built by an older attobarn, without the "
+            "precautions that the appendix on blinding lists. What those hide could be inferred "
+            "then."
+        )
+    for name in dict.fromkeys(name for each in built for name in each.samples):
+        rules = [each.samples[name].blind for each in built if name in each.samples]
+        scales = [rule for rule in rules if isinstance(rule, Scale)]
+        shapes = {(frozenset(map(str.casefold, each.scale)), each.within) for each in scales}
+        if len(shapes) > 1 or (scales and any(isinstance(rule, str | list) for rule in rules)):
+            yield (
+                f"Events of the sample {name} were shown under different scalings, and comparing "
+                "them would tell the secret factor."
+            )
+
+
 def exposed(analysis: Analysis) -> Iterator[str]:
-    """Observed events that agents were also given whole, under another kind of sample."""
+    """Observed events that agents were also given in another form, or as another kind of sample."""
     facts = inputs.used(analysis)
+    yield from _other_rules(analysis, facts)
     observed = {
         checksum: name.partition("/")[0]
         for fact in facts

@@ -1,0 +1,135 @@
+"""Whether work can go on with a folder and its inputs as they now are. `check` changes nothing."""
+
+import hashlib
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+from attobarn.analysis.blinding import gate, inputs, views
+from attobarn.analysis.data.building import build_views, refuse_copies
+from attobarn.analysis.data.samples import View
+from attobarn.analysis.operations import supply
+from attobarn.analysis.state import history
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import Phase
+from attobarn.errors import UsageError
+from attobarn.sandbox import Sandbox
+from attobarn.sandbox.images import build_image
+
+# A software folder may be as large as /cvmfs. The search for copies goes no further either.
+MAX_ENTRIES = 20_000
+SOURCE = (".py", ".pyc", ".sh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".md")
+
+type Software = dict[str, str]
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    waiting = [str(folder)]
+    for path in waiting:
+        with suppress(OSError), os.scandir(path) as listing:
+            for entry in listing:
+                if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
+                    waiting.append(entry.path)
+                yield entry
+
+
+def _contents(folder: Path) -> str:
+    """A digest that changes with any file there that could be a table of events."""
+    stamps = []
+    for entry in islice(_entries(folder), MAX_ENTRIES):
+        if entry.is_file(follow_symlinks=False) and not entry.name.endswith(SOURCE):
+            with suppress(OSError):
+                stamps.append((entry.path, entry.stat().st_size, entry.stat().st_ctime_ns))
+    return hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()
+
+
+@contextmanager
+def _bench(analysis: Analysis) -> Iterator[tuple[Path, Sandbox]]:
+    """A folder outside the analysis but on its disk, since a view is as large as its sample."""
+    near = analysis.root.absolute().parent
+    where = near if os.access(near, os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix=".trial-", dir=where) as scratch:
+        yield Path(scratch), Sandbox(build_image("tools"), engine=analysis.config.sandbox)
+
+
+def search(analysis: Analysis, folders: list[str]) -> None:
+    """UsageError if one of these folders, or another sample, holds observed events."""
+    with _bench(analysis) as bench:
+        refuse_copies(analysis.config.samples, list(map(Path, folders)), analysis.root, *bench)
+
+
+def try_view(analysis: Analysis, view: View) -> None:
+    """Build a view and throw it away. UsageError if the step that builds it would refuse."""
+    secret = inputs.known_secret(analysis) or secrets.token_hex(32)
+    for name, sample in analysis.config.samples.items():
+        if sample.kind == "data" or view == "blinded":
+            with _bench(analysis) as (scratch, sandbox):
+                given = name, sample, sample.resolve(analysis.root), scratch / name, view
+                build_views(*given, secret=secret, base=analysis.root, sandbox=sandbox)
+
+
+def _has_files(analysis: Analysis) -> bool:
+    """Those of an address or of an example may be still to come."""
+    try:
+        return all(sample.resolve(analysis.root) for sample in analysis.config.samples.values())
+    except UsageError:
+        return False
+
+
+def lost_phase(analysis: Analysis) -> Phase | None:
+    """The first phase whose folder is gone, although later work has rested on it."""
+    worked = {
+        name for fact in inputs.standing(analysis, analysis.phases[-1]) for name in fact.phases
+    }
+    kept = [phase for phase in analysis.phases if (analysis.folder(phase) / "rounds").is_dir()]
+    for phase in analysis.phases:
+        if phase not in kept and any(p in kept or p.id in worked for p in phase.later):
+            return phase
+    return None
+
+
+def check(
+    analysis: Analysis,
+    notify: Callable[[str], None] = lambda _: None,
+    *,
+    redone: Phase | None = None,
+    acts: bool = False,
+) -> Software:
+    """UsageError if work cannot go on; else what `accept` takes.
+
+    If the command `acts` before the workflow starts, or sets `redone` aside, views that are due
+    are tried here. Otherwise it costs nothing to let their step refuse them.
+    """
+    inputs.question(analysis)
+    supply.refuse_edits(analysis, before=redone)
+    if not redone and (lost := lost_phase(analysis)):
+        raise UsageError(
+            f"The work of phase {lost.id} is gone from {analysis.folder(lost)}, and later work "
+            f"rests on it. Put it back, as with git restore, or have it done again:  "
+            f"{gate.command(analysis, 'resume')} --from-phase {lost.id}"
+        )
+    software = {folder: _contents(Path(folder)) for folder in inputs.software(analysis)}
+    is_built = (analysis.root / "views/blinded.json").is_file()
+    terms = inputs.terms(analysis)
+    new = [f for f in software if not terms or terms.software.get(f) != software[f]]
+    due: list[View] = []
+    if (redone or (acts and is_built and analysis.unfinished)) and _has_files(analysis):
+        due = inputs.stale_views(analysis, ["blinded", "partial"]) if is_built else ["blinded"]
+    for view in due:
+        notify(f"Trying the {view} view, before anything is changed.")
+        try_view(analysis, view)
+    # The step that builds the first view looks for copies itself.
+    if due or (new and is_built and not history.seen(analysis, "full")):
+        views.check_samples(analysis.config, analysis.root)
+        notify("Looking for copies of the observed data.")
+        search(analysis, list(software) if due else new)
+    return software
+
+
+def accept(analysis: Analysis, software: Software) -> None:
+    """From now on, steps may work with the present secret and with these folders."""
+    inputs.set_terms(analysis, views.secret_of(analysis), software)

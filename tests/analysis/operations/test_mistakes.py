@@ -1,0 +1,210 @@
+"""Ordinary mistakes. `office.do` holds each refusal to leaving the folder byte for byte."""
+
+import gzip
+import shutil
+import signal
+
+import pytest
+
+from attobarn.analysis import plan
+from attobarn.analysis.blinding import inputs
+from attobarn.analysis.operations import discussion, steering, supply
+from attobarn.analysis.state import history
+from attobarn.analysis.steps import launch
+from attobarn.errors import UsageError
+from attobarn.files import write_atomic
+
+SELECTION = "phase3_selection"
+FORM = "phase4b_inference_partial/codesign/HUMAN_FEEDBACK.md"
+SCALE = "{scale: [m], within: 0.05}"
+
+
+def test_software_is_searched_whenever_it_is_new_or_has_changed(reading_office):
+    office = reading_office
+    office.begin("--until", "1")
+    tools, data = office.folder / "tools", (office.folder / "data/a.csv").read_bytes()
+    write_atomic(tools / "deep/old.csv.gz", gzip.compress(data))
+    for command in (["resume"], office.start()):
+        assert "holds the observed data" in office.do(*command, "--software", tools)
+
+    office.edit(lambda settings: settings.update(codebases=[{"name": "t", "path": str(tools)}]))
+    with pytest.raises(UsageError, match="has not been searched"):
+        launch.run_step(office.analysis, "execute", "2", "1")
+    assert "holds the observed data" in office.do("resume")
+    (tools / "deep/old.csv.gz").rename(office.folder / "old.csv.gz")
+    write_atomic(tools / "table.csv", "m\n1.5\n")
+    office.must("resume", "--until", "2")
+    (office.folder / "old.csv.gz").rename(tools / "later.csv.gz")
+    assert "later.csv.gz" in office.do("resume")
+
+
+@pytest.mark.parametrize("fault", ["other units", "no such column", "copied"])
+def test_data_that_no_view_takes_are_refused_before_anything_is_done(reading_office, fault):
+    office = reading_office
+    office.begin()
+    good = (office.folder / "data/a.csv").read_text()
+    if fault == "copied":
+        office.replace("mc/signal.csv", good.replace("run,", "Run,"))
+    else:
+        office.replace("data/a.csv", good.replace(*{"other units": ".0"}.get(fault, ("m", "x"))))
+    for flags in (["--from-phase", "3"], ["--max-cost", "7"], ["--guidance", "More toys."]):
+        assert "Sample" in office.do("resume", *flags)
+    office.replace("mc/signal.csv", "m\n1\n")
+    office.replace("data/a.csv", f"{good}1,1,101.5\n")
+    office.must("resume", "--from-phase", "3")
+    assert [path.name for path in office.root.parent.iterdir()] == ["mean"]
+
+
+@pytest.mark.parametrize("text", [None, " \n"])
+def test_nobody_is_invited_to_approve_with_no_question(office, text):
+    office.begin()
+    prompt = office.root / "prompt.md"
+    prompt.write_text(text) if text else prompt.unlink()
+    for command in (["resume"], ["approve"], ["approve", "--despite-changes"], office.start()):
+        assert "The question is gone" in office.do(*command)
+    assert "approve" not in office.status.message
+
+
+@pytest.mark.parametrize("how", ["edited", "deleted"])
+def test_another_secret_means_other_views_and_is_told(office, how):
+    office.begin("--until", "2", blind=SCALE)
+    if how == "edited":
+        office.edit(lambda settings: settings.update(secret="another one"))
+    else:
+        (office.root / inputs.SECRET).unlink()
+    with pytest.raises(UsageError, match="the secret have changed"):
+        launch.run_step(office.analysis, "execute", "3", "1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("attobarn.api.drive", lambda *_, **__: office.status)
+        office.must("resume")
+    assert plan.Plan(office.analysis).outdated == ["views/blinded.json"]
+    office.must("resume", "--until", "3")
+    assert plan.Plan(office.analysis).outdated == []
+    assert "phases 1 and 2 saw another secret" in office.first_page
+
+
+@pytest.mark.parametrize(
+    ("blind", "tells"),
+    [
+        ({"scale": ["m"], "within": 0.1}, True),
+        ({"scale": ["m", "e"], "within": 0.05}, True),
+        ("m > 140", True),
+        ({"scale": ["M"], "within": 0.05}, False),
+    ],
+)
+def test_two_scalings_of_the_same_events_are_told(office, blind, tells):
+    office.begin("--until", "1", blind=SCALE)
+    office.edit(lambda settings: settings["samples"]["data"].update(blind=blind))
+    office.must("resume", "--until", "2")
+    assert ("would tell the secret factor" in office.first_page) == tells
+
+
+def test_a_supply_that_changes_nothing_or_cannot_work_is_refused(office):
+    office.begin()
+    phase, give = office.root / SELECTION, ("supply", "--phase", "3")
+    code = (phase / "src/main.py").read_text()
+    for litter in ("main.py~", ".main.py.swp", "__pycache__/main.pyc"):
+        write_atomic(phase / "src" / litter, "")
+    for same in ("src", "src/main.py", "templates/SELECTION.md", "templates/commitments.yaml"):
+        assert "nothing would change" in office.do(*give, phase / same)
+    for name, text, why in [
+        ("selection.pdf", "%PDF", "did you mean 'SELECTION.md'"),
+        ("mian.py", code, "did you mean 'main.py'"),
+        ("plot.png", "PNG", "does not name"),
+        ("main.py", "def (", "line 1"),
+        ("commitments.yaml", "- [", "not valid YAML"),
+        ("SELECTION.md", "", "empty"),
+    ]:
+        write_atomic(office.folder / name, text)
+        assert why in office.do(*give, office.folder / name)
+    assert "Give one of them" in office.do(*give, office.folder / "main.py", phase / "src/main.py")
+
+    office.replace("SELECTION.md", "Other words.")
+    office.must(*give, office.folder / "SELECTION.md", phase / "src")
+    assert not (office.root / "set_aside").exists()
+    assert "nothing would change" in office.do(*give, office.folder / "SELECTION.md")
+    office.replace("main.py", f"import cuts\n{code}")
+    office.replace("cuts.py", "")
+    office.must(*give, office.folder / "main.py", office.folder / "cuts.py")
+    assert len(history.read(office.analysis, history.SetAside)) == 1
+
+
+def test_a_supplied_file_takes_its_namesakes_place_and_no_edit_is_lost(office, tmp_path):
+    office.begin()
+    src, give = office.root / SELECTION / "src", ("supply", "--phase", "3")
+    (src / "main.py").write_text("from lib import fit\n")
+    write_atomic(src / "lib/fit.py", "a = 1\n")
+    office.must(*give)
+    write_atomic(src / "lib/fit.py", "a = 2\n")
+    assert "has been edited" in office.do("resume")
+    office.must(*give, src / "lib/fit.py")
+    write_atomic(src / "lib/fit.py", "a = 3\n")
+    office.must(*give)
+    (work := tmp_path / "work/code").mkdir(parents=True)
+    supply.lay_over(office.analysis.current(office.analysis.phase("3")), work.parent)
+    assert {path.read_text() for path in work.rglob("fit.py")} == {"a = 3\n"}
+
+
+def test_a_form_is_neither_passed_over_nor_taken_for_other_work(office):
+    office.begin()
+    form = office.root / FORM
+    form.write_text("# Changes\nMore toys.")
+    for command in (["approve"], ["resume", "--approve-unblinding"]):
+        assert "have had no answer" in office.do(*command)
+    form.write_text("# Approved by\nAnn")
+    discussion.prepare(office.analysis, office.analysis.phase("4b"))  # A later round has passed.
+    office.must("resume")
+    assert history.read(office.analysis, history.Approved) == []
+    assert "Ann" in form.with_name("HUMAN_FEEDBACK.unused-1.md").read_text()
+
+
+@pytest.mark.parametrize("pattern", ["phase3*", "phase[345]*"])
+def test_a_phase_that_was_deleted_by_hand_is_not_done_again_in_silence(office, pattern):
+    office.begin("--approve-unblinding")
+    for folder in office.root.glob(pattern):
+        shutil.rmtree(folder)
+    assert "--from-phase 3" in office.do("resume")
+    office.worked.clear()
+    office.must("resume", "--from-phase", "3")
+    assert office.worked == ["3", "4a", "4b", "4c", "5", "results"]
+
+
+def test_no_work_is_set_aside_that_the_budget_cannot_redo(office):
+    office.begin()
+    journal = office.root / "phase1_strategy/rounds/1/journal/executor.jsonl"
+    journal.write_text(journal.read_text().replace('"cost":null', '"cost":3'))
+    assert "higher --max-cost" in office.do("resume", "--from-phase", "2", "--max-cost", "2")
+    office.must("resume", "--from-phase", "2", "--max-cost", "9")
+
+
+def test_another_run_under_the_same_name_loses_no_work(office):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("attobarn.api.drive", lambda *_, **__: office.status)
+        office.begin()
+        office.replace("STRATEGY.md", "My own.")
+        office.must("supply", "--phase", "1", office.folder / "STRATEGY.md")
+        office.begin(blind="m > 140")
+    assert office.analysis.current(office.analysis.phase("1")).supplement
+    assert history.read(office.analysis, history.FilesSupplied)
+    shutil.rmtree(office.root / "phase1_strategy")
+    office.must("resume", "--until", "1")
+    shutil.rmtree(office.root / "phase1_strategy/rounds/1/journal")
+    assert "another question or other data" in office.do(*office.start())
+
+
+def test_ctrl_c_leaves_no_change_half_made(office, monkeypatch):
+    office.begin()
+    keep = steering.keep_settings
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return keep(*arguments)
+
+    monkeypatch.setattr(steering, "keep_settings", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(AssertionError, match="Aborted"):  # It is no refusal.
+            office.do("resume", "--max-cost", "7", "--from-phase", "3")
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert (office.analysis.config.max_cost, office.analysis.unfinished.id) == (7, "3")

@@ -1,0 +1,63 @@
+"""What agents keep or print of hidden events stays out of git, and a clone still has enough."""
+
+import json
+import shutil
+import subprocess
+
+from attobarn.analysis.operations import replies, repository
+from attobarn.analysis.scheduling.status import status_of
+from attobarn.analysis.state.folder import PROGRESS, Analysis
+from attobarn.files import tree_hash, write_atomic
+
+EVENT = "124.8137"
+FULL = "phase4c_inference_observed"
+
+
+def test_hidden_events_reach_no_commit(office, template):
+    def git(*words):
+        return subprocess.run(["git", "-C", root, *words], check=True, capture_output=True).stdout
+
+    shutil.copytree(template, office.folder, dirs_exist_ok=True)
+    root, many = office.root, ", ".join([EVENT] * 50)
+    stored = {"candidates [1].csv": f"m\n{EVENT}\n", "masses.npy": f"\0{EVENT}"}
+    stored |= {"cache.json": f"[{many}]", "kept/events.py": f"MASSES = [{many}]"}
+    needed = {"fit.json": '{"bins": 20}', "lib/fit.py": "edge = window(edge, 1.5)\n" * 60}
+    needed["weights.csv"] = "1.5\n"
+    write_atomic(root / "phase3_selection/rounds/1/code/weights.csv", needed["weights.csv"])
+    for code in (f"{FULL}/src", f"{FULL}/rounds/1/code", "seen/full/code"):
+        for name, text in (stored | needed).items():
+            write_atomic(root / code / name, text)
+    for name in ("results/run.log", f"{FULL}/outputs/events.md", f"{FULL}/computed/a/run.log"):
+        write_atomic(root / name, EVENT)
+    failed = f'code/run.sh ended with status 1:\n"m"\n{EVENT}'
+    write_atomic(root / FULL / "rounds/1/review/ADJUDICATION.md", f"- Failed check: {failed}")
+    sealed = json.loads((root / FULL / "sealed.json").read_text()) | {"problems": [failed]}
+    write_atomic(root / FULL / "sealed.json", json.dumps(sealed))
+    for journal in root.glob("phase[45][bc_]*/rounds/*/journal/*.jsonl"):
+        text = journal.read_text()
+        for start in ('"task":"', '"index":0,"text":"'):
+            assert start in text
+            text = text.replace(start, start + EVENT)
+        journal.write_text(text)
+
+    repository.commit(office.analysis, "Finish")
+    assert "src/candidates [1].csv" in (root / PROGRESS).read_text()
+    git("clone", root, clone := office.folder / "clone")
+    assert all((clone / FULL / "src" / name).is_file() for name in needed)
+    assert status_of(Analysis(clone)).tokens == office.status.tokens > 0
+    assert json.loads((clone / FULL / "sealed.json").read_text())["key"] == sealed["key"]
+    shutil.copytree(root / "views", clone / "views")
+    for folder in (root, clone):
+        replies.record(Analysis(folder), office.folder / f"replies of {folder.name}")
+    assert len({tree_hash(folder) for folder in office.folder.glob("replies of *")}) == 1
+
+    git("restore", ".")
+    git("add", "--all")
+    assert git("status", "--porcelain") == b""
+    assert EVENT in (root / FULL / "rounds/1/journal/executor.jsonl").read_text()
+    office.edit(lambda settings: settings.update(model=f"replay:{office.folder}/A"))
+    office.must("resume", "--from-phase", "3", "--until", "2")
+    repository.commit(office.analysis, "Go back")
+    assert git("ls-files", FULL) == b""
+    assert b"executor.jsonl" in git("ls-files", f"set_aside/*/{FULL}/*")
+    assert EVENT.encode() not in git("cat-file", "--batch-all-objects", "--batch")
