@@ -70,6 +70,11 @@ def _build_view(analysis, view):
     save(analysis.root / f"views/{view}.json", built)
 
 
+def _no_worker(_module, _job, _doing, _inputs, output, _sandbox):
+    output.mkdir(parents=True)
+    return Answer()
+
+
 @dataclass
 class Office:
     """`worked` gets the id of each phase that is done, and "results" for each last run."""
@@ -194,7 +199,7 @@ def office(template, tmp_path, monkeypatch):
     monkeypatch.setattr(api, "drive", made.drive)
     monkeypatch.setattr(views, "build_view", _build_view)
     monkeypatch.setattr(vetting, "build_image", Path)
-    monkeypatch.setattr(building, "run_worker", lambda *_: Answer())
+    monkeypatch.setattr(building, "run_worker", _no_worker)
     monkeypatch.setitem(launch.ROUND_STEPS, "execute", made.copy_phase)
     monkeypatch.setitem(launch.OTHER_STEPS, "reproduce", made.reproduce)
     return made

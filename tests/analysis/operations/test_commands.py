@@ -14,6 +14,7 @@ from attobarn.files import write_atomic
 
 FORM = "phase4b_inference_partial/codesign/HUMAN_FEEDBACK.md"
 PHASES = ["1", "2", "3", "4a", "4b", "4c", "5"]
+USELESS = ["question.md", "paper.pdf", "analyses/mean/phase1_strategy/src/main.py"]
 INPUTS = {
     "data/a.csv": "other data",
     "data/b.csv": "other data",
@@ -62,6 +63,7 @@ def test_a_resume_that_is_refused_at_the_gate_has_saved_nothing(office):
     (office.root / FORM).write_text("# Questions\nWhy?")
     office.replace("lumi.json", "37")
     assert "cannot answer yet" in office.do(*other)
+    (office.root / FORM).unlink()
     write_atomic(office.root / "phase2_exploration/src/mine.py", "")
     for command in (other, (*other, "--from-phase", "3"), office.start()):
         assert "has been edited" in office.do(*command)
@@ -132,11 +134,14 @@ def test_the_record_of_any_sequence_of_commands_is_what_happened(office, seed):
                 (["resume", "--no-gate", phase], {"gates": [g for g in gates if g != phase]}),
                 (["approve"], {}),
                 *[(["approve", "--despite-changes"], {})] * 2,
-                (["supply", "--phase", phase, office.folder / "question.md"], {}),
+                (["supply", "--phase", phase, office.folder / draw.choice(USELESS)], {}),
+                (["resume", *flags, "--software", office.folder / "tools"], sets),
             ]
         )
 
-    office.begin("--max-cost", "5", "--until", "2")
+    write_atomic(office.folder / "paper.pdf", "%PDF")
+    write_atomic(office.folder / "tools/fit.py", "")
+    office.begin("--max-cost", "5", "--until", "2", "--software", office.folder / "tools")
     for _ in range(25):
         for work in office.worked:
             saw[work] = inputs_now()
@@ -165,12 +170,17 @@ def test_the_record_of_any_sequence_of_commands_is_what_happened(office, seed):
             office.replace(draw.choice(list(INPUTS)), f"run,event,m\n1,1,{draw.randrange(2)}\n")
         words, sets = command()
         waits_at = re.match(r"Phase (\w+) has passed", office.status.message)
+        if draw.random() < 0.1:
+            (prompt := office.root / "prompt.md").rename(office.folder / "moved.md")
+            assert office.do(*words)
+            (office.folder / "moved.md").rename(prompt)
         if refusal := office.do(*words):
             refusals += 1
         else:
             settings |= sets
             if "--from-phase" in words:
                 saw.pop("results", None)
+        assert refusal or words[0] != "supply"
         if words == ["approve"] and waits_at:
             assert bool(refusal) == (saw[waits_at[1]] != inputs_now())
     assert 0 < refusals < 25

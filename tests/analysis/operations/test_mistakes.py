@@ -38,17 +38,19 @@ def test_software_is_searched_whenever_it_is_new_or_has_changed(reading_office):
     assert "later.csv.gz" in office.do("resume")
 
 
-@pytest.mark.parametrize("fault", ["other units", "no such column", "copied"])
+@pytest.mark.parametrize("fault", ["misses the visible", "no column", "holds the observed"])
 def test_data_that_no_view_takes_are_refused_before_anything_is_done(reading_office, fault):
     office = reading_office
     office.begin()
     good = (office.folder / "data/a.csv").read_text()
-    if fault == "copied":
+    if fault == "holds the observed":
         office.replace("mc/signal.csv", good.replace("run,", "Run,"))
+    elif fault == "misses the visible":
+        office.replace("data/a.csv", good.replace("\n", "e3\n").replace("me3", "m"))
     else:
-        office.replace("data/a.csv", good.replace(*{"other units": ".0"}.get(fault, ("m", "x"))))
+        office.replace("data/a.csv", good.replace("m", "x"))
     for flags in (["--from-phase", "3"], ["--max-cost", "7"], ["--guidance", "More toys."]):
-        assert "Sample" in office.do("resume", *flags)
+        assert fault in office.do("resume", *flags)
     office.replace("mc/signal.csv", "m\n1\n")
     office.replace("data/a.csv", f"{good}1,1,101.5\n")
     office.must("resume", "--from-phase", "3")
@@ -208,3 +210,25 @@ def test_ctrl_c_leaves_no_change_half_made(office, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, usual)
     assert (office.analysis.config.max_cost, office.analysis.unfinished.id) == (7, "3")
+
+
+def test_an_older_versions_view_never_stands_beside_a_new_one(office, template):
+    shutil.copytree(template, office.folder, dirs_exist_ok=True)
+    assert plan.Plan(office.analysis).outdated == []
+    for path in [*office.root.glob("phase[45]*"), office.root / "results"]:
+        shutil.rmtree(path)
+    for view in ("partial", "full"):
+        (office.root / f"views/{view}.json").unlink()
+    assert plan.Plan(office.analysis).outdated == ["views/blinded.json"]
+
+    secret = (office.root / inputs.SECRET).read_text()
+    office.edit(lambda settings: settings.update(model=f"replay:{office.folder}/A"))
+    office.must("resume", "--until", "3")
+    assert (plan.Plan(office.analysis).outdated, inputs.known_secret(office.analysis)) == (
+        [],
+        secret,
+    )
+    assert "older attobarn" not in office.first_page
+    built = history.read(office.analysis, history.ViewBuilt)[-1]
+    history.append(office.analysis, built.model_copy(update={"notices": {"data": ["Renumbered."]}}))
+    assert "phases 1, 2 and 3 were built by an older attobarn" in office.first_page

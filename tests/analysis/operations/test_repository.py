@@ -4,10 +4,14 @@ import json
 import shutil
 import subprocess
 
+from support.analyst import finding
+
 from attobarn.analysis.operations import replies, repository
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state.folder import PROGRESS, Analysis
-from attobarn.files import tree_hash, write_atomic
+from attobarn.analysis.state.records import Review
+from attobarn.analysis.steps.review import _described
+from attobarn.files import save, tree_hash, write_atomic
 
 EVENT = "124.8137"
 FULL = "phase4c_inference_observed"
@@ -33,6 +37,10 @@ def test_hidden_events_reach_no_commit(office, template):
     write_atomic(root / FULL / "rounds/1/review/ADJUDICATION.md", f"- Failed check: {failed}")
     sealed = json.loads((root / FULL / "sealed.json").read_text()) | {"problems": [failed]}
     write_atomic(root / FULL / "sealed.json", json.dumps(sealed))
+    shown = finding() | {"id": "c", "command": "head a.csv", "output": f"m\n\n{EVENT}"}
+    review = Review(findings=[shown])
+    save(root / FULL / "rounds/1/critical.json", review)
+    write_atomic(root / FULL / "review/critical_review.md", _described(review.findings * 2))
     for journal in root.glob("phase[45][bc_]*/rounds/*/journal/*.jsonl"):
         text = journal.read_text()
         for start in ('"task":"', '"index":0,"text":"'):

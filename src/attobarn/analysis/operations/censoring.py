@@ -2,11 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import Phase
 from attobarn.files import sha256
 
 LEFT_OUT = "(left out of git)"
@@ -16,19 +19,28 @@ SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".md", ".mplstyle
 # A file of settings has no more numbers than this, and source is not mostly made of them.
 FEW_NUMBERS = 40
 _NUMBER = re.compile(rb"(?<![\w.])\d[\d.]*")
-# A failed run's problem ends in what the code printed.
+# Records quote what was printed by a run that failed, and by the command behind a finding.
 _PRINTED = {
-    ".json": re.compile(rb'(ended with status \d+:)\\n(?:[^"\\]+|\\.)*+'),
-    ".md": re.compile(rb"(ended with status \d+:)\n.*", re.S),
+    ".json": re.compile(rb'(ended with status \d+:(?=\\n)|"output": ?")(?:[^"\\]+|\\.)++'),
+    ".md": re.compile(
+        rb"(?m)(ended with status \d+:(?=\n)|^    \$ )(?:\n[\s\S]*|.*(?:\n+    .*)*)"
+    ),
 }
 
 
-def _found(analysis: Analysis, *patterns: str, hidden: bool = True) -> Iterator[Path]:
-    """Files of the phases that saw hidden data, or else of the others."""
-    folders = [phase.folder for phase in analysis.phases if (phase.view != "blinded") == hidden]
-    for start in (f"{top}{folder}" for top in TOPS for folder in folders):
-        for pattern in patterns:
-            yield from filter(Path.is_file, analysis.root.glob(f"{start}/{pattern}"))
+def exposed(analysis: Analysis) -> list[Phase]:
+    """The phases that see hidden data or outputs made of them, or were sent findings on those."""
+    origins = {ticket.origin for ticket in history.tickets(analysis) if ticket.seen}
+    return [phase for phase in analysis.phases if phase.view != "blinded" or phase.id in origins]
+
+
+def _found(analysis: Analysis, phases: Iterable[Phase], *patterns: str) -> Iterator[Path]:
+    for phase, top, pattern in product(phases, TOPS, patterns):
+        yield from filter(Path.is_file, analysis.root.glob(f"{top}{phase.folder}/{pattern}"))
+
+
+def _unquoted(content: bytes, suffix: str) -> bytes:
+    return _PRINTED[suffix].sub(rb"\1" + LEFT_OUT.encode(), content)
 
 
 def _could_be_events(path: Path) -> bool:
@@ -43,41 +55,44 @@ def _could_be_events(path: Path) -> bool:
 def withheld_code(analysis: Analysis) -> list[Path]:
     """Files in the code that are neither source nor settings, and came after hidden data did."""
 
+    blind = [phase for phase in analysis.phases if phase.view == "blinded"]
+    later = [phase for phase in analysis.phases if phase.sees_hidden_data]
+
     @cache
     def harmless() -> set[str]:
-        older = _found(analysis, "rounds/*/code/**/*", hidden=False)
-        return set(map(sha256, [*older, *_found(analysis, "supplied/*/files/**/*")]))
+        older = _found(analysis, blind, "rounds/*/code/**/*")
+        return set(map(sha256, [*older, *_found(analysis, later, "supplied/*/files/**/*")]))
 
-    code = [*_found(analysis, "src/**/*", "rounds/*/code/**/*", "supplied/*/code/**/*")]
+    code = [*_found(analysis, later, "src/**/*", "rounds/*/code/**/*", "supplied/*/code/**/*")]
     code += filter(Path.is_file, analysis.root.glob("seen/*/code/**/*"))
     kept = (path for path in code if "__pycache__" not in path.parts)
     return sorted(p for p in kept if _could_be_events(p) and sha256(p) not in harmless())
 
 
 def records(analysis: Analysis) -> dict[Path, bytes]:
-    """Those that quote a failed run, each without what that printed."""
-    patterns = ("*.json", "computed/*.json", "rounds/*/*.json", "rounds/*/review/*.md")
-    paths = [*_found(analysis, *patterns), *analysis.root.glob("history/data_seen-*.json")]
-    found = {}
-    for path in sorted(paths):
-        content, count = _PRINTED[path.suffix].subn(rb"\1 " + LEFT_OUT.encode(), path.read_bytes())
-        if count:
-            found[path] = content
-    return found
+    """Those that quote what was printed, each without that."""
+    patterns = ("*.json", "computed/*.json", "rounds/*/*.json", "rounds/*/review/*", "review/*")
+    paths = [*_found(analysis, exposed(analysis), *patterns)]
+    for pattern in ("history/data_seen-*.json", "history/regressed-*.json", "regressions/*.json"):
+        paths += analysis.root.glob(pattern)
+    contents = ((path, path.read_bytes()) for path in sorted(paths) if path.suffix in _PRINTED)
+    return {path: new for path, old in contents if (new := _unquoted(old, path.suffix)) != old}
 
 
 def _line(line: bytes) -> bytes:
     try:
         event = json.loads(line)
-        if key := {"start": "task", "result": "text"}.get(event["kind"]):
-            event |= {key: LEFT_OUT, "images": []}
+        key = {"start": "task", "result": "text"}.get(event["kind"])
     except (ValueError, KeyError, TypeError):
         return b""  # A kill has torn it.
-    return json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+    if key is None:
+        return line
+    text = json.dumps(event | {key: LEFT_OUT, "images": []}, separators=(",", ":"))
+    return _unquoted(text.encode(), ".json") + b"\n"
 
 
 def journals(analysis: Analysis) -> Iterator[tuple[Path, bytes]]:
     """Each with the model's replies, which the note's account and `record` need, and no more."""
-    for path in _found(analysis, "rounds/*/journal/*.jsonl"):
+    for path in _found(analysis, exposed(analysis), "rounds/*/journal/*.jsonl"):
         with path.open("rb") as lines:
             yield path, b"".join(map(_line, lines))

@@ -25,13 +25,14 @@ TOP = (
     *(".gitignore", CONFIG, "Snakefile", "pixi.toml", "pixi.lock", "citations.json", "*.md"),
     *("*.py", "history/", "profiles/", "recording/", "regressions/", "seen/", "toolkit/"),
 )
-MADE = ("results", "set_aside", "seen", "history")
+MADE = ("results", "set_aside", "seen", "history", "regressions")
 PHASE = ("*.json", "codesign/", "review/", "src/", "supplied/", "templates/")
 ROUND = ("*.json", "*.md", "code/", "journal/", "review/")
 # Code may write any file beside these, such as a table of the events that it selected.
 RECORDED = (
     *("results.json", "tables.json", "fits.json", "normalisations.json", "likelihoods.json"),
-    *("origins.jsonl", "ANALYSIS_NOTE*.md", "COMMITMENTS.md", "*.pdf", BIBLIOGRAPHY, LOG),
+    *("origins.jsonl", "ANALYSIS_NOTE*.md", "COMMITMENTS.md", "DIAGNOSTICS.md"),
+    *("*.pdf", BIBLIOGRAPHY, LOG),
 )
 
 
@@ -59,8 +60,7 @@ def _listed(analysis: Analysis) -> Iterator[str]:
     for phase in analysis.phases:
         if phase.view == "blinded":
             yield from (f"!/{phase.folder}/{name}/**" for name in ("outputs", "computed/*"))
-        else:
-            yield f"**/{phase.folder}/rounds/*/journal/"
+    yield from (f"**/{phase.folder}/rounds/*/journal/" for phase in censoring.exposed(analysis))
     for path in chain(censoring.withheld_code(analysis), censoring.records(analysis)):
         name = str(path.relative_to(analysis.root)).encode(errors="replace").decode()
         yield "/" + re.sub(r"[\\*\[ ]", r"\\\g<0>", name).replace("\n", "?")

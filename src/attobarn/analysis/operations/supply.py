@@ -94,7 +94,9 @@ def edited(analysis: Analysis, phase: Phase) -> list[Path]:
         if read_text(path).split() not in (each[path.name].split() for each in texts)
     ]
     if phase.view and (folder / "src").is_dir():
-        known = [*(code_in(r.code) for r in rounds), *([code_for(round_)] if is_reopened else [])]
+        known = [code_in(each.code) for each in rounds]
+        if is_reopened:
+            known += [code_for(round_), *map(code_in, folder.glob("supplied/*/code"))]
         if digests(code_in(folder / "src")) not in map(digests, known):
             changed.append(folder / "src")
     return changed
