@@ -79,7 +79,7 @@ def test_from_a_question_to_an_export(containers, reader, tmp_path):
 
         own = {"STRATEGY.md": artifact("1"), "commitments.yaml": COMMITMENTS, "main.py": code}
         for name, text in own.items():
-            (tmp_path / name).write_text(text)
+            (tmp_path / name).write_text(f"{text}\n# Mine\n")
         assert "phase 3 takes code" in reader.type("supply", slice(1, 2), EDITOR="sed -i 1i#Mine")
         assert "phase 1 takes STRATEGY.md" in reader.type("supply", slice(1))
 

@@ -201,7 +201,9 @@ def _clear(root: Path) -> None:
     ]
     for path in made:
         if path.name != "supplied" and not path.name.startswith("files_supplied"):
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            shutil.rmtree(path, ignore_errors=True)
+            if path.is_file():
+                path.unlink()
 
 
 def create(

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.roles import run_role
@@ -88,7 +88,7 @@ class Talk:
         # The journal is named after what was said, so that a crash repeats no call.
         said = hashlib.sha256((self.transcript + question).encode()).hexdigest()[:8]
         work = self.round.folder / "scratch" / f"{role}.{task}.{said}"
-        facts = {"discussion": self.transcript, "question": question}
+        facts: dict[str, Any] = {"discussion": self.transcript, "question": question}
         final = run_role(self.round, role, work, [submit], task=task, **facts).final
         if final is None:
             raise AttobarnError(f"The {role} gave no answer. Try again, or with another --model.")

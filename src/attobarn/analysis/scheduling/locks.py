@@ -106,7 +106,8 @@ def controller_lock[Checked](
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Ctrl-C takes effect after this block, so that it leaves no change half made."""
-    if threading.current_thread() is not threading.main_thread():
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is None:
         yield
         return
     pressed: list[int] = []
