@@ -24,6 +24,7 @@ def build(
     files = files if isinstance(files, list) else [files]
     output = Path(tempfile.mkdtemp(dir=folder))
     job = Job(
+        final=settings.pop("final", False),
         name="data",
         sample=Sample(**{"kind": "data", "files": list(map(str, files)), **settings}),
         view=view,

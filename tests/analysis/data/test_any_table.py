@@ -128,8 +128,8 @@ def joined(paths):
     return {name: np.concatenate([file[name] for file in files]) for name in files[0]}
 
 
-def view(folder, table, files, which):
-    event_id = ["run"] if table.numbering == "run alone" else None
+def view(folder, table, files, which, event_id):
+    event_id = event_id or (["run"] if table.numbering == "run alone" else None)
     output, report = build(folder, files, which, blind=table.blind, event_id=event_id)
     return joined(output / file.name for file in files), report
 
@@ -143,19 +143,23 @@ def assert_no_gaps_to_count(values):
 @settings(max_examples=20, derandomize=True, deadline=None, phases=[Phase.generate])
 @given(tables())
 def test_a_view_keeps_its_promises_or_is_refused(tmp_path_factory, table):
-    told = []
+    told, cure = [], None
     for hidden in (15, 200):
         folder = tmp_path_factory.mktemp("table")
         files = save(folder, table, hidden)
         raw = joined(files)
         try:
-            blinded, report = view(folder, table, files, "blinded")
+            try:
+                blinded, report = view(folder, table, files, "blinded", cure)
+            except UsageError as error:
+                if cure or "restarting]" not in str(error):
+                    raise
+                # Unrelated rows may as well be several objects of the same events.
+                assert table.numbering in RESTARTING
+                cure = ["event", "restarting"]
+                blinded, report = view(folder, table, files, "blinded", cure)
         except UsageError as error:
-            if "unclear which rows are one event" in str(error):
-                # Two files of unrelated rows may as well hold two objects of the same events.
-                assert (table.numbering, table.files) == ("in each file", 2)
-            else:
-                assert table.unit_forgotten and table.unit != 1 and "unit" in str(error)
+            assert table.unit_forgotten and table.unit != 1 and "unit" in str(error)
             event("refused")
             return
         assert blinded["m"].tolist() == raw["m"][raw["tag"] < 1].tolist()
@@ -167,7 +171,7 @@ def test_a_view_keeps_its_promises_or_is_refused(tmp_path_factory, table):
         told.append((describe({"data": report.profile}), report.warnings, same))
     assert told[0] == told[1]
 
-    tenth, _ = view(folder, table, files, "partial")
+    tenth, _ = view(folder, table, files, "partial", cure)
     assert 0.06 < len(set(tenth["tag"])) / (SIDEBAND + hidden) < 0.14
     assert tenth["m"].tolist() == raw["m"][np.isin(raw["tag"], tenth["tag"])].tolist()
     for name in report.renumbered:

@@ -109,7 +109,7 @@ def test_an_event_is_hidden_across_chunks_files_and_formats(tmp_path, small_chun
         for i, suffix in enumerate(SUFFIXES)
     ]
     hidden = events[(mass > 121) & (mass < 130)]
-    output, _ = build(tmp_path, files, blind=WINDOW)
+    output, _ = build(tmp_path, files, blind=WINDOW, event_id=["as given"])
     for file, numbers, masses in zip(files, events, mass, strict=True):
         assert read(output / file.name)["M"] == masses[~np.isin(numbers, hidden)].tolist()
 

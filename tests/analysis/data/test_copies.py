@@ -7,6 +7,7 @@ import lzma
 import pickle
 import tarfile
 import zipfile
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ import uproot
 from support.views import write
 
 from attobarn.analysis.data.messages import Holder, Search
+from attobarn.analysis.data.reading.copies import observed
 from attobarn.analysis.data.reading.copies import search as copies
 from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
@@ -70,8 +72,8 @@ def search(tmp_path):
         return Holder(sample=sample, sources={path.name: str(path) for path in files})
 
     def search(files=(), data=DATA, software=None, blind=WINDOW, own=None, rule=None, **other):
-        observed = write(tmp_path / "data.csv", data) if isinstance(data, dict) else data
-        samples = {"data": holder(observed, kind="data", blind=blind, **own or {})}
+        data = write(tmp_path / "data.csv", data) if isinstance(data, dict) else data
+        samples = {"data": holder(data, kind="data", blind=blind, **own or {})}
         if files:
             samples["other"] = holder(files, **{"kind": "mc", **other, **(rule or {})})
         folders = {"/sw": str(software)} if software else {}
@@ -109,9 +111,11 @@ def test_other_rows_and_columns(search, tmp_path, name):
 def test_a_friend_of_the_observed_files(search, tmp_path, numbers):
     data, score = DATA | {"event": numbers}, np.random.default_rng(5).random(len(numbers))
     friend = write(tmp_path / "friend.root", {"event": numbers, "score": score})
-    with pytest.raises(UsageError, match=r"a row for each event of sample data \(friend"):
+    with pytest.raises(UsageError, match="has a row for each event of sample data"):
         search(friend, data, kind="aux")
-    search(friend, data, kind="mc")
+    search(friend, data, kind="aux", trust_files=["friend.root"])
+    with pytest.raises(UsageError) if numbers.max() > len(numbers) else nullcontext():
+        search(friend, data, kind="mc")
     search(write(tmp_path / "veto.csv", {"event": numbers[:50]}), data, kind="aux")
     weights = {"event": np.arange(1, 701), "weight": score[:700]}
     search(write(tmp_path / "weights.csv", weights), data, kind="aux")
@@ -123,8 +127,157 @@ def test_the_observed_histogram_among_templates(search, tmp_path):
     search(path)
     with uproot.update(path) as file:
         file["sr/data_obs"] = np.histogram(DATA["m"])
-    with pytest.raises(UsageError, match=r"sr/data_obs in templates\.root"):
+    with pytest.raises(UsageError, match="sr/data_obs"):
         search(path)
+
+
+def period(seed, first_run=None, **more):
+    table = some(events(seed, 300), columns=["event", "m", "pt", "eta"]) | more
+    return table | {"run": first_run + table["event"] // 50} if first_run else table
+
+
+ONES = np.ones(300)
+STRAYS = {
+    "a sibling": ("Run2012B.csv", period(1), "Run2012C.csv", period(2), "named like"),
+    "the same runs": ("a.csv", period(1, 1900), "signal.root", period(2, 1903), "real run"),
+    "the next runs": ("a.csv", period(1, 1900), "ttbar.parquet", period(2, 2100), "real run"),
+    "packed": ("mu_1.csv", period(1), "mu_2.csv.gz", period(2), "named like"),
+    "blank truth": (
+        *("a.csv", period(1, 1900, mcWeight=0 * ONES)),
+        *("late.root", period(2, 2100, mcWeight=0 * ONES), "real run"),
+    ),
+    "flagged": ("a.csv", period(1), "late.csv", period(2, isData=ONES), "just their columns"),
+    "says data": ("a.csv", period(1), "more_data.csv", period(2, iso=ONES), "name says data"),
+    "says nothing": ("a.csv", period(1), "autumn.csv", period(2), "just their columns"),
+}
+SIMULATED = {
+    "a weight": ("mu_1.csv", period(1, 1900), "mu_2.csv", period(2, 1900, genWeight=ONES)),
+    "another weight": ("a.csv", period(1, w=ONES), "b.csv", period(2, w=ONES / 3)),
+    "a truth": ("a.csv", period(1), "b.csv", period(2, m_true=ONES * 125)),
+    "flagged": ("a.csv", period(1), "b.csv", period(2, isData=ONES * 0)),
+    "run 1": ("a.csv", period(1, 1900), "b.csv", period(2, run=ONES)),
+    "a borrowed run": ("a.csv", period(1, 1900), "DYJets.csv", period(2, run=ONES * 1500)),
+    "by name": ("data.csv", period(1), "background.csv", period(2)),
+    "pseudo-data": ("data.csv", period(1), "pseudo_data.csv", period(2)),
+    "no events": ("a.csv", period(1, 1900), "b.csv", {"run": [1900, 1901], "lumi_pb": [3.1, 2.7]}),
+}
+
+
+@pytest.mark.parametrize("kind", STRAYS)
+def test_other_observed_events_among_the_simulation(search, tmp_path, kind):
+    own, data, name, stray, cause = STRAYS[kind]
+    data, stray = write(tmp_path / own, data), write(tmp_path / name, stray)
+    with pytest.raises(UsageError, match=rf"{cause}.*`trust_files: \[{name}\]`"):
+        search(stray, data)
+    search(stray, data, trust_files=[name])
+
+
+@pytest.mark.parametrize("kind", SIMULATED)
+def test_simulation_is_told_from_them(search, tmp_path, kind):
+    own, data, name, simulation = SIMULATED[kind]
+    search(write(tmp_path / name, simulation), write(tmp_path / own, data))
+
+
+@pytest.mark.parametrize(
+    ("data", "blind", "simulation"),
+    [
+        ("cms_h4l/data/*", "121 < M < 130", "cms_h4l/simulation/*ZZ*12.root"),
+        ("atlas_zz/skim.Data*", "met_et > 40000", "atlas_zz/skim.mc_1[01]*"),
+    ],
+)
+def test_a_real_file_in_the_wrong_folder(search, open_data, data, blind, simulation):
+    def files(pattern):
+        folder, _, name = pattern.rpartition("/")
+        return sorted(open_data(folder).glob(name))
+
+    stray, *rest = files(data)
+    search(files(simulation), rest, blind=blind)
+    with pytest.raises(UsageError, match=f"{stray.name} may be more of the observed data"):
+        search(stray, rest, blind=blind)
+
+
+def test_no_word_lets_a_copy_through(search, tmp_path):
+    with refused():
+        search(write(tmp_path / "mc.csv", DATA), trust_files=["*"])
+
+
+EDGES = np.arange(70.0, 221, 3)
+
+
+def _th(path, *histogram):
+    with uproot.recreate(path) as file:
+        file["sr/h1"] = histogram
+
+
+def _intervals(path, counts):
+    rows = (f'"({low}, {low + 3}]",{n}\n' for low, n in zip(EDGES, counts, strict=False))
+    path.write_text("m,count\n" + "".join(rows))
+
+
+BINNED = {
+    "h.root": lambda path, n: _th(path, n, EDGES),
+    "mev.root": lambda path, n: _th(path, n, EDGES * 1000),
+    "area.root": lambda path, n: _th(path, n / n.sum(), EDGES),
+    "2d.root": lambda path, n: _th(path, np.stack([n * 0.25, n * 0.75]), np.arange(3.0), EDGES),
+    "edges.csv": lambda path, n: write(path, {"lo": EDGES[:-1], "hi": EDGES[1:], "y": n}),
+    "centres.parquet": lambda path, n: write(path, {"x": EDGES[:-1] + 1.5, "y": n}),
+    "stacked.csv": lambda path, n: write(
+        path, {"lo": np.tile(EDGES[:-1], 2), "y": np.append(n[::-1] * 0.3, n)}
+    ),
+    "intervals.csv": _intervals,
+    "h.json": lambda path, n: path.write_text(json.dumps({"x": list(EDGES), "y": n.tolist()})),
+    "h.npz": lambda path, n: np.savez(path, n, EDGES),
+}
+
+
+@pytest.mark.parametrize("name", BINNED)
+def test_a_histogram_of_the_observed_events_under_any_name(search, tmp_path, name):
+    BINNED[name](tmp_path / name, np.histogram(events(2)["m"], EDGES)[0])
+    search(tmp_path / name, kind="aux")
+    BINNED[name](tmp_path / name, np.histogram(DATA["m"], EDGES)[0])
+    with pytest.raises(UsageError, match=f"{name} has a histogram of the observed data"):
+        search(tmp_path / name, kind="aux")
+
+
+@pytest.mark.parametrize("kind", ["after a cut", "defined", "in the rule", "of one file"])
+def test_a_histogram_of_some_events(search, tmp_path, kind):
+    other = events(3, 3000)
+    files = [write(tmp_path / f"{n}.csv", table) for n, table in enumerate([DATA, other])]
+    both = merged(DATA, other)
+    values = {
+        "after a cut": both["m"][abs(both["eta"]) < 2.1],
+        "defined": both["m"] + both["pt"],
+        "in the rule": both["m"] - both["pt"] / 2,
+        "of one file": DATA["m"],
+    }
+    _th(tmp_path / "h.root", *np.histogram(values[kind], EDGES))
+    with pytest.raises(UsageError, match=r"histogram of the observed data .*\(sr/h1\)"):
+        search(
+            tmp_path / "h.root",
+            files,
+            blind="m - pt / 2 > 150",
+            own={"define": {"total": "m + pt"}},
+        )
+
+
+def test_no_simulated_histogram_is_taken_for_observed(search, tmp_path):
+    rng = np.random.default_rng(4)
+    with uproot.recreate(path := tmp_path / "h.root") as file:
+        for number in range(60):
+            edges = np.linspace(70, 220, rng.choice([5, 20, 100, 400]))
+            expected = -np.diff(np.exp((70 - edges) / 40)) * rng.choice([100, 1000, 10_000])
+            file[f"h{number}"] = rng.poisson(expected) if number % 3 else expected.round(), edges
+    search(path)
+
+
+def test_counts_that_are_called_observed(search, tmp_path):
+    counts = [3, 0, 7, 2]
+    table = {"lo": [1, 2, 3, 4], "n_obs": counts}
+    (tmp_path / "w.json").write_text(json.dumps({"observations": [{"data": counts}]}))
+    for path in (write(tmp_path / "y.csv", table), tmp_path / "w.json"):
+        with pytest.raises(UsageError, match="named as observed"):
+            search(path, kind="aux")
+    search(write(tmp_path / "limits.csv", table | {"n_obs": [0.3, 0.2, 0.4, 0.1]}), kind="aux")
 
 
 def _zipped(path, text):
@@ -192,7 +345,7 @@ def test_simulation_passes(search, tmp_path, decimals, peak):
 
 
 def test_few_hidden_events_are_found_among_many(search, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "MOST_ROWS", 100)
+    monkeypatch.setattr(observed, "MOST_ROWS", 100)
     data = merged(some(many := events(3, 20_000), many["m"] < 120), some(DATA, HIDDEN[:10]))
     with refused():
         search(write(tmp_path / "mc.csv", some(DATA, HIDDEN[:10])), data)

@@ -177,4 +177,4 @@ def test_a_type_with_no_room_for_distinct_numbers_is_refused(tmp_path):
     tables = ({"event": np.arange(100, dtype=np.int8), "m": m} for m in np.split(MASSES, 10))
     files = [write(tmp_path / f"{n}.parquet", table) for n, table in enumerate(tables)]
     with pytest.raises(UsageError, match="64-bit"):
-        build(tmp_path, files, blind=WINDOW)
+        build(tmp_path, files, blind=WINDOW, event_id=["restarting"])

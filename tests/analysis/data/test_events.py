@@ -49,8 +49,11 @@ ROW_BY_ROW = {
     "shuffled": lambda rng: [{"evt": rng.permutation(COUNT) * 10.0} for _ in range(10)],
     "text": lambda rng: [{"event_id": [f"evt_{n:06}" for n in COUNT]}] * 10,
     "timed": lambda rng: [{"event": COUNT, "time": COUNT * 0.025}] * 10,
+    "in blocks": lambda rng: [{"event": COUNT, "block": COUNT // 5}] * 10,
     "joined": lambda rng: [{"event": np.tile(COUNT, 10)}],
     "joined twice": lambda rng: [{"event": np.tile(COUNT[:150], 10)}] * 2,
+}
+NO_NUMBERS = {
     "constant": lambda rng: [{"event": np.zeros(3000, int)}],
     "constant in runs": lambda rng: [{"run": np.repeat(COUNT, 10), "event": np.ones(3000, int)}],
     "a category": lambda rng: [{"event": rng.integers(0, 3, 3000)}],
@@ -70,9 +73,20 @@ def assert_each_row_is_an_event(folder, files, **settings):
 
 
 @pytest.mark.parametrize("kind", ROW_BY_ROW)
+def test_numbers_that_start_anew_are_asked_about_and_cost_no_row(tmp_path, rng, monkeypatch, kind):
+    monkeypatch.setattr(base, "MAX_CHUNK_ROWS", 1100)
+    files = save(tmp_path, rng, ROW_BY_ROW[kind](rng))
+    with pytest.raises(UsageError, match="if the numbers start anew") as refusal:
+        build(tmp_path, files, blind=WINDOW)
+    cure = str(refusal.value).partition("Write `event_id: [")[2].partition("]")[0].split(", ")
+    report = assert_each_row_is_an_event(tmp_path, files, event_id=cure)
+    assert report.notices[0] in describe({"data": report.profile})
+
+
+@pytest.mark.parametrize("kind", NO_NUMBERS)
 def test_numbers_that_do_not_identify_cost_no_row(tmp_path, rng, monkeypatch, kind):
     monkeypatch.setattr(base, "MAX_CHUNK_ROWS", 1100)
-    report = assert_each_row_is_an_event(tmp_path, save(tmp_path, rng, ROW_BY_ROW[kind](rng)))
+    report = assert_each_row_is_an_event(tmp_path, save(tmp_path, rng, NO_NUMBERS[kind](rng)))
     assert report.warnings and report.notices[0] in describe({"data": report.profile})
 
 
@@ -92,7 +106,10 @@ def test_what_the_user_declares(tmp_path, rng, tables, event_id):
 
 def test_an_excerpt_serves_a_sample_that_is_larger(tmp_path, rng, monkeypatch):
     monkeypatch.setattr(sharing, "ROWS", 500)
-    assert_each_row_is_an_event(tmp_path, save(tmp_path, rng, [{"event": COUNT}] * 10))
+    files = save(tmp_path, rng, [{"event": COUNT}] * 10)
+    with pytest.raises(UsageError, match="in several files"):
+        build(tmp_path, files, blind=WINDOW)
+    assert_each_row_is_an_event(tmp_path, files, event_id=["restarting"])
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".root"])
@@ -101,7 +118,7 @@ def test_restarted_events_have_one_number_in_every_view_and_replica(tmp_path, rn
     tables = [{"event": COUNT[:60].repeat(2).astype(np.int32), "m": m.repeat(2)} for m in masses]
     files = save(tmp_path, rng, tables, suffix)
     views = {
-        view: build(tmp_path, files, view, blind=WINDOW)[0]
+        view: build(tmp_path, files, view, blind=WINDOW, event_id=["restarting"])[0]
         for view in ("blinded", "partial", "full")
     }
     pairs = {
@@ -127,6 +144,10 @@ UNCLEAR = {
     "two files": ([{"event": COUNT}] * 2, None, "restarting"),
     "two stretches": ([{"event": np.tile(COUNT, 2)}], None, "far apart in a file"),
     "declared": ([{"event": COUNT}] * 10, ["event"], "in several files"),
+    "declared in three": ([{"event": COUNT}] * 3, ["event"], "in several files"),
+    "six objects": ([{"event": COUNT}] * 6, None, "in several files"),
+    "other columns": ([{"event": COUNT}, {"event": COUNT, "q": COUNT % 2}], None, "several"),
+    "shuffled": ([{"event": np.random.default_rng(2).permutation(COUNT.repeat(2))}], None, "apart"),
     "of two kinds": (
         [{"event": COUNT}] * 5 + [{"event": COUNT, "q": COUNT % 2}] * 5,
         None,
@@ -147,7 +168,7 @@ UNCLEAR = {
     "placeholder": ([{"event": np.where(COUNT % 3, COUNT**3, -1)}], None, "far more rows"),
     "periods": ([{"event": COUNT[:30].repeat(40)}], None, "only a few values"),
     "a declared period": ([{"fill": COUNT[:4].repeat(99)}], ["fill"], "only a few values"),
-    "in no order": ([{"event": np.random.default_rng(2).integers(0, 99, 900)}], None, "no order"),
+    "in no order": ([{"event": np.random.default_rng(2).integers(0, 99, 900)}], None, "far apart"),
 }
 
 
@@ -175,12 +196,15 @@ def leptons(rng):
 
 HONEST = {
     "muons": lambda rng: [{"event": COUNT.repeat(rng.integers(1, 4, 300))}],
-    "shuffled muons": lambda rng: [{"event": rng.permutation(COUNT.repeat(2))}],
+    "shuffled muons": lambda rng: [{"event": rng.permutation(sparse(rng, 300).repeat(2))}],
     "tracks": lambda rng: [{"event": COUNT.repeat(30), "m": 100 + rng.exponential(4, 9000)}],
     "triggers": lambda rng: overlapping(rng, COUNT, 0),
     "reprocessed": lambda rng: overlapping(rng, COUNT, 2),
     "sparse objects": lambda rng: [{"event": sparse(rng, 300)}] * 7,
-    "other columns": lambda rng: [{"event": COUNT}, {"event": COUNT, "iso": rng.random(300)}],
+    "other columns": lambda rng: [
+        {"event": COUNT, "met": (met := rng.exponential(30, 300))},
+        {"event": COUNT, "met": met, "iso": rng.random(300)},
+    ],
     "melted": leptons,
     "cut at random": lambda rng: [{"event": part} for part in np.split(COUNT.repeat(4)[1:-11], 12)],
     "sparse float32": lambda rng: [{"event": sparse(rng, 300).astype(np.float32).repeat(2)}],
@@ -203,11 +227,41 @@ def test_honest_events_stay_whole_and_keep_their_tenth(tmp_path, rng, kind):
     assert column(files, "m", tenth).tolist() == masses[events < 0.1 * 2**64].tolist()
 
 
-def test_declared_numbers_hold_across_two_files(tmp_path, rng):
+def test_objects_of_the_same_events_go_together_once_the_user_says_so(tmp_path, rng):
+    files = save(tmp_path, rng, [{"event": COUNT}] * 6)
+    output, _ = build(tmp_path, files, blind=WINDOW, event_id=["event", "as given"])
+    shown = {tuple(read(output / file.name)["event"]) for file in files}
+    masses = column(files, "m").reshape(6, -1)
+    assert list(map(len, shown)) == [(abs(masses - 125) >= 5).all(axis=0).sum()]
+
+
+def test_an_open_sample_is_asked_about_at_once_and_a_final_one_never(tmp_path, rng):
     files = save(tmp_path, rng, [{"event": COUNT}] * 2)
-    output, report = build(tmp_path, files, blind=WINDOW, event_id=["event"])
+    with pytest.raises(UsageError, match="unclear"):
+        build(tmp_path, files, blind="none")
+    output, _ = build(tmp_path, files, blind=WINDOW, final=True)
     assert read(output / files[0].name)["event"] == read(output / files[1].name)["event"]
-    assert "taken for one event" in report.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["entry", "ievt", "event_idx"])
+def test_rarer_names_of_an_event_number(tmp_path, rng, name):
+    files = save(tmp_path, rng, [{name: COUNT.repeat(2), "subentry": np.tile([0, 1], 300)}])
+    shown = (abs(column(files, "m") - 125) >= 5).reshape(-1, 2).all(axis=1)
+    profile = build(tmp_path, files, blind=WINDOW)[1].profile
+    assert (profile.events.count, profile.rows) == (shown.sum(), 2 * shown.sum())
+
+
+@pytest.mark.parametrize("place", ["m", "bin"])
+def test_bins_are_not_taken_for_events(tmp_path, rng, place):
+    edges, counts = np.arange(100.0, 150), rng.poisson(40, 50)
+    axis = edges if place == "m" else [f"{low}-{low + 1}" for low in edges]
+    file = write(tmp_path / "a.csv", {place: axis, "nEvents": counts})
+    with pytest.raises(UsageError, match="look like bins"):
+        build(tmp_path, file)
+    build(tmp_path, file, event_id=["each row"])
+    build(tmp_path, file, blind="none")
+    build(tmp_path, write(file, {"m": rng.permutation(edges), "count": counts}))
+    build(tmp_path, write(file, {"m": edges, "n_jets": counts}))
 
 
 @pytest.mark.parametrize(

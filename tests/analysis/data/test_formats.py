@@ -38,12 +38,12 @@ def test_tables_as_people_save_them(tmp_path, form):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("125.25", "125 GeV").encode(), "'125 GeV'"),
+        (CLEAN.replace("125.25", "125 GeV").encode(), "row 2 of the table has digits among"),
         (CLEAN.replace("125.25", '"1,250"').encode(), "decimals or thousands"),
         (b"Event;M\n1;1.250\n2;90,5\n", "decimals or thousands"),
         (CLEAN.replace("125.25", "125,25").encode(), "row 2 below the header has 4 cell"),
         (CLEAN.replace("1,2,", "1,,").encode(), "no value in column 'Event'"),
-        (CLEAN.encode() + b"Total,3,355\n", "'Total'"),
+        (CLEAN.encode() + b"Total,3,355\n", "row 4 of the table has a word"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.partition("\n")[2].encode(), "Add a header"),
         (b"M,M\n1,2\n", "two columns"),
@@ -54,6 +54,30 @@ def test_doubtful_tables_are_refused(tmp_path, content, message):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(UsageError, match=message):
         build(tmp_path, tmp_path / "a.csv", blind=WINDOW)
+
+
+LHE = "<LesHouchesEvents>\n<init>\n1 1 1 1 0 0 1 1 -4 1\n1 1 1 1\n</init>\n<event>\n1 1 1 1 1 1\n"
+LHE += "23 1 0 0 0 0 0 0 0 1 125.2x 0 9\n</event>\n</LesHouchesEvents>"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "blind"),
+    [
+        ("a.csv", CLEAN.replace("125.25", "125.25 GeV"), WINDOW),
+        ("a.csv", CLEAN.replace("125.25", "~125"), {"scale": ["M"], "within": 0.02}),
+        ("a.csv", "Event;M\n1;125.25\n2;125,5\n", WINDOW),
+        ("a.csv", CLEAN.replace("1,2,", "1,125 2,"), WINDOW),
+        ("a.csv", CLEAN, "region.py:hide"),
+        ("a.lhe", LHE, "m[0] > 1"),
+    ],
+    ids=range(6),
+)
+def test_no_refusal_quotes_a_cell(tmp_path, name, content, blind):
+    (tmp_path / "region.py").write_text("def hide(events):\n    raise ValueError(events.M[1])\n")
+    (tmp_path / name).write_text(content)
+    with pytest.raises(UsageError, match=name) as refusal:
+        build(tmp_path, tmp_path / name, blind=blind)
+    assert "125" not in str(refusal.value)
 
 
 def test_text_cells_survive(tmp_path):

@@ -74,7 +74,7 @@ def test_event_groups_are_withheld(tmp_path):
         (HEAD + event(125).replace(" 2 5 ", " 1 5 ") + END, "event at line 10"),
         (HEAD + event(125).replace(" 2 5 ", " 3 5 ") + END, "event at line 10"),
         (HEAD + event("") + END, "a line of 13"),
-        (HEAD + event("*****") + END, "could not convert"),
+        (HEAD + event("*****") + END, "numbers where they belong"),
         (HEAD + event(91).replace("</event>", "") + event(125) + END, "line 19 has an event tag"),
         ((HEAD + event(125) + END) * 2, "out of place"),
         (event(125), "no <init>"),

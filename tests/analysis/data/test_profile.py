@@ -84,7 +84,7 @@ def test_hidden_events_leave_no_trace(tmp_path, suffix):
                 zip(("event", "M", "x"), map(list, zip(*rows, strict=True)), strict=True)
             )
             files.append(write(tmp_path / f"{name}{suffix}", columns))
-        report = build(tmp_path, files, blind=WINDOW)[1]
+        report = build(tmp_path, files, blind=WINDOW, event_id=["as given"])[1]
         return report.model_dump_json(), describe({"data": report.profile})
 
     # Copies, extremes, missing values, and a row outside the window that goes with its event.
@@ -155,7 +155,8 @@ def test_any_number_of_processes_gives_the_same(tmp_path, blind):
     ]
 
     def made(processes):
-        output, report = build(tmp_path, files, blind=blind, processes=processes)
+        settings = {"blind": blind, "processes": processes, "event_id": ["as given"]}
+        output, report = build(tmp_path, files, **settings)
         return report, {file.name: read(file) for file in output.iterdir()}
 
     assert made(1) == made(3)

@@ -415,7 +415,7 @@ PT = RNG.lognormal(3.5, 0.5, 500)
         ({"pt": PT, "Q": RNG.choice([-1, 1], 500)}, scale("Q"), "a few fixed values"),
         ({"pt": np.full(500, -999.0)}, SCALE, "a few fixed values"),
         ({"pt": PT, "pt2": PT**2}, scale("pt", "pt2"), "its own power of the factor"),
-        ({"pt": PT, "px": [*map(str, 2 * PT[:-1]), "n.a."]}, SCALE, "'px'.*such as 'n.a.'"),
+        ({"pt": PT, "px": [*map(str, 2 * PT[:-1]), "n.a."]}, SCALE, "'px'.*row 500 .* a word"),
     ],
 )
 def test_a_hopeless_setting_is_refused_with_its_cure(tmp_path, columns, blind, words):

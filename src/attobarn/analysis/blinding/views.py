@@ -141,7 +141,6 @@ def build_view(analysis: Analysis, view: View) -> None:
         gate.require(analysis, config.kind.before(view))
     folder = analysis.root / "views" / view
     shutil.rmtree(folder, ignore_errors=True)
-    # Results that are final can be had again, even from data that a new analysis would refuse.
     is_final = analysis.unfinished is None
     samples = {}
     checksums: dict[str, str] = {}
@@ -151,7 +150,7 @@ def build_view(analysis: Analysis, view: View) -> None:
         files = sample.resolve(analysis.root)
         made = build_views(
             name,
-            sample.model_copy(update={"trust_blind": True}) if is_final else sample,
+            sample,
             files,
             folder / name,
             view,
@@ -159,7 +158,13 @@ def build_view(analysis: Analysis, view: View) -> None:
             base=analysis.root,
             sandbox=tools_sandbox(analysis),
             progress=partial(_report_pass, analysis, name),
+            final=is_final,
         )
+        if sample.trust_files:
+            made.notices.append(
+                f"The user vouched that {', '.join(sample.trust_files)} of the sample {name} shows "
+                "no hidden event, so the program looked there only for copies of the events."
+            )
         for warning in made.warnings:
             report(analysis, "data", f"warning: {warning}", "warning")
         samples[name] = SampleView(files=[f for f in files if f not in made.withheld], report=made)

@@ -1,5 +1,6 @@
 """Small questions about a column of an awkward array, flat or jagged."""
 
+import re
 from typing import Any
 
 import awkward as ak
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from attobarn.errors import UsageError
 
 type Mask = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
 
 
 def _is_text(kind: ak.types.Type) -> bool:
@@ -79,14 +81,20 @@ def as_flags(values: Any) -> Any:
     return words == "true" if ak.all(known) else values
 
 
-def not_numbers(name: str, values: Any) -> UsageError:
-    """The error for text where numbers are needed, with the cell that is to blame."""
-    example = ""
-    if isinstance(values, ak.Array) and kind(values) == "text":
-        odd = (cell for cell in ak.flatten(values, axis=None) if not _is_number(cell))
-        example = next((f", such as {cell[:40]!r}" for cell in odd), "")
+def not_numbers(name: str, values: Any, start: int = 0) -> UsageError:
+    """The error for text where numbers are needed, in rows that have `start` others before them.
+
+    The cell to blame may be a hidden event's, so it is described and never quoted.
+    """
+    where = ""
+    if isinstance(values, ak.Array) and kind(values) == "text" and values.ndim == 1:
+        for row, cell in enumerate(values.to_list(), start + 1):
+            if cell and not _is_number(cell):
+                what = "digits among other signs" if re.search(r"\d", cell) else "a word"
+                where = f": row {row} of the table has {what}"
+                break
     return UsageError(
-        f"{name} holds something other than numbers{example}. Write plain numbers, with no "
+        f"{name} holds something other than numbers{where}. Write plain numbers, with no "
         "units or thousands separators, and leave a cell empty where its value is missing."
     )
 

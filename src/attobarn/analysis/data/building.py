@@ -39,6 +39,7 @@ def build_views(
     base: Path,
     sandbox: Sandbox,
     progress: Callable[[Pass], None] = lambda now: None,
+    final: bool = False,
 ) -> ViewReport:
     """Write `folder/NAME` for each file that needs a copy, except those the report withholds.
 
@@ -57,6 +58,7 @@ def build_views(
         output=WORK,
         processes=process_count(files),
         number_key=_draw(secret, "numbers", ""),
+        final=final,
     )
     if view == "blinded":
         job.sample = sample.with_scripts(partial(inputs.script, base))

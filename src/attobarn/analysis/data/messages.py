@@ -45,7 +45,10 @@ class ViewReport(Strict):
 
 
 class Job(Strict):
-    """One view of one sample. It travels on standard input, as it holds the secret factor."""
+    """One view of one sample. It travels on standard input, as it holds the secret factor.
+
+    The results of a `final` analysis can be had again, even from data that a new one would refuse.
+    """
 
     name: str
     sample: Sample
@@ -55,6 +58,7 @@ class Job(Strict):
     factor: float = 1.0
     noise_key: int = 0
     number_key: int = 0
+    final: bool = False
     processes: int = 1
 
 

@@ -33,6 +33,7 @@ class Sample(Strict):
     files: list[str] = Field(min_length=1)
     blind: str | list[str] | Scale | None = None
     trust_blind: bool = False
+    trust_files: list[str] = []
     define: dict[str, str] = {}
     event_id: list[str] | None = Field(default=None, min_length=1)
     columns: list[str] | None = Field(default=None, min_length=1)
@@ -59,6 +60,8 @@ class Sample(Strict):
     def _only_data_is_blinded(self) -> Self:
         if self.kind != "data" and self.blind not in (None, "none"):
             raise ValueError("only observed samples are blinded: set `kind: data` or drop `blind`")
+        if self.kind == "data" and self.trust_files:
+            raise ValueError("`trust_files` belongs to the `mc` or `aux` sample that has them")
         return self
 
     @property

@@ -29,7 +29,7 @@ class Chunk:
 
     size: int
     stored: Callable[[str], Any]
-    decode: Callable[[Any], ak.Array]
+    decode: Callable[[Any], ak.Array] = field(default=lambda stored: stored)
     rows: Any = None  # The rows as stored, in a format that does not store columns.
     start: int = 0  # The number of rows before it.
     replaced: dict[str, ak.Array] = field(default_factory=dict)

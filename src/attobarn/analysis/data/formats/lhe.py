@@ -148,7 +148,7 @@ class LheTable(Table):
 
     def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         def chunk(events: list[_Event]) -> Chunk:
-            return Chunk(len(events), lambda name: _column(events, name), lambda a: a, rows=events)
+            return Chunk(len(events), lambda name: _column(events, name), rows=events)
 
         events, size = [], 0
         for event, characters in self._events():

@@ -108,7 +108,7 @@ class _RootTable(Table):
                         readers[name] = self._column(tree, name)
                     return readers[name].read(start, stop)
 
-                return Chunk(stop - start, stored, lambda array: array)
+                return Chunk(stop - start, stored)
 
             for start in range(0, tree.num_entries, step):
                 yield chunk(start, min(start + step, tree.num_entries))

@@ -44,35 +44,33 @@ def _decode(cells: Any) -> ak.Array:
     return ak.from_arrow(cells)
 
 
-def _first(cells: Any, pattern: str) -> str | None:
-    found = cells.filter(pc.match_substring_regex(cells, pattern))
-    return found[0].as_py() if len(found) else None
-
-
 class _Decimals:
     """Turns decimal commas into points, and stops where a comma could mean something else."""
 
     def __init__(self, separator: str) -> None:
         self.certain = separator == ";"
+        # The first column with each. A cell may be a hidden event's, so none is quoted.
         self.comma: str | None = None
         self.point: str | None = None
 
     def tidy(self, columns: dict[str, Any]) -> dict[str, Any]:
         for name, cells in columns.items():
-            self.point = self.point or _first(cells, _WITH_POINT)
+            if not self.point and pc.any(pc.match_substring_regex(cells, _WITH_POINT)).as_py():
+                self.point = name
             if b"," not in (cells.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
                 continue
             marked = pc.match_substring_regex(cells, _WITH_COMMA)
             if len(numbers := cells.filter(marked)):
-                self.comma = self.comma or f"{numbers[0].as_py()!r} in column {name!r}"
+                self.comma = self.comma or name
                 doubtful = pc.all(pc.match_substring_regex(numbers, _MAYBE_THOUSANDS)).as_py()
                 self.certain = self.certain or not doubtful
                 columns[name] = pc.if_else(marked, pc.replace_substring(cells, ",", "."), cells)
         if self.comma and (self.point or not self.certain):
-            beside = f", as the file also holds {self.point!r}" if self.point else ""
+            beside = f", as column {self.point!r} has points" if self.point else ""
             raise UsageError(
-                f"it is unclear whether the comma of {self.comma} marks decimals or thousands"
-                f"{beside}. Save the table with decimal points and no thousands separators."
+                f"it is unclear whether a comma in column {self.comma!r} marks decimals or "
+                f"thousands{beside}. Save the table with decimal points and no thousands "
+                "separators."
             )
         return columns
 

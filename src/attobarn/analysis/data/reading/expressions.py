@@ -33,6 +33,14 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.NotEq: operator.ne,
 }
 _FILLERS = {"bool": False, "text": ""}
+_MISFIT = (
+    "its parts do not fit together. Lists must be equally long, and each side of `&` or `|` "
+    "needs parentheses"
+)
+
+
+class _MisfitError(TypeError):
+    pass
 
 
 def columns_read(text: str, define: Mapping[str, str], table: Table) -> set[str]:
@@ -90,7 +98,8 @@ class Evaluator:
             with np.errstate(all="ignore"):
                 value = self._compute(node)
         except (ValueError, TypeError, IndexError) as error:
-            reason = str(error).strip().partition("\n")[0]
+            # A library's own words may give a value or the number of rows.
+            reason = error if isinstance(error, _MisfitError) else _MISFIT
             raise UsageError(f"`{ast.unparse(node)}` cannot be computed: {reason}.") from None
         if arrays.kind(value) == "float" and not isinstance(node, ast.Name):
             self.doubt |= self._open & arrays.per_row(np.isnan(value))
@@ -102,7 +111,7 @@ class Evaluator:
     def _as_number(self, node: ast.expr, value: Any) -> Any:
         value = arrays.as_flags(value)
         if arrays.kind(value) in ("text", "other"):
-            raise arrays.not_numbers(f"`{ast.unparse(node)}`", value)
+            raise arrays.not_numbers(f"`{ast.unparse(node)}`", value, self.chunk.start)
         return value * 1 if arrays.kind(value) == "bool" else value
 
     def _boolean(self, node: ast.expr) -> Any:
@@ -161,14 +170,14 @@ class Evaluator:
             elif others := [v for v in pair if arrays.kind(v) != "text"]:
                 # A text table's column has no type in a chunk where it is all empty.
                 if not (isinstance(others[0], ak.Array) and arrays.missing(others[0]).all()):
-                    raise TypeError("it compares a number with text")
+                    raise _MisfitError("it compares a number with text")
                 pair = [others[0], np.nan]
             result = np.logical_and(result, _OPERATORS[type(op)](*pair))
         return result
 
     def _lists(self, value: Any) -> ak.Array:
         if not isinstance(value, ak.Array) or value.ndim < 2:
-            raise TypeError("it needs a list for each event")
+            raise _MisfitError("it needs a list for each event")
         return ak.from_regular(value, axis=None)
 
     def _index(self, node: ast.expr, index: ast.expr) -> ak.Array:

@@ -23,6 +23,9 @@ ROLES = {
     "lumi": re.compile(f"(lumi|ls|lb|lbn|(lumi|luminosity)(block|section)){_NUMBER}"),
     "event": re.compile(f"(event|evt){_NUMBER}"),
 }
+_RARE_EVENT = re.compile(
+    "i(ev|evt|event)|(evt|event)(idx|index)|(ev|collision)(number|num|nr|no|id)"
+)
 # Beside or in place of columns, `event_id:` may hold these words.
 AS_GIVEN, RESTARTING, EACH_ROW = "as given", "restarting", "each row"
 FEW_NUMBERS = 10
@@ -30,10 +33,13 @@ FEW_NUMBERS = 10
 _LABEL = re.compile(r"(?=.*[0-9]).*[A-Za-z_:/#-].*")
 
 
+def _bare(column: str) -> str:
+    return re.sub(r"[\W_]", "", column.rstrip(".").rpartition(".")[2]).lower()
+
+
 def role(column: str) -> str | None:
     """Whether the name is a usual one for a run, a luminosity block or an event."""
-    bare = re.sub(r"[\W_]", "", column.rstrip(".").rpartition(".")[2]).lower()
-    return next((name for name, pattern in ROLES.items() if pattern.fullmatch(bare)), None)
+    return next((name for name, pattern in ROLES.items() if pattern.fullmatch(_bare(column))), None)
 
 
 def id_columns(table: Table, named: list[str] | None) -> dict[str, str]:
@@ -55,6 +61,12 @@ def id_columns(table: Table, named: list[str] | None) -> dict[str, str]:
                 f"both {found[key]!r} and {column!r} look like the {key} number. "
                 "List the columns that identify an event under `event_id:`."
             )
+    if not named and "event" not in found:
+        bare = {_bare(column): column for column in table.columns}
+        if rare := [name for name in bare if _RARE_EVENT.fullmatch(name)]:
+            found["event"] = bare[rare[0]]
+        elif {"entry", "subentry"} <= bare.keys():  # As awkward flattens lists for pandas.
+            found["event"] = bare["entry"]
     return found if named or "event" in found else {}
 
 
@@ -78,6 +90,14 @@ def mix(values: Hashes) -> Hashes:
     values *= np.uint64(0x94D049BB133111EB)
     values ^= values >> np.uint64(31)
     return values
+
+
+def firsts(*keys: NDArray[np.generic]) -> NDArray[np.intp]:
+    """The first place of each combination of keys."""
+    hashes = np.zeros(len(keys[0]), dtype=np.uint64)
+    for key in keys:
+        hashes = mix(hashes ^ key.astype(np.uint64))
+    return np.sort(np.unique(hashes, return_index=True)[1])
 
 
 def text_word(text: str) -> np.uint64:
@@ -138,8 +158,7 @@ def _exact_words(values: ak.Array) -> Hashes:
             places = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
             return _sums(mix(mix(_exact_words(entries)) ^ places.view(np.uint64)), counts)
         if values.fields:
-            fields = Chunk(len(values), values.__getitem__, lambda array: array)
-            return row_hashes(fields, values.fields)
+            return row_hashes(Chunk(len(values), values.__getitem__), values.fields)
         if arrays.kind(values) not in ("bool", "int", "float"):
             cells = values.to_list()
             known = {text: text_word(text) for text in set(map(str, cells))}
@@ -172,7 +191,7 @@ def event_hashes(chunk: Chunk, columns: Mapping[str, str], *, numbered: bool) ->
         if numbered and key in ROLES and arrays.kind(values) == "text":
             cells = values.to_list() if key == "event" else [None]
             if not all(isinstance(cell, str) and _LABEL.fullmatch(cell) for cell in cells):
-                raise arrays.not_numbers(f"column {column!r}", values)
+                raise arrays.not_numbers(f"column {column!r}", values, chunk.start)
         if numbered and arrays.missing(values).any():
             raise UsageError(
                 f"a row has no value in column {column!r}, so its event is unknown. Fill in or "

@@ -1,5 +1,6 @@
 """Passes over the tables of one sample, several files at once."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +12,14 @@ from attobarn.analysis.data.messages import PASS_FILE, Job, Pass, ViewReport
 from attobarn.errors import UsageError
 
 
+def without_values(error: BaseException) -> str:
+    """What may be told of another program's error. Its text could quote a hidden row."""
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno)
+    of_code = isinstance(error, NameError | ImportError | SyntaxError)
+    return f"{type(error).__name__}: {error}" if of_code else type(error).__name__
+
+
 @contextmanager
 def about(file: str) -> Iterator[None]:
     """Name the file in any failure. Readers raise errors of every kind on a damaged one."""
@@ -19,11 +28,10 @@ def about(file: str) -> Iterator[None]:
     except UsageError as error:
         raise UsageError(f"{file}: {error}") from None
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0][:200]
         raise UsageError(
-            f"{file}: no view could be made of it ({type(error).__name__}: {reason}). "
-            "Check that it is whole, and in the format that its name says."
-        ) from error
+            f"{file}: no view could be made of it ({without_values(error)}). Check that it is "
+            "whole, in the format that its name says, and has numbers where they belong."
+        ) from None
 
 
 @dataclass

@@ -24,7 +24,7 @@ from attobarn.analysis.data.reading.identity import Hashes
 from attobarn.analysis.data.reading.passes import Passes, about
 from attobarn.analysis.data.reading.profiler import make_profile
 from attobarn.analysis.data.reading.regions import hiding
-from attobarn.analysis.data.reading.scaling import Scaler
+from attobarn.analysis.data.reading.scaling.scaler import Scaler
 from attobarn.analysis.data.reading.serving import serve
 from attobarn.analysis.data.samples import FRACTION, Scale, needs_copy
 from attobarn.errors import UsageError
@@ -139,7 +139,9 @@ class Builder:
         try:
             self.events.identify()
         except UsageError as error:
-            # This view can do without an identity, unlike the partial one.
+            # The partial view cannot do without an identity, and by then models have been paid.
+            if self.job.view == "blinded" and not self.job.final:
+                raise
             self.passes.warn(str(error))
             self.events = Events(self.passes)
         if self.events.scope != "sample":
@@ -156,7 +158,7 @@ class Builder:
     def _rows(self, file: str) -> Iterator[tuple[Chunk, Mask]]:
         table, sample = self.tables[file], self.sample
         needed = {*self.report.columns[file], *self.events.ids.get(file, {}).values()}
-        needed |= self.scaler.columns(table)
+        needed |= self.scaler.columns(file)
         if sample.preselect is not None:
             needed |= columns_read(sample.preselect, sample.define, table)
         if self.hides and self.job.view == "blinded" and sample.blind is None:
@@ -177,7 +179,7 @@ class Builder:
 
     def _disguise(self, file: str, chunk: Chunk, hashes: Hashes) -> Mask:
         """Scale the chunk's columns, and return the rows that this view may show."""
-        allowed = self.scaler.apply(self.tables[file], chunk, hashes)
+        allowed = self.scaler.apply(file, chunk, hashes)
         if self.job.view == "partial":
             shown: Mask = hashes < np.uint64(FRACTION["partial"] * 2**64)
         else:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.reading import identity
-from attobarn.analysis.data.reading.identity import HashSet
-from attobarn.analysis.data.reading.regions.probes import Numbers
+from attobarn.analysis.data.reading.identity import HashSet, firsts
 
-type Block = dict[str, Numbers]
+type Block = dict[str, Floats]
 
 # A value that many observed rows hold stands for the first few of them.
 ROWS_OF_A_VALUE = 6
@@ -36,7 +36,7 @@ _MATCH = np.dtype(
 )
 
 
-def _single(values: Numbers) -> NDArray[np.float32]:
+def _single(values: Floats) -> NDArray[np.float32]:
     """NaN where there is nothing to compare."""
     with np.errstate(all="ignore"):
         single = values.astype(np.float32)
@@ -47,14 +47,14 @@ def _words(values: NDArray[np.float32]) -> identity.Hashes:
     return identity.mix(values.view(np.uint32).astype(np.uint64))
 
 
-def _to_digits(values: Numbers, digits: int) -> Numbers:
+def _to_digits(values: Floats, digits: int) -> Floats:
     with np.errstate(all="ignore"):
         scale = 10.0 ** (digits - 1 - np.floor(np.log10(np.abs(values))))
-        rounded: Numbers = np.rint(values * scale) / scale
+        rounded: Floats = np.rint(values * scale) / scale
     return rounded
 
 
-def _versions(values: Numbers) -> list[NDArray[np.float32]]:
+def _versions(values: Floats) -> list[NDArray[np.float32]]:
     """The column as it is, in another unit, and as programs print it."""
     kept: list[NDArray[np.float32]] = []
     rounded = (values.round(decimals) for decimals in range(6, 0, -1))
@@ -66,18 +66,18 @@ def _versions(values: Numbers) -> list[NDArray[np.float32]]:
     return kept
 
 
-def _chances(values: NDArray[np.float32], more_ties: int) -> Numbers:
+def _chances(values: NDArray[np.float32], more_ties: int) -> Floats:
     """For each value, the chance that another row drawn like these has it too."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True, equal_nan=False)
     usual = np.sort(counts)
     usual[-3:][usual[-3:] > COMMON] = 0  # Placeholders say nothing of the other values.
     size = max(np.isfinite(values).sum(), 2)
     rate = (np.sum(usual * (usual - 1.0)) + 2 * more_ties) / (size * (size - 1.0))
-    chances: Numbers = np.maximum(rate, (counts[places] - 1) / size)
+    chances: Floats = np.maximum(rate, (counts[places] - 1) / size)
     return chances
 
 
-def _follows(given: Numbers, other: Numbers) -> bool:
+def _follows(given: Floats, other: Floats) -> bool:
     """Whether rows that are alike in one column are alike in the other."""
     both = np.flatnonzero(np.isfinite(given) & np.isfinite(other))[:3000]
     if len(both) < 2:
@@ -88,7 +88,7 @@ def _follows(given: Numbers, other: Numbers) -> bool:
     return bool(np.median(steps) <= max(1, len(both) / 50) or 2 * np.sum(tied == 0) > len(tied) > 2)
 
 
-def _uncommon(values: Numbers) -> Numbers:
+def _uncommon(values: Floats) -> Floats:
     """Less the flags and placeholders."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.where(counts[places] > max(COMMON, len(values) / 20), np.nan, values)
@@ -102,14 +102,6 @@ def _ranks(keys: NDArray[np.generic]) -> NDArray[np.intp]:
     """Each sorted key's place among its equals."""
     starts = _starts(keys)
     return np.arange(len(keys)) - np.repeat(starts, np.diff(starts, append=len(keys)))
-
-
-def _firsts(*keys: NDArray[np.generic]) -> NDArray[np.intp]:
-    """The first place of each combination of keys."""
-    words = np.zeros(len(keys[0]), dtype=np.uint64)
-    for key in keys:
-        words = identity.mix(words ^ key.astype(np.uint64))
-    return np.sort(np.unique(words, return_index=True)[1])
 
 
 @dataclass
@@ -127,7 +119,7 @@ class Tally:
         if len(other.matches):
             found = np.concatenate([self.matches, other.matches])
             found = found[np.argsort(found["log_chance"], kind="stable")]
-            self.matches = found[_firsts(found["row"], found["numbered"])]
+            self.matches = found[firsts(found["row"], found["numbered"])]
 
 
 class Index:
@@ -136,13 +128,13 @@ class Index:
     An event's number is no evidence, as simulation may share it. It says which rows to compare.
     """
 
-    def __init__(self, block: Block, numbers: Numbers) -> None:
-        distinct = _firsts(
+    def __init__(self, block: Block, numbers: Floats) -> None:
+        distinct = firsts(
             *(_single(values).view(np.uint32) for values in (numbers, *block.values()))
         )
         numbers = numbers[distinct]
         columns, families, with_number = [_single(_uncommon(numbers))], [-1], [False]
-        heads: list[Numbers] = []
+        heads: list[Floats] = []
         for values in (_uncommon(values[distinct]) for values in block.values()):
             # One chance match of a quantity is a match of all that is computed from it.
             kin = (n for n, h in enumerate(heads) if _follows(h, values) or _follows(values, h))
@@ -205,8 +197,8 @@ class Index:
             ~is_number & (telling | several.holds(identity.mix(pairs.astype(np.uint64))))
         )
         keep = keep[np.lexsort((chances[keep], pairs[keep]))]
-        keep = keep[_firsts(pairs[keep], self.families[self.column[cells[keep]]])]
-        keep = keep[_firsts(pairs[keep], np.abs(self.values[cells[keep]]).view(np.uint32))]
+        keep = keep[firsts(pairs[keep], self.families[self.column[cells[keep]]])]
+        keep = keep[firsts(pairs[keep], np.abs(self.values[cells[keep]]).view(np.uint32))]
         same = keep[np.isin(pairs[keep], numbered) & self.with_number[self.column[cells[keep]]]]
         matches = [self._matches(pairs[k], cells[k], chances[k], names[k]) for k in (keep, same)]
         matches[1]["numbered"] = True
@@ -218,7 +210,7 @@ class Index:
         self,
         pairs: NDArray[np.intp],
         cells: NDArray[np.intp],
-        chances: Numbers,
+        chances: Floats,
         names: identity.Hashes,
     ) -> NDArray[np.void]:
         """One record for each pair of rows, whose cells come with the rarest first."""
@@ -241,7 +233,7 @@ class Index:
 
     def is_copied(self, tally: Tally) -> bool:
         """Whether more rows match, in the same columns, than chance explains."""
-        found = tally.matches[_firsts(tally.matches["columns"], tally.matches["values"])]
+        found = tally.matches[firsts(tally.matches["columns"], tally.matches["values"])]
         hopeless = found["log_chance"] + np.log(max(tally.rows, 1) * EXCESS) > 0
         found = found[found["numbered"] | ~hopeless]
         found = found[np.lexsort((found["log_chance"], found["columns"], found["numbered"]))]

@@ -1,38 +1,24 @@
-"""Inside the tools image: looking for observed events in all else that agents are given.
-
-Memory holds a bounded draw of the observed rows, half of it for those in the blinded regions, and a
-chunk of the file that is compared with them.
-"""
+"""Inside the tools image: looking for observed events in all else that agents are given."""
 
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cache, partial
+from fnmatch import fnmatch
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from attobarn.analysis.data import formats, parallel
-from attobarn.analysis.data.arrays import Mask
-from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Holder, Search
-from attobarn.analysis.data.reading import identity
-from attobarn.analysis.data.reading.copies import companions, matching, unpacking
+from attobarn.analysis.data.reading.copies import friends, histograms, strays, unpacking
+from attobarn.analysis.data.reading.copies.histograms import Histogram
 from attobarn.analysis.data.reading.copies.matching import Block, Index, Tally
-from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
-from attobarn.analysis.data.reading.passes import about
-from attobarn.analysis.data.reading.regions import hiding
+from attobarn.analysis.data.reading.copies.observed import Observed, column_of, selected_chunks
 from attobarn.analysis.data.reading.serving import serve
-from attobarn.analysis.data.samples import Sample, Scale
+from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
-from attobarn.files import sha256
 
-MOST_COLUMNS = 32
-MOST_ROWS = 25_000
-INDEX_CELLS = 2_000_000
 WIDE = 64
 # A software folder may be as large as /cvmfs, so it is searched from its top down to these limits.
 SOFTWARE_ENTRIES, SOFTWARE_BYTES = 20_000, 2**28
@@ -41,139 +27,6 @@ _DATA_FILE = re.compile(
     r"|t?gz|bz2|xz|zst|lz4|zip|tar|bak)$",
     re.IGNORECASE,
 )
-_COUNTER = re.compile(r"id|num|index|idx|entry|row|seed|time|key|ev|bx|orbit", re.IGNORECASE)
-
-
-def _numbers(chunk: Chunk, columns: list[str]) -> Block:
-    return {k: v for c in columns for k, v in unpacking.as_numbers(c.casefold(), chunk[c]).items()}
-
-
-def _chunks(table: Table, columns: set[str], sample: Sample | None) -> Iterator[tuple[Chunk, Mask]]:
-    """Each chunk, and its rows that belong to the sample."""
-    if not (sample and sample.preselect):
-        yield from ((chunk, np.ones(chunk.size, dtype=bool)) for chunk in table.chunks(columns))
-        return
-    for chunk in table.chunks(columns | columns_read(sample.preselect, sample.define, table)):
-        yield chunk, Evaluator(table, chunk, sample.define).condition(sample.preselect)
-
-
-def _column(flat: str, table: Table) -> str | None:
-    """The table's column that one of `as_numbers` came from."""
-    fits = (c for c in table.columns if re.match(rf"{re.escape(c.casefold())}($|[.[])", flat))
-    return max(fits, key=len, default=None)
-
-
-@dataclass
-class _Draw:
-    """Of the files that have these columns, the rows with the lowest hashes, hidden and not."""
-
-    columns: list[str]
-    number: str | None
-    files: dict[str, Table] = field(default_factory=dict)
-
-    @staticmethod
-    def suited_to(table: Table, sample: Sample, root: Path) -> "_Draw | None":
-        chunks = table.chunks(table.columns)  # The file is open as long as this is held.
-        if (chunk := next(chunks, None)) is None:
-            return None
-        read = hiding.in_regions(hiding.regions_of(sample, root), table, chunk)[1]
-        blinded = [name for rows in read for name in rows]
-        blinded += sample.blind.scale if isinstance(sample.blind, Scale) else ()
-        wanted = {name.casefold() for name in blinded}
-        ids = {name.casefold() for name in sample.event_id or ()}
-        variety, whole = {}, set()
-        for column in table.content():
-            for name, values in _numbers(chunk, [column]).items():
-                values = values[np.isfinite(values)][:2000]
-                variety[name] = len(np.unique(values))
-                if np.all(values == np.rint(values)):
-                    whole.add(name)
-        names = sorted(variety, key=lambda n: (n.partition("[")[0] not in wanted, -variety[n]))
-        counters = [
-            n
-            for n in names
-            if n in ids or (n in whole and (identity.role(n) or _COUNTER.search(n)))
-        ]
-        # Whole numbers are measurements only where a table shows that it stores them so.
-        measured = [
-            name
-            for name in names
-            if name not in counters
-            and (name not in whole or name.partition("[")[0] in wanted or whole == set(names))
-        ]
-        number = max(counters, key=variety.__getitem__, default=None)
-        return _Draw(measured[:MOST_COLUMNS], number) if measured else None
-
-    def fits(self, table: Table) -> bool:
-        return 2 * sum(bool(_column(name, table)) for name in self.columns) > len(self.columns)
-
-    def _lowest(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
-        count = min(MOST_ROWS, INDEX_CELLS // (2 * matching.VERSIONS * len(self.columns)))
-        hashes = np.zeros(len(rows), dtype=np.uint64)
-        for values in rows.T:
-            hashes = identity.mix(hashes ^ values.view(np.uint64))
-        picks = (
-            np.argpartition(hashes, count)[:count] if len(rows) > count else np.arange(len(rows))
-        )
-        return rows[picks[np.argsort(hashes[picks])]]
-
-    def _of_file(self, sample: Sample, root: Path, file: str) -> list[NDArray[np.float64]]:
-        table, names = self.files[file], [self.number or "", *self.columns]
-        kept = [np.zeros((0, len(names)))] * 2
-        with about(file):
-            regions = hiding.regions_of(sample, root)
-            columns = list(set(filter(None, (_column(name, table) for name in names))))
-            needed = set(columns).union(*(each.columns(table) for each in regions))
-            for chunk, selected in _chunks(table, needed, sample):
-                block, hidden = (
-                    _numbers(chunk, columns),
-                    hiding.in_regions(regions, table, chunk)[0],
-                )
-                rows = np.stack([block.get(n, np.full(chunk.size, np.nan)) for n in names], axis=1)
-                kept = [
-                    self._lowest(np.concatenate([old, rows[selected & part]]))
-                    for old, part in zip(kept, (hidden, ~hidden), strict=True)
-                ]
-        return kept
-
-    def index(self, sample: Sample, root: Path, processes: int) -> Index:
-        kept = [np.zeros((0, len(self.columns) + 1))] * 2
-        for _, more in parallel.each(partial(self._of_file, sample, root), self.files, processes):
-            kept = [self._lowest(np.concatenate(both)) for both in zip(kept, more, strict=True)]
-        numbers, *columns = np.concatenate(kept).T
-        return Index(dict(zip(self.columns, columns, strict=True)), numbers)
-
-
-class Observed:
-    """A sample that hides something, and the means to know its events again."""
-
-    def __init__(self, name: str, holder: Holder, root: Path, processes: int) -> None:
-        self.name, self.sample = name, holder.sample
-        self.sizes: dict[int, list[Path]] = {}
-        draws: list[_Draw] = []
-        try:
-            for file, source in holder.sources.items():
-                self.sizes.setdefault((root / source).stat().st_size, []).append(root / source)
-                with about(file):
-                    if not (table := formats.open_table(file, root / source, self.sample.tree)):
-                        continue
-                    draw = next((each for each in draws if each.fits(table)), None)
-                    if not draw and (draw := _Draw.suited_to(table, self.sample, root)):
-                        draws.append(draw)
-                    if draw:
-                        draw.files[file] = table
-            self.indices = [draw.index(self.sample, root, processes) for draw in draws]
-        except UsageError as error:
-            raise UsageError(f"Sample {name}: {error}") from None
-        self.names = {name for draw in draws for name in (*draw.columns, draw.number) if name}
-
-    def has_file(self, path: Path) -> bool:
-        """For what has too few numbers to be known by them, such as a file of histograms."""
-        twins = self.sizes.get(path.stat().st_size or -1, ())
-        return any(sha256(path) == _digest(twin) for twin in twins)
-
-
-_digest = cache(sha256)
 
 
 def _copy_in(
@@ -191,10 +44,12 @@ def _copy_in(
     def read(viewed: bool, table: Table) -> Iterator[Block]:
         columns = table.content()
         if len(columns) > WIDE:
-            named = set(filter(None, (_column(name, table) for name in observed.names)))
+            named = set(filter(None, (column_of(name, table) for name in observed.names)))
             columns = list(named) if len(named) > 3 else columns
-        for chunk, selected in _chunks(table, set(columns), sample if viewed else None):
-            yield {name: values[selected] for name, values in _numbers(chunk, columns).items()}
+        for chunk, selected in selected_chunks(table, set(columns), sample if viewed else None):
+            yield {
+                name: values[selected] for name, values in unpacking.numbers(chunk, columns).items()
+            }
 
     def is_copied(tallies: list[Tally]) -> bool:
         return any(map(Index.is_copied, observed.indices, tallies))
@@ -241,18 +96,35 @@ def _data_files(folder: Path) -> Iterator[Path]:
             yield Path(entry.path)
 
 
-def _refuse_companions(name: str, observed: Holder, other: str, held: Holder, root: Path) -> None:
-    if held.sample.kind == "aux" and (file := companions.friend_in(held, observed, root)):
-        raise UsageError(
-            f"Sample {other} has a row for each event of sample {name} ({file}), and agents would "
-            "see the hidden ones too. Put those columns into the observed files, or leave the file "
-            "out. If it belongs to a simulation, declare it with `kind: mc`."
-        )
-    if held.sample.kind != "data" and (where := companions.observed_histogram_in(held, root)):
-        raise UsageError(
-            f"Sample {other} holds a histogram of the observed data ({where}), which agents would "
-            "see unblinded. Give a copy of the file without it."
-        )
+def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterator[tuple[str, str]]:
+    """Each file that repeats no observed event and may still show hidden ones, and why."""
+    sources = {
+        file: source
+        for file, source in held.sources.items()
+        if not any(file == each or fnmatch(file, each) for each in held.sample.trust_files)
+    }
+    held, whose = Holder(sample=held.sample, sources=sources), f"of sample {observed.name}"
+    if file := friends.friend_in(held, observed.holder, root):
+        yield file, f"has a row for each event {whose}, so its columns belong in that one's files"
+    family = strays.Family(observed.holder, observed.tables)
+
+    def read(file: str) -> tuple[str | None, list[Histogram]]:
+        why, found = None, histograms.Finder(file)
+        for member, path in unpacking.unpacked(root / sources[file], root / job.work):
+            why = why or family.likeness(member or file, path)
+            found.read(member, path)
+        return why, list(found.histograms())
+
+    found: list[Histogram] = []
+    for file, (why, more) in parallel.each(read, sources, job.processes):
+        if why:
+            yield file, f"may be more of the observed data {whose}: {why}"
+        found += more
+    for each in found:
+        if each.is_named_observed:
+            yield each.file, f"has a histogram that is named as observed data are ({each.name})"
+    if same := histograms.of_observed(found, observed.tables, observed.quantities, job.processes):
+        yield same.file, f"has a histogram of the observed data {whose} ({same.name})"
 
 
 def refuse_copies(job: Search, root: Path) -> None:
@@ -281,7 +153,15 @@ def refuse_copies(job: Search, root: Path) -> None:
                     f"Sample {other} holds the observed data of sample {name} ({where}), which "
                     f"agents would then see unblinded. {cure}"
                 )
-            _refuse_companions(name, holder, other, suspect, root)
+            is_whole = suspect.sample.kind != "data"
+            if is_whole and (doubt := next(_doubts(observed, suspect, root, job), None)):
+                file, why = doubt
+                raise UsageError(
+                    f"Sample {other}: {file} {why}. Agents would see it unblinded, so move it to "
+                    "the observed files, or leave the observed data out of it. If it is simulated "
+                    f"or shows no hidden event, add `trust_files: [{file}]` to the sample {other} "
+                    "in analysis.yaml or --config; * stands for any letters."
+                )
         if where := look(software, None):
             raise UsageError(
                 f"A software folder holds the observed data of sample {name} ({where}), which "

@@ -9,7 +9,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from attobarn.analysis.data import arrays, formats
-from attobarn.analysis.data.formats.base import CHUNK_CELLS, Table
+from attobarn.analysis.data.formats.base import CHUNK_CELLS, Chunk, Table
 from attobarn.analysis.data.reading.copies.matching import Block
 from attobarn.errors import UsageError
 
@@ -39,7 +39,7 @@ _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
 
 
 @contextmanager
-def _as_far_as_readable() -> Iterator[None]:
+def as_far_as_readable() -> Iterator[None]:
     """Readers raise errors of every kind on a damaged file, which no agent can use either."""
     try:
         yield
@@ -50,13 +50,13 @@ def _as_far_as_readable() -> Iterator[None]:
             raise UsageError("The disk is too full to look into an archive. Make room.") from None
 
 
-def _head(path: Path) -> bytes:
+def head_of(path: Path) -> bytes:
     with path.open("rb") as stream:
         return stream.read(1024)
 
 
 def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    head = _head(path)
+    head = head_of(path)
     if head.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(path) as archive:
             yield from ((entry.filename, archive.open(entry)) for entry in archive.infolist())
@@ -71,7 +71,7 @@ def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
 def unpacked(path: Path, work: Path, depth: int = 0) -> Iterator[tuple[str, Path]]:
     """The file, or else each that is packed in it, under its name there and one at a time."""
     packed = False
-    with _as_far_as_readable(), tempfile.TemporaryDirectory(dir=work) as folder:
+    with as_far_as_readable(), tempfile.TemporaryDirectory(dir=work) as folder:
         for name, stream in _members(path) if depth < MOST_NESTING else ():
             with stream, (member := Path(folder, "member")).open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
@@ -101,18 +101,25 @@ def as_numbers(name: str, values: ak.Array) -> Block:
     return {name: np.ma.filled(ak.to_numpy(values).astype(np.float64), np.nan)}
 
 
-def _tables(path: Path, head: bytes, tree: str | None) -> Iterator[Table | None]:
+def numbers(chunk: Chunk, columns: Iterable[str]) -> Block:
+    return {k: v for c in columns for k, v in as_numbers(c.casefold(), chunk[c]).items()}
+
+
+def tables(path: Path, tree: str | None = None) -> Iterator[Table]:
+    """The file's tables. One that cannot be opened hides no other."""
+    head, trees = head_of(path), [tree]
     if head.startswith(b"root") and not tree:
         import uproot  # noqa: PLC0415
 
-        with path.open("rb") as stream, uproot.open(stream) as file:
+        with as_far_as_readable(), path.open("rb") as stream, uproot.open(stream) as file:
             kinds = file.classnames(cycle=False)
-        for key in (key for key, kind in kinds.items() if re.search("Tree|Ntuple|NTuple", kind)):
-            yield formats.open_table(".root", path, key)
-        return
+            trees = [key for key, kind in kinds.items() if re.search("Tree|Ntuple|NTuple", kind)]
     marks = {b"root": ".root", b"PAR1": ".parquet", b"\x89HDF": ".h5"}
     suffix = marks.get(head[:4], ".lhe" if b"<LesHouchesEvents" in head else ".csv")
-    yield formats.open_table(suffix, path, tree)
+    for key in trees:
+        with as_far_as_readable():
+            if table := formats.open_table(suffix, path, key):
+                yield table
 
 
 def _stored(name: str, array: Any) -> Iterator[Block]:
@@ -152,11 +159,11 @@ def _floats(piece: bytes) -> Block:
     return {k: np.append(v, np.full(longest - len(v), np.nan)) for k, v in found.items()}
 
 
-def _loose(path: Path, head: bytes) -> Iterator[Block]:
+def loose(path: Path) -> Iterator[Block]:
     """The numbers on each line of a text, or all that may be one in other bytes, as in a pickle."""
     with path.open("rb") as stream:
         while stream.tell() < LOOSE_BYTES and (piece := stream.read(PIECE_BYTES)):
-            if b"\0" in head:
+            if b"\0" in head_of(path):
                 yield _floats(piece)
                 continue
             lines = [found for line in piece.splitlines() if (found := _NUMBER.findall(line))]
@@ -171,8 +178,8 @@ def blocks(
     path: Path, read: Callable[[Table], Iterator[Block]], tree: str | None = None
 ) -> Iterator[Block]:
     """All numbers of an unpacked file. `read` gives those of a table."""
-    head, whole = _head(path), False
-    with _as_far_as_readable():
+    head, whole = head_of(path), False
+    with as_far_as_readable():
         if head.startswith(b"\x93NUMPY"):
             yield from _stored("", np.load(path, mmap_mode="r"))
             return
@@ -182,15 +189,15 @@ def blocks(
                 for start in range(0, len(batch), step := CHUNK_CELLS // batch.num_columns):
                     yield as_numbers("", ak.from_arrow(batch.slice(start, step)))
             return
-        found = False
-        for table in filter(None, _tables(path, head, tree)):
+    for table in tables(path, tree):
+        with as_far_as_readable():
+            found = False
             for block in read(table):
                 found = found or bool(block)
                 yield block
             # What an HDF5 file holds beside its table may be a table to whoever wrote it.
-            found = found and not (table.has_more and head.startswith(b"\x89HDF"))
-        whole = found
+            whole = found and not (table.has_more and head.startswith(b"\x89HDF"))
     if whole or head[:4] in (b"root", b"PAR1"):
         return
-    with _as_far_as_readable():
-        yield from _datasets(path) if head.startswith(b"\x89HDF") else _loose(path, head)
+    with as_far_as_readable():
+        yield from _datasets(path) if head.startswith(b"\x89HDF") else loose(path)

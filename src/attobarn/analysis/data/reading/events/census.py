@@ -128,13 +128,8 @@ class _FileCensus:
             limit = np.partition(keys, rank := min(sharing.ROWS, len(keys)) - 1)[rank]
         taken = np.flatnonzero(keys <= limit)
         rows = np.zeros(len(taken), found.rows.dtype)
-        for name, values in {
-            "key": keys,
-            "event": events,
-            "group": group,
-            "number": numbers,
-        }.items():
-            rows[name] = values[taken]
+        rows["key"], rows["event"] = keys[taken], events[taken]
+        rows["group"], rows["number"] = group[taken], numbers[taken]
         rows["file"], rows["row"] = self.index, chunk.start + taken
         if self.compared and len(taken):
             rows["run"] = identity.words(chunk[self.run][taken]) if self.run else 0

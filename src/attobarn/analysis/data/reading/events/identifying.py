@@ -1,10 +1,12 @@
 """What an event is in one observed sample."""
 
+from typing import Literal
+
 import numpy as np
 
 from attobarn.analysis.data import syntax
 from attobarn.analysis.data.formats.base import Chunk
-from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading import bins, identity
 from attobarn.analysis.data.reading.events import census, sharing
 from attobarn.analysis.data.reading.events.census import Census
 from attobarn.analysis.data.reading.events.counters import Numbers
@@ -52,11 +54,13 @@ class Events:
         self.unnumbered = [file for file in tables if file not in numbered]
         words = self.sample.event_id or []
         if self.unnumbered and identity.EACH_ROW not in words:
+            if self.conceals and not self.passes.job.final:
+                self._refuse_bins()
             self._warn_of_rows(f"no event number was found in {few(self.unnumbered)}")
         if numbered and words and all(identity.role(word) in ("run", "lumi") for word in words):
             self.passes.warn(f"`event_id:` names no event number, so {self.label} are used.")
         if numbered and identity.AS_GIVEN not in words:
-            if (scope := Judge(self.passes, self.ids, self.census).scope()) == "row":
+            if (scope := self._judged()) == "row":
                 self._warn_of_rows(f"{self.label} takes too few values to tell events apart")
                 self.passes.report.notices.append(
                     f"The values of {self.label} identify no event, so each row counts as one."
@@ -70,9 +74,29 @@ class Events:
         for file in self.unnumbered:
             self.ids[file] = {name.casefold(): name for name in tables[file].content()}
 
+    def _judged(self) -> Scope | Literal["row"]:
+        try:
+            return Judge(self.passes, self.ids, self.census).scope()
+        except UsageError:
+            if not self.passes.job.final:
+                raise
+            return "sample"
+
     def _take_census(self) -> None:
         watched = {file: self._watched(file) for file in self.passes.tables}
         self.census = census.take(self.passes, self.ids, watched)
+
+    def _refuse_bins(self) -> None:
+        """A tenth of a histogram's rows would show some hidden bins with all their events."""
+        for file in self.unnumbered:
+            with about(file):
+                if column := bins.counts_in(self.passes.tables[file]):
+                    raise UsageError(
+                        f"its rows look like bins, with counts in {column!r}, and only events can "
+                        "be blinded. Give the events, or a ROOT histogram, which stays hidden "
+                        f"until unblinding. Write `event_id: [{identity.EACH_ROW}]` if each row "
+                        "is an event."
+                    )
 
     def _warn_of_rows(self, cause: str) -> None:
         if self.sample.hides(self.passes.job.view):

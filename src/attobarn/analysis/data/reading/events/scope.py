@@ -14,8 +14,6 @@ from attobarn.errors import UsageError
 
 type Scope = Literal["sample", "file", "stretch"]
 
-# No event has this many kinds of object that all have the same columns.
-MANY_PLACES = 6
 # With fewer numbers than this, on many rows each, they may as well be periods as events.
 FEW_EVENTS, MANY_ROWS = 50, 20
 # One number with this share of all rows, and MANY_ROWS times as many as others, is a placeholder.
@@ -75,11 +73,7 @@ class Judge:
                 "events share one",
                 "Store them as integers. ",
             )
-        same, other_run = (
-            rows["event"][1:] == rows["event"][:-1],
-            rows["run"][1:] != rows["run"][:-1],
-        )
-        if (same & other_run).sum() >= FEWEST_PAIRS:
+        if (sharing.changes(rows, "run") & ~sharing.changes(rows, "event")).sum() >= FEWEST_PAIRS:
             raise self._unclear(
                 f"rows of different runs share their {self.label}", "Add the run to `event_id:`. "
             )
@@ -91,43 +85,24 @@ class Judge:
         pairs = Pairs.of(rows, "files")
         one, two = pairs.first["file"], pairs.second["file"]
         overlap = np.minimum(highs[one], highs[two]) > np.maximum(lows[one], lows[two])
-        return Pairs(pairs.first[overlap], pairs.second[overlap], pairs.places)
+        return Pairs(pairs.first[overlap], pairs.second[overlap])
 
     def _of_rows_apart(self, rows: Rows, distinct: Rows) -> Scope:
+        """Unrelated rows may be other events or other objects of one. Only the user knows."""
         # Copies count within a file, or the blocks of an event's rows would have holes.
-        within, across = Pairs.of(rows, "stretches"), self._across_files(distinct)
-        scope: Scope = "file"
-        if scattered := within.unrelated(distinct):
-            files = list(self.passes.tables)
-            ordered = [
-                self.census.orders[files[i]].falls is not None for i in set(within.first["file"])
-            ]
-            shared = len(np.unique(within.first[["event", "file"]]))
-            if all(ordered):
-                scope = "stretch"
-            elif len(within.first) >= (MANY_PLACES - 1) * shared:
-                raise self._unclear(f"many unrelated rows, in no order, share each {self.label}")
-        if RESTARTING in self.words:
-            return scope
-        if scope == "file" and not across.unrelated(distinct):
-            return "sample"
-        where = "in several files" if scope == "file" else "far apart in a file"
-        cause = f"the same {self.label} occurs {where}, on rows with nothing else in common"
-        cure = f"Write `event_id: [{self.label}, {RESTARTING}]` if the numbers start anew."
-        kinds = {frozenset(map(str.casefold, table.columns)) for table in self.tables.values()}
-        # For one event in several places speak the user's word, files of different objects, and
-        # rows that were shuffled before they were split.
-        vouched = bool(self.words) or len(kinds) > 1 or (scattered and scope == "file")
-        many = max(across.places, within.places if scope == "stretch" else 0) >= MANY_PLACES
-        if vouched and not many:
-            self.passes.warn(f"{cause}. They are taken for one event. {cure}")
-            return "sample"
-        # If some events are in two places after all, new numbers would disguise that.
-        copies = Pairs.of(rows, "files")
-        if vouched or not many or (len(copies.first) >= FEWEST_PAIRS and copies.alike()):
-            raise self._unclear(cause, f"{cure} ")
-        self.passes.warn(
-            f"{cause}, so the numbers are taken to start anew. If such rows are one event, "
-            f"write `event_id: [{self.label}, {AS_GIVEN}]`."
+        within, files = Pairs.of(rows, "stretches"), list(self.passes.tables)
+        scattered = within.unrelated(distinct)
+        in_stretches = scattered and all(
+            self.census.orders[files[i]].falls is not None for i in set(within.first["file"])
         )
-        return scope
+        if RESTARTING in self.words:
+            return "stretch" if in_stretches else "file"
+        across = self._across_files(distinct).unrelated(distinct)
+        if not (scattered or across):
+            return "sample"
+        where = "in several files" if across else "far apart in a file"
+        cure = f"Write `event_id: [{self.label}, {RESTARTING}]` if the numbers start anew. "
+        raise self._unclear(
+            f"the same {self.label} occurs {where}, on rows with nothing else in common",
+            cure if across or in_stretches else "",
+        )

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from attobarn.analysis.data.reading.identity import mix
+from attobarn.analysis.data.reading.identity import firsts, mix
 
 type Rows = NDArray[Any]
 
@@ -41,13 +41,10 @@ def excerpt(*pieces: Rows) -> Rows:
 
 
 def without_copies(rows: Rows) -> Rows:
-    words = rows["event"]
-    for column in rows["values"].T:
-        words = mix(words ^ np.ascontiguousarray(column).view(np.uint32))
-    return rows[np.sort(np.unique(words, return_index=True)[1])]
+    return rows[firsts(rows["event"], *rows["values"].copy().view(np.uint32).T)]
 
 
-def _changes(rows: Rows, *fields: str) -> NDArray[np.bool_]:
+def changes(rows: Rows, *fields: str) -> NDArray[np.bool_]:
     """The rows that differ from the one before in any of these fields."""
     differs = np.any([rows[name][1:] != rows[name][:-1] for name in fields], axis=0)
     return np.append(True, differs)[: len(rows)]
@@ -56,7 +53,7 @@ def _changes(rows: Rows, *fields: str) -> NDArray[np.bool_]:
 def _spacing(rows: Rows) -> NDArray[np.int64]:
     """The steps between neighbouring numbers, within each run."""
     ordered = rows[["group", "number"]][np.lexsort((rows["number"], rows["group"]))]
-    steps = np.diff(ordered["number"])[~_changes(ordered, "group")[1:]]
+    steps = np.diff(ordered["number"])[~changes(ordered, "group")[1:]]
     found: NDArray[np.int64] = steps[steps > 0]
     return found
 
@@ -74,33 +71,33 @@ def rounded(rows: Rows, *, floats: bool) -> bool:
 
 @dataclass
 class Pairs:
-    """Rows that share a number and lie apart. `places` is the most that any number has."""
+    """Rows that share a number and lie apart."""
 
     first: Rows
     second: Rows
-    places: int
 
     @classmethod
     def of(cls, rows: Rows, apart: Literal["files", "stretches"]) -> "Pairs":
-        heads = _changes(rows, "event", "file")
+        heads = changes(rows, "event", "file")
         if apart == "stretches":
             heads[1:] |= np.diff(rows["row"]) > 1
         # Each block of an event's rows is represented by its first.
         rows = rows[heads]
-        new = _changes(rows, "event") if apart == "files" else _changes(rows, "event", "file")
+        new = changes(rows, "event") if apart == "files" else changes(rows, "event", "file")
         starts = np.flatnonzero(new)
         place = np.arange(len(rows)) - starts[np.cumsum(new) - 1]
         later = np.flatnonzero(place)
         first, second = rows[later - 1], rows[later]
         order = np.lexsort((place[later], second["file"], first["file"]))
-        return cls(first[order], second[order], int(place.max(initial=0)) + 1)
+        return cls(first[order], second[order])
 
     def alike(self) -> bool:
         """Whether a row is nearer to its partner than to the next pair's, or reliably further."""
         for first, second in zip(self.first["values"].T, self.second["values"].T, strict=True):
             with np.errstate(all="ignore"):
-                # A time or a counter follows the number, whichever event has it.
-                if max((np.diff(first) > 0).mean(), (np.diff(first) < 0).mean()) > 0.9:
+                # A time, a block or a counter follows the number, whichever event has it.
+                steps = np.sign(np.diff(first))
+                if abs(steps.sum()) >= 0.8 * np.abs(steps).sum():
                     continue
                 gain = np.abs(first - np.roll(second, 1)) - np.abs(first - second)
             nearer, further = int((gain > 0).sum()), int((gain < 0).sum())

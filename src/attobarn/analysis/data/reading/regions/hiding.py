@@ -3,6 +3,7 @@
 import ast
 import runpy
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes, HashSet
-from attobarn.analysis.data.reading.passes import Passes
+from attobarn.analysis.data.reading.passes import Passes, without_values
 from attobarn.analysis.data.reading.regions import clauses, plausibility, visible
 from attobarn.analysis.data.reading.regions.plausibility import Clause
 from attobarn.analysis.data.reading.regions.probes import Rows
@@ -33,7 +34,7 @@ WAY_OUT = (
 
 def _made_up(table: Table, define: dict[str, str], rows: Rows) -> Evaluator:
     """An evaluator for rows that are in no file."""
-    chunk = Chunk(len(next(iter(rows.values()))), rows.__getitem__, lambda values: values)
+    chunk = Chunk(len(next(iter(rows.values()))), rows.__getitem__)
     evaluator = Evaluator(table, chunk, define)
     evaluator.columns = dict(rows)
     return evaluator
@@ -93,8 +94,10 @@ class FunctionRegion:
         except UsageError:
             raise
         except (Exception, SystemExit) as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise UsageError(f"{self.text} raised {type(error).__name__}: {reason}") from None
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == str(self.script)]
+            where = f" at line {lines[-1]}" if lines else ""
+            raise UsageError(f"{self.text} raised {without_values(error)}{where}.") from None
 
     def columns(self, table: Table) -> set[str]:
         return set(table.columns)
@@ -199,6 +202,7 @@ def hidden_events(
     UsageError if a region cannot be doing what was meant.
     """
     sample = passes.job.sample
+    trusted = sample.trust_blind or passes.job.final
     count = max(visible.FILE_ROWS, visible.SAMPLE_ROWS // max(len(passes.tables), 1))
 
     def search(file: str, table: Table) -> tuple[list[Hashes], list[list[Visible]]]:
@@ -210,7 +214,7 @@ def hidden_events(
         for chunk in table.chunks(columns):
             events, (hidden, read) = hashes(file, chunk), in_regions(regions, table, chunk)
             for region, rows, kept in zip(regions, read, seen, strict=True):
-                if sample.trust_blind:
+                if trusted:
                     break
                 if not found:
                     _refuse_swamping(region, table, rows)
@@ -228,7 +232,7 @@ def hidden_events(
         for known, new in zip(seen, more, strict=True):
             known += new
     hidden = HashSet(pieces)
-    if passes.tables and not sample.trust_blind:
+    if passes.tables and not trusted:
         left = [[kept for each in known if (kept := each.without(hidden))] for known in seen]
         _refuse_implausible(passes, left)
     return hidden

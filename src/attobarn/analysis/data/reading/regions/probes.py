@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
-from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.arrays import Floats, Mask
 from attobarn.analysis.data.reading import identity
 from attobarn.errors import UsageError
 
 type Rows = dict[str, ak.Array]
-type Numbers = NDArray[np.float64]
 
 # Rows are scaled by up to this many powers of ten either way, in steps of STEP.
 DECADES = 7.5
@@ -49,10 +48,10 @@ def is_numeric(values: ak.Array) -> bool:
     return arrays.kind(values) in ("int", "float")
 
 
-def measured(values: ak.Array) -> Numbers:
+def measured(values: ak.Array) -> Floats:
     """A column's numbers, less those that say nothing of its scale."""
     found = entries(values).astype(np.float64)
-    real: Numbers = found[(found != 0) & ~placeholders(found)]
+    real: Floats = found[(found != 0) & ~placeholders(found)]
     return real
 
 
@@ -64,7 +63,7 @@ def _is_whole(values: NDArray[Any]) -> bool:
     return bool(np.all(values == np.rint(values)))
 
 
-def _is_score(values: Numbers) -> bool:
+def _is_score(values: Floats) -> bool:
     return bool(np.all(np.abs(values) <= 1))
 
 
@@ -81,7 +80,7 @@ def with_units(rows: Rows) -> list[str]:
     return real + varied or [n for n, v in whole.items() if np.abs(v).max() > LARGEST_COUNT]
 
 
-def scaled(values: ak.Array, factors: Numbers) -> ak.Array:
+def scaled(values: ak.Array, factors: Floats) -> ak.Array:
     """Each row times its factor. Placeholders stay, and whole numbers stay whole."""
     if values.ndim > 1:
         counts, inner = arrays.unlisted(values)
@@ -95,12 +94,12 @@ def scaled(values: ak.Array, factors: Numbers) -> ak.Array:
 class Window:
     """For each of some rows, the powers of ten between which scaling it fulfils a condition."""
 
-    low: Numbers
-    high: Numbers
+    low: Floats
+    high: Floats
 
-    def distance(self, power: float) -> Numbers:
+    def distance(self, power: float) -> Floats:
         """How far each row, scaled by this power of ten, is from an edge."""
-        nearest: Numbers = np.minimum(np.abs(self.low - power), np.abs(self.high - power))
+        nearest: Floats = np.minimum(np.abs(self.low - power), np.abs(self.high - power))
         return nearest
 
     def holds(self, power: float) -> Mask:
@@ -186,7 +185,7 @@ class Probe:
                 return True
         return False
 
-    def _scan(self, rows: Rows, moving: list[str]) -> Iterator[Numbers]:
+    def _scan(self, rows: Rows, moving: list[str]) -> Iterator[Floats]:
         """For each row that meets an edge, the powers of ten at which it enters and leaves."""
         count = len(next(iter(rows.values())))
         powers = np.arange(-DECADES, DECADES, STEP) + self.random.uniform(0, STEP, (count, 1))
@@ -202,7 +201,7 @@ class Probe:
 
     def windows(self, moving: list[str]) -> list[Window]:
         """Where the condition holds as these columns are scaled together, in rising order."""
-        found: list[Numbers] = []
+        found: list[Floats] = []
         for attempt in range(TRIES):
             # No real row may pass the cuts on the other columns, so then they are made to vary.
             loose = attempt % 2 == 1 and attempt > 2 and len(moving) < len(self.rows) and not found

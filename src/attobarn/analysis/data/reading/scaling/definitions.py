@@ -7,7 +7,7 @@ import awkward as ak
 
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading.expressions import Evaluator
-from attobarn.analysis.data.reading.scaling.values import Frame, Values, values_of
+from attobarn.analysis.data.reading.values import Frame, Values, values_of
 
 
 @dataclass
@@ -31,5 +31,5 @@ class Definition:
             return flat if values.counts is None else ak.unflatten(flat, values.counts)
 
         rows = len(next(iter(frame.values())).lengths)
-        chunk = Chunk(rows, column, lambda array: array)
+        chunk = Chunk(rows, column)
         return values_of(Evaluator(self.table, chunk, self.define).name(self.name))

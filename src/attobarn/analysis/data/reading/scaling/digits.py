@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.reading.identity import Hashes, mix
-from attobarn.analysis.data.reading.scaling.values import Floats, Values
+from attobarn.analysis.data.reading.values import Values
 
 MAX_DIGITS = 15
 # Fewer values than this may all be multiples of ten by chance.

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from attobarn.analysis.data.reading.scaling.values import Counts, Floats
+from attobarn.analysis.data.arrays import Floats
+from attobarn.analysis.data.reading.values import Counts
 
 BIN = 1e-4
 MOST_BLUR = 100

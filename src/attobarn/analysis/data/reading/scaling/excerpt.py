@@ -7,16 +7,10 @@ import awkward as ak
 import numpy as np
 
 from attobarn.analysis.data import arrays
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.reading.identity import Hashes, mix, text_word
-from attobarn.analysis.data.reading.scaling.values import (
-    Floats,
-    Frame,
-    Values,
-    entries,
-    joined,
-    values_of,
-)
+from attobarn.analysis.data.reading.values import Frame, Values, entries, joined, values_of
 
 CELLS = 1_000_000
 FEWEST_ROWS, MOST_ROWS = 1000, 20_000
@@ -87,7 +81,7 @@ def read_excerpt(
     for chunk in table.chunks(set(columns.values())):
         for name in numeric:
             if arrays.kind(column := chunk[columns[name]]) not in ("int", "float"):
-                raise arrays.not_numbers(f"column {name!r}", column)
+                raise arrays.not_numbers(f"column {name!r}", column, chunk.start)
         places = np.arange(excerpt.rows, excerpt.rows + chunk.size, dtype=np.uint64)
         rank = mix(places + text_word(file))
         worst = excerpt.rank[-1] if len(excerpt.rank) == size else np.iinfo(np.uint64).max

@@ -4,11 +4,12 @@ from collections.abc import Collection
 
 import numpy as np
 
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.reading.scaling import kinematics
 from attobarn.analysis.data.reading.scaling.kinematics import Particle, Quantity
 from attobarn.analysis.data.reading.scaling.laws import Law, Solver
 from attobarn.analysis.data.reading.scaling.relations import find_relations, is_function
-from attobarn.analysis.data.reading.scaling.values import Floats, Frame, Values
+from attobarn.analysis.data.reading.values import Frame, Values
 
 # A column with no more values than this sorts rows into categories. With two or three it is a flag.
 CATEGORIES, FLAG = 12, 3

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from attobarn.analysis.data.reading.scaling.values import Floats, Frame, Values, side_by_side
+from attobarn.analysis.data.arrays import Floats
+from attobarn.analysis.data.reading.values import Frame, Values, side_by_side
 
 # The particles of a row that are combined with each other, and the entries of a list that are.
 MOST_COMBINED = 8

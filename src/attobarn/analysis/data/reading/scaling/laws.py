@@ -7,8 +7,8 @@ from itertools import permutations
 
 import numpy as np
 
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.reading.scaling.relations import Relation, Term
-from attobarn.analysis.data.reading.scaling.values import Floats
 from attobarn.errors import UsageError
 
 

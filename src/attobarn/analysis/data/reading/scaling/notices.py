@@ -7,7 +7,7 @@ import numpy as np
 from attobarn.analysis.data.reading.scaling.edges import BIN, Spectrum
 from attobarn.analysis.data.reading.scaling.kinematics import Particle
 from attobarn.analysis.data.reading.scaling.plan import Plan
-from attobarn.analysis.data.reading.scaling.values import Frame
+from attobarn.analysis.data.reading.values import Frame
 
 # The mass in GeV, and the relative half-width of a window that holds the peak.
 RESONANCES = {

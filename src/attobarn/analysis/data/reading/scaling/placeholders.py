@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.reading.scaling.digits import Grid
-from attobarn.analysis.data.reading.scaling.values import Floats, Values
+from attobarn.analysis.data.reading.values import Values
 
 _NINES = [10.0**n - part for n in range(1, 10) for part in (1, 0.1, 0.01, 0.001)]
 _NINES += [999e3, 9999e3, 99999e3]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.arrays import Floats, Mask
 from attobarn.analysis.data.reading.identity import Hashes, mix, text_word
 from attobarn.analysis.data.reading.scaling import kinematics
 from attobarn.analysis.data.reading.scaling.definitions import Definition
@@ -13,7 +13,7 @@ from attobarn.analysis.data.reading.scaling.digits import Grid
 from attobarn.analysis.data.reading.scaling.kinematics import Particle, Quantity
 from attobarn.analysis.data.reading.scaling.laws import Law
 from attobarn.analysis.data.reading.scaling.placeholders import Placeholders
-from attobarn.analysis.data.reading.scaling.values import Floats, Frame, side_by_side
+from attobarn.analysis.data.reading.values import Frame, side_by_side
 
 type Band = tuple[float, float]
 

@@ -7,9 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.reading.scaling.edges import ends_abruptly
 from attobarn.analysis.data.reading.scaling.kinematics import Quantity
-from attobarn.analysis.data.reading.scaling.values import Floats, Values
+from attobarn.analysis.data.reading.values import Values
 
 FIT_ROWS, RATIO_ROWS = 300, 1000
 MOST_TERMS = 8

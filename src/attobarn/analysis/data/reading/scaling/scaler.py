@@ -3,11 +3,11 @@
 import numpy as np
 
 from attobarn.analysis.data.arrays import Mask
-from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.formats.base import Chunk
 from attobarn.analysis.data.reading.identity import Hashes
 from attobarn.analysis.data.reading.passes import Passes, about
 from attobarn.analysis.data.reading.scaling.survey import Survey
-from attobarn.analysis.data.reading.scaling.values import replaced
+from attobarn.analysis.data.reading.values import replaced
 from attobarn.analysis.data.samples import Scale
 from attobarn.errors import UsageError
 
@@ -18,11 +18,9 @@ class Scaler:
     def __init__(self, passes: Passes) -> None:
         self.passes = passes
         self.found: Survey | None = None
-        self.files: dict[Table, str] = {}
 
     def survey(self, blind: Scale) -> None:
         self.found = Survey(self.passes, blind)
-        self.files = {table: file for file, table in self.passes.tables.items()}
         with np.errstate(all="ignore"):
             self.found.run()
         plan, report = self.found.plan, self.passes.report
@@ -54,15 +52,15 @@ class Scaler:
         plan = self.found.plan
         return repr([plan.laws, plan.withheld, [plan.placeholders[name] for name in plan.laws]])
 
-    def columns(self, table: Table) -> set[str]:
+    def columns(self, file: str) -> set[str]:
         """Those that `apply` reads."""
-        return self.found.reads(self.files[table]) if self.found else set()
+        return self.found.reads(file) if self.found else set()
 
-    def apply(self, table: Table, chunk: Chunk, hashes: Hashes) -> Mask:
+    def apply(self, file: str, chunk: Chunk, hashes: Hashes) -> Mask:
         """Scale the chunk's columns, and return the rows that may be shown."""
         if not self.found:
             return np.ones(chunk.size, dtype=bool)
-        job, plan, file = self.passes.job, self.found.plan, self.files[table]
+        job, plan, table = self.passes.job, self.found.plan, self.passes.tables[file]
         with np.errstate(all="ignore"):
             frame = self.found.frame(file, chunk)
             frame = plan.scale(frame, self.found.grids[file], hashes, job.noise_key, job.factor)

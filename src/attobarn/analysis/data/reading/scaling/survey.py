@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from attobarn.analysis.data import arrays
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.expressions import columns_read
@@ -26,7 +27,7 @@ from attobarn.analysis.data.reading.scaling.excerpt import Excerpt, excerpt_size
 from attobarn.analysis.data.reading.scaling.kinematics import Quantity, find_particles
 from attobarn.analysis.data.reading.scaling.placeholders import find_placeholders
 from attobarn.analysis.data.reading.scaling.plan import Band, Plan
-from attobarn.analysis.data.reading.scaling.values import Frame, Values, values_of
+from attobarn.analysis.data.reading.values import Frame, Values, values_of
 from attobarn.analysis.data.samples import Scale
 from attobarn.errors import UsageError
 
@@ -85,7 +86,8 @@ class Survey:
         for name in filter(self.names[file].__contains__, self.plan.reads):
             column = chunk[self.names[file][name]]
             if arrays.kind(column) not in ("bool", "int", "float"):
-                raise arrays.not_numbers(f"column {name!r}, which scaling needs,", column)
+                which = f"column {name!r}, which scaling needs,"
+                raise arrays.not_numbers(which, column, chunk.start)
             frame[name] = self.plan.placeholders[name].without(values_of(column))
         return frame
 
@@ -223,12 +225,12 @@ class Survey:
 
     def _refuse_idle(self, frame: Frame, spectra: dict[str, Spectrum]) -> None:
         """A factor that changes nothing, or too little to matter, would pass for blinding."""
-        for name in self.plan.declared:
-            numbers = frame[name].numbers
+
+        def is_fixed(numbers: Floats) -> bool:
             coarse = followers.distinct(numbers) <= followers.FLAG and len(numbers) >= 30
-            if not (coarse or followers.distinct(numbers[numbers != 0]) == 0):
-                break
-        else:
+            return coarse or followers.distinct(numbers[numbers != 0]) == 0
+
+        if all(is_fixed(frame[name].numbers) for name in self.plan.declared):
             raise UsageError(
                 f"{', '.join(self.plan.declared)} would hide nothing under `scale:`, which finds "
                 "only a few fixed values there. Name the measured momenta, energies or masses."

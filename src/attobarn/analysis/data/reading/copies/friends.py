@@ -1,6 +1,5 @@
-"""Files that repeat no observed value and still show the hidden events: friends and histograms."""
+"""Friends: tables of other columns of the observed events, the hidden ones too."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +35,8 @@ def friend_in(other: Holder, observed: Holder, root: Path) -> str | None:
             lengths[file] = lengths.get(file, 0) + len(numbers)
     if not (heads := {file: head for file, head in heads.items() if len(head) >= FEWEST_EVENTS}):
         return None
-    wanted = np.unique(np.concatenate(list(heads.values())))
+    beside = {file: head + np.gcd.reduce(np.diff(head)) for file, head in heads.items()}
+    wanted = np.unique(np.concatenate([*heads.values(), *beside.values()]))
     met, own = np.zeros(len(wanted), dtype=bool), dict.fromkeys(observed.sources, 0)
     for file in own:
         for numbers in _numbers(observed, root, file):
@@ -44,21 +44,9 @@ def friend_in(other: Holder, observed: Holder, root: Path) -> str | None:
             own[file] += len(numbers)
     for file, head in heads.items():
         # Any two tables that count their events from one have numbers in common.
-        is_sparse = np.median(np.diff(head)) > 2
+        is_sparse = np.isin(beside[file], wanted[met]).mean() < 0.5
         as_long = lengths[file] in (*own.values(), sum(own.values()))
-        if np.isin(head, wanted[met]).mean() > 0.9 and (is_sparse or as_long):
+        telling = is_sparse or (as_long and other.sample.kind == "aux")
+        if telling and np.isin(head, wanted[met]).mean() > 0.9:
             return file
-    return None
-
-
-def observed_histogram_in(other: Holder, root: Path) -> str | None:
-    """`data_obs` is the name that Combine demands for the observed spectrum."""
-    for file, source in other.sources.items():
-        if formats.find(file) == "root":
-            import uproot  # noqa: PLC0415
-
-            with suppress(Exception), (root / source).open("rb") as raw, uproot.open(raw) as held:
-                for key in held.keys(cycle=False, filter_classname="TH*"):
-                    if re.search(r"(?<![a-z])data_?obs(?![a-z])", key.lower()):
-                        return f"{key} in {file}"
     return None

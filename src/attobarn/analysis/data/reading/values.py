@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
-from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.arrays import Floats, Mask
 
-type Floats = NDArray[np.float64]
 type Counts = NDArray[np.int64]
 
 

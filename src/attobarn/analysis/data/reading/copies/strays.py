@@ -1,0 +1,125 @@
+"""Observed events that the sample lacks, such as one period's file in the folder of simulation.
+
+No value of theirs is known, so a file is judged by what sets it apart from the observed ones.
+"""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from attobarn.analysis.data import arrays
+from attobarn.analysis.data.arrays import Floats
+from attobarn.analysis.data.formats.base import Table
+from attobarn.analysis.data.messages import Holder
+from attobarn.analysis.data.reading import identity, naming
+from attobarn.analysis.data.reading.copies import unpacking
+from attobarn.analysis.data.reading.values import values_of
+
+# Simulation numbers its runs from 0 or 1, unless it borrows an experiment's.
+REAL_RUN = 100
+MOST_MARKS, MOST_FILES = 12, 20
+_MARK = re.compile(
+    r"\b(gen|generator|truth|true|mc|lhe|sim|xsec|cross section|is data|label|w|wgt|sf)\b|weight"
+)
+_OF_DATA_TOO = re.compile(r"^(hlt|l 1)\b|prescale|pre ?fir|btag|\bw .|. w\b")
+
+
+@dataclass
+class _Head:
+    """A table's columns but its identity, and the values of its first rows that tell its kind."""
+
+    columns: set[str]
+    runs: Floats
+    marks: dict[str, Floats]
+
+    @staticmethod
+    def of(table: Table) -> "_Head":
+        said = {name: naming.words(name) for name in table.content()}
+        marks = [n for n, s in said.items() if _MARK.search(s) and not _OF_DATA_TOO.search(s)]
+        marks = sorted(marks, key=lambda name: ("weight" not in said[name], len(name)))[:MOST_MARKS]
+        runs = [name for name in said if identity.role(name) == "run"][:1]
+        found = {}
+        chunks = table.chunks({*marks, *runs})  # The file is open as long as this is held.
+        for chunk in islice(chunks, 1) if marks or runs else ():
+            for name in (*marks, *runs):
+                if arrays.kind(values := arrays.as_flags(chunk[name])) in ("bool", "int", "float"):
+                    numbers = values_of(values).numbers
+                    found[name] = np.unique(numbers[np.isfinite(numbers)])
+        return _Head(
+            {name.casefold() for name in table.columns if not identity.role(name)},
+            found.pop(runs[0], np.zeros(0)) if runs else np.zeros(0),
+            {name.casefold(): values for name, values in found.items()},
+        )
+
+
+def _series(file: str) -> str:
+    """The name without the numbers and single letters that tell siblings apart."""
+    name = re.sub(r"\.(gz|bz2|xz|zst|lz4|zip)$", "", PurePosixPath(file).name)
+    return re.sub(r"(\b(\d+|[a-z])\b ?)+", "", naming.words(name))
+
+
+class Family:
+    """The files of an observed sample."""
+
+    def __init__(self, observed: Holder, tables: dict[str, Table]) -> None:
+        self.series = {_series(file): file for file in observed.sources}
+        self.tables, some = tables, list(tables.values())
+        self.heads = list(map(_Head.of, some[:: 1 + len(some) // MOST_FILES]))
+        runs = np.concatenate([np.zeros(0), *(head.runs for head in self.heads)])
+        self.runs = runs[runs >= REAL_RUN]
+
+    def _is_simulated(self, head: _Head) -> bool:
+        """By its runs, or by a weight or a truth that the observed files lack or leave blank."""
+        for name, values in head.marks.items():
+            own = [each.marks[name] for each in self.heads if name in each.marks]
+            if not any(name in each.columns for each in self.heads):
+                own = [np.array([float("data" in name)])]
+            blank = np.unique(np.concatenate([np.zeros(0), *own]))
+            if own and len(blank) <= 1 and not np.isin(values, blank).all():
+                return True
+        return bool(len(self.runs) and len(head.runs) and head.runs.max() < REAL_RUN)
+
+    def _has_real_runs(self, head: _Head) -> bool:
+        """Simulation may borrow one run that no observed file has, but not a period's."""
+        if not len(self.runs):
+            return False
+        near = (head.runs > self.runs.min() / 2) & (head.runs < 2 * self.runs.max())
+        return bool(near.sum() > 1 or np.isin(head.runs, self.runs).any())
+
+    def _shared(self, head: _Head) -> tuple[float, float]:
+        """The columns that it has in common, as a share of the narrower and of the wider table."""
+        shares = [(0.0, 0.0)]
+        for own in self.heads:
+            one, two = (each.columns.difference(each.marks) for each in (head, own))
+            common, (narrow, wide) = len(one & two), sorted([len(one) or 1, len(two) or 1])
+            shares.append((common / narrow, common / wide))
+        return max(shares)
+
+    def likeness(self, file: str, path: Path) -> str | None:
+        """Why the file may be one of them, unless something shows that it is not."""
+        name, heads = PurePosixPath(file).name, []
+        for table in unpacking.tables(path):
+            with unpacking.as_far_as_readable():
+                heads.append(_Head.of(table))
+        if any(map(self._is_simulated, heads)):
+            return None
+        alike = [head for head in heads if self._shared(head)[0] > 0.5]
+        unmarked = "and no weight or generator column sets it apart"
+        if any(map(self._has_real_runs, alike)):
+            return f"it has their columns and real run numbers, {unmarked}"
+        sibling = self.series.get(_series(name))
+        # With no table to compare, the same name may be that of a README.
+        if sibling and (alike or (sibling not in self.tables and sibling != name)):
+            return f"it is named like {sibling}, {unmarked}"
+        if alike and naming.says_observed(name):
+            return f"it has their columns, its name says data, {unmarked}"
+        # No detector records all its events in run 1.
+        same = [
+            head for head in alike if self._shared(head)[1] >= 0.9 and head.runs.tolist() != [1]
+        ]
+        if same and not naming.says_simulated(name):
+            return f"it has just their columns, its name does not say simulation, {unmarked}"
+        return None
