@@ -7,7 +7,7 @@ from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.messages import Job
 from attobarn.analysis.data.reading.identity import mix
 from attobarn.analysis.data.reading.passes import Passes
-from attobarn.analysis.data.reading.scaling import Scaler
+from attobarn.analysis.data.reading.scaling.scaler import Scaler
 from attobarn.analysis.data.samples import Sample
 
 
@@ -35,17 +35,18 @@ class Sweep:
         self.report, self.within = passes.report, within
         rng = np.random.default_rng(15)
         self.factors = 1 + within * (2 * (np.arange(count) + rng.random(count)) / count - 1)
-        chunks = [(t, c) for t in tables.values() for c in list(t.chunks(t.columns))[:1]]
+        chunks = [(n, c) for n, t in tables.items() for c in list(t.chunks(t.columns))[:1]]
         first = chunks[0][1]
-        names = [name for name in chunks[0][0].columns if arrays.kind(first[name]) != "text"]
+        columns = tables[files[0].name].columns
+        names = [name for name in columns if arrays.kind(first[name]) != "text"]
         shown = [name for name in names if name in self.report.columns[files[0].name]]
         self.raw = {name: np.concatenate([flat(c[name]) for _, c in chunks]) for name in names}
         self.views, self.naive = [], []
         for job.noise_key, job.factor in enumerate(self.factors.tolist()):
             pieces = []
-            for table, chunk in chunks:
+            for file, chunk in chunks:
                 chunk.replaced = {}
-                keep = scaler.apply(table, chunk, mix(np.arange(chunk.size, dtype=np.uint64)))
+                keep = scaler.apply(file, chunk, mix(np.arange(chunk.size, dtype=np.uint64)))
                 pieces.append((chunk.replaced, keep))
             keep = np.concatenate([keep for _, keep in pieces])
             view = {name: self.raw[name] for name in shown}
