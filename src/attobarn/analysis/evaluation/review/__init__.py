@@ -1,0 +1,1 @@
+"""Whether the review catches a physics mistake that no check by program sees."""
