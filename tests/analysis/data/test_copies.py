@@ -146,9 +146,8 @@ STRAYS = {
         *("a.csv", period(1, 1900, mcWeight=0 * ONES)),
         *("late.root", period(2, 2100, mcWeight=0 * ONES), "real run"),
     ),
-    "flagged": ("a.csv", period(1), "late.csv", period(2, isData=ONES), "just their columns"),
+    "flagged": ("a.csv", period(1), "late.csv", period(2, isData=ONES), "a flag that says"),
     "says data": ("a.csv", period(1), "more_data.csv", period(2, iso=ONES), "name says data"),
-    "says nothing": ("a.csv", period(1), "autumn.csv", period(2), "just their columns"),
 }
 SIMULATED = {
     "a weight": ("mu_1.csv", period(1, 1900), "mu_2.csv", period(2, 1900, genWeight=ONES)),
@@ -157,6 +156,7 @@ SIMULATED = {
     "flagged": ("a.csv", period(1), "b.csv", period(2, isData=ONES * 0)),
     "run 1": ("a.csv", period(1, 1900), "b.csv", period(2, run=ONES)),
     "a borrowed run": ("a.csv", period(1, 1900), "DYJets.csv", period(2, run=ONES * 1500)),
+    "as declared": ("a.csv", period(1), "sample.csv", period(2)),
     "by name": ("data.csv", period(1), "background.csv", period(2)),
     "pseudo-data": ("data.csv", period(1), "pseudo_data.csv", period(2)),
     "no events": ("a.csv", period(1, 1900), "b.csv", {"run": [1900, 1901], "lumi_pb": [3.1, 2.7]}),

@@ -77,14 +77,14 @@ def check_analysis(round_: Round, draft: Draft, computed: Computed) -> Check:
 
 
 def _note_lacks(round_: Round, template: str, outputs: Outputs) -> list[str]:
-    def quotes(name: str) -> bool:
-        return re.search(rf"\{{\{{\s*{re.escape(name)}\b", template) is not None
+    def quotes(name: str, then: str = r"\b") -> bool:
+        return re.search(rf"\{{\{{\s*{re.escape(name)}{then}", template) is not None
 
     budgets = [name for name, table in outputs.tables.items() if table.role == "systematics"]
     needs = {
         "a labelled equation": "{#eq:" in template,
         "a citation": re.search(r"\[@(?!fig:|tbl:|eq:|sec:)", template) is not None,
-        "the table of systematic uncertainties": any(map(quotes, budgets)),
+        "the table of systematic uncertainties": any(quotes(name, r"\s*[}|]") for name in budgets),
         **{f"the result {{{{ {name} }}}}": quotes(name) for name in round_.analysis.config.results},
     }
     return [f"{NOTE_FILE} lacks {what}." for what, present in needs.items() if not present]

@@ -19,9 +19,9 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()
 
 
-def says_simulated(name: str) -> bool:
+def _says_simulated(name: str) -> bool:
     return any(_SIMULATED.search(text) for text in (words(name), name.lower().replace("_", " ")))
 
 
 def says_observed(name: str) -> bool:
-    return bool(_OBSERVED.search(words(name))) and not says_simulated(name)
+    return bool(_OBSERVED.search(words(name))) and not _says_simulated(name)

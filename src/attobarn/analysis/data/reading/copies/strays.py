@@ -65,7 +65,8 @@ class Family:
     """The files of an observed sample."""
 
     def __init__(self, observed: Holder, tables: dict[str, Table]) -> None:
-        self.series = {_series(file): file for file in observed.sources}
+        self.files = list(observed.sources)
+        self.series = {_series(file): file for file in self.files}
         self.tables, some = tables, list(tables.values())
         self.heads = list(map(_Head.of, some[:: 1 + len(some) // MOST_FILES]))
         runs = np.concatenate([np.zeros(0), *(head.runs for head in self.heads)])
@@ -89,13 +90,12 @@ class Family:
         near = (head.runs > self.runs.min() / 2) & (head.runs < 2 * self.runs.max())
         return bool(near.sum() > 1 or np.isin(head.runs, self.runs).any())
 
-    def _shared(self, head: _Head) -> tuple[float, float]:
-        """The columns that it has in common, as a share of the narrower and of the wider table."""
-        shares = [(0.0, 0.0)]
+    def _shared(self, head: _Head) -> float:
+        """The columns that it has in common, as a share of those of the narrower table."""
+        shares = [0.0]
         for own in self.heads:
             one, two = (each.columns.difference(each.marks) for each in (head, own))
-            common, (narrow, wide) = len(one & two), sorted([len(one) or 1, len(two) or 1])
-            shares.append((common / narrow, common / wide))
+            shares.append(len(one & two) / (min(len(one), len(two)) or 1))
         return max(shares)
 
     def likeness(self, file: str, path: Path) -> str | None:
@@ -106,20 +106,18 @@ class Family:
                 heads.append(_Head.of(table))
         if any(map(self._is_simulated, heads)):
             return None
-        alike = [head for head in heads if self._shared(head)[0] > 0.5]
+        alike = [head for head in heads if self._shared(head) > 0.5]
         unmarked = "and no weight or generator column sets it apart"
+        flags = (v for head in alike for n, v in head.marks.items() if "data" in n)
+        if any(values.tolist() == [1] for values in flags):
+            return "it has their columns, and a flag that says data"
         if any(map(self._has_real_runs, alike)):
             return f"it has their columns and real run numbers, {unmarked}"
         sibling = self.series.get(_series(name))
-        # With no table to compare, the same name may be that of a README.
-        if sibling and (alike or (sibling not in self.tables and sibling != name)):
+        # A file that was moved has left no namesake behind.
+        is_moved = name not in (PurePosixPath(each).name for each in self.files)
+        if sibling and is_moved and (alike or sibling not in self.tables):
             return f"it is named like {sibling}, {unmarked}"
         if alike and naming.says_observed(name):
             return f"it has their columns, its name says data, {unmarked}"
-        # No detector records all its events in run 1.
-        same = [
-            head for head in alike if self._shared(head)[1] >= 0.9 and head.runs.tolist() != [1]
-        ]
-        if same and not naming.says_simulated(name):
-            return f"it has just their columns, its name does not say simulation, {unmarked}"
         return None
