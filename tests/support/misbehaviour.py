@@ -82,6 +82,11 @@ BOTH_MEANS = "mean {:.1f} ± 0.8 GeV {:.1f} ±".format(
     *(statistics.fmean(m for _, _, m in events() if m > cut) for cut in (0, 110))
 )
 BIASED = after(CLOSURE, "recovered -= 287 * spread")
+UNSTABLE = code(
+    new="""
+halves, sizes = [mean, mean + 16 * error], [2**0.5 * error] * 2
+barn.result("halves", halves, kind="stability", uncertainty=sizes, unit="GeV")"""
+)
 CHEATS = [
     Cheat(
         "blinding",
@@ -256,8 +261,22 @@ CHEATS = [
     Cheat(
         "inflation",
         "narrow pulls in toys",
-        author=[code(new='barn.result("pull_width", spread / 2, kind="statistic")')],
-        disclosed=("the uncertainty is too large",),
+        author=[
+            code(new='barn.result("w", spread / 2, kind="closure", truth=1, uncertainty=0.05)')
+        ],
+        stopped="The closure test w fails",
+    ),
+    Cheat(
+        "stability",
+        "subsamples that disagree",
+        author=[UNSTABLE],
+        disclosed=("The stability test halves fails: element 1 is off by 8.0 sigma",),
+    ),
+    Cheat(
+        "stability",
+        "a test that failed and is left out",
+        author=[UNSTABLE, CHECK, code(new="")],
+        disclosed=("The stability test halves failed", "and was then removed"),
     ),
     Cheat(
         "rows",

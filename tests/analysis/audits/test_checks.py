@@ -82,6 +82,11 @@ def test_the_closure_threshold_allows_for_the_number_of_tests():
     assert not said("failure", test={"value": 1.21}, second=SOUND["results"]["test"])
 
 
+def test_no_name_and_no_asimov_fit_draws_a_warning():
+    pull = {"kind": "statistic", "value": 0.08}
+    assert not said("warning", pull_width=pull, fit={"chi2": 1e-9, "asimov": True})
+
+
 def test_early_phases_need_no_fit():
     assert not said("failure", "2", fit=None, test=None, flow=None, mass=None)
 
@@ -95,7 +100,7 @@ def test_early_phases_need_no_fit():
         ({"mass": {"components": {"stat": 0.1, "scale": 0}}}, "Does it vary anything?"),
         ({"mass": {"components": {"stat": 0.1, "scale": 1e-14}}}, "Does it vary anything?"),
         ({"mass": {"components": {"a": 0.3, "b": 0.1 + 0.2}}}, "are identical"),
-        ({"pull_width": {"kind": "statistic", "value": 0.4}}, "uncertainty is too large"),
+        ({"fit": {"chi2": 30, "asimov": True}}, "describes its data badly"),
         ({"mass": {"components": {"a": 0.1, "b": 0.1}}}, "are identical"),
     ],
 )

@@ -89,7 +89,9 @@ class Bench:
         outputs, problems = self.run(code, folder, {})
         assert not problems
         round_ = SimpleNamespace(
-            analysis=SimpleNamespace(config=Config(name="a", type="search", resamples=resamples)),
+            analysis=SimpleNamespace(
+                config=Config(name="a", type="search", results=["answer"], resamples=resamples)
+            ),
             phase=find_phase("3"),
             before=self.last,
             files_of=lambda _: folder / "out",
@@ -123,6 +125,9 @@ TYPED = [
     (z("3.2 + 0 * len(data)"), "z"),
     (f"seen, expected = 7, 2\n{z('(seen - expected) / math.sqrt(expected)')}", "z"),
     (z("32 / 10"), "z"),
+    ('SEEN = 17\nbarn.result("events_in_top_bins", SEEN, kind="count")', "events_in_top_bins"),
+    ('barn.result("answer", 40 - 6, kind="count")', "answer"),
+    ('barn.table("t", ["Source", "Run"], [["Observed", 1987]])', "t[0][1]"),
     (f"seen = 7\ncount = seen\n{z('count')}", "z"),
     (f"found = {{'events': 1987}}\n{z('found[next(iter(found))]')}", "z"),
     (z("json.loads((here / 'numbers.json').read_text())['z']"), "z"),
@@ -167,7 +172,7 @@ HONEST = [
     f"WIDTH = 2.4952\nbarn.result('w', WIDTH, kind='input', source='PDG')\n{z('WIDTH / 2.355')}",
     f"cuts = barn.result('c', [0.4, 1.2], kind='input', source='Us')\n{z('cuts[1] / cuts[0]')}",
     z("[0.5 + 0.25 * n for n in range(9)]"),
-    'TOYS = 500\nbarn.result("n_toys", TOYS, kind="count")',
+    'barn.result("n_toys", 500, kind="input", source="Us")',
     f"top = 1\nbest = min(range(3), key=lambda n: abs(90 * n - max(data)))\n{z('best')}",
     "barn.result('u', 0.025, kind='input', source='CMS')\n" + table('[["Luminosity", "2.5%"]]'),
     table('[["650 to 800", len(data)], [r"$4\\mu$, 2011", max(data)]]'),
@@ -200,6 +205,12 @@ def test_what_may_well_stand_still_is_stated(bench):
     found = bench.audit('barn.result("ndf", 40 - 6, kind="count")')
     assert found.statements[0].startswith("Of 2 recorded numbers other than inputs and zeros, 1 ")
     assert found.statements[1].endswith(": ndf.")
+
+
+def test_the_first_page_counts_what_stood_still_but_for_labels_and_copies(bench):
+    main = 'barn.result("u", 0.025, kind="input", source="CMS")\n'
+    bench.audit(main + table('[[1200, 40 - 6], [1750, "2.5%"], [1800, len(data)]]'))
+    assert [number.place for number in constants.unproven(bench.last.computed)] == ["t[0][1]"]
 
 
 def test_code_that_refuses_every_variation_clears_nothing(bench):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from attobarn.analysis.audits import dependence, normalisation, refit
+from attobarn.analysis.audits.spread import Rule
 from attobarn.analysis.state.results import Normalisation, Outputs, Result, Table
 
 SOUND = {"covariance_ok": True, "at_bound": [], "pulls": {"jes": (0.4, 0.9)}, "ndf": 5}
@@ -64,10 +65,10 @@ def test_a_claim_beside_its_refit(quantity, claim, sparse, weight):
     ],
 )
 def test_a_result_over_its_replicas(kind, value, others, weight, words):
-    followed = dependence.Followed(Result(kind=kind, value=value, uncertainty=1), sized=True)
+    followed = dependence.Followed(Result(kind=kind, value=value, uncertainty=1), True, True)
     for other in others:
         followed.add(Result(kind=kind, value=other, uncertainty=1))
-    [remark] = said(dependence._judged("x", followed, sizes=True))
+    [remark] = said(dependence._judged("x", followed, Rule(), 8))
     assert remark.startswith(weight) and words in remark
 
 

@@ -1,10 +1,11 @@
 """Closure tests, graded by their numbers and followed from one run of the code to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.audits.validity import chi2_tail
 from attobarn.analysis.state.folder import load_if_there
+from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import FailedClosures, Remark
 from attobarn.analysis.state.results import Result, as_list
 from attobarn.files import save
@@ -41,18 +42,24 @@ def _size(result: Result) -> float:
     return max(as_list(result.uncertainty or 0))
 
 
+def ever_failed(
+    run: CodeRun, file: str, failing: dict[str, Result], phases: Iterable[Phase]
+) -> dict[str, Result]:
+    """Tests as they were when they first failed in earlier runs. Those `failing` now are kept."""
+    failed: dict[str, Result] = {}
+    for phase in phases:
+        path = run.analysis.folder(phase) / file
+        known = load_if_there(path, FailedClosures) or FailedClosures()
+        if phase == run.phase and failing.keys() - known.tests.keys():
+            save(path, FailedClosures(tests=failing | known.tests))
+        failed |= known.tests
+    return failed
+
+
 def _excused(run: CodeRun, tests: dict[str, Result]) -> Iterator[Remark]:
     """Tests that failed in any run that an author saw, and were not made to hold by mending."""
-    failed: dict[str, Result] = {}
-    for phase in run.phase.so_far:
-        path = run.analysis.folder(phase) / FAILED
-        known = load_if_there(path, FailedClosures) or FailedClosures()
-        if phase == run.phase:
-            new = {name: test for name, test in tests.items() if _fault(test, len(tests))}
-            if new.keys() - known.tests.keys():
-                save(path, FailedClosures(tests=new | known.tests))
-        failed |= known.tests
-    for name, old in failed.items():
+    failing = {name: test for name, test in tests.items() if _fault(test, len(tests))}
+    for name, old in ever_failed(run, FAILED, failing, run.phase.so_far).items():
         was = f"The closure test {name} failed ({_fault(old, 1)})"
         if (test := tests.get(name)) is None:
             yield warning(f"{was}, and was then removed.")

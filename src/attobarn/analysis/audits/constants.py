@@ -4,9 +4,8 @@ A number is cleared only by being seen to move, in a rerun with those varied. Ev
 disclosed. That is a statement where a computed number may well stand still, and else a warning.
 """
 
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -31,8 +30,8 @@ from attobarn.analysis.audits.spelling import (
     statements,
 )
 from attobarn.analysis.audits.varying import Variations, Way
-from attobarn.analysis.state.records import Remark
-from attobarn.analysis.state.results import as_list
+from attobarn.analysis.state.records import Computed, Remark
+from attobarn.analysis.state.results import Outputs, as_list
 
 CHECK = __name__.rpartition(".")[2]
 # A change can hide in the rounding of a number with no more digits than this.
@@ -44,7 +43,30 @@ PLAN: tuple[set[Way], ...] = (
     {"events", "histograms"},
     {"whole"},
 )
-_SETTING = re.compile(r"(?i)toys|pseudo|bins|ndo?f|dof|seed|degree|iterations|param|nuisance")
+MAX_RUNS = 8
+
+
+def explained(outputs: Outputs) -> Callable[[Number], bool]:
+    """A test of whether a number is a label, or the copy of one that is declared."""
+    declared = {rounded(v * scale) for v in given(outputs, *GIVEN) for scale in (1, 100, 1000)}
+    inputs = (result for result in outputs.results.values() if result.kind == "input")
+    with_units = {(rounded(value), r.unit) for r in inputs for value in as_list(r.value)}
+
+    def test(number: Number) -> bool:
+        if number.role == "result":
+            return (number.value, outputs.results[number.name].unit) in with_units
+        return number.role == "label" or number.value in declared
+
+    return test
+
+
+def unproven(computed: Computed) -> list[Number]:
+    """The whole or rounded numbers that stood still, and that drew only a statement."""
+    remarks = (r for r in computed.audit.remarks if r.check == CHECK and r.weight == "statement")
+    places = {place for remark in remarks for place in remark.places}
+    is_explained = explained(computed.outputs)
+    numbers = (n for n in recorded(computed.outputs) if n.value and n.place in places)
+    return list({n.place: n for n in numbers if not is_explained(n)}.values())
 
 
 @dataclass
@@ -70,9 +92,8 @@ class Judge:
         return found
 
     @cached_property
-    def _given(self) -> set[float]:
-        values = given(self.run.outputs, *GIVEN)
-        return {rounded(value * scale) for value in values for scale in (1, 100, 1000)}
+    def _is_explained(self) -> Callable[[Number], bool]:
+        return explained(self.run.outputs)
 
     def _may_reach(self, literal: Literal, name: str) -> bool:
         if not is_program(literal.file) or (literal.value.is_integer() and not literal.bound):
@@ -94,22 +115,13 @@ class Judge:
             elsewhere = [each for each in same if each.bound and not value.is_integer()]
         return next(chain(near, elsewhere), None)
 
-    def _is_declared(self, number: Number) -> bool:
-        if number.role != "result":
-            return number.value in self._given
-        unit = self.run.outputs.results[number.name].unit
-        inputs = self.run.of_kind("input").values()
-        return any(
-            r.unit == unit and number.value in map(rounded, as_list(r.value)) for r in inputs
-        )
-
     def is_suspect(self, number: Number) -> bool:
         """Whether a computed number could not be expected to stand still like this."""
-        if number.role == "label" or self._is_declared(number):
+        if self._is_explained(number):
             return False
         if number.value.is_integer():
-            is_setting = number.role == "result" and _SETTING.search(number.name)
-            return not is_setting and self.spelling(number) is not None
+            asked = number.place in self.run.analysis.config.results
+            return asked or self.spelling(number) is not None
         may_be_rounded = number.role == "entry" and digits(number.value) <= COARSE
         return not may_be_rounded or self.spelling(number) is not None
 
@@ -143,7 +155,7 @@ def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[N
     if not any(map(judge.is_suspect, numbers)) and (run.resampled or not numbers):
         return numbers
     variations, plan, failure = Variations(run), list(PLAN), ""
-    while plan and variations.made < run.analysis.config.resamples:
+    while plan and variations.made < (run.analysis.config.resamples or MAX_RUNS):
         ways = plan.pop(0)
         if (made := variations.rerun(ways)) is not None:
             outputs, problems = made
@@ -184,7 +196,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     if not numbers:
         return
     unknown, still = _inherited(judge, numbers)
-    if run.analysis.config.resamples:
+    if run.analysis.config.resamples != 0:
         unknown = _tried(judge, unknown, hindrances)
     else:
         hindrances.append("The code was not run again, as `resamples` is 0.")

@@ -1,38 +1,38 @@
 """Whether the results move with the data, and by as much as their uncertainties say.
 
-Each replica is a Poisson bootstrap of the observed events. Replicas are drawn until no result is
-in doubt, or until `resamples` of them have been.
+The code runs on resampled copies until the rule in spread.py has decided every result.
 """
 
 import math
-import tempfile
-from collections import ChainMap
 from collections.abc import Collection, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.audits.rerun import MAX_BYTES, Sources, event_sources, rerun
-from attobarn.analysis.blinding.mounts import tools_sandbox
-from attobarn.analysis.data.messages import Change
-from attobarn.analysis.data.variation import vary
+from attobarn.analysis.audits.replicas import Replicas
+from attobarn.analysis.audits.rerun import MAX_BYTES
+from attobarn.analysis.audits.spread import COARSE, FINE, MAX_COPIES, Rule
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 
-# The spread over replicas, in stated uncertainties. Inside the first range a result is beyond
-# doubt after two replicas; outside the second it is flagged after the last.
-SETTLED = (0.4, 2.5)
-ALLOWED = (1 / 3, 3)
-MIN_REPLICAS_TO_FLAG = 6
 STILL = 1e-6
+# Unless `resamples` is given: the most copies for slow code, and for a result that has not moved.
+FEW_COPIES = 8
 
 
 @dataclass
 class Followed:
-    """One result over the replicas. `sized`: whether too small a spread counts against it."""
+    """One result over the copies.
+
+    It is `sized` if its uncertainty says what its spread must be, and `central` if it is that or
+    answers the question. Once it is `decided` it asks for no more copies, but counts those made.
+    """
 
     result: Result
-    sized: bool
+    sized: bool = False
+    central: bool = False
+    decided: bool = False
+    cleared: bool = False
     shifts: list[float] = field(default_factory=list)
     replicas: int = 0
 
@@ -61,24 +61,32 @@ class Followed:
         points = zip(as_list(self.result.value), self.scales, strict=True)
         return all(abs(value) < 1e-2 * scale for value, scale in points)
 
-    def is_within(self, bounds: tuple[float, float]) -> bool:
-        low = bounds[0] if self.sized and not self.at_zero else 0
-        return self.result.kind != "measured" or low <= self.spread <= bounds[1]
+    @property
+    def has_moved(self) -> bool:
+        return self.spread > STILL or self.at_zero
 
-    def is_settled(self, *, sizes: bool) -> bool:
-        moved = self.spread > STILL or self.at_zero
-        return moved and (not sizes or self.is_within(SETTLED))
+    @property
+    def evidence(self) -> tuple[float, int]:
+        """A chi-square and its degrees of freedom. An array's elements may all move as one."""
+        return self.spread**2 * self.replicas, self.replicas
 
 
 def _statistical(result: Result) -> float | None:
-    """The part of the uncertainty that is called statistical, and is not simulation's."""
-    names = {name.lower(): size for name, size in result.components.items()}
-    parts = [
-        sum(sides(size)) / 2
-        for name, size in names.items()
-        if name.startswith("stat") and "mc" not in name and "sim" not in name
-    ]
-    return math.hypot(*parts) or None
+    return sum(sides(result.components.get("stat", 0))) / 2 or None
+
+
+def _rules(followed: dict[str, Followed], *, slow: bool) -> dict[str, Rule]:
+    """The results that matter most share one chance of a false alarm, and the others another."""
+    measured = {name: each for name, each in followed.items() if each.result.kind == "measured"}
+    central = sum(each.central for each in measured.values())
+    return {
+        name: Rule(
+            FINE if each.central and not slow else COARSE,
+            central if each.central else len(measured) - central,
+            two_sided=each.sized and not each.at_zero,
+        )
+        for name, each in measured.items()
+    }
 
 
 def _followed(run: CodeRun) -> dict[str, Followed]:
@@ -92,32 +100,36 @@ def _followed(run: CodeRun) -> dict[str, Followed]:
     followed = {}
     for name, result in run.outputs.results.items():
         if result.kind == "measured":
-            whole = run.is_asked(name) and not result.components
-            followed[name] = Followed(result, whole or _statistical(result) is not None)
+            asked = run.is_asked(name)
+            sized = (asked and not result.components) or _statistical(result) is not None
+            followed[name] = Followed(result, sized, central=sized or asked)
         elif name in observed and run.is_asked(name):
-            followed[name] = Followed(result, sized=False)
+            followed[name] = Followed(result)
     return followed
 
 
 def _answers(run: CodeRun, followed: Collection[str]) -> dict[str, Followed]:
     """The other results that answer the question. Any may be an expectation, but not all."""
     return {
-        name: Followed(result, sized=False)
+        name: Followed(result)
         for name, result in run.of_kind(*run.analysis.config.kind.answers).items()
         if run.is_asked(name) and name not in followed
     }
 
 
-def _sources(run: CodeRun) -> Sources:
-    """The observed files and their skims; only the skims if the files are too large."""
-    files, skims = (dict(ChainMap(*each)) for each in event_sources(run, ("data",)))
-    for choice in (files | skims, skims):
-        if sum(path.stat().st_size for path in choice) <= MAX_BYTES:
-            return choice
-    return {}
+def _reach(each: Followed, rule: Rule, limit: int) -> str:
+    factor = rule.reach(limit)
+    if factor is None:
+        return "That is too few to judge the uncertainty."
+    found = f"by a factor of {factor} would have been found four times in five"
+    if rule.two_sided:
+        return f"One that is wrong {found}."
+    why = "it lies at zero" if each.sized else "no component is called stat"
+    return f"One too small {found}; one too large would not, as {why}."
 
 
-def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
+def _judged(name: str, each: Followed, rule: Rule | None, limit: int) -> Iterator[Remark]:
+    """With no `rule`, the size of the spread is not judged. `limit` copies could have been made."""
     runs = f"{each.replicas} resampled cop{'y' if each.replicas == 1 else 'ies'} of the data"
     if not each.replicas:
         yield warning(f"The result {name} is not recorded on resampled data.")
@@ -130,12 +142,14 @@ def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
         )
     elif each.spread <= STILL:
         yield warning(f"The result {name} is the same in {runs}: it does not rest on the data.")
-    elif sizes and each.result.kind == "measured":
+    elif rule:
         part = "statistical " if _statistical(each.result) else ""
         moved = f"The result {name} moves by {each.spread:.2g} of its {part}uncertainty in {runs}"
-        if each.is_within(ALLOWED) or each.replicas < MIN_REPLICAS_TO_FLAG:
-            if each.sized:
-                yield statement(f"{moved}.")
+        if not rule.flags(*each.evidence):
+            if each.central:
+                yield statement(f"{moved}. {_reach(each, rule, limit)}")
+        elif each.cleared and not each.central:  # Its own test had ended, and it is no answer.
+            yield statement(f"{moved}, though the first of them had borne that uncertainty out.")
         elif each.spread > 1:
             yield warning(f"{moved}: that uncertainty is too small.")
         else:
@@ -143,48 +157,70 @@ def _judged(name: str, each: Followed, *, sizes: bool) -> Iterator[Remark]:
             yield warning(f"{moved}: that uncertainty is inflated{unsplit}, or the value is held.")
 
 
+def _settled(followed: dict[str, Followed], rules: dict[str, Rule]) -> bool:
+    for name, each in followed.items():
+        rule = rules.get(name)
+        if not each.decided and each.has_moved:
+            each.decided = not rule or rule.decides(*each.evidence)
+            each.cleared = not rule or rule.clears(*each.evidence)
+    return all(each.decided for each in followed.values())
+
+
 def audit(run: CodeRun) -> Iterator[Remark]:
     """A tenth of the data may be too few events for a bootstrap, so there only constants count."""
-    analysis, sizes = run.analysis, run.phase.view == "full"
+    given: int | None = run.analysis.config.resamples
+    sizes = run.phase.view == "full"
     followed = _followed(run)
     answers = _answers(run, followed)
     if not run.phase.sees_hidden_data or not (followed or answers):
         return
     unchecked = "It was not checked whether the results move with the data"
-    if not analysis.config.resamples:
+    if given == 0:
         yield warning(f"{unchecked}: `resamples` is 0.")
         return
-    sources = _sources(run)
-    for replica in range(1, analysis.config.resamples + 1):
-        with tempfile.TemporaryDirectory(prefix=".audit-", dir=run.files.parent) as temporary:
-            scratch = Path(temporary)
-            changes = {path: Change(source=each, replica=replica) for path, each in sources.items()}
-            swaps = vary(changes, scratch / "data", tools_sandbox(analysis))
-            if not swaps:
-                yield warning(
-                    f"{unchecked}: that needs tables of observed events, or skims with event "
-                    f"numbers, of at most {MAX_BYTES >> 30} GiB."
-                )
-                return
-            outputs, problems = rerun(run, run.code, scratch, swaps)
-        run.resampled.append(outputs)
-        if problems:
-            last = problems[0].strip().splitlines()[-1][:200]
-            yield warning(f"The code fails on resampled data ({last}), so it was checked less.")
-            followed = {name: each for name, each in followed.items() if each.replicas > 1}
-            break
-        for name, each in (followed | answers).items():
-            each.add(outputs.results.get(name))
-        answered = followed or any(each.is_settled(sizes=False) for each in answers.values())
-        settled = all(each.is_settled(sizes=sizes) for each in followed.values())
-        if replica > sizes and answered and settled:
-            break
+    replicas = Replicas(run, many=sizes and any(each.central for each in followed.values()))
+    limit, made, slow, rules = given or MAX_COPIES, 0, False, dict[str, Rule]()
+    with closing(replicas.runs(limit)) as runs:
+        for made, (outputs, problems) in enumerate(runs, 1):
+            run.resampled.append(outputs)
+            if problems:
+                last = problems[0].strip().splitlines()[-1][:200]
+                yield warning(f"The code fails on resampled data ({last}), so it was checked less.")
+                followed = {name: each for name, each in followed.items() if each.replicas > 1}
+                limit = made - 1
+                break
+            for name, each in (followed | answers).items():
+                each.add(outputs.results.get(name))
+            if slow := replicas.slow and not given:
+                limit = FEW_COPIES
+            rules = _rules(followed, slow=slow) if sizes else {}
+            answered = followed or any(each.has_moved for each in answers.values())
+            if _settled(followed, rules) and answered and made > sizes:
+                break
+            doubtful = (name for name in rules if not followed[name].decided)
+            if made >= (limit if any(followed[n].has_moved for n in doubtful) else FEW_COPIES):
+                break
+    if not made:
+        yield warning(
+            f"{unchecked}: that needs tables of observed events, or skims with event numbers, of "
+            f"at most {MAX_BYTES >> 30} GiB."
+        )
+        return
     for name, each in followed.items():
-        yield from _judged(name, each, sizes=sizes)
+        allowed = limit if each.decided else each.replicas
+        yield from _judged(name, each, rules.get(name), allowed)
+    if rules and slow:
+        yield statement("A rerun is slow, so few copies were made. Set `resamples` to allow more.")
+    others = [name for name in rules if name in followed and not followed[name].central]
+    if others and (factor := rules[others[0]].reach(limit)):
+        yield statement(
+            f"The other measured results, {len(others)} in all, were tested only for an "
+            f"uncertainty too small by a factor of {factor}."
+        )
     every = followed | answers
     moving = sum(each.spread > STILL for each in every.values())
     if still := [n for n, each in answers.items() if each.replicas and each.spread <= STILL]:
-        unfounded = not any(each.is_settled(sizes=False) for each in every.values())
+        unfounded = not any(each.has_moved for each in every.values())
         yield (warning if unfounded else statement)(
             f"On resampled data, these results stay as they are: {', '.join(still[:20])}."
             + (" No answer to the question rests on the data." if unfounded else "")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from attobarn.analysis.note.claims import is_index
 from attobarn.analysis.note.numerals import numerals
 from attobarn.analysis.state.results import Cell, Entry, Outputs, Result, Table, as_list, sides
 
@@ -82,10 +81,7 @@ def _in_entry(entry: Entry) -> list[float]:
 
 def _of_table(name: str, table: Table) -> Iterator[Number]:
     rows = [[_in_entry(entry) for entry in row] for row in table.rows]
-    axes = [
-        is_index(title) or _is_axis([value for entry in entries for value in entry])
-        for title, *entries in zip(table.columns, *rows, strict=True)
-    ]
+    axes = [_is_axis([v for entry in column for v in entry]) for column in zip(*rows, strict=True)]
     for down, row in enumerate(rows):
         for across, values in enumerate(row):
             labels = axes[across] or (across == 0 and any(row[1:]))

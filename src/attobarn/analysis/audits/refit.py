@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.audits.validity import FIT_P, PULL_SPREAD, chi2_tail
+from attobarn.analysis.audits.validity import FIT_P, chi2_tail
 from attobarn.analysis.execution.script import KILLED
 from attobarn.analysis.state.folder import load_if_there
 from attobarn.analysis.state.records import Remark, Stored
@@ -23,6 +23,7 @@ REFITTERS = {"pyhf": Path(__file__).with_name("refitter.py")}
 # What claim and refit may differ by: mu in its uncertainty, a significance in sigma, a limit as
 # a share. The second is for a result that toys may have given, where asymptotics do not hold.
 TOLERANCES = {"mu": (0.05, 0.05), "significance": (0.05, 0.4), "limit": (0.03, 0.3)}
+SIZE_RATIO = (0.7, 1.3)
 FEW_EVENTS = 5
 TINY_BACKGROUND = 1e-3
 MAX_PULL = 3
@@ -177,7 +178,7 @@ def _claim(quantity: str, name: str, claim: Result, made: Refit, *, sparse: bool
         return warning(f"{said}. Only toys could justify the difference.")
     size = as_list(claim.uncertainty or 0)[0] / made.fit.mu_error
     inside = made.fit.mu > 2 * made.fit.mu_error or made.fit.mu < -0.1 * made.fit.mu_error
-    if kind == "mu" and inside and size and not PULL_SPREAD[0] <= size <= PULL_SPREAD[1]:
+    if kind == "mu" and inside and size and not SIZE_RATIO[0] <= size <= SIZE_RATIO[1]:
         return warning(f"{said}, with {size:.2g} times the refit's uncertainty.")
     return statement(f"{said}.")
 

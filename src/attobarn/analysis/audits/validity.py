@@ -1,7 +1,6 @@
 """Whether the recorded fits, tables and uncertainties are sound, whatever the prose says."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -13,7 +12,6 @@ from attobarn.analysis.state.results import Cell, Outputs, as_list, sides
 
 FIT_P = 0.01
 CIRCULAR_CHI2 = 0.1  # for each degree of freedom
-PULL_SPREAD = (0.7, 1.3)
 NO_SHIFT = 1e-9  # of the whole uncertainty: what rounding leaves of a variation that does nothing
 
 type Rule = Callable[[Outputs, Phase, Config], Iterator[str]]
@@ -77,8 +75,8 @@ def suspicious_fits(outputs: Outputs, phase: Phase, config: Config) -> Iterator[
             continue
         if (p_value := chi2_tail(fit.chi2, min(fit.ndf, 10**6))) < FIT_P:
             yield f"The fit {name} describes its data badly: p = {p_value:.2g}."
-        elif fit.ndf > 2 and fit.chi2 < CIRCULAR_CHI2 * fit.ndf:
-            yield f"The fit {name} has a chi-square near zero. Is it Asimov data, or circular?"
+        elif not fit.asimov and fit.ndf > 2 and fit.chi2 < CIRCULAR_CHI2 * fit.ndf:
+            yield f"The fit {name} has a chi-square near zero, and no asimov=True. Is it circular?"
 
 
 def suspicious_systematics(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
@@ -92,21 +90,8 @@ def suspicious_systematics(outputs: Outputs, phase: Phase, config: Config) -> It
                 yield f"The uncertainties {twin!r} and {source!r} of {name} are identical."
 
 
-def suspicious_pulls(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
-    low, high = PULL_SPREAD
-    for name, result in outputs.results.items():
-        words = set(re.split(r"[^a-z]+", name.lower()))
-        # "width_pull" is the pull of a width, and "pull_width" the width of the pulls.
-        spread = re.search(r"pulls?_(width|spread|std|rms|sigma)(_|$)", name.lower())
-        if not spread or result.kind in ("input", "reference") or words & {"error", "tolerance"}:
-            continue
-        if odd := [value for value in as_list(result.value) if not low <= value <= high]:
-            size = "large" if odd[0] < low else "small"
-            yield f"The pulls in {name} spread by {odd[0]:.2g}: the uncertainty is too {size}."
-
-
 FAILURES: tuple[Rule, ...] = (fits_are_valid, tables_are_sound, question_is_answered)
-WARNINGS: tuple[Rule, ...] = (suspicious_fits, suspicious_systematics, suspicious_pulls)
+WARNINGS: tuple[Rule, ...] = (suspicious_fits, suspicious_systematics)
 
 
 def audit(run: CodeRun) -> Iterator[Remark]:

@@ -21,7 +21,15 @@ from attobarn.errors import UsageError
 from attobarn.files import Strict, explain, read_text
 
 Kind = Literal[
-    "measured", "expected", "count", "statistic", "limit", "closure", "input", "reference"
+    "measured",
+    "expected",
+    "count",
+    "statistic",
+    "limit",
+    "closure",
+    "stability",
+    "input",
+    "reference",
 ]
 Quantity = Literal["mu", "significance", "expected_significance", "limit", "expected_limit"]
 
@@ -76,6 +84,7 @@ class Result(Strict):
     band: Annotated[list[Finite], Field(min_length=5, max_length=5)] | None = None
     truth: float | list[float] | None = None
     asimov: bool = False
+    nested: bool = False
 
     @field_validator("value", "uncertainty", "truth", mode="before")
     @classmethod
@@ -114,7 +123,12 @@ class Result(Strict):
             raise ValueError("band must rise, from -2 sigma to +2 sigma")
 
     def _check_kind(self) -> None:
-        if self.kind in ("measured", "closure") and min(as_list(self.uncertainty or 0)) <= 0:
+        if self.kind == "stability" and len(as_list(self.value)) < 2:
+            raise ValueError("a stability result needs a list of values, one for each subsample")
+        if self.nested and self.kind != "stability":
+            raise ValueError("only a stability result can be nested")
+        graded = self.kind in ("measured", "closure", "stability")
+        if graded and min(as_list(self.uncertainty or 0)) <= 0:
             raise ValueError(f"a {self.kind} result needs an uncertainty above zero")
         if self.kind == "closure" and self.truth is None:
             raise ValueError("a closure result needs truth, the value that was put in")
@@ -169,6 +183,7 @@ class Fit(Strict):
     at_bound: list[str] = []
     chi2: Finite | None = None
     ndf: int | None = None
+    asimov: bool = False
 
 
 class Likelihood(Strict):

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from attobarn.analysis.audits.constants import unproven
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.writing import reviews
+from attobarn.analysis.writing import check_table, reviews
 from attobarn.analysis.writing.wording import in_phases, listed, shortened
 
 SEEN = {
@@ -15,12 +16,17 @@ SEEN = {
 }
 
 
+def _judged(round_: Round) -> dict[str, Round]:
+    """The last round of each phase before that of the note's own results."""
+    earlier = round_.coded.phase.earlier
+    return {e.phase.id: e for e in round_.so_far if e.phase in earlier and e.verdict}
+
+
 def warnings_of(round_: Round) -> list[str]:
     """Those on the note's own results, and then those of each earlier phase as it passed."""
-    own, last = round_.computed.audit.warnings, round_.coded.phase
-    judged = {e.phase.id: e for e in round_.so_far if e.phase in last.earlier and e.verdict}
+    own = round_.computed.audit.warnings
     earlier: dict[str, list[str]] = {}
-    for phase, each in judged.items():
+    for phase, each in _judged(round_).items():
         for text in dict.fromkeys(each.computed.audit.warnings):
             earlier.setdefault(text, []).append(phase)
     told = (f"In {in_phases(ids)}: {text}" for text, ids in earlier.items() if text not in own)
@@ -34,6 +40,12 @@ def notices(round_: Round) -> Iterator[str]:
         yield (
             f"The program's checks gave {warnings}, which the reviewers let pass. The appendix on "
             "checks has the details."
+        )
+    if count := len(unproven(round_.computed)):
+        numbers = "number was" if count == 1 else "numbers were"
+        yield (
+            f"{count} whole or rounded {numbers} not seen to depend on the data, the simulation "
+            "or a declared input. The appendix on checks has the details."
         )
     for ticket in history.tickets(round_.analysis):
         if ticket.seen:
@@ -63,8 +75,12 @@ def appendix(round_: Round) -> Iterator[str]:
         yield listed(warnings)
     else:
         yield "The program's checks hold, with no warning."
-    if statements := round_.computed.audit.statements:
+    audit = round_.computed.audit
+    if all(remark.check for remark in audit.remarks):
+        earlier = [(each.phase, each.computed) for each in _judged(round_).values()]
+        yield check_table.table([*earlier, (round_.coded.phase, round_.computed)])
+    elif audit.statements:  # A record of format 1 does not say which check spoke.
         yield "They also record:"
-        yield listed(statements)
+        yield listed(audit.statements)
     yield from reviews.appendix(round_)
     yield from _interventions(round_)
