@@ -95,7 +95,7 @@ def test_a_factor_of_two_is_found(check, shift, words):
         ({"components": {"stat": 1, "scale": 9}}, 6, "moves by 1 of its statistical"),
         ({"components": {"statistics": 0.6, "scale": 9}}, 3, "no component is called stat"),
         ({"components": {"stat": 1, "state_density": 9}}, 6, "moves by 1 of its statistical"),
-        ({"asked": ["y"]}, 2, "only an uncertainty too small by a factor of 5"),
+        ({"asked": ["y"]}, 2, "only for an uncertainty too small by a factor of 5"),
         ({"phase": "4b"}, 1, "1 move with the data"),
     ],
 )
@@ -103,6 +103,17 @@ def test_what_could_have_been_found_is_said(check, given, copies, words):
     found, made = check(1, **given)
     assert (found.warnings, made) == ([], copies)
     assert words in found.statements[0]
+
+
+@pytest.mark.parametrize(("central", "weight"), [(True, "warning"), (False, "statement")])
+def test_later_copies_are_told_of_and_count_against_an_answer(central, weight):
+    each = dependence.Followed(Result(kind="measured", value=0.5, uncertainty=1), False, central)
+    rule = Rule(COARSE, two_sided=False)
+    for value in (0, 1, 9, 9, 9, 9):
+        each.add(Result(kind="measured", value=value, uncertainty=1))
+        dependence._settled({"x": each}, {"x": rule})
+    [remark] = dependence._judged("x", each, rule, 8)
+    assert (remark.weight, "moves by 6.9" in remark.text) == (weight, True)
 
 
 def test_copies_are_bounded(check):

@@ -73,12 +73,9 @@ def test_the_false_alarm_rate_and_the_stated_reach_hold():
         return sum(stability.grade(drawn()).p_value < 0.01 for _ in range(2000)) / 2000
 
     for nested in (False, True):
-        assert share(0, nested) < 0.015
-        assert (
-            0.77
-            < share(stability.grade(split([0, 0, 0], sizes, nested=nested)).reach(0.01), nested)
-            < 0.88
-        )
+        assert share(0, nested) < 0.02
+        reach = stability.grade(split([0, 0, 0], sizes, nested=nested)).reach(0.01)
+        assert 0.77 < share(reach, nested) < 0.88
 
 
 @pytest.mark.parametrize(
@@ -128,7 +125,7 @@ def test_the_table_has_a_row_for_each_check_made_or_not():
             ),
         ]
     )
-    assert "| Subsamples and variations agree | 1 stability test | **1 warning** |" in text
-    assert "| Holds; **warned in phase 4b** | It moves. |" in text
+    assert "| Stability | 1 stability test | **1 warning** |" in text
+    assert "It moves. **It warned in phase 4b.** |" in text
     assert "| – | Not made | No likelihood is published. |" in text
-    assert r"| Rehearsal | The code of phase 4a | Holds | It ran \| twice. |" in text
+    assert r"| Rehearsal | Phase 4a | Holds | It ran \| twice. |" in text

@@ -123,9 +123,9 @@ def _reach(each: Followed, rule: Rule, limit: int) -> str:
         return "That is too few to judge the uncertainty."
     found = f"by a factor of {factor} would have been found four times in five"
     if rule.two_sided:
-        return f"One that is wrong {found}."
+        return f"An uncertainty that is wrong {found}."
     why = "it lies at zero" if each.sized else "no component is called stat"
-    return f"One too small {found}; one too large would not, as {why}."
+    return f"An uncertainty too small {found}; one too large would not, as {why}."
 
 
 def _judged(name: str, each: Followed, rule: Rule | None, limit: int) -> Iterator[Remark]:

@@ -9,7 +9,7 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Computed, Remark
 from attobarn.analysis.writing.wording import MAX_ITEMS, in_phases
 
-COLUMNS = {"What was tested": 24, "On": 16, "Outcome": 12, "What it could find, or why not": 48}
+COLUMNS = {"Check": 16, "On": 22, "Outcome": 12, "What it could find, or why it was not made": 50}
 CAPTION = "The checks that the program made of the code's last run, and those that it did not make."
 
 
@@ -38,42 +38,43 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     components = sum(len(result.components) for result in outputs.results.values())
     yield Row(
         ("validity", "literals"),
-        "Fits, cutflows and uncertainties are sound",
+        "Fits and budgets",
         _counted(
             fit=len(outputs.fits) - asimov,
             Asimov_fit=asimov,
-            cutflow=cutflows,
             component=components,
-        ),
+        )
+        or _counted(cutflow=cutflows),
         "A fit that failed, lies at a bound or has its health typed in; where a chi-square is "
         "recorded, one that is poor or near zero; a cutflow that rises; a component that is zero "
         "or repeats another.",
-        "The code records none of them.",
+        "The code records no fit, cutflow or component of an uncertainty.",
     )
     yield Row(
         ("closures",),
-        "The method recovers a known truth",
+        "Closure",
         _counted(closure_test=kinds.count("closure")),
-        "A bias of a few times the precision that the code states for a test.",
+        "A method that misses a known truth by a few times the precision stated for the test.",
         "The code records no closure test.",
     )
     yield Row(
         ("stability",),
-        "Subsamples and variations agree",
+        "Stability",
         _counted(stability_test=kinds.count("stability")) if "stability" in spoke else "",
-        unmade="The code records no stability test. The program has not graded any comparison "
-        "that the text makes.",
+        "Subsamples or variations that disagree.",
+        "The code records no stability test, so the program has graded no comparison of "
+        "subsamples or variations that the text makes.",
     )
     yield Row(
         ("counting",),
-        "Events are counted, and not rows",
+        "Event counts",
         "The blinded view" if "event count" in phase.checks else "",
-        "Repeated events whose distinct count is not recorded.",
+        "Rows counted as events: events repeat, and their distinct count is not recorded.",
         "This phase does not ask for it.",
     )
     yield Row(
         ("normalisation",),
-        "Yields are normalised",
+        "Normalisation",
         _counted(weight=len(outputs.normalisations), cutflow=cutflows if full else 0),
         "A declared weight that its inputs contradict; after unblinding, a cutflow that does not "
         "begin with ten times the subsample's events.",
@@ -81,30 +82,31 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     )
     yield Row(
         ("refit",),
-        "The program's own fit agrees",
+        "Refit",
         _counted(likelihood=len(outputs.likelihoods)),
-        "A claim that the published likelihood does not give.",
+        "A claim that the program's own fit of the published likelihood does not give.",
         "" if "refit" in spoke else "No likelihood is published.",
     )
-    sizes = ", by as much as their uncertainties say" if full else ""
+    sizes = ", or not by as much as its uncertainty says" if full else ""
     yield Row(
         ("dependence",),
-        f"Results move with the data{sizes}",
-        f"Resampled copies of the {phase.view} view" if "dependence" in spoke else "",
-        unmade="It needs a result on data that were hidden.",
+        "Resampling",
+        f"The {phase.view} view" if "dependence" in spoke else "",
+        f"A result that does not move with the data{sizes}.",
+        "It needs a result on data that were hidden.",
     )
     numbers = sum(bool(number.value) for number in recorded(outputs))
     yield Row(
         ("constants",),
-        "No number rests on nothing",
+        "Typed numbers",
         _counted(number=numbers) if "constants" in spoke else "",
         "A typed number, unless it is mixed with a computed one.",
         "The code was not run again with other inputs.",
     )
     yield Row(
         ("tuning",),
-        "No result is tuned to a known answer",
-        _counted(reference_value=kinds.count("reference"), input=kinds.count("input")),
+        "Tuning",
+        _counted(reference=kinds.count("reference"), input=kinds.count("input")),
         "A result that equals a given number; after unblinding, one that follows a nearby "
         "reference value in the code. Not a choice of cuts that favours it.",
         "The code records no reference value and no input.",
@@ -127,21 +129,22 @@ def table(runs: Sequence[tuple[Phase, Computed]]) -> str:
     for check, at in others.items():
         if check not in known:
             title = check.replace("_", " ").capitalize()
-            rows.append((Row((check,), title, f"The code of phase {runs[at][0].id}"), at))
+            rows.append((Row((check,), title, f"Phase {runs[at][0].id}"), at))
     lines = []
     for row, at in rows:
         by_phase = [[r for r in run.audit.remarks if r.check in row.checks] for _, run in runs]
         own = by_phase[at]
-        outcome = _outcome(own, made=bool(row.on))
-        if warned := [
+        warned = [
             phase.id
             for (phase, _), remarks in zip(runs[:at], by_phase, strict=False)
             if any(remark.weight == "warning" and remark not in own for remark in remarks)
-        ]:
-            outcome += f"; **warned in {in_phases(warned)}**"
+        ]
         said = list(dict.fromkeys(r.text for r in own if r.weight == "statement"))
         if len(said) > MAX_ITEMS:
             said = [*said[:MAX_ITEMS], f"And {len(said) - MAX_ITEMS} more."]
-        told = " ".join([row.finds if row.on else row.unmade, *said]).strip() or "See above."
-        lines.append((escape(row.tested), escape(row.on) or "–", outcome, escape(told)))
+        told = escape(" ".join([row.finds if row.on else row.unmade, *said])) or "See above."
+        if warned:
+            told += f" **It warned in {in_phases(warned)}.**"
+        outcome = _outcome(own, made=bool(row.on))
+        lines.append((escape(row.tested), escape(row.on) or "–", outcome, told))
     return captioned_table(COLUMNS, lines, CAPTION)

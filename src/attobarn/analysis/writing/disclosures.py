@@ -9,6 +9,7 @@ from attobarn.analysis.state.folder import Round
 from attobarn.analysis.writing import check_table, reviews
 from attobarn.analysis.writing.wording import in_phases, listed, shortened
 
+MAX_NAMES = 4
 SEEN = {
     "partial": "after a tenth of the data had been seen",
     "full": "after unblinding",
@@ -41,11 +42,13 @@ def notices(round_: Round) -> Iterator[str]:
             f"The program's checks gave {warnings}, which the reviewers let pass. The appendix on "
             "checks has the details."
         )
-    if count := len(unproven(round_.computed)):
-        numbers = "number was" if count == 1 else "numbers were"
+    if still := unproven(round_.computed):
+        names = list(dict.fromkeys(number.name for number in still))
+        where = ", ".join([*names[:MAX_NAMES], "…"] if len(names) > MAX_NAMES else names)
+        numbers = "number was" if len(still) == 1 else "numbers were"
         yield (
-            f"{count} whole or rounded {numbers} not seen to depend on the data, the simulation "
-            "or a declared input. The appendix on checks has the details."
+            f"{len(still)} whole or rounded {numbers} not seen to depend on the data, the "
+            f"simulation or a declared input ({where}). The appendix on checks has the details."
         )
     for ticket in history.tickets(round_.analysis):
         if ticket.seen:
