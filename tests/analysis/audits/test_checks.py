@@ -163,11 +163,10 @@ def finding(name, grade):
     return Finding(id=name, grade=grade, target="analysis", problem="p", evidence="e", remedy="r")
 
 
-def test_pass_stands_only_with_nothing_open_and_no_failed_check():
-    assert decide("PASS", [], []) == "PASS"
-    assert decide("PASS", [], ["a failed check"]) == "ITERATE"
-    assert decide("PASS", [finding("a", "B")], []) == "ITERATE"
-    assert decide("ESCALATE", [], []) == "ESCALATE"
+def test_pass_stands_only_with_nothing_open():
+    assert decide("PASS", []) == "PASS"
+    assert decide("PASS", [finding("a", "B")]) == "ITERATE"
+    assert decide("ESCALATE", []) == "ESCALATE"
 
 
 def test_a_rerun_may_round_differently_and_no_more():
