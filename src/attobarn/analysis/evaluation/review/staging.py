@@ -9,7 +9,6 @@ from typing import Any
 
 from attobarn.analysis.evaluation.review.cases import Case
 from attobarn.analysis.evaluation.review.simulation import SAMPLES
-from attobarn.analysis.evaluation.trials import APPROVER
 from attobarn.analysis.execution.file_by_file import merged_for
 from attobarn.analysis.operations import creation
 from attobarn.analysis.state.config import make_config
@@ -26,7 +25,7 @@ def create(case: Case, folder: Path, settings: dict[str, Any]) -> Analysis:
     for name, text in SAMPLES[case.analysis](**case.data).items():
         if not (data / name).exists():
             write_atomic(data / name, text)
-    own = {"name": f"toy-{folder.name}", "simulated": True, "approve_unblinding": APPROVER}
+    own = {"name": f"toy-{folder.name}", "simulated": True, "approve_unblinding": "a script"}
     # A fixed secret draws the same tenth each time.
     own |= {"secret": case.analysis, "inspire": False}
     config = make_config(creation.anchored(case.script.settings, data) | own | settings)

@@ -584,7 +584,7 @@ phases:
 
       # Comparison
 
-      The 68% band of the expected limit runs from {{ expected_limit.band[1] }} to {{ expected_limit.band[3] }}, and the 95% band from {{ expected_limit.band[0] }} to {{ expected_limit.band[4] }}. The count differs from the background by {{ excess }} standard deviations. The subsample of phase 4b held {{ p4b.observed }} events, for {{ p4b.background }}.
+      Phase 4a expected a limit of {{ p4a.expected_limit.value }}. The 68% band of the expected limit runs from {{ expected_limit.band[1] }} to {{ expected_limit.band[3] }}, and the 95% band from {{ expected_limit.band[0] }} to {{ expected_limit.band[4] }}. The count differs from the background by {{ excess }} standard deviations. The subsample of phase 4b held {{ p4b.observed }} events, for {{ p4b.background }}.
 
       # Validation
 
@@ -606,7 +606,7 @@ note: |
   ---
   title: 'A search for a photon with missing momentum, in a toy simulation'
   abstract: |
-    We search for a heavy particle that decays to a photon and something invisible, in {{ luminosity }} of simulated collisions at {{ energy }}. {% if observed is defined %}The data that are open hold {{ observed }} events for a background of {{ background }}. The 95% CL limit on the cross-section times branching fraction is {{ limit.value }}, and the benchmark is {% if benchmark_cls < 0.05 %}excluded{% else %}not excluded{% endif %}.{% else %}The signal region is still blinded. The expected 95% CL limit on the cross-section times branching fraction is {{ expected_limit.value }}.{% endif %}
+    We search for a heavy particle that decays to a photon and something invisible, in {{ luminosity }} of simulated collisions at {{ energy }}. {% if observed is defined %}We count {{ observed }} events for a background of {{ background }}. The 95% CL limit on the cross-section times branching fraction is {{ limit.value }}, and the benchmark is {% if benchmark_cls < 0.05 %}excluded{% else %}not excluded{% endif %}.{% else %}The signal region is still blinded. The expected 95% CL limit on the cross-section times branching fraction is {{ expected_limit.value }}.{% endif %}
   ---
 
   # Introduction
