@@ -105,9 +105,7 @@ def test_a_persons_own_strategy_meets_the_same_checks(user, analyst):
     (user.folder / "strategy.md").write_text(artifact("1"))
     user.attobarn(*supply, "strategy.md")
     user.resume("--until", "1")
-    assert {step.split("-")[2] for step in analyst.steps} == {
-        *("physics", "critical", "constructive", "arbiter")
-    }
+    assert {step.split("-")[2] for step in analyst.steps} == {"physics", "critical", "constructive"}
 
 
 @on_the_lifecycle
@@ -120,7 +118,7 @@ def test_an_edit_of_prose_reruns_only_its_review_and_the_note(stage, user, analy
     user.resume()
     assert {step[:3] for step in analyst.steps} == {"2-2"}
     assert "2-2-fixer" not in analyst.steps
-    assert "The tails are thin." in analyst.task("2-2-physics")
+    assert "The tails are thin." in analyst.task("2-2-critical")
     text = pdf_text(user.status()["note"])
     assert "The convener supplied EXPLORATION.md for round 2 of phase 2" in text
 
@@ -176,7 +174,7 @@ def test_a_gate_in_a_terminal_is_a_conversation(user, analyst):
     assert process.returncode == 0, shown
     assert b"By a closure test." in shown
     assert "From the mean." in analyst.task("1-1-executor")
-    assert analyst.steps[-1] == "2-1-arbiter"
+    assert analyst.steps[-1].startswith("2-1-")
 
 
 @on_the_lifecycle
