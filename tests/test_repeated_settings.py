@@ -71,6 +71,12 @@ def test_the_note_says_who_vouched_for_a_region(sample):
     assert "user vouched" in sample("--blind", "m < 1", "--trust-blind").describe_blinding()
 
 
+def test_the_words_that_settle_a_refusal_are_flags_too(sample):
+    assert sample("--event-id", "[event, as given]").event_id == ["event", "as given"]
+    with pytest.raises(UsageError, match="--trust-file needs --mc or --aux"):
+        sample("--trust-file", "b.csv")
+
+
 def test_a_role_has_one_model(sample):
     with pytest.raises(UsageError, match="gives writer two models"):
         sample("--role-model", "writer=openai:a", "--role-model", "writer=openai:b")

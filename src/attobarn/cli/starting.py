@@ -34,6 +34,17 @@ arguments = options.together(
         "--trust-blind", is_flag=True, help="Take a region that looks wrong; the note says so."
     ),
     click.option(
+        "--event-id",
+        metavar="WORDS",
+        help="What identifies an observed event, such as 'run, event' or 'event, restarting'.",
+    ),
+    click.option(
+        "--trust-file",
+        multiple=True,
+        metavar="NAME",
+        help="A file of --mc or --aux that looks like observed data and is not; the note says so.",
+    ),
+    click.option(
         "--config",
         type=click.Path(path_type=Path),
         multiple=True,  # Or click would drop the first of two, with its blinding.
@@ -95,14 +106,25 @@ def _samples(
     return samples
 
 
+def _with_words(samples: dict[str, Any], event_id: str | None, trusted: tuple[str, ...]) -> None:
+    observed = [sample for sample in samples.values() if sample["kind"] == "data"]
+    others = [sample for sample in samples.values() if sample["kind"] != "data"]
+    if (event_id is not None and not observed) or (trusted and not others):
+        raise UsageError("--event-id needs --data, and --trust-file needs --mc or --aux.")
+    for sample in observed if event_id is not None else ():
+        sample["event_id"] = [word.strip() for word in str(event_id).strip("[]").split(",")]
+    for sample in others if trusted else ():
+        sample["trust_files"] = [*sample.get("trust_files", ()), *trusted]
+
+
 def request(flags: dict[str, Any]) -> dict[str, Any]:
     """The question, the example and the settings, as `run_analysis` takes them."""
     files = {kind: flags.pop(kind) for kind in ("data", "mc", "aux")}
     prompt_file, config, blind = (flags.pop(name) for name in ("prompt_file", "config", "blind"))
-    trust = flags.pop("trust_blind")
+    trust, event_id, trusted = map(flags.pop, ("trust_blind", "event_id", "trust_file"))
     settings = _file_settings(config) | settings_from(flags)
     example = settings.pop("example", None)
-    if example and (blind or trust or any(files.values())):
+    if example and (blind or trust or event_id or trusted or any(files.values())):
         raise UsageError("An example has its own samples. Give --data-dir for other files.")
     if not example:
         needed = {"--name": "name" in settings, "--type": "type" in settings}
@@ -112,6 +134,7 @@ def request(flags: dict[str, Any]) -> dict[str, Any]:
         if "data_dir" in settings:
             raise UsageError("--data-dir is for --example. Give your own files with --data.")
         settings["samples"] = _samples(settings.get("samples", {}), files, blind, trust)
+        _with_words(settings["samples"], event_id, trusted)
     question = read_text(prompt_file) if prompt_file else None
     return {"question": question, "example": example, **settings}
 

@@ -62,11 +62,7 @@ def open_ticket(round_: Round) -> None:
         origin=origin.id,
         round=analysis.passed(origin).number,
         summary=verdict.summary,
-        findings=[
-            finding.model_copy(update={"id": f"{round_.phase.id}:{finding.id}"})
-            for finding in verdict.open
-            if finding.target == "analysis"
-        ],
+        findings=[finding for finding in verdict.open if finding.target == "analysis"],
         seen=next((view for view in ("full", "partial") if history.seen(analysis, view)), None),
         set_aside=aside_name(analysis, origin.later[0]),
     )

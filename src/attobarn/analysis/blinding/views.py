@@ -21,7 +21,7 @@ from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.records import SampleView, Views
 from attobarn.errors import UsageError
-from attobarn.files import read_text, save, sha256, write_atomic
+from attobarn.files import save, sha256, write_atomic
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import image_path
 
@@ -83,13 +83,9 @@ def check_events(config: Config, root: Path, sandbox: Sandbox) -> None:
 
 def secret_of(analysis: Analysis) -> str:
     """What the secret scale factors derive from. No container mounts it."""
-    seen = history.seen(analysis, "full")
-    if known := analysis.config.secret or (seen and seen.secret):
-        return known
-    path = analysis.root / SECRET
-    if not path.exists():
-        write_atomic(path, secrets.token_hex(32), mode=0o600)
-    return read_text(path)
+    if not inputs.known_secret(analysis):
+        write_atomic(analysis.root / SECRET, secrets.token_hex(32), mode=0o600)
+    return inputs.known_secret(analysis)
 
 
 def _remote(analysis: Analysis) -> dict[str, str]:

@@ -73,7 +73,7 @@ class Talk:
             ):
                 parts += [f"## {title}", found[1].strip()]
         parts += ["## Commitments", commitments.table(round_.draft.commitments)]
-        parts += ["## The arbiter", round_.verdict.summary]
+        parts += ["## The verdict", round_.verdict.summary]
         if warnings := round_.check.warnings:
             parts += ["## Warnings from the checks", "\n".join(f"- {each}" for each in warnings)]
         return "\n\n".join(parts)

@@ -256,10 +256,6 @@ class Supplied(Stored):
     date: str
     files: list[str]
 
-    @property
-    def changes_code(self) -> bool:
-        return any(name.split("/")[0] == "code" for name in self.files)
-
 
 class Exchange(Strict):
     question: str

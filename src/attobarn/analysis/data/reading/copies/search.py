@@ -160,7 +160,7 @@ def refuse_copies(job: Search, root: Path) -> None:
                     f"Sample {other}: {file} {why}. Agents would see it unblinded, so move it to "
                     "the observed files, or leave the observed data out of it. If it is simulated "
                     f"or shows no hidden event, add `trust_files: [{file}]` to the sample {other} "
-                    "in analysis.yaml or --config; * stands for any letters."
+                    "in analysis.yaml, or give --trust-file; * stands for any letters."
                 )
         if where := look(software, None):
             raise UsageError(

@@ -34,7 +34,8 @@ class Judge:
         return UsageError(
             f"it is unclear which rows are one event: {cause}. {cure}"
             f"Write `event_id: [{self.label}, {AS_GIVEN}]` if rows that share a number are one "
-            f"event, or `event_id: [{EACH_ROW}]` if no event has two rows."
+            f"event, or `event_id: [{EACH_ROW}]` if no event has two rows. The flag "
+            "--event-id takes the same words."
         )
 
     def scope(self) -> Scope | Literal["row"]:
