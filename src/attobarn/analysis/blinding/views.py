@@ -5,7 +5,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
 from attobarn.analysis.data import addresses
 from attobarn.analysis.data.building import build_views, refuse_copies
