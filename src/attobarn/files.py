@@ -245,10 +245,10 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def tree_hash(root: Path) -> str:
-    """One digest of the names and contents of all files below a folder."""
+def tree_hash(root: Path, without: str | None = None) -> str:
+    """One digest of the names and contents of all files below a folder, less one subfolder."""
     digest = hashlib.sha256()
     for path in sorted(root.rglob("*")):
-        if path.is_file():
+        if path.is_file() and path.relative_to(root).parts[0] != without:
             digest.update(f"{path.relative_to(root)}\0{sha256(path)}\0".encode())
     return digest.hexdigest()

@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Iterable
+from functools import partial
 
 from attobarn.analysis.audits import (
     closures,
@@ -11,6 +12,7 @@ from attobarn.analysis.audits import (
     literals,
     normalisation,
     refit,
+    rehearsal,
     tuning,
     validity,
 )
@@ -58,10 +60,21 @@ def _gather(auditors: Iterable[Auditor], run: CodeRun, found: Audit) -> None:
         found.remarks += [remark.model_copy(update={"check": check}) for remark in remarks]
 
 
+def _on_stand_ins(run: CodeRun, realistic: bool) -> list[Remark]:
+    """A refit is slow, and tells nothing where the signal region is made up."""
+    found = Audit()
+    _gather((each for each in QUICK if realistic or each is not refit.audit), run, found)
+    return found.remarks
+
+
 def audit(run: CodeRun, *, handed_in: bool) -> Audit:
     found = Audit()
     if not run.computed.problems:
         _gather(QUICK, run, found)
+        if not found.failures:
+            rehearse = partial(rehearsal.audit, judge=_on_stand_ins, handed_in=handed_in)
+            remarks = _remarks(rehearse, run, "rehearsal")
+            found.remarks += [each.model_copy(update={"check": "rehearsal"}) for each in remarks]
         if handed_in and not found.failures:
             _gather(RERUNNING, run, found)
     return found

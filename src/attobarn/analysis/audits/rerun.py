@@ -3,15 +3,18 @@
 import dataclasses
 import shutil
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding.mounts import MERGED, data_mounts, phase_sandbox
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.messages import Source
-from attobarn.analysis.execution.file_by_file import Parts, declares
-from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
-from attobarn.analysis.state.results import Outputs, read_outputs
+from attobarn.analysis.execution.file_by_file import Parts, declares, runs_ahead, stages
+from attobarn.analysis.execution.whole import run_whole
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.results import Outputs
 from attobarn.sandbox import Mount, Sandbox
 
 type Swaps = Mapping[Path, Path]
@@ -65,6 +68,11 @@ def _borrow(parts: Parts, store: Path, swaps: Swaps) -> None:
     for path in swaps:
         if path.is_relative_to(kept):
             skims.setdefault(path.relative_to(kept).parts[0], []).append(path)
+    others = (*parts.aux.values(), *parts.simulated.values())
+    if not any(parts.mounts[path].source in swaps for s in others for path in s["files"]):
+        for key in map(parts.stage_key, stages(parts.code)):
+            if (kept / key).is_dir():
+                (store / key).symlink_to((kept / key).absolute())
     for part in parts.all:
         if parts.is_done(part.key):
             continue
@@ -79,24 +87,29 @@ def _link(swaps: Swaps) -> Callable[[str, str], object]:
     return lambda source, target: shutil.copyfile(swaps.get(Path(source), source), target)
 
 
+def undrawn(
+    analysis: Analysis, phase: Phase, merged: Path | None, swaps: Swaps, work: Path
+) -> Sandbox:
+    """A phase's container, in which no figure is drawn."""
+    more = [Mount(merged, MERGED)] if merged else []
+    usual = phase_sandbox(analysis, phase, work, with_data=True, more=more)
+    mounts = [_swapped(mount, swaps) for mount in usual.mounts]
+    return dataclasses.replace(usual, mounts=mounts, env={**usual.env, "BARN_DRAW": "no"})
+
+
 def rerun(
     run: CodeRun, code: Path, scratch: Path, swaps: Swaps | None = None
 ) -> tuple[Outputs, list[str]]:
     """What the code gives, and what went wrong. All that it writes stays in `scratch`."""
     analysis, phase, swaps = run.analysis, run.phase, swaps or {}
-    more = []
-    if declares(code):
+    folder = None
+    if runs_ahead(code):
         parts = Parts(analysis, phase, code)
         _borrow(parts, scratch / "parts", swaps)
-        merged = parts.merge()
+        merged = parts.ahead()
         if merged.key is None:
             return Outputs(), merged.problems
-        more.append(Mount(parts.store / merged.key, MERGED))
-
-    def sandbox_in(work: Path) -> Sandbox:
-        usual = phase_sandbox(analysis, phase, work, with_data=True, more=more)
-        mounts = [_swapped(mount, swaps) for mount in usual.mounts]
-        return dataclasses.replace(usual, mounts=mounts, env={**usual.env, "BARN_DRAW": "no"})
-
-    problems = run_script(analysis, code, "", sandbox_in, scratch / "out", MAX_OUTPUT_BYTES)
-    return read_outputs(scratch / "out")[0], problems
+        folder = parts.store / merged.key
+    sandbox_in = partial(undrawn, analysis, phase, folder, swaps)
+    outputs, problems, _ = run_whole(analysis, code, sandbox_in, scratch / "out")
+    return outputs, problems

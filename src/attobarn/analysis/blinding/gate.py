@@ -11,10 +11,11 @@ from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.state import history
 from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.history import Approved, Voided
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import sha256, tree_hash
+from attobarn.files import sha256
 from attobarn.sandbox.cache import built_root
 from attobarn.sandbox.images import image_digest
 
@@ -117,7 +118,7 @@ def _hashes(analysis: Analysis, phase: Phase) -> dict[str, str]:
     files = {name: s.resolve(analysis.root) for name, s in analysis.config.samples.items()}
     known = checksums_of(analysis, (path for each in files.values() for path in each.values()))
     return {
-        "code": tree_hash(analysis.passed(phase).code),
+        "code": result_hash(analysis.passed(phase).code),
         "inputs": _digest([analysis.question, inputs_hash(analysis)]),
         "image": image_hash(analysis),
         "data": _digest({n: {f: known[p] for f, p in fs.items()} for n, fs in files.items()}),

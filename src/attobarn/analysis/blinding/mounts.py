@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.blinding import gate, inputs
+from attobarn.analysis.blinding.stand_in import StandIn
 from attobarn.analysis.data.samples import FRACTION, View, needs_copy
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config
@@ -52,7 +53,8 @@ def record_settings(analysis: Analysis, *, with_data: bool = True) -> None:
 
 def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[str, Any]]:
     """The declared files, one by one by their paths, and the manifest's account of each sample."""
-    if view == "full":
+    stand_ins = analysis.files if isinstance(analysis, StandIn) else None
+    if view == "full" and stand_ins is None:
         gate.require(analysis, analysis.config.kind.before(view), verify=False)
     mounts: dict[str, Mount] = {}
     records = {each: analysis.views(each) for each in {"blinded", view}}
@@ -60,18 +62,20 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
         raise UsageError("The samples are declared anew. Resume, to build their views again.")
 
     def mounted(name: str, shown: View) -> list[str]:
+        built: View = shown if stand_ins is None else "blinded"
         sample = analysis.config.samples[name]
         place = "data" if shown == view or sample.kind != "data" else "blinded"
         raw = sample.resolve(analysis.root)
         paths = []
         made = records[shown].samples[name]
         for file in made.files:
-            copy = analysis.root / "views" / shown / name / file
-            copied = needs_copy(sample, shown, file) or file in made.report.kept
+            copy = analysis.root / "views" / built / name / file
+            copied = needs_copy(sample, built, file) or file in made.report.kept
             if not copied and file not in raw:
                 raise UsageError(f"The file {file} of sample {name} is gone. Put it back.")
             paths.append(f"{place}/{name}/{file}")
             source = copy if copied else raw[file]
+            source = (stand_ins or {}).get(shown, {}).get(source, source)
             mounts[paths[-1]] = Mount(source, f"{ROOT}/{paths[-1]}")
         return paths
 
@@ -125,7 +129,7 @@ def phase_sandbox(
     ]
     if phase.view is None or not with_data:
         return script_sandbox(analysis, work, mounts=[*more, *mounts], manifest=None)
-    inputs.require_fresh(analysis, phase)
+    inputs.require_fresh(analysis, analysis.blind if isinstance(analysis, StandIn) else phase)
     data, samples = data_mounts(analysis, phase.view)
     manifest = manifest_of(phase.view, samples, earlier=earlier)
     if (analysis.root / PROFILE).is_file():

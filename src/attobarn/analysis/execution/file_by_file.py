@@ -1,4 +1,4 @@
-"""Code that runs once for each input file, and the merge of what those runs wrote.
+"""What runs before the main code: a step for each file, their merge, and stages on simulation.
 
 Each run is kept under a hash of all that its container shows, and is made again only if that
 changes. Jobs only fill this store ahead of time; whatever it lacks is run on the spot.
@@ -6,6 +6,7 @@ changes. Jobs only fill this store ahead of time; whatever it lacks is run on th
 
 import hashlib
 import json
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -20,8 +21,10 @@ from attobarn.analysis.blinding.mounts import (
     manifest_of,
     script_sandbox,
 )
+from attobarn.analysis.blinding.stand_in import StandIn
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.samples import View
+from attobarn.analysis.execution.gathering import gather
 from attobarn.analysis.execution.script import run_script
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
@@ -29,7 +32,7 @@ from attobarn.files import Strict, read_text, suggest, tree_hash, write_atomic
 from attobarn.sandbox import ROOT, Mount
 
 STORE = "parts"
-EACH, MERGE = "each", "merge"
+EACH, MERGE, KEPT = "each", "merge", "kept"
 SAMPLES = "samples.txt"
 MAX_BYTES = 2**34
 # An author's check runs at most this many new files of each sample.
@@ -38,7 +41,7 @@ SHOWN_FAILURES = 3
 
 
 class Merged(Strict):
-    """`key` names the merge's folder in the store. A trial leaves `skipped` files out."""
+    """`key` names the store's folder for `barn.merged`. A trial leaves `skipped` files out."""
 
     key: str | None = None
     skipped: int = 0
@@ -61,6 +64,15 @@ class Part:
 
 def declares(code: Path) -> bool:
     return (code / EACH / "run.sh").is_file()
+
+
+def stages(code: Path) -> list[str]:
+    """The folders of the stages that read only simulation."""
+    return sorted(f"{KEPT}/{path.parent.name}" for path in code.glob(f"{KEPT}/*/run.sh"))
+
+
+def runs_ahead(code: Path) -> bool:
+    return declares(code) or bool(stages(code))
 
 
 def _key(*content: object) -> str:
@@ -101,12 +113,17 @@ class Parts:
         common = _key(self._setting, secret_of(self.analysis), tree_hash(self.code / EACH))
         records = {view: self.analysis.views(view) for view in ("blinded", self.view)}
         parts = []
+        stand_in = self.analysis.label if isinstance(self.analysis, StandIn) else None
         for name in dict.fromkeys([] if self.problems else self.chosen):
             sample = self.samples[name]
             for path in dict.fromkeys([*sample["files"], *sample["blinded_files"]]):
                 own = sample["kind"] == "data" and path in sample["files"]
                 view: View = self.view if own else "blinded"
                 content = records[view].identity(name, Path(path).name)
+                if stand_in and view != "blinded":
+                    if path not in sample["files"][:TRIAL_FILES]:
+                        continue
+                    content = [*content, stand_in]
                 parts.append(Part(name, view, path, _key(common, name, view, content)))
         return parts
 
@@ -191,9 +208,47 @@ class Parts:
             return Merged(problems=[read_text(self.failure(key))])
         return Merged(key=key, skipped=len(self.all) - len(parts))
 
+    @property
+    def simulated(self) -> dict[str, Any]:
+        return {name: s for name, s in self.samples.items() if s["kind"] == "mc"}
+
+    def stage_key(self, stage: str) -> str:
+        record = self.analysis.views("blinded")
+        files = [
+            (name, record.identity(name, Path(path).name))
+            for name, sample in self.simulated.items()
+            for path in sample["files"]
+        ]
+        return _key(self._setting, stage, tree_hash(self.code / stage), files)
+
+    def _gather(self, key: str, folders: dict[str, Path]) -> None:
+        if not self.is_done(key):
+            with tempfile.TemporaryDirectory(prefix=".new-", dir=self.store) as temporary:
+                gather(folders, Path(temporary, "output"))
+                Path(temporary, "output").rename(self.store / key)
+
+    def ahead(self, *, trial: bool = False) -> Merged:
+        """The merge, with each stage's output in a folder of it."""
+        merged = self.merge(trial=trial) if declares(self.code) else Merged()
+        if merged.problems or not stages(self.code):
+            return merged
+        keys = {"": merged.key} if merged.key else {}
+        mounts = [self.mounts[path] for s in self.simulated.values() for path in s["files"]]
+        manifest = manifest_of("blinded", {**self.aux, **self.simulated}, kept=True)
+        for stage in stages(self.code):
+            if not re.fullmatch(r"\w[\w-]*", Path(stage).name, re.ASCII):
+                return Merged(problems=[f"Name {stage!a} with letters, digits, _ and - alone."])
+            keys[stage] = key = self.stage_key(stage)
+            self.failure(key).unlink(missing_ok=True)
+            self._make(key, stage, mounts, manifest)
+            if not self.is_done(key):
+                return Merged(problems=[read_text(self.failure(key))])
+        self._gather(_key(keys), {place: self.store / key for place, key in keys.items()})
+        return Merged(key=_key(keys), skipped=merged.skipped)
+
 
 def merged_for(analysis: Analysis, phase: Phase, code: Path, *, trial: bool = False) -> Merged:
-    return Parts(analysis, phase, code).merge(trial=trial) if declares(code) else Merged()
+    return Parts(analysis, phase, code).ahead(trial=trial) if runs_ahead(code) else Merged()
 
 
 def show_merged(round_: Round, key: str | None) -> None:

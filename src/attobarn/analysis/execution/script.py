@@ -8,6 +8,7 @@ from pathlib import Path
 
 from attobarn.agent.output import read_shortened
 from attobarn.analysis.execution.collect import take_tree
+from attobarn.analysis.execution.diagnostics import copy_code
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import AttobarnError
 from attobarn.hpc.allocation import in_job
@@ -26,7 +27,7 @@ def run_script(
     target: Path,
     max_bytes: int,
 ) -> list[str]:
-    """Run `folder/run.sh`, which sees no code but that folder's; return what went wrong.
+    """Run `folder/run.sh`, with the code that it may see; return what went wrong.
 
     What it wrote, and its log, are left in `target`.
     """
@@ -36,7 +37,7 @@ def run_script(
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".run-", dir=target.parent) as temporary:
         work, log = Path(temporary, "work"), Path(temporary, LOG)
-        shutil.copytree(code / folder, work / script.parent)
+        copy_code(code, folder, work / "code")
         outcome = sandbox_in(work).run(f"bash {script}", output=log, timeout=limit)
         if outcome.timed_out:
             problems.append(f"{script} ran for more than the limit of {limit:g} s.")

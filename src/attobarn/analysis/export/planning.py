@@ -10,7 +10,8 @@ from attobarn.analysis.blinding.mounts import data_mounts, manifest_of
 from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.data import addresses
 from attobarn.analysis.data.samples import Sample, View, needs_copy
-from attobarn.analysis.execution.file_by_file import EACH, STORE, Parts, declares
+from attobarn.analysis.execution.file_by_file import STORE, Parts, runs_ahead
+from attobarn.analysis.execution.gathering import GATHER
 from attobarn.analysis.export.recipe import WORK, Step, ViewStep, output_of
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.state.folder import Analysis
@@ -34,7 +35,7 @@ def has_view(analysis: Analysis, view: View) -> bool:
 
 
 class _Noted(Parts):
-    """Notes each per-file run and the merge, in place of making them."""
+    """Notes the runs that come before the main one, in place of making them."""
 
     def __init__(self, planner: "Planner", phase: Phase) -> None:
         super().__init__(planner.analysis, phase, planner.analysis.passed(phase).code)
@@ -46,8 +47,14 @@ class _Noted(Parts):
 
     def _make(self, key: str, folder: str, mounts: list[Mount], manifest: dict[str, Any]) -> None:
         aux = [self.mounts[path] for sample in self.aux.values() for path in sample["files"]]
-        name = f"{'each' if folder == EACH else 'merge'}/{key[:16]}"
-        self.planner.add(name, self.phase, folder, [*mounts, *aux], manifest)
+        self._note(key, folder, [*mounts, *aux], manifest)
+
+    def _gather(self, key: str, folders: dict[str, Path]) -> None:
+        self._note(key, GATHER, [Mount(path, place) for place, path in folders.items()], {})
+
+    def _note(self, key: str, folder: str, mounts: list[Mount], manifest: dict[str, Any]) -> None:
+        name = f"{Path(folder).parts[0]}/{key[:16]}"
+        self.planner.add(name, self.phase, folder, mounts, manifest)
         self.planner.places[self.store / key] = output_of(name), name
         self.noted.add(key)
 
@@ -119,8 +126,8 @@ class Planner:
         before = [each for each in phase.earlier if each in self.phases]
         earlier = {each.id: f"earlier/{each.folder}" for each in before}
         mounts = [Mount(analysis.folder(each), earlier[each.id]) for each in before]
-        if declares(analysis.passed(phase).code):
-            merged = _Noted(self, phase).merge()
+        if runs_ahead(analysis.passed(phase).code):
+            merged = _Noted(self, phase).ahead()
             assert merged.key, merged.problems
             mounts.append(Mount(analysis.root / STORE / merged.key, "merged"))
         manifest = manifest_of(phase.view, samples, earlier=earlier)

@@ -12,11 +12,14 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from attobarn.analysis.data.building import build_views
+from attobarn.analysis.execution import diagnostics
+from attobarn.analysis.execution.gathering import GATHER, gather
 from attobarn.analysis.export import recipe as layout
-from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, WORK, Recipe, output_of
+from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, WORK, Recipe, Step, output_of
 from attobarn.analysis.note.render import render
 from attobarn.analysis.note.typeset import typeset
 from attobarn.analysis.state.comparison import compare, moved, values_of
+from attobarn.analysis.state.frozen import DIAGNOSTICS, has_diagnostics
 from attobarn.analysis.state.results import read_outputs
 from attobarn.analysis.state.results_file import write_results
 from attobarn.errors import AttobarnError
@@ -128,11 +131,10 @@ def view(plan: Recipe, name: str) -> None:
     )
 
 
-def run(plan: Recipe, name: str) -> None:
-    step, folder = plan.steps[name], Path(WORK, name).absolute()
+def _script(plan: Recipe, step: Step, folder: Path, output: Path) -> None:
     work, manifest, log = folder / "work", folder / "manifest.json", folder / "run.log"
     shutil.rmtree(work, ignore_errors=True)
-    shutil.copytree(Path(step.code, step.script), work / "code" / step.script)
+    diagnostics.copy_code(Path(step.code), step.script, work / "code")
     manifest.write_text(dumps(step.manifest))
     shown = {"lib": "tools/lib", "manifest.json": str(manifest), **step.mounts}
     mounts = [Mount(Path(source).resolve(), f"{ROOT}/{place}") for place, source in shown.items()]
@@ -158,14 +160,28 @@ def run(plan: Recipe, name: str) -> None:
             f"{Path(step.code, step.script)} ended with status {status}:\n{printed}"
         )
     (work / "out").mkdir(exist_ok=True)
-    output = (work / "out").rename(output_of(name))
+    (work / "out").rename(output)
     shutil.rmtree(work)
     log.rename(output / log.name)
-    if not step.script:
-        outputs, problems = read_outputs(output)
-        if problems:
-            raise AttobarnError("\n".join(problems))
-        write_results(outputs, output / "results.json")
+
+
+def run(plan: Recipe, name: str) -> None:
+    step, folder, output = plan.steps[name], Path(WORK, name).absolute(), Path(output_of(name))
+    if step.script == GATHER:
+        gather({place: Path(source) for place, source in step.mounts.items()}, output)
+        return
+    _script(plan, step, folder, output)
+    if step.script:
+        return
+    problems = read_outputs(output)[1]
+    if has_diagnostics(Path(step.code)) and not problems:
+        mounts = step.mounts | {diagnostics.MAIN: str(output)}
+        beside = step.model_copy(update={"script": DIAGNOSTICS, "mounts": mounts})
+        _script(plan, beside, folder, folder / DIAGNOSTICS)
+        problems = diagnostics.add_to(output, folder / DIAGNOSTICS)
+    if problems:
+        raise AttobarnError("\n".join(problems))
+    write_results(read_outputs(output)[0], output / "results.json")
 
 
 def _compared(plan: Recipe) -> tuple[list[str], bool]:

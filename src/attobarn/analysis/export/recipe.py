@@ -20,10 +20,13 @@ def output_of(step: str) -> str:
 
 
 class Step(Strict):
-    """One run of `code`/`script`/run.sh, which sees each of `mounts` by the name of its key."""
+    """One run of `code`/`script`/run.sh, which sees each of `mounts` by the name of its key.
+
+    The script "gather" runs nothing, and puts its mounts in one folder.
+    """
 
     code: str
-    script: Literal["", "each", "merge"] = ""
+    script: str = ""
     manifest: dict[str, Any]
     mounts: dict[str, str]
     needs: list[str]

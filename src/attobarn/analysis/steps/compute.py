@@ -9,21 +9,20 @@ from pydantic import ValidationError
 
 from attobarn.analysis.audits import audit
 from attobarn.analysis.audits.base import CodeRun
+from attobarn.analysis.audits.rehearsal import REHEARSED
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox, record_settings
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.execution.file_by_file import STORE, Merged, merged_for, show_merged
-from attobarn.analysis.execution.script import MAX_OUTPUT_BYTES, run_script
+from attobarn.analysis.execution.whole import run_whole
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report, report_step
 from attobarn.analysis.state.records import Computed
-from attobarn.analysis.state.results import Outputs, read_outputs
+from attobarn.analysis.state.results import Outputs
 from attobarn.files import MAX_CONFIG_BYTES, explain, save, tree_hash
 from attobarn.sandbox import Mount
-
-OWN_SUFFIXES = (".json", ".md", ".pdf", ".bib")
 
 
 def run_code(
@@ -34,9 +33,7 @@ def run_code(
         return Computed(key=target.name, code="", outputs=Outputs(), problems=merged.problems)
     more = [Mount(analysis.root / STORE / merged.key, MERGED)] if merged.key else []
     sandbox = partial(phase_sandbox, analysis, phase, with_data=True, more=more)
-    problems = run_script(analysis, code, "", sandbox, target, MAX_OUTPUT_BYTES)
-    problems += _clear_the_way(target)
-    outputs, invalid = read_outputs(target)
+    outputs, problems, invalid = run_whole(analysis, code, sandbox, target)
     computed = Computed(
         key=target.name,
         code=tree_hash(code),
@@ -45,19 +42,6 @@ def run_code(
         problems=[*problems, *invalid],
     )
     return _storable(computed)
-
-
-def _clear_the_way(target: Path) -> list[str]:
-    """Remove what would stand where the program puts its own files, beside the outputs."""
-    problems = []
-    for path in sorted(target.iterdir()):
-        if path.is_dir() and path.suffix in OWN_SUFFIXES:
-            shutil.rmtree(path)
-            problems.append(f"The output {path.name!a} is a folder with a file's name. Rename it.")
-        elif path.name == "figures" and not path.is_dir():
-            path.unlink()
-            problems.append("The output 'figures' must be a folder. Let barn.figure make it.")
-    return problems
 
 
 def _storable(computed: Computed) -> Computed:
@@ -111,7 +95,7 @@ def _drop_trials(folder: Path) -> None:
     """Remove the runs of code that was tried and never handed in."""
     records = [*folder.glob("rounds/*/computed.json"), folder / "sealed.json"]
     keys = {kept.key for path in records if (kept := load_if_there(path, Computed))}
-    for path in (folder / "computed").iterdir():
+    for path in (*(folder / "computed").iterdir(), *folder.glob(f"{REHEARSED}/*")):
         if path.stem not in keys:
             if path.is_dir():
                 shutil.rmtree(path, ignore_errors=True)

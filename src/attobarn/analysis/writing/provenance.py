@@ -1,6 +1,5 @@
 """What the program itself says in a note: its first-page notices and its appendices."""
 
-import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,12 +10,21 @@ from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.blinding import inputs
 from attobarn.analysis.data.samples import View
+from attobarn.analysis.execution.diagnostics import names_in
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
+from attobarn.analysis.state.frozen import DIAGNOSTICS, has_diagnostics, result_hash
 from attobarn.analysis.state.progress import usage
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.writing import changes, commitments, disclosures, repliers, reviews
+from attobarn.analysis.writing import (
+    changes,
+    code_diff,
+    commitments,
+    disclosures,
+    repliers,
+    reviews,
+)
 from attobarn.files import tree_hash
 
 OPENINGS = {
@@ -109,6 +117,12 @@ def _breaches(analysis: Analysis) -> Iterator[str]:
             )
 
 
+def _code_changed(round_: Round, seen: history.DataSeen) -> bool:
+    frozen = round_.analysis.root / "seen" / seen.view / "code"
+    intact = tree_hash(frozen) == seen.computed.code
+    return result_hash(round_.code) != (result_hash(frozen) if intact else seen.computed.code)
+
+
 def notices(round_: Round) -> list[str]:
     """What a reader must know before trusting the first page."""
     analysis = round_.analysis
@@ -131,7 +145,7 @@ def notices(round_: Round) -> list[str]:
     seen = history.seen(analysis, "full")
     if seen and seen.approval and seen.approval.in_advance:
         said.append("Unblinding was approved in advance, unreviewed.")
-    if seen and round_.phase.latest_on("full") and seen.computed.code != tree_hash(round_.code):
+    if seen and round_.phase.latest_on("full") and _code_changed(round_, seen):
         said.append("The code changed after unblinding. The appendix on blinding shows how.")
     return [*dict.fromkeys(said), *disclosures.notices(round_)]
 
@@ -148,18 +162,20 @@ def _inputs(outputs: Outputs) -> Iterator[str]:
         yield captioned_table({"Quantity": 34, "Value": 26, "Source": 36}, rows, caption)
 
 
-def _diff(before: Path, after: Path) -> list[str]:
-    def lines(path: Path) -> list[str]:
-        return path.read_text(errors="replace").splitlines() if path.is_file() else []
-
-    names = {path.relative_to(root) for root in (before, after) for path in root.rglob("*")}
-    return [
-        line
-        for name in sorted(names)
-        for line in difflib.unified_diff(
-            lines(before / name), lines(after / name), f"a/{name}", f"b/{name}", n=1, lineterm=""
-        )
-    ]
+def _diagnostics(before: Path, last: Round, seen: Outputs, event: str) -> Iterator[str]:
+    old, new = (
+        tree_hash(code / DIAGNOSTICS) if has_diagnostics(code) else None
+        for code in (before, last.code)
+    )
+    if old == new:
+        return
+    how = "added" if old is None else "removed" if new is None else "changed"
+    known = {*seen.results, *seen.tables, *seen.figures}
+    names = [n if n in known else f"{n} (new)" for n in names_in(last.files_of(last.computed))]
+    yield (
+        f"Diagnostics were {how} after {event}, in `code/{DIAGNOSTICS}`. They run after the "
+        "result's code, which cannot see them, and they cannot alter its outputs."
+    ) + (escape(f" They record: {', '.join(names)}.") if names else "")
 
 
 def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
@@ -169,9 +185,13 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
     if seen is None or phase is None:
         return
     last = round_ if round_.phase == phase else analysis.passed(phase)
-    diff = _diff(analysis.root / "seen" / view / "code", last.code)
+    frozen = analysis.root / "seen" / view / "code"
+    diagnostics = list(_diagnostics(frozen, last, seen.computed.outputs, event))
+    diff = list(code_diff.diff(frozen, last.code))
     if not diff:
-        yield f"No code changed in phase {phase.id}, after {event}."
+        what = "None of the result's code" if diagnostics else "No code"
+        yield f"{what} changed in phase {phase.id}, after {event}."
+        yield from diagnostics
         return
     yield f"## Changes after {event}"
     before, after = seen.computed.outputs.results, last.computed.outputs.results
@@ -187,14 +207,12 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
         yield captioned_table({"Result": 30, "Before": 33, "After": 33}, rows, caption)
     else:
         yield f"No result moved.{failed}"
-    shown = "\n".join(
-        "".join(c if c.isascii() and c.isprintable() else "?" for c in line.expandtabs())[:400]
-        for line in diff[:MAX_DIFF_LINES]
-    )
+    shown = "\n".join(part for line in diff[:MAX_DIFF_LINES] for part in code_diff.wrapped(line))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
     yield f"{fence}diff\n{shown}\n{fence}"
     if len(diff) > MAX_DIFF_LINES:
         yield f"For the rest, compare `seen/{view}/code` with `{phase.folder}/src`."
+    yield from diagnostics
 
 
 def _blinding(round_: Round) -> Iterator[str]:
@@ -251,7 +269,7 @@ def _making(round_: Round) -> Iterator[str]:
         "data, with no model, use `pixi run all` in the analysis' folder."
     )
     yield _models(analysis)
-    yield f"Code: SHA-256 `{tree_hash(round_.code)[:16]}`. Image: {_image(round_)}."
+    yield f"Code: SHA-256 `{result_hash(round_.code)[:16]}`. Image: {_image(round_)}."
     if analysis.config.credit:
         yield escape(analysis.config.credit)
     yield reviews.course(round_)

@@ -29,7 +29,9 @@ samples: dict[str, dict[str, Any]] = _manifest["samples"]
 sample: str | None = _manifest.get("sample")
 output = _OUTPUT
 merged = _MANIFEST.parent / "merged"
-if "sample" in _manifest or "parts" in _manifest:
+# For a diagnostic: the outputs of the main code, which it cannot write to.
+main = _MANIFEST.parent / "main"
+if _manifest.keys() & {"sample", "parts", "kept"}:
     output.mkdir(parents=True, exist_ok=True)
 
 
@@ -50,11 +52,27 @@ def parts(sample: str, *, blinded: bool = False) -> list[Path]:
     return [_MANIFEST.parent / path for path in paths]
 
 
+def kept(stage: str) -> Path:
+    """The folder of what code/kept/STAGE/run.sh wrote."""
+    if not (folder := merged / "kept" / stage).is_dir():
+        raise KeyError(f"code/kept/{stage}/run.sh has not run; `check` runs it")
+    return folder
+
+
+def main_result(name: str) -> dict[str, Any]:
+    """In a diagnostic: a result that the main code has just recorded."""
+    record: dict[str, Any] = json.loads((main / "results.json").read_text())[name]
+    return record
+
+
 def earlier(phase: str, name: str) -> dict[str, Any]:
     """A result of an earlier phase, such as earlier("4a", "mu")["value"]."""
     if phase not in _manifest["earlier"]:
         raise KeyError(f"phase {phase!r} does not come before this one")
     path = _MANIFEST.parent / _manifest["earlier"][phase] / "results.json"
+    beside = path.with_name("DIAGNOSTICS.md")
+    if not main.exists() and beside.exists() and f"- {name}" in beside.read_text().splitlines():
+        raise KeyError(f"{name!r} is a diagnostic, which the result's code may not read")
     record: dict[str, Any] = json.loads(path.read_text())[name]
     return record
 

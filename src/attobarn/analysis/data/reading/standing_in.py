@@ -1,0 +1,84 @@
+"""Stand-ins for the later views, made from the blinded one inside the tools image."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from attobarn.analysis.data import formats
+from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.messages import WORK
+from attobarn.analysis.data.reading import bootstrap, identity
+from attobarn.analysis.data.reading.regions import probes
+from attobarn.analysis.data.reading.regions.hiding import Region, in_regions, regions_of
+from attobarn.analysis.data.reading.serving import serve
+from attobarn.analysis.data.samples import FRACTION, Sample
+from attobarn.analysis.data.stand_ins import StandIns
+from attobarn.errors import UsageError
+
+type Rows = Iterator[tuple[Chunk, Mask]]
+
+# Events are invented by scaling visible ones, up to this factor either way, until there are enough.
+REACH = 4
+ENOUGH = 50
+MAX_TRIES = 20
+
+
+def _drawn(chunk: Chunk, known_by: dict[str, str], share: float) -> Mask:
+    hashes = identity.event_hashes(chunk, known_by, numbered=False)
+    return identity.mix(hashes ^ identity.text_word("stand-in")) / 2.0**64 <= share
+
+
+def _invented(table: Table, chunk: Chunk, regions: list[Region], number: str | None) -> Rows:
+    """Copies of visible events that fall in the hidden region once their momenta are scaled."""
+    rng = np.random.default_rng(chunk.start)
+    old = {name: chunk[name] for name in table.select(None)}
+    moving, count = probes.with_units(old), 0
+    for copy in range(1, MAX_TRIES + 1):
+        factors = REACH ** rng.uniform(-1, 1, chunk.size)
+        chunk.replaced = {name: probes.scaled(old[name], factors) for name in moving}
+        if number in old:
+            chunk.replaced[number] = bootstrap._renumbered(old[number], copy)
+        inside = in_regions(regions, table, chunk)[0]
+        yield chunk, inside
+        if (count := count + int(inside.sum())) >= ENOUGH:
+            return
+
+
+def _rows(table: Table, sample: Sample, regions: list[Region], share: float) -> Rows:
+    known = {*table.columns, identity.AS_GIVEN, identity.RESTARTING, identity.EACH_ROW}
+    named = sample.event_id if sample.event_id and set(sample.event_id) <= known else None
+    ids = identity.id_columns(table, named)
+    if "event" in ids and identity.AS_GIVEN not in (named or ()) and bootstrap._too_few(table, ids):
+        ids = {}
+    known_by = ids or {name.casefold(): name for name in table.content()}
+    number = ids[identity.number_key(ids)] if ids else None
+    for chunk in table.chunks({*table.columns, *known_by.values()}):
+        yield chunk, _drawn(chunk, known_by, share)
+        for copy, inside in _invented(table, chunk, regions, number) if regions else ():
+            yield copy, inside & _drawn(copy, known_by, share)
+
+
+def write_all(job: StandIns, root: Path) -> None:
+    """A file that cannot be read and written event by event gets no stand-in."""
+    for number, (path, name, file) in enumerate(job.files):
+        sample = job.samples[name]
+        for view in job.views:
+            target = root / WORK / view / str(number) / file
+            try:
+                if (table := formats.open_table(file, root / path, sample.tree)) is None:
+                    continue
+                regions = regions_of(sample, root) if job.invent else []
+                table.hiding = False
+                target.parent.mkdir(parents=True)
+                rows = _rows(table, sample, regions, FRACTION[view])
+                table.write(target, table.select(None), rows)
+            except (UsageError, ValueError, OSError) as error:
+                target.unlink(missing_ok=True)
+                if isinstance(error, OSError) and error.errno:
+                    raise
+
+
+if __name__ == "__main__":
+    serve(StandIns, write_all)
