@@ -65,9 +65,7 @@ def add_to(target: Path, made: Path, asked: Collection[str] = ()) -> list[str]:
         if old.read_bytes() != new.read_bytes():
             faults.append(f"draws the figure {name} anew. Choose another name")
     if invalid or faults:
-        told = (
-            f"A diagnostic may only add, and code/{DIAGNOSTICS}/ {f}." for f in faults
-        )
+        told = (f"A diagnostic may only add, and code/{DIAGNOSTICS}/ {f}." for f in faults)
         return [*(f"In code/{DIAGNOSTICS}/, {problem}" for problem in invalid), *told]
     added = []
     for kind in ("results", "tables", "fits"):

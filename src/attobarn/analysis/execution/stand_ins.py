@@ -28,15 +28,19 @@ class StandInData:
     whole: bool
 
 
-def stand_in_data(analysis: Analysis, *, invent: bool) -> StandInData:
-    """A tenth of the blinded view, and all of it. With `invent`, events fill its hidden regions."""
+def stand_in_data(analysis: Analysis, *, control: bool) -> StandInData:
+    """A tenth of the blinded view, and all of it, with invented events in its hidden regions.
+
+    The `control` is another tenth, and leaves those regions empty.
+    """
     mounts, shown = data_mounts(analysis, "blinded")
     samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
     every = [(mounts[p].source, n, Path(p).name) for n in samples for p in shown[n]["files"]]
     spent = accumulate(path.stat().st_size for path, _, _ in every)
     chosen = [file for file, size in zip(every, spent, strict=True) if size <= MAX_BYTES]
+    invent = not control and any(sample.region for sample in samples.values())
     views: list[View] = ["partial", "full"] if invent else ["partial"]
-    made_of = [analysis.views("blinded").model_dump_json(), secret_of(analysis), invent]
+    made_of = [analysis.views("blinded").model_dump_json(), secret_of(analysis), control]
     label = f"stand-in-{hashlib.sha256(repr(made_of).encode()).hexdigest()[:16]}"
     folder = analysis.root / STORE / label
     if chosen and not folder.is_dir():
@@ -47,6 +51,7 @@ def stand_in_data(analysis: Analysis, *, invent: bool) -> StandInData:
             files=[(inputs.file(path), name, file) for path, name, file in chosen],
             views=views,
             invent=invent,
+            draw=int(control),
         )
         folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as temporary:

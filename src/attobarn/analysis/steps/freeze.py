@@ -19,15 +19,14 @@ def _rehearsed(round_: Round, note: NoteDraft) -> Iterator[str]:
     if (rehearsal := rehearsal_of(round_, computed)) is None:
         return
     phases = [phase for phase in round_.phase.later if phase.sealed]
-    if any(phase.id not in rehearsal.outputs for phase in phases):
+    if (final := rehearsal.outputs.get(phases[-1].id)) is None:
         return
-    final = rehearsal.outputs[phases[-1].id]
     earlier = analysis.earlier_outputs(round_.phase)
     given = {"citations": citation_keys(note.bibtex), "identifiers": identifiers(analysis)}
     known = set(check_prose(note.template, computed.outputs, earlier, **given))
     earlier[f"p{round_.phase.id}"] = computed.outputs
     for phase in phases:
-        own = rehearsal.outputs[phase.id]
+        own = rehearsal.outputs.get(phase.id, final)
         outputs = Outputs(
             results=final.results | own.results,
             tables=final.tables | own.tables,
@@ -37,7 +36,7 @@ def _rehearsed(round_: Round, note: NoteDraft) -> Iterator[str]:
             if problem not in known:
                 yield (
                     f"{NOTE_FILE}, filled as in phase {phase.id}, {problem} Quote it as "
-                    f"p{round_.phase.id}.NAME, or under a condition `NAME is defined`."
+                    f"p{round_.phase.id}.NAME, or under a condition on `view`."
                 )
             known.add(problem)
         earlier[f"p{phase.id}"] = own

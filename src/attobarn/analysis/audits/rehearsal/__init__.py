@@ -1,7 +1,7 @@
 """Before the code is frozen, it runs as the later phases will run it, on stand-in data.
 
 What would fail on any data is a failure. What the stand-in may have caused is advice, which only
-the author sees. A hidden region is empty at first; if anything fails, events are invented there.
+the author sees. Where that is in doubt, a control on other stand-in data decides.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.audits.rehearsal.attempt import Attempt, Judge, later_phases
+from attobarn.analysis.audits.rehearsal.attempt import Attempt, Fault, Judge, later_phases
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.state.folder import Round, load_if_there
 from attobarn.analysis.state.records import Computed, Remark, Stored
@@ -40,21 +40,26 @@ def rehearsal_of(round_: Round, computed: Computed) -> Rehearsal | None:
     return load_if_there(_record(round_, computed), Rehearsal)
 
 
-def _attempt(run: CodeRun, judge: Judge, *, invent: bool) -> Attempt:
-    with tempfile.TemporaryDirectory(prefix=".rehearsal-", dir=run.files.parent) as stage:
-        return Attempt(run, judge, Path(stage), invent=invent).play()
+def _stands(fault: Fault, control: Attempt | None) -> bool:
+    if fault.in_any_data == "surely":
+        return True
+    if control is None:
+        return fault.in_any_data == "likely"
+    twice = any(fault.text == each.text for each in control.faults)
+    return twice or (fault.in_any_data == "likely" and not control.complete)
 
 
 def rehearse(run: CodeRun, judge: Judge) -> Rehearsal:
-    config = run.analysis.config
-    first = last = _attempt(run, judge, invent=False)
-    if first.faults and any(sample.region for sample in config.samples.values()):
-        last = _attempt(run, judge, invent=True)
-    # The same fault with an empty region and with a filled one is due to neither.
-    twice = first.faults if last.differs_from(first) else []
-    failures = [fault.text for fault in last.faults if fault.sure or fault in twice]
-    doubts = [fault.text for fault in (*first.faults, *last.faults)]
-    advice = [text for text in dict.fromkeys([*doubts, *first.advice]) if text not in failures]
+    config, control = run.analysis.config, None
+    with tempfile.TemporaryDirectory(prefix=".rehearsal-", dir=run.files.parent) as stage:
+        first = Attempt(run, judge, Path(stage, "first"), control=False).play()
+        if first.filled and any(fault.in_any_data != "surely" for fault in first.faults):
+            control = Attempt(run, judge, Path(stage, "control"), control=True).play()
+    failures = [fault.text for fault in first.faults if _stands(fault, control)]
+    failures = failures or [f.text for f in (control or first).faults if f.in_any_data == "surely"]
+    doubts = (*(fault.text for fault in first.faults), *first.advice)
+    advice = [text for text in dict.fromkeys(doubts) if text not in failures]
+    best = control if control and control.complete else first
 
     def told(texts: Sequence[str]) -> list[str]:
         """Code may set a scaled result beside a reference, which would give the factor away."""
@@ -62,7 +67,7 @@ def rehearse(run: CodeRun, judge: Judge) -> Rehearsal:
         return [_NUMBER.sub("#", text) if scaled else text for text in texts]
 
     return Rehearsal(
-        asked=config.results, outputs=last.outputs, failures=told(failures), advice=told(advice)
+        asked=config.results, outputs=best.outputs, failures=told(failures), advice=told(advice)
     )
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.rehearsal import crashes, shares
@@ -33,10 +33,10 @@ type Judge = Callable[[CodeRun, bool], list[Remark]]
 
 @dataclass(frozen=True)
 class Fault:
-    """It is `sure` if the stand-in cannot be to blame."""
+    """A fault that is `likely` in any data stands unless other stand-in data are free of it."""
 
     text: str
-    sure: bool
+    in_any_data: Literal["surely", "likely", "perhaps"]
 
 
 def later_phases(phase: Phase) -> list[Phase]:
@@ -48,9 +48,9 @@ def later_phases(phase: Phase) -> list[Phase]:
 class Attempt:
     """`whole`: each view has all its files. `realistic`: and nothing is cut out of them."""
 
-    def __init__(self, run: CodeRun, judge: Judge, stage: Path, *, invent: bool) -> None:
+    def __init__(self, run: CodeRun, judge: Judge, stage: Path, *, control: bool) -> None:
         real = run.analysis
-        self.run, self.judge, self.data = run, judge, stand_in_data(real, invent=invent)
+        self.run, self.judge, self.data = run, judge, stand_in_data(real, control=control)
         self.analysis = StandIn(real.root, run.phase, stage, self.data.label, self.data.files)
         observed = {name: s for name, s in real.config.samples.items() if s.kind == "data"}
         most = max((len(real.views("blinded").samples[n].files) for n in observed), default=0)
@@ -65,11 +65,16 @@ class Attempt:
     def realistic(self) -> bool:
         return self.whole and not self.cut
 
-    def differs_from(self, other: "Attempt") -> bool:
-        """Whether events were invented for this one, as far as the files' sizes tell."""
-        tenths = (each.data.files["partial"].values() for each in (self, other))
-        own, others = ([path.stat().st_size for path in paths] for paths in tenths)
-        return self.whole and own != others
+    @property
+    def filled(self) -> bool:
+        """Whether events were invented for whatever is cut out, as far as files' sizes tell."""
+        full = self.data.files.get("full", {})
+        grown = any(new.stat().st_size > old.stat().st_size for old, new in full.items())
+        return self.whole and (grown or not self.cut)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.outputs) == len(later_phases(self.run.phase))
 
     def _publish(self, phase: Phase, run: CodeRun) -> None:
         folder = self.analysis.folder(phase) / "outputs"
@@ -95,12 +100,18 @@ class Attempt:
         return self._staged(phase, outputs, problems or invalid)
 
     def _crashed(self, run: CodeRun, *, after_failure: bool) -> Iterator[Fault]:
-        # The full view has no secret factor and its stand-in has, which code may well refuse.
-        disguised = self.scaled and run.phase.view == "full"
+        # Code may rightly refuse a made-up signal region, or a full view with the secret factor.
+        is_full = run.phase.view == "full"
+        may_refuse = self.cut or (self.scaled and is_full)
         for crash in map(crashes.read, run.computed.problems[:3]):
-            excused = (disguised and crash.deliberate) or (after_failure and crash.reads_earlier)
-            sure = crash.in_any_data or self.realistic or (crash.structural and self.whole)
-            yield Fault(crash.text, sure and not excused)
+            if crash.in_any_data:
+                yield Fault(crash.text, "surely")
+            elif (may_refuse and crash.deliberate) or (after_failure and crash.reads_earlier):
+                self.advice.append(_told(run.phase, crash.text))
+            elif is_full and self.realistic:
+                yield Fault(crash.text, "surely")
+            else:
+                yield Fault(crash.text, "likely" if crash.structural and self.whole else "perhaps")
 
     def _constants(self, run: CodeRun) -> Iterator[Fault]:
         """Measured results that a tenth of the data leaves as they are, and resampling too."""
@@ -121,7 +132,7 @@ class Attempt:
             yield Fault(
                 f"The result {name} is called measured, and does not move with the data. Compute "
                 "it from the view's events, or give it another kind.",
-                sure=True,
+                "surely",
             )
 
     def _checked(self, run: CodeRun) -> Iterator[Fault]:
@@ -131,15 +142,15 @@ class Attempt:
         for remark in self.judge(run, self.realistic):
             failed, weighs = remark.weight == "failure", remark.check == "normalisation"
             if failed and (weighs or remark.text in lacking):
-                yield Fault(remark.text, sure=self.whole)
+                yield Fault(remark.text, "likely" if self.whole else "perhaps")
             elif comparable and weighs and remark.code == "view_share":
-                yield Fault(remark.text, sure=True)
+                yield Fault(remark.text, "surely")
             elif failed:
                 self.advice.append(_told(run.phase, remark.text))
-        yield from (Fault(text, sure=self.whole) for text in shares.unnamed(run.outputs))
+        yield from (Fault(text, "likely") for text in shares.unnamed(run.outputs))
         if comparable:
             part = self.analysis.folder(run.phase.latest_on("partial") or run.phase) / "outputs"
-            yield from (Fault(text, sure=True) for text in shares.unscaled(run, part))
+            yield from (Fault(text, "surely") for text in shares.unscaled(run, part))
             yield from self._constants(run)
 
     def play(self) -> Self:
@@ -158,7 +169,7 @@ class Attempt:
                 self._publish(run.phase, run)
                 self.outputs[run.phase.id] = run.outputs
                 faults = self._checked(run)
-            self.faults += [Fault(_told(run.phase, f.text), f.sure) for f in faults]
+            self.faults += [Fault(_told(run.phase, f.text), f.in_any_data) for f in faults]
         return self
 
 

@@ -11,6 +11,7 @@ _IN_ANY_DATA = (
     "ImportError",
     "ModuleNotFoundError",
     "SyntaxError",
+    "NotImplementedError",
     "IndentationError",
 )
 # These may follow from a lack of events, but seldom do.
@@ -43,11 +44,12 @@ def read(problem: str) -> Crash:
         return Crash(text, in_any_data=not_found, deliberate=not (traced or not_found))
     kind, message = errors[-1]
     place, _, source = trace.rpartition('  File "')[2].partition("\n")
+    line = source.partition("\n")[0].strip()
     in_barn = '/barn.py"' in place
     return Crash(
         text,
-        in_any_data=kind in _IN_ANY_DATA,
+        in_any_data=kind in _IN_ANY_DATA or line.startswith("assert barn.view"),
         structural=in_barn or kind in _STRUCTURAL or (kind == "KeyError" and message[:1] == "'"),
-        deliberate="/code/" in place and source.lstrip().startswith(("assert", "raise")),
+        deliberate="/code/" in place and line.startswith(("assert", "raise")),
         reads_earlier="earlier" in trace or kind == "KeyError",
     )

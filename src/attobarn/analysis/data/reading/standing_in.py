@@ -19,34 +19,26 @@ from attobarn.errors import UsageError
 
 type Rows = Iterator[tuple[Chunk, Mask]]
 
-# Events are invented by scaling visible ones, up to this factor either way, until there are enough.
-REACH = 4
-ENOUGH = 50
-MAX_TRIES = 20
+# The typical share by which a visible event's momenta move, where events are invented.
+SMEAR = 0.1
 
 
-def _drawn(chunk: Chunk, known_by: dict[str, str], share: float) -> Mask:
+def _drawn(chunk: Chunk, known_by: dict[str, str], share: float, draw: int) -> Mask:
     hashes = identity.event_hashes(chunk, known_by, numbered=False)
-    return identity.mix(hashes ^ identity.text_word("stand-in")) / 2.0**64 <= share
+    return identity.mix(hashes ^ identity.text_word(f"stand-in {draw}")) / 2.0**64 <= share
 
 
-def _invented(table: Table, chunk: Chunk, regions: list[Region], number: str | None) -> Rows:
-    """Copies of visible events that fall in the hidden region once their momenta are scaled."""
-    rng = np.random.default_rng(chunk.start)
+def _smear(table: Table, chunk: Chunk, number: str | None) -> None:
+    """Make other events of these. Those that spill into a hidden region fill it plausibly."""
     old = {name: chunk[name] for name in table.select(None)}
-    moving, count = probes.with_units(old), 0
-    for copy in range(1, MAX_TRIES + 1):
-        factors = REACH ** rng.uniform(-1, 1, chunk.size)
-        chunk.replaced = {name: probes.scaled(old[name], factors) for name in moving}
-        if number in old:
-            chunk.replaced[number] = bootstrap._renumbered(old[number], copy)
-        inside = in_regions(regions, table, chunk)[0]
-        yield chunk, inside
-        if (count := count + int(inside.sum())) >= ENOUGH:
-            return
+    steps = np.random.default_rng(chunk.start).standard_t(3, chunk.size)
+    factors = np.exp(SMEAR * steps.clip(-10, 10))
+    chunk.replaced = {name: probes.scaled(old[name], factors) for name in probes.with_units(old)}
+    if number in old:
+        chunk.replaced[number] = bootstrap._renumbered(old[number], 1)
 
 
-def _rows(table: Table, sample: Sample, regions: list[Region], share: float) -> Rows:
+def _rows(table: Table, sample: Sample, regions: list[Region], share: float, draw: int) -> Rows:
     known = {*table.columns, identity.AS_GIVEN, identity.RESTARTING, identity.EACH_ROW}
     named = sample.event_id if sample.event_id and set(sample.event_id) <= known else None
     ids = identity.id_columns(table, named)
@@ -55,9 +47,10 @@ def _rows(table: Table, sample: Sample, regions: list[Region], share: float) -> 
     known_by = ids or {name.casefold(): name for name in table.content()}
     number = ids[identity.number_key(ids)] if ids else None
     for chunk in table.chunks({*table.columns, *known_by.values()}):
-        yield chunk, _drawn(chunk, known_by, share)
-        for copy, inside in _invented(table, chunk, regions, number) if regions else ():
-            yield copy, inside & _drawn(copy, known_by, share)
+        yield chunk, _drawn(chunk, known_by, share, draw)
+        if regions and chunk.size:
+            _smear(table, chunk, number)
+            yield chunk, in_regions(regions, table, chunk)[0] & _drawn(chunk, known_by, share, draw)
 
 
 def write_all(job: StandIns, root: Path) -> None:
@@ -72,7 +65,7 @@ def write_all(job: StandIns, root: Path) -> None:
                 regions = regions_of(sample, root) if job.invent else []
                 table.hiding = False
                 target.parent.mkdir(parents=True)
-                rows = _rows(table, sample, regions, FRACTION[view])
+                rows = _rows(table, sample, regions, FRACTION[view], job.draw)
                 table.write(target, table.select(None), rows)
             except (UsageError, ValueError, OSError) as error:
                 target.unlink(missing_ok=True)
