@@ -121,14 +121,28 @@ def test_only_files_that_failed_or_changed_are_run_again(user, analyst):
 
 def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, analyst):
     spread(user, 3, as_csv)
-    analyst.script = {"1-1-executor": [[*authored(), submit()]]}
+    study = "import barn; n = barn.main_result('events')['value']\n"
+    study += "barn.result('half', n / 2, kind='count')"
+    beside = [
+        write("code/diagnostics/run.sh", "python code/diagnostics/study.py"),
+        write("code/diagnostics/study.py", study),
+    ]
+    analyst.script = {
+        "1-1-executor": [[*authored(), submit()]],
+        "4c-1-executor": [[*beside, *usual_calls("4c-1-executor")]],
+    }
     said = run(user)
     assert "[run 4b-seal, split] 3 of 6" in said
     assert "waits for a person" in user.snakemake("parts/plans/4c-seal/plan.json", status=1)
     user.attobarn("approve", "-n", "mean")
     assert "[run 4c-seal, split] 3 of 6" in user.resume()
     assert results(user, "results")["events"]["value"] == len(events())
-    assert "The result mean moves by" in pdf_text(user.status()["note"])
+    assert results(user, "results")["half"]["value"] == len(events()) / 2
+    note = pdf_text(user.status()["note"])
+    assert "The result mean moves by" in note
+    assert "Diagnostics were added after unblinding" in note
+    assert "half (new)" in note
+    assert "The code changed after unblinding" not in note
 
 
 def test_root_files_on_slurm_equal_a_single_job(containers, slurm_installed, analyst, tmp_path):

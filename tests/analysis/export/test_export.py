@@ -27,6 +27,10 @@ FIXTURES = Path(__file__).parents[2] / "fixtures"
 PER_FILE = {
     "each/run.sh": "tail -n +2 /job/data/data/* | cut -d, -f3 > masses; mkdir out; mv masses out",
     "merge/run.sh": "mkdir out; cat /job/parts/data/data/*/masses > out/all",
+    "kept/one/run.sh": "mkdir out; echo 7 > out/seven",
+    "diagnostics/run.sh": 'python code/diagnostics/study.py "$(cat /job/merged/kept/one/seven)"',
+    "diagnostics/study.py": "import barn, sys\n"
+    "barn.result('more', barn.main_result('events')['value'] + int(sys.argv[1]), kind='count')",
     "main.py": re.sub(r"masses = .*", "masses = list(map(float, open('/job/merged/all')))", CODE),
 }
 
@@ -85,7 +89,7 @@ def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
     final = analysis.passed(find_phase("4c"))
     for name, text in PER_FILE.items():
         for folder in (final.code, analysis.folder(final.phase) / "src"):
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
     for name, record in (("draft", final.draft), ("computed", final.computed)):
         record.code = tree_hash(final.code)
@@ -108,8 +112,9 @@ def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
         path.unlink()
     shutil.rmtree(user.root)
     assert "Phase 4c: all" in rebuild(user, folder)
-    mean = json.loads((folder / "results/results.json").read_text())["mean"]["value"]
-    assert mean == pytest.approx(statistics.fmean(MASSES))
+    results = json.loads((folder / "results/results.json").read_text())
+    assert results["mean"]["value"] == pytest.approx(statistics.fmean(MASSES))
+    assert results["more"]["value"] == len(MASSES) + 7
     assert len(list(folder.glob("work/each/*/out/masses"))) == 2  # the full and the blinded view
 
 

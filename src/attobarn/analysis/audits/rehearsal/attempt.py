@@ -142,7 +142,7 @@ class Attempt:
         for remark in self.judge(run, self.realistic):
             failed, weighs = remark.weight == "failure", remark.check == "normalisation"
             if failed and (weighs or remark.text in lacking):
-                yield Fault(remark.text, "likely" if self.whole else "perhaps")
+                yield Fault(remark.text, "likely")
             elif comparable and weighs and remark.code == "view_share":
                 yield Fault(remark.text, "surely")
             elif failed:
