@@ -11,6 +11,7 @@ from support.phases import find_phase
 from attobarn.analysis import audits
 from attobarn.analysis.audits import refit
 from attobarn.analysis.audits.base import CodeRun, statement
+from attobarn.analysis.execution import whole
 from attobarn.analysis.execution.file_by_file import Merged
 from attobarn.analysis.state.records import Audit, Computed
 from attobarn.analysis.state.results import Outputs
@@ -89,7 +90,7 @@ def test_odd_outputs_leave_a_record_that_can_be_read(tmp_path, monkeypatch, name
         (target / name).write_text(json.dumps(content))
         return []
 
-    monkeypatch.setattr(compute, "run_script", run_script)
+    monkeypatch.setattr(whole, "run_script", run_script)
     out = tmp_path / "out"
     save(tmp_path / "c.json", compute.run_code(None, None, tmp_path / "code", out, Merged()))
     computed = load(tmp_path / "c.json", Computed)

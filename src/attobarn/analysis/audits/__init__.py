@@ -13,6 +13,7 @@ from attobarn.analysis.audits import (
     normalisation,
     refit,
     rehearsal,
+    stability,
     tuning,
     validity,
 )
@@ -23,6 +24,7 @@ from attobarn.errors import AttobarnError
 QUICK: tuple[Auditor, ...] = (
     validity.audit,
     closures.audit,
+    stability.audit,
     literals.audit,
     counting.audit,
     normalisation.audit,
