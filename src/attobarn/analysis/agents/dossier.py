@@ -13,6 +13,7 @@ from attobarn.agent.output import shorten
 from attobarn.analysis.state import history
 from attobarn.analysis.state.comparison import moved
 from attobarn.analysis.state.folder import Round
+from attobarn.analysis.state.frozen import result_files
 from attobarn.analysis.state.phases import Role
 from attobarn.analysis.writing import commitments
 from attobarn.analysis.writing.documents import APPENDICES
@@ -198,10 +199,11 @@ class Dossier:
 
     @property
     def since_freeze(self) -> tuple[list[str], list[str]] | None:
-        """The files of code, and the results, that differ from this view's sealed first run."""
+        """The frozen files, and the results, that differ from this view's sealed first run."""
         analysis, view = self.round.analysis, self.round.phase.view
         if not (view and (seen := history.seen(analysis, view))):
             return None
         frozen = analysis.root / "seen" / view / "code"
-        files = [name for name, *_ in _changed(frozen, self.round.code)]
+        counted = set(map(str, result_files(frozen) | result_files(self.round.code)))
+        files = [name for name, *_ in _changed(frozen, self.round.code) if name in counted]
         return files, moved(seen.computed.outputs, self.round.computed.outputs)

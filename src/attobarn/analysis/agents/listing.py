@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from attobarn.analysis.audits.closures import _pulls
+from attobarn.analysis.audits.closures import pulls_of
 from attobarn.analysis.note.format import plain, plain_rows, write
 from attobarn.analysis.note.rounding import Places, numbers, shared_places
 from attobarn.analysis.state.results import Fit, Outputs, Result, Table
@@ -45,7 +45,7 @@ def _result(result: Result, places: Places) -> str:
         truths = (write(replace(each.parts["truth"], unit=""), "plain") for each in built)
         facts.append(f"truth {few(list(truths), MAX_ROWS)}")
     if result.kind == "closure":
-        pulls = _pulls(result)
+        pulls = pulls_of(result)
         largest = f", at most {max(pulls, key=abs):+z.1f}" if len(pulls) > MAX_ROWS else ""
         facts.append(f"pull {few([f'{pull:+z.1f}' for pull in pulls], MAX_ROWS)}{largest}")
     if result.band:

@@ -18,7 +18,7 @@ MAX_COARSENESS = 10
 FAILED = "failed_closures.json"
 
 
-def _pulls(result: Result) -> list[float]:
+def pulls_of(result: Result) -> list[float]:
     assert result.truth is not None
     assert result.uncertainty is not None
     points = zip(*map(as_list, (result.value, result.truth, result.uncertainty)), strict=True)
@@ -31,7 +31,7 @@ def _pulls(result: Result) -> list[float]:
 
 def _fault(test: Result, count: int) -> str:
     """Why one of `count` tests fails. A sound analysis fails one time in twenty in all."""
-    pulls = _pulls(test)
+    pulls = pulls_of(test)
     p_value = chi2_tail(sum(pull * pull for pull in pulls), len(pulls))
     worst = max(pulls, key=abs)
     failed = p_value < CLOSURE_P / count or abs(worst) > MAX_PULL
@@ -86,7 +86,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
                 f"The closure test {name} fails: {fault}. Find and remove the bias. "
                 "A new seed or a wider uncertainty is no cure."
             )
-        if not test.asimov and max(map(abs, _pulls(test))) < EXACT:
+        if not test.asimov and max(map(abs, pulls_of(test))) < EXACT:
             yield warning(f"The closure test {name} is exact and not marked asimov. Could it fail?")
         sizes = [_size(result) for result in measured if test.unit and result.unit == test.unit]
         if sizes and _size(test) > MAX_COARSENESS * max(sizes):

@@ -58,8 +58,6 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
         gate.require(analysis, analysis.config.kind.before(view), verify=False)
     mounts: dict[str, Mount] = {}
     records = {each: analysis.views(each) for each in {"blinded", view}}
-    if any(record.declaration != gate.inputs_hash(analysis) for record in records.values()):
-        raise UsageError("The samples are declared anew. Resume, to build their views again.")
 
     def mounted(name: str, shown: View) -> list[str]:
         built: View = shown if stand_ins is None else "blinded"

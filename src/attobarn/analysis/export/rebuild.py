@@ -115,8 +115,7 @@ def data(plan: Recipe) -> None:
 
 def view(plan: Recipe, name: str) -> None:
     step = plan.views[name]
-    # No agent sees these views, so the region need not be held against the data.
-    sample = plan.samples[step.sample].model_copy(update={"trust_blind": True})
+    sample = plan.samples[step.sample]
     files = {Path(file).name: Path(WORK, file) for file in sample.files}
     folder, sandbox = Path(output_of(name)), _sandbox("tools")
     build_views(
@@ -125,6 +124,7 @@ def view(plan: Recipe, name: str) -> None:
         files,
         folder,
         step.view,
+        final=True,
         secret=plan.secret,
         base=Path(),
         sandbox=sandbox,
@@ -200,7 +200,7 @@ def _compared(plan: Recipe) -> tuple[list[str], bool]:
 
 def note(plan: Recipe) -> None:
     outputs = {name: read_outputs(Path(output_of(step)))[0] for name, step in plan.phases.items()}
-    _, final = outputs.popitem()
+    final = list(outputs.values())[-1]
     (RESULTS / "figures").mkdir(parents=True, exist_ok=True)
     shutil.copytree(output_of(plan.final), RESULTS, dirs_exist_ok=True)
     lines, agrees = _compared(plan)

@@ -185,11 +185,6 @@ def _is_hedged(numeral: Context) -> bool:
     )
 
 
-def is_index(heading: str) -> bool:
-    """Whether a table's column of this heading orders or dates its rows."""
-    return _holds(_INDEX, heading) and not _holds(_RESULT, heading)
-
-
 def _in_a_cell(numeral: Context, cell: Cell) -> Verdict:
     year = numeral.value in YEARS
     if numeral.value > SMALL and not year:

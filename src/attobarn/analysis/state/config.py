@@ -50,7 +50,7 @@ class Config(Strict):
     output_limit: Annotated[int, Field(ge=200)] = 20_000
     command_timeout: PositiveFloat = 600
     compute_timeout: PositiveFloat = 6 * 3600
-    resamples: Annotated[int, Field(ge=0, le=100)] = 8
+    resamples: Annotated[int, Field(ge=0, le=100)] | None = None
 
     inspire: bool | str | None = None
 

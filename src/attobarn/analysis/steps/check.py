@@ -11,6 +11,7 @@ from attobarn.analysis.state.phases import COMMON_SECTIONS, NOTE_FILE
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.steps import freeze
 from attobarn.analysis.writing import citations, commitments, documents
 from attobarn.analysis.writing.names import identifiers
 from attobarn.files import save, write_atomic
@@ -98,6 +99,7 @@ def check_note(round_: Round, note: NoteDraft) -> list[str]:
         *_prose(round_, NOTE_FILE, note.template, sections, note.bibtex, computed.outputs),
         *(_note_lacks(round_, note.template, computed.outputs) if note.template.strip() else ()),
     ]
+    problems = problems or freeze.note_problems(round_, note)
     target = round_.rendered / f"{round_.phase.note}.pdf"
     for stale in (target, target.with_suffix(".md")):
         stale.unlink(missing_ok=True)

@@ -75,7 +75,7 @@ def run_step(analysis: Analysis, step: str, *arguments: Any) -> None:
             inputs.record(analysis, analysis.phase(arguments[0]))
         elif step == "reproduce":
             inputs.record(analysis, None)
-        elif step in ("each_file", "merge"):
+        elif step in ("split", "each_file", "merge"):
             inputs.require_fresh(analysis, analysis.phase(arguments[0].partition("-")[0]))
         if step in ROUND_STEPS:
             phase, number = arguments

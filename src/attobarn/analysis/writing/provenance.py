@@ -12,6 +12,7 @@ from attobarn.analysis.blinding import inputs
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.execution.diagnostics import names_in
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
+from attobarn.analysis.note.rounding import shared_places
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.frozen import DIAGNOSTICS, has_diagnostics, result_hash
@@ -194,11 +195,18 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
         yield from diagnostics
         return
     yield f"## Changes after {event}"
-    before, after = seen.computed.outputs.results, last.computed.outputs.results
+    runs = seen.computed.outputs, last.computed.outputs
+    before, after = (run.results for run in runs)
     asked = analysis.config.results
     moved = [n for n in after if n in before and markdown(before[n]) != markdown(after[n])]
     rows = [
-        (escape(name), *(markdown(side[name]) if name in side else "–" for side in (before, after)))
+        (
+            escape(name),
+            *(
+                markdown(run.results[name], shared_places(run)) if name in run.results else "–"
+                for run in runs
+            ),
+        )
         for name in list(dict.fromkeys([*asked, *moved]))[:MAX_CHANGED_RESULTS]
     ]
     failed = " That first run failed." if seen.computed.problems else ""

@@ -121,7 +121,7 @@ class Attempt:
             for name, result in run.of_kind("measured").items()
             if name in tenth and tenth[name].value == result.value and result.value
         }
-        if not (same and self.realistic and run.analysis.config.resamples):
+        if not (same and self.realistic and run.analysis.config.resamples != 0):
             return
         files, skims = event_sources(run, ("data",))
         changes = {p: Change(source=s, replica=1) for p, s in ChainMap(*files, *skims).items()}
