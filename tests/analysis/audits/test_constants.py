@@ -16,8 +16,9 @@ from support.phases import find_phase
 from support.views import SUFFIXES, read, write
 
 from attobarn.analysis import audits
-from attobarn.analysis.audits import constants, varying
+from attobarn.analysis.audits import constants
 from attobarn.analysis.audits.base import CodeRun
+from attobarn.analysis.audits.constants import varying
 from attobarn.analysis.blinding.mounts import LIBRARY
 from attobarn.analysis.data.messages import Change, Source
 from attobarn.analysis.data.reading.varied import write_varied

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from attobarn.analysis.audits import dependence, normalisation, refit
-from attobarn.analysis.audits.spread import Rule
+from attobarn.analysis.audits.dependence.spread import Rule
 from attobarn.analysis.state.results import Normalisation, Outputs, Result, Table
 
 SOUND = {"covariance_ok": True, "at_bound": [], "pulls": {"jes": (0.4, 0.9)}, "ndf": 5}

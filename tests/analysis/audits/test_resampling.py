@@ -10,9 +10,10 @@ import pytest
 from support.phases import find_phase
 from support.views import read, write
 
-from attobarn.analysis.audits import dependence, replicas
+from attobarn.analysis.audits import dependence
 from attobarn.analysis.audits.base import CodeRun
-from attobarn.analysis.audits.spread import COARSE, FALSE_ALARM, FINE, Rule
+from attobarn.analysis.audits.dependence import replicas
+from attobarn.analysis.audits.dependence.spread import COARSE, FALSE_ALARM, FINE, Rule
 from attobarn.analysis.data.messages import Source
 from attobarn.analysis.data.reading.varied import write_all
 from attobarn.analysis.state.phases import KINDS

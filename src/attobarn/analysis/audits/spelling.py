@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from attobarn.analysis.audits.recorded import rounded
+from attobarn.analysis.audits.constants.recorded import rounded
 
 MAX_FILE_BYTES = 2**20
 LITERAL = re.compile(

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
-from attobarn.analysis.audits.recorded import GIVEN, digits
+from attobarn.analysis.audits.constants.recorded import GIVEN, digits
 from attobarn.analysis.audits.rerun import rerun
 from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.state.records import Remark

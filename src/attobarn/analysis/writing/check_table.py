@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from attobarn.analysis.audits.recorded import recorded
+from attobarn.analysis.audits.constants.recorded import recorded
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Computed, Remark

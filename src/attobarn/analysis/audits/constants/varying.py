@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from attobarn.analysis.audits.base import CodeRun
-from attobarn.analysis.audits.recorded import given
+from attobarn.analysis.audits.constants.recorded import given
 from attobarn.analysis.audits.rerun import MAX_BYTES, event_sources, rerun
 from attobarn.analysis.audits.spelling import LITERAL, literals, sources
 from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import chain
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
-from attobarn.analysis.audits.recorded import (
+from attobarn.analysis.audits.constants.recorded import (
     GIVEN,
     Number,
     digits,
@@ -20,6 +20,7 @@ from attobarn.analysis.audits.recorded import (
     rounded,
     unmoved,
 )
+from attobarn.analysis.audits.constants.varying import Variations, Way
 from attobarn.analysis.audits.spelling import (
     Literal,
     Statement,
@@ -29,7 +30,6 @@ from attobarn.analysis.audits.spelling import (
     sources,
     statements,
 )
-from attobarn.analysis.audits.varying import Variations, Way
 from attobarn.analysis.state.records import Computed, Remark
 from attobarn.analysis.state.results import Outputs, as_list
 

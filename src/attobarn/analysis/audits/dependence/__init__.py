@@ -9,9 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.audits.replicas import Replicas
+from attobarn.analysis.audits.dependence.replicas import Replicas
+from attobarn.analysis.audits.dependence.spread import COARSE, FINE, MAX_COPIES, Rule
 from attobarn.analysis.audits.rerun import MAX_BYTES
-from attobarn.analysis.audits.spread import COARSE, FINE, MAX_COPIES, Rule
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 
