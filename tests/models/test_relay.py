@@ -21,7 +21,7 @@ from attobarn.cli.relay import relay
 from attobarn.errors import UsageError
 from attobarn.models import ContextOverflow, ModelError, Reply, Request, connect
 from attobarn.models import relay as relay_module
-from attobarn.models.spool import Letter, Spool
+from attobarn.models.spool import Answer, Letter, Spool
 from attobarn.models.transcript import paginate
 
 
@@ -117,6 +117,15 @@ def test_a_bad_reply_leaves_the_request_waiting(spool, text, message):
     with pytest.raises(UsageError, match=message):
         cli("reply", letter.id, stdin=text)
     assert spool.waiting() == [letter]
+
+
+def test_a_step_that_is_redone_is_asked_anew(spool):
+    letter = Letter.of(Request(messages=[], tools=[], step="1-1-critical", role="x", turn=0), "a")
+    spool.answer(letter, Answer(digest=letter.digest, reply=Reply(message={})))
+    spool.forget("a", "1-1-physics")
+    assert spool.collect(letter)
+    spool.forget("a", "1-1-critical")
+    assert spool.collect(letter) is None
 
 
 def test_which_request_is_next(spool):

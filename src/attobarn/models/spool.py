@@ -26,6 +26,10 @@ def _file_safe(text: str) -> str:
     return safe if safe == text else f"{safe}_{_digest(text)[:8]}"
 
 
+def _conversation(channel: str, step: str) -> str:
+    return f"{_file_safe(channel)}.{_file_safe(step)}"
+
+
 class Letter(Strict):
     """A request in the spool. `digest` tells it from an earlier one that had the same id."""
 
@@ -45,7 +49,7 @@ class Letter(Strict):
 
     @property
     def conversation(self) -> str:
-        return f"{_file_safe(self.channel)}.{_file_safe(self.request.step)}"
+        return _conversation(self.channel, self.request.step)
 
     @property
     def id(self) -> str:
@@ -95,6 +99,11 @@ class Spool:
             if path.name != letter.id + ANSWER:
                 path.unlink(missing_ok=True)
         _write(self.folder / (letter.id + REQUEST), letter)
+
+    def forget(self, channel: str, step: str) -> None:
+        """Drop an ended step's last answer, or the step would get it again if it were redone."""
+        for path in self.folder.glob(f"{_conversation(channel, step)}.*"):
+            path.unlink(missing_ok=True)
 
     def collect(self, letter: Letter) -> Answer | None:
         """The answer, if it has come. A reply stays on disk, for a step that dies holding it."""

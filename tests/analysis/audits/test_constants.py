@@ -137,6 +137,8 @@ TYPED = [
     (z("max(data)", ", uncertainty=0.05"), "z.uncertainty"),
     (z("max(data)", ", components={'stat': min(data), 'lumi': 0.025}"), "z.components.lumi"),
     (f"barn.result('cms', 3.2, kind='reference', source='A paper')\nz = 3.2\n{z('z')}", "z"),
+    (f"barn.result('u', 2.5, kind='input', unit='%', source='Us')\n{z('2.5')}", "z"),
+    (f"barn.result('cut', 20, kind='input', unit='GeV', source='Us')\nn = 20\n{z('n')}", "z"),
     (table('[["Luminosity", 0.025]]'), "t[0][1]"),
     (table('[["Mass", "91.249"]]'), "t[0][1]"),
     (table('[["Peak", "78 ± 0"]]'), "t[0][1]"),

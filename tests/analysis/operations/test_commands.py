@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from attobarn.analysis.blinding import gate
 from attobarn.analysis.data.listing import expand
 from attobarn.analysis.operations import repository
 from attobarn.errors import UsageError
@@ -51,6 +52,14 @@ def test_a_refused_command_leaves_the_folder_byte_for_byte(office, logs):
         ("export", "--to", office.folder / "data", "not an empty folder"),
     ]:
         assert why in office.do(*command)
+
+
+def test_guidance_takes_back_an_approval_that_has_not_been_used(office):
+    office.begin()
+    office.must("approve")
+    office.must("resume", "--guidance", "Wait, check the sidebands.")
+    assert office.analysis.current(phase := office.analysis.unfinished).step("") == "4b-2-"
+    assert gate.is_closed(office.analysis, phase)
 
 
 def test_a_resume_that_is_refused_at_the_gate_has_saved_nothing(office):

@@ -27,6 +27,7 @@ from attobarn.analysis.state.progress import report_step, usage
 from attobarn.analysis.writing.literature import literature_tools
 from attobarn.errors import AttobarnError
 from attobarn.models import connect
+from attobarn.models.relay import RelayModel
 from attobarn.models.replay import ReplayModel, read_recording
 from attobarn.sandbox import ROOT, Mount
 
@@ -114,7 +115,7 @@ def run_role(
         report_step(round_, role, said, "turn", Count(done=own.calls, total=turns, unit="turns"))
 
     shown = pictures or {}
-    return run_agent(
+    result = run_agent(
         agent,
         brief(round_, role, task, shown=list(shown) if model.takes_images else [], **facts),
         images=list(shown.values()),
@@ -123,3 +124,6 @@ def run_role(
         before_call=lambda: _check_budget(analysis),
         on_reply=on_reply,
     )
+    if isinstance(model, RelayModel):
+        model.spool.forget(model.channel, round_.step(name))
+    return result

@@ -69,6 +69,10 @@ def guided(guidance: str, *analyses: Analysis) -> Round:
         phase = gate.waiting_at(analysis) or analysis.unfinished
         if phase and (round_ := analysis.current(phase)).verdict:
             return round_
+        # An approval can be taken back until it has been used.
+        gated = phase and not analysis.folder(phase).exists() and phase.previous
+        if gated and gate.approval_of(analysis, gated):
+            return analysis.current(gated)
     raise UsageError(
         "Guidance answers a gate, an escalation or spent rounds, and the analysis is at none."
     )
@@ -76,7 +80,7 @@ def guided(guidance: str, *analyses: Analysis) -> Round:
 
 def guide(round_: Round, guidance: str) -> None:
     """Answer a gate or a halt with a request, which opens one more round."""
-    (round_.analysis.folder(round_.phase) / "passed.json").unlink(missing_ok=True)
+    regression.reopen(round_.analysis, round_.phase)
     write_atomic(round_.folder / "guidance.md", guidance.strip() + "\n")
 
 

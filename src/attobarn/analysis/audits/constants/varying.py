@@ -15,7 +15,14 @@ from typing import Literal
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.constants.recorded import given
 from attobarn.analysis.audits.rerun import MAX_BYTES, event_sources, rerun
-from attobarn.analysis.audits.spelling import LITERAL, literals, sources
+from attobarn.analysis.audits.spelling import (
+    LITERAL,
+    is_program,
+    lines_behind,
+    literals,
+    sources,
+    statements,
+)
 from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.messages import ARRAYS, Change, Source
@@ -100,18 +107,34 @@ class Variations:
         texts = sources(self.run.code)
         return {f: text for f, text in texts.items() if Path(f).parts[0] not in (EACH, MERGE)}
 
+    @cached_property
+    def _declaring(self) -> dict[float, list[set[tuple[str, int]]]]:
+        """By an input's value: the lines that lead to each declaration of it."""
+        programs = ((file, text) for file, text in self._code.items() if is_program(file))
+        every = [each for program in programs for each in statements(*program)]
+        found: dict[float, list[set[tuple[str, int]]]] = {}
+        for name, result in self.run.of_kind("input").items():
+            behind = lines_behind(name, every)
+            for value in given(Outputs(results={name: result}), "input"):
+                found.setdefault(value, []).append(behind)
+        return found
+
     def _edited(self, ways: AbstractSet[Way]) -> Iterator[tuple[str, str]]:
-        """The code's files that change. An input does where it is bound, or is being declared."""
+        """The code's files that change. An input does on the way to its declaration: a like
+        number elsewhere may be a typed result, which must be seen to stand still."""
         inputs = self.run.of_kind("input")
-        values = given(Outputs(results=inputs), "input")
         for file, old in self._code.items():
             lines, pieces, done = old.split("\n"), [], 0
             for literal in literals(file, old):
-                if literal.value not in values or "," in old[slice(*literal.span)]:
+                if literal.value not in self._declaring or "," in old[slice(*literal.span)]:
                     continue
                 named = re.findall(r"""["'](\w+)["']""", lines[literal.line - 1][:1000])
                 own = (abs(v) for n in named if n in inputs for v in as_list(inputs[n].value))
-                if literal.bound or any(math.isclose(literal.value, value) for value in own):
+                leads = not is_program(file) or any(
+                    not behind or (file, literal.line) in behind
+                    for behind in self._declaring[literal.value]
+                )
+                if (literal.bound and leads) or any(math.isclose(literal.value, v) for v in own):
                     start, end = literal.span
                     pieces += [old[done:start], _rewritten(old[start:end], ways, "inputs")]
                     done = end
