@@ -5,6 +5,7 @@ import numpy as np
 
 from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.messages import Job
+from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.identity import mix
 from attobarn.analysis.data.reading.passes import Passes
 from attobarn.analysis.data.reading.scaling.scaler import Scaler
@@ -31,7 +32,7 @@ class Sweep:
         passes = Passes(job, folder, tables)
         passes.report.columns = {name: table.columns for name, table in tables.items()}
         scaler = Scaler(passes)
-        scaler.survey(sample.blind)
+        scaler.survey(sample.blind, Events(passes))
         self.report, self.within = passes.report, within
         rng = np.random.default_rng(15)
         self.factors = 1 + within * (2 * (np.arange(count) + rng.random(count)) / count - 1)

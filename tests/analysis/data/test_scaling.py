@@ -17,6 +17,7 @@ from support.factors import (
 )
 from support.views import FACTOR, SUFFIXES, build, read, view_of, write
 
+from attobarn.analysis.data.reading.scaling import grouping
 from attobarn.errors import UsageError
 
 pytestmark = pytest.mark.thorough
@@ -494,3 +495,93 @@ def test_the_data_of_higgs(tmp_path, open_data):
     momenta = [f"{name}{i}" for name in ("E", "px", "py", "pz", "pt") for i in range(1, 5)]
     assert sweep.report.scaled == sorted([*momenta, "M", "mZ1", "mZ2"])
     assert sweep.tells("known mass of the Z") and sweep.tells("a particle of known mass")
+
+
+def one_row_a_muon(columns, shared=(), order="by event"):
+    rows = len(columns["pt1"])
+    table = {n: np.append(columns[f"{n}1"], columns[f"{n}2"]) for n in ("pt", "eta", "phi")}
+    table |= {name: np.tile(columns[name], 2) for name in shared}
+    table["event"] = np.tile(np.random.default_rng(0).choice(10**9, rows, replace=False), 2)
+    keys = {"by event": table["event"], "shuffled": TAGS[: 2 * rows]}
+    return where(table, np.argsort(keys[order], kind="stable"))
+
+
+def as_pairs(view):
+    """Fails unless each event has both its rows."""
+    view = where({n: np.array(v) for n, v in view.items()}, np.argsort(view["event"]))
+    assert (view["event"][::2] == view["event"][1::2]).all()
+    return {f"{name}{i + 1}": values[i::2] for name, values in view.items() for i in (0, 1)}
+
+
+@pytest.mark.parametrize(("declared", "order"), [("pt", "by event"), ("M", "shuffled")])
+def test_what_follows_from_several_rows_of_an_event_is_scaled(tmp_path, declared, order):
+    columns = event_columns(np.random.default_rng(18), 800)
+    columns |= derived(columns)
+    long = one_row_a_muon(columns, ["M", "HT", "isolation"], order)
+    file = write(tmp_path / "a.csv", {name: values.round(4) for name, values in long.items()})
+    output, report = build(tmp_path, file, blind=scale(declared))
+    view = as_pairs(read(output / file.name))
+    assert report.scaled == ["HT", "M", "pt"] and "isolation1" in view
+    assert np.median(mass(view) / view["M1"]) == pytest.approx(1, abs=1e-5)
+    assert (view["M1"] == view["M2"]).all()
+
+
+@pytest.mark.parametrize("order", ["by event", "shuffled"])
+def test_a_cut_on_several_rows_of_an_event_is_out_of_reach(tmp_path, monkeypatch, order):
+    monkeypatch.setattr(grouping, "PILE_CELLS", 5000)
+    rng = np.random.default_rng(19)
+    long = one_row_a_muon(pairs(rng, rng.uniform(60, 120, 2000)), order=order)
+    first = np.arange(4000) < 1501
+    files = [write(tmp_path / f"{side}.parquet", where(long, first == side)) for side in (0, 1)]
+    for factor in (0.981, 1.019):
+        output, _ = build(tmp_path, files, factor=factor, blind=SCALE)
+        one, two = (read(output / file.name) for file in files)
+        masses = mass(as_pairs({name: one[name] + two[name] for name in one}))
+        assert (masses.min(), masses.max()) == pytest.approx((61.2, 117.6), rel=0.004)
+        assert len(masses) > 1700 and len(list(output.iterdir())) == 2
+
+
+def without_directions(columns):
+    return {
+        "pt1": columns["pt1"],
+        "pt2": columns["pt2"],
+        "deta": np.abs(columns["eta1"] - columns["eta2"]),
+        "dphi": np.arccos(np.cos(columns["phi1"] - columns["phi2"])),
+    }
+
+
+@pytest.mark.parametrize("rows", [150, 3000])
+@pytest.mark.parametrize("spectrum", ["wide", "peak"])
+@pytest.mark.parametrize("names", [("deta", "dphi"), ("a", "b")])
+def test_a_mass_by_an_unknown_formula_is_scaled_or_withheld(tmp_path, rows, spectrum, names):
+    rng = np.random.default_rng(20)
+    columns = muon(rng, rows, 1) | muon(rng, rows, 2)
+    columns = pairs(rng, rng.normal(70, 4, rows)) if spectrum == "peak" else columns
+    given = dict(zip([*PAIR, *names], without_directions(columns).values(), strict=True))
+    given |= {"M": mass(columns), "M2": mass(columns) ** 2, "iso": rng.exponential(2, rows)}
+    before, view, report = moved(tmp_path, given, scale(*PAIR))
+    assert (view["iso"] == before["iso"]).all()
+    for name, power in {"M": 1, "M2": 2}.items():
+        if name in view and set(names) <= set(view):
+            assert view[name] == pytest.approx(before[name] * FACTOR**power)
+        assert name in view or any(f"`{name}`" in notice for notice in report.notices)
+    if names[0] == "deta":
+        assert all((view[name] == before[name]).all() for name in names)
+        assert rows < 3000 or "M" in report.scaled
+
+
+def test_other_unknown_formulas_are_scaled_or_withheld(tmp_path):
+    columns = event_columns(np.random.default_rng(21), 2000)
+    given = without_directions(columns)
+    pt1, pt2, deta, dphi = given.values()
+    odd = {
+        "mT": (np.sqrt(2 * pt1 * pt2 * (1 - np.cos(dphi))), 1),
+        "kt": (np.minimum(pt1, pt2) * np.hypot(deta, dphi), 1),
+        "standard": ((mass(columns) - 90) / 30, None),
+        "score": (np.tanh((pt1 + 2 * pt2) / 150 - deta / 4), None),
+    }
+    for name, (values, power) in odd.items():
+        before, view, _ = moved(tmp_path, given | {name: values}, scale(*PAIR))
+        assert set(given) <= set(view)
+        if name in view:
+            assert power and view[name] == pytest.approx(before[name] * FACTOR**power), name

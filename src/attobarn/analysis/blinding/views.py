@@ -55,8 +55,17 @@ def check_samples(config: Config, root: Path) -> None:
     for path in observed:
         by_size.setdefault(_size(path), []).append(path)
     for name, path in others:
+        owners = (n for n, s in config.samples.items() if s.kind == "data" and path in files[n])
+        if path in by_size.get(_size(path), ()):
+            owner = next(owners)
+            raise UsageError(
+                f"Sample {name} holds the observed data ({path}), or sample {owner} holds a file "
+                f"that is not observed: both name it. If it is not observed, narrow the files of "
+                f"{owner} so that they leave it out. If it is, leave it out of {name}, where "
+                "agents would see it unblinded."
+            )
         for twin in by_size.get(_size(path), ()):
-            if path == twin or path.samefile(twin) or sha256(path) == sha256(twin):
+            if path.samefile(twin) or sha256(path) == sha256(twin):
                 raise UsageError(
                     f"Sample {name} holds the observed data ({path}), which agents would then see "
                     "unblinded. Leave that file out of it."

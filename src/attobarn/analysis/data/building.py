@@ -9,6 +9,7 @@ from pathlib import Path
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.messages import PASS_FILE, WORK, Holder, Job, Pass, Search, ViewReport
 from attobarn.analysis.data.parallel import process_count
+from attobarn.analysis.data.partitions import refuse_partitions
 from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax, needs_copy
 from attobarn.analysis.data.worker import Inputs, run_worker
 from attobarn.errors import UsageError
@@ -47,6 +48,8 @@ def build_views(
     appears in `folder` unless all went well. Files that need no copy are only described.
     """
     check_syntax(sample)
+    if view == "blinded" and not final:
+        refuse_partitions(name, sample, files.values(), base)
     if not any(formats.find(file) or needs_copy(sample, view, file) for file in files):
         return ViewReport()
     inputs = Inputs()

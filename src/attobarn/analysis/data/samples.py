@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from attobarn.analysis.data import addresses, formats, listing, syntax
 from attobarn.errors import UsageError
-from attobarn.files import Strict
+from attobarn.files import Strict, explain
 
 View = Literal["blinded", "partial", "full"]
 FRACTION: dict[View, float] = {"blinded": 1.0, "partial": 0.1, "full": 1.0}
@@ -26,6 +26,25 @@ def function_of(region: str) -> tuple[str, str] | None:
     """The file and the function's name, if the region is given as `file.py:function`."""
     match = re.fullmatch(r"(.+\.py):(\w+)", region.strip())
     return (match[1], match[2]) if match else None
+
+
+def _well_formed(blind: object) -> object:
+    """Or pydantic would list how it fails to be each of the things that a rule can be."""
+    if isinstance(blind, dict):
+        try:
+            return Scale.model_validate(blind)
+        except ValidationError as error:
+            raise ValueError(
+                "write a scale as `{scale: [pt1, pt2], within: 0.02}`, with a list of columns and "
+                f"a fraction, here for 2% ({explain(error)})"
+            ) from None
+    is_answer = str(blind).lower() in ("yes", "no", "true", "false", "on", "off")
+    if is_answer or not isinstance(blind, str | Scale | None):
+        raise ValueError(
+            "say what to hide: a region such as `121 < M < 130`, a scale such as "
+            "`{scale: [pt1, pt2], within: 0.02}`, or `none` to hide nothing"
+        )
+    return blind
 
 
 class Sample(Strict):
@@ -45,10 +64,10 @@ class Sample(Strict):
     @classmethod
     def _one_rule(cls, blind: object) -> object:
         if not isinstance(blind, list):
-            return blind
+            return _well_formed(blind)
         rules = [rule for place, rule in enumerate(blind) if rule not in blind[:place]]
         if len(rules) == 1 and rules[0] is not None:
-            return rules[0]
+            return _well_formed(rules[0])
         if not rules or not all(isinstance(rule, str) and rule != "none" for rule in rules):
             raise ValueError(
                 "several rules can only be regions, each an expression or `file.py:function`. "

@@ -23,6 +23,10 @@ def chunk_rows(flat: int, lists: int) -> int:
     return max(1, min(MAX_CHUNK_ROWS, CHUNK_CELLS // max(1, flat + LIST_CELLS * lists)))
 
 
+class NoColumnError(UsageError):
+    name = ""
+
+
 @dataclass
 class Chunk:
     """Some rows of a table. Columns are read and decoded when first asked for."""
@@ -87,9 +91,11 @@ class Table(ABC):
             return name
         alike = [column for column in self.columns if column.casefold() == name.casefold()]
         if len(alike) != 1:
-            raise UsageError(
+            error = NoColumnError(
                 f"there is no column {name!r}{suggest(name, [*self.columns, *others])}"
             )
+            error.name = name
+            raise error
         return alike[0]
 
     def select(self, patterns: list[str] | None) -> list[str]:

@@ -12,6 +12,8 @@ _SIMULATED = re.compile(
     r"|madgraph|mg 5|amcatnlo|delphes|geant|qcd|dy\w*|drell ?yan|tt|t? ?tbar|ttbar|top|diboson"
     r"|[wz] ?jets|h?(ww|wz|zz)|z ?(ee|mumu|tautau|ll|prime)|higgs|gg ?[fh]|vbf|tt ?[hwz]|susy)\b"
 )
+# The observed spectra of these are measured elsewhere, and come with corrections.
+_CONDITIONS = re.compile(r"\b(pile ?up|pu|lumi\w*|eff\w*|trig\w*|pass\w*|fail\w*|calib\w*)\b")
 
 
 def words(name: str) -> str:
@@ -19,9 +21,13 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()
 
 
-def _says_simulated(name: str) -> bool:
+def is_condition(name: str) -> bool:
+    return bool(_CONDITIONS.search(words(name)))
+
+
+def says_simulated(name: str) -> bool:
     return any(_SIMULATED.search(text) for text in (words(name), name.lower().replace("_", " ")))
 
 
 def says_observed(name: str) -> bool:
-    return bool(_OBSERVED.search(words(name))) and not _says_simulated(name)
+    return bool(_OBSERVED.search(words(name))) and not says_simulated(name)

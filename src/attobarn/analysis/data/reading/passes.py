@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from attobarn.analysis.data import parallel
-from attobarn.analysis.data.formats.base import Table
+from attobarn.analysis.data.formats.base import NoColumnError, Table
 from attobarn.analysis.data.messages import PASS_FILE, Job, Pass, ViewReport
 from attobarn.errors import UsageError
 
@@ -49,11 +49,31 @@ class Passes:
     def warn(self, text: str) -> None:
         self.report.warnings.append(f"Sample {self.job.name}: {text}")
 
+    @contextmanager
+    def about(self, file: str) -> Iterator[None]:
+        """As `about`, with the cure for a column that only other files have."""
+        with about(file):
+            try:
+                yield
+            except NoColumnError as error:
+                having = [
+                    name for name, table in self.tables.items() if error.name in table.columns
+                ]
+                if not having:
+                    raise
+                raise UsageError(
+                    f"{str(error).rstrip('.')}. {having[0]} has it, but the files of a sample are "
+                    "not joined, and each needs every column that the settings name. If they "
+                    "describe the same events, merge them into one table by the event's number, "
+                    "as `muons.merge(events, on=['run', 'event'])` does in pandas. Otherwise give "
+                    "the column one name in all files, or make them separate samples."
+                ) from None
+
     def each[Result](self, doing: str, work: Callable[[str, Table], Result]) -> Iterator[Result]:
         """What `work` gives for each file, in order. It may run in another process."""
 
         def named(file: str) -> Result:
-            with about(file):
+            with self.about(file):
                 return work(file, self.tables[file])
 
         self.tell(Pass(doing=doing, total=len(self.tables)))

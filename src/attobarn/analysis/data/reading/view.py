@@ -17,6 +17,7 @@ from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import Job, Pass, ViewReport
 from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.copies import strays
 from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.events.renumbering import Renumbering
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
@@ -49,9 +50,11 @@ class Builder:
         self.passes.tell(Pass(doing="opening"))
         self._open_all()
         if self.sample.kind == "data":
+            if self.job.view == "blinded" and not self.job.final:
+                strays.refuse_simulation(self.opened, self.job.processes)
             self._identify()
         if self.hides and isinstance(self.sample.blind, Scale):
-            self.scaler.survey(self.sample.blind)
+            self.scaler.survey(self.sample.blind, self.events)
         self._warn_of_more()
         self.renumbering = Renumbering(self.events)
         if self.job.view == "blinded" and self.sample.region is not None:

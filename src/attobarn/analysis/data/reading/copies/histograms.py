@@ -26,8 +26,6 @@ UNITS = np.array([1, 1e3, 1e-3])
 MOST_GROUPS, GROUP_EDGES = 16, 100_000
 # The log of a chance that no honest file reaches, if it has one histogram.
 LOG_CHANCE = -10
-# The observed spectra of these are measured elsewhere, and come with corrections.
-_CONDITIONS = re.compile(r"\b(pile ?up|pu|lumi\w*|eff\w*|trig\w*|pass\w*|fail\w*|calib\w*)\b")
 
 
 @dataclass
@@ -45,8 +43,7 @@ class Histogram:
         whole = f"{PurePosixPath(self.file).name} {self.name}"
         own = self.name.rpartition("/")[2]
         named = naming.says_observed(own) or naming.says_observed(whole)
-        is_condition = _CONDITIONS.search(naming.words(whole))
-        return named and not is_condition and bins.are_counts(self.contents)
+        return named and not naming.is_condition(whole) and bins.are_counts(self.contents)
 
 
 def _lists(node: object, name: str) -> Iterator[tuple[str, Floats]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Holder, Search
-from attobarn.analysis.data.reading.copies import friends, histograms, strays, unpacking
+from attobarn.analysis.data.reading.copies import friends, histograms, strays, unpacking, yields
 from attobarn.analysis.data.reading.copies.histograms import Histogram
 from attobarn.analysis.data.reading.copies.matching import Block, Index, Tally
 from attobarn.analysis.data.reading.copies.observed import Observed, column_of, selected_chunks
@@ -108,23 +108,28 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
         yield file, f"has a row for each event {whose}, so its columns belong in that one's files"
     family = strays.Family(observed.holder, observed.tables)
 
-    def read(file: str) -> tuple[str | None, list[Histogram]]:
-        why, found = None, histograms.Finder(file)
+    def read(file: str) -> tuple[str | None, str | None, list[Histogram]]:
+        why, counts, found = None, None, histograms.Finder(file)
         for member, path in unpacking.unpacked(root / sources[file], root / job.work):
             why = why or family.likeness(member or file, path)
+            counts = counts or yields.observed_in(member or file, path)
             found.read(member, path)
-        return why, list(found.histograms())
+        return why, counts, list(found.histograms())
 
     found: list[Histogram] = []
-    for file, (why, more) in parallel.each(read, sources, job.processes):
+    tables: dict[str, str] = {}
+    for file, (why, counts, more) in parallel.each(read, sources, job.processes):
         if why:
             yield file, f"may be more of the observed data {whose}: {why}"
         found += more
+        tables |= {file: counts} if counts else {}
     for each in found:
         if each.is_named_observed:
             yield each.file, f"has a histogram that is named as observed data are ({each.name})"
     if same := histograms.of_observed(found, observed.tables, observed.quantities, job.processes):
         yield same.file, f"has a histogram of the observed data {whose} ({same.name})"
+    for file, counts in tables.items():
+        yield file, f"has yields that are named as observed data are ({counts})"
 
 
 def refuse_copies(job: Search, root: Path) -> None:

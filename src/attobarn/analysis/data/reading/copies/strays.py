@@ -1,4 +1,5 @@
-"""Observed events that the sample lacks, such as one period's file in the folder of simulation.
+"""Observed events that the sample lacks, such as one period's file in the folder of simulation,
+and simulated events that it has.
 
 No value of theirs is known, so a file is judged by what sets it apart from the observed ones.
 """
@@ -10,13 +11,16 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from attobarn.analysis.data import arrays
+from attobarn.analysis.data import arrays, parallel
 from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Holder
 from attobarn.analysis.data.reading import identity, naming
 from attobarn.analysis.data.reading.copies import unpacking
+from attobarn.analysis.data.reading.passes import about
 from attobarn.analysis.data.reading.values import values_of
+from attobarn.errors import UsageError
+from attobarn.files import few
 
 # Simulation numbers its runs from 0 or 1, unless it borrows an experiment's.
 REAL_RUN = 100
@@ -24,6 +28,11 @@ MOST_MARKS, MOST_FILES = 12, 20
 _MARK = re.compile(
     r"\b(gen|generator|truth|true|mc|lhe|sim|xsec|cross section|is data|label|w|wgt|sf)\b|weight"
 )
+_GENERATED = re.compile(
+    r"\b(gen|generator|truth|mc|lhe|sim|xsec|cross section|is data)\b|^(gen|mc)"
+)
+# No series of runs leaps from 1 to this.
+LATE_RUN = 10_000
 _OF_DATA_TOO = re.compile(r"^(hlt|l 1)\b|prescale|pre ?fir|btag|\bw .|. w\b")
 
 
@@ -34,6 +43,7 @@ class _Head:
     columns: set[str]
     runs: Floats
     marks: dict[str, Floats]
+    generated: set[str]
 
     @staticmethod
     def of(table: Table) -> "_Head":
@@ -52,13 +62,65 @@ class _Head:
             {name.casefold() for name in table.columns if not identity.role(name)},
             found.pop(runs[0], np.zeros(0)) if runs else np.zeros(0),
             {name.casefold(): values for name, values in found.items()},
+            {name.casefold() for name in found if _GENERATED.search(said[name])},
         )
+
+    def generator_column(self) -> str | None:
+        """One that is filled. Observed files may have it too, with a single value."""
+        for name in sorted(self.generated):
+            values = self.marks[name].tolist()
+            flag = re.fullmatch(r"is_?(mc|sim|(data))", name)
+            if (float(not flag[2]) in values) if flag else len(values) > 1:
+                return name
+        return None
 
 
 def _series(file: str) -> str:
     """The name without the numbers and single letters that tell siblings apart."""
     name = re.sub(r"\.(gz|bz2|xz|zst|lz4|zip)$", "", PurePosixPath(file).name)
     return re.sub(r"(\b(\d+|[a-z])\b ?)+", "", naming.words(name))
+
+
+def refuse_simulation(tables: dict[str, Table], processes: int) -> None:
+    """UsageError if real and simulated events are one sample. Pseudo-data alone are not refused."""
+
+    def read(file: str) -> _Head:
+        with about(file):
+            return _Head.of(tables[file])
+
+    heads = dict(parallel.each(read, tables, processes))
+    cure = (
+        "They would be counted as observed. Give simulation with --mc or `kind: mc`, and narrow "
+        "this sample's files. If the mixture is meant, make the simulated events a sample of "
+        "their own with `kind: data`."
+    )
+    real = {}
+    for file, head in heads.items():
+        column, last = head.generator_column(), head.runs.max(initial=0)
+        if column and last >= LATE_RUN and head.runs.min() <= 1:
+            raise UsageError(
+                f"{file} has real run numbers, and also events of run {head.runs.min():g} and a "
+                f"column {column!r}, as simulation has. {cure}"
+            )
+        named = naming.says_observed(file) and not len(head.runs)
+        if not (column or naming.says_simulated(file)) and (last >= REAL_RUN or named):
+            real[file] = head
+    first = min((head.runs.min(initial=np.inf) for head in real.values()), default=np.inf)
+    shared = set().union(*(head.columns for head in real.values()))
+    for file, head in heads.items() if real else ():
+        if file in real:
+            continue
+        early = len(head.runs) and head.runs.max() <= 1 and REAL_RUN <= first < np.inf
+        extra = sorted(head.marks.keys() - shared)
+        column = head.generator_column() or next(iter(head.generated.intersection(extra)), None)
+        signs = [f"its run number is {head.runs.max():g}"] if early else []
+        signs += [f"it has the column {name!r}" for name in ([column] if column else extra[:1])]
+        signs += ["its name says so"] if naming.says_simulated(file) else []
+        if head.generator_column() or len(signs) > 1 or (early and first >= LATE_RUN):
+            raise UsageError(
+                f"the events of {file} look simulated, unlike those of {few(list(real))}: "
+                f"{', and '.join(signs)}. {cure}"
+            )
 
 
 class Family:

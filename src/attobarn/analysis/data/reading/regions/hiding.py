@@ -19,7 +19,7 @@ from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes, HashSet
 from attobarn.analysis.data.reading.passes import Passes, without_values
-from attobarn.analysis.data.reading.regions import clauses, plausibility, visible
+from attobarn.analysis.data.reading.regions import clauses, plausibility, units, visible
 from attobarn.analysis.data.reading.regions.plausibility import Clause
 from attobarn.analysis.data.reading.regions.probes import Rows
 from attobarn.analysis.data.reading.regions.visible import Visible
@@ -211,11 +211,13 @@ def hidden_events(
         columns = set(ids[file].values()).union(*(region.columns(table) for region in regions))
         found: list[Hashes] = []
         seen: list[dict[object, Visible]] = [{} for _ in regions]
+        sizes = units.Sizes()
         for chunk in table.chunks(columns):
             events, (hidden, read) = hashes(file, chunk), in_regions(regions, table, chunk)
             for region, rows, kept in zip(regions, read, seen, strict=True):
                 if trusted:
                     break
+                sizes.add(rows)
                 if not found:
                     _refuse_swamping(region, table, rows)
                 if not hidden.all():
@@ -223,6 +225,8 @@ def hidden_events(
                     old = kept.get(new.shape)
                     kept[new.shape] = Visible.joined([old, new], count) if old else new
             found.append(events[hidden])
+        if problem := sizes.problem():
+            raise UsageError(f"{problem}. {WAY_OUT}")
         return found, [list(kept.values()) for kept in seen]
 
     pieces: list[Hashes] = []

@@ -1,6 +1,6 @@
 """A random choice of a sample's rows, small enough to keep in memory and the same in every view."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import awkward as ak
@@ -8,7 +8,7 @@ import numpy as np
 
 from attobarn.analysis.data import arrays
 from attobarn.analysis.data.arrays import Floats
-from attobarn.analysis.data.formats.base import Table
+from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading.identity import Hashes, mix, text_word
 from attobarn.analysis.data.reading.values import Frame, Values, entries, joined, values_of
 
@@ -74,19 +74,28 @@ def excerpt_size(columns: int) -> int:
 
 
 def read_excerpt(
-    file: str, table: Table, columns: Mapping[str, str], numeric: Iterable[str], size: int
+    file: str,
+    table: Table,
+    columns: Mapping[str, str],
+    numeric: Iterable[str],
+    size: int,
+    events: Callable[[Chunk], Hashes] | None,
+    ids: Iterable[str],
 ) -> Excerpt:
-    """`columns` has the table's own name for each. Those in `numeric` must hold numbers."""
+    """`columns` has the table's own name for each. Those in `numeric` must hold numbers.
+
+    Given the `events` of a chunk, which reads `ids`, the rows of an event have one rank.
+    """
     excerpt = Excerpt()
-    for chunk in table.chunks(set(columns.values())):
+    for chunk in table.chunks({*columns.values(), *ids}):
         for name in numeric:
             if arrays.kind(column := chunk[columns[name]]) not in ("int", "float"):
                 raise arrays.not_numbers(f"column {name!r}", column, chunk.start)
         places = np.arange(excerpt.rows, excerpt.rows + chunk.size, dtype=np.uint64)
-        rank = mix(places + text_word(file))
+        rank = mix(events(chunk) if events else places + text_word(file))
         worst = excerpt.rank[-1] if len(excerpt.rank) == size else np.iinfo(np.uint64).max
         rows = np.flatnonzero(rank <= worst)
-        rows = rows[np.argsort(rank[rows])[:size]]
+        rows = rows[np.argsort(rank[rows], kind="stable")[:size]]
         found = Excerpt(rank[rows], origins=np.full(len(rows), _code(file)), rows=chunk.size)
         for name, own in columns.items():
             if chunk[own].fields:

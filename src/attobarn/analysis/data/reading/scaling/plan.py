@@ -1,7 +1,7 @@
 """All that is done to a sample to hide the factor. It is decided without looking at the factor."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,7 +20,10 @@ type Band = tuple[float, float]
 
 @dataclass
 class Plan:
-    """`bands` are the intervals of each quantity, in the view's scale, that no row may lie in."""
+    """`bands` are the intervals of each quantity, in the view's scale, that no row may lie in.
+
+    If an event has a row for each particle, the `listed` columns are those of the particles.
+    """
 
     declared: list[str]
     placeholders: dict[str, Placeholders] = field(default_factory=dict)
@@ -29,6 +32,12 @@ class Plan:
     particles: list[Particle] = field(default_factory=list)
     bands: dict[str, list[Band]] = field(default_factory=dict)
     definitions: list[Definition] = field(default_factory=list)
+    listed: list[str] = field(default_factory=list)
+
+    @property
+    def of_events(self) -> "Plan":
+        """For a frame with a row of lists for each event. Definitions are about single rows."""
+        return replace(self, definitions=[])
 
     @property
     def reads(self) -> list[str]:

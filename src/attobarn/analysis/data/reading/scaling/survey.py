@@ -2,8 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +13,13 @@ from attobarn.analysis.data import arrays
 from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.expressions import columns_read
-from attobarn.analysis.data.reading.passes import Passes, about
-from attobarn.analysis.data.reading.scaling import followers, notices
+from attobarn.analysis.data.reading.identity import Hashes
+from attobarn.analysis.data.reading.passes import Passes
+from attobarn.analysis.data.reading.scaling import followers, grouping, notices
 from attobarn.analysis.data.reading.scaling.definitions import Definition
+from attobarn.analysis.data.reading.scaling.dependence import Dependence
 from attobarn.analysis.data.reading.scaling.digits import Grid
 from attobarn.analysis.data.reading.scaling.edges import (
     BIN,
@@ -54,7 +59,8 @@ def _merged(bands: Iterable[Band]) -> list[Band]:
 class Survey:
     """`names` has each file's own spelling of the plan's columns, and `grids` its precision."""
 
-    def __init__(self, passes: Passes, blind: Scale) -> None:
+    def __init__(self, passes: Passes, blind: Scale, events: Events) -> None:
+        self.events, self.rows = events, 0
         self.passes, self.sample, self.within = passes, passes.job.sample, blind.within
         self.plan = Plan(list(blind.scale))
         self.grids: dict[str, dict[str, Grid]] = {}
@@ -62,7 +68,7 @@ class Survey:
         self.preselected: set[str] = set()
         spellings = {name.casefold(): name for name in self.plan.declared}
         for file, table in passes.tables.items():
-            with about(file):
+            with passes.about(file):
                 self.names[file] = self._name(file, table, spellings)
 
     def _name(self, file: str, table: Table, spellings: dict[str, str]) -> dict[str, str]:
@@ -100,19 +106,30 @@ class Survey:
             return
         plan.placeholders = {n: find_placeholders(v.numbers) for n, v in excerpt.frame.items()}
         frame = {n: plan.placeholders[n].without(v) for n, v in excerpt.frame.items()}
-        self._find_laws(frame, excerpt.records)
+        self.rows = excerpt.rows
+        self._find_laws(frame, excerpt)
         plan.definitions = list(self._definitions(frame))
         spectra = self._spectra()
         grids = {name: Grid().survey(frame[name].numbers) for name in plan.laws}
-        categories = [Values(excerpt.origins), *excerpt.frame.values()]
-        categories = [
-            c for c in categories if 1 < followers.distinct(c.numbers) <= followers.CATEGORIES
-        ]
-        for quantity in plan.quantities(self._as_shown(frame, grids, 1.0)):
-            if edges := self._edges(quantity, spectra[quantity.name], categories):
+        categories = {
+            name: values
+            for name, values in {"": Values(excerpt.origins), **excerpt.frame}.items()
+            if 1 < followers.distinct(values.numbers) <= followers.CATEGORIES
+        }
+        shown = self._as_shown(frame, grids, 1.0)
+        found = {each.name: (each, categories) for each in plan.quantities(shown)}
+        if plan.listed:
+            spectra |= self._event_spectra(set(found))
+            lists, kinds = (
+                grouping.grouped(each, excerpt.rank, plan.listed) for each in (shown, categories)
+            )
+            more = (each for each in plan.of_events.quantities(lists) if each.name not in found)
+            found |= {each.name: (each, kinds) for each in more}
+        for quantity, kinds in found.values():
+            if edges := self._edges(quantity, spectra[quantity.name], list(kinds.values())):
                 bands = (self._band(quantity, edge, grids) for edge in edges)
                 plan.bands[quantity.name] = _merged(bands)
-        lost = self._settle_bands(frame, grids)
+        lost = self._settle_bands(frame, grids, excerpt.rank)
         if self.passes.job.view == "blinded":
             self._refuse_idle(frame, spectra)
         self.passes.report.notices += notices.changes(plan, lost)
@@ -120,22 +137,41 @@ class Survey:
 
     def _excerpt(self) -> Excerpt:
         size = excerpt_size(max(map(len, self.names.values()), default=0))
+        drawn = self.events.census.rows["event"]
+        several = len(np.unique(drawn)) < 0.95 * len(drawn)
 
         def read(file: str, table: Table) -> Excerpt:
-            return read_excerpt(file, table, self.names[file], self.plan.declared, size)
+            events = partial(self.events.hashes, file) if several else None
+            ids = self.events.ids[file].values() if several else ()
+            return read_excerpt(
+                file, table, self.names[file], self.plan.declared, size, events, ids
+            )
 
         excerpt = Excerpt()
         for found in self.passes.each("sampling", read):
             excerpt.include(found, size)
         return excerpt
 
-    def _find_laws(self, frame: Frame, records: set[str]) -> None:
+    def _find_laws(self, frame: Frame, excerpt: Excerpt) -> None:
         plan, ids = self.plan, {name.casefold() for name in self.sample.event_id or ()}
         labels = {name for name in frame if identity.role(name) or name.casefold() in ids}
         particles = find_particles(frame, self.plan.declared)
         laws = followers.find_laws(frame, self.plan.declared, particles, labels)
+        frames = [frame]
+        plan.listed = grouping.listed_columns(frame, excerpt.rank, particles, plan.declared)
+        if plan.listed:
+            frames.append(lists := grouping.grouped(frame, excerpt.rank, plan.listed))
+            if plan.declared[0] in lists:
+                laws |= followers.find_laws(lists, plan.declared, particles, labels)
+        angles = {angle for particle in particles for angle in particle.angles}
+        for each in reversed(frames):
+            laws = Dependence(each, plan.declared, laws, angles, labels).settle()
+        for name, law in laws.items():
+            # What belongs to the event must stay the same in all its rows.
+            if law and law.source in plan.listed and name not in plan.listed:
+                laws[name] = replace(law, source=None)
         plan.laws = {name: law for name, law in laws.items() if law}
-        plan.withheld = sorted(records | (laws.keys() - plan.laws.keys()))
+        plan.withheld = sorted(excerpt.records | (laws.keys() - plan.laws.keys()))
         plan.particles = [each for each in particles if each.inputs.isdisjoint(plan.withheld)]
         if cut := sorted(self.preselected.intersection(plan.withheld)):
             raise UsageError(
@@ -187,6 +223,32 @@ class Survey:
                 spectra[name] += spectrum
         return spectra
 
+    def whole_events(
+        self, shown: Callable[[str, Frame, Hashes], Frame]
+    ) -> Iterator[tuple[Frame, Hashes]]:
+        """All events with their rows as lists, once each chunk is as `shown` makes it."""
+
+        def pieces() -> Iterator[tuple[Frame, Hashes]]:
+            for file, table in self.passes.tables.items():
+                with self.passes.about(file):
+                    for chunk in table.chunks({*self.reads(file), *self.events.ids[file].values()}):
+                        events = self.events.hashes(file, chunk)
+                        yield shown(file, self.frame(file, chunk), events), events
+
+        work = self.passes.root / self.passes.job.output
+        for frame, events in grouping.piles(pieces(), self.plan.reads, self.rows, work):
+            yield grouping.grouped(frame, events, self.plan.listed), np.unique(events)
+
+    def _event_spectra(self, known: set[str]) -> dict[str, Spectrum]:
+        spectra: dict[str, Spectrum] = defaultdict(Spectrum)
+        for frame, _ in self.whole_events(
+            lambda file, frame, events: self.plan.scale(frame, self.grids[file], events, 0, 1.0)
+        ):
+            for each in self.plan.of_events.quantities(frame):
+                if each.name not in known:
+                    spectra[each.name] += Spectrum.of(each.values.numbers)
+        return spectra
+
     def _edges(
         self, quantity: Quantity, spectrum: Spectrum, categories: list[Values]
     ) -> list[Edge]:
@@ -209,11 +271,19 @@ class Survey:
         blur = 1 + min(blur, 0.1)
         return _outward(place[0] * least / blur, place[1] * most * blur)
 
-    def _settle_bands(self, frame: Frame, grids: dict[str, Grid]) -> float:
+    def _settle_bands(self, frame: Frame, grids: dict[str, Grid], events: Hashes) -> float:
         """The largest share of the rows that any factor would withhold."""
-        rows = len(frame[self.plan.declared[0]].lengths)
-        factors = 1 + self.within * np.array([-1, 0, 1])
-        left = min(self.plan.allowed(self._as_shown(frame, grids, f), rows).mean() for f in factors)
+        plan, counts = self.plan, np.unique(events, return_counts=True)[1]
+
+        def share(factor: float) -> float:
+            shown = self._as_shown(frame, grids, factor)
+            allowed = plan.allowed(shown, len(events))
+            if plan.listed:
+                lists = grouping.grouped(shown, events, plan.listed)
+                allowed &= np.repeat(plan.of_events.allowed(lists, len(counts)), counts)
+            return float(allowed.mean())
+
+        left = min(map(share, 1 + self.within * np.array([-1, 0, 1])))
         if left < LEAST_LEFT and self.passes.job.view == "blinded":
             raise UsageError(
                 f"it has sharp cuts in {notices.listed(self.plan.bands)}, whose scaled places "

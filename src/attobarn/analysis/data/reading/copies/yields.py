@@ -1,0 +1,106 @@
+"""Tables of yields: histograms whose bins have names, and no edges to compare the events with."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from attobarn.analysis.data.reading import identity, naming
+from attobarn.analysis.data.reading.copies import unpacking
+
+MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 2**16, 500, 64
+_PLACE = r"(sr|cr|vr|sb|side ?bands?|(signal |control )?regions?|windows?|yields?|cut ?flow)"
+_FILLER = rf"({_PLACE}|n|num|number|of|in|the|events?|counts?|total|\d+)"
+_OBSERVED = re.compile(
+    rf"({_FILLER} )*(observed data|data ?obs|n?data|n?obs|observed|observations?)( {_FILLER})*"
+)
+_BOOKKEEPING = re.compile(r"\b(year|runs?|id|index|files?|xsec|weights?|scale|sf|colou?r)\b")
+
+# A number's own name, the other words that describe it, and the number.
+type Cell = tuple[str, list[str], float]
+
+
+def _number(text: str) -> float | None:
+    found = re.fullmatch(r"(-?\d+\.?\d*(e[+-]?\d+)?)\s*((±|\+/?-|\\pm).*)?", text)
+    return float(found[1]) if found else None
+
+
+def _of_rows(rows: list[list[str]]) -> Iterator[Cell]:
+    """A row of words alone heads the rows of its width, and names those that it stands over."""
+    heads: dict[int, list[str]] = {}
+    above: list[str] = []
+    for row in rows:
+        labels = [cell for cell in row if _number(cell) is None]
+        if len(row) == len(labels) == 1:
+            above = labels
+        elif labels == row:
+            heads[len(row)] = row
+        head = heads.get(len(row)) or ["", *heads.get(len(row) - 1, [])]
+        for place, cell in enumerate(row):
+            if (number := _number(cell)) is not None:
+                if len(head) == len(row) > 1:
+                    corner = [head[i] for i, other in enumerate(row) if other in labels]
+                    yield head[place], [*labels, *(f"by {name}" for name in corner)], number
+                elif labels:
+                    yield labels[-1], [*above, *labels], number
+
+
+def _of_json(node: object, path: list[str]) -> Iterator[Cell]:
+    if isinstance(node, dict):
+        labels = [*path, *(each for each in node.values() if isinstance(each, str))]
+        for key, inner in node.items():
+            if isinstance(inner, int | float) and not isinstance(inner, bool):
+                yield key, labels, inner
+            elif isinstance(inner, list) and any(re.fullmatch(_PLACE, k.lower()) for k in node):
+                yield from ((key, [*labels, "region"], n) for n in inner if isinstance(n, int))
+            yield from _of_json(inner, [*path, key])
+    elif isinstance(node, list):
+        for inner in node:
+            yield from _of_json(inner, path)
+
+
+def _split(line: str) -> list[str]:
+    cells = re.split(r"[,;|&\t:]" if re.search(r"[,;|&\t:]", line) else r"\s+", line.strip("| "))
+    return [cell.strip(" \"'$*\\") for cell in cells]
+
+
+def _cells(path: Path) -> Iterator[Cell]:
+    head = unpacking.head_of(path)
+    if head.lstrip().startswith((b"{", b"[")):
+        yield from _of_json(json.loads(path.read_bytes()), [])
+        return
+    tables = list(unpacking.tables(path))
+    if any(identity.id_columns(table, None) for table in tables):
+        return  # Its rows are events.
+    if b"\0" not in head:
+        lines = path.read_text("utf-8-sig", "replace").splitlines()
+        rows = [_split(line) for line in lines if re.search(r"\w", line)]
+        yield from _of_rows(rows if len(rows) <= MOST_ROWS else [])
+        return
+    for table in (table for table in tables if len(table.columns) <= MOST_COLUMNS):
+        for chunk in islice(table.chunks(table.columns), 1):
+            if chunk.size <= MOST_ROWS:
+                columns = [[name, *map(str, chunk[name].to_list())] for name in table.columns]
+                yield from _of_rows(list(map(list, zip(*columns, strict=True))))
+
+
+def observed_in(file: str, path: Path) -> str | None:
+    """The name under which a small file gives whole numbers of observed events, if it does."""
+    found: dict[str, list[float]] = defaultdict(list)
+    with unpacking.as_far_as_readable():
+        for name, labels, number in _cells(path) if path.stat().st_size <= MOST_BYTES else ():
+            own = naming.words(name)
+            whole = naming.words(" ".join([PurePosixPath(file).name, name, *labels]))
+            if naming.is_condition(whole) or _BOOKKEEPING.search(own):
+                continue
+            placed = re.search(rf"\b{_PLACE}\b", whole)
+            # Alone, `data` may as well be a year or a switch, or one line of a list of samples.
+            if _OBSERVED.fullmatch(own) and (placed or (own != "data" and number)):
+                found[name].append(number)
+            for label in labels if placed else ():
+                if _OBSERVED.fullmatch(naming.words(label)):
+                    found[f"{label}, {name}"].append(number)
+    counts = (name for name, all_ in found.items() if all(n >= 0 and n % 1 == 0 for n in all_))
+    return next(counts, None)
