@@ -43,6 +43,11 @@ class _Variable:
         self.ranks = _ranks(numbers)
         self.bins = np.floor(8 * self.ranks).astype(np.int64).clip(-1) + 1
         self.numbers = np.where(np.isfinite(numbers), numbers, 0)
+        centred = self.ranks - self.ranks.mean()
+        self.unit = centred / (np.linalg.norm(centred) or 1)
+
+    def likeness(self, other: "_Variable") -> float:
+        return abs(float(self.unit @ other.unit))
 
     def curve(self) -> Floats:
         return np.column_stack([self.numbers, _hats(self.ranks, KNOTS)])
@@ -191,22 +196,17 @@ class Dependence:
             self.last = key, self._surroundings(values, rows)
         if not (around := self.last[1]):
             return 1.0, None
-        numbers, size = values.numbers[rows], around.size
-        ranks = _ranks(numbers)
-
-        def alike(one: Floats, two: Floats) -> float:
-            return abs(float(np.nan_to_num(np.corrcoef(one, two)[0, 1])))
-
+        own, size = _Variable(values.numbers[rows]), around.size
         # Two followers would explain each other, so the first try is without all that may be one.
-        others = [v for other, v in around.others if other != name and alike(v.ranks, ranks) < 0.95]
-        apart = [each for each in others if alike(each.ranks, size.ranks) < 0.15]
+        others = [v for other, v in around.others if other != name and v.likeness(own) < 0.95]
+        apart = [each for each in others if each.likeness(size) < 0.15]
         least = 1.0
         for given in (apart, others)[: 1 + (len(apart) < len(others))]:
-            left, slope = _tie(np.log(np.abs(numbers)), size, around.harmless + given)
+            left, slope = _tie(np.log(np.abs(own.numbers)), size, around.harmless + given)
             power = round(slope)
             if left < FOLLOWS and power and abs(slope - power) < 0.03:
                 return left, Law(power=power)
-            least = min(least, left, _tie(ranks, size, around.harmless + given)[0])
+            least = min(least, left, _tie(own.ranks, size, around.harmless + given)[0])
         return least, None
 
     def settle(self) -> dict[str, Law | None]:
