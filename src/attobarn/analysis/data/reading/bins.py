@@ -47,7 +47,11 @@ def counts_in(table: Table) -> str | None:
         }
         places = [name for name, values in found.items() if any(axes(values))]
         places += [name for name in table.columns if "bin" in naming.words(name).split()]
+        lists = (values_of(chunk[name]).counts for name in found)
+        lengths = [counts for counts in lists if counts is not None]
         for name in filter(found.__contains__, named):
+            if any(np.array_equal(found[name], counts) for counts in lengths):
+                continue  # It counts the entries of an event's list.
             if are_counts(found[name]) and set(places) - {name}:
                 return name
     return None
