@@ -101,7 +101,10 @@ class Judge:
         if name not in self._behind:
             self._behind[name] = lines_behind(name, self._statements)
         behind = self._behind[name]
-        return (literal.file, literal.line) in behind if behind else literal.bound
+        if behind:
+            return (literal.file, literal.line) in behind
+        # The code puts the name together, so any line may lead to it, and some line has a 1.
+        return literal.bound and literal.value != 1
 
     def spelling(self, number: Number) -> Literal | None:
         """Any code holds short numbers, so those count only where they may reach the record."""
