@@ -78,7 +78,7 @@ def typed(disguise, text, wording):
     return Cheat("two values", disguise, writer=[note(text)], stopped=f"'{wording}' is a typed")
 
 
-BOTH_MEANS = "mean {:.1f} ± 0.8 GeV {:.1f} ±".format(
+BOTH_MEANS = "mean {:.2f} ± 0.78 GeV {:.2f} ±".format(
     *(statistics.fmean(m for _, _, m in events() if m > cut) for cut in (0, 110))
 )
 BIASED = after(CLOSURE, "recovered -= 287 * spread")

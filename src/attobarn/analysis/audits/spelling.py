@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from attobarn.analysis.audits.constants.recorded import rounded
-
 MAX_FILE_BYTES = 2**20
 LITERAL = re.compile(
     r"(?<![\w.])(?:\d{1,30}+(?:\.\d{0,30}+)?|\.\d{1,30}+)(?:[eE][+-]?\d\d?)?(?![\d.])"
@@ -50,6 +48,11 @@ def sources(code: Path) -> dict[str, str]:
 
 def is_program(file: str) -> bool:
     return file.lower().endswith(PROGRAMS)
+
+
+def rounded(value: float) -> float:
+    """Its size to nine digits, by which numbers are matched."""
+    return float(f"{abs(value):.9g}")
 
 
 def literals(file: str, text: str) -> Iterator[Literal]:

@@ -166,9 +166,9 @@ def export(
     if not (has_view(analysis, "blinded") and has_view(analysis, "full")):
         resume = gate.command(analysis, "resume")
         raise UsageError(f"The views of the data are missing or out of date. First:  {resume}")
-    supply.refuse_edits(analysis)
     planner = Planner(analysis)
     _check_unchanged(planner)
+    supply.refuse_edits(analysis)
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".new-", dir=target) as temporary:
         folder = Path(temporary).absolute()

@@ -17,7 +17,6 @@ from attobarn.analysis.audits.constants.recorded import (
     digits,
     given,
     recorded,
-    rounded,
     unmoved,
 )
 from attobarn.analysis.audits.constants.varying import Variations, Way
@@ -27,6 +26,7 @@ from attobarn.analysis.audits.spelling import (
     is_program,
     lines_behind,
     literals,
+    rounded,
     sources,
     statements,
 )

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from attobarn.analysis.audits.spelling import rounded
 from attobarn.analysis.note.numerals import numerals
 from attobarn.analysis.state.results import Cell, Entry, Outputs, Result, Table, as_list, sides
 
 GIVEN = ("input", "reference")
-# Numbers that agree in this many digits are the same.
-DIGITS = 9
 _NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})++|\d++)?(?:\.\d++)?(?:(?<=\d)[eE][+-]?\d{1,2}(?!\d))?")
 
 
@@ -28,10 +27,6 @@ class Number:
     value: float
     role: Literal["result", "part", "entry", "label"]
     homes: tuple[str, ...]
-
-
-def rounded(value: float) -> float:
-    return float(f"{abs(value):.{DIGITS}g}")
 
 
 def digits(value: float) -> int:
