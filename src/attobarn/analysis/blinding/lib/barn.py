@@ -164,7 +164,7 @@ def fit(name: str, minuit: Any = None, *, may_touch: Any = (), **fields: Any) ->
         at_bound = [
             p.name
             for p in minuit.params
-            if not p.is_fixed and p.name not in may_touch
+            if not p.is_fixed
             if any(
                 limit is not None and abs(p.value - limit) < p.error / 2
                 for limit in (p.lower_limit, p.upper_limit)
@@ -175,7 +175,10 @@ def fit(name: str, minuit: Any = None, *, may_touch: Any = (), **fields: Any) ->
             "covariance_ok": minuit.fmin.has_posdef_covar and not minuit.fmin.has_made_posdef_covar,
             "at_bound": at_bound,
         }
-    _record("fits.json", name, {**health, **fields})
+    record = {**health, **fields}
+    if isinstance(record.get("at_bound"), (list, tuple)):
+        record["at_bound"] = [each for each in record["at_bound"] if each not in may_touch]
+    _record("fits.json", name, record)
 
 
 def normalisation(
