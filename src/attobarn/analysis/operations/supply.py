@@ -14,7 +14,7 @@ from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
 from attobarn.analysis.state.records import Supplied
 from attobarn.analysis.writing import commitments
 from attobarn.errors import UsageError
-from attobarn.files import read_text, save, sha256, write_atomic
+from attobarn.files import read_text, save, sha256, tree_hash, write_atomic
 
 TEMPLATES = "templates"
 RECORD = "supplied.json"
@@ -97,7 +97,8 @@ def edited(analysis: Analysis, phase: Phase) -> list[Path]:
         known = [code_in(each.code) for each in rounds]
         if is_reopened:
             known += [code_for(round_), *map(code_in, folder.glob("supplied/*/code"))]
-        if digests(code_in(folder / "src")) not in map(digests, known):
+        is_known = digests(code_in(folder / "src")) in map(digests, known)
+        if not is_known and tree_hash(folder / "src") != rounds[-1].draft.code:
             changed.append(folder / "src")
     return changed
 
