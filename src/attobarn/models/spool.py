@@ -94,8 +94,8 @@ class Spool:
         self._seen: dict[tuple[int, str], Letter] = {}
 
     def post(self, letter: Letter) -> None:
-        """Ask for an answer, and drop what remains of the conversation's earlier turns."""
-        for path in self.folder.glob(f"{letter.conversation}.*"):
+        """Ask for an answer, and drop the conversation's earlier turns. Their pictures stay."""
+        for path in self.folder.glob(f"{letter.conversation}.*.json"):
             if path.name != letter.id + ANSWER:
                 path.unlink(missing_ok=True)
         _write(self.folder / (letter.id + REQUEST), letter)

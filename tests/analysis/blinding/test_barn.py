@@ -40,3 +40,10 @@ def test_a_new_result_does_not_have_the_earlier_ones_read_again(start, monkeypat
     for number in range(100):
         result(f"n{number}", number, kind="count")
     assert max(sizes) < 100
+
+
+def test_a_physical_bound_may_be_touched_by_any_fitter(start, tmp_path):
+    start()
+    fit = runpy.run_path(str(LIBRARY / "barn.py"))["fit"]
+    fit("own", converged=True, covariance_ok=True, at_bound=["mu", "width"], may_touch=["mu"])
+    assert json.loads((tmp_path / "out/fits.json").read_text())["own"]["at_bound"] == ["width"]

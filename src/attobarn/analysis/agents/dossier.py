@@ -137,10 +137,14 @@ class Dossier:
         return phase.view is None and all(each.phase != phase for each in self._earlier)
 
     @property
+    def _reads_it_all(self) -> bool:
+        return self._is_last_look and self.role == "physics"
+
+    @property
     def documents(self) -> dict[str, str]:
         """Each document, less the paragraphs that were reviewed before or that stand above."""
         known: dict[str, str] = {}
-        if not (self._is_last_look and self.role == "physics"):
+        if not self._reads_it_all:
             for each in self._earlier:
                 known |= dict.fromkeys(_text(each), "reviewed before")
         documents = {}
@@ -158,7 +162,8 @@ class Dossier:
         is_first = all(each.phase != round_.phase for each in self._earlier)
         if self.sees_pages or (self.role == "critical" and is_panel and is_first):
             return {}
-        seen = {image for each in self._earlier for image in _figures(each).values()}
+        earlier = [] if self._reads_it_all else self._earlier
+        seen = {image for each in earlier for image in _figures(each).values()}
         new = {name: image for name, image in _figures(round_).items() if image not in seen}
         return {name: image for name, image in new.items() if _is_image(image)}
 

@@ -176,7 +176,7 @@ def _diagnostics(before: Path, last: Round, seen: Outputs, event: str) -> Iterat
     yield (
         f"Diagnostics were {how} after {event}, in `code/{DIAGNOSTICS}`. They run after the "
         "result's code, which cannot see them, and they cannot alter its outputs."
-    ) + (escape(f" They record: {', '.join(names)}.") if names else "")
+    ) + (f" They record: {escape(', '.join(names))}." if names else "")
 
 
 def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
