@@ -78,7 +78,8 @@ def test_zmass_with_the_readmes_model_and_then_on_momenta_one_percent_higher(
     shutil.copyfile(data, tmp_path / data.name)
     with OpenAI(analyst) as server:
         user.variables = server.env
-        user.attobarn("run", "--example", "zmass", "--data-dir", tmp_path, "--model", model)
+        given = ("--data-dir", tmp_path, "--model", model, *user.settings("panel: true"))
+        user.attobarn("run", "--example", "zmass", *given)
     assert server.refusals == []
     assert sorted(analyst.asked) == sorted(
         (step, turn) for step in replies for turn in range(len(replies[step]))
@@ -130,7 +131,7 @@ def test_higgs(open_data, user, tmp_path):
     assert "written for other data" not in text
 
     user.type("record")
-    name = "examples/higgs/recording/4a-2-fixer.jsonl"
+    name = "examples/higgs/recording/4a-1-executor.jsonl"
     assert (tmp_path / name).read_text() == (PROJECT / name).read_text()
 
     root, folder = tmp_path / "analyses/higgs", tmp_path / "export"
