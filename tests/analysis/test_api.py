@@ -61,6 +61,6 @@ def test_run_analysis(user, monkeypatch):
         progress=lines.append,
     )
     assert [phase.status for phase in status.phases[:2]] == ["pass", "pending"]
-    assert lines[0].startswith("Estimate: 6 to 120 model calls. The cost is unknown")
+    assert lines[0].startswith("Estimate: 5 to 120 model calls. The cost is unknown")
     assert "PASS in round 1" in lines[-1]
     assert attobarn.analysis_status("mean") == status

@@ -83,17 +83,14 @@ def test_an_endless_command_ends_with_the_run(user, analyst, number, status):
 def test_an_agents_mistakes_are_handed_back_to_it(user, analyst):
     (user.folder / "more.yaml").write_text("command_timeout: 3\n")
     flood = "head -c 100000000 /dev/zero | tr '\\0' x; echo the error"
-    overflow = [Fault(400, body={"error": {"code": "context_length_exceeded"}})]
+    overflow = Fault(400, body={"error": {"code": "context_length_exceeded"}})
+    critical = [[bash("seq 600")], [bash("seq 700")], overflow, [submit(findings=[])]]
     analyst.script = {
         "1-1-executor": [
             [("teleport", {}), ("bash", '{"cmd": "ls"}'), ("bash", "{oops"), bash("sleep 999")],
         ],
         "1-1-physics": [[bash(flood.replace("100000000", "10000000"))]],
-        "1-1-critical": [
-            [bash("seq 600")],
-            [bash("seq 700")],
-            lambda: overflow.pop() if overflow else [submit(findings=[])],
-        ],
+        "1-1-critical": [lambda: critical.pop(0)] * 3,
     }
     user.run(*ONE, "--config", "more.yaml", "--output-limit", "3000")
     unknown, misnamed, malformed, endless = analyst.results("1-1-executor")
@@ -104,7 +101,7 @@ def test_an_agents_mistakes_are_handed_back_to_it(user, analyst):
     (flooded,) = analyst.results("1-1-physics")
     assert len(flooded) < 3300
     assert "the error" in flooded
-    assert not overflow
+    assert not critical
 
 
 def test_spent_turns_are_a_message_and_resume_takes_new_settings(user, analyst):
@@ -138,7 +135,7 @@ def test_max_cost_halts_before_the_next_call(user, analyst):
     )
     assert analyst.asked == [("1-1-executor", 0)]
     user.resume(*ONE, "--max-cost", "9")
-    assert user.status()["cost"] == pytest.approx(5)
+    assert user.status()["cost"] == pytest.approx(4)
 
 
 def test_a_replay_that_lacks_a_reply_names_the_step(user):

@@ -194,9 +194,14 @@ class Terminal:
     """attobarn on a pseudo-terminal, seen through a terminal emulator."""
 
     def __init__(self, arguments, folder, env, rows, columns):
-        command = ["-m", "attobarn", *arguments]
         self.child = pexpect.spawn(
-            sys.executable, command, cwd=folder, env=env, dimensions=(rows, columns)
+            sys.executable,
+            ["-m", "attobarn", *arguments],
+            cwd=folder,
+            env=env,
+            dimensions=(rows, columns),
+            # Tests that run in the background inherit a deaf ear to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.child.delaybeforesend = None
         self.screen = pyte.Screen(columns, rows)
