@@ -30,13 +30,19 @@ _ALLOWED = (
 
 
 class _Names(ast.NodeTransformer):
-    """Makes plain names of `np.sqrt`, `Jet.PT` and `column("mass [GeV]")`."""
+    """Makes plain names of `np.sqrt`, `Jet.PT`, `Jet["PT"]` and `column("mass [GeV]")`."""
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         owner = self.visit(node.value)
         if not isinstance(owner, ast.Name):
             return node
         return ast.Name(node.attr if owner.id in ("np", "ak") else f"{owner.id}.{node.attr}")
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        match self.generic_visit(node):
+            case ast.Subscript(ast.Name(owner), ast.Constant(str(field))):
+                return ast.Name(f"{owner}.{field}")
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
@@ -51,10 +57,9 @@ def parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise UsageError(f"An expression is over {MAX_LENGTH} characters. Split it with `define:`.")
     try:
-        tree: ast.expr = _Names().visit(
-            ast.parse(" ".join(text.split("\n")).strip(), mode="eval").body
-        )
-        problem = _problem(tree, 0)
+        line = text.replace("\r", " ").replace("\n", " ").strip()
+        tree: ast.expr = _Names().visit(ast.parse(line, mode="eval").body)
+        problem = _problem(tree, 0) or _misgrouping(tree, line.encode())
     except (SyntaxError, ValueError) as error:
         problem = f"{getattr(error, 'msg', error)}. Write it as in `121 < M < 130 and Q1 != Q2`"
     except (RecursionError, MemoryError):
@@ -84,13 +89,51 @@ def _problem(node: ast.AST, depth: int) -> str | None:
             return f"{name}() takes {FUNCTIONS[name]} argument(s), and no keywords"
         case ast.Call(function) if not isinstance(function, ast.Name):
             return "only functions such as sqrt() can be called"
-        case ast.Compare(comparators=[ast.BinOp(op=ast.BitAnd() | ast.BitOr()), _, *_]):
-            return "& and | bind tighter than comparisons. Write `(a < b) & (c < d)`, or use `and`"
         case _ if not isinstance(node, _ALLOWED):
             return f"{ast.unparse(node) or type(node).__name__!r} is not allowed"
     if (ends := window(node)) and ends[0] > ends[2]:
         return f"`{ast.unparse(node)}` is never true. Swap its ends"
     return next(filter(None, (_problem(c, depth + 1) for c in ast.iter_child_nodes(node))), None)
+
+
+def _misgrouping(tree: ast.expr, line: bytes) -> str | None:
+    """The advice for an `&` or `|` that Python groups otherwise than it reads."""
+
+    def bare(node: ast.expr) -> list[ast.expr]:
+        """The operands that `&` and `|` join here, unless parentheses enclose them all."""
+        if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)):
+            return []
+        before, after = line[: node.col_offset].rstrip(), line[node.end_col_offset :].lstrip()
+        if before.endswith(b"(") and after.startswith(b")"):
+            return []
+        return [part for side in (node.left, node.right) for part in bare(side) or [side]]
+
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(left, _, rest) if any(map(bare, sides := [left, *rest])):
+                # `flags & 4 != 0` has one quantity among numbers, and so only one reading.
+                parts = [part for side in sides for part in bare(side) or [side]]
+                quantities = [part for part in parts if any(names(part))]
+                joined = [side for side in sides if bare(side)]
+                if len(rest) > 1 or len(quantities) > 1 or not all(any(names(s)) for s in joined):
+                    return (
+                        "& and | bind tighter than comparisons, so they need parentheses. Write "
+                        "`(a < b) & (c < d)`, or use `and`. A test of bits is `(a & b) != 0`"
+                    )
+            case ast.UnaryOp(ast.Not(), operand) if bare(operand):
+                return (
+                    "& and | bind tighter than `not`, so they need parentheses. Write "
+                    "`(not a) & b` or `not (a & b)`"
+                )
+            case ast.BoolOp(ast.And(), operands) if any(
+                isinstance(each, ast.BinOp) and isinstance(each.op, ast.BitOr) and bare(each)
+                for each in operands
+            ):
+                return (
+                    "| binds tighter than `and`, so it needs parentheses. Write "
+                    "`a and (b | c)` or `(a and b) | c`"
+                )
+    return None
 
 
 def number(node: ast.AST) -> float | None:

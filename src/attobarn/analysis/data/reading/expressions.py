@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import awkward as ak
@@ -10,8 +11,9 @@ import numpy as np
 
 from attobarn.analysis.data import arrays, syntax
 from attobarn.analysis.data.arrays import Mask
-from attobarn.analysis.data.formats.base import Chunk, Table
+from attobarn.analysis.data.formats.base import Chunk, NoColumnError, Table
 from attobarn.errors import UsageError
+from attobarn.files import suggest
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: np.add,
@@ -46,7 +48,32 @@ class _MisfitError(TypeError):
 def columns_read(text: str, define: Mapping[str, str], table: Table) -> set[str]:
     """The table's columns that an expression needs; UsageError if one is not there."""
     names = syntax.columns_used(text, define)
-    return {table.find(name, define) for name in names if name != "pi" or name in table.columns}
+    return {_place(n, define, table)[0] for n in names if n != "pi" or n in table.columns}
+
+
+def _place(name: str, define: Mapping[str, str], table: Table) -> tuple[str, list[str]]:
+    """The column that a name reads, and the fields within it: `Jet.pt` may lie in `Jet`."""
+    try:
+        return table.find(name, define), []
+    except NoColumnError:
+        parts = name.split(".")
+        for cut in range(len(parts) - 1, 0, -1):
+            with suppress(NoColumnError):
+                return table.find(".".join(parts[:cut])), parts[cut:]
+        raise
+
+
+def _field(values: ak.Array, column: str, fields: list[str]) -> ak.Array:
+    for field in fields:
+        alike = [each for each in values.fields if each.casefold() == field.casefold()]
+        if field not in alike and len(alike) != 1:
+            raise UsageError(f"{column!r} has no field {field!r}{suggest(field, values.fields)}")
+        values, column = values[field if field in alike else alike[0]], f"{column}.{field}"
+    if values.ndim > 1 and values.fields:
+        raise UsageError(
+            f"{column!r} holds records. Name a field, as in `count({column}.{values.fields[0]})`."
+        )
+    return values
 
 
 def _filled(values: ak.Array, number: float = np.nan) -> ak.Array:
@@ -84,7 +111,8 @@ class Evaluator:
         if name == "pi" and name not in self.table.columns:
             return np.pi
         if name not in self.columns:
-            values = self.chunk[self.table.find(name, self.define)]
+            column, fields = _place(name, self.define, self.table)
+            values = _field(self.chunk[column], column, fields)
             self.doubt |= arrays.missing(values)
             # Narrow and unsigned types would wrap around in arithmetic.
             if wide := {"int": np.int64, "float": np.float64}.get(arrays.kind(values)):
