@@ -126,4 +126,7 @@ def test_a_finding_needs_a_ruling_which_may_rest_on_running_the_code(play, analy
     unruled, ran = analyst.results("4a-1-arbiter")
     assert "Missing: 4a:critical-1.1" in unruled
     assert '"truth": 127' in ran
-    assert "4a:critical-1.1 A The mean is biased. Refuted. The toys recover their truth." in outcome.said
+    assert (
+        "4a:critical-1.1 A The mean is biased. Refuted. The toys recover their truth."
+        in outcome.said
+    )

@@ -121,6 +121,56 @@ def test_a_friend_of_the_observed_files(search, tmp_path, numbers):
     search(write(tmp_path / "weights.csv", weights), data, kind="aux")
 
 
+SPARSE = np.random.default_rng(3).choice(10**9, len(DATA["m"]), replace=False)
+
+
+def lines(form, numbers, head=""):
+    return head + "".join(form.format(number) + "\n" for number in numbers)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "name", "text"),
+    [
+        (SPARSE, "a.csv", lines("1,{}", SPARSE[HIDDEN], "run,event\n")),
+        (SPARSE, "a.txt", lines("1:7:{}", SPARSE[HIDDEN])),
+        (SPARSE, "one.txt", lines("1:7:{}", SPARSE[HIDDEN[:1]])),
+        (SPARSE, "noted.csv", lines("{},nice", SPARSE[HIDDEN[:3]], "event,remark\n")),
+        (SPARSE, "all.csv", lines("1,{}", SPARSE, "run,event\n")),
+        (SPARSE, "wide.json", json.dumps(SPARSE[abs(DATA["m"] - 125) < 15].tolist())),
+        (DATA["event"], "a.csv", lines("1,{}", DATA["event"][HIDDEN], "run,event\n")),
+        (DATA["event"], "a.txt", lines("1:{}", DATA["event"][HIDDEN])),
+    ],
+    ids=lambda each: each if isinstance(each, str) and "\n" not in each and len(each) < 20 else "",
+)
+def test_a_list_of_hidden_events(search, tmp_path, numbers, name, text):
+    (path := tmp_path / name).write_text(text)
+    with pytest.raises(UsageError, match=f"{name} lists hidden events"):
+        search(path, DATA | {"event": numbers}, kind="aux")
+
+
+@pytest.mark.parametrize("numbers", [SPARSE, DATA["event"]])
+def test_lists_that_single_out_no_hidden_event(search, tmp_path, numbers):
+    texts = {
+        "bad_runs.txt": lines("{}", [1, 273150, 273158, 274000]),
+        "mask.json": json.dumps({"1": [[1, 40], [52, 900]], "273150": [[3, 77]]}),
+        "veto.txt": lines("1:7:{}", numbers[DATA["eta"] > 2]),
+        "samples.csv": "sample,type,n_events\ndata,data,4000\nzz,mc,1000\n",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    search([tmp_path / name for name in texts], DATA | {"event": numbers}, kind="aux")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["sample,type,n_events,xsec\ndata,data,1000,\nzz,mc,900,1.2\n", '{"data": {"entries": 1000}}'],
+)
+def test_the_observed_total(search, tmp_path, text):
+    (path := tmp_path / "samples.txt").write_text(text)
+    with pytest.raises(UsageError, match="gives the size of sample data"):
+        search(path, kind="aux")
+
+
 def test_the_observed_histogram_among_templates(search, tmp_path):
     with uproot.recreate(path := tmp_path / "templates.root") as file:
         file["sr/background"] = file["pileup_data"] = np.histogram(events(2)["m"])

@@ -184,6 +184,15 @@ class Observed:
                 if isinstance(values, ak.Array) and arrays.kind(values) in ("int", "float")
             }
 
+    def totals(self) -> set[int]:
+        """The number of rows in each file and in all, before and after `preselect:`."""
+        counts = np.zeros((len(self.tables), 2), dtype=np.int64)
+        for count, (file, table) in zip(counts, self.tables.items(), strict=True):
+            with about(file):
+                for chunk, selected in selected_chunks(table, {table.columns[0]}, self.sample):
+                    count[:] += chunk.size, int(selected.sum())
+        return {*counts.ravel().tolist(), *counts.sum(axis=0).tolist()}
+
     def has_file(self, path: Path) -> bool:
         """For what has too few numbers to be known by them, such as a file of histograms."""
         twins = self.sizes.get(path.stat().st_size or -1, ())

@@ -11,7 +11,14 @@ from pathlib import Path
 from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Holder, Search
-from attobarn.analysis.data.reading.copies import friends, histograms, strays, unpacking, yields
+from attobarn.analysis.data.reading.copies import (
+    friends,
+    histograms,
+    lists,
+    strays,
+    unpacking,
+    yields,
+)
 from attobarn.analysis.data.reading.copies.histograms import Histogram
 from attobarn.analysis.data.reading.copies.matching import Block, Index, Tally
 from attobarn.analysis.data.reading.copies.observed import Observed, column_of, selected_chunks
@@ -130,6 +137,25 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
         yield same.file, f"has a histogram of the observed data {whose} ({same.name})"
     for file, counts in tables.items():
         yield file, f"has yields that are named as observed data are ({counts})"
+    if observed.sample.region:
+        yield from _tellers(observed, held, root, job)
+
+
+def _tellers(
+    observed: Observed, held: Holder, root: Path, job: Search
+) -> Iterator[tuple[str, str]]:
+    """Each small file that says which events are hidden, or how many there are in all."""
+    listed: list[lists.Listed] = []
+    totals: dict[float, str] = {}
+    for file, source in held.sources.items():
+        if (root / source).stat().st_size <= lists.MOST_BYTES:
+            for _, path in unpacking.unpacked(root / source, root / job.work):
+                listed += lists.read(file, path, simulated=held.sample.kind == "mc")
+                totals |= dict.fromkeys(yields.totals_in(path), file)
+    if naming := lists.of_hidden(listed, observed, root):
+        yield naming, f"lists hidden events of sample {observed.name} by their numbers"
+    for total in sorted(observed.totals().intersection(totals)) if totals else ():
+        yield totals[total], f"gives the size of sample {observed.name}, and so the hidden count"
 
 
 def refuse_copies(job: Search, root: Path) -> None:

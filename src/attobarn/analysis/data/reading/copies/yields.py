@@ -11,6 +11,8 @@ from attobarn.analysis.data.reading import identity, naming
 from attobarn.analysis.data.reading.copies import unpacking
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 2**16, 500, 64
+# A smaller number may equal the total by chance.
+LEAST_TOTAL = 100
 _PLACE = r"(sr|cr|vr|sb|side ?bands?|(signal |control )?regions?|windows?|yields?|cut ?flow)"
 _FILLER = rf"({_PLACE}|n|num|number|of|in|the|events?|counts?|total|\d+)"
 _OBSERVED = re.compile(
@@ -104,3 +106,15 @@ def observed_in(file: str, path: Path) -> str | None:
                     found[f"{label}, {name}"].append(number)
     counts = (name for name, all_ in found.items() if all(n >= 0 and n % 1 == 0 for n in all_))
     return next(counts, None)
+
+
+def totals_in(path: Path) -> set[float]:
+    """The numbers in a small file that stand in a row or under a key that says data."""
+    found = set()
+    with unpacking.as_far_as_readable():
+        for name, labels, number in _cells(path) if path.stat().st_size <= MOST_BYTES else ():
+            said = (each for each in (name, *labels) if not each.startswith("by "))
+            counts = number >= LEAST_TOTAL and number % 1 == 0
+            if counts and not _BOOKKEEPING.search(naming.words(name)):
+                found |= {number} if any(map(naming.says_observed, said)) else set()
+    return found
