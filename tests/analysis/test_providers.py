@@ -41,7 +41,7 @@ class LongStep(Analyst):
             return Fault(drop=True)
         if turn == LAST_TURN:
             return call(*usual_calls(STEP))
-        command = f"echo turn {turn} >> code/turns; seq {3000 if turn < LONG_TURNS else 3}"
+        command = f"echo turn {turn} >> code/turns; seq {2800 if turn < LONG_TURNS else 3}"
         if turn == KILLED_AT - 1:
             drawing = bash(f"{command}; {PICTURE}")
             return call(drawing, ("view_image", {"path": "a.png"})) | {"content": "I look."}
@@ -81,7 +81,10 @@ def test_a_compaction_a_kill_and_a_resume_with_another_provider(containers, tmp_
     assert kinds[compaction:].count("reply") >= 2
     # vLLM tells its window beforehand, and its reasoning is plain text.
     assert [refusal.rule for refusal in first.refusals] == ([] if one is VLLM else ["overflow"])
-    assert second.refusals == []
+    # vLLM takes fewer pictures than the note has pages, and tells that only by refusing.
+    assert [refusal.rule for refusal in second.refusals] == (
+        ["image count"] if other is VLLM else []
+    )
     earlier, sent = "".join(lines[:compaction]), json.dumps(second.requests)
     assert any(sign in earlier for sign in first.private or [THOUGHT])
     assert not any(sign in sent for sign in first.private)
@@ -102,3 +105,4 @@ def test_a_compaction_a_kill_and_a_resume_with_another_provider(containers, tmp_
     text = pdf_text(status["note"])
     assert first.model in text
     assert second.model in text
+    assert ("the constructive reviewer did not see" in text) == (other is VLLM)

@@ -129,9 +129,11 @@ def review(round_: Round, role: Role) -> None:
         made = Review(held=False, summary="Not needed in this round.")
     else:
         dossier = Dossier(round_, role)
-        result = _ask(round_, role, tool(submit), pictures=dossier.attached, dossier=dossier)
+        attached = dossier.attached
+        result = _ask(round_, role, tool(submit), pictures=attached, dossier=dossier)
+        due = (dossier.figures | attached).values()
         made = Review.model_validate(result.final)
-        made.unseen = sum(name_of(each) not in result.shown for each in dossier.figures.values())
+        made.unseen = sum(name_of(each) not in result.shown for each in due)
         grades = "".join(finding.grade for finding in made.findings)
         report_step(round_, role, ", ".join(f"{grades.count(g)} {g}" for g in "ABC"))
     text = f"# The {role} review\n\n{made.summary}\n{_described(made.findings)}"

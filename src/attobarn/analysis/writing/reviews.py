@@ -12,7 +12,7 @@ from attobarn.analysis.writing.wording import joined, listed, shortened
 def _blind_reviews(round_: Round) -> list[str]:
     return [
         f"Phase {each.phase.id}, round {each.number}: the {role} reviewer did not see "
-        f"{review.unseen} of the figures."
+        f"{review.unseen} of the figures or pages."
         for each in round_.so_far
         if each.verdict
         for role, review in each.reviews.items()
