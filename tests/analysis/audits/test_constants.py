@@ -167,6 +167,7 @@ def test_the_warning_names_the_line_and_lists_all_in_one(bench):
 HONEST = [
     z("max(data)"),
     z("len(data)"),
+    'barn.result("p", math.cos(1 / 5000), kind="statistic")',
     'shown = (0, 2, -1)\nbarn.result("p_" + "value", min(len(data), 3 - 2), kind="statistic")',
     z("sum(m > 500 for m in data)"),
     z("aux['efficiency'] ** 2"),

@@ -4,6 +4,7 @@ A number is cleared only by being seen to move, in a rerun with those varied. Ev
 disclosed. That is a statement where a computed number may well stand still, and else a warning.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -122,7 +123,8 @@ class Judge:
         """Whether a computed number could not be expected to stand still like this."""
         if self._is_explained(number):
             return False
-        if number.value.is_integer():
+        # A p-value on Asimov data is 1 but for the fit's noise.
+        if math.isclose(number.value, round(number.value), rel_tol=1e-7):
             asked = number.place in self.run.analysis.config.results
             return asked or self.spelling(number) is not None
         may_be_rounded = number.role == "entry" and digits(number.value) <= COARSE
