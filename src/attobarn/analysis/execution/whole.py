@@ -32,11 +32,23 @@ def _clear_the_way(target: Path) -> list[str]:
 
 
 def run_whole(
-    analysis: Analysis, code: Path, sandbox_in: Callable[[Path], Sandbox], target: Path
+    analysis: Analysis,
+    code: Path,
+    sandbox_in: Callable[[Path], Sandbox],
+    target: Path,
+    main: Path | None = None,
 ) -> tuple[Outputs, list[str], list[str]]:
-    """The records that it left in `target`, what went wrong, and the records that are invalid."""
-    problems = run_script(analysis, code, "", sandbox_in, target, MAX_OUTPUT_BYTES)
-    problems += _clear_the_way(target)
+    """The records that it left in `target`, what went wrong, and the records that are invalid.
+
+    `main` holds the outputs of a sound run of the main script, which is then not made again.
+    """
+    problems = []
+    if main:
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(main, target)
+    else:
+        problems = run_script(analysis, code, "", sandbox_in, target, MAX_OUTPUT_BYTES)
+        problems += _clear_the_way(target)
     outputs, invalid = read_outputs(target)
     if problems or invalid or not has_diagnostics(code):
         return outputs, problems, invalid

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.errors import AttobarnError
-from attobarn.files import write_atomic
+from attobarn.files import tree_hash, write_atomic
 from attobarn.sandbox import ROOT, Mount, Sandbox
 
 ASSETS = Path(__file__).with_name("assets")
@@ -34,12 +34,14 @@ def typeset(
     pdf: Path,
     sandbox: Sandbox,
     standings: Mapping[str, Mapping[str, Any]] | None = None,
+    cache: Path | None = None,
 ) -> None:
     """Write the note to `pdf`, or leave that file as it is and raise `TypesetError`.
 
     `markdown` begins with front matter that holds the title and the abstract. `notices`, `label`
     and `date` are plain text. `closing` is Markdown, set after the references as appendices.
     `standings` gives references, by key, a `state` and a `remark`; any other is unverified.
+    The folder `cache` keeps the last PDF, which serves again if nothing has changed.
     """
     with tempfile.TemporaryDirectory(prefix="attobarn-note-") as folder:
         work = Path(folder)
@@ -58,6 +60,10 @@ def typeset(
         (work / "job.json").write_bytes(
             json.dumps(job, ensure_ascii=False).encode(errors="replace")
         )
+        kept = cache / f"{tree_hash(work)}.pdf" if cache else None
+        if kept and kept.is_file():
+            write_atomic(pdf, kept.read_bytes())
+            return
         here = f"{ROOT}/work"
         container = replace(sandbox, mounts=[Mount(work, here, writable=True)], workdir=here)
         outcome, output = container.capture("python build.py", timeout=TIME_LIMIT)
@@ -69,7 +75,11 @@ def typeset(
         if outcome.status != 0:
             problems = output.decode(errors="replace").strip()[:MAX_MESSAGE]
             raise TypesetError(f"The note cannot be typeset:\n{problems}")
-        write_atomic(pdf, (work / "note.pdf").read_bytes())
+        made = (work / "note.pdf").read_bytes()
+    write_atomic(pdf, made)
+    if kept:
+        shutil.rmtree(kept.parent, ignore_errors=True)
+        write_atomic(kept, made)
 
 
 def _copy_figures(markdown: str, source: Path, target: Path) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -13,10 +14,12 @@ from attobarn.analysis.audits.rehearsal import REHEARSED
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.mounts import MERGED, phase_sandbox, record_settings
 from attobarn.analysis.blinding.views import secret_of
+from attobarn.analysis.execution.diagnostics import copy_code
 from attobarn.analysis.execution.file_by_file import STORE, Merged, merged_for, show_merged
 from attobarn.analysis.execution.whole import run_whole
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
+from attobarn.analysis.state.frozen import has_diagnostics
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report, report_step
 from attobarn.analysis.state.records import Computed
@@ -26,14 +29,19 @@ from attobarn.sandbox import Mount
 
 
 def run_code(
-    analysis: Analysis, phase: Phase, code: Path, target: Path, merged: Merged
+    analysis: Analysis,
+    phase: Phase,
+    code: Path,
+    target: Path,
+    merged: Merged,
+    main: Path | None = None,
 ) -> Computed:
     """Run `code` on the phase's view, and leave in `target` what it wrote."""
     if merged.problems:
         return Computed(key=target.name, code="", outputs=Outputs(), problems=merged.problems)
     more = [Mount(analysis.root / STORE / merged.key, MERGED)] if merged.key else []
     sandbox = partial(phase_sandbox, analysis, phase, with_data=True, more=more)
-    outputs, problems, invalid = run_whole(analysis, code, sandbox, target)
+    outputs, problems, invalid = run_whole(analysis, code, sandbox, target, main)
     computed = Computed(
         key=target.name,
         code=tree_hash(code),
@@ -72,7 +80,15 @@ def computed_for(analysis: Analysis, phase: Phase, code: Path, merged: Merged) -
     if known and not known.problems and target.is_dir():
         return known
     record.unlink(missing_ok=True)
-    computed = run_code(analysis, phase, code, target, merged)
+    main = None
+    if has_diagnostics(code):  # A new diagnostic costs no new run of the result's code.
+        with tempfile.TemporaryDirectory(prefix=".main-", dir=analysis.root) as temporary:
+            copy_code(code, "", frozen := Path(temporary, "code"))
+            first = computed_for(analysis, phase, frozen, merged)
+        if first.problems:
+            return first.model_copy(update={"code": tree_hash(code)})
+        main = target.with_name(first.key)
+    computed = run_code(analysis, phase, code, target, merged, main)
     save(record, computed)
     return computed
 

@@ -80,4 +80,7 @@ def write_note(
     whole = f"{markdown.rstrip()}\n\n{APPENDICES}\n\n{rest['closing']}"
     write_atomic(pdf.with_suffix(".md"), whole)
     write_atomic(pdf.with_name("references.bib"), note.bibtex)
-    typeset(markdown, figures=files / "figures", pdf=pdf, sandbox=tools_sandbox(analysis), **rest)
+    # The check sets what the writer has just handed in.
+    cache = None if round_.verdict else round_.folder / "scratch" / "typeset"
+    sandbox = tools_sandbox(analysis)
+    typeset(markdown, figures=files / "figures", pdf=pdf, sandbox=sandbox, cache=cache, **rest)
