@@ -20,9 +20,11 @@ from attobarn.analysis.writing.documents import APPENDICES
 from attobarn.analysis.writing.pages import pages_of
 from attobarn.errors import UsageError
 from attobarn.files import read_text
-from attobarn.models.images import MAX_IMAGES, check_image
+from attobarn.models.images import MAX_IMAGES, check_image, shrunk
 
 MAX_FIGURES = 12
+# In pixels. Labels can be read at this size, and view_image gives the whole.
+FIGURE_SIDE = 600
 MAX_CODE = 60_000
 # A shorter paragraph costs no more than the remark that it is left out.
 MIN_PARAGRAPH = 80
@@ -175,7 +177,8 @@ class Dossier:
     def attached(self) -> dict[str, bytes]:
         if self.sees_pages:
             return dict(islice(pages_of(self.round).items(), MAX_IMAGES))
-        return dict(islice(self.figures.items(), MAX_FIGURES))
+        first = islice(self.figures.items(), MAX_FIGURES)
+        return {name: shrunk(image, FIGURE_SIDE) for name, image in first}
 
     @property
     def code(self) -> str:
