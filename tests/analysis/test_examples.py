@@ -60,7 +60,7 @@ def outcome(user, name):
 
 
 def printed_mass(text):
-    return float(re.search(r"\b(9\d\.\d+) ±", text.split("Abstract")[1])[1])
+    return float(re.search(r"\b(9\d\.\d+) ?±", text.split("Abstract")[1])[1])
 
 
 @pytest.mark.xdist_group("zmass")
@@ -140,7 +140,10 @@ def test_higgs(open_data, user, tmp_path):
     assert hepdata_problems(folder / "hepdata.zip") == []
     assert "type: HistFactory" in (folder / "hepdata/submission.yaml").read_text()
     shutil.rmtree(root)
-    assert len(re.findall(r"Phase 4\w: all \d+ numbers agree", rebuild(user, folder))) == 3
+    outcomes = dict(
+        re.findall(r"Phase (\w+): (\w+) \d* ?(?:numbers|values)", rebuild(user, folder))
+    )
+    assert outcomes == dict.fromkeys(["4c", *outcomes], "all")
 
 
 @pytest.mark.xdist_group("zprime")
