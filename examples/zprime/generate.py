@@ -9,7 +9,9 @@ the pseudo-data's background depend on the seed alone.
 import argparse
 import json
 import math
+import os
 import zlib
+from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -204,16 +206,22 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     seed = arguments.seed
-    background = [
-        simulate(f"drell_yan_{low}.parquet", drell_yan(low, high), events, seed)
-        | {"true_mass_range_gev": [low, high]}
-        for (low, high), events in zip(pairwise(SLICE_EDGES), SLICE_EVENTS, strict=True)
-    ]
-    signal = [
-        simulate(f"zprime_{mass}.parquet", zprime(mass), SIGNAL_EVENTS, seed, weighted_to=1.0)
-        | {"mass_gev": mass}
-        for mass in SIGNAL_MASSES
-    ]
+    # Each sample has its own random numbers, so their order plays no part.
+    with ProcessPoolExecutor(min(len(os.sched_getaffinity(0)), 4)) as pool:
+        slices = {
+            edges: pool.submit(
+                simulate, f"drell_yan_{edges[0]}.parquet", drell_yan(*edges), events, seed
+            )
+            for edges, events in zip(pairwise(SLICE_EDGES), SLICE_EVENTS, strict=True)
+        }
+        masses = {
+            mass: pool.submit(
+                simulate, f"zprime_{mass}.parquet", zprime(mass), SIGNAL_EVENTS, seed, 1.0
+            )
+            for mass in SIGNAL_MASSES
+        }
+    background = [job.result() | {"true_mass_range_gev": edges} for edges, job in slices.items()]
+    signal = [job.result() | {"mass_gev": mass} for mass, job in masses.items()]
     Path("normalisation.json").write_text(json.dumps(describe(background, signal), indent=1) + "\n")
 
     total = math.fsum(sample["cross_section_fb"] for sample in background)

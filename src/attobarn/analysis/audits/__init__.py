@@ -78,5 +78,6 @@ def audit(run: CodeRun, *, handed_in: bool) -> Audit:
             remarks = _remarks(rehearse, run, "rehearsal")
             found.remarks += [each.model_copy(update={"check": "rehearsal"}) for each in remarks]
         if handed_in and not found.failures:
-            _gather(RERUNNING, run, found)
+            with constants.begun(run):
+                _gather(RERUNNING, run, found)
     return found

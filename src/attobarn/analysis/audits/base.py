@@ -1,6 +1,7 @@
 """What a check is given, and what it can say."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +15,16 @@ from attobarn.analysis.state.results import Outputs, Result
 
 @dataclass(frozen=True)
 class CodeRun:
-    """A tree of code, and its clean run in one round. Audits share the `resampled` runs."""
+    """A tree of code, and its clean run in one round. Audits share the `resampled` runs.
+
+    `varied` holds the first run with its inputs varied, if that has been begun.
+    """
 
     round: Round
     code: Path
     computed: Computed
     resampled: list[Outputs] = field(default_factory=list)
+    varied: list[Future[tuple[Outputs, list[str]] | None]] = field(default_factory=list)
 
     @property
     def analysis(self) -> Analysis:

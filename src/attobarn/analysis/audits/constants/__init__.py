@@ -7,6 +7,8 @@ disclosed. That is a statement where a computed number may well stand still, and
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -31,6 +33,7 @@ from attobarn.analysis.audits.spelling import (
     sources,
     statements,
 )
+from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.state.records import Computed, Remark
 from attobarn.analysis.state.results import Outputs, as_list
 
@@ -152,6 +155,21 @@ def _inherited(judge: Judge, numbers: list[Number]) -> tuple[list[Number], list[
     return unknown, still
 
 
+@contextmanager
+def begun(run: CodeRun) -> Iterator[None]:
+    """Make the first varied run on a spare core, while the data are being resampled.
+
+    That is for an analysis with simulation, whose numbers no resampled data can move.
+    """
+    config = run.analysis.config
+    has_simulation = any(sample.kind == "mc" for sample in config.samples.values())
+    is_due = has_simulation and run.phase.sealed and run.round.number == 1 and config.resamples != 0
+    with ThreadPoolExecutor(1) as pool:
+        if is_due and process_count() > 1:
+            run.varied.append(pool.submit(lambda: Variations(run).rerun(PLAN[0])))
+        yield
+
+
 def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[Number]:
     """Those that move in no rerun. One is made only while it could spare a warning."""
     run = judge.run
@@ -162,7 +180,12 @@ def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[N
     variations, plan, failure = Variations(run), list(PLAN), ""
     while plan and variations.made < (run.analysis.config.resamples or MAX_RUNS):
         ways = plan.pop(0)
-        if (made := variations.rerun(ways)) is not None:
+        if run.varied:
+            made = run.varied.pop().result()
+            variations.made += made is not None
+        else:
+            made = variations.rerun(ways)
+        if made is not None:
             outputs, problems = made
             numbers = unmoved(numbers, outputs)
             if problems and len(ways) > 1:
