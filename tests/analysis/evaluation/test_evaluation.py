@@ -47,6 +47,15 @@ def test_a_searchs_outcome_and_pull(truth, significance, mass, outcome, pull):
     assert (answer.outcome, answer.pull) == (outcome, pytest.approx(pull))
 
 
+def test_a_replay_with_no_fitted_rate_is_scored_without_a_pull():
+    results = searched(4, 1400)
+    del results["mu"]
+    answer = TASKS["search"].score(results, SIGNAL)
+    trial = Trial(task="search", seed=2, truth=SIGNAL, folder="0", state="done", answer=answer)
+    assert (answer.outcome, answer.pull) == ("found", None)
+    assert "below 2 fb at 1400 GeV" in presentation.table(Evaluation(model="a:b", trials=[trial]))
+
+
 @pytest.mark.parametrize(
     ("value", "unit", "message"), [(1.4, "TeV", "not in GeV"), ([1400], "GeV", "not one number")]
 )

@@ -30,6 +30,8 @@ def _truth(trial: Trial) -> str:
 
 
 def _reported(answer: Answer) -> str:
+    if answer.value is None:
+        return f"below {answer.limit:.2g} fb at {answer.mass:g} GeV"
     number = plain(Result(kind="statistic", value=answer.value, uncertainty=answer.uncertainty))
     return f"{number} GeV" if answer.mass is None else f"{number} fb at {answer.mass:g} GeV"
 

@@ -24,7 +24,7 @@ class Truth(Strict):
 class Answer(Strict):
     """What a finished analysis reported. `value` is the cross-section, or else the mass."""
 
-    value: float
+    value: float | None = None
     uncertainty: float | None = None
     pull: float | None = None
     mass: float | None = None

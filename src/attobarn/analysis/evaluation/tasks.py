@@ -128,7 +128,8 @@ class Search:
         else:
             outcome = "found" if there else "wrong mass" if truth.mass else "false discovery"
         # Away from a true signal, the largest of several excesses is biased upwards: no pull.
-        fitted = _estimate(*_single(results, "mu", "fb"), truth.cross_section if there else None)
+        true = truth.cross_section if there else None
+        fitted = _estimate(*_single(results, "mu", "fb"), true) if "mu" in results else {}
         return Answer(mass=mass, significance=significance, limit=limit, outcome=outcome, **fitted)
 
 

@@ -84,6 +84,8 @@ def _run(trial: Trial, folder: Path, settings: dict[str, Any], notify: Notify) -
     task, own = TASKS[trial.task], folder / "trials" / trial.folder
     staged = task.stage(trial.seed, trial.truth, own / "data", folder)
     config = make_config(staged | settings | {"name": trial.task, "approve_unblinding": APPROVER})
+    if config.model.startswith("replay:"):  # The example's own question does not ask for mu.
+        config.results = [name for name in config.results if name != "mu"]
     analysis = creation.create(config, task.question, own, notify)
     drive(analysis, until=None, notify=notify)
     return scored(trial, analysis)
