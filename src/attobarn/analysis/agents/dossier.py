@@ -16,7 +16,7 @@ from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.frozen import result_files
 from attobarn.analysis.state.phases import Role
 from attobarn.analysis.writing import commitments
-from attobarn.analysis.writing.documents import APPENDICES
+from attobarn.analysis.writing.documents import paragraphs_of
 from attobarn.analysis.writing.pages import pages_of
 from attobarn.errors import UsageError
 from attobarn.files import read_text
@@ -38,8 +38,7 @@ def under_review(round_: Round) -> list[Path]:
 
 
 def _paragraphs(path: Path) -> list[str]:
-    text = read_text(path).partition(APPENDICES)[0] if path.is_file() else ""
-    return re.split(r"\n\s*\n", text.strip())
+    return paragraphs_of(read_text(path) if path.is_file() else "")
 
 
 def _text(round_: Round) -> list[str]:

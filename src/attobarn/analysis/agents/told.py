@@ -1,6 +1,5 @@
 """What `check` and `submit` have told an author so far. The journal knows, also after a crash."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +8,7 @@ from attobarn.agent.journal import restore
 from attobarn.agent.state import State, Turn
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.phases import Role
-from attobarn.analysis.writing.documents import APPENDICES
+from attobarn.analysis.writing.documents import paragraphs_of
 from attobarn.models.replay import ReplayModel
 
 MAX_FILLED = 8000
@@ -22,10 +21,6 @@ def _answers(turns: list[Turn]) -> list[str]:
         for index in sorted(turn.results)
         if turn.calls[index].name in ("check", "submit")
     ]
-
-
-def _paragraphs(text: str) -> list[str]:
-    return re.split(r"\n\s*\n", text.partition(APPENDICES)[0].strip())
 
 
 def _read(path: Path | None) -> str:
@@ -75,10 +70,10 @@ class Told:
         """Where the document is, and its paragraphs that the author has neither typed nor read."""
         if not document.is_file():
             return ""
-        known = {*_paragraphs(template), *_paragraphs(_read(before))}
+        known = {*paragraphs_of(template), *paragraphs_of(_read(before))}
         new = "\n\n".join(
             paragraph
-            for paragraph in _paragraphs(_read(document))
+            for paragraph in paragraphs_of(_read(document))
             # The listing shows the tables.
             if not (paragraph in known or paragraph in self.text or paragraph.startswith("|"))
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from attobarn.agent.journal import Totals, totals
+from attobarn.analysis.agents import roles
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.operations import discussion, readiness, steering, vetting
 from attobarn.analysis.operations.creation import Notify, preflight
@@ -38,7 +38,7 @@ class _Possible:
 
 
 def _refuse_spent_budget(analysis: Analysis) -> None:
-    spent, limit = sum(map(totals, analysis.journals()), Totals()), analysis.config.max_cost
+    spent, limit = roles.spent(analysis), analysis.config.max_cost
     if limit and spent.known_cost >= limit:
         raise UsageError(
             f"The analysis has cost ${spent.known_cost:.4f}, and its limit is ${limit:g}, so no "

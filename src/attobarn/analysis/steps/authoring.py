@@ -41,12 +41,11 @@ class Outstanding:
 
 def _outstanding(round_: Round, author: Author) -> Outstanding:
     last = round_.before
-    findings = [each for each in round_.carried if owner(each, round_.phase) == author]
     if round_.number == 1 or last is None or last.verdict is None:
         return Outstanding()
     return Outstanding(
         last.check.note if author == "writer" else last.check.analysis,
-        findings,
+        [each for each in round_.carried if owner(each, round_.phase) == author],
         last.guidance,
         (last.ticket or last.verdict).summary,
     )

@@ -1,5 +1,6 @@
 """Filling a round's templates, and laying out the documents that people and reviewers read."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,11 @@ from attobarn.files import write_atomic
 
 # Prose cannot hold HTML, so this line can only be the program's own.
 APPENDICES = "<!-- appendices -->"
+
+
+def paragraphs_of(text: str) -> list[str]:
+    """Those that its author wrote, without the program's appendices."""
+    return re.split(r"\n\s*\n", text.partition(APPENDICES)[0].strip())
 
 
 def copy_outputs(outputs: Outputs, source: Path, target: Path) -> None:
