@@ -12,9 +12,9 @@ from typing import Any
 from attobarn.agent.output import shorten
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.analysis.blinding.views import check_samples
-from attobarn.analysis.state.codebase_config import Codebase
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.progress import report
+from attobarn.analysis.state.settings.codebases import Codebase
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
 from attobarn.index.agent import read_only_tools

@@ -15,8 +15,10 @@ from pydantic import (
 )
 
 from attobarn.analysis.data.samples import Sample
-from attobarn.analysis.state.codebase_config import Codebases
 from attobarn.analysis.state.phases import KINDS, TURNS, Kind, Role
+from attobarn.analysis.state.settings.authors import Authors
+from attobarn.analysis.state.settings.codebases import Codebases
+from attobarn.analysis.state.settings.notify import Notify
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain, write_atomic
 from attobarn.inspire.lookups import parse_setting
@@ -40,6 +42,12 @@ class Config(Strict):
     example: str | None = None
     data_dir: str | None = None
 
+    title: str = ""
+    authors: Authors = []
+    note_id: str = ""
+    collaboration: str = ""
+    papers: list[str] = []
+
     model: str = DEFAULT_MODEL
     models: dict[Role, str] = {}
     panel: bool = False
@@ -56,6 +64,7 @@ class Config(Strict):
 
     profile: str = "local"
     file_jobs: PositiveInt = 50
+    notify: Notify = []
 
     image: str | None = None
     packages: list[str] = []

@@ -1,0 +1,1 @@
+"""The parts of `analysis.yaml` that have a form of their own."""

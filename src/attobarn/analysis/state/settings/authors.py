@@ -1,0 +1,3 @@
+"""`authors:`, as a note's first page names them."""
+
+type Authors = list[str]

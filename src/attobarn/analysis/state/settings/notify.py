@@ -1,0 +1,3 @@
+"""`notify:`, where a run says that it waits, has halted or has ended."""
+
+type Notify = list[str]
