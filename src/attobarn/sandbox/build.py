@@ -15,10 +15,15 @@ PREFIX = "opt/env"
 SYSROOT = "x86_64-conda-linux-gnu/sysroot"
 FOLDERS = ("bin", "dev", "etc", "job", "opt", "proc", "sys", "tmp", "usr/bin", "var/tmp")
 # Unlike `python -m compileall`, this does not fail if a package holds a file of invalid Python.
+# It takes most of a build's time, so tests, notebooks' tools and the like are left as source.
 COMPILE = """python -I -c '
-import compileall, re, sysconfig
-tests = re.compile("/site-packages/.*/tests/")
-compileall.compile_dir(sysconfig.get_path("stdlib"), quiet=2, rx=tests, workers=4)'
+import compileall, os, re, sysconfig
+unused = re.compile(
+    "/(site-packages/.*/tests|idlelib|lib2to3|IPython|jedi|parso|prompt_toolkit|wcwidth"
+    "|pygments/lexers|numba/cuda|onnxruntime/(transformers|tools|quantization))/"
+)
+cores = min(8, len(os.sched_getaffinity(0)))
+compileall.compile_dir(sysconfig.get_path("stdlib"), quiet=2, rx=unused, workers=cores)'
 """
 FILES = {
     "etc/passwd": "root:x:0:0::/tmp:/bin/bash\n",
