@@ -1,0 +1,1 @@
+"""From comments on a note to its next version."""

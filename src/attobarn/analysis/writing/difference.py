@@ -1,0 +1,183 @@
+"""`DIFF.pdf`: the results that moved between two versions of a note, and the changed text."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from pydantic import RootModel
+
+from attobarn.analysis.note import format
+from attobarn.analysis.note.markup import regions
+from attobarn.analysis.note.typeset import typeset
+from attobarn.analysis.state.comparison import moved
+from attobarn.analysis.state.results import Outputs, Result
+from attobarn.analysis.writing.documents import APPENDICES
+from attobarn.files import load, parse_yaml, read_text, sha256
+from attobarn.sandbox import Sandbox
+
+_FRONT = re.compile(r"\s*--- *\n(.*?)\n[-.]{3} *\n", re.DOTALL)
+_MACRO = re.compile(r"(?m)^\\(?:re)?(newcommand\W+(\w+).*)$")
+_MARKUP = (
+    (r"\{#[^}]*\}|\{-\}|\{\.unnumbered\}|(?<!\\)\*+|\\newpage", ""),
+    (r"!\[", "Figure: "),
+    (r"\]\((?:\./)?figures/[^)]*\)", ""),
+    (r"\\([^\w\s])", r"\1"),
+)
+# Two paragraphs that share less than this are shown whole, one after the other.
+ALIKE = 0.4
+
+type Words = tuple[str, ...]
+
+
+def _words(text: str) -> Words:
+    """Each as literal Markdown. A formula is one word, and references keep their labels."""
+    joined = ""
+    for kind, _, content in regions(text):
+        if kind == "math":
+            joined += f"${re.sub(r'\s+', '\0', content.strip('$').strip())}$"
+            continue
+        for pattern, plain in _MARKUP if kind == "text" else (("`", ""),):
+            content = re.sub(pattern, plain, content)
+        joined += re.sub(
+            r"[^ \t\n]+", lambda word: format.escape(word[0]).replace(" ", "\0"), content
+        )
+    return tuple(word.replace("\0", " ") for word in joined.split())
+
+
+def _cells(row: str) -> str:
+    return re.sub(r"(?<!\\) \| ", " · ", row.strip().strip("|"))
+
+
+def _paragraphs(note: str) -> list[tuple[str, Words]]:
+    """Each paragraph, item of a list and row of a table, with the heading that it stands under."""
+    found: list[tuple[str, Words]] = []
+    if front := _FRONT.match(note):
+        parts = parse_yaml(front[1], as_text=True)
+        found += [(key.capitalize(), _words(parts.get(key, ""))) for key in ("title", "abstract")]
+    body = _MACRO.sub("", note[front.end() if front else 0 :].partition(APPENDICES)[0])
+    section = "Before the first section"
+    for block in re.split(r"\n\s*\n|\n(?=\||[-*] |#+ )|(?<=\|)\n", body):
+        text = block.strip()
+        if heading := re.match(r"#+ (.*)", text):
+            section = " ".join(_words(heading[1]))
+            text = f"Heading: {text[heading.start(1) :]}"
+        if not re.fullmatch(r"[-|: ]*", text):
+            found.append((section, _words(_cells(text) if text.startswith("|") else text)))
+    return found
+
+
+def _marked(old: Words, new: Words) -> str:
+    matcher = SequenceMatcher(None, old, new, autojunk=False)
+    parts = []
+    for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        gone, come = " ".join(old[old_start:old_end]), " ".join(new[new_start:new_end])
+        if change == "equal":
+            parts.append(come)
+        else:
+            parts += [f"~~{gone}~~" if gone else "", f"[{come}]{{.underline}}" if come else ""]
+    return " ".join(filter(None, parts))
+
+
+def _pairs(old: list[Words], new: list[Words]) -> Iterator[tuple[int | None, int | None]]:
+    """The places of each paragraph that differs, before and after."""
+    changes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    for _, done, end, first, last in (each for each in changes if each[0] != "equal"):
+        for after in range(first, last):
+            likeness = SequenceMatcher(None, b=new[after])
+            for before in range(done, end):
+                likeness.set_seq1(old[before])
+                if likeness.quick_ratio() >= ALIKE and likeness.ratio() >= ALIKE:
+                    yield from ((gone, None) for gone in range(done, before))
+                    yield from ((None, come) for come in range(first, after))
+                    yield before, after
+                    done, first = before + 1, after + 1
+                    break
+        yield from ((gone, None) for gone in range(done, end))
+        yield from ((None, come) for come in range(first, last))
+
+
+def changed_text(old_note: str, new_note: str) -> list[str]:
+    """Blocks of Markdown: the paragraphs that differ, under their headings."""
+    old, new = _paragraphs(old_note), _paragraphs(new_note)
+    blocks, shown = [], ""
+    for before, after in _pairs([words for _, words in old], [words for _, words in new]):
+        was, now = ("", ()) if before is None else old[before], ("", ())
+        section, words = now if after is None else new[after]
+        if (section or was[0]) != shown:
+            blocks.append(f"## {(shown := section or was[0])} {{-}}")
+        blocks.append(_marked(was[1], words))
+    return blocks
+
+
+def _shift(old: Result | None, new: Result | None) -> str:
+    if old and new and old.unit == new.unit:
+        match old.value, old.uncertainty, new.value:
+            case int() | float() as before, float() as error, int() | float() as after if error:
+                return f"{(after - before) / error:+.2f}".replace("-", "−")
+    return "–"
+
+
+def moved_results(old: Outputs, new: Outputs) -> list[list[str]]:
+    """A row for each result that is printed differently, or differs by more than rounding."""
+    beyond_rounding = set(moved(old, new))
+    rows = []
+    for name in dict.fromkeys([*new.results, *old.results]):
+        both = old.results.get(name), new.results.get(name)
+        before, after = (format.markdown(each) if each else "–" for each in both)
+        if before != after or name in beyond_rounding:
+            about = next(each for each in both if each).description or name
+            rows.append([format.with_math(about), before, after, _shift(*both)])
+    return rows
+
+
+def _outputs(folder: Path) -> Outputs:
+    return Outputs(results=load(folder / "results.json", RootModel[dict[str, Result]]).root)
+
+
+def _redrawn(old: Path, new: Path, note: str, figures: Path) -> Iterator[str]:
+    for name in dict.fromkeys(re.findall(r"\(figures/([\w.+-]+)\.(?:png|pdf)\)", note)):
+        files = {"before": old / f"figures/{name}.png", "after": new / f"figures/{name}.png"}
+        there = {when: file for when, file in files.items() if file.is_file()}
+        if len(there) == 2 and len(set(map(sha256, there.values()))) == 1:
+            continue
+        for when, file in there.items():
+            shutil.copyfile(file, figures / f"{when}-{name}.png")
+            caption = f"{format.escape(name)}, {when if len(there) == 2 else 'new'}."
+            yield f"![{caption}](figures/{when}-{name}.png)"
+
+
+def write_difference(
+    old: Path, new: Path, pdf: Path, *, label: str, date: str, sandbox: Sandbox
+) -> None:
+    """Each folder holds a version's `ANALYSIS_NOTE.md`, `results.json` and figures."""
+    notes = [read_text(folder / "ANALYSIS_NOTE.md") for folder in (old, new)]
+    columns = {"Result": 30, "Before": 20, "After": 20, "Shift": 6}
+    caption = "The results that moved. A shift is in units of the earlier uncertainty."
+    rows = moved_results(_outputs(old), _outputs(new))
+    with tempfile.TemporaryDirectory(prefix="attobarn-difference-") as folder:
+        redrawn = list(_redrawn(old, new, notes[1], Path(folder)))
+        blocks = [
+            "---\ntitle: Changes since the last version\nabstract: |\n  The program compared the "
+            "two versions. Text that has gone is struck out, and new text is underlined. "
+            "Paragraphs that are the same, and the program's own appendices, are left out.\n---",
+            *{name: f"\\{line}" for line, name in _MACRO.findall("\n".join(notes))}.values(),
+            "# Results",
+            format.captioned_table(columns, rows, caption) if rows else "No result has moved.",
+            "# Text",
+            *(changed_text(*notes) or ["The text is the same."]),
+            *(["# Figures", *redrawn] if redrawn else []),
+        ]
+        typeset(
+            "\n\n".join(blocks) + "\n",
+            figures=Path(folder),
+            bibtex="",
+            notices=[],
+            label=label,
+            date=date,
+            closing="",
+            pdf=pdf,
+            sandbox=sandbox,
+        )
