@@ -12,7 +12,7 @@ from pydantic import RootModel
 from attobarn.analysis.note import format
 from attobarn.analysis.note.markup import regions
 from attobarn.analysis.note.typeset import typeset
-from attobarn.analysis.state.comparison import moved
+from attobarn.analysis.state.comparison import SHARE_OF_UNCERTAINTY
 from attobarn.analysis.state.results import Outputs, Result
 from attobarn.analysis.writing.documents import APPENDICES
 from attobarn.files import load, parse_yaml, read_text, sha256
@@ -44,7 +44,7 @@ def _words(text: str) -> Words:
         joined += re.sub(
             r"[^ \t\n]+", lambda word: format.escape(word[0]).replace(" ", "\0"), content
         )
-    return tuple(word.replace("\0", " ") for word in joined.split())
+    return tuple(word.replace("\0", " ") for word in re.findall(r"[^ \t\n]+", joined))
 
 
 def _cells(row: str) -> str:
@@ -112,25 +112,26 @@ def changed_text(old_note: str, new_note: str) -> list[str]:
     return blocks
 
 
-def _shift(old: Result | None, new: Result | None) -> str:
+def _shift(old: Result | None, new: Result | None) -> float | None:
     if old and new and old.unit == new.unit:
         match old.value, old.uncertainty, new.value:
             case int() | float() as before, float() as error, int() | float() as after if error:
-                return f"{(after - before) / error:+.2f}".replace("-", "−")
-    return "–"
+                return (after - before) / error
+    return None
 
 
 def moved_results(old: Outputs, new: Outputs) -> list[list[str]]:
-    """A row for each result that is printed differently, or differs by more than rounding."""
-    beyond_rounding = set(moved(old, new))
+    """A row for each result that reads differently or has shifted, the measured ones first."""
     rows = []
-    for name in dict.fromkeys([*new.results, *old.results]):
+    for name, result in (old.results | new.results).items():
         both = old.results.get(name), new.results.get(name)
         before, after = (format.markdown(each) if each else "–" for each in both)
-        if before != after or name in beyond_rounding:
-            about = next(each for each in both if each).description or name
-            rows.append([format.with_math(about), before, after, _shift(*both)])
-    return rows
+        shift = _shift(*both)
+        if before != after or abs(shift or 0) >= SHARE_OF_UNCERTAINTY:
+            shown = "–" if shift is None else f"{shift:+.2f}".replace("-", "−")
+            row = [format.with_math(result.description or name), before, after, shown]
+            rows.append((result.kind not in ("measured", "limit"), -abs(shift or 0), row))
+    return [row for *_, row in sorted(rows, key=lambda each: each[:2])]
 
 
 def _outputs(folder: Path) -> Outputs:
