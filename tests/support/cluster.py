@@ -1,4 +1,4 @@
-"""A real one-node Slurm, and a relay that serves its jobs, for tests and for the fault run."""
+"""A real two-node Slurm, and a relay that serves its jobs, for tests and for the fault run."""
 
 import json
 import shutil
@@ -22,14 +22,17 @@ sys.stdin.read()
 
 
 @contextmanager
-def one_node_slurm(*options):
-    """Yield the variables that lead to a fresh Slurm."""
+def own_slurm(*options):
+    """Yield the variables that lead to a fresh Slurm. scripts/with-slurm explains the options."""
     command = [PROJECT / "scripts/with-slurm", *options, sys.executable, "-c", HOLD]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as process:
         if not (line := process.stdout.readline()):
             raise RuntimeError(process.stderr.read())
         yield json.loads(line)
+
+
+one_node_slurm = own_slurm
 
 
 @dataclass
