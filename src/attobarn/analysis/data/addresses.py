@@ -1,14 +1,18 @@
 """Files that a sample names by address, and where their copies lie in an analysis."""
 
 import hashlib
+import os
 import re
-from pathlib import PurePosixPath
+from functools import cache
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from attobarn.errors import UsageError
 
 FOLDER = "resources/fetched"
 SCHEMES = ("https", "http", "root")
+KEY_LENGTH = 16
+_UNSAFE = re.compile(r"^\.|[^\w.+=-]")
 
 
 def is_address(entry: str) -> bool:
@@ -20,6 +24,7 @@ def shown(address: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", address)[0])
 
 
+@cache
 def local_path(address: str) -> str:
     """Where the address' copy lies, from the analysis' folder. UsageError if it can have none."""
     try:
@@ -37,10 +42,19 @@ def local_path(address: str) -> str:
         problem = "an address must name one file. Write several in a .list file, one on each line"
     else:
         # The folder's name is kept, to tell 2011/a.root from 2012/a.root in a view.
-        path = PurePosixPath(unquote(parts.path))
-        names = [
-            re.sub(r"^\.|[^\w.+=-]", "_", name)[-100:] for name in (path.parent.name, path.name)
-        ]
-        key = hashlib.sha256(address.encode()).hexdigest()[:16]
-        return str(PurePosixPath(FOLDER, key, *names))
+        names = [name for name in unquote(parts.path).split("/") if name not in ("", ".")]
+        key = hashlib.sha256(address.encode()).hexdigest()[:KEY_LENGTH]
+        return "/".join([FOLDER, key, *(_UNSAFE.sub("_", name)[-100:] for name in names[-2:])])
     raise UsageError(f"Cannot fetch {shown(address)}: {problem}.")
+
+
+def copy_of(address: str, base: Path, narrowing: str) -> str:
+    """Where a sample finds the file, from the analysis' folder `base`.
+
+    Each narrowing has its own skim, and a whole copy serves them all.
+    """
+    whole = local_path(address)
+    if not narrowing or os.path.exists(f"{base}/{whole}"):  # noqa: PTH110 (a Path is slow to make)
+        return whole
+    end = len(FOLDER) + 1 + KEY_LENGTH
+    return f"{whole[:end]}-{narrowing}{whole[end:]}"
