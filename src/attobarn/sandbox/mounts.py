@@ -1,5 +1,7 @@
 """What a container sees of the host."""
 
+import json
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -7,15 +9,21 @@ from pathlib import Path, PurePosixPath
 from attobarn.errors import UsageError
 
 ROOT = "/job"
+# So many files or folders are mounted one by one. Each slows the start, and 2,000 stop Apptainer.
+MAX_SINGLE = 64
 
 
 @dataclass(frozen=True)
 class Mount:
-    """A host file or folder, and the absolute path that it has in the container."""
+    """A host file or folder, and the absolute path that it has in the container.
+
+    `bound` has host files that appear read-only in the folder, each over an empty one of its name.
+    """
 
     source: Path
     target: str
     writable: bool = False
+    bound: tuple[tuple[str, str], ...] = ()
 
 
 def check_mounts(mounts: Sequence[Mount]) -> None:
@@ -49,3 +57,13 @@ def overlap(first: str, second: str) -> bool:
     """Whether two container paths are the same, or one holds the other."""
     one, other = PurePosixPath(first), PurePosixPath(second)
     return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def binding(mounts: Sequence[Mount], scratch: Path) -> list[str]:
+    """The words that must stand before the container's command, if any mount has bound files."""
+    pairs = [(f"{m.source.absolute()}/{name}", source) for m in mounts for name, source in m.bound]
+    if not pairs:
+        return []
+    (scratch / "bound.json").write_text(json.dumps(pairs))
+    binder = Path(__file__).with_name("binder.py")
+    return [sys.executable, "-IS", str(binder), str(scratch / "bound.json")]

@@ -46,3 +46,20 @@ def each[Result](
     context = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(min(processes, len(files)), context) as pool:
         yield from zip(files, pool.map(_call, files), strict=True)
+
+
+class Sharing(dict[str, Any]):
+    """Keeps one of equal results. Thousands of files may each bring the same 1,600 columns."""
+
+    def __call__[Value](self, name: str, value: Value) -> Value:
+        """The last value of this name if that is equal, and else this one."""
+        if self.get(name) != value:
+            self[name] = value
+        kept: Value = self[name]
+        return kept
+
+    def attributes[Holder](self, holder: Holder) -> Holder:
+        for name, value in vars(holder).items():
+            if isinstance(value, list | dict | set) and value:
+                vars(holder)[name] = self(name, value)
+        return holder
