@@ -3,16 +3,22 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
 from attobarn.analysis.data import addresses, formats, listing, syntax
+from attobarn.analysis.data.books.quantities import CrossSection, Luminosity, Positive, Share
+from attobarn.analysis.data.books.settings import Expression, Sum, Variation
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain
 
 View = Literal["blinded", "partial", "full"]
 FRACTION: dict[View, float] = {"blinded": 1.0, "partial": 0.1, "full": 1.0}
+FACTORS = ("k_factor", "filter_efficiency")
+SIMULATED = ("cross_section", *FACTORS, "weight", "sum_of_weights", "variations", "varies")
+
+SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 
 
 class Scale(Strict):
@@ -60,6 +66,31 @@ class Sample(Strict):
     tree: str | None = None
     description: str = ""
 
+    group: str = ""
+    luminosity: Luminosity | None = None
+    lumi_mask: str | None = None
+    cross_section: CrossSection | None = None
+    k_factor: Positive = 1.0
+    filter_efficiency: Share = 1.0
+    weight: Expression | None = None
+    sum_of_weights: Sum | None = None
+    variations: dict[SampleName, Variation] = {}
+    varies: str | None = None
+    listed_events: NonNegativeInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _factors_beside(cls, given: Any) -> Any:
+        """They may be written within `cross_section:` too."""
+        within = given.get("cross_section") if isinstance(given, dict) else None
+        if not isinstance(within, dict):
+            return given
+        factors = {key: value for key, value in within.items() if key in FACTORS}
+        if twice := [key for key in factors if key in given]:
+            raise ValueError(f"`{twice[0]}` is given twice. Give it once")
+        rest = {key: value for key, value in within.items() if key not in FACTORS}
+        return given | factors | {"cross_section": rest}
+
     @field_validator("blind", mode="before")
     @classmethod
     def _one_rule(cls, blind: object) -> object:
@@ -83,6 +114,23 @@ class Sample(Strict):
             raise ValueError("`trust_files` belongs to the `mc` or `aux` sample that has them")
         return self
 
+    @model_validator(mode="after")
+    def _books_fit_the_kind(self) -> Self:
+        if self.kind != "mc" and (given := [key for key in SIMULATED if self.states(key)]):
+            raise ValueError(f"`{given[0]}` belongs to simulation: set `kind: mc`, or drop it")
+        if self.kind != "data" and self.lumi_mask:
+            raise ValueError("`lumi_mask` belongs to observed data: move it to that sample")
+        return self
+
+    def states(self, key: str) -> bool:
+        """Whether this setting differs from its default."""
+        return bool(getattr(self, key) != Sample.model_fields[key].default)
+
+    @property
+    def is_weighed(self) -> bool:
+        """Whether the settings say anything of the weights of a simulation."""
+        return any(map(self.states, SIMULATED))
+
     @property
     def region(self) -> list[str] | None:
         """Each expression, or `file.py:function`, that says which events to hide."""
@@ -97,19 +145,24 @@ class Sample(Strict):
 
     @property
     def scripts(self) -> list[str]:
-        """The files of all regions that are functions."""
+        """The files that decide which events a view holds: the regions' functions, and the mask."""
         functions = filter(None, map(function_of, self.region or ()))
-        return list(dict.fromkeys(script for script, _ in functions))
+        scripts = list(dict.fromkeys(script for script, _ in functions))
+        return [*scripts, self.lumi_mask] if self.lumi_mask else scripts
+
+    def with_mask(self, moved: Callable[[str], str]) -> Self:
+        """The sample, with another path for its luminosity mask."""
+        return self.model_copy(update={"lumi_mask": self.lumi_mask and moved(self.lumi_mask)})
 
     def with_scripts(self, moved: Callable[[str], str]) -> Self:
         """The sample, with another path for each of its scripts."""
-        if not self.scripts:
-            return self
+        if not any(map(function_of, self.region or ())):
+            return self.with_mask(moved)
         regions = [
             f"{moved(named[0])}:{named[1]}" if (named := function_of(region)) else region
             for region in self.region or ()
         ]
-        return self.model_copy(update={"blind": self._one_rule(regions)})
+        return self.with_mask(moved).model_copy(update={"blind": self._one_rule(regions)})
 
     def hides(self, view: View) -> bool:
         """Whether this view withholds or disguises anything."""
@@ -198,14 +251,17 @@ def check_syntax(sample: Sample) -> None:
     for region in sample.region or ():
         if not function_of(region):
             syntax.parse(region)
-    if sample.preselect is not None:
-        syntax.parse(sample.preselect)
+    weights = (each.weight for each in sample.variations.values())
+    for text in (sample.preselect, sample.weight, *weights):
+        if text is not None:
+            syntax.parse(text)
 
 
 def needs_copy(sample: Sample, view: View, path: str | Path) -> bool:
     """False if the file itself serves as its view. `path` is its name in the view."""
     module = formats.find(path)
     narrowed = sample.columns is not None or sample.preselect is not None
+    narrowed = narrowed or sample.lumi_mask is not None
     # Text is tidied on its way into a view, and code must meet the same shape in every view.
     tidied = sample.kind == "data" and module == "text"
     return sample.hides(view) or tidied or (narrowed and module is not None)

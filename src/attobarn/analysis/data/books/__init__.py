@@ -1,0 +1,1 @@
+"""Bookkeeping: luminosities, cross-sections, sums of weights and luminosity masks."""

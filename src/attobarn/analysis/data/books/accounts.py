@@ -1,0 +1,141 @@
+"""A sample's normalisation, from what was tallied in each of its files."""
+
+import math
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from attobarn.analysis.data.books.settings import WAYS, Sum
+from attobarn.analysis.data.samples import Sample
+from attobarn.errors import UsageError
+from attobarn.files import Strict, few
+
+TOLERANCE = 1e-3
+# Scale factors and negative weights can lift a skim's weights above the sum, but not so far.
+MOST_OF_THE_SUM = 2
+STATED = "the settings"
+
+type Sums = tuple[float | None, float | None]
+
+
+class Tally(Strict):
+    """One original file. `rows` and `weighted` are its rows that pass `preselect:`, and the sum of
+    their `weight`. A variation has its own sum of weights, if any, and its `weighted`.
+
+    Of observed data only `certified` is told: whether the mask passes anything.
+    """
+
+    sum_of_weights: float | None = None
+    source: str = ""
+    weight: str | None = None
+    rows: int | None = None
+    weighted: float | None = None
+    variations: dict[str, Sums] = {}
+    certified: bool = False
+
+
+class Line(Strict):
+    """`expected` is the number of events that the rows of the view stand for."""
+
+    weight: str | None = None
+    tree: str | None = None
+    sum_of_weights: float | None = None
+    scale: float | None = None
+    expected: float | None = None
+
+
+class Account(Line):
+    source: str = ""
+    rows: int | None = None
+    variations: dict[str, Line] = {}
+
+
+def _total(values: Collection[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return math.fsum(known) if known and len(known) == len(values) else None
+
+
+def _stated(given: Sum | None, found: float | None, files: int) -> float | None:
+    if not (given and given.value):
+        return found
+    if given.files not in (None, files):
+        raise UsageError(
+            f"its sum of weights is stated for {given.files} files, and it has {files}. Name all "
+            "the files, or state the sum of these."
+        )
+    if found and not given.files and not math.isclose(found, given.value, rel_tol=TOLERANCE):
+        raise UsageError(
+            f"its sum of weights is stated as {given.value:.10g}, but its {files} file(s) keep a "
+            f"sum of {found:.10g}. Some may be missing. Leave `sum_of_weights:` out, or insist "
+            f"with `sum_of_weights: {{value: {given.value:.10g}, files: {files}}}`."
+        )
+    return given.value
+
+
+def _line(sample: Sample, total: float | None, weighted: float | None) -> Line:
+    if not (sample.cross_section and total is not None):
+        return Line(sum_of_weights=total)
+    if total <= 0:
+        raise UsageError(f"its sum of weights is {total:g}. Check `sum_of_weights:` and the files.")
+    if weighted is not None and weighted > MOST_OF_THE_SUM * total:
+        raise UsageError(
+            f"the weights of its events add up to {weighted:.6g}, far above its sum of weights, "
+            f"{total:.6g}. Check that `weight:` holds the weight that was summed, once, and that "
+            "the sum is not a count of events."
+        )
+    if not sample.luminosity:
+        return Line(sum_of_weights=total)
+    factors = sample.k_factor * sample.filter_efficiency
+    scale = sample.luminosity.in_pb * sample.cross_section.in_pb * factors / total
+    expected = None if weighted is None else scale * weighted
+    return Line(sum_of_weights=total, scale=scale, expected=expected)
+
+
+def _simulated(sample: Sample, tallies: dict[str, Tally]) -> Account:
+    each = tallies.values()
+    given = sample.sum_of_weights
+    total = _stated(given, _total([tally.sum_of_weights for tally in each]), len(each))
+    if total is None and (sample.cross_section or given):
+        lacking = [file for file, tally in tallies.items() if tally.sum_of_weights is None]
+        raise UsageError(
+            f"no sum of weights is kept in {few(lacking)}, and the events there may be a skim. "
+            f"Write {WAYS}."
+        )
+    weights = sorted({tally.weight for tally in each if tally.weight})
+    if len(weights) > 1 and sample.cross_section:
+        raise UsageError(f"its files are weighted by {few(weights)}. Make a sample of each kind.")
+    weight = weights[0] if len(weights) == 1 else sample.weight
+    variations = {}
+    for name, variation in sample.variations.items():
+        pairs = [tally.variations.get(name, (None, None)) for tally in each]
+        try:
+            own = _stated(variation.sum_of_weights, _total([p[0] for p in pairs]), len(each))
+            line = _line(sample, total if own is None else own, _total([p[1] for p in pairs]))
+        except UsageError as error:
+            raise UsageError(f"variation {name}: {error}") from None
+        line.weight, line.tree = variation.weight or weight, variation.tree
+        variations[name] = line
+    sources = [STATED] if given and given.value else sorted({tally.source for tally in each})
+    rows = _total([tally.rows for tally in each])
+    line = _line(sample, total, _total([tally.weighted for tally in each]))
+    return Account(
+        **dict(line) | {"weight": weight},
+        source="" if total is None else ", ".join(sources),
+        rows=None if rows is None else int(rows),
+        variations=variations,
+    )
+
+
+def account(
+    name: str, sample: Sample, files: Collection[str], tallies: Mapping[str, Tally]
+) -> Account:
+    """Of exactly these files. UsageError if the sample cannot be normalised as it is declared."""
+    own = {file: tallies.get(file) or Tally() for file in files}
+    if sample.lumi_mask and own and not any(tally.certified for tally in own.values()):
+        raise UsageError(
+            f"Sample {name}: no event passes the luminosity mask {Path(sample.lumi_mask).name}. "
+            "Check that the mask is for these runs, and not for another year."
+        )
+    try:
+        return _simulated(sample, own) if sample.kind == "mc" else Account()
+    except UsageError as error:
+        raise UsageError(f"Sample {name}: {error}") from None
