@@ -1,7 +1,7 @@
 """`analysis.yaml`: what to analyse, with which models, and within what limits."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import (
@@ -9,12 +9,17 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    SerializerFunctionWrapHandler,
     ValidationError,
     ValidationInfo,
+    field_serializer,
     field_validator,
+    model_validator,
 )
 
-from attobarn.analysis.data.samples import Sample
+from attobarn.analysis.data.books import inheritance
+from attobarn.analysis.data.books.quantities import Luminosity
+from attobarn.analysis.data.samples import Sample, SampleName
 from attobarn.analysis.state.phases import KINDS, TURNS, Kind, Role
 from attobarn.analysis.state.settings.authors import Authors
 from attobarn.analysis.state.settings.codebases import Codebases
@@ -25,7 +30,6 @@ from attobarn.inspire.lookups import parse_setting
 from attobarn.models import DEFAULT_MODEL
 
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
-SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 
 
 class Config(Strict):
@@ -35,6 +39,7 @@ class Config(Strict):
     name: str
     type: Literal["measurement", "search"]
     samples: dict[SampleName, Sample] = {}
+    luminosity: Luminosity | None = None
     results: list[Identifier] = []
     simulated: bool = False
     credit: str = ""
@@ -78,6 +83,21 @@ class Config(Strict):
     codesign: bool = False
     gates: list[str] = []
     approve_unblinding: str | None = None
+
+    @field_validator("samples", mode="before")
+    @classmethod
+    def _variations_apart(cls, samples: Any) -> Any:
+        return inheritance.set_apart(samples)
+
+    @model_validator(mode="after")
+    def _handed_down(self) -> Self:
+        self.samples = inheritance.handed_down(self.samples, self.luminosity)
+        return self
+
+    @field_serializer("samples", mode="wrap")
+    def _stated_once(self, samples: dict[str, Sample], dump: SerializerFunctionWrapHandler) -> Any:
+        """Or a change of the luminosity, or of a varied sample, would leave old copies in force."""
+        return dump(inheritance.own_parts(samples, self.luminosity))
 
     @field_validator("name")
     @classmethod

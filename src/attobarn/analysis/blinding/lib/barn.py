@@ -44,6 +44,36 @@ def files(sample: str, *, blinded: bool = False) -> list[Path]:
     return [_MANIFEST.parent / path for path in paths]
 
 
+def books(sample: str, variation: str | None = None) -> dict[str, Any]:
+    """What the settings and the files say of a sample's normalisation."""
+    known = {n: s["books"] for n, s in samples.items() if "books" in s} | _manifest.get("books", {})
+    if sample not in known:
+        raise KeyError(f"the settings keep no books of {sample!r}; they do of: {', '.join(known)}")
+    own: dict[str, Any] = known[sample]
+    if variation is None:
+        return own
+    if variation in own.get("variations", {}):
+        return {**own, **own["variations"][variation]}
+    if known.get(f"{sample}__{variation}", {}).get("varies") == sample:
+        return books(f"{sample}__{variation}")
+    raise KeyError(f"the sample {sample!r} has no variation {variation!r}")
+
+
+def scale(sample: str, variation: str | None = None) -> float:
+    """Times an event's weight, the events that it stands for in all of the luminosity."""
+    if "scale" not in (own := books(sample, variation)):
+        raise KeyError(f"the settings give {sample!r} no cross-section, or no luminosity")
+    return float(own["scale"])
+
+
+def total_yield(sample: str, value: float, variation: str | None = None) -> float:
+    """Record a sample's sum of scale times weight before the code's cuts, for the audit."""
+    scale(sample, variation)
+    name = sample if variation is None else f"{sample}__{variation}"
+    _record("yields.json", name, {"value": float(value)})
+    return value
+
+
 def parts(sample: str, *, blinded: bool = False) -> list[Path]:
     """In the merge: the folders that a sample's files gave, in order and named after them."""
     if sample not in _manifest.get("parts", {}):

@@ -54,7 +54,7 @@ def _reads(node: ast.expr, define: Mapping[str, str]) -> Iterator[str]:
 
 
 def generator_factor(weight: str, define: Mapping[str, str], of: re.Pattern[str]) -> str | None:
-    """The one factor of the weight that is such a column or an entry of it, if no other reads one."""
+    """The factor of the weight that is such a column or an entry of it, if no other reads one."""
     factors = _factors(syntax.parse(weight), define)
     match [factor for factor in factors if any(map(of.fullmatch, _reads(factor, define)))]:
         case [ast.Name(name)]:
