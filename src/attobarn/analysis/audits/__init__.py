@@ -16,6 +16,7 @@ from attobarn.analysis.audits import (
     stability,
     tuning,
     validity,
+    yields,
 )
 from attobarn.analysis.audits.base import Auditor, CodeRun, failure
 from attobarn.analysis.state.records import Audit, Remark
@@ -28,6 +29,7 @@ QUICK: tuple[Auditor, ...] = (
     literals.audit,
     counting.audit,
     normalisation.audit,
+    yields.audit,
     tuning.equal_to_a_given,
     refit.audit,
 )
@@ -63,9 +65,11 @@ def _gather(auditors: Iterable[Auditor], run: CodeRun, found: Audit) -> None:
 
 
 def _on_stand_ins(run: CodeRun, realistic: bool) -> list[Remark]:
-    """A refit is slow, and tells nothing where the signal region is made up."""
+    """A refit is slow, and tells nothing where the signal region is made up. The simulation's
+    yields are those of the real run."""
     found = Audit()
-    _gather((each for each in QUICK if realistic or each is not refit.audit), run, found)
+    spared = (yields.audit,) if realistic else (yields.audit, refit.audit)
+    _gather((each for each in QUICK if each not in spared), run, found)
     return found.remarks
 
 

@@ -17,12 +17,14 @@ from attobarn.analysis.state.results import Outputs, Result
 class CodeRun:
     """A tree of code, and its clean run in one round. Audits share the `resampled` runs.
 
-    `varied` holds the first run with its inputs varied, if that has been begun.
+    `varied` holds the first run with its inputs varied, if that has been begun. A `trial` has
+    left some files out.
     """
 
     round: Round
     code: Path
     computed: Computed
+    trial: bool = False
     resampled: list[Outputs] = field(default_factory=list)
     varied: list[Future[tuple[Outputs, list[str]] | None]] = field(default_factory=list)
 

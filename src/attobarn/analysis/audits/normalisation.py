@@ -1,35 +1,32 @@
 """Whether simulation is weighted to the luminosity, and a tenth of the data gives a tenth."""
 
 import math
-import re
 from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
+from attobarn.analysis.data.books.quantities import POWERS, prefix_of
 from attobarn.analysis.data.samples import FRACTION
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Normalisation, Outputs, Result
 
-BARNS = {"": 0, "m": -3, "u": -6, "µ": -6, "μ": -6, "n": -9, "p": -12, "f": -15, "a": -18}
 TOLERANCE = 1e-3
 TENTH = FRACTION["partial"]
 MAX_PULL = 5
 
 
-def _in_barns(result: Result | None, *, inverse: bool) -> float | None:
-    """A cross-section in barns, or a luminosity in inverse barns."""
+def _in_pb(result: Result | None, *, inverse: bool) -> float | None:
+    """A cross-section in picobarns, or a luminosity in inverse picobarns."""
     if result is None or isinstance(result.value, list):
         return None
-    unit = re.sub(r"\\(mathrm|text)|[\s${}^()]", "", result.unit).replace("⁻¹", "-1")
-    match = re.fullmatch(r"(?:1?/(.?)b|(.?)b-1)" if inverse else r"(.?)b()", unit)
-    if not match or (prefix := match[1] or match[2] or "") not in BARNS:
+    if (prefix := prefix_of(result.unit, inverse=inverse)) is None:
         return None
-    return float(result.value * 10.0 ** (-BARNS[prefix] if inverse else BARNS[prefix]))
+    return float(result.value * 10.0 ** (-POWERS[prefix] if inverse else POWERS[prefix]))
 
 
 def _weight(run: CodeRun, name: str, declared: Normalisation) -> Iterator[Remark]:
     results = run.outputs.results
-    luminosity = _in_barns(results.get(declared.luminosity), inverse=True)
-    cross_section = _in_barns(results.get(declared.cross_section), inverse=False)
+    luminosity = _in_pb(results.get(declared.luminosity), inverse=True)
+    cross_section = _in_pb(results.get(declared.cross_section), inverse=False)
     if luminosity is None or cross_section is None:
         yield failure(
             f"The normalisation {name} needs {declared.luminosity} and {declared.cross_section} "
@@ -79,7 +76,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         yield from _weight(run, name, each)
     if declared:
         yield statement(f"The weights of {', '.join(declared)} were recomputed from their inputs.")
-    elif any(sample.kind == "mc" for sample in run.analysis.config.samples.values()):
+    elif any(s.kind == "mc" and not s.cross_section for s in run.analysis.config.samples.values()):
         yield statement("The code declares no weights of the simulation, so none was recomputed.")
     if run.phase.view == "full":
         yield from _tenths(run)

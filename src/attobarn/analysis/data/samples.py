@@ -70,8 +70,8 @@ class Sample(Strict):
     luminosity: Luminosity | None = None
     lumi_mask: str | None = None
     cross_section: CrossSection | None = None
-    k_factor: Positive = 1.0
-    filter_efficiency: Share = 1.0
+    k_factor: Positive | None = None
+    filter_efficiency: Share | None = None
     weight: Expression | None = None
     sum_of_weights: Sum | None = None
     variations: dict[SampleName, Variation] = {}

@@ -70,7 +70,9 @@ def total_yield(sample: str, value: float, variation: str | None = None) -> floa
     """Record a sample's sum of scale times weight before the code's cuts, for the audit."""
     scale(sample, variation)
     name = sample if variation is None else f"{sample}__{variation}"
-    _record("yields.json", name, {"value": float(value)})
+    about = f"Expected events of {name} before any cut"
+    name = "total_yield_" + re.sub(r"\W", "_", name, flags=re.ASCII)
+    result(name, float(value), kind="expected", description=about)
     return value
 
 

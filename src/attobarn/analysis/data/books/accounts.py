@@ -84,7 +84,7 @@ def _line(sample: Sample, total: float | None, weighted: float | None) -> Line:
         )
     if not sample.luminosity:
         return Line(sum_of_weights=total)
-    factors = sample.k_factor * sample.filter_efficiency
+    factors = (sample.k_factor or 1) * (sample.filter_efficiency or 1)
     scale = sample.luminosity.in_pb * sample.cross_section.in_pb * factors / total
     expected = None if weighted is None else scale * weighted
     return Line(sum_of_weights=total, scale=scale, expected=expected)

@@ -23,7 +23,9 @@ def set_apart(samples: Any) -> Any:
         if not isinstance(variations, dict):
             continue
         apart = {key: v for key, v in variations.items() if isinstance(v, dict) and "files" in v}
-        found[name] = sample | {"variations": {k: v for k, v in variations.items() if k not in apart}}
+        found[name] = sample | {
+            "variations": {k: v for k, v in variations.items() if k not in apart}
+        }
         for key, variation in apart.items():
             if (own := f"{name}__{key}") in found:
                 raise ValueError(f"{own} is a sample, and a variation of {name} too. Rename one")
@@ -45,6 +47,8 @@ def _inherited(
         given |= {key: getattr(nominal, key) for key in HANDED_DOWN if nominal.states(key)}
         if nominal.sum_of_weights and nominal.sum_of_weights.value:
             del given["sum_of_weights"]  # That is the sum of other files.
+        if sample.cross_section not in (None, nominal.cross_section):
+            given = {key: value for key, value in given.items() if key not in FACTORS}
     return given
 
 
@@ -60,6 +64,9 @@ def handed_down(samples: Mapping[str, Sample], luminosity: Luminosity | None) ->
         )
         if not found[name].cross_section and any(map(sample.states, FACTORS)):
             raise ValueError(f"{name} has a factor on a cross-section, but no `cross_section`")
+        for key in FACTORS if sample.varies else ():
+            if samples[str(sample.varies)].states(key) and not found[name].states(key):
+                raise ValueError(f"{name} has a cross-section of its own, so give its `{key}` too")
     return found
 
 
