@@ -1,10 +1,13 @@
 """Each step's container, and all that is mounted in it. Blinding is enforced here."""
 
+import dataclasses
 import json
+from collections.abc import Collection, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.blinding import gate, inputs
+from attobarn.analysis.blinding import gate, inputs, shelves
 from attobarn.analysis.blinding.stand_in import StandIn
 from attobarn.analysis.data.samples import FRACTION, View, needs_copy
 from attobarn.analysis.state import history
@@ -59,21 +62,23 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
     mounts: dict[str, Mount] = {}
     records = {each: analysis.views(each) for each in {"blinded", view}}
 
+    originals = {name: s.resolve(analysis.root) for name, s in analysis.config.samples.items()}
+
+    @cache
     def mounted(name: str, shown: View) -> list[str]:
         built: View = shown if stand_ins is None else "blinded"
         sample = analysis.config.samples[name]
         place = "data" if shown == view or sample.kind != "data" else "blinded"
-        raw = sample.resolve(analysis.root)
+        raw, copies = originals[name], analysis.root / "views" / built / name
         paths = []
         made = records[shown].samples[name]
         for file in made.files:
-            copy = analysis.root / "views" / built / name / file
-            copied = needs_copy(sample, built, file) or file in made.report.kept
+            copied = file in made.report.kept or needs_copy(sample, built, file)
             if not copied and file not in raw:
                 raise UsageError(f"The file {file} of sample {name} is gone. Put it back.")
             paths.append(f"{place}/{name}/{file}")
-            source = copy if copied else raw[file]
-            source = (stand_ins or {}).get(shown, {}).get(source, source)
+            source = copies / file if copied else raw[file]
+            source = stand_ins.get(shown, {}).get(source, source) if stand_ins else source
             mounts[paths[-1]] = Mount(source, f"{ROOT}/{paths[-1]}")
         return paths
 
@@ -101,11 +106,20 @@ def manifest_of(view: View, samples: dict[str, Any], **more: Any) -> dict[str, A
 
 
 def script_sandbox(
-    analysis: Analysis, work: Path, *, mounts: list[Mount], manifest: dict[str, Any] | None
+    analysis: Analysis,
+    work: Path,
+    *,
+    mounts: list[Mount],
+    manifest: dict[str, Any] | None,
+    lasting: Collection[Path] = (),
 ) -> Sandbox:
-    """A container that can write to `work` alone. With no manifest it is never opened."""
+    """A container that can write to `work` alone. With no manifest it is never opened.
+
+    `lasting` are the files that later containers will show again.
+    """
     config = analysis.config
     work.mkdir(parents=True, exist_ok=True)
+    mounts = shelves.folded(analysis, mounts, lasting, work.parent)
     mounts = [Mount(work, WORK, writable=True), Mount(LIBRARY, f"{ROOT}/lib"), *mounts]
     env = {"PYTHONPATH": f"{ROOT}/lib", "PYTHONHASHSEED": "0", "BARN_OUTPUT": f"{WORK}/out"}
     if manifest is None:
@@ -118,9 +132,18 @@ def script_sandbox(
 
 
 def phase_sandbox(
-    analysis: Analysis, phase: Phase, work: Path, *, with_data: bool, more: list[Mount]
+    analysis: Analysis,
+    phase: Phase,
+    work: Path,
+    *,
+    with_data: bool,
+    more: list[Mount],
+    swaps: Mapping[Path, Path] | None = None,
 ) -> Sandbox:
-    """A container that sees the earlier phases, and no more data than this one may."""
+    """A container that sees the earlier phases, and no more data than this one may.
+
+    `swaps` gives other files in place of some.
+    """
     earlier = {p.id: f"earlier/{p.folder}" for p in phase.earlier}
     mounts = [
         Mount(analysis.folder(p) / "outputs", f"{ROOT}/{earlier[p.id]}") for p in phase.earlier
@@ -132,9 +155,11 @@ def phase_sandbox(
     manifest = manifest_of(phase.view, samples, earlier=earlier)
     if (analysis.root / PROFILE).is_file():
         mounts.append(Mount(analysis.root / PROFILE, f"{ROOT}/profile.md"))
-    return script_sandbox(
-        analysis, work, mounts=[*more, *mounts, *data.values()], manifest=manifest
-    )
+    mounts = [*more, *mounts, *data.values()]
+    if swaps:
+        mounts = [dataclasses.replace(m, source=swaps.get(m.source, m.source)) for m in mounts]
+    lasting = {mount.source for mount in data.values()}
+    return script_sandbox(analysis, work, mounts=mounts, manifest=manifest, lasting=lasting)
 
 
 def round_mounts(round_: Round, spill: Path) -> list[Mount]:

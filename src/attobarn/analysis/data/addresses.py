@@ -58,3 +58,8 @@ def copy_of(address: str, base: Path, narrowing: str) -> str:
         return whole
     end = len(FOLDER) + 1 + KEY_LENGTH
     return f"{whole[:end]}-{narrowing}{whole[end:]}"
+
+
+def is_skim(path: Path) -> bool:
+    """Whether a narrowed copy belongs there."""
+    return re.search(rf"/{FOLDER}/[0-9a-f]{{{KEY_LENGTH}}}-[0-9a-f]+/", str(path)) is not None

@@ -1,14 +1,17 @@
 """The SHA-256 of input files, which are read again only if they may have changed."""
 
+import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from attobarn.analysis.data.addresses import is_skim
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.state.folder import MAX_VIEWS_BYTES, Analysis
 from attobarn.analysis.state.records import Stored
+from attobarn.analysis.state.skims import receipt_of
 from attobarn.errors import UsageError
 from attobarn.files import load, save, sha256
 
@@ -23,33 +26,62 @@ class Known(Stored):
     by_stamp: dict[str, str] = {}
 
 
-def _stamp(path: Path) -> str | None:
+def stamp_of(path: Path | str, status: os.stat_result) -> str:
     """It holds the inode's time of change, which no copy or `touch` can set back."""
-    status = path.stat()
-    if time.time() - status.st_ctime < TICK_SECONDS:
-        return None
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {path}"
+
+
+def _known(analysis: Analysis) -> dict[str, str]:
+    with suppress(UsageError):
+        return load(analysis.root / KNOWN, Known, MAX_VIEWS_BYTES).by_stamp
+    return {}
+
+
+def _read(path: Path) -> str:
+    """A skim stands for its original."""
+    return receipt_of(path, sha256(path)).original if is_skim(path) else sha256(path)
 
 
 def checksums_of(
     analysis: Analysis, paths: Iterable[Path], *, keep: bool = False
 ) -> dict[Path, str]:
     """Only with `keep` is anything written, for other processes to find."""
-    store, known = analysis.root / KNOWN, Known()
-    with suppress(UsageError):
-        known = load(store, Known, MAX_VIEWS_BYTES)
-    stamps = {path: _stamp(path) for path in paths}
-
-    def checksum(path: Path) -> str:
-        if (stamp := stamps[path]) is None:
-            return sha256(path)
-        if stamp not in _read_here:
-            _read_here[stamp] = known.by_stamp.get(stamp) or sha256(path)
-        return _read_here[stamp]
-
+    known, settled = _known(analysis), time.time() - TICK_SECONDS
+    found, unread, lasting = {}, [], {}
+    for path in paths:
+        stamp = stamp_of(path, status := path.stat())
+        found[path] = known.get(stamp) or _read_here.get(stamp, "")
+        if not found[path]:
+            unread.append(path)
+        if stamp not in known and status.st_ctime < settled:
+            lasting[stamp] = path
     with ThreadPoolExecutor(process_count()) as pool:
-        found = dict(zip(stamps, pool.map(checksum, stamps), strict=True))
-    new = {stamp: found[path] for path, stamp in stamps.items() if stamp}
-    if keep and not new.keys() <= known.by_stamp.keys():
-        save(store, Known(by_stamp=known.by_stamp | new))
+        found |= zip(unread, pool.map(_read, unread), strict=True)
+    new = {stamp: found[path] for stamp, path in lasting.items()}
+    _read_here.update(new)
+    if keep and new:  # Other jobs may have added theirs meanwhile.
+        save(analysis.root / KNOWN, Known(by_stamp=_known(analysis) | new))
     return found
+
+
+@contextmanager
+def relinking(analysis: Analysis, paths: Iterable[str] | None = None) -> Iterator[None]:
+    """A hard link that is made or removed changes a file's stamp, and its checksum still holds.
+
+    With no `paths`, it may happen to any file.
+    """
+    known, before = _known(analysis), {}
+    for path in {stamp.split(" ", 4)[4] for stamp in known} if paths is None else paths:
+        with suppress(OSError):
+            if (stamp := stamp_of(path, os.stat(path))) in known:  # noqa: PTH116
+                before[path] = stamp
+    yield
+    renewed = {}
+    for path, old in before.items():
+        with suppress(OSError):
+            new = stamp_of(path, os.stat(path))  # noqa: PTH116
+            if new != old and new.split(" ", 3)[:3] == old.split(" ", 3)[:3]:
+                renewed[old] = new
+    if renewed:
+        kept = {renewed.get(stamp, stamp): sha for stamp, sha in (_known(analysis) | known).items()}
+        save(analysis.root / KNOWN, Known(by_stamp=kept))
