@@ -2,7 +2,6 @@
 
 import difflib
 import errno
-import fcntl
 import hashlib
 import logging
 import os
@@ -13,7 +12,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -123,7 +122,7 @@ def watching(look: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def heartbeat(path: Path) -> Iterator[None]:
-    """Keep touching a file, to show life to machines that may not see its lock."""
+    """Keep touching a file, to show life to other machines."""
     os.utime(path)
     with watching(lambda: os.utime(path)):
         yield
@@ -131,17 +130,6 @@ def heartbeat(path: Path) -> Iterator[None]:
 
 def has_heartbeat(path: Path) -> bool:
     return path.exists() and time.time() - path.stat().st_mtime < SILENCE_SECONDS
-
-
-def try_lock(file: IO[Any], *, shared: bool = False) -> bool:
-    """Take a lock that lasts until the file is closed. False if someone else has it."""
-    try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except OSError:
-        pass  # Some cluster file systems have no locks.
-    return True
 
 
 def save(path: Path, record: BaseModel) -> None:

@@ -8,7 +8,7 @@ from support.model_server import Fault
 from support.terminal import until
 
 from attobarn.analysis.state.folder import HALT
-from attobarn.files import try_lock
+from attobarn.locks import lock
 from attobarn.sandbox.cache import images_folder
 
 
@@ -80,9 +80,9 @@ def test_a_status_follows_the_lock_and_the_halt(desk):
 
     root = desk.write("analyses/a/analysis.yaml", "name: a\ntype: search\n").parent
     assert state() == "waiting"
-    with desk.write(root / "logs/locks/controller", "").open() as lock:
-        assert try_lock(lock) and state() == "running"
-    assert state() == "waiting"  # as after kill -9, which changes no file
+    with lock(root / "logs/locks/controller"):
+        assert state() == "running"
+    assert state() == "waiting"
     halt = desk.write(root / HALT, '{"step": "s", "message": "One", "exit_status": 1}')
     assert state() == "halted"
     halt.write_text(halt.read_text().replace("One", "Another"))

@@ -64,7 +64,7 @@ def test_without_pixi_the_cure_is_named_and_nothing_is_left(cache, monkeypatch):
     monkeypatch.setenv("PATH", str(cache))
     with pytest.raises(AttobarnError, match="conda install -c conda-forge pixi"):
         build_image("tools")
-    assert [path.suffix for path in (cache / "images").iterdir()] == [".lock"]
+    assert not list((cache / "images").iterdir())
 
 
 def test_digests(image, tmp_path):

@@ -15,7 +15,8 @@ from pydantic_core import to_jsonable_python
 from attobarn.agent.events import Event, Replied
 from attobarn.agent.state import AgentResult, State, Totals
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import await_space, explain, try_lock, write_atomic
+from attobarn.files import await_space, explain, write_atomic
+from attobarn.locks import lock
 from attobarn.models.images import compact, name_of, shrunk
 
 __all__ = [
@@ -93,10 +94,9 @@ def open_journal(path: Path | None) -> Iterator[Journal]:
         return
     with ExitStack() as stack:
         with _writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            refusal = f"Another run is writing to {path}. Wait for it, or stop it."
+            stack.enter_context(lock(path, refusal=refusal))
             stream = stack.enter_context(path.open("ab", buffering=0))
-            if not try_lock(stream):
-                raise UsageError(f"Another run is writing to {path}. Wait for it, or stop it.")
             journal = Journal(path, stream)
             stream.truncate(sum(map(len, _whole_lines(path))))
             folder = os.open(path.parent, os.O_RDONLY)

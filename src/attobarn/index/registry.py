@@ -1,12 +1,10 @@
 """`codebases.toml`: which source trees are indexed. People edit it, so every call reads it anew."""
 
-import fcntl
 import json
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +12,7 @@ from attobarn.errors import AttobarnError
 from attobarn.index.disk import read_toml, replacing
 from attobarn.index.errors import NotFound, nearest, unknown
 from attobarn.index.places import expand
+from attobarn.locks import lock
 
 FORMAT = 1  # Also that of a file which states none, as those of hep-index.
 KEYS = ("name", "version", "path", "exclude", "added_at")
@@ -121,7 +120,7 @@ def add(path: Path, codebase: Codebase) -> None:
         "exclude": list(codebase.exclude),
         "added_at": time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
     }
-    with _locked(path):
+    with lock(path.resolve()):
         refuse_twin(path, codebase)
         old = path.read_text(encoding="utf-8-sig") if path.exists() else f"format = {FORMAT}"
         if re.search(r"(?m)^\s*codebase\s*=", old):  # An inline array cannot be added to as text.
@@ -140,7 +139,7 @@ def remove(path: Path, selector: str) -> list[Codebase]:
     import tomlkit  # noqa: PLC0415
 
     matching(load(path), selector)
-    with _locked(path):
+    with lock(path.resolve()):
         gone = matching(load(path), selector)
         document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
         tables = document["codebase"]
@@ -149,15 +148,6 @@ def remove(path: Path, selector: str) -> list[Codebase]:
                 del tables[number]
         _write(path, tomlkit.dumps(document))
     return gone
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_name(f".{path.name}.lock").open("a") as lock:
-        with suppress(OSError):  # Some cluster file systems have no locks.
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _write(path: Path, text: str) -> None:

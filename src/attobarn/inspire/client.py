@@ -13,7 +13,8 @@ from pydantic import Field, StringConstraints
 
 from attobarn import __version__
 from attobarn.errors import AttobarnError
-from attobarn.files import Strict, try_lock
+from attobarn.files import Strict
+from attobarn.locks import lock
 
 ADDRESS = "https://inspirehep.net/api"
 # INSPIRE allows an IP address 15 requests in 5 s, and asks for 5 s of silence after a refusal.
@@ -106,10 +107,7 @@ class Pace:
 
     @contextmanager
     def _recent(self) -> Iterator[_Recent]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a+") as file:
-            while not try_lock(file):
-                time.sleep(0.01)
+        with lock(self.path), self.path.open("a+") as file:
             file.seek(0)
             recent = _Recent()
             with suppress(ValueError):

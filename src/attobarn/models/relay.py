@@ -3,17 +3,16 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from attobarn.errors import UsageError
-from attobarn.files import has_heartbeat, heartbeat, try_lock
+from attobarn.locks import holder_of, lock
 from attobarn.models.learned import Learned, Memory
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request, Usage
 
 REMINDER_SECONDS = 120
-LOCK = "serve.lock"
+LOCK = "serve"
 
 
 class RelayModel:
@@ -63,16 +62,11 @@ def is_by_hand(reply: Reply) -> bool:
 
 
 def is_served(spool: Spool) -> bool:
-    return has_heartbeat(spool.folder / LOCK)
+    return holder_of(spool.folder / LOCK) is not None
 
 
-@contextlib.contextmanager
-def _only_server(spool: Spool) -> Iterator[None]:
-    with (spool.folder / LOCK).open("a") as lock:
-        if not try_lock(lock):
-            raise UsageError(f"Another `attobarn relay serve` has {spool.folder}.")
-        with heartbeat(spool.folder / LOCK):
-            yield
+def _only_server(spool: Spool) -> contextlib.AbstractContextManager[None]:
+    return lock(spool.folder / LOCK, refusal=f"Another `attobarn relay serve` has {spool.folder}.")
 
 
 def _forward(spool: Spool, letter: Letter, model: Model, notify: Callable[[str], None]) -> None:

@@ -1,16 +1,17 @@
 """Who may still post requests in a relay's folder: each such process holds a lock there."""
 
 import hashlib
-import os
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from attobarn.files import Strict, try_lock
+from attobarn.files import Strict, write_atomic
+from attobarn.locks import holder_of, lock
 
 CALLERS = "callers"
+_until_exit = ExitStack()
 
 
 class Caller(Strict, frozen=True):
@@ -22,8 +23,8 @@ class Caller(Strict, frozen=True):
 
 def _entries(relay: Path, pattern: str = "[!.]*") -> Iterator[tuple[Path, Caller, bool]]:
     for path in (relay / CALLERS).glob(pattern):
-        with suppress(OSError, ValueError), path.open() as file:
-            yield path, Caller.model_validate_json(file.read()), not try_lock(file, shared=True)
+        with suppress(OSError, ValueError):
+            yield path, Caller.model_validate_json(path.read_bytes()), holder_of(path) is not None
 
 
 @cache
@@ -32,17 +33,12 @@ def enrol(relay: Path, caller: Caller) -> None:
     record = caller.model_dump_json().encode()
     key = hashlib.sha256(record).hexdigest()[:16]
     path = relay / CALLERS / f"{key}.{uuid.uuid4().hex}"
-    partial = path.with_name(f".{path.name}")
     # A full disk must not stop the work for the sake of this courtesy.
     with suppress(OSError):
-        path.parent.mkdir(exist_ok=True)
-        with partial.open("xb", buffering=0) as file:
-            file.write(record)
-            try_lock(file)
-            os.dup(file.fileno())  # Never closed, so that the lock outlasts the file object.
-        partial.rename(path)
+        _until_exit.enter_context(lock(path))
+        write_atomic(path, record)
         for earlier, _, is_alive in _entries(relay, f"{key}.*"):
-            if not is_alive:  # Where the file system has no locks, that is this one too.
+            if not is_alive:
                 earlier.unlink(missing_ok=True)
 
 

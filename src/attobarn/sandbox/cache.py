@@ -1,6 +1,5 @@
 """The folder of images that all analyses share."""
 
-import fcntl
 import re
 import shutil
 import tempfile
@@ -8,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
+from attobarn.locks import lock
 from attobarn.resources import cache_folder as cache_folder
 
 # A built image is the folder NAME-HASH; the file NAME-HASH.image beside it stands for it.
@@ -36,15 +36,9 @@ def make_once(folder: Path, fill: Callable[[Path], None]) -> None:
         return
     prefix = f"{folder.name}.partial-"
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with folder.with_name(f"{folder.name}.lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            except OSError:
-                pass  # Some cluster file systems have no locks; the rename still picks one winner.
-            else:
-                for abandoned in folder.parent.glob(f"{prefix}*"):
-                    shutil.rmtree(abandoned, ignore_errors=True)
+        with lock(folder):
+            for abandoned in folder.parent.glob(f"{prefix}*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
             if folder.is_dir():
                 return
             with tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent) as parent:

@@ -131,7 +131,8 @@ class Sandbox(Runner):
     @staticmethod
     def _launcher(tmp: str, env: Mapping[str, str], workdir: str, script: str) -> str:
         """What runs before the command. Until it prints STARTED, stderr belongs to the engine."""
-        variables = {"HOME": tmp, "TMPDIR": tmp, **env}
+        # HDF5 opens no file where `flock` fails, as it does on some cluster file systems.
+        variables = {"HOME": tmp, "TMPDIR": tmp, "HDF5_USE_FILE_LOCKING": "FALSE", **env}
         # Read from a file, a command has no size limit and shows in no process list.
         evaluate = f'eval "$(<{shlex.quote(script)})"'
         return "\n".join(

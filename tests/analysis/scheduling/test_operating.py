@@ -10,8 +10,8 @@ import time
 import pytest
 from support.analyst import KEY, bash, usual_calls
 
-from attobarn import files
-from attobarn.analysis.scheduling.locks import CONTROLLER, controller_lock
+from attobarn import files, locks
+from attobarn.analysis.scheduling.locks import CONTROLLER, controller_lock, running_controller
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
@@ -47,16 +47,16 @@ def test_logs_follows_a_step_and_cancel_stops_the_run(user, analyst):
     assert "[phase 1] PASS" in user.attobarn("logs", "-n", "mean")
 
 
-def test_a_controller_elsewhere_counts_until_it_falls_silent(tmp_path):
+def test_an_older_toolkits_controller_elsewhere_counts_until_it_falls_silent(tmp_path):
     lock = tmp_path / CONTROLLER
     lock.parent.mkdir(parents=True)
     lock.write_text("process 7 on another-node, Slurm job 12\n")
     with pytest.raises(UsageError, match="run by process 7 on another-node, Slurm job 12"):
         controller_lock(Analysis(tmp_path)).__enter__()
-    os.utime(lock, (time.time() - files.SILENCE_SECONDS - 1,) * 2)
+    os.utime(lock, (time.time() - locks.SILENCE_SECONDS - 1,) * 2)
     with controller_lock(Analysis(tmp_path)):
-        assert f"process {os.getpid()} on" in lock.read_text()
-    assert lock.read_text() == ""
+        assert f"process {os.getpid()} on" in running_controller(Analysis(tmp_path))
+    assert not running_controller(Analysis(tmp_path))
 
 
 def test_doctor_names_each_cure(user):

@@ -7,7 +7,7 @@ import threading
 from support.analyst import usual_calls
 from support.waiting import wait_for
 
-from attobarn.analysis.scheduling.locks import CONTROLLER, step_is_running
+from attobarn.analysis.scheduling.locks import LOCKS, step_is_running
 from attobarn.analysis.state.folder import Analysis
 
 
@@ -42,5 +42,5 @@ def test_no_step_outlives_whatever_ran_it(user, analyst):
     finally:
         release.set()
     user.snakemake("--until", "phase1")
-    assert (user.root / CONTROLLER).read_text() == ""
+    assert not list((user.root / LOCKS).iterdir())
     assert user.status()["phases"][0]["status"] == "pass"

@@ -18,7 +18,8 @@ from attobarn.analysis.state.folder import RESULTS, Analysis, load_if_there
 from attobarn.analysis.state.records import Check
 from attobarn.analysis.state.results import read_outputs
 from attobarn.errors import UsageError
-from attobarn.files import load, save, try_lock
+from attobarn.files import load, save
+from attobarn.locks import lock
 from attobarn.models import connect
 from attobarn.models.replay import ReplayModel, read_recording
 from attobarn.resources import shipped
@@ -110,10 +111,8 @@ def evaluate(
     if problem := apptainer_problem():
         raise UsageError(f"Only a container keeps the truth from the agents. {problem}")
     folder = folder.expanduser().absolute()
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("a") as lock:
-        if not try_lock(lock):
-            raise UsageError(f"Another evaluation is running in {folder}. Wait for it.")
+    refusal = f"Another evaluation is running in {folder}. Wait for it."
+    with lock(folder / "evaluation", refusal=refusal):
         evaluation = _opened(folder, settings["model"])
         trials = {(trial.task, trial.seed): trial for trial in evaluation.trials}
 

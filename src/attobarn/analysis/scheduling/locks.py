@@ -1,76 +1,59 @@
 """One controller for an analysis, and one process for a step. A lock dies with its holder."""
 
-import fcntl
-import os
+import re
 import signal
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TextIO, cast
+from typing import cast
 
 from attobarn.analysis.scheduling.jobs import own_label, queued_controller
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
-from attobarn.files import has_heartbeat, heartbeat, try_lock
+from attobarn.locks import HOLDER, SILENCE_SECONDS, held_in, holder_of, lock
 
 LOCKS = "logs/locks"
 CONTROLLER = f"{LOCKS}/controller"
 CANCEL = "logs/cancel"
-# Long enough for a controller whose command was just killed to notice, or a `status` to finish.
+# Long enough for a controller whose command was just killed to notice.
 PATIENCE_SECONDS = 2
+BUSY = (
+    f"This analysis is being run by {HOLDER}. Wait for it, or stop it with "
+    "`attobarn analysis cancel`."
+)
 
 
-def _open(path: Path) -> TextIO:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.open("a+")
-
-
-def _place() -> str:
-    return f" on {socket.gethostname()}"
-
-
-def _holder(path: Path, *, locked: bool) -> str | None:
-    who = path.read_text().strip()
-    if locked:
-        return who or "another process"
-    # On Lustre and some NFS mounts a lock holds on one machine only.
-    process, _, job = who.partition(", ")
-    elsewhere = who and not process.endswith(_place()) and job != own_label()
-    return who if elsewhere and has_heartbeat(path) else None
-
-
-def running_controller(analysis: Analysis) -> str | None:
-    path = analysis.root / CONTROLLER
-    with suppress(FileNotFoundError), path.open() as lock:
-        return _holder(path, locked=not try_lock(lock, shared=True))
+def _older_controller(path: Path) -> str | None:
+    """An analysis' own, older toolkit writes its name in a plain file, and keeps touching that."""
+    with suppress(OSError, ValueError):
+        who = path.read_text().strip()
+        if found := re.match(r"process (\d+) on ([^,]*)", who):
+            is_gone = found[2] == socket.gethostname() and not Path("/proc", found[1]).exists()
+            if not is_gone and time.time() - path.stat().st_mtime < SILENCE_SECONDS:
+                return who
     return None
 
 
+def running_controller(analysis: Analysis) -> str | None:
+    holder = holder_of(path := analysis.root / CONTROLLER)
+    return str(holder) if holder else _older_controller(path)
+
+
 def step_is_running(analysis: Analysis) -> bool:
-    """Whether a step holds its lock, as far as this machine can tell."""
-    for path in (analysis.root / LOCKS).iterdir():
-        with path.open() as lock:
-            if path != analysis.root / CONTROLLER and not try_lock(lock, shared=True):
-                return True
-    return False
+    """Whether a step holds its lock, on any machine."""
+    return any(f"{LOCKS}/{name}" != CONTROLLER for name in held_in(analysis.root / LOCKS))
 
 
 def is_cancelled(analysis: Analysis) -> bool:
     return (analysis.root / CANCEL).exists()
 
 
-def _take(analysis: Analysis, lock: TextIO) -> None:
-    path, deadline = analysis.root / CONTROLLER, time.monotonic() + PATIENCE_SECONDS
-    while (holder := _holder(path, locked=not try_lock(lock))) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    if rival := holder or queued_controller(analysis):
-        raise UsageError(
-            f"This analysis is being run by {rival}. Wait for it, or stop it with "
-            "`attobarn analysis cancel`."
-        )
+def _refuse(rival: object) -> None:
+    if rival:
+        raise UsageError(BUSY.replace(HOLDER, str(rival)))
 
 
 @contextmanager
@@ -82,25 +65,19 @@ def controller_lock[Checked](
     `check` is called before any file is changed, even the lock's, and its result is given.
     """
     path, checked = analysis.root / CONTROLLER, cast("Checked", None)
-    is_new, was_cancelled = not path.exists(), is_cancelled(analysis)
+    is_new, was_cancelled = not path.parent.exists(), is_cancelled(analysis)
     if check and is_new:
         checked = check()
-    with _open(path) as lock:
-        _take(analysis, lock)
+    # A job that its scheduler has suspended is silent, and yet alive.
+    if holder_of(path, even_silent=True) and (queued := queued_controller(analysis)):
+        _refuse(holder_of(path) or queued)
+    with lock(path, refusal=BUSY, patience=PATIENCE_SECONDS, job=own_label() or ""):
+        _refuse(_older_controller(path) or queued_controller(analysis))
         if check and not is_new:
             checked = check()
-            # A check can be long, and another machine may not see the lock.
-            _take(analysis, lock)
         if was_cancelled:
             (analysis.root / CANCEL).unlink(missing_ok=True)
-        job = f", {own_label()}" if own_label() else ""
-        lock.truncate(0)
-        print(f"process {os.getpid()}{_place()}{job}", file=lock, flush=True)
-        try:
-            with heartbeat(path):
-                yield checked
-        finally:
-            lock.truncate(0)
+        yield checked
 
 
 @contextmanager
@@ -120,10 +97,6 @@ def uninterrupted() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
-@contextmanager
-def step_lock(analysis: Analysis, name: str) -> Iterator[None]:
+def step_lock(analysis: Analysis, name: str) -> AbstractContextManager[None]:
     """Wait until a copy of this step that outlived its controller has ended."""
-    with _open(analysis.root / LOCKS / name.replace("/", "-")) as lock:
-        with suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    return lock(analysis.root / LOCKS / name.replace("/", "-"))

@@ -17,7 +17,8 @@ from attobarn.analysis.operations.creation import Notify
 from attobarn.analysis.state.folder import Round, load_if_there
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import save, try_lock
+from attobarn.files import save
+from attobarn.locks import lock
 from attobarn.models import connect
 from attobarn.sandbox.images import apptainer_problem, build_image
 
@@ -61,10 +62,8 @@ def evaluate(
     connect(model := settings["model"])
     if problem := apptainer_problem():
         raise UsageError(f"Only a container keeps the mistakes from the reviewers. {problem}")
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / ".lock").open("a") as lock, (folder / LOG).open("a", buffering=1) as log:
-        if not try_lock(lock):
-            raise UsageError(f"Another evaluation is running in {folder}. Wait for it.")
+    refusal = f"Another evaluation is running in {folder}. Wait for it."
+    with lock(folder / "evaluation", refusal=refusal), (folder / LOG).open("a", buffering=1) as log:
         evaluation = load_if_there(folder / FILE, ReviewEvaluation) or ReviewEvaluation(model=model)
         if evaluation.model != model:
             raise UsageError(f"{folder} evaluates {evaluation.model}. Name another with --to.")
