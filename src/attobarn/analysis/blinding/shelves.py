@@ -96,7 +96,7 @@ def by_folder(mounts: Sequence[Mount]) -> tuple[list[Mount], dict[str, dict[str,
 def folded(
     analysis: Analysis, mounts: Sequence[Mount], lasting: Collection[Path], scratch: Path
 ) -> list[Mount]:
-    """The same files in a few mounts. A shelf of `lasting` files is kept; others lie in `scratch`."""
+    """The same files in a few mounts. Only shelves of `lasting` files outlive `scratch`."""
     if analysis.config.sandbox == "none":
         return list(mounts)
     single, folders = by_folder(mounts)
