@@ -11,7 +11,7 @@ from attobarn.analysis.data import addresses, formats, listing, syntax
 from attobarn.analysis.data.books.quantities import CrossSection, Luminosity, Positive, Share
 from attobarn.analysis.data.books.settings import Expression, Sum, Variation
 from attobarn.errors import UsageError
-from attobarn.files import Strict, explain
+from attobarn.files import Strict, explain, few
 
 View = Literal["blinded", "partial", "full"]
 FRACTION: dict[View, float] = {"blinded": 1.0, "partial": 0.1, "full": 1.0}
@@ -213,6 +213,18 @@ class Sample(Strict):
                 return names
         entries = ", ".join(map(addresses.shown, self.files))
         raise UsageError(f"Two files of {entries} get the same name. Rename one.")
+
+    def describe_books(self) -> str:
+        """For prompts: what the settings say of its normalisation. Empty if nothing."""
+        facts = {
+            "Variation of": self.varies,
+            "Group": not self.varies and self.group,
+            "Luminosity": self.kind == "data" and self.luminosity,
+            "Cross-section": not self.varies and self.cross_section,
+            "Variations": few(list(self.variations), 20),
+        }
+        said = [f"{label}: {value}." for label, value in facts.items() if value]
+        return " ".join([*said, "Its luminosity mask is applied."] if self.lumi_mask else said)
 
     def describe_blinding(self) -> str:
         """One sentence for prompts and the note."""

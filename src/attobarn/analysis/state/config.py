@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from attobarn.analysis.data.books import inheritance
+from attobarn.analysis.data.books import declaring, inheritance
 from attobarn.analysis.data.books.quantities import Luminosity
 from attobarn.analysis.data.samples import Sample, SampleName
 from attobarn.analysis.state.phases import KINDS, TURNS, Kind, Role
@@ -83,6 +83,17 @@ class Config(Strict):
     codesign: bool = False
     gates: list[str] = []
     approve_unblinding: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, data: Any) -> Any:
+        for key in declaring.KEYS if isinstance(data, dict) else ():
+            if key in data:
+                raise ValueError(
+                    f"`{key}` is read only from the settings that start an analysis, and is then "
+                    "spelt out under `samples`. Make the change there"
+                )
+        return data
 
     @field_validator("samples", mode="before")
     @classmethod
