@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,8 @@ from attobarn.analysis.agents.estimate import Estimate, estimate
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_events, check_samples
 from attobarn.analysis.data import addresses, syntax
+from attobarn.analysis.data.books.accounts import Account, Line, account, unread_account
+from attobarn.analysis.data.books.overlaps import note_overlaps
 from attobarn.analysis.data.building import build_views
 from attobarn.analysis.data.fetch import fetch
 from attobarn.analysis.data.messages import Holder, ViewReport
@@ -27,12 +30,14 @@ from attobarn.analysis.operations.examples import load_example, stage_example
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.phases import TURNS, Phase
 from attobarn.errors import UsageError
+from attobarn.files import few
 from attobarn.models import catalog, connect
 from attobarn.models.settings import resolve
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import build_image, image_path
 
 NO_TABLE = "no table of events"
+MAX_FETCHED = 20
 
 
 class SamplePreview(BaseModel):
@@ -44,6 +49,14 @@ class SamplePreview(BaseModel):
     events: int | None
     sum_of_weights: float | None = None
     scale: float | None = None
+    expected: float | None = None
+    cross_section_pb: float | None = None
+    luminosity_per_pb: float | None = None
+    weight: str | None = None
+    group: str = ""
+    varies: str | None = None
+    variations: dict[str, Line] = {}
+    read: bool = True
     blinding: str
     columns: list[str]
 
@@ -112,6 +125,18 @@ class _Viewer:
             self.notify(f"Building the {image} image, once for all analyses.")
         return Sandbox(build_image(image), engine=self.config.sandbox)
 
+    @cached_property
+    def unread(self) -> list[str]:
+        """The samples that are not fetched for a preview: a fileset's, and any of many files."""
+        remote = {n: len(s.remote(self.scratch)) for n, s in self.config.samples.items()}
+        listed = [n for n, s in self.config.samples.items() if s.listed_in and remote[n]]
+        is_many = sum(count for name, count in remote.items() if name not in listed) > MAX_FETCHED
+        return [name for name, count in remote.items() if name in listed or (count and is_many)]
+
+    @property
+    def read(self) -> dict[str, Sample]:
+        return {n: s for n, s in self.config.samples.items() if n not in self.unread}
+
     def get_files(self) -> None:
         config = self.config
         if config.example:
@@ -124,14 +149,14 @@ class _Viewer:
                 data_dir=Path(config.data_dir) if config.data_dir else None,
                 sandbox=self.sandbox(prepare.image) if prepare else None,
             )
-        for sample in config.samples.values():
+        for sample in self.read.values():
             for path, address in sample.remote(self.scratch).items():
                 self.notify(f"Fetching {addresses.shown(address)}.")
                 fetch(address, self.scratch / path, self.sandbox("fetch"))
         check_samples(config, self.scratch)
 
-    def view(self, name: str, sample: Sample) -> ViewReport:
-        folder = self.scratch / "views" / name
+    def view(self, name: str, sample: Sample, *, keep: bool = False) -> ViewReport:
+        folder = self.scratch / "views" / ("kept" if keep else "passing") / name
         report = build_views(
             name,
             sample,
@@ -143,7 +168,8 @@ class _Viewer:
             base=self.scratch,
             sandbox=self.sandbox("tools"),
         )
-        shutil.rmtree(folder, ignore_errors=True)
+        if not keep:
+            shutil.rmtree(folder, ignore_errors=True)
         return report
 
     def events(self, name: str, sample: Sample, report: ViewReport) -> int | None:
@@ -196,6 +222,73 @@ def _cuts_on_scaled(sample: Sample) -> bool:
     return any(name.casefold() in read for name in sample.blind.scale)
 
 
+def _described(
+    sample: Sample, files: int, events: int | None, books: Account, profile: Profile | None
+) -> SamplePreview:
+    return SamplePreview(
+        kind=sample.kind,
+        description=sample.description,
+        files=files,
+        events=events,
+        **books.model_dump(include={"sum_of_weights", "scale", "expected", "weight", "variations"}),
+        cross_section_pb=sample.effective_pb,
+        luminosity_per_pb=sample.luminosity.in_pb if sample.luminosity else None,
+        group=sample.group,
+        varies=sample.varies,
+        blinding=sample.describe_blinding(),
+        columns=list(profile.columns) if profile else [],
+    )
+
+
+def _samples(
+    viewer: _Viewer, warnings: list[str]
+) -> tuple[dict[str, SamplePreview], dict[str, Profile]]:
+    config, scratch = viewer.config, viewer.scratch
+    viewer.get_files()
+    samples, reports = {}, {}
+    observed = [name for name, sample in viewer.read.items() if sample.kind == "data"]
+    for name, sample in config.samples.items():
+        files = sample.resolve(scratch, fetched=False)
+        if name in viewer.unread:
+            books = unread_account(name, sample, files)
+            samples[name] = _described(sample, len(files), sample.listed_events, books, None)
+            samples[name].read = False
+            continue
+        viewer.notify(f"Reading the sample {name}.")
+        report, events = (
+            viewer.view(name, sample, keep=name in observed and len(observed) > 1),
+            None,
+        )
+        books = account(name, sample, files, report.books)
+        warnings += report.warnings
+        if _cuts_on_scaled(sample):
+            warnings.append(
+                f"Sample {name}: `preselect:` cuts on a secretly scaled column, so its events "
+                "and its profile are not shown. Beside the run's, they would tell the factor."
+            )
+        else:
+            events, reports[name] = viewer.events(name, sample, report), report
+        samples[name] = _described(sample, len(files), events, books, report.profile)
+    if viewer.read:
+        tools = viewer.sandbox("tools")
+        note_overlaps(config.samples, reports, scratch / "views/kept", scratch, tools)
+        check_events(config.model_copy(update={"samples": viewer.read}), scratch, tools)
+    if viewer.unread:
+        warnings.append(
+            f"The remote files of {few(viewer.unread)} were not fetched, so all that is shown of "
+            "them is from the settings. To try some, name a few of them in a sample's `files:`."
+        )
+    return samples, {name: report.profile for name, report in reports.items() if report.profile}
+
+
+def _book_warnings(config: Config) -> Iterator[str]:
+    simulated = {name: s for name, s in config.samples.items() if s.kind == "mc"}
+    if names := [name for name, s in simulated.items() if s.cross_section and not s.luminosity]:
+        yield f"There is no `luminosity:` for {few(names)}, so the program gives no scale."
+    if names := [name for name, s in simulated.items() if s.luminosity and not s.cross_section]:
+        yield f"There is no `cross_section:` for {few(names)}, so the program gives no scale."
+
+
 def preview(
     config: Config, question: str, base: Path, until: Phase | None, notify: Notify
 ) -> Preview:
@@ -206,33 +299,9 @@ def preview(
     warnings = creation.blinding_warnings(config)
     if creation.goes_on(config, question, root):
         warnings.append(f"{root} exists, so a run goes on there. The estimate is for all of it.")
-    samples, profiles = {}, {}
     with _scratch(root) as scratch:
-        viewer = _Viewer(config, scratch, notify)
-        viewer.get_files()
-        for name, sample in config.samples.items():
-            notify(f"Reading the sample {name}.")
-            report, events = viewer.view(name, sample), None
-            warnings += report.warnings
-            if _cuts_on_scaled(sample):
-                warnings.append(
-                    f"Sample {name}: `preselect:` cuts on a secretly scaled column, so its events "
-                    "and its profile are not shown. Beside the run's, they would tell the factor."
-                )
-            else:
-                events = viewer.events(name, sample, report)
-                if report.profile:
-                    profiles[name] = report.profile
-            samples[name] = SamplePreview(
-                kind=sample.kind,
-                description=sample.description,
-                files=len(sample.resolve(scratch)),
-                events=events,
-                blinding=sample.describe_blinding(),
-                columns=list(report.profile.columns) if report.profile else [],
-            )
-        if config.samples:
-            check_events(config, scratch, viewer.sandbox("tools"))
+        samples, profiles = _samples(_Viewer(config, scratch, notify), warnings)
+    warnings += _book_warnings(config)
     expected = estimate(config, until)
     if config.max_cost and expected.cost is None:
         of_models.append("--max-cost halts the run at the first call whose price is unknown.")

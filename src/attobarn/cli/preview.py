@@ -67,7 +67,18 @@ def _sample(name: str, sample: SamplePreview) -> Iterator[str]:
     if sample.events is not None:
         where = " in the blinded view" if sample.kind == "data" else ""
         size += f", {_count(sample.events, 'event')}{where}"
-    yield f"  {name} ({sample.kind}): {size}"
+    yield f"  {name} ({sample.kind}): {size}{'' if sample.read else ', not fetched'}"
+    books = {
+        "cross-section {:.6g} pb": sample.cross_section_pb,
+        "luminosity {:.6g} pb^-1": sample.luminosity_per_pb,
+        "weight {}": sample.weight,
+        "sum of weights {:.10g}": sample.sum_of_weights,
+        "scale {:.6g}": sample.scale,
+        "{:.6g} expected events before any cut": sample.expected,
+        "variations {}": ", ".join(sample.variations) or None,
+    }
+    if said := [text.format(value) for text, value in books.items() if value is not None]:
+        yield f"    {', '.join(said)}"
     if sample.description:
         yield textwrap.indent(sample.description.strip(), "    ")
     if sample.kind == "data":

@@ -5,10 +5,14 @@ from typing import Any
 
 import click
 
-from attobarn.analysis.operations.creation import anchored, user_name
+from attobarn.analysis.data.books.declaring import spelt_out
+from attobarn.analysis.data.samples import FACTORS
+from attobarn.analysis.operations.creation import absolute, anchored, user_name
 from attobarn.cli import options
 from attobarn.errors import UsageError
 from attobarn.files import parse_yaml, read_data, read_text
+
+KEPT_BOOKS = ("group", "luminosity", "lumi_mask", "cross_section", *FACTORS, "weight", "variations")
 
 arguments = options.together(
     click.option("-n", "--name", help="The analysis' name, and its folder's."),
@@ -67,8 +71,14 @@ def _file_settings(paths: tuple[Path, ...]) -> dict[str, Any]:
     content = read_data(path)
     if not isinstance(content, dict) or not all(isinstance(key, str) for key in content):
         raise UsageError(f"{path} must map keys to values, as in `type: search`.")
+    # The samples of --mc are still to be looked up in the table.
+    table = {
+        key: content[key] for key in ("cross_sections", "cross_section_unit") if content.get(key)
+    }
+    if "cross_sections" in table:
+        table["cross_sections"] = absolute(str(table["cross_sections"]), path.parent)
     try:
-        return anchored(content, path.parent)
+        return anchored(content, path.parent) | table
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -82,17 +92,23 @@ def _rule(blind: str) -> Any:
         ) from None
 
 
-def _samples(
-    declared: dict[str, Any], files: dict[str, tuple[str, ...]], blind: tuple[str, ...], trust: bool
-) -> dict[str, Any]:
-    """The samples of --config, with those of --data, --mc and --aux, blinded by --blind too."""
+def _samples(declared: dict[str, Any], files: dict[str, tuple[str, ...]]) -> dict[str, Any]:
+    """The samples of --config, with those of --data, --mc and --aux."""
     samples = dict(declared)
     for kind, paths in files.items():
         if paths:
             # Other files do not end the rule by which a sample is blinded.
             old = samples.get(kind, {})
             kept = old if old.get("kind") == kind and old.get("blind") not in (None, "none") else {}
-            samples[kind] = kept | {"kind": kind, "files": list(paths)}
+            # Nor the mask, nor the cross-section. A stated sum of weights is that of the old files.
+            books = {
+                key: old[key] for key in KEPT_BOOKS if old.get("kind") == kind and old.get(key)
+            }
+            samples[kind] = kept | books | {"kind": kind, "files": list(paths)}
+    return samples
+
+
+def _with_rules(samples: dict[str, Any], blind: tuple[str, ...], trust: bool) -> None:
     observed = [sample for sample in samples.values() if sample["kind"] == "data"]
     if (blind or trust) and not observed:
         raise UsageError("--blind needs observed data to hide. Give --data.")
@@ -103,7 +119,6 @@ def _samples(
             sample["blind"] = rules if len(rules) > 1 else rules[0]
         if trust:
             sample["trust_blind"] = True
-    return samples
 
 
 def _with_words(samples: dict[str, Any], event_id: str | None, trusted: tuple[str, ...]) -> None:
@@ -133,7 +148,9 @@ def request(flags: dict[str, Any]) -> dict[str, Any]:
             raise UsageError(f"Give {' and '.join(missing)}, or --example.")
         if "data_dir" in settings:
             raise UsageError("--data-dir is for --example. Give your own files with --data.")
-        settings["samples"] = _samples(settings.get("samples", {}), files, blind, trust)
+        settings["samples"] = _samples(settings.get("samples", {}), files)
+        settings = spelt_out(settings, Path())
+        _with_rules(settings["samples"], blind, trust)
         _with_words(settings["samples"], event_id, trusted)
     question = read_text(prompt_file) if prompt_file else None
     return {"question": question, "example": example, **settings}

@@ -52,4 +52,4 @@ def entry(name: str, sample: Sample, view: SampleView) -> dict[str, Any]:
         if quantity:
             books[key] = quantity.model_dump(exclude_none=True)
     books |= sample.model_dump(include={"k_factor", "filter_efficiency"}, exclude_defaults=True)
-    return {"books": {"group": sample.group or name, **books}} if books or sample.group else {}
+    return {"books": {"group": sample.group or name, **books}} if sample.keeps_books else {}

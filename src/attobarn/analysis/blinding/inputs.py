@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate
@@ -15,7 +15,7 @@ from attobarn.analysis.state.history import Aspect, Inputs, InputsUsed
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Stored, Views
 from attobarn.errors import UsageError
-from attobarn.files import read_text, save
+from attobarn.files import read_text, save, sha256
 
 KINDS: tuple[Aspect, ...] = ("data", "mc", "aux")
 HIDING: tuple[View, ...] = ("blinded", "partial")
@@ -75,13 +75,19 @@ def files(analysis: Analysis, *, keep: bool = False) -> dict[str, str]:
 
 def _declared(analysis: Analysis) -> dict[str, str]:
     """With no paths: files that have only moved are the same files."""
-    return {
+    masks = {
+        f"{name}.lumi_mask": f"{path.name} (SHA-256 {sha256(path)[:12]})"
+        for name, sample in analysis.config.samples.items()
+        if sample.lumi_mask and (path := analysis.path(sample.lumi_mask)).is_file()
+    }
+    declared = {
         f"{name}.{key}": json.dumps(value, ensure_ascii=False)
         for name, sample in analysis.config.samples.items()
         for key, value in sample.with_scripts(lambda script: Path(script).name)
         .model_dump(mode="json", exclude_defaults=True, exclude={"files"})
         .items()
     }
+    return declared | masks
 
 
 def question(analysis: Analysis) -> str:
@@ -165,11 +171,32 @@ def _stale(analysis: Analysis, views: Sequence[View], everything: dict[str, str]
     return [view for view in built if view in stale or view in mixed]
 
 
+def _refuse_old_sums(analysis: Analysis, checksums: dict[str, str]) -> None:
+    """A sum of weights that was stated for some files does not hold for fewer, or for more."""
+    samples = analysis.config.samples.items()
+    stated = {n: s for n, x in samples if (s := x.sum_of_weights) and s.value and not s.files}
+    facts, declared = (used(analysis), _declared(analysis)) if stated else ([], {})
+    for (name, given), fact in product(stated.items(), facts[-1:]):
+        key = f"{name}.sum_of_weights"
+        then, now = (
+            sum(file.startswith(f"{name}/") for file in each)
+            for each in (fact.inputs["mc"], checksums)
+        )
+        if then != now and fact.inputs["samples"].get(key) == declared[key]:
+            raise UsageError(
+                f"Sample {name}: its sum of weights was stated for {then} files, and it now has "
+                f"{now}. Put them back, state the sum of these, or write "
+                f"`sum_of_weights: {{value: {given.value}, files: {now}}}` if it is the same."
+            )
+
+
 def stale_views(analysis: Analysis, views: Sequence[View], *, keep: bool = False) -> list[View]:
     """Those that were built, but from other files, declarations, secrets or rules than today's."""
     if not any((analysis.root / f"views/{view}.json").is_file() for view in views):
         return []
-    return _stale(analysis, views, files(analysis, keep=keep))
+    checksums = files(analysis, keep=keep)
+    _refuse_old_sums(analysis, checksums)
+    return _stale(analysis, views, checksums)
 
 
 def require_fresh(analysis: Analysis, phase: Phase, *, keep: bool = False) -> dict[str, str]:

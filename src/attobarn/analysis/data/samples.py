@@ -76,6 +76,7 @@ class Sample(Strict):
     sum_of_weights: Sum | None = None
     variations: dict[SampleName, Variation] = {}
     varies: str | None = None
+    listed_in: str | None = None
     listed_events: NonNegativeInt | None = None
 
     @model_validator(mode="before")
@@ -130,6 +131,16 @@ class Sample(Strict):
     def is_weighed(self) -> bool:
         """Whether the settings say anything of the weights of a simulation."""
         return any(map(self.states, SIMULATED))
+
+    @property
+    def keeps_books(self) -> bool:
+        return self.is_weighed or bool(self.luminosity or self.group)
+
+    @property
+    def effective_pb(self) -> float | None:
+        """The cross-section with its factors."""
+        factors = (self.k_factor or 1) * (self.filter_efficiency or 1)
+        return self.cross_section.in_pb * factors if self.cross_section else None
 
     @property
     def region(self) -> list[str] | None:

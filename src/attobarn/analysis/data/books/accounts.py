@@ -72,7 +72,7 @@ def _stated(given: Sum | None, found: float | None, files: int) -> float | None:
 
 
 def _line(sample: Sample, total: float | None, weighted: float | None) -> Line:
-    if not (sample.cross_section and total is not None):
+    if (cross_section := sample.effective_pb) is None or total is None:
         return Line(sum_of_weights=total)
     if total <= 0:
         raise UsageError(f"its sum of weights is {total:g}. Check `sum_of_weights:` and the files.")
@@ -84,8 +84,7 @@ def _line(sample: Sample, total: float | None, weighted: float | None) -> Line:
         )
     if not sample.luminosity:
         return Line(sum_of_weights=total)
-    factors = (sample.k_factor or 1) * (sample.filter_efficiency or 1)
-    scale = sample.luminosity.in_pb * sample.cross_section.in_pb * factors / total
+    scale = sample.luminosity.in_pb * cross_section / total
     expected = None if weighted is None else scale * weighted
     return Line(sum_of_weights=total, scale=scale, expected=expected)
 
@@ -139,3 +138,15 @@ def account(
         return _simulated(sample, own) if sample.kind == "mc" else Account()
     except UsageError as error:
         raise UsageError(f"Sample {name}: {error}") from None
+
+
+def unread_account(name: str, sample: Sample, files: Collection[str]) -> Account:
+    """As much as the settings tell with no file at hand."""
+    given = sample.sum_of_weights
+    if given and given.value:
+        return account(name, sample, files, {})
+    summed = given and (sample.weight if given.whole is True else given.whole)
+    if summed != "1" or not sample.listed_events:
+        return Account(weight=sample.weight)
+    line = _line(sample, sample.listed_events, None)
+    return Account(**dict(line) | {"weight": sample.weight}, source="the listed events")

@@ -92,15 +92,16 @@ class _Fileset:
         files = [file.path for file in dataset.listed]
         sample: Written = {
             "files": [f if is_address(f) else str(_path(f, self.path.parent)) for f in files],
-            "listed_events": dataset.events,
+            "listed_in": self.path.name,
         }
         if len(dataset.trees) > 1:
             raise ValueError(f"its files have the trees {few(dataset.trees)}. Give it one")
-        sample |= {"tree": tree for tree in dataset.trees}
+        sample["tree"] = next(iter(dataset.trees), None)
         shared = _for_kind(self.shared, kind)
         if kind != "mc":
             return sample | shared | self.own.get(name, {})
-        sample |= self._metadata(dataset)
+        # The count of observed events is left behind, since it holds the hidden ones.
+        sample |= {"listed_events": dataset.events, **self._metadata(dataset)}
         if nominal := self._nominal(dataset):
             sample["varies"], shared = self.names[nominal], {"kind": kind}
         elif self.table and (row := self.table.find(key)):
@@ -166,7 +167,7 @@ def _row_of_files(name: str, sample: Written, table: CrossSections, base: Path) 
 def _from_table(name: str, sample: Any, table: CrossSections, base: Path) -> Any:
     if not isinstance(sample, dict) or sample.get("kind") != "mc":
         return sample
-    if "varies" in sample:
+    if sample.get("varies"):
         return (
             _with_row(name, sample, table, key)
             if (key := name.casefold()) in table.rows
@@ -204,7 +205,8 @@ def spelt_out(settings: Written, base: Path) -> Written:
     """The settings with plain samples in place of `KEYS`. Relative paths start from `base`."""
     if not isinstance(samples := settings.get("samples") or {}, dict):
         return settings
-    samples, unit, table = dict(samples), str(settings.get("cross_section_unit") or ""), None
+    samples = {n: s.model_dump() if isinstance(s, Sample) else s for n, s in samples.items()}
+    unit, table = str(settings.get("cross_section_unit") or ""), None
     if unit and prefix_of(unit, inverse=False) is None:
         raise UsageError(f"`cross_section_unit:` cannot be {unit!r}. Write pb, fb or nb.")
     if settings.get("cross_sections") is not None:
