@@ -21,7 +21,7 @@ from attobarn.files import Strict
 from attobarn.hpc.errors import ServiceError
 from attobarn.models import keys
 from attobarn.models.probe import configured_providers, probe
-from attobarn.sandbox import apptainer
+from attobarn.sandbox import apptainer, offline
 from attobarn.sandbox.cache import cache_folder
 from attobarn.sandbox.images import apptainer_problem
 from attobarn.sandbox.programs import find_pixi
@@ -61,7 +61,7 @@ def _user_namespaces() -> str:
 def _apptainer() -> str:
     if problem := apptainer_problem():
         raise AttobarnError(problem)
-    return f"{apptainer.program()} starts a container with no network"
+    return f"{apptainer.program()} starts a container with no network, by {offline.cuts()[0].name}"
 
 
 def _disk(folder: Path, needed: int, cure: str) -> str:

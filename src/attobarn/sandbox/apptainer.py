@@ -14,7 +14,8 @@ from pathlib import Path
 
 from attobarn.errors import AttobarnError
 from attobarn.sandbox.cache import built_root, images_folder, make_once, plain_temp
-from attobarn.sandbox.mounts import ROOT, Mount, place
+from attobarn.sandbox.mounts import ROOT, Mount, binding, place
+from attobarn.sandbox.offline import Cut
 from attobarn.sandbox.programs import fetched_apptainer
 
 # Apptainer takes these from --workdir, so they hide the image's mount points.
@@ -49,7 +50,7 @@ def environment() -> dict[str, str]:
     return {name: os.environ[name] for name in kept if name in os.environ} | {"PATH": path}
 
 
-def command_line(image: Path, mounts: Sequence[Mount], scratch: Path, network: bool) -> list[str]:
+def command_line(image: Path, mounts: Sequence[Mount], scratch: Path, cut: Cut | None) -> list[str]:
     """The words before a command that is to run in `image` and see only `mounts`."""
     # With its mount points made here, /job needs no overlay in the read-only image.
     job = scratch / "job"
@@ -62,11 +63,11 @@ def command_line(image: Path, mounts: Sequence[Mount], scratch: Path, network: b
             point.parent.mkdir(parents=True, exist_ok=True)
             point.mkdir(exist_ok=True) if mount.source.is_dir() else point.touch()
     argv = [str(program()), "--silent", "exec", *_closed(), "--workdir", str(scratch)]
-    if not network:
-        argv += ["--net", "--network", "none"]
+    if cut:
+        argv = [*cut.wrapper, *argv, *cut.flags(scratch)]
     for mount in [Mount(job, ROOT), *mounts]:
         argv += ["--mount", _describe(mount)]
-    return [*argv, str(built_root(image) or _runnable(image.resolve()))]
+    return [*binding(mounts, scratch), *argv, str(built_root(image) or _runnable(image.resolve()))]
 
 
 def _closed() -> list[str]:

@@ -14,12 +14,17 @@ from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox import apptainer, host
 from attobarn.sandbox.cache import ENVIRONMENT, built_root, plain_temp
 from attobarn.sandbox.mounts import ROOT, Mount, check_mounts, overlap, place
+from attobarn.sandbox.offline import Cut, cuts, worked
 from attobarn.sandbox.process import CappedOutput, Outcome, run_group
 from attobarn.sandbox.runner import Runner
 
 LAUNCHER = f"{ROOT}/.run/launch"
 COMMAND = f"{ROOT}/.run/command"
 STARTED = "attobarn: command started"
+
+
+class NotStarted(AttobarnError):
+    """Nothing of the command has run."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,30 @@ class Sandbox(Runner):
         self, command: str, output: CappedOutput, stdin: bytes, timeout: float | None
     ) -> Outcome:
         self._check()
+        if self.network or self.engine == "none":
+            return self._start(command, output, stdin, timeout, None)
+        failures = []
+        for cut in cuts():
+            try:
+                outcome = self._start(command, output, stdin, timeout, cut)
+            except NotStarted as error:
+                failures.append(error)
+            else:
+                worked(cut)
+                return outcome
+        # Where the namespace was the trouble, it matters why the last resort failed too.
+        if "network namespace" in str(failures[0]):
+            raise failures[-1]
+        raise failures[0]
+
+    def _start(
+        self,
+        command: str,
+        output: CappedOutput,
+        stdin: bytes,
+        timeout: float | None,
+        cut: Cut | None,
+    ) -> Outcome:
         # With no container, the scratch folder's path is pasted into commands.
         parent = plain_temp() if self.engine == "none" else None
         with (
@@ -49,7 +78,7 @@ class Sandbox(Runner):
             scratch = Path(folder)
             source.write(stdin)
             source.seek(0)
-            argv, env = self._prepare(command, scratch)
+            argv, env = self._prepare(command, scratch, cut)
             try:
                 outcome = run_group(
                     argv,
@@ -67,7 +96,7 @@ class Sandbox(Runner):
         if STARTED not in said and not outcome.timed_out:
             cause = said[-2000:].strip() or f"exit status {outcome.status}"
             cure = f"\n{apptainer.CURE}" if self.engine == "apptainer" else ""
-            raise AttobarnError(f"The sandbox did not start: {cause}{cure}")
+            raise NotStarted(f"The sandbox did not start: {cause}{cure}")
         if outcome.status:
             self._check_space()
         return outcome
@@ -95,7 +124,9 @@ class Sandbox(Runner):
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or "\0" in value:
                 raise UsageError(f"{name!r} cannot be set: a shell refuses its name or value.")
 
-    def _prepare(self, command: str, scratch: Path) -> tuple[list[str], dict[str, str]]:
+    def _prepare(
+        self, command: str, scratch: Path, cut: Cut | None
+    ) -> tuple[list[str], dict[str, str]]:
         """Lay out `scratch`; return the command line to start, and its environment."""
         job, tmp = scratch / "job", scratch / "tmp"
         (job / ".run").mkdir(parents=True)
@@ -108,8 +139,9 @@ class Sandbox(Runner):
             mounts.append(Mount(scratch / "work", self.workdir, writable=True))
 
         if self.engine == "apptainer":
-            _write_scripts(job, command, self._launcher("/tmp", self.env, self.workdir, COMMAND))
-            argv = apptainer.command_line(self.image, mounts, scratch, self.network)
+            launcher = self._launcher("/tmp", self.env, self.workdir, COMMAND)
+            _write_scripts(job, command, f"{cut.proof if cut else ''}\n{launcher}")
+            argv = apptainer.command_line(self.image, mounts, scratch, cut)
             return [*argv, "bash", LAUNCHER], apptainer.environment()
 
         root = built_root(self.image)
