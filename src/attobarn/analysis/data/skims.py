@@ -1,16 +1,20 @@
 """What is kept of a remote file beside its skim, once the original is freed."""
 
 from pathlib import Path
+from typing import Literal
 
 from attobarn.analysis.data.messages import ViewReport
-from attobarn.analysis.state.records import Stored
 from attobarn.errors import UsageError
-from attobarn.files import load
+from attobarn.files import Strict, load
+
+# The parts of a report that only the pass which reads all of an original can fill.
+OF_FILES = ("kept", "books")
 
 
-class Receipt(Stored):
+class Receipt(Strict):
     """The SHA-256 of the original and of the skim. `report` has the file under the name ""."""
 
+    format: Literal[1] = 1
     original: str
     size: int
     skim: str
@@ -29,3 +33,16 @@ def receipt_of(skim: Path, checksum: str | None = None) -> Receipt:
             f"The skim {skim} is not as it was fetched. Delete it, and resume to fetch it again."
         )
     return receipt
+
+
+def of_file(report: ViewReport, file: str) -> ViewReport:
+    """What a report tells of one file, under the name "", and its notices."""
+    own = {key: {"": told[file]} for key in OF_FILES if file in (told := getattr(report, key))}
+    return ViewReport.model_validate({**own, "notices": report.notices})
+
+
+def add_to(report: ViewReport, file: str, own: ViewReport) -> None:
+    """Put what `of_file` gave in place of what the report tells of this file."""
+    for key in OF_FILES:
+        getattr(report, key).update({file: told for told in getattr(own, key).values()})
+    report.notices += [notice for notice in own.notices if notice not in report.notices]
