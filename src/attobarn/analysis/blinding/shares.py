@@ -83,11 +83,13 @@ def _sources(analysis: Analysis, files: dict[str, Path]) -> str:
     return hashlib.sha256(ascii((terms, stamps)).encode()).hexdigest()
 
 
-def write_share(analysis: Analysis, view: View, number: str, secret: str) -> None:
+def write_share(analysis: Analysis, view: View, number: str) -> None:
     require_permission(analysis, view)
     folder, share = analysis.root / SHARES / view / number, Share()
     shutil.rmtree(folder, ignore_errors=True)
-    for name, own in dict(enumerate(dealt(analysis, view))).get(int(number), {}).items():
+    # The secret is drawn before any step runs.
+    jobs = dealt(analysis, view) if inputs.known_secret(analysis) else []
+    for name, own in dict(enumerate(jobs)).get(int(number), {}).items():
         sample = analysis.config.samples[name]
         files = sample.resolve(analysis.root)
         share.sources[name] = _sources(analysis, files)
@@ -97,7 +99,7 @@ def write_share(analysis: Analysis, view: View, number: str, secret: str) -> Non
             files if sample.kind == "data" else {file: files[file] for file in own},
             folder / name,
             view,
-            secret=secret,
+            secret=inputs.known_secret(analysis),
             base=analysis.root,
             sandbox=tools_sandbox(analysis),
             final=analysis.unfinished is None,

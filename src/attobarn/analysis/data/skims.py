@@ -44,5 +44,6 @@ def of_file(report: ViewReport, file: str) -> ViewReport:
 def add_to(report: ViewReport, file: str, own: ViewReport) -> None:
     """Put what `of_file` gave in place of what the report tells of this file."""
     for key in OF_FILES:
-        getattr(report, key).update({file: told for told in getattr(own, key).values()})
+        if told := getattr(own, key):
+            getattr(report, key)[file] = told[""]
     report.notices += [notice for notice in own.notices if notice not in report.notices]
