@@ -34,7 +34,7 @@ def test_a_function_hides_events(run, tmp_path):
         "def hide(e):\n    print('noise', end='')\n    return abs(e.M - 125) < 5"
     )
     report = run("blinded", blind="sr.py:hide")
-    assert report.columns == {"a.csv": ["event", "M"], "b:1.root": ["event", "M"]}
+    assert report.columns == {"a.csv": ["event", "M"]}
     assert report.tree == {"b:1.root": "events"}
     assert [read(file)["event"] for file in (tmp_path / "view").iterdir()] == [[1, 3], [1, 3]]
 

@@ -41,6 +41,9 @@ def build_views(
     sandbox: Sandbox,
     progress: Callable[[Pass], None] = lambda now: None,
     final: bool = False,
+    only: list[str] | None = None,
+    made: dict[str, Path] | None = None,
+    skim: Sample | None = None,
 ) -> ViewReport:
     """Write `folder/NAME` for each file that needs a copy, except those the report withholds.
 
@@ -50,7 +53,8 @@ def build_views(
     check_syntax(sample)
     if view == "blinded" and not final:
         refuse_partitions(name, sample, files.values(), base)
-    if not any(formats.find(file) or needs_copy(sample, view, file) for file in files):
+    names = (formats.known_as(file, path) for file, path in files.items())
+    if not any(formats.find(file) or needs_copy(sample, view, file) for file in names):
         return ViewReport()
     inputs = Inputs()
     job = Job(
@@ -62,9 +66,14 @@ def build_views(
         processes=process_count(files),
         number_key=_draw(secret, "numbers", ""),
         final=final,
+        only=only,
+        made=inputs.files(made or {}),
+        skim=skim,
     )
     if view == "blinded":
         job.sample = sample.with_scripts(partial(inputs.script, base))
+    else:
+        job.sample = sample.with_mask(partial(inputs.script, base))
     if isinstance(sample.blind, Scale) and sample.hides(view):
         job.factor = secret_factor(secret, name, sample.blind)
         job.noise_key = _draw(secret, "noise", name)

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from attobarn.analysis.data.books.accounts import Tally
 from attobarn.analysis.data.profile import Profile
 from attobarn.analysis.data.samples import Sample, View
 from attobarn.files import Strict
@@ -28,7 +29,8 @@ class ViewReport(Strict):
     `kept` has a digest of the events left in each file, which other files help to decide.
     `notices` are sentences that the note and the briefs must tell about the view, and `scaled` is
     every column that the secret factor changed. `renumbered` are the counters with other numbers.
-    `trimmed` says that rows near a cut are withheld, for the secret factor's sake.
+    `trimmed` says that rows near a cut are withheld, for the secret factor's sake. `books` has
+    each original file's bookkeeping, and `columns` those of one file of each layout.
     """
 
     format: Literal[1] = 1
@@ -41,6 +43,7 @@ class ViewReport(Strict):
     tree: dict[str, str] = {}
     withheld: list[str] = []
     kept: dict[str, str] = {}
+    books: dict[str, Tally] = {}
     profile: Profile | None = None
 
 
@@ -48,6 +51,9 @@ class Job(Strict):
     """One view of one sample. It travels on standard input, as it holds the secret factor.
 
     The results of a `final` analysis can be had again, even from data that a new one would refuse.
+    With `only`, all files are surveyed, but only those are written, and there is no profile. `made`
+    has the views that another job has written, by their paths in the container. `skim` is the
+    sample as declared, if a skim is to be written in place of a view.
     """
 
     name: str
@@ -59,6 +65,9 @@ class Job(Strict):
     noise_key: int = 0
     number_key: int = 0
     final: bool = False
+    only: list[str] | None = None
+    made: dict[str, str] = {}
+    skim: Sample | None = None
     processes: int = 1
 
 

@@ -16,7 +16,8 @@ from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import Job, Pass, ViewReport
-from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading import identity, skimming
+from attobarn.analysis.data.reading.books import tallies
 from attobarn.analysis.data.reading.copies import strays
 from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.events.renumbering import Renumbering
@@ -45,10 +46,12 @@ class Builder:
         self.hidden = identity.HashSet([])
         self.scaler = Scaler(self.passes)
         self.kept = hashlib.sha256()
+        self.mine = set(job.sources if job.only is None else job.only) - set(job.made)
 
     def build(self) -> ViewReport:
         self.passes.tell(Pass(doing="opening"))
         self._open_all()
+        self.report.books = tallies.tallies(self.job, self.root)
         if self.sample.kind == "data":
             if self.job.view == "blinded" and not self.job.final:
                 strays.refuse_simulation(self.opened, self.job.processes)
@@ -61,7 +64,7 @@ class Builder:
             self.hidden = hiding.hidden_events(self.passes, self.events.ids, self.events.hashes)
         kept = self.passes.each("writing", self._write)
         self.report.kept = dict(zip(self.tables, kept, strict=True))
-        if self.job.view == "blinded":
+        if self.job.view == "blinded" and self.job.only is None:
             shown = {f: self._shown(f) for f in self.job.sources if f not in self.report.withheld}
             work = self.root / self.job.output
             self.passes.tell(Pass(doing="describing"))
@@ -69,16 +72,22 @@ class Builder:
             self.report.profile = make_profile(
                 self.sample, shown, ids, self.report, work, self.job.processes
             )
+        layouts = {tuple(names): file for file, names in reversed(self.report.columns.items())}
+        self.report.columns = {file: list(names) for names, file in layouts.items()}
         return self.report
 
     def _copied(self, file: str) -> bool:
-        return file in self.tables or needs_copy(self.sample, self.job.view, file)
+        if file in self.tables:
+            return True
+        return needs_copy(self.sample, self.job.view, formats.known_as(file, self._source(file)))
 
     def _source(self, file: str) -> Path:
         return self.root / self.job.sources[file]
 
     def _shown(self, file: str) -> Path:
         """The file that agents get."""
+        if file in self.job.made:
+            return self.root / self.job.made[file]
         return self._target(file) if self._copied(file) else self._source(file)
 
     def _target(self, file: str) -> Path:
@@ -91,18 +100,22 @@ class Builder:
                 if not (table := formats.open_table(file, self._source(file), self.sample.tree)):
                     return None
                 table.hiding = self.hides
-                copied = self._copied(file)
-                return table, table.select(self.sample.columns) if copied else table.columns
+                if not self._copied(file):
+                    return table, table.columns
+                columns = table.select(tallies.kept_columns(self.sample, table))
+                skim = self.job.skim
+                return table, skimming.widened(skim, table, columns) if skim else columns
         except UsageError:
             if self._copied(file):
                 raise
             return None  # It is mounted as it is, and only goes without a description.
 
     def _open_all(self) -> None:
-        whole = []
+        whole, share = [], parallel.Sharing()
         for file, opened in parallel.each(self._open, self.job.sources, self.job.processes):
             if opened:
-                table, self.report.columns[file] = opened
+                table = share.attributes(opened[0])
+                self.report.columns[file] = share("shown", opened[1])
                 self.opened[file] = table
                 if table.tree:
                     self.report.tree[file] = table.tree
@@ -150,10 +163,14 @@ class Builder:
         if self.events.scope != "sample":
             for file, table in self.opened.items():
                 with about(file):
-                    self.report.columns[file] = table.select(self.sample.columns)
+                    self.report.columns[file] = table.select(
+                        tallies.kept_columns(self.sample, table)
+                    )
             self.tables.update(self.opened)
 
     def _write(self, file: str, table: Table) -> str:
+        if file not in self.mine:
+            return ""
         self.kept = hashlib.sha256((self.scaler.state + self.renumbering.state).encode())
         table.write(self._target(file), self.report.columns[file], self._rows(file))
         return self.kept.hexdigest()
@@ -164,6 +181,8 @@ class Builder:
         needed |= self.scaler.columns(file)
         if sample.preselect is not None:
             needed |= columns_read(sample.preselect, sample.define, table)
+        if certified := tallies.certified(sample, table, self.root):
+            needed |= set(certified.columns)
         if self.hides and self.job.view == "blinded" and sample.blind is None:
             return
         renumber = self.renumbering.of(file) if self.report.renumbered else None
@@ -176,6 +195,8 @@ class Builder:
             # The cut comes after the scaling, or its edge would move by the secret factor.
             if sample.preselect is not None:
                 keep &= Evaluator(table, chunk, sample.define).condition(sample.preselect)
+            if certified:
+                keep &= certified(chunk)
             if renumber:
                 renumber(chunk, hashes)
             yield chunk, keep

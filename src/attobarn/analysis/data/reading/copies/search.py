@@ -30,7 +30,7 @@ WIDE = 64
 # A software folder may be as large as /cvmfs, so it is searched from its top down to these limits.
 SOFTWARE_ENTRIES, SOFTWARE_BYTES = 20_000, 2**28
 _DATA_FILE = re.compile(
-    r"\.([ct]sv|txt|dat|jsonl?|root|parquet|pq|h5|hdf5?|lhe|np[yz]|pkl|feather|arrow|xlsx"
+    r"\.([ct]sv|txt|dat|jsonl?|root(\.\d+)?|parquet|pq|h5|hdf5?|lhe|np[yz]|pkl|feather|arrow|xlsx"
     r"|t?gz|bz2|xz|zst|lz4|zip|tar|bak)$",
     re.IGNORECASE,
 )
@@ -62,7 +62,8 @@ def _copy_in(
         return any(map(Index.is_copied, observed.indices, tallies))
 
     def search(file: str) -> str | list[Tally]:
-        viewed, totals = bool(formats.find(file)), [Tally() for _ in observed.indices]
+        viewed = bool(formats.find(formats.known_as(file, sources[file])))
+        totals = [Tally() for _ in observed.indices]
         if sample and sample.kind == "data" and sample.blind != "none" and not viewed:
             return totals  # It is withheld.
         for member, path in unpacking.unpacked(sources[file], work):

@@ -114,8 +114,9 @@ def tables(path: Path, tree: str | None = None) -> Iterator[Table]:
         with as_far_as_readable(), path.open("rb") as stream, uproot.open(stream) as file:
             kinds = file.classnames(cycle=False)
             trees = [key for key, kind in kinds.items() if re.search("Tree|Ntuple|NTuple", kind)]
-    marks = {b"root": ".root", b"PAR1": ".parquet", b"\x89HDF": ".h5"}
-    suffix = marks.get(head[:4], ".lhe" if b"<LesHouchesEvents" in head else ".csv")
+    suffix = (
+        ".lhe" if b"<LesHouchesEvents" in head else ".csv"
+    )  # Any other is known by its content.
     for key in trees:
         with as_far_as_readable():
             if table := formats.open_table(suffix, path, key):
@@ -139,7 +140,7 @@ def _stored(name: str, array: Any) -> Iterator[Block]:
 def _datasets(path: Path) -> Iterator[Block]:
     import h5py  # noqa: PLC0415
 
-    with h5py.File(path) as file:
+    with h5py.File(path, locking=False) as file:
         keys: list[str] = []
         file.visit(keys.append)
         for key in keys:
