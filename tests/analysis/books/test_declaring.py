@@ -89,7 +89,7 @@ TABLES = {
     "plain.csv": "sample,xsec_pb,k_factor\nww,1,1\ntt,500,1.2\n",
     "excel.csv": "\ufeffCross-sections;;\r\n\r\nProcess;Cross section [fb];K\r\nTT;500000,0;1,2\r\n",
     "units.tsv": "name\tcross_section\tunit\tkfactor\tnotes\ntt\t0.5\tnb\t1.2\tNNLO\n",
-    "cells.csv": 'dataset,σ,BR,filter eff\ntt,"2,400.0 pb",0.5,0.5\nww,to do,,\n',  # noqa: RUF001
+    "cells.csv": 'dataset,σ,BR,filter eff\ntt,"2,400.0 pb",0.5,0.5\nww,to do,,\n',
     "columns.txt": "# sample   xs(pb)  kFactor\n  tt   500   1.2  # NNLO\n",
     "pmg.txt": "dataset_number/I:physics_short/C:crossSection_pb/D:genFiltEff/D:kFactor/D:"
     "relUncertUP/D\n410470\t\tPhPy8_ttbar\t\t1000\t\t0.5\t\t1.2\t\t0.05\n",

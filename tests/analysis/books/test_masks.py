@@ -56,7 +56,9 @@ def test_a_good_runs_list(tmp_path):
     assert read_mask(tmp_path / "grl.xml") == [(7, 2, 4), (7, 9, 9)]
 
 
-@pytest.mark.parametrize("text", ["", "{}", "[1]", '{"1": [2, 3]}', '{"1": [[3, 2]]}', "<a>", "1,2"])
+@pytest.mark.parametrize(
+    "text", ["", "{}", "[1]", '{"1": [2, 3]}', '{"1": [[3, 2]]}', "<a>", "1,2"]
+)
 def test_what_is_no_mask_is_refused(tmp_path, text):
     (tmp_path / "mask").write_text(text)
     with pytest.raises(UsageError, match="is not a luminosity mask"):

@@ -53,10 +53,6 @@ def event_sources(run: CodeRun, kinds: Collection[str]) -> tuple[list[Sources], 
     return files, skims
 
 
-def _swapped(mount: Mount, swaps: Swaps) -> Mount:
-    return dataclasses.replace(mount, source=swaps.get(mount.source, mount.source))
-
-
 def _borrow(parts: Parts, store: Path, swaps: Swaps) -> None:
     """Give `parts` a store of its own, with those kept outputs that the swaps leave valid.
 
@@ -92,9 +88,8 @@ def undrawn(
 ) -> Sandbox:
     """A phase's container, in which no figure is drawn."""
     more = [Mount(merged, MERGED)] if merged else []
-    usual = phase_sandbox(analysis, phase, work, with_data=True, more=more)
-    mounts = [_swapped(mount, swaps) for mount in usual.mounts]
-    return dataclasses.replace(usual, mounts=mounts, env={**usual.env, "BARN_DRAW": "no"})
+    usual = phase_sandbox(analysis, phase, work, with_data=True, more=more, swaps=swaps)
+    return dataclasses.replace(usual, env={**usual.env, "BARN_DRAW": "no"})
 
 
 def rerun(

@@ -1,7 +1,11 @@
 """A sample as `analysis.yaml` describes it."""
 
+import hashlib
+import json
+import os
 import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +21,9 @@ View = Literal["blinded", "partial", "full"]
 FRACTION: dict[View, float] = {"blinded": 1.0, "partial": 0.1, "full": 1.0}
 FACTORS = ("k_factor", "filter_efficiency")
 SIMULATED = ("cross_section", *FACTORS, "weight", "sum_of_weights", "variations", "varies")
+# A skim and its file's bookkeeping do not depend on these.
+BESIDE_SKIMS = {"files", "description", "group", "luminosity", "trust_files"}
+BESIDE_SKIMS |= {"listed_in", "listed_events"}
 
 SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 
@@ -196,32 +203,64 @@ class Sample(Strict):
         """The file lists among `files`."""
         return [path for entry in self.files if (path := listing.file_list(entry, base))]
 
+    @property
+    def narrowing(self) -> str:
+        """A digest of all that decides a remote file's skim. It is empty if the file is kept whole.
+
+        An observed file loses only columns, and none if a function or a scale may read any of them.
+        """
+        if self.kind != "data":
+            if self.columns is None and self.preselect is None:
+                return ""
+            beside = {*BESIDE_SKIMS, *FACTORS, "cross_section"}
+            told = [self.model_dump(exclude_defaults=True, exclude=beside), not self.cross_section]
+        else:
+            reads_any = isinstance(self.blind, Scale) or any(map(function_of, self.region or ()))
+            if reads_any or not self.columns:
+                return ""
+            rules = filter(None, [self.preselect, *(self.region or ())])
+            read = sorted({name for r in rules for name in syntax.columns_used(r, self.define)})
+            told = [self.columns, read, self.tree, self.event_id]
+        return hashlib.sha256(json.dumps(told, sort_keys=True).encode()).hexdigest()[:12]
+
     def remote(self, base: Path) -> dict[str, str]:
         """Each address, by the path of its copy in the analysis' folder."""
         listed = (item for path in self.lists(base) for item in listing.expand(str(path), Path()))
         found = (
             i for i in (*self.files, *listed) if isinstance(i, str) and addresses.is_address(i)
         )
-        return {addresses.local_path(address): address for address in found}
+        narrowing = self.narrowing
+        return {addresses.copy_of(address, base, narrowing): address for address in found}
 
     def resolve(self, base: Path, *, fetched: bool = True) -> dict[str, Path]:
         """Each file by its name in a view: its own, behind as many folders as make it unique.
 
         `base` is the analysis' folder. Unless `fetched`, an address' copy need not be there yet.
         """
-        found: dict[Path, Path] = {}
+        # Every step asks, and for 10,000 files pathlib would take seconds.
+        found: dict[str, list[str]] = {}
+        narrowing, top, real_folder = self.narrowing, base.absolute(), cache(os.path.realpath)
+        copies = real_folder(f"{top}/{addresses.FOLDER}")
         for entry in self.files:
             for item in listing.expand(entry, base):
-                path = item if isinstance(item, Path) else base / addresses.local_path(item)
-                if fetched and isinstance(item, str) and not path.is_file():
-                    raise UsageError(
-                        f"{addresses.shown(item)} is not fetched. Resume the analysis to fetch it."
-                    )
-                found.setdefault(path.resolve(), path.absolute())
-        for depth in range(1, max(len(path.parts) for path in found.values())):
-            names = {"_".join(path.parts[1:][-depth:]): real for real, path in found.items()}
+                if isinstance(item, Path):
+                    folder, name = os.path.split(path := str(item.absolute()))
+                    real = f"{real_folder(folder).rstrip('/')}/{name}"
+                    real = os.path.realpath(real) if os.path.islink(real) else real  # noqa: PTH114
+                else:
+                    path = f"{top}/{addresses.local_path(item)}"
+                    copy = addresses.copy_of(item, base, narrowing)
+                    real = copies + copy.removeprefix(addresses.FOLDER)
+                    if fetched and not os.path.isfile(real):  # noqa: PTH113
+                        shown = addresses.shown(item)
+                        raise UsageError(
+                            f"{shown} is not fetched. Resume the analysis to fetch it."
+                        )
+                found.setdefault(real, path.split("/")[1:])
+        for depth in range(1, max(map(len, found.values())) + 1):
+            names = {"_".join(parts[-depth:]): real for real, parts in found.items()}
             if len(names) == len(found):
-                return names
+                return {name: Path(real) for name, real in names.items()}
         entries = ", ".join(map(addresses.shown, self.files))
         raise UsageError(f"Two files of {entries} get the same name. Rename one.")
 

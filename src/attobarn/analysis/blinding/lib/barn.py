@@ -6,8 +6,10 @@ figures. Code in another language can write the same JSON files to the folder $B
 
 from __future__ import annotations
 
+import concurrent.futures
 import functools
 import json
+import multiprocessing
 import os
 import re
 import traceback
@@ -21,6 +23,7 @@ _recorded: dict[tuple[str, str], str] = {}
 _stored: dict[Path, tuple[tuple[int, int] | None, set[str]]] = {}
 _CODE = (_OUTPUT.parent / "code").resolve()
 _asked: set[str] = set()
+_spread: list[Any] = []
 
 view: str = _manifest["view"]
 fraction: float = _manifest["fraction"]
@@ -82,6 +85,23 @@ def parts(sample: str, *, blinded: bool = False) -> list[Path]:
         raise KeyError(f"only code/merge has parts, and only of code/samples.txt: {sample!r}")
     paths = _manifest["parts"][sample]["blinded_files" if blinded else "files"]
     return [_MANIFEST.parent / path for path in paths]
+
+
+def _slice(edges: tuple[int, int]) -> Any:
+    return _spread[-1](*edges)
+
+
+def spread(work: Any, entries: int, step: int = 100_000) -> list[Any]:
+    """`work(start, stop)` for each slice of a file's entries, in order, on the cores of the job.
+
+    The slices are the same on any number of cores.
+    """
+    slices = [(start, min(start + step, entries)) for start in range(0, entries, step)]
+    if (cores := min(int(os.environ.get("BARN_CORES", "1")), len(slices))) < 2:
+        return [work(*edges) for edges in slices]
+    _spread.append(work)  # Forks inherit it, so it need not be fit to pickle.
+    with concurrent.futures.ProcessPoolExecutor(cores, multiprocessing.get_context("fork")) as pool:
+        return list(pool.map(_slice, slices))
 
 
 def kept(stage: str) -> Path:

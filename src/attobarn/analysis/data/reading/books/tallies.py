@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.data import formats, parallel
+from attobarn.analysis.data import formats, parallel, skims
 from attobarn.analysis.data.books.accounts import Tally
 from attobarn.analysis.data.books.masks import read_mask
 from attobarn.analysis.data.books.settings import WAYS, Sum
@@ -173,7 +173,10 @@ def tallies(job: Job, root: Path) -> dict[str, Tally]:
         return {}
 
     def work(name: str) -> Tally | None:
-        return tally(name, root / job.sources[name], job.sample, root)
+        path = root / job.sources[name]
+        if job.sample.kind == "mc" and skims.beside(path).is_file():
+            return skims.receipt_of(path).report.books.get("")  # It is its original's.
+        return tally(name, path, job.sample, root)
 
     return {name: found for name, found in parallel.each(work, job.sources, job.processes) if found}
 
