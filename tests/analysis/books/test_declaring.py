@@ -87,7 +87,7 @@ def test_the_only_observed_sample_gives_its_luminosity():
 
 TABLES = {
     "plain.csv": "sample,xsec_pb,k_factor\nww,1,1\ntt,500,1.2\n",
-    "excel.csv": "\ufeffCross-sections;;\r\n\r\nProcess;Cross section [fb];K\r\nTT;500000,0;1,2\r\n",
+    "excel.csv": "\ufeffRun 2;;\r\n\r\nProcess;Cross section [fb];K\r\nTT;500000,0;1,2\r\n",
     "units.tsv": "name\tcross_section\tunit\tkfactor\tnotes\ntt\t0.5\tnb\t1.2\tNNLO\n",
     "cells.csv": 'dataset,σ,BR,filter eff\ntt,"2,400.0 pb",0.5,0.5\nww,to do,,\n',
     "columns.txt": "# sample   xs(pb)  kFactor\n  tt   500   1.2  # NNLO\n",

@@ -33,7 +33,7 @@ def event_sources(run: CodeRun, kinds: Collection[str]) -> tuple[list[Sources], 
         {
             mounts[path].source: Source(name=Path(path).name, event_id=s.event_id, tree=s.tree)
             for path in (*shown[name]["files"], *shown[name]["blinded_files"])
-            if formats.find(path)
+            if formats.find(formats.known_as(path, mounts[path].source))
         }
         for name, s in samples.items()
     ]
@@ -51,6 +51,10 @@ def event_sources(run: CodeRun, kinds: Collection[str]) -> tuple[list[Sources], 
         for name, sample in samples.items()
     ]
     return files, skims
+
+
+def _swapped(mount: Mount, swaps: Swaps) -> Mount:
+    return dataclasses.replace(mount, source=swaps.get(mount.source, mount.source))
 
 
 def _borrow(parts: Parts, store: Path, swaps: Swaps) -> None:

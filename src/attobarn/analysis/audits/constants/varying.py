@@ -81,11 +81,11 @@ class Variations:
         for name, sample in samples.items():
             paths = {mounts[p].source: Path(p).name for p in sample["files"]}
             for path, file in paths.items():
-                size = path.stat().st_size
-                is_events = sample["kind"] != "aux" and formats.find(file)
+                size, module = path.stat().st_size, formats.find(formats.known_as(file, path))
+                is_events = sample["kind"] != "aux" and module
                 if not is_events and file.lower().endswith(TEXTS) and size < MAX_CONFIG_BYTES:
                     self.texts.append(path)
-                elif size > MAX_BYTES or not (formats.find(file) or file.lower().endswith(ARRAYS)):
+                elif size > MAX_BYTES or not (module or file.lower().endswith(ARRAYS)):
                     self.fixed.add(name)
                 elif not is_events:
                     self.others[path] = Source(name=file)
@@ -147,7 +147,7 @@ class Variations:
     def _files(self, ways: AbstractSet[Way]) -> dict[Path, Change]:
         changes = {}
         for path, source in (self.events | self.others).items():
-            module = formats.find(source.name)
+            module = formats.find(formats.known_as(source.name, path))
             change = Change(
                 source=source,
                 replica=FIRST_REPLICA + self.made

@@ -174,6 +174,8 @@ def tallies(job: Job, root: Path) -> dict[str, Tally]:
 
     def work(name: str) -> Tally | None:
         path = root / job.sources[name]
+        if name in job.made:
+            return None  # The job that wrote its view has told.
         if job.sample.kind == "mc" and skims.beside(path).is_file():
             return skims.receipt_of(path).report.books.get("")  # It is its original's.
         return tally(name, path, job.sample, root)
