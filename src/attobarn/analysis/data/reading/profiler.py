@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,14 +12,17 @@ import numpy as np
 from attobarn.analysis.data import arrays, formats, parallel
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import ViewReport
-from attobarn.analysis.data.profile import Column, Events, Profile
+from attobarn.analysis.data.profile import Binned, Column, Events, Profile
 from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.binned import stored
 from attobarn.analysis.data.reading.repeats import Spill, count_repeats
 from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
 
 # Rows times columns. Beyond this a profile would take hours, so each file gets an equal share.
 MAX_CELLS = 1_000_000_000
+MAX_HISTOGRAMS = 5000
+NO_TABLE = "no table of events"
 # A column whose chunks or files differ in type has the last of these among them.
 TYPES = ("empty", "bool", "int", "float", "text", "other")
 
@@ -105,6 +109,29 @@ def _survey(
     return survey
 
 
+def _axis(axis: stored.Axis) -> str:
+    title = f" in {' '.join(axis.title.split())[:40]}" if axis.title.strip() else ""
+    kind = "labelled " if axis.labels else "" if axis.regular else "variable "
+    return f"{len(axis.edges) - 1} {kind}bins{title} from {axis.edges[0]:g} to {axis.edges[-1]:g}"
+
+
+def _add_histograms(profile: Profile, path: Path) -> bool:
+    """Whether the file has any. Of namesakes in several files, the first stands for all."""
+    with suppress(Exception):  # Agents may be able to read what we cannot.
+        if stored.is_root(path):
+            with stored.opened(path) as shelf:
+                new = [name for name in shelf.names if name not in profile.histograms]
+                for name in new[: MAX_HISTOGRAMS - len(profile.histograms)]:
+                    histogram = shelf[name]
+                    profile.histograms[name] = Binned(
+                        axes=list(map(_axis, histogram.axes)),
+                        counts=histogram.are_counts,
+                        hidden=int(histogram.hidden.sum()),
+                    )
+                return bool(shelf.names)
+    return False
+
+
 def make_profile(
     sample: Sample,
     files: Mapping[str, Path],
@@ -125,7 +152,7 @@ def make_profile(
             # A simulation is mounted as it is, and agents may be able to read what we cannot.
             try:
                 if not (table := formats.open_table(file, files[file], sample.tree)):
-                    return "no table of events"
+                    return NO_TABLE
                 spill = Path(folder, str(numbers[file]))
                 known = _identity(table, sample, ids.get(file))
                 return _survey(table, known, report.renumbered, spill, MAX_CELLS // len(files))
@@ -136,7 +163,8 @@ def make_profile(
 
         for file, found in parallel.each(survey, files, processes):
             if isinstance(found, str):
-                profile.unread[file] = found
+                if not (found == NO_TABLE and _add_histograms(profile, files[file])):
+                    profile.unread[file] = found
                 continue
             while found.columns:
                 name = next(iter(found.columns))

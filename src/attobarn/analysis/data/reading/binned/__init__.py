@@ -1,0 +1,1 @@
+"""Observed data that are already histograms."""

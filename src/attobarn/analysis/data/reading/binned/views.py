@@ -1,0 +1,145 @@
+"""The blinded view and the tenth of the files that hold histograms and no table."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from attobarn.analysis.data import parallel
+from attobarn.analysis.data.reading.binned import stored
+from attobarn.analysis.data.reading.binned.rules import HOW, Rules, Shape, WithheldError
+from attobarn.analysis.data.reading.binned.stored import Histogram
+from attobarn.analysis.data.reading.passes import Passes, about
+from attobarn.analysis.data.samples import FRACTION, Scale, needs_copy
+from attobarn.errors import UsageError
+from attobarn.files import few
+
+NO_SCALE = (
+    "a secret factor cannot hide histograms, since their edges and whole counts would give it "
+    "away. Hide bins with a region, such as `x > 500`; or all of them, with no `blind:`; or "
+    "none, with `blind: none`."
+)
+_NUMBER = re.compile(r"(?<![\w.{^])\d[\d,.]*(e[+-]?\d+)?")
+
+
+def generator(*seed: object) -> np.random.Generator:
+    return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(seed).encode()).digest()))
+
+
+def share_of(histogram: Histogram, hidden: Any, share: float, *seed: object) -> Histogram:
+    """Counts are thinned. Which entry had which weight is not known, so others are only scaled."""
+    if histogram.are_counts:
+        return histogram.counted(lambda counts: generator(*seed).binomial(counts, share))
+    scaled = histogram.holding(histogram.contents * share, histogram.variances * share**2)
+    return scaled.without(hidden)
+
+
+@dataclass
+class _Written:
+    """`digest` is of what a file's view holds. `withheld` has the reason for all that it lacks."""
+
+    digest: str | None = None
+    withheld: dict[str, str] = field(default_factory=dict)
+    thinned: list[str] = field(default_factory=list)
+    scaled: list[str] = field(default_factory=list)
+
+
+def _shapes(passes: Passes) -> tuple[list[str], list[Shape]]:
+    def read(file: str) -> list[Shape]:
+        path = passes.root / passes.job.sources[file]
+        with about(file):
+            if not stored.is_root(path):
+                return []
+            with stored.opened(path) as shelf:
+                return [(name, shelf[name].axes) for name in shelf.names]
+
+    files: list[str] = []
+    shapes: dict[Shape, None] = {}
+    for file, found in parallel.each(read, passes.report.withheld, passes.job.processes):
+        files += [file] if found else []
+        shapes |= dict.fromkeys(found)
+    return files, list(shapes)
+
+
+def _write(passes: Passes, rules: Rules, file: str) -> _Written:
+    job, written, digest = passes.job, _Written(), hashlib.sha256()
+
+    def shown(shelf: stored.Shelf) -> Iterator[tuple[str, Histogram]]:
+        for name in shelf.names:
+            histogram = shelf[name]
+            try:
+                hidden = rules.hidden((name, histogram.axes))
+            except WithheldError as error:
+                written.withheld[name] = str(error)
+                continue
+            if hidden.any():  # A title may quote a count or a fit.
+                histogram = replace(histogram, title=_NUMBER.sub("?", histogram.title))
+            if job.view == "blinded":
+                histogram = histogram.without(hidden)
+            elif not rules.is_auxiliary(name):
+                (written.thinned if histogram.are_counts else written.scaled).append(name)
+                seed = job.number_key, job.name, file, name
+                histogram = share_of(histogram, hidden, FRACTION[job.view], *seed)
+            digest.update(name.encode() + histogram.contents.tobytes())
+            written.digest = digest.hexdigest()
+            yield name, histogram
+
+    target = passes.root / job.output / file
+    with about(file), stored.opened(passes.root / job.sources[file]) as shelf:
+        written.withheld = dict.fromkeys(shelf.others, "they are no TH1, TH2 or TH3")
+        stored.write(target, shown(shelf))
+    if not written.digest:
+        target.unlink()
+    return written
+
+
+def _tell(passes: Passes, written: list[_Written], rules: Rules, shapes: list[Shape]) -> None:
+    job, report = passes.job, passes.report
+    reasons: dict[str, dict[str, None]] = {}
+    for each in written:
+        for name, reason in each.withheld.items():
+            reasons.setdefault(reason, {})[name] = None
+    said = [f"{few(list(names))}, as {reason}" for reason, names in list(reasons.items())[:3]]
+    if said:
+        passes.warn(f"these stay hidden until unblinding: {'; '.join(said)}. {HOW}")
+        report.partly_withheld = True
+    if job.view == "blinded":
+        if listed := list(dict.fromkeys(path for path, _ in shapes if rules.is_listed(path))):
+            report.notices.append(
+                f"The user vouched that these histograms of the sample {job.name} hold no hidden "
+                f"event, so they were never blinded: {few(listed)}."
+            )
+        return
+    if any(each.thinned for each in written):
+        report.notices.append(
+            f"In the tenth of the sample {job.name}, each histogram of counts is thinned by "
+            "itself, so two that share events no longer agree."
+        )
+    if scaled := list(dict.fromkeys(name for each in written for name in each.scaled)):
+        report.notices.append(
+            f"Weighted histograms of the sample {job.name} cannot be thinned. In the tenth they "
+            f"are those of the blinded view, times 0.1: {few(scaled)}."
+        )
+
+
+def write_views(passes: Passes) -> None:
+    """Of the files that the report withholds, write those that have histograms to show."""
+    job, report = passes.job, passes.report
+    files, shapes = _shapes(passes)
+    if not files:
+        return
+    if isinstance(job.sample.blind, Scale):
+        if job.view == "blinded" and not (job.final or passes.tables):
+            raise UsageError(NO_SCALE)
+        return
+    rules = Rules(job.sample, shapes)
+    written = dict(parallel.each(lambda file: _write(passes, rules, file), files, job.processes))
+    kept = {file: each.digest for file, each in written.items() if each.digest}
+    report.kept |= kept
+    report.withheld = [file for file in report.withheld if file not in kept]
+    _tell(passes, list(written.values()), rules, shapes)
+    if narrowed := [file for file in kept if needs_copy(job.sample, "full", file)]:
+        passes.warn(f"no cut on events applies to the histograms of {few(narrowed)}.")
