@@ -128,6 +128,8 @@ def _tell(passes: Passes, written: list[_Written], rules: Rules, shapes: list[Sh
 def write_views(passes: Passes) -> None:
     """Of the files that the report withholds, write those that have histograms to show."""
     job, report = passes.job, passes.report
+    if job.only is not None:
+        return  # They are small, and are left to the step that puts the view together.
     files, shapes = _shapes(passes)
     if not files:
         return
