@@ -112,7 +112,7 @@ def test_a_table_however_it_is_kept(tmp_path, name):
     [
         ("sample,xsec\ntt,500\n", "has no unit"),
         ("sample,xsec_pb\ntt,500 fb\n", "in fb and in pb"),
-        ("sample,xsec_pb\ntt,500,5\n", "more cells than the header"),
+        ("sample,xsec_pb\ntt,500,5\n", "a cell under no heading"),
         ('sample,xsec_pb\ntt,"1,500"\n', "'1,500' is not a number"),
         ("sample,xsec_pb\ntt,5\ntt,6\n", "given twice"),
         ("sample,xsec_pb\ntt,\n", "no cross-section"),

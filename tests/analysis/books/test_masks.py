@@ -8,6 +8,7 @@ from support.views import build, read, write
 
 from attobarn.analysis.data.books.accounts import account
 from attobarn.analysis.data.books.masks import read_mask
+from attobarn.analysis.data.reading.books.tallies import tally
 from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
 
@@ -43,11 +44,10 @@ def test_a_mask_of_another_year_is_refused_with_no_count(tmp_path, open_data):
     mask = next(path.parent.glob("Cert_*"))
     ranges = read_mask(mask)
     assert (len({r[0] for r in ranges}), sum(b - a + 1 for _, a, b in ranges)) == (474, 206562)
-    settings = {"blind": "none", "lumi_mask": str(mask), "columns": ["nMuon"]}
-    _, report = build(tmp_path, path, **settings)
-    sample = Sample(kind="data", files=[str(path)], **settings)
+    sample = Sample(kind="data", files=[str(path)], lumi_mask=str(mask))
+    books = {path.name: tally(path.name, path, sample, tmp_path)}
     with pytest.raises(UsageError, match="no event passes the luminosity mask") as refusal:
-        account("data", sample, [path.name], report.books)
+        account("data", sample, [path.name], books)
     assert "40" not in str(refusal.value)
 
 

@@ -122,7 +122,7 @@ def test_a_stated_sum_is_held_against_all_that_is_known(tmp_path):
         (good, {"sum_of_weights": 200, **weighed}, "keep a sum of 100. Some may be missing"),
         (skim, {"sum_of_weights": {"value": 9, "files": 2}, **weighed}, "stated for 2 files"),
         (skim, {"sum_of_weights": 0.5, **weighed}, "far above its sum of weights"),
-        (skim, {"sum_of_weights": 200, **SCALED}, "Write `weight: genWeight`, or `weight: 1`"),
+        (skim, {"sum_of_weights": 200, **SCALED}, "`weight: genWeight`, or `weight: 1`"),
     ]:
         with pytest.raises(UsageError, match=message):
             books(path, **settings)

@@ -16,7 +16,7 @@ MAX_LENGTH = 200
 # With a minus, "831 +- 20" and "831 +20 -29" would pass as sums.
 _OPERATORS = {ast.Add: operator.add, ast.Mult: operator.mul, ast.Div: operator.truediv}
 _INVERSE = re.compile(r"(?:1?/|i|inv|inverse)(.?)b|(.?)b-1")
-_UNIT = re.compile(r"(?i)(?<=[\d.)\s])(?:(?<=\s)1\s*/|/|\[|\$|\\|(?!e[-+]?\d))\s*[^\W\d_].*")
+_UNIT = re.compile(r"(?i)(?<=[\d.)\s])(?:(?<=\s)1\s*/|/|[\[$\\]+|(?!e[-+]?\d))\s*[^\W\d_].*")
 
 
 def _computed(node: ast.expr) -> float:
@@ -64,7 +64,7 @@ def prefix_of(unit: str, *, inverse: bool) -> str | None:
 def parted(text: str) -> tuple[str, str]:
     """The number and the unit of such a text as `139/fb`."""
     unit = _UNIT.search(text[:MAX_LENGTH])
-    return (text[: unit.start()], text[unit.start() :]) if unit else (text, "")
+    return (text[: unit.start()], text[unit.start() :].strip()) if unit else (text, "")
 
 
 class Quantity(Strict):

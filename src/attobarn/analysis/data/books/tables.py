@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,7 @@ def _row(cells: Cells, key: object = None) -> Row:
 
 def _with_a_point(cell: str, delimiter: str) -> str:
     """A spreadsheet that parts cells by semicolons writes decimal commas."""
-    if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(,\d{3}){2,}", cell):
+    if re.match(r"\d{1,3}(,\d{3})+\.\d|\d{1,3}(,\d{3}){2,}(?!\d)", cell):
         return cell.replace(",", "")
     may_be_thousands = delimiter != ";" and re.match(r"[1-9]\d{0,2},\d{3}(?!\d)", cell)
     return cell if may_be_thousands else re.sub(r"^(\d+),(\d+)", r"\1.\2", cell)
@@ -127,7 +128,7 @@ def _with_a_point(cell: str, delimiter: str) -> str:
 def _cut(text: str, delimiter: str) -> Iterator[list[str]]:
     for cells in csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True):
         # ATLAS' tables have a header in the manner of TTree::ReadFile.
-        if len(cells) == 1 and re.match(r"\w+/[CDFI]:", cells[0]):
+        if delimiter == " " and cells and re.match(r"\w+/[CDFI]:", cells[0]):
             yield cells[0].split(":")
         else:
             yield [cell.strip() for cell in cells]
@@ -142,13 +143,12 @@ def _text_rows(text: str) -> Iterator[Row]:
                 break
         else:
             continue
-        is_typed = header[0].endswith(("/I", "/C"))
-        for line in lines:
-            cells = [cell for cell in line if cell] if is_typed else line
+        for cells in lines:
             if any(cells) and not cells[0].startswith("#"):
                 values = [_with_a_point(cell, delimiter) for cell in cells]
                 row = _row(list(zip(header, values, strict=False)))
-                if any(values[len(header) :]) and not values[len(header)].startswith("#"):
+                written = takewhile(lambda value: not value.startswith("#"), values[1:])
+                if any(value and not name for name, value in zip_longest(header[1:], written)):
                     row.cells = []
                 yield row
         return
@@ -210,7 +210,9 @@ class CrossSections:
     def settings(self, key: str) -> dict[str, Any]:
         try:
             if not all(row.cells for row in self.rows[key]):
-                raise ValueError("it has more cells than the header. Use a decimal point")
+                raise ValueError(
+                    "it has a cell under no heading. Align it, and use a decimal point"
+                )
             first, *others = (settings_in(row.cells, self.unit) for row in self.rows[key])
             if any(other != first for other in others):
                 raise ValueError("it is given twice, with other values. Remove one")

@@ -1,7 +1,7 @@
 """The bookkeeping of one original file, before any narrowing."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,12 @@ class _Books:
     """One simulated file. `root_file` is None for any other format."""
 
     def __init__(self, name: str, path: Path, sample: Sample, root_file: Any) -> None:
-        self.name, self.path, self.sample, self.root_file = name, path, sample, root_file
+        self.sample, self.root_file = sample, root_file
         self.keeper = kept.keeper_of(root_file)
+        self.opened = cache(partial(formats.open_table, name, path))
 
     def _table(self, tree: str | None) -> Table:
-        if not (table := formats.open_table(self.name, self.path, tree)):
+        if not (table := self.opened(tree)):
             raise UsageError(f"it holds no {f'tree {tree!r}' if tree else 'events to weigh'}.")
         return table
 
@@ -40,14 +41,16 @@ class _Books:
         given = self.sample.sum_of_weights
         if given and isinstance(given.whole, str):
             return given.whole
-        columns = weights.generator_columns(self._table(self.sample.tree))
+        table = self._table(self.sample.tree)
+        columns = weights.generator_columns(table)
         if self.keeper and not given:
             columns = [column for column in columns if self.keeper.summed.fullmatch(column)]
         if len(columns) == 1 and (given.whole if given else self.keeper):
             return weights.nominal(columns[0])
-        if columns and self.sample.cross_section:
+        columns = columns or weights.weight_columns(table)
+        if columns and (given or self.sample.cross_section):
             raise UsageError(
-                f"say how its events are weighted, since it holds {few(columns)}. Write "
+                f"say how its events are weighted, since it holds {few(columns)}. Write such as "
                 f"`weight: {weights.nominal(columns[0])}`, or `weight: 1` if they are not."
             )
         return "1"
@@ -109,7 +112,7 @@ class _Books:
 
     def tally(self) -> Tally:
         sample = self.sample
-        has_events = formats.open_table(self.name, self.path, sample.tree) is not None
+        has_events = self.opened(sample.tree) is not None
         if not (has_events or sample.weight or sample.variations):
             total, source = self.sum_of(sample.sum_of_weights, "1", None)
             return Tally(sum_of_weights=total, source=source)

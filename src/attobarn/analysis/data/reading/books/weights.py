@@ -26,8 +26,14 @@ def spelt(column: str) -> str:
 
 
 def generator_columns(table: Table) -> list[str]:
-    """Those with a name that a generator's weight usually has."""
-    return [column for column in table.columns if _GENERATOR.fullmatch(column)]
+    """Those with a name that a generator's weight usually has. NanoAOD has it twice."""
+    columns = [column for column in table.columns if _GENERATOR.fullmatch(column)]
+    return ["genWeight"] if "genWeight" in columns else columns
+
+
+def weight_columns(table: Table) -> list[str]:
+    """Those that may be any kind of weight."""
+    return [column for column in table.columns if re.search(r"(?i)weight|wgt|^wt?$", column)]
 
 
 def nominal(column: str) -> str:
