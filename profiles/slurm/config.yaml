@@ -26,11 +26,6 @@ set-resources:
 config: [in_controller=write+check+arbiter, share_reviews=True]
 
 slurm-requeue: true
-# sacct hangs without a word on clusters that keep no accounts.
-slurm-status-command: squeue
-slurm-init-seconds-before-status-checks: 10
-# Otherwise the shell reads a job's command twice, which breaks on some paths.
-slurm-pass-command-as-script: true
 latency-wait: 60
 
 # As in the local profile.

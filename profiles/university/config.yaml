@@ -22,9 +22,6 @@ config: [in_controller=write+check+arbiter, share_reviews=True]
 
 # As in ../slurm, which says why.
 slurm-requeue: true
-slurm-status-command: squeue
-slurm-init-seconds-before-status-checks: 10
-slurm-pass-command-as-script: true
 latency-wait: 60
 scheduler: greedy
 nolock: true

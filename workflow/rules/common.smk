@@ -13,6 +13,8 @@ from attobarn.analysis.execution.file_by_file import declares
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.plan import Plan, lacking
 from attobarn.analysis.project import locate
+from attobarn.analysis.scheduling.bare import BareRun
+from attobarn.analysis.scheduling.executor import wrap_executors
 from attobarn.analysis.state.records import Split
 from attobarn.analysis.steps.per_file import PLANS
 from attobarn.analysis.steps.launch import launch
@@ -50,6 +52,8 @@ else:
 
 
 plan = or_exit(Plan, analysis)
+bare = BareRun(analysis, plan.begin)
+wrap_executors(analysis, lambda: or_exit(bare.begin_without_keys))
 
 
 report: "../report/workflow.rst"
@@ -65,7 +69,11 @@ wildcard_constraints:
 
 
 onstart:
-    or_exit(plan.begin)
+    or_exit(bare.begin)
+
+
+onerror:
+    or_exit(bare.after_failure)
 
 
 onsuccess:

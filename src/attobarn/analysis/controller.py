@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attobarn.analysis.blinding import regression
-from attobarn.analysis.scheduling import batch, jobs
+from attobarn.analysis.scheduling import batch, jobs, ledger
 from attobarn.analysis.scheduling.display import Display
-from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled, step_is_running
+from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
 from attobarn.analysis.scheduling.snakemake_process import SnakemakeProcess
 from attobarn.analysis.scheduling.status import Status, status_of
 from attobarn.analysis.scheduling.workflow_profile import WorkflowProfile, find_profile
@@ -24,10 +24,7 @@ from attobarn.models import keys
 
 PREPARE = "prepare"
 POLL_SECONDS = 0.2
-QUEUE_SECONDS = 30
-# A plugin can wait for ever on a job that was preempted and not requeued, or that has left the
-# queue unseen. It notices any other ending within three minutes, and its files within one more.
-STALL_SECONDS = 300
+QUEUE_SECONDS = 15
 
 
 class HandedOver(Exception):
@@ -104,19 +101,12 @@ class Controller:
             for _ in range(int(pause / POLL_SECONDS)):
                 self._attend()
                 time.sleep(POLL_SECONDS)
+        ledger.dismiss(self.analysis.root)
         self._say("ended")
 
-    def _watch(self, snakemake: SnakemakeProcess) -> int | None:
-        """Snakemake's exit status, or None if it has stalled."""
-        asked = busy = time.monotonic()
+    def _watch(self, snakemake: SnakemakeProcess) -> int:
         while (status := snakemake.wait(POLL_SECONDS)) is None:
             self._attend()
-            if self.profile.scheduler.has_queue and time.monotonic() > asked + QUEUE_SECONDS:
-                asked = time.monotonic()
-                if self._live_jobs() or step_is_running(self.analysis):
-                    busy = asked
-                elif asked > busy + STALL_SECONDS:
-                    break
         self._attend()
         return status
 
@@ -139,14 +129,12 @@ class Controller:
                 raise
             finally:
                 snakemake.kill()
-            if status is None:
-                self._say("warning", "a job has ended unnoticed, so Snakemake is started again")
-            elif status and (halt := load_if_there(root / HALT, Halt)):
+            if status and (halt := load_if_there(root / HALT, Halt)):
                 status = None if halt.exit_status == regression.SentBack.exit_status else status
         if status and not (root / HALT).exists():
             scheduler = self.profile.scheduler
             cure = f"Resume when {scheduler.name} answers, or with --profile local to run here."
-            jobs.ask(scheduler, cure=cure)
+            jobs.ask(scheduler.live_jobs, cure=cure)
             raise AttobarnError(
                 f"Snakemake failed. The end of {snakemake.log}:\n{snakemake.last_words}"
             )

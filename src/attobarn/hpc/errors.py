@@ -15,5 +15,9 @@ class NotFound(ServiceError):
     """The service does not know what was named."""
 
 
+class QueueFull(ServiceError):
+    """A limit on queued jobs refused this one, which will be taken when another has ended."""
+
+
 class Unsure(ServiceError):
     """A submission got no clear answer and may have been accepted. Look before resending."""

@@ -11,6 +11,8 @@ from attobarn.files import write_atomic
 from attobarn.models import settings
 
 VARIABLE = "ATTOBARN_KEYS"
+# A shorter value, such as a local server's "none", may be part of another by chance.
+SHORTEST_KEY = 16
 
 
 def _file(owner: Path) -> Path:
@@ -26,7 +28,14 @@ def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:
             endpoint = settings.resolve(spec, need_key=False)
             needed |= {endpoint.key_name, *(settings.CLOUD_KEYS if endpoint.litellm else ())}
     secret = settings.key_names() | needed
-    env = {name: value for name, value in os.environ.items() if name not in secret}
+    # People keep a key under a name of their own too, and set the usual variable from that.
+    given = settings.variables()
+    values = {given[name] for name in secret if len(given.get(name, "")) >= SHORTEST_KEY}
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in secret and not any(key in value for key in values)
+    }
     if handed := {name: os.environ[name] for name in needed if name in os.environ}:
         try:
             write_atomic(_file(owner), json.dumps(handed), mode=0o600)

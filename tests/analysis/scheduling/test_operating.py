@@ -12,10 +12,11 @@ from support.analyst import KEY, bash, usual_calls
 
 from attobarn import files, locks
 from attobarn.analysis.scheduling.locks import CONTROLLER, controller_lock, running_controller
+from attobarn.analysis.scheduling.schedulers.base import Submission
+from attobarn.analysis.scheduling.schedulers.slurm import options_for
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
-from attobarn.hpc.slurm import options_for
 from attobarn.models import keys
 
 
@@ -87,12 +88,45 @@ def test_jobs_get_only_the_keys_that_they_need_and_by_file(tmp_path, monkeypatch
     assert (inherited["OPENAI_API_KEY"], inherited.get("GEMINI_API_KEY")) == (KEY, None)
 
 
-def test_a_profile_gives_the_controllers_options(tmp_path):
-    options = options_for(find_profile("university", tmp_path).resources("controller"))
-    assert " ".join(options) == (
-        "--account=physics --partition=long --qos=normal --time=2880 --mem=4000 --cpus-per-task=2"
-    )
-    assert "--time=240" in options_for(find_profile("perlmutter", tmp_path).resources("execute"))
+def controllers_options(profile, folder):
+    found = find_profile(str(profile), folder)
+    asked = Submission("a", [], found.resources("controller"), folder, folder, {}, found.settings)
+    return " ".join(options_for(asked))
+
+
+@pytest.mark.parametrize(
+    ("resources", "option"),
+    [
+        ("{runtime: 12h}", "-t 720"),
+        ("{runtime: 1.5d}", "-t 2160"),
+        ("{runtime: '90'}", "-t 90"),
+        ("{runtime: 30 + 10 * attempt}", "-t 40"),
+        ("{mem: 8GB}", "--mem 8000"),
+        ("{mem_mib: 1024}", "--mem 1073"),
+        ("{mem_mb_per_cpu: 1500}", "--mem-per-cpu 1500"),
+        ("{gres: 'gpu:a100:2'}", "--gres=gpu:a100:2"),
+        ("{gpu: 1}", "--gpus=1"),
+        ("{cluster: gpu}", "--clusters gpu"),
+        ("{slurm_account: 1234}", "--account=1234"),
+        ("{}", "--qos=long"),
+    ],
+)
+def test_the_controllers_resources_are_read_as_a_steps_are(tmp_path, resources, option):
+    usual = "slurm-qos: long\ndefault-resources: {mem_mb: 7, runtime: 7}\n"
+    (tmp_path / "config.yaml").write_text(f"{usual}set-resources: {{controller: {resources}}}")
+    assert f" {option} " in f"{controllers_options(tmp_path, tmp_path)} "
+
+
+@pytest.mark.parametrize("resources", ["{runtime: soon}", "{mem: lots}", "{gres: 'a b'}", "7"])
+def test_resources_that_cannot_be_read_are_refused(tmp_path, resources):
+    (tmp_path / "config.yaml").write_text(f"set-resources: {{controller: {resources}}}")
+    with pytest.raises(UsageError, match="the resources in"):
+        controllers_options(tmp_path, tmp_path)
+
+
+def test_a_shipped_profile_gives_the_controllers_options(tmp_path):
+    wanted = "--account=physics --partition=long -t 2880 --qos=normal --mem 4000 --requeue"
+    assert wanted in controllers_options("university", tmp_path)
 
 
 @pytest.mark.parametrize(("number", "tries"), [(errno.ENOSPC, 2), (errno.EIO, 1)])

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 import threading
@@ -15,14 +14,6 @@ from support.cluster import ClusterUser, one_node_slurm
 from support.model_server import ModelServer
 from support.waiting import wait_for
 
-from attobarn.analysis.controller import Controller
-from attobarn.analysis.scheduling.display import Display
-from attobarn.analysis.scheduling.locks import controller_lock
-from attobarn.analysis.scheduling.schedulers.slurm import Slurm
-from attobarn.analysis.scheduling.status import status_of
-from attobarn.analysis.scheduling.workflow_profile import find_profile
-from attobarn.analysis.state.config import make_config, write_config
-from attobarn.analysis.state.folder import PROGRESS, Analysis
 from attobarn.hpc import slurm
 
 ONE = ("--until", "1")
@@ -131,34 +122,21 @@ def test_doctor_finds_that_jobs_need_the_relay(user):
     assert "Invalid partition" in doctor("--profile", wrong, status=1)["here", "a job"]["detail"]
 
 
-def test_a_slurm_that_is_gone_is_waited_for_until_its_traces_are_deleted(
-    slurm_installed, tmp_path, monkeypatch
-):
-    write_config(tmp_path / "analysis.yaml", make_config({"name": "a", "type": "search"}))
-    analysis = Analysis(tmp_path)
-    (analysis.root / "slurm.conf").touch()
-    monkeypatch.setenv("SLURM_CONF", str(analysis.root / "slurm.conf"))
-    (analysis.root / Slurm.plugin_logs).mkdir(parents=True)
-    cure = f"If that Slurm is gone for good, delete {analysis.root / Slurm.plugin_logs}."
-    assert cure in status_of(analysis).message
-
-    def obey(line):
-        shutil.rmtree(analysis.root / Slurm.plugin_logs, ignore_errors=True)
-
-    with controller_lock(analysis):
-        profile = find_profile("local", analysis.root)
-        Controller(analysis, profile, Display(obey)).await_earlier_jobs()
-    assert cure in (analysis.root / PROGRESS).read_text()
-    assert "Slurm" not in status_of(analysis).message
-
-
 @pytest.mark.parametrize(
     ("left", "seconds"),
     [("0:59", 59), ("1:02:03", 3723), ("2-00:00:01", 172801), ("UNLIMITED", None)],
 )
 def test_time_left_as_squeue_writes_it(left, seconds):
-    job = slurm.Job(**dict.fromkeys(slurm.FIELDS, "") | {"left": left})
+    job = slurm.Job(id="1", left=left)
     assert job.seconds_left == seconds
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--clusters=a,b"], ["--cluster", "a,b"], ["-Ma", "-M", "b", "--comment=-Mc", "--mem=1"]],
+)
+def test_the_clusters_that_options_name(options):
+    assert slurm.clusters_in(options) == {"a", "b"}
 
 
 def test_the_workflow_passes_snakemakes_lint(tmp_path):

@@ -22,7 +22,7 @@ from attobarn.agent.tools.environment import agent_environment
 from attobarn.agent.tools.waiting import Minutes, wait
 from attobarn.files import Strict, load, read_text, save
 from attobarn.hpc import slurm
-from attobarn.hpc.slurm_status import JOB_ID, UNKNOWN, Status, named, queue, statuses
+from attobarn.hpc.slurm import JOB_ID, STEP_FAILED, UNKNOWN, Job
 
 MAX_ROWS = 40
 MAX_TAIL_BYTES = 16000
@@ -49,26 +49,37 @@ class Submitted(Strict):
 
 
 def _record(job: str) -> Path:
-    return platformdirs.user_state_path("attobarn") / "slurm" / f"{job.partition('_')[0]}.json"
+    whole = re.sub(r"^(\d+)_\d+", r"\1", job)
+    return platformdirs.user_state_path("attobarn") / "slurm" / f"{whole}.json"
+
+
+def _as_submitted(job: str) -> str:
+    """Clusters count their jobs apart. A bare number means the job that an agent submitted."""
+    record = _record(job)
+    others = [] if record.exists() else list(record.parent.glob(f"{record.stem}@*.json"))
+    return f"{job}@{slurm.cluster_of(others[0].stem)}" if len(others) == 1 else job
 
 
 def _shown(job: str) -> Submitted:
-    printed = slurm.call("scontrol", "show", "job", job).partition("\n\n")[0]
+    *cluster, number = slurm.locate(job)
+    printed = slurm.call("scontrol", *cluster, "show", "job", number).partition("\n\n")[0]
     logs = [*re.findall(r"^ +StdOut=(.+)$", printed, re.M)]
     logs += re.findall(r"^ +StdErr=(.+)$", printed, re.M)
     name = printed.partition(" JobName=")[2].partition("\n")[0]
     return Submitted(name=name, logs=list(dict.fromkeys(logs)))
 
 
-def _line(job: Status) -> str:
+def _line(job: Job) -> str:
     if job.state == UNKNOWN:
         return f"{job.id} UNKNOWN: neither squeue nor sacct knows it. Do not assume it succeeded."
     notes = [f"name {job.name}", f"ran {job.elapsed}", job.reason]
     notes += [] if job.exit_code is None else [f"exit code {job.exit_code}"]
+    if job.state == STEP_FAILED:
+        notes[-1] += " of an srun step that failed or was killed; the script went on to its end"
     return f"{job.id} {job.state} ({', '.join(filter(None, notes))})"
 
 
-def _table(jobs: Sequence[Status]) -> str:
+def _table(jobs: Sequence[Job]) -> str:
     if len(jobs) <= MAX_ROWS:
         return "\n".join(map(_line, jobs)) or "You have no jobs."
     counts = ", ".join(f"{n} {state}" for state, n in Counter(j.state for j in jobs).items())
@@ -76,8 +87,17 @@ def _table(jobs: Sequence[Status]) -> str:
     return "\n".join([f"{counts}. Among them:", *map(_line, failed_first[:MAX_ROWS])])
 
 
-def _look(ids: Sequence[str]) -> list[Status]:
-    return [job for jobs in statuses(ids).values() for job in jobs]
+def _look(ids: Sequence[str]) -> list[Job]:
+    return [job for jobs in slurm.statuses(list(map(_as_submitted, ids))).values() for job in jobs]
+
+
+def _in_full(job_id: str) -> str:
+    """A bare number may mean a job of another cluster."""
+    clusters = {slurm.cluster_of(job.id) for job in _look([job_id])}
+    if len(clusters) > 1 and not _record(job_id).exists():
+        raise ToolError(f"Several clusters have this number. Name one:\n{slurm_status([job_id])}")
+    cluster = min(clusters)
+    return job_id.partition("@")[0] + (f"@{cluster}" if cluster else "")
 
 
 def _tail(path: Path, lines: int) -> str:
@@ -91,18 +111,19 @@ def _tail(path: Path, lines: int) -> str:
 
 def slurm_status(job_ids: Sequence[JobId] = ()) -> str:
     """The state and exit code of these Slurm jobs, or of all the user's current ones."""
-    return _table(_look(job_ids) if job_ids else queue())
+    return _table(_look(job_ids) if job_ids else slurm.queue_everywhere())
 
 
 def slurm_log(job_id: JobId, lines: Annotated[int, Field(ge=1, le=1000)] = 50) -> str:
     """The end of a Slurm job's output and error files. Name an array's task as 123_4."""
     try:
+        job_id = _in_full(job_id)
         logs = _shown(job_id).logs
     except slurm.SlurmError:
         if not _record(job_id).exists():
             raise
         logs = load(_record(job_id), Submitted).logs
-    task = job_id.partition("_")[2] or NO_TASK
+    task = job_id.partition("@")[0].partition("_")[2] or NO_TASK
     paths = [Path(log.replace(NO_TASK, task)) for log in logs]
     return "\n".join(f"==> {p} <==\n{_tail(p, lines)}" for p in paths) or "The job has no log."
 
@@ -112,7 +133,7 @@ def slurm_wait(job_ids: Annotated[list[JobId], Field(min_length=1)], minutes: Mi
     Waiting here is free: never poll with slurm_status or sleep."""
     unknown: Counter[str] = Counter()
 
-    def settled(jobs: list[Status]) -> bool:
+    def settled(jobs: list[Job]) -> bool:
         unknown.update(job.id for job in jobs if job.state == UNKNOWN)
         live = [job for job in jobs if not job.ended and unknown[job.id] < UNKNOWN_LOOKS]
         return not live or any(job.reason.startswith(STUCK) for job in live)
@@ -131,11 +152,14 @@ def slurm_wait(job_ids: Annotated[list[JobId], Field(min_length=1)], minutes: Mi
 
 def slurm_cancel(job_id: JobId) -> str:
     """Cancel a Slurm job that was submitted with these tools."""
-    jobs = [job for job in _look([job_id]) if not job.ended and job.state != UNKNOWN]
+    job_id = _in_full(job_id)
+    found = (job for job in _look([job_id]) if slurm.cluster_of(job.id) == slurm.cluster_of(job_id))
+    jobs = [job for job in found if not job.ended and job.state != UNKNOWN]
     if not jobs:
         return f"Nothing to cancel. {slurm_status([job_id])}"
     if not _record(job_id).exists() or load(_record(job_id), Submitted).name != jobs[0].name:
-        raise ToolError(f"No agent submitted {job_id}. The user can run: scancel {job_id}")
+        command = shlex.join(["scancel", *slurm.locate(job_id)])
+        raise ToolError(f"No agent submitted {job_id}. The user can run: {command}")
     slurm.cancel([job_id])
     return f"Cancelled {job_id}."
 
@@ -153,7 +177,7 @@ class _Submitter:
         if bool(script.strip()) == bool(file):
             raise ToolError("Give either `script` or `file`.")
         for option in options:
-            if option.partition("=")[0] in ("--wait", "--wrap", "--test-only", "--clusters"):
+            if option.partition("=")[0] in ("--wait", "--wrap", "--test-only"):
                 raise ToolError(f"This tool cannot follow a job with {option}. Leave that out.")
         text = read_text(self.cwd / file, MAX_SCRIPT_BYTES) if file else script
         text = text.replace("\r\n", "\n").lstrip()
@@ -179,6 +203,8 @@ class _Submitter:
         except slurm.NoAnswer as error:
             cure = "It may be queued all the same: look with slurm_status before you submit again."
             raise ToolError(f"{error} {cure}") from None
+        except slurm.AtLimit as error:
+            raise ToolError(f"{error} Use slurm_wait, and then submit again.") from None
         # The job is queued: no failure here may look like a failure to submit.
         with suppress(slurm.SlurmError, OSError):
             save(_record(job), _shown(job))
@@ -199,7 +225,7 @@ class _Submitter:
             session, ["salloc", f"--job-name={name}", *options, *tmux.SHELL], self.cwd
         )
         ended, jobs = wait(
-            lambda: (tmux.has_ended(session), named(name)),
+            lambda: (tmux.has_ended(session), slurm.named(name, slurm.clusters_in(options))),
             lambda seen: seen[0] or any(job.state == "RUNNING" for job in seen[1]),
             minutes,
         )

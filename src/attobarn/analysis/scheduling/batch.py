@@ -3,10 +3,16 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
-from attobarn.analysis.scheduling import jobs
-from attobarn.analysis.scheduling.locks import CANCEL, controller_lock, running_controller
+from attobarn.analysis.scheduling import jobs, ledger
+from attobarn.analysis.scheduling.locks import (
+    CANCEL,
+    controller_lock,
+    is_cancelled,
+    running_controller,
+)
 from attobarn.analysis.scheduling.schedulers import SCHEDULERS, own_scheduler, queues, site_executor
 from attobarn.analysis.scheduling.schedulers.base import Scheduler, Submission
 from attobarn.analysis.scheduling.workflow_profile import WorkflowProfile, find_profile
@@ -15,13 +21,14 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Submitted
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import SILENCE_SECONDS, write_atomic
-from attobarn.hpc.errors import ServiceError
+from attobarn.hpc.errors import QueueFull, ServiceError
 from attobarn.models import keys
 
 # Set by a job script that holds nothing but a controller, and so may be run again.
 VARIABLE = "ATTOBARN_BATCH"
 LOG = "logs/controller.log"
 ASK_SECONDS = 30
+ROOM_SECONDS = 15
 MARGIN_SECONDS = 120
 MAX_RESTARTS = 200
 
@@ -41,7 +48,7 @@ def was_submitted(analysis: Analysis) -> bool:
     if not (scheduler := own_scheduler()):
         return False
     record = load_if_there(analysis.root / scheduler.controller_record, Submitted)
-    return record is not None and record.job == scheduler.own_job()
+    return record is not None and record.job.partition("@")[0] == scheduler.own_job()
 
 
 class TimeLimit:
@@ -95,7 +102,23 @@ def queue_for(profile: WorkflowProfile) -> Scheduler:
     return scheduler
 
 
-def submit(analysis: Analysis, until: Phase | None) -> None:
+def _when_there_is_room(
+    analysis: Analysis, scheduler: Scheduler, job: Submission, notify: Callable[[str], None]
+) -> str:
+    told = None
+    while not is_cancelled(analysis):
+        try:
+            return scheduler.submit(job)
+        except QueueFull as error:
+            if told != (told := f"{error} The controller waits here for that."):
+                notify(told)
+        deadline = time.monotonic() + ROOM_SECONDS
+        while time.monotonic() < deadline and not is_cancelled(analysis):
+            time.sleep(0.2)
+    raise AttobarnError("The analysis was cancelled before its controller was queued.")
+
+
+def submit(analysis: Analysis, until: Phase | None, notify: Callable[[str], None] = print) -> None:
     root = analysis.root.absolute()
     profile = find_profile(analysis.config.profile, root)
     scheduler, resources = queue_for(profile), profile.resources("controller")
@@ -104,10 +127,14 @@ def submit(analysis: Analysis, until: Phase | None) -> None:
     command += ["--until", until.id] if until else []
     with controller_lock(analysis):
         env = keys.keyless_environment(analysis.config.all_models, root) | {VARIABLE: "1"}
-        job = Submission(f"attobarn-{root.name}", command, resources, root, root / LOG, env)
+        job = Submission(
+            f"attobarn-{root.name}", command, resources, root, root / LOG, env, profile.settings
+        )
         try:
-            jobs.remember(analysis, scheduler, scheduler.submit(job))
-        except ServiceError:
+            jobs.remember(
+                analysis, scheduler, _when_there_is_room(analysis, scheduler, job, notify)
+            )
+        except (AttobarnError, KeyboardInterrupt):
             leave(analysis)
             raise
 
@@ -121,6 +148,7 @@ def cancel(analysis: Analysis) -> list[str]:
     deadline = time.monotonic() + SILENCE_SECONDS
     while (holder := running_controller(analysis)) and time.monotonic() < deadline:
         time.sleep(0.2)
+    ledger.dismiss(analysis.root)
     for scheduler in queues():
         if left := jobs.jobs_in(scheduler, analysis):
             scheduler.cancel([job.id for job in left])

@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections.abc import Callable
 
+from attobarn.analysis.scheduling import ledger
 from attobarn.analysis.scheduling.schedulers import own_scheduler, queues
 from attobarn.analysis.scheduling.schedulers.base import Job, Scheduler
 from attobarn.analysis.state.folder import Analysis, load_if_there
@@ -41,26 +43,28 @@ def own_label() -> str | None:
 
 def remember(analysis: Analysis, scheduler: Scheduler, job: str) -> None:
     """Record the controller's job, which stands for the controller while it waits in the queue."""
-    save(analysis.root / scheduler.controller_record, Submitted(job=job))
+    save(
+        analysis.root / scheduler.controller_record,
+        Submitted(job=scheduler.note(analysis.root, job)),
+    )
 
 
-def ask(scheduler: Scheduler, *, cure: str) -> list[Job]:
+def ask(question: Callable[[], list[Job]], *, cure: str) -> list[Job]:
     try:
-        return scheduler.live_jobs()
+        return question()
     except ServiceError as error:
         raise ServiceError(f"{error}\n{cure}") from None
 
 
 def jobs_in(scheduler: Scheduler, analysis: Analysis) -> list[JobStatus]:
-    record = analysis.root / scheduler.controller_record
-    submitted = load_if_there(record, Submitted)
-    traces = [str(p) for p in (analysis.root / scheduler.plugin_logs, record) if p.exists()]
+    submitted = load_if_there(analysis.root / scheduler.controller_record, Submitted)
+    traces = [str(path) for path in scheduler.traces(analysis.root)]
     if not traces or scheduler.problem():
         return []
     found = []
     cure = f"If that {scheduler.name} is gone for good, delete {' and '.join(traces)}."
-    for job in ask(scheduler, cure=cure):
-        if submitted and job.id == submitted.job:
+    for job in ask(lambda: scheduler.live_jobs_for(analysis.root), cure=cure):
+        if submitted and submitted.job in (job.id, job.full_id):
             step = CONTROLLER
         elif job.step and os.path.realpath(job.folder) == os.path.realpath(analysis.root):
             step = job.step
@@ -76,11 +80,17 @@ def jobs_in(scheduler: Scheduler, analysis: Analysis) -> list[JobStatus]:
 
 def jobs_of(analysis: Analysis) -> list[JobStatus]:
     """The jobs that wait or run, whatever the profile is today."""
-    return [job for scheduler in queues() for job in jobs_in(scheduler, analysis)]
+    queued = [job for scheduler in queues() for job in jobs_in(scheduler, analysis)]
+    return queued + [
+        JobStatus(scheduler=entry.executor, id=entry.id, step=entry.step, state=state, reason="")
+        for entry, state in ledger.entries(analysis.root)
+    ]
 
 
 def step_jobs(analysis: Analysis) -> list[JobStatus]:
-    return [job for job in jobs_of(analysis) if job.step != CONTROLLER]
+    """Those to wait for. One that only the ledger knows, and that has not begun, may never."""
+    found = jobs_of(analysis)
+    return [job for job in found if job.step != CONTROLLER and job.state != ledger.WAITING]
 
 
 def queued_controller(analysis: Analysis) -> JobStatus | None:

@@ -1,6 +1,6 @@
 """Snakemake profiles: where an analysis' steps run, and with what resources."""
 
-import re
+import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from attobarn.resources import shipped
 class WorkflowProfile:
     folder: Path
     settings: dict[str, Any]
+    file: Path
 
     @property
     def executor(self) -> str:
@@ -34,16 +35,34 @@ class WorkflowProfile:
 
     def resources(self, rule: str) -> dict[str, object]:
         """What a rule's first attempt asks for."""
-        usual = self.settings.get("default-resources") or {}
-        own = (self.settings.get("set-resources") or {}).get(rule) or {}
-        if not (isinstance(usual, dict) and isinstance(own, dict)):
-            raise UsageError(f"In the profile {self.folder}, write resources as `name: value`.")
-        return {key: _first_attempt(value) for key, value in (usual | own).items()}
+        try:
+            return _first_attempt(self.file, rule)
+        except Exception as error:  # A resource may be any expression of Python.
+            raise UsageError(
+                f"Snakemake cannot read the resources in {self.file}: {error}"
+            ) from None
 
 
-def _first_attempt(value: object) -> object:
-    scaled = re.fullmatch(r"(\d+)\s*\*\s*attempt|attempt\s*\*\s*(\d+)", str(value))
-    return (scaled[1] or scaled[2]) if scaled else value
+def _first_attempt(file: Path, rule: str) -> dict[str, object]:
+    from snakemake.cli import parse_set_resources  # noqa: PLC0415
+    from snakemake.iocontainers import InputFiles, Wildcards  # noqa: PLC0415
+    from snakemake.profiles import ProfileConfigFileParser  # noqa: PLC0415
+    from snakemake.resources import Resources  # noqa: PLC0415
+
+    with file.open(encoding="utf-8") as stream:
+        options = ProfileConfigFileParser().parse(stream)
+
+    def listed(option: str) -> list[str]:
+        value = options.get(option, [])
+        return [value] if isinstance(value, str) else value
+
+    resources = Resources.parse(listed("default-resources"), allow_expressions=True)
+    resources.update(parse_set_resources(listed("set-resources")).get(rule, {}))
+    given = {"input": InputFiles(), "attempt": 1, "threads": 1, "rulename": rule}
+    return {
+        name: resource.evaluate(Wildcards(), async_run=asyncio.run, **given).value
+        for name, resource in resources.items()
+    }
 
 
 def is_shipped(name: str) -> bool:
@@ -62,8 +81,8 @@ def find_profile(name: str, root: Path) -> WorkflowProfile:
                 settings = read_data(folder / file) or {}
                 if not isinstance(settings, dict):
                     raise UsageError(f"{folder / file} must map Snakemake's options to values.")
-                return WorkflowProfile(folder.absolute(), settings)
+                return WorkflowProfile(folder.absolute(), settings, (folder / file).absolute())
     if name in SCHEDULERS:
         general = find_profile("queue", root)
-        return WorkflowProfile(general.folder, general.settings | {"executor": name})
+        return WorkflowProfile(general.folder, general.settings | {"executor": name}, general.file)
     raise UsageError(f"There is no profile or profile folder {name!r}{suggest(name, _names())}")

@@ -16,13 +16,16 @@ class Slurm(Backend):
 
     _queue: dict[str, str] = {}
     _gone: frozenset[str] = frozenset()
+    _clusters: frozenset[str] = frozenset()
     _listed = -math.inf
 
     def check(self) -> None:
         self._list()
 
     def _list(self) -> None:
-        self._queue = {job.name: job.id for job in slurm.live_jobs()}
+        # With no handle, as after a crash, only the buckets say where a job may be.
+        offered = (slurm.clusters_in(bucket.options) for bucket in self.system.buckets.values())
+        self._queue = {job.name: job.id for job in slurm.live_jobs(self._clusters.union(*offered))}
         self._listed = time.monotonic()
 
     def start(self, job: Job, request: dict[str, Any]) -> str:
@@ -44,10 +47,12 @@ class Slurm(Backend):
             env=job_environment(),
         )
         self._queue = self._queue | {job.name: handle}
+        self._clusters |= {slurm.cluster_of(handle)}
         return handle
 
     def look(self, job: Job, handle: str) -> Sighting:
         """One squeue serves all jobs. A job that ends well is seen sooner, by its outcome."""
+        self._clusters |= {slurm.cluster_of(handle)}
         name, stale = job.name, time.monotonic() - self._listed > self.QUEUE_SECONDS
         # The last list may be older than a job that another run submitted.
         if stale or (name not in self._queue and not (handle and name in self._gone)):
@@ -58,5 +63,6 @@ class Slurm(Backend):
         return "absent"
 
     def cancel(self, job: Job, handle: str) -> None:
+        self._clusters |= {slurm.cluster_of(handle)}
         self._list()
         slurm.cancel([self._queue[job.name]] if job.name in self._queue else [])

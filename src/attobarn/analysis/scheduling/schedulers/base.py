@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,7 @@ class Job:
     """A job that waits or runs. `step` is None unless Snakemake submitted it, from `folder`.
 
     `state` is RUNNING, COMPLETING for a job on its way out, or else the scheduler's own word.
+    `full_id` names the job to every machine, where `id` does so only to this one.
     """
 
     id: str
@@ -20,11 +22,12 @@ class Job:
     folder: str
     step: str | None
     seconds_left: int | None
+    full_id: str = ""
 
 
 @dataclass(frozen=True)
 class Submission:
-    """A command for the queue. `resources` have the names that a profile gives them."""
+    """A command for the queue. `resources` and `settings` have the names that a profile gives."""
 
     name: str
     command: Sequence[str]
@@ -32,10 +35,11 @@ class Submission:
     folder: Path
     log: Path
     env: Mapping[str, str]
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Scheduler:
-    """As it stands, any Snakemake executor: it runs the steps, and attobarn sees no queue.
+    """As it stands, any Snakemake executor: attobarn knows of its jobs what its ledger says.
 
     A subclass that sets `has_queue` overrides the methods, and raises ServiceError if the queue
     does not answer. It may leave `set_up`, and `restarts` and `hand_over` if no job has a limit.
@@ -60,6 +64,23 @@ class Scheduler:
 
     def set_up(self) -> None:
         """Called in every Snakemake process, before it submits anything."""
+
+    def adapt(self, executor: type) -> type:
+        """The class that submits the steps, given that of the executor's plugin."""
+        return executor
+
+    def traces(self, root: Path) -> list[Path]:
+        """What shows that the analysis in this folder may have jobs in the queue."""
+        paths = (root / self.plugin_logs, root / self.controller_record)
+        return [path for path in paths if path.exists()]
+
+    def note(self, root: Path, job: str) -> str:
+        """Keep what is needed to find this job of an analysis again, and return its full id."""
+        return job
+
+    def live_jobs_for(self, root: Path) -> list[Job]:
+        """The user's jobs, wherever the analysis in this folder has sent any."""
+        return self.live_jobs()
 
     def own_job(self) -> str | None:
         """The id of the job in which this process runs."""

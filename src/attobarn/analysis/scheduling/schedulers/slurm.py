@@ -1,27 +1,56 @@
 """Slurm, with snakemake-executor-plugin-slurm."""
 
 import os
-import re
+import shlex
 import signal
 from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
 
 from attobarn.analysis.scheduling.schedulers.base import Job, Scheduler, Submission
-from attobarn.errors import AttobarnError
+from attobarn.analysis.scheduling.schedulers.slurm_site import SITE, Site, note_job, sbatch_options
+from attobarn.analysis.state.folder import load_if_there
+from attobarn.errors import UsageError
 from attobarn.hpc import slurm
 from attobarn.resources import cache_folder
 
 # The plugin begins each job's comment like this.
 STEP_MARK = "rule_"
-# It looks at the queue at least this often, and must find a job's ending there.
-LONGEST_POLL = 180
 
 
 def _job(job: slurm.Job) -> Job:
     step = None
     if job.comment.startswith(STEP_MARK):
         step = job.comment.removeprefix(STEP_MARK).replace("_wildcards_", " ")
-    reason = "" if job.reason == "None" else job.reason
-    return Job(job.id, job.state, reason, job.folder, step, job.seconds_left)
+    full = f"{job.id.partition('@')[0]}@{job.cluster}"
+    return Job(job.id, job.state, job.reason, job.folder, step, job.seconds_left, full)
+
+
+def options_for(job: Submission) -> list[str]:
+    """What a step with these resources would ask for."""
+    from snakemake.iocontainers import ResourceList  # noqa: PLC0415
+    from snakemake_interface_common.exceptions import WorkflowError  # noqa: PLC0415
+
+    def option(name: str) -> str:
+        """Of several accounts the plugin takes the first."""
+        value = str(job.resources.get(f"slurm_{name}") or "")
+        value = value.replace(",", " ").split()[0] if value and name == "account" else value
+        return shlex.quote(f"--{name}={value}") if value else ""
+
+    chosen = {name: job.settings.get(f"slurm-{name}") for name in ("qos", "reservation")}
+    try:
+        return sbatch_options(
+            SimpleNamespace(resources=ResourceList(fromdict=job.resources), threads=1),
+            SimpleNamespace(requeue=True, **chosen),
+            run_uuid=job.name,
+            slurm_logfile=slurm.pattern(job.log),
+            comment_str="attobarn",
+            account=option("account"),
+            partition=option("partition"),
+            workdir=job.folder,
+        )
+    except (WorkflowError, ValueError) as error:
+        raise UsageError(f"Mend the resources in the profile: {error}") from None
 
 
 class Slurm(Scheduler):
@@ -29,11 +58,19 @@ class Slurm(Scheduler):
     plugin_logs = ".snakemake/slurm_logs"
     controller_record = "logs/submitted.json"
 
+    # Those to which this process has submitted.
+    _clusters: frozenset[str] = frozenset()
+
     def problem(self) -> str | None:
         return None if slurm.is_installed() else "Slurm, and squeue is not on PATH"
 
     def set_up(self) -> None:
         slurm.pin_configuration(cache_folder() / "slurm")
+
+    def adapt(self, executor: type) -> type:
+        from attobarn.analysis.scheduling.schedulers import slurm_executor  # noqa: PLC0415
+
+        return slurm_executor.Executor
 
     def own_job(self) -> str | None:
         return slurm.own_job()
@@ -41,13 +78,29 @@ class Slurm(Scheduler):
     def restarts(self) -> int:
         return int(os.environ.get("SLURM_RESTART_COUNT", 0))
 
+    def traces(self, root: Path) -> list[Path]:
+        site = load_if_there(root / SITE, Site)
+        if site and site.is_gone:
+            return []
+        return [*super().traces(root), *([root / SITE] if site else [])]
+
+    def note(self, root: Path, job: str) -> str:
+        return note_job(root, job, os.environ.get("SLURM_CONF", ""))
+
     def live_jobs(self) -> list[Job]:
-        return [_job(job) for job in slurm.live_jobs()]
+        return [_job(job) for job in slurm.live_jobs(self._clusters)]
+
+    def live_jobs_for(self, root: Path) -> list[Job]:
+        site = load_if_there(root / SITE, Site) or Site()
+        try:
+            return [_job(job) for job in slurm.live_jobs(site.clusters)]
+        except slurm.NoSlurm:
+            return []
 
     def submit(self, job: Submission) -> str:
-        options = [f"--job-name={job.name}", f"--chdir={job.folder}", "--requeue", "--ntasks=1"]
-        options += slurm.options_for(job.resources)
-        return slurm.submit(job.command, options, log=job.log, env=job.env)
+        submitted = slurm.submit(job.command, options_for(job), log=job.log, env=job.env)
+        self._clusters |= {slurm.cluster_of(submitted)}
+        return submitted
 
     def cancel(self, ids: Sequence[str]) -> None:
         slurm.cancel(ids)
@@ -59,11 +112,4 @@ class Slurm(Scheduler):
 
     def diagnose(self) -> str:
         slurm.live_jobs()
-        settings = slurm.call("scontrol", "show", "config")
-        age = re.search(r"^MinJobAge\s*= (\d+)", settings, re.MULTILINE)
-        if age and 0 < int(age[1]) <= LONGEST_POLL:
-            raise AttobarnError(
-                f"Jobs leave squeue {age[1]} s after they end, which Snakemake can miss. "
-                "Set `slurm-status-command: sacct` in your profile."
-            )
         return f"{slurm.call('sinfo', '--version').strip()} answers"
