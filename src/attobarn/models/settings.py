@@ -28,6 +28,8 @@ DIRECT = {
 VENDOR_HOSTS = ("api.openai.com", "generativelanguage.googleapis.com")
 # What a provider's own guide calls its key.
 OTHER_KEY_NAMES = {"AMSC_API_KEY": "AMSC_I2_API_KEY", "AZURE_API_KEY": "AZURE_OPENAI_API_KEY"}
+# The channels of `notify:` whose address is a secret.
+WEBHOOKS = {"slack": "SLACK_WEBHOOK_URL", "webhook": "ATTOBARN_WEBHOOK_URL"}
 CLOUD_KEYS = {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN"}
 
 
@@ -140,8 +142,9 @@ def key_variable(name: str, provider: Provider, env: dict[str, str]) -> str:
 
 
 def key_names() -> set[str]:
-    """Every environment variable that may hold a provider's key."""
+    """Every environment variable that may hold a provider's key, or a webhook's URL."""
     named = {p.api_key_env or variable(name, "API_KEY") for name, p in providers().items()}
+    named |= set(WEBHOOKS.values())
     return named | CLOUD_KEYS | {name for name in variables() if name.endswith("_API_KEY")}
 
 
