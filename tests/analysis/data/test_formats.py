@@ -121,7 +121,7 @@ def test_root_view_holds_one_tree_in_even_baskets(tmp_path, monkeypatch):
 
 def test_files_without_events_are_withheld(tmp_path):
     with uproot.recreate(tmp_path / "a.root") as file:
-        file["mass"] = np.histogram([1, 2, 3])
+        file["summary"] = "3 events"
     (tmp_path / "b.hepmc").write_text("E 0 1 2")
     for view in ("blinded", "partial"):
         output, report = build(tmp_path, [tmp_path / "a.root", tmp_path / "b.hepmc"], view)

@@ -42,6 +42,8 @@ class ViewReport(Strict):
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []
+    # Whether some histograms of a file are left out.
+    partly_withheld: bool = False
     kept: dict[str, str] = {}
     books: dict[str, Tally] = {}
     profile: Profile | None = None
@@ -83,6 +85,8 @@ class Source(Strict):
     event_id: list[str] | None = None
     tree: str | None = None
     skim: bool = False
+    # Given for an observed file, whose other histograms are then resampled.
+    aux_histograms: list[str] | None = None
 
 
 class Change(Strict):

@@ -18,6 +18,7 @@ from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import Source
 from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.binned import redrawing
 from attobarn.analysis.data.reading.events import counters, shuffling
 from attobarn.errors import UsageError
 
@@ -75,6 +76,8 @@ def write_replica(source: Source, path: Path, target: Path, replica: int) -> Non
     try:
         table = formats.open_table(source.name, path, source.tree)
         if table is None:
+            if source.aux_histograms is not None:
+                redrawing.write_replica(path, target, source.aux_histograms, replica)
             return
         known = {*table.columns, identity.AS_GIVEN, identity.RESTARTING, identity.EACH_ROW}
         named = source.event_id if source.event_id and set(source.event_id) <= known else None

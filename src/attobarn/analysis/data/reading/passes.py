@@ -1,6 +1,5 @@
 """Passes over the tables of one sample, several files at once."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,15 +8,8 @@ from pathlib import Path
 from attobarn.analysis.data import parallel
 from attobarn.analysis.data.formats.base import NoColumnError, Table
 from attobarn.analysis.data.messages import PASS_FILE, Job, Pass, ViewReport
+from attobarn.analysis.data.reading.calling import without_values
 from attobarn.errors import UsageError
-
-
-def without_values(error: BaseException) -> str:
-    """What may be told of another program's error. Its text could quote a hidden row."""
-    if isinstance(error, OSError) and error.errno:
-        return os.strerror(error.errno)
-    of_code = isinstance(error, NameError | ImportError | SyntaxError)
-    return f"{type(error).__name__}: {error}" if of_code else type(error).__name__
 
 
 @contextmanager

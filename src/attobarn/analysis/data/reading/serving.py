@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 from attobarn.analysis.data.messages import ANSWER_MARK, Answer, ViewReport
-from attobarn.analysis.data.reading.passes import without_values
+from attobarn.analysis.data.reading.calling import without_values
 from attobarn.errors import UsageError
 from attobarn.files import Strict
 

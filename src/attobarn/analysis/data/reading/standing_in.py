@@ -10,6 +10,7 @@ from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import WORK
 from attobarn.analysis.data.reading import bootstrap, identity
+from attobarn.analysis.data.reading.binned import redrawing
 from attobarn.analysis.data.reading.regions import probes
 from attobarn.analysis.data.reading.regions.hiding import Region, in_regions, regions_of
 from attobarn.analysis.data.reading.serving import serve
@@ -61,6 +62,8 @@ def write_all(job: StandIns, root: Path) -> None:
             target = root / WORK / view / str(number) / file
             try:
                 if (table := formats.open_table(file, root / path, sample.tree)) is None:
+                    given = root / path, target, sample.aux_histograms, FRACTION[view], job.draw
+                    redrawing.write_stand_in(*given, invent=job.invent)
                     continue
                 regions = regions_of(sample, root) if job.invent else []
                 table.hiding = False

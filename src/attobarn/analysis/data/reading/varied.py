@@ -33,7 +33,7 @@ def _scaled(values: Any, name: str) -> Any:
 def _raised(counts: Any) -> Any:
     """Filled bins go up by about their Poisson error, and whole counts stay whole."""
     share = np.random.default_rng(0).uniform(0.1, 1, counts.shape)
-    if np.all(counts == np.floor(counts)):
+    if np.array_equal(counts, np.floor(counts), equal_nan=True):
         return counts + np.ceil(share * np.sqrt(np.maximum(counts, 0)))
     return counts * (1 + 0.05 * share)
 

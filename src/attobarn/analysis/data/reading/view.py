@@ -17,6 +17,7 @@ from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import Job, Pass, ViewReport
 from attobarn.analysis.data.reading import identity, skimming
+from attobarn.analysis.data.reading.binned import views as binned
 from attobarn.analysis.data.reading.books import tallies
 from attobarn.analysis.data.reading.copies import strays
 from attobarn.analysis.data.reading.events.identifying import Events
@@ -63,7 +64,7 @@ class Builder:
         if self.job.view == "blinded" and self.sample.region is not None:
             self.hidden = hiding.hidden_events(self.passes, self.events.ids, self.events.hashes)
         kept = self.passes.each("writing", self._write)
-        self.report.kept = dict(zip(self.tables, kept, strict=True))
+        self.report.kept |= dict(zip(self.tables, kept, strict=True))
         if self.job.view == "blinded" and self.job.only is None:
             shown = {f: self._shown(f) for f in self.job.sources if f not in self.report.withheld}
             work = self.root / self.job.output
@@ -126,11 +127,13 @@ class Builder:
             elif self._copied(file):
                 shutil.copyfile(self._source(file), self._target(file))
                 whole.append(file)
+        binned.write_views(self.passes)
         if self.report.withheld:
             self.passes.warn(
                 f"what cannot be filtered by event is left out of the {self.job.view} view, and "
                 f"stays hidden until unblinding: {few(self.report.withheld)}. Views are made of "
-                "CSV, TSV, Parquet, LHE, ROOT files with a tree, and HDF5 files with a table."
+                "CSV, TSV, Parquet, LHE, ROOT files with a tree or histograms, and HDF5 files "
+                "with a table."
             )
         if whole:
             self.passes.warn(

@@ -1,15 +1,10 @@
 """The blinded regions, each an expression or a function of the user's, and the events in them."""
 
 import ast
-import runpy
-import sys
-import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import awkward as ak
 import numpy as np
 
 from attobarn.analysis.data import arrays, syntax
@@ -18,14 +13,14 @@ from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes, HashSet
-from attobarn.analysis.data.reading.passes import Passes, without_values
+from attobarn.analysis.data.reading.passes import Passes
 from attobarn.analysis.data.reading.regions import clauses, plausibility, units, visible
+from attobarn.analysis.data.reading.regions.functions import UsersFunction
 from attobarn.analysis.data.reading.regions.plausibility import Clause
 from attobarn.analysis.data.reading.regions.probes import Rows
 from attobarn.analysis.data.reading.regions.visible import Visible
 from attobarn.analysis.data.samples import Sample, function_of
 from attobarn.errors import UsageError
-from attobarn.files import suggest
 
 WAY_OUT = (
     "If the region is right as it is, add --trust-blind, or `trust_blind: true` to the sample."
@@ -60,58 +55,13 @@ class ExpressionRegion:
             yield Clause(ast.unparse(node), partial(holds, node), columns, literals)
 
 
-class _Events:
-    """What a user's function is given: `events["M"]` or `events.M`."""
-
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-
-    def __len__(self) -> int:
-        return self._evaluator.chunk.size
-
-    def __getitem__(self, name: str) -> Any:
-        values = self._evaluator.name(name)
-        return ak.to_numpy(values) if getattr(values, "ndim", 0) == 1 else values
-
-    __getattr__ = __getitem__
-
-
-class FunctionRegion:
+class FunctionRegion(UsersFunction):
     def __init__(self, script: Path, name: str, define: dict[str, str]) -> None:
-        self.script, self.text, self.define = script, f"{script.name}:{name}", define
-        if str(script.parent) not in sys.path:
-            sys.path.append(str(script.parent))
-        names = self._guarded(runpy.run_path, str(script))
-        if not callable(names.get(name)):
-            known = [key for key, value in names.items() if callable(value)]
-            raise UsageError(f"{script.name} has no function {name!r}{suggest(name, known)}")
-        self.function = names[name]
-
-    def _guarded(self, function: Callable[[Any], Any], argument: Any) -> Any:
-        try:
-            with np.errstate(all="ignore"):
-                return function(argument)
-        except UsageError:
-            raise
-        except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == str(self.script)]
-            where = f" at line {lines[-1]}" if lines else ""
-            raise UsageError(f"{self.text} raised {without_values(error)}{where}.") from None
+        super().__init__(script, name)
+        self.define = define
 
     def columns(self, table: Table) -> set[str]:
         return set(table.columns)
-
-    def holds(self, evaluator: Evaluator) -> Mask:
-        answer = self._guarded(self.function, _Events(evaluator))
-        if isinstance(answer, list | np.ndarray) and np.ndim(answer):
-            answer = ak.Array(answer)
-        if not (
-            isinstance(answer, ak.Array)
-            and (answer.ndim, len(answer), arrays.kind(answer)) == (1, evaluator.chunk.size, "bool")
-        ):
-            raise UsageError(f"{self.text} must return one True (hide) or False for each row.")
-        return arrays.per_row(answer)
 
     def clauses(self, table: Table, read: frozenset[str]) -> Iterator[Clause]:
         def holds(rows: Rows) -> Mask:
