@@ -24,6 +24,7 @@ default-resources:
 retries: 2
 set-resources:
   view: {cpus_per_task: 4}
+  view_share: {cpus_per_task: 4}
 config: [in_controller=write+check+arbiter, share_reviews=True]
 latency-wait: 60
 

@@ -15,6 +15,7 @@ retries: 2
 set-resources:
   controller: {runtime: 1440, mem_mb: 7600, cpus_per_task: 4}
   view: {runtime: 240 * attempt, mem_mb: 15000 * attempt, cpus_per_task: 8}
+  view_share: {runtime: 240 * attempt, mem_mb: 15000 * attempt, cpus_per_task: 8}
   execute: {runtime: 240 * attempt, mem_mb: 7600 * attempt, cpus_per_task: 4}
   compute: {runtime: 360 * attempt, mem_mb: 7600 * attempt}
   seal: {runtime: 360 * attempt, mem_mb: 7600 * attempt}

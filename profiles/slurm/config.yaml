@@ -17,12 +17,14 @@ set-resources:
   # The job that --submit queues. It requeues itself before its time is up.
   controller: {runtime: 720, mem_mb: 4000, cpus_per_task: 2}
   view: {runtime: 240 * attempt, mem_mb: 4000 * attempt, cpus_per_task: 4}
+  view_share: {runtime: 240 * attempt, mem_mb: 4000 * attempt, cpus_per_task: 4}
   execute: {runtime: 240 * attempt, mem_mb: 4000 * attempt}
   compute: {runtime: 360 * attempt, mem_mb: 4000 * attempt}
   seal: {runtime: 360 * attempt, mem_mb: 4000 * attempt}
   merge: {mem_mb: 4000 * attempt}
   reproduce: {runtime: 360 * attempt, mem_mb: 4000 * attempt}
 # These short steps run in the controller, and a round's three reviewers share one job.
+# Where compute nodes have a network, add fetch_in_jobs=True.
 config: [in_controller=write+check+arbiter, share_reviews=True]
 
 slurm-requeue: true

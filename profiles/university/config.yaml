@@ -14,6 +14,7 @@ retries: 2
 set-resources:
   controller: {slurm_partition: long, runtime: 2880, mem_mb: 4000, cpus_per_task: 2}
   view: {mem_mb: 4000 * attempt, cpus_per_task: 4}
+  view_share: {mem_mb: 4000 * attempt, cpus_per_task: 4}
   execute: {slurm_partition: long, runtime: 240 * attempt, mem_mb: 4000 * attempt}
   compute: {slurm_partition: long, runtime: 360 * attempt, mem_mb: 4000 * attempt}
   seal: {slurm_partition: long, runtime: 360 * attempt, mem_mb: 4000 * attempt}

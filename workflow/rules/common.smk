@@ -25,6 +25,7 @@ ROUND = "{folder}/rounds/{n}"
 # A profile names the steps that do not queue, joined by +.
 IN_CONTROLLER = str(config.pop("in_controller", "")).split("+")
 SHARE_REVIEWS = config.pop("share_reviews", False)
+FETCH_IN_JOBS = config.pop("fetch_in_jobs", False)
 
 
 def or_exit(function, *arguments):

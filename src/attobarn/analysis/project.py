@@ -18,7 +18,7 @@ from attobarn.files import read_data
 
 SETTINGS = Path("config/config.yaml")
 # These keys of --config are the workflow's own, and no settings of an analysis.
-WORKFLOW_KEYS = ("in_controller", "share_reviews")
+WORKFLOW_KEYS = ("in_controller", "share_reviews", "fetch_in_jobs")
 
 
 def plain_run(arguments: Sequence[str]) -> argparse.Namespace | None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.agents.codebases import build_index
-from attobarn.analysis.blinding import gate, inputs, views
+from attobarn.analysis.blinding import fetching, gate, inputs, shares, views
 from attobarn.analysis.blinding.regression import SentBack
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.scheduling.locks import step_lock
@@ -53,7 +53,8 @@ ROUND_STEPS: dict[str, Callable[[Round], None]] = {
 OTHER_STEPS: dict[str, Callable[..., None]] = {
     "image": prepare.build,
     "stage": prepare.stage,
-    "fetch": views.fetch_file,
+    "fetch": fetching.fetch_share,
+    "view_share": shares.write_share,
     "index": build_index,
     "view": _view,
     "split": per_file.split,
@@ -95,7 +96,10 @@ def describe(analysis: Analysis, step: str, *arguments: str) -> Step:
         return Step(id=name, title=title, phase=run.partition("-")[0], group=f"{step} {run}")
     if step == "reproduce":
         return Step(id=name, title=step, phase=analysis.phases[-1].id)
-    titles = {"stage": "example's files", "view": "{} view", "image": "{} image", "fetch": "fetch"}
+    if step in ("fetch", "view_share"):
+        title = "fetch" if step == "fetch" else f"{arguments[0]} view's files"
+        return Step(id=name, title=title, group=title)
+    titles = {"stage": "example's files", "view": "{} view", "image": "{} image"}
     return Step(id=name, title=titles[step].format(*arguments) if step in titles else name)
 
 
