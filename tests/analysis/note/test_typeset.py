@@ -7,10 +7,11 @@ import unicodedata
 import zlib
 
 import pypdf
+import pypdfium2
 import pytest
 
 from attobarn.analysis.note.format import escape
-from attobarn.analysis.note.typeset import TypesetError, typeset
+from attobarn.analysis.note.typeset import TypesetError, digest_of, marks, typeset
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import build_image
 
@@ -78,7 +79,7 @@ def make(containers, tmp_path_factory):
     writer.write(figures / "vector.pdf")
     image = build_image("tools")
 
-    def run(body, *, front=FRONT, closing="", name="note.pdf", engine="apptainer"):
+    def run(body, *, front=FRONT, closing="", name="note.pdf", engine="apptainer", **more):
         typeset(
             front + body,
             figures=figures,
@@ -89,6 +90,7 @@ def make(containers, tmp_path_factory):
             closing=closing,
             pdf=folder / name,
             sandbox=Sandbox(image, engine=engine),
+            **more,
         )
         return folder / name
 
@@ -185,6 +187,37 @@ def test_long_and_wide_tables_stay_on_the_page(make):
     for page in pypdf.PdfReader(pdf).pages:
         page.extract_text(visitor_text=lambda _, cm, tm, *rest: starts.append(cm[4] + tm[4]))
     assert max(starts) < 595 - 70
+
+
+def test_numbers_align_on_the_decimal_point(make):
+    cells = ["1234.5", "0.25 ± 0.01", "−17.125", r"$4.4 \times 10^{-5}$", "$3.5^{+1}_{-2}$", "86"]
+    rows = "".join(f"| Row | {cell} |\n" for cell in cells)
+    with pypdfium2.PdfDocument(make(f"| Cut | A long heading |\n|:-|-:|\n{rows}")) as document:
+        page = document[1].get_textpage()
+        text = page.get_text_range()
+        after_units = [found.end() for found in re.finditer(r"Row +−?\d+", text)]
+        edges = [page.get_charbox(end - 1, loose=True)[2] for end in after_units]
+    assert len(edges) == len(cells) and max(edges) - min(edges) < 0.3
+
+
+def test_a_byline_is_text_and_makes_each_page_a_draft(make):
+    people = [{"name": "Zoë #panic() 李", "marks": [1, 2]}, {"name": "B", "marks": []}]
+    byline = {"title": r"Mine $\nosuch$ $Z$", "authors": people, "affiliations": ["*X*", "Y"]}
+    texts = pages(make("Said ✅", byline=byline, quoted="✅"))
+    assert all("DRAFT" in text for text in texts)
+    assert_holds(
+        texts[0], r"Mine $\nosuch$ Z Zoë #panic() ⟨U+674E⟩1,2, B 1*X* 2Y", "Language-model"
+    )
+    assert_holds(texts[1], "Said ⟨U+2705⟩")
+
+
+def test_a_signature_counts_only_for_the_note_that_was_signed():
+    parts = ("bibtex", "standings", "notices", "label", "date", "closing", "byline")
+    setting = dict.fromkeys(parts, "a")
+    setting["signature"] = {"person": "P", "date": "D", "digest": digest_of("text", setting)}
+    assert marks("text", setting)["mark"] == ""
+    for text, changed in [("other", {}), *(("text", {part: "b"}) for part in parts)]:
+        assert marks(text, setting | changed) == marks(text, {})
 
 
 def test_escaped_text_stays_text(make):

@@ -1,7 +1,7 @@
 """Filling a template with results."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from attobarn.analysis.note.cells import Sheet
@@ -17,6 +17,9 @@ __all__ = ["RenderError", "chosen", "fill", "flatten", "plain_placeholders", "re
 _JOINER = "\u2060"
 _TEXT_IN_MATH = re.compile(r"(\\(?:text[a-z]{0,6}|mbox)\{)([^{}]*+)\}")
 _UNIT_MARKUP = re.compile(r"\\(?:text|mathrm|rm)\b|\\[,;! ]|[\\${}~]")
+
+# Given a placeholder, its markdown and whether it is a table, it says what to write in its place.
+type StandIn = Callable[[Expression, str, bool], str]
 
 
 def render(template: str, outputs: Outputs, earlier: dict[str, Outputs]) -> str:
@@ -55,7 +58,7 @@ def plain_placeholders(pieces: list[Text | Expression], values: Values) -> Itera
         yield "" if is_table else _placeholder(slot, offset, text, values, "plain")
 
 
-def fill(pieces: list[Text | Expression], values: Values) -> str:
+def fill(pieces: list[Text | Expression], values: Values, stand_in: StandIn | None = None) -> str:
     text = flatten(pieces)
     slots = _slots(pieces, text)
     written = [""]
@@ -70,7 +73,7 @@ def fill(pieces: list[Text | Expression], values: Values) -> str:
         first, *rest = (_tidy_math(content) if kind == "math" else content).split(SLOT)
         parts = [first]
         for following in rest:
-            parts += [_placeholder(*next(slots), text, values, style), following]
+            parts += [_placeholder(*next(slots), text, values, style, stand_in), following]
         for part in parts if kind == "text" else ["".join(parts)]:
             add(part)
     return "".join(written)
@@ -85,7 +88,14 @@ def _tidy_math(math: str) -> str:
     return f"${inner}{{}}$" if not inner or inner[-1].isspace() else f"${inner}$"
 
 
-def _placeholder(slot: Expression, offset: int, text: str, values: Values, style: Style) -> str:
+def _placeholder(
+    slot: Expression,
+    offset: int,
+    text: str,
+    values: Values,
+    style: Style,
+    stand_in: StandIn | None = None,
+) -> str:
     value = values.output(slot)
     before, after = text[max(offset - 80, 0) : offset], text[offset + 1 : offset + 81]
     if isinstance(value, Sheet):
@@ -100,7 +110,10 @@ def _placeholder(slot: Expression, offset: int, text: str, values: Values, style
             )
         above = "" if re.search(r"(?:\A|\n[ \t]*\n)\Z", before) else "\n"
         below = "" if re.match(r"[ \t]*(?:\Z|\n[ \t]*(?:\n|\Z))", after) else "\n"
-        return above + pipe_table(value.table, value.places) + below
+        table = pipe_table(value.table, value.places)
+        return above + (stand_in(slot, table, True) if stand_in else table) + below
+    if stand_in and style != "plain":
+        return stand_in(slot, _placeholder(slot, offset, text, values, "markdown"), False)
     if isinstance(value, str):
         written = write_text(value, style)
     else:

@@ -179,6 +179,7 @@ def write_difference(
             label=label,
             date=date,
             closing="",
+            contents=False,
             pdf=pdf,
             sandbox=sandbox,
         )

@@ -1,43 +1,46 @@
-"""The pages of a round's typeset note, as pictures."""
+"""The pages of a PDF, as pictures: those of a round's note, and those of a paper."""
 
-import shlex
-import shutil
-import tempfile
-from dataclasses import replace
+import io
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from attobarn.analysis.blinding.mounts import WORK, tools_sandbox
 from attobarn.analysis.state.folder import Round
-from attobarn.errors import AttobarnError
-from attobarn.sandbox import Mount
+from attobarn.files import write_atomic
+
+if TYPE_CHECKING:
+    from pypdfium2 import PdfDocument
 
 MAX_PAGES = 40
-# Typst places a page of a PDF as it does any picture, and fails on one that is not there.
-SCRIPT = f"""
-import typst
-fonts = typst.Fonts(include_system_fonts=False)
-for n in range(1, {MAX_PAGES + 1}):
-    page = f'#set page(width: auto, height: auto, margin: -1.5cm)\\n#image("note.pdf", page: {{n}})'
-    try:
-        typst.compile(page.encode(), f"{{n:02}}.png", root=".", font_paths=fonts, ppi=100)
-    except typst.TypstError:
-        if n == 1:
-            raise
-        break
-"""
+# An A4 page is then drawn at 100 pixels an inch.
+LONG_SIDE = 1170
+# In points: the part of a note's margin that is always empty.
+NOTE_MARGIN = 42
+
+
+def opened(path: Path) -> "PdfDocument":
+    import pypdfium2  # noqa: PLC0415
+
+    return pypdfium2.PdfDocument(path)
+
+
+def picture(document: "PdfDocument", number: int, margin: int = 0, side: int = LONG_SIDE) -> bytes:
+    """A page as a PNG. The first is number 1."""
+    page = document[number - 1]
+    drawn = page.render(scale=side / max(page.get_size()), crop=(margin,) * 4)
+    drawn.to_pil().save(file := io.BytesIO(), "PNG", compress_level=3)
+    page.close()
+    return file.getvalue()
+
+
+def note_of(round_: Round) -> "PdfDocument":
+    return opened(round_.rendered / f"{round_.phase.note}.pdf")
 
 
 def pages_of(round_: Round) -> dict[str, bytes]:
     """They are also left in the folder `pages`, beside the note."""
-    with tempfile.TemporaryDirectory(prefix="attobarn-pages-") as folder:
-        work = Path(folder)
-        shutil.copyfile(round_.rendered / f"{round_.phase.note}.pdf", work / "note.pdf")
-        mounts = [Mount(work, WORK, writable=True)]
-        sandbox = replace(tools_sandbox(round_.analysis), mounts=mounts, workdir=WORK)
-        outcome, output = sandbox.capture(f"python -c {shlex.quote(SCRIPT)}", timeout=300)
-        if outcome.status or outcome.timed_out:
-            reason = output.decode(errors="replace")[-500:]
-            raise AttobarnError(f"The note's pages cannot be drawn: {reason}")
-        (work / "note.pdf").unlink()
-        shutil.copytree(work, round_.rendered / "pages", dirs_exist_ok=True)
-        return {f"page {int(path.stem)}": path.read_bytes() for path in sorted(work.iterdir())}
+    with note_of(round_) as note:
+        numbers = range(1, min(len(note), MAX_PAGES) + 1)
+        pictures = {number: picture(note, number, NOTE_MARGIN) for number in numbers}
+    for number, content in pictures.items():
+        write_atomic(round_.rendered / "pages" / f"{number:02}.png", content)
+    return {f"page {number}": content for number, content in pictures.items()}

@@ -1,4 +1,4 @@
-"""Turns job.json into note.pdf. Runs in the tools image, in a copy of this folder."""
+"""Turns job.json into note.pdf or latex.json. Runs in the tools image, in a copy of this folder."""
 
 import json
 import re
@@ -12,6 +12,7 @@ import bibtex
 import typst
 
 FONTS = typst.Fonts(include_system_fonts=False)
+GIVEN = ("bibtex", "closing", "byline", "label", "status")
 
 
 def unprintable(characters: list[str]) -> list[str]:
@@ -34,14 +35,17 @@ def unprintable(characters: list[str]) -> list[str]:
 
 def check_characters(job: dict[str, Any]) -> None:
     """Refuse unprintable characters in the note; name them in text its author cannot change."""
-    unusual = set(re.findall(r"[^ -~\s]", job["markdown"] + job["bibtex"] + job["closing"]))
+    given = {part: json.dumps(job[part], ensure_ascii=False) for part in GIVEN}
+    unusual = set(re.findall(r"[^ -~\s]", "".join([job["markdown"], *given.values()])))
     for character in unprintable(sorted(unusual)):
         code = f"U+{ord(character):04X}"
+        if character in job["quoted"]:
+            job["markdown"] = job["markdown"].replace(character, f"⟨{code}⟩")
         if found := re.search(f".{{0,40}}{character}.{{0,40}}", job["markdown"]):
             name = unicodedata.name(character, "unnamed")
             sys.exit(f"- No font has {code} ({name}) in: {found[0]}\n  Write it in words or math.")
-        for part in ("bibtex", "closing"):
-            job[part] = job[part].replace(character, f"⟨{code}⟩")
+        given = {part: text.replace(character, f"⟨{code}⟩") for part, text in given.items()}
+    job |= {part: json.loads(text) for part, text in given.items()}
 
 
 def check_figures(folder: Path) -> None:
@@ -56,13 +60,17 @@ def check_figures(folder: Path) -> None:
 def main() -> None:
     file = Path("job.json")
     job = json.loads(file.read_bytes())
-    check_characters(job)
+    is_pdf = job["target"] == "typst"
+    if is_pdf:
+        check_characters(job)
     job["entries"] = bibtex.parse(job["bibtex"])
     file.write_bytes(json.dumps(job, ensure_ascii=False).encode())
     # The heap limit stops macros that expand without end.
     command = ["pandoc", "lua", "convert.lua", "+RTS", "-M1G", "-RTS"]
     if subprocess.run(command, check=False).returncode:
         sys.exit(1)
+    if not is_pdf:
+        return
     try:
         typst.compile("note.typ", output="note.pdf", root=".", font_paths=FONTS)
     except typst.TypstError as error:

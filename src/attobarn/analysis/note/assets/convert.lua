@@ -1,9 +1,10 @@
--- Turns job.json into note.typ, or prints what stands in the way. Run by `pandoc lua`.
+-- Turns job.json into Typst or LaTeX, or prints what stands in the way. Run by `pandoc lua`.
 local common = require "common"
 local elements = require "elements"
 local references = require "references"
 local tex = require "tex"
-local problem, raw, stringify = common.problem, common.raw, pandoc.utils.stringify
+local job, problem, stringify = common.job, common.problem, pandoc.utils.stringify
+local target = require("to_" .. job.target)
 
 local MAX_PROBLEMS = 15
 local MARKDOWN = "markdown+lists_without_preceding_blankline-blank_before_header"
@@ -63,7 +64,7 @@ local function check_lines(text)
   end
 end
 
---- Removes raw code and attributes, which would reach Typst as they are.
+--- Removes raw code and attributes, which would reach the typesetter as they are.
 local function plain_markdown(blocks, refuse)
   local function is_tex(element, pattern)
     return element.format == "tex" and element.text:match(pattern)
@@ -71,17 +72,16 @@ local function plain_markdown(blocks, refuse)
   return blocks:walk {
     RawInline = function(it) return is_tex(it, "") and tex.symbol(it.text) or refuse(it) end,
     RawBlock = function(it)
-      if is_tex(it, "^\\newpage%s*$") then return pandoc.RawBlock("typst", "#pagebreak(weak: true)") end
+      if is_tex(it, "^\\newpage%s*$") then return target.page_break() end
       if is_tex(it, "^\\r?e?newcommand.*}%s*$") then return {} end
       return pandoc.Para(refuse(it))
     end,
     Span = function(it) return it.content end,
     Div = function(it) return it.content end,
     CodeBlock = function(it)
-      local lines = {}
-      for line in it.text:gmatch("[^\n]*") do lines[#lines + 1] = common.quoted(line) .. "," end
-      local call = "#listing(%s, (%s))"
-      return pandoc.RawBlock("typst", call:format(it.classes[1] == "diff", table.concat(lines, "\n")))
+      local lines = pandoc.List()
+      for line in it.text:gmatch("[^\n]*") do lines:insert(line) end
+      return target.listing(lines, it.classes[1] == "diff")
     end,
   }
 end
@@ -124,25 +124,23 @@ end
 
 local function finish(blocks)
   return blocks:walk {
-    Math = function(it) return raw(tex.typst(it)) end,
-    Code = function(it) return raw("#raw(" .. common.quoted(it.text) .. ");") end,
+    Math = target.math,
+    Code = function(it) return target.code(it.text) end,
     Image = function(it)
       problem("A misplaced figure", it.src, "Give it a paragraph of its own.")
       return {}
     end,
     Link = function(it)
       if not it.target:match("^https?://") then return it.content end
-      return { raw("#link(" .. common.quoted(it.target) .. ")") } .. common.content(it.content) .. { raw(";") }
+      return target.link(it.target, it.content)
     end,
   }
 end
 
-local job = pandoc.json.decode(io.open("job.json"):read("a"), false)
 local source = job.markdown:gsub("\r\n", "\n") .. "\n"
 local front, text = source:match("^%s*(%-%-%- *\n.-\n[-.][-.][-.] *\n)(.*)$")
 local title, abstract = front_matter(front or "")
 check_lines(text or source)
-references.use(job)
 
 local function prepare(blocks)
   blocks = without_references_heading(plain_markdown(blocks, refuse_raw))
@@ -150,24 +148,32 @@ local function prepare(blocks)
   return blocks:walk { Inlines = function(inlines) check_leftovers(inlines, source) end }
 end
 
-local function code(line) return pandoc.Blocks { pandoc.RawBlock("typst", line) } end
+--- Text that no model can mend is never refused: stray markup in it is printed.
+local function lenient(markdown)
+  local blocks = common.read(markdown, BODY .. "-citations-raw_html-latex_macros").blocks
+  return plain_markdown(blocks:walk { Image = function(it) return it.caption end }, print_raw)
+end
 
--- The closing quotes what models and users wrote, so stray markup there is printed, not refused.
-local closing = common.read(job.closing, BODY .. "-citations-raw_html-latex_macros").blocks
-closing = plain_markdown(closing:walk { Image = function(it) return it.caption end }, print_raw)
-closing = elements.convert(closing, {})
+if job.byline.title then
+  title = lenient(job.byline.title):walk {
+    Math = function(it) return not tex.is_sound(it) and pandoc.Str("$" .. it.text .. "$") or nil end,
+  }
+end
 
-local note = code('#import "template.typ": *\n#show: note.with(' .. common.quoted(stringify(title)) .. ", [")
-  .. prepare(title) .. code("], [") .. prepare(abstract) .. code("])")
-  .. prepare(read(text or source, BODY).blocks)
-note = note:walk(references.filter)
-note = finish(note .. { references.list() } .. code("#show: appendices") .. closing)
+local parts = { plain_title = stringify(title), closing = elements.convert(lenient(job.closing), {}) }
+parts.title = job.byline.title and title or prepare(title)
+parts.abstract, parts.body = prepare(abstract), prepare(read(text or source, BODY).blocks)
+for _, part in ipairs { "title", "abstract", "body" } do parts[part] = parts[part]:walk(references.filter) end
+parts.works = references.works()
+-- The empty span keeps a leading "1. " from starting a list.
+parts.macros = pandoc.List(job.macros or {}):map(function(macro) return lenient("[]{}" .. macro) end)
+local name, written = target.write(parts, finish)
 
 if #common.problems > 0 then
   print(table.concat(common.problems, "\n", 1, math.min(#common.problems, MAX_PROBLEMS)))
   if #common.problems > MAX_PROBLEMS then print(("...and %d more."):format(#common.problems - MAX_PROBLEMS)) end
   os.exit(1)
 end
-local file = assert(io.open("note.typ", "w"))
-assert(file:write(pandoc.write(pandoc.Pandoc(note), "typst", { wrap_text = "none" })))
+local file = assert(io.open(name, "w"))
+assert(file:write(written))
 assert(file:close())

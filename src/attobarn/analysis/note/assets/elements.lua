@@ -1,8 +1,7 @@
--- Headings, equations, figures and tables, as calls to the functions in template.typ.
+-- Headings, equations, figures and tables, taken apart for to_typst.lua or to_latex.lua.
 local common = require "common"
 local references = require "references"
-local tex = require "tex"
-local raw, content, stringify = common.raw, common.content, pandoc.utils.stringify
+local target = require("to_" .. common.job.target)
 local M = {}
 
 -- A column with a cell longer than this many characters may wrap.
@@ -22,7 +21,7 @@ local function equations(inlines)
       local at = is_space(inlines[index + 1]) and index + 2 or index + 1
       local id, rest = label_in(inlines[at])
       if id then inlines[at] = pandoc.Str(rest) end
-      inlines[index] = raw(("#formula(%s, %s);"):format(references.label(id or "", "eq"), tex.typst(inline)))
+      inlines[index] = target.formula(references.label(id or "", "eq"), inline)
     end
   end
   return inlines
@@ -35,24 +34,23 @@ local function plot(image, figures)
   elseif #image.caption == 0 then
     common.problem("A figure has no caption", image.src, "Write ![Caption.](figures/NAME.png).")
   end
-  local head = ("(%s, %s, "):format(references.label(image.identifier, "fig"), common.quoted(file or ""))
-  return { raw(head) } .. content(image.caption) .. { raw("),") }
+  return { id = references.label(image.identifier, "fig"), file = file or "", caption = image.caption }
 end
 
 --- Takes images out of their paragraphs; those that follow each other go into one `plots` call.
 local function gather_plots(blocks, figures)
-  local result, text, plots = pandoc.Blocks {}, pandoc.Inlines {}, pandoc.Inlines {}
+  local result, text, plots = pandoc.Blocks {}, pandoc.Inlines {}, pandoc.List()
   local function flush()
-    if #plots > 0 then result:insert(pandoc.Para({ raw("#plots(") } .. plots .. { raw(")") })) end
+    if #plots > 0 then result:insert(target.plots(plots)) end
     if #text > 0 then result:insert(pandoc.Para(text)) end
-    text, plots = pandoc.Inlines {}, pandoc.Inlines {}
+    text, plots = pandoc.Inlines {}, pandoc.List()
   end
   for _, block in ipairs(blocks) do
     if block.t == "Para" and block.content:find_if(function(it) return it.t == "Image" end) then
       for _, inline in ipairs(block.content) do
         if inline.t == "Image" then
           if #text > 0 then flush() end
-          plots:extend(plot(inline, figures))
+          plots:insert(plot(inline, figures))
         elseif #text > 0 or not is_space(inline) then
           text:insert(inline)
         end
@@ -67,6 +65,35 @@ local function gather_plots(blocks, figures)
   return result
 end
 
+--- What a cell has before its first number's decimal point, and what follows; nil for words.
+local function split_number(cell)
+  local text = cell[1] and cell[1].t ~= "Code" and common.printed(cell) or ""
+  if text == "–" then return text, "" end
+  local sign, digits, rest = text:gsub("[{}]", ""):gsub("−", "-"):match("^([(<>]? ?[+-]?)(%d[%d,]*)(.*)$")
+  if not digits or rest:find("^[%a-]") and not rest:find("^[eE][+-]?%d+$") then return nil end
+  return sign:gsub("-", "−") .. digits, rest
+end
+
+--- `wholes` holds, by row, each number's part before the point, if the column is one of numbers.
+local function column_of(rows, at, first, alignment)
+  local column = { align = ({ AlignRight = "right", AlignCenter = "center" })[alignment] or "left", length = 0 }
+  local wholes, count, is_prose = {}, 0, false
+  for index, row in ipairs(rows) do
+    local length = pandoc.text.len(common.printed(row[at]:walk { Math = function() return pandoc.Str("xxxx") end }))
+    column.length = math.max(column.length, length)
+    if index >= first then
+      local whole, rest = split_number(row[at])
+      wholes[index], count = whole, count + (whole and 1 or 0)
+      column.fractions = column.fractions or whole and rest ~= ""
+      is_prose = is_prose or length > PROSE_LENGTH
+    end
+  end
+  -- The first column holds labels, such as "1. Trigger", unless it is set flush right.
+  local is_numeric = not is_prose and 2 * count > #rows - first + 1 and (at > 1 or column.align == "right")
+  column.wraps, column.wholes = column.length > PROSE_LENGTH, is_numeric and wholes or {}
+  return column
+end
+
 local function data_table(element)
   local caption, id = pandoc.utils.blocks_to_inlines(element.caption.long), element.identifier
   if select(2, label_in(caption[#caption])) == "" then id = label_in(caption:remove()) end
@@ -76,24 +103,13 @@ local function data_table(element)
   local rows = element.head.rows:clone()
   for _, body in ipairs(element.bodies) do rows:extend(body.body) end
   rows:extend(element.foot.rows)
-  local cells, wraps, columns = pandoc.Inlines {}, {}, {}
-  for _, row in ipairs(rows) do
-    for column, cell in ipairs(row.cells) do
-      local inlines = pandoc.utils.blocks_to_inlines(cell.contents)
-      local words = stringify(inlines:walk { Math = function() return pandoc.Str("xxxx") end })
-      wraps[column] = wraps[column] or pandoc.text.len(words) > PROSE_LENGTH
-      cells:extend(content(inlines))
-      cells:insert(raw(",\n"))
-    end
+  local cells, columns, headed = pandoc.List(), pandoc.List(), #element.head.rows > 0
+  for index, row in ipairs(rows) do
+    cells[index] = pandoc.List()
+    for at, cell in ipairs(row.cells) do cells[index][at] = pandoc.utils.blocks_to_inlines(cell.contents) end
   end
-  for column, spec in ipairs(element.colspecs) do
-    local align = ({ AlignRight = "right", AlignCenter = "center" })[spec[1]] or "left"
-    columns[column] = ("(align: %s, wraps: %s),"):format(align, wraps[column] or false)
-  end
-  local head = ("#data-table(%s, (%s), %s, "):format(
-    references.label(id, "tbl"), table.concat(columns), #element.head.rows > 0)
-  caption = #caption > 0 and content(caption) or pandoc.Inlines { raw("none") }
-  return pandoc.Para({ raw(head) } .. caption .. { raw(",\n") } .. cells .. { raw(")") })
+  for at, spec in ipairs(element.colspecs) do columns[at] = column_of(cells, at, headed and 2 or 1, spec[1]) end
+  return target.table(references.label(id, "tbl"), caption, headed, columns, cells)
 end
 
 --- A filter for headings. The highest level in use becomes the first, and typed numbers go.
@@ -112,9 +128,7 @@ local function headings(blocks)
     if first:match("^%d[%d.]*%.$") or first == table.concat(counts, ".") and first ~= "" then
       words = pandoc.Inlines { table.unpack(words, 3) }
     end
-    local label = id:match("^sec:") and references.label(id, "sec") or "none"
-    return pandoc.Para({ raw(("#section(%s, %d, %s, "):format(label, level, numbered)) }
-      .. content(words) .. { raw(")") })
+    return target.section(id:match("^sec:") and references.label(id, "sec") or "", level, numbered, words)
   end
 end
 

@@ -1,7 +1,7 @@
 -- Labels, cross-references and numbered citations.
 local bibliography = require "bibliography"
 local common = require "common"
-local raw = common.raw
+local target = require("to_" .. common.job.target)
 local M = {}
 
 local NBSP = "\u{a0}"
@@ -12,20 +12,18 @@ local WORDS = {
 }
 local JOINERS = { [""] = 1, [","] = 1, ["and"] = 1, [",and"] = 1, ["or"] = 1, to = 1, ["–"] = 1 }
 
-local labels, entries, standings, cited = {}, {}, {}, pandoc.List()
+local labels, entries, cited = {}, common.job.entries, pandoc.List()
 
-function M.use(job) entries, standings = job.entries, job.standings or {} end
-
---- Define a label, and return it as Typst code.
+--- Define a label, and return it.
 function M.label(id, kind)
-  if id == "" then return "none" end
+  if id == "" then return id end
   if not id:match("^" .. kind .. ":.") then
     common.problem("A label of the wrong kind", "{#" .. id .. "}", "Write {#" .. kind .. ":name}.")
   elseif labels[id] then
     common.problem("A label is used twice", "{#" .. id .. "}", "Rename one of them.")
   end
   labels[id] = true
-  return "label(" .. common.quoted(id) .. ")"
+  return id
 end
 
 local function kind_of(citation)
@@ -41,16 +39,6 @@ local function ends_in_word(text, kind)
   return found, found and singular ~= word
 end
 
-local function with_affixes(citation, code)
-  local inlines = citation.prefix:clone()
-  if #inlines > 0 then inlines:insert(pandoc.Space()) end
-  inlines:insert(raw(code))
-  if citation.suffix[1] and pandoc.utils.stringify(citation.suffix):find("^[%w(]") then
-    inlines:insert(pandoc.Space())
-  end
-  return inlines .. citation.suffix
-end
-
 local function cross_references(citations, kind, named)
   local inlines = pandoc.Inlines {}
   if #citations > 1 and not named and #citations[1].prefix == 0 then
@@ -64,14 +52,13 @@ local function cross_references(citations, kind, named)
     end
     if index > 1 then inlines:insert(pandoc.Str(index < #citations and ", " or " and ")) end
     named = named or ends_in_word(pandoc.utils.stringify(citation.prefix), kind)
-    inlines:extend(with_affixes(citation,
-      ("#ref(label(%s)%s);"):format(common.quoted(id), named and ", supplement: none" or "")))
+    inlines:extend(common.with_affixes(citation, target.ref(id, named)))
   end
   return inlines
 end
 
 local function numbered_citations(citations)
-  local numbers = {}
+  local works = {}
   for _, citation in ipairs(citations) do
     if not entries[citation.id] then
       common.problem("No BibTeX entry has this key", "@" .. citation.id,
@@ -79,15 +66,10 @@ local function numbered_citations(citations)
     elseif not cited:includes(citation.id) then
       cited:insert(citation.id)
     end
-    numbers[citation] = select(2, cited:find(citation.id)) or 0
+    works[#works + 1] = { citation = citation, number = select(2, cited:find(citation.id)) or 0 }
   end
-  table.sort(citations, function(a, b) return numbers[a] < numbers[b] end)
-  local inlines = pandoc.Inlines { pandoc.Str("[") }
-  for index, citation in ipairs(citations) do
-    if index > 1 then inlines:insert(pandoc.Str("," .. NBSP)) end
-    inlines:extend(with_affixes(citation, ("#cited(%d);"):format(numbers[citation])))
-  end
-  return inlines .. { pandoc.Str("]") }
+  table.sort(works, function(a, b) return a.number < b.number end)
+  return target.cite(works)
 end
 
 --- What one `Cite` prints; `named` is the kind whose word the author has already written.
@@ -135,16 +117,15 @@ M.filter = {
   end,
 }
 
---- The list of the works cited so far, as a block.
-function M.list()
-  local inlines = pandoc.Inlines { raw("#reference-list(") }
-  for _, key in ipairs(cited) do
-    local standing = standings[key] or { remark = "Unverified: not looked up." }
-    local mark = ("#standing(%s, %s);"):format(standing.state == "resolved", common.quoted(standing.remark))
-    inlines:extend(common.content(bibliography.format(key, entries[key]) .. { pandoc.Space(), raw(mark) }))
-    inlines:insert(raw(",\n"))
-  end
-  return pandoc.Para(inlines .. { raw(")") })
+--- The works cited so far.
+function M.works()
+  return cited:map(function(key)
+    local standing = common.job.standings[key] or { remark = "Unverified: not looked up." }
+    return {
+      key = key, entry = entries[key], text = bibliography.format(key, entries[key]),
+      resolved = standing.state == "resolved", remark = standing.remark,
+    }
+  end)
 end
 
 return M

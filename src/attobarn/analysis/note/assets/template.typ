@@ -44,10 +44,26 @@
   }
 }
 
+// A column's cells, with its numbers in boxes of one width and their decimal points in line.
+#let on-the-point(cells, wholes, size) = {
+  let width(it) = measure(text(size: size, it)).width / size
+  let numbers = range(cells.len()).filter(row => wholes.at(row) != none)
+  let before = calc.max(0, ..numbers.map(row => width(wholes.at(row))))
+  let indent(row) = before - width(wholes.at(row))
+  let total = calc.max(0, ..numbers.map(row => indent(row) + width(cells.at(row))))
+  for row in numbers {
+    let after = total - indent(row) - width(cells.at(row))
+    cells.at(row) = box(cells.at(row), inset: (left: indent(row) * 1em, right: after * 1em))
+  }
+  cells
+}
+
 // Columns of prose wrap, the others keep their width, and the type shrinks until all fit.
 #let data-table(name, columns, headed, caption, ..cells) = layout(space => {
-  let rows = cells.pos().chunks(columns.len())
   let size = 0.92 * text.size
+  let given = cells.pos().chunks(columns.len())
+  let aligned = columns.enumerate().map(((index, it)) => on-the-point(given.map(row => row.at(index)), it.wholes, size))
+  let rows = range(given.len()).map(index => aligned.map(column => column.at(index)))
   let padding = 0.5
   let natural = range(columns.len()).map(index => {
     let column = stack(..rows.map(row => row.at(index)))
@@ -107,7 +123,7 @@
   )
 }
 
-#let appendices(body) = {
+#let appendices(body) = if job.closing != "" {
   pagebreak(weak: true)
   counter(heading).update(0)
   set heading(numbering: "A.1", supplement: [Appendix])
@@ -115,14 +131,34 @@
   body
 }
 
+#let people(byline) = {
+  text(size: 11.5pt, byline.authors.map(it => box[#it.name#if it.marks != () { super(it.marks.map(str).join(",")) }]).join(", "))
+  parbreak()
+  text(size: 9pt, byline.affiliations.enumerate(start: 1).map(((number, it)) => super(str(number)) + emph(it)).join(linebreak()))
+}
+
+// Only the difference of two versions strikes out and underlines. Typst does neither to math.
+#let ruled(colour, height, it) = {
+  set text(fill: colour)
+  show math.equation.where(block: false): formula => context box({
+    place(dy: height * measure(formula).height, line(length: measure(formula).width, stroke: 0.5pt + colour))
+    formula
+  })
+  it
+}
+
 #let note(plain-title, title, abstract, body) = {
   // With no date in it, the same input gives the same bytes.
-  set document(title: plain-title, date: none)
+  set document(title: plain-title, author: job.byline.at("authors", default: ()).map(it => it.name), date: none)
   set page(
     paper: "a4",
     margin: (x: 2.5cm, y: (29.7cm - text-height) / 2),
-    header: context if here().page() > 1 {
-      text(size: 8.5pt, fill: luma(90))[#job.label #h(1fr) #job.date]
+    header: context {
+      set text(size: 8.5pt, fill: luma(90))
+      set par(justify: false)
+      let sides = if here().page() > 1 { (job.label, job.date) } else { (none, none) }
+      let mark = text(size: 10pt, weight: "bold", fill: rgb("a3271c"), job.mark)
+      grid(columns: (1fr, auto, 1fr), align: (left + bottom, bottom, right + bottom), sides.first(), mark, sides.last())
     },
     footer: context align(center, text(size: 9.5pt, counter(page).display())),
   )
@@ -142,6 +178,8 @@
   })
   show link: set text(fill: link-colour)
   show ref: set text(fill: link-colour)
+  show strike: ruled.with(rgb("a3271c"), 0.6)
+  show underline: ruled.with(link-colour, 1.2)
   show figure.where(kind: image): set block(spacing: 1.6em)
   show figure.where(kind: table): set figure.caption(position: top)
   show figure.caption: it => block(sticky: it.position == top, {
@@ -155,9 +193,16 @@
   align(center, {
     set par(justify: false)
     show math.equation: box
-    v(0.6cm)
     text(size: 18pt, weight: "bold", hyphenate: false, title)
     v(0.2cm)
+    if "authors" in job.byline {
+      people(job.byline)
+      parbreak()
+    }
+    if "collaboration" in job.byline {
+      text(size: 11.5pt, job.byline.collaboration)
+      parbreak()
+    }
     text(size: 11.5pt)[#job.label \ #job.date]
   })
   v(0.4cm)
@@ -165,7 +210,8 @@
     align(center, strong[Abstract])
     text(size: 10pt, abstract)
   })
-  v(0.4cm)
+  v(0.3cm)
+  if job.status != "" { align(center, text(size: 9pt, job.status)) }
   if job.notices.len() > 0 {
     block(width: 100%, stroke: 0.7pt + rgb("a33"), fill: rgb("fdf6f3"), inset: 0.9em, {
       set text(size: 9.5pt)
@@ -176,7 +222,7 @@
   show outline.entry.where(level: 1): set text(weight: "bold")
   show outline.entry.where(level: 1): set outline.entry(fill: none)
   // The contents stay on the first page only if they fit there whole.
-  context {
+  context if job.contents {
     let contents = {
       show link: set text(fill: black)
       outline(depth: 2, indent: 1.4em)
@@ -184,6 +230,6 @@
     let fits-a-page = query(heading).filter(it => it.level <= 2).len() < 40
     block(breakable: not fits-a-page, above: 2em, contents)
   }
-  pagebreak(weak: true)
+  if job.contents { pagebreak(weak: true) }
   body
 }

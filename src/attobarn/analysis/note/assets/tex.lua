@@ -35,7 +35,7 @@ local function expand_switches(tex)
   return tex
 end
 
-local function expand(tex)
+function M.expand(tex)
   tex = tex:gsub("([%d}])%s*\\(%a+)", function(before, name)
     return UNITS[name] and before .. "\\,\\" .. name
   end)
@@ -64,7 +64,7 @@ local converted = {}
 function M.typst(math)
   local key = math.mathtype .. math.text
   if converted[key] then return converted[key] end
-  local formula = pandoc.Pandoc { pandoc.Plain { pandoc.Math(math.mathtype, expand(math.text)) } }
+  local formula = pandoc.Pandoc { pandoc.Plain { pandoc.Math(math.mathtype, M.expand(math.text)) } }
   local warnings, code = pandoc.log.silence(function()
     return pandoc.write(formula, "typst", { wrap_text = "none" })
   end)
@@ -80,6 +80,14 @@ function M.typst(math)
   end
   converted[key] = code:gsub("%s+$", "")
   return converted[key]
+end
+
+--- Whether a formula can be converted. This records no problem.
+function M.is_sound(math)
+  local before = #common.problems
+  M.typst(math)
+  converted[math.mathtype .. math.text] = nil
+  return #common.problems == before or not common.problems:remove()
 end
 
 return M
