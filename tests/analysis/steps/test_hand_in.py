@@ -17,6 +17,7 @@ from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.steps import compute, hand_in
 from attobarn.files import load, save, write_atomic
+from attobarn.models.images import check_image
 
 MASS = {"kind": "measured", "value": 91.2, "unit": "GeV", "components": {"stat": 0.3, "scale": 0.4}}
 CLOSURE = {"kind": "closure", "value": 1.03, "truth": 1.0, "uncertainty": 0.02}
@@ -109,6 +110,19 @@ def test_text_that_lacks_a_heading_is_filled_in_and_shown_once_across_a_resume(r
     assert "It is 91.2" in first and "Typed words" not in first
     assert "91.2" not in second
     assert all("needs text under headings" in told for told in (first, second))
+
+
+def test_the_writer_sees_the_pages_that_it_asks_for(containers, round_of, tmp_path):
+    round_ = round_of("4a")
+    check, _ = hand_in.note_tools(round_, tmp_path)
+    assert "only once the checks hold" in check.run({"pages": [1]}).text
+    write_atomic(round_.files_of(round_.computed) / "figures/mass.png", png())
+    write_atomic(tmp_path / "references.bib", round_.note.bibtex)
+    write_atomic(tmp_path / "ANALYSIS_NOTE.md", round_.note.template)
+    assert check.run({}).images == []
+    shown = check.run({"pages": [2, 1, 2, 0, 99]})
+    assert "All checks hold" in shown.text and "at most: [2, 1]" in shown.text
+    assert len(set(shown.images)) == 2 and min(check_image(shown.images[0])) > 700
 
 
 def test_a_faulty_note_is_filled_in_and_nothing_stale_is_left(round_of, tmp_path):

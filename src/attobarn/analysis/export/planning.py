@@ -1,6 +1,7 @@
 """Working out an export's steps from a finished analysis."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from attobarn.analysis.blinding.mounts import data_mounts, manifest_of
 from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.data import addresses
 from attobarn.analysis.data.samples import Sample, View, needs_copy
-from attobarn.analysis.execution.file_by_file import STORE, Parts, runs_ahead
+from attobarn.analysis.execution.file_by_file import STORE, Part, Parts, runs_ahead
 from attobarn.analysis.execution.gathering import GATHER
 from attobarn.analysis.export.recipe import WORK, Step, ViewStep, output_of
 from attobarn.analysis.operations.examples import load_example
@@ -44,6 +45,10 @@ class _Noted(Parts):
 
     def is_done(self, key: str) -> bool:
         return key in self.noted
+
+    def run_all(self, parts: Sequence[Part], *_: Any) -> None:
+        for part in parts:
+            self.run(part)
 
     def _make(self, key: str, folder: str, mounts: list[Mount], manifest: dict[str, Any]) -> None:
         aux = [self.mounts[path] for sample in self.aux.values() for path in sample["files"]]

@@ -22,10 +22,11 @@ from attobarn.analysis.state.records import Answer, Check, Computed, Draft, Note
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps.check import check_analysis, check_note
 from attobarn.analysis.steps.compute import computed_for
-from attobarn.analysis.writing import citations, commitments, documents
+from attobarn.analysis.writing import citations, commitments, documents, pages
 from attobarn.files import few, tree_hash
 
 MAX_FIGURES = 40
+MAX_PAGES = 8
 HELD = (
     "Held back, since you had not read all these warnings. Mend their causes, or submit again to "
     "let them stand: the reviewers get them, and the note prints them."
@@ -110,7 +111,8 @@ def _examine_analysis(round_: Round, work: Path, told: Told) -> _Examined:
         draft = take_draft(round_, work, code)
         merged = merged_for(analysis, phase, code, trial=True)
         computed = computed_for(analysis, phase, code, merged)
-        computed.audit = audit(CodeRun(round_, code, computed), handed_in=False)
+        run = CodeRun(round_, code, computed, trial=bool(merged.skipped))
+        computed.audit = audit(run, handed_in=False)
     show_merged(round_, merged.key)
     check = check_analysis(round_, draft, computed)
     trial = TRIAL.format(merged.skipped) if merged.skipped else ""
@@ -148,12 +150,29 @@ def _answer(check: Check, *opening: str) -> str:
     return "\n\n".join(parts if check.problems else [*parts, "All checks hold."])
 
 
+def _with_pages(round_: Round, answer: str, wanted: Sequence[int]) -> ToolResult:
+    if not (round_.rendered / f"{round_.phase.note}.pdf").is_file():
+        return ToolResult(f"{answer}\n\nThe note is typeset only once the checks hold.")
+    with pages.note_of(round_) as note:
+        shown = [number for number in dict.fromkeys(wanted) if 0 < number <= len(note)][:MAX_PAGES]
+        images = [pages.picture(note, number, pages.NOTE_MARGIN) for number in shown]
+        said = f"The note has {len(note)} pages. Shown, {MAX_PAGES} at most: {shown}."
+    return ToolResult(f"{answer}\n\n{said}", images=images)
+
+
 def _hand_in_tools(round_: Round, role: Role, examine: Callable[[Told], _Examined]) -> list[Tool]:
     def check() -> str:
         """Run the program's checks on your files as they stand, from a clean folder, and render
         them into /job/phase. You get the warnings, and the numbers and text that are new."""
         found = examine(Told(round_, role))
         return _answer(found.check, found.made, found.text)
+
+    def check_and_show(pages: Sequence[int] = ()) -> str | ToolResult:
+        """Check your files and typeset them in /job/phase. You get the warnings, the text that is
+        new, and pictures of the `pages` that you name."""
+        return _with_pages(round_, check(), pages) if pages else check()
+
+    check_and_show.__name__ = check.__name__
 
     def submit(
         summary: str, answers: Sequence[Answer] = (), despite_failures: bool = False
@@ -172,7 +191,7 @@ def _hand_in_tools(round_: Round, role: Role, examine: Callable[[Told], _Examine
         said = _answer(found.check, f"Handed in. Checked: {found.checked}.")
         return ToolResult(said, final={"summary": summary, "answers": given})
 
-    return [tool(check), tool(submit)]
+    return [tool(check_and_show if role == "writer" else check), tool(submit)]
 
 
 def analysis_tools(round_: Round, work: Path) -> list[Tool]:

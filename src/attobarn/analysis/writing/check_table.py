@@ -73,10 +73,15 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
         "This phase does not ask for it.",
     )
     yield Row(
-        ("normalisation",),
+        ("normalisation", "yields"),
         "Normalisation",
-        _counted(weight=len(outputs.normalisations), cutflow=cutflows if full else 0),
-        "A declared weight that its inputs contradict; after unblinding, a cutflow that does not "
+        _counted(
+            weight=len(outputs.normalisations),
+            cutflow=cutflows if full else 0,
+            total_yield=sum(name.startswith("total_yield_") for name in outputs.results),
+        ),
+        "A sample's yield that differs from the program's own; a declared weight that its inputs "
+        "contradict; after unblinding, a cutflow that does not "
         "begin with ten times the subsample's events.",
         "It needs a declared weight, or a cutflow on the full data.",
     )

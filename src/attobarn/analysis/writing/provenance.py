@@ -25,6 +25,7 @@ from attobarn.analysis.writing import (
     disclosures,
     repliers,
     reviews,
+    sample_table,
 )
 from attobarn.files import tree_hash
 
@@ -290,6 +291,7 @@ def _making(round_: Round) -> Iterator[str]:
 
 def appendices(round_: Round, outputs: Outputs) -> str:
     parts = [
+        *sample_table.appendix(round_.analysis),
         *_inputs(outputs),
         "# Commitments",
         commitments.table(round_.draft.commitments),
