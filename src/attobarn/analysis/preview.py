@@ -13,6 +13,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from attobarn.analysis.agents.estimate import Estimate, estimate
+from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_events, check_samples
 from attobarn.analysis.data import addresses, syntax
@@ -28,6 +29,7 @@ from attobarn.analysis.operations import creation
 from attobarn.analysis.operations.creation import RECORDING, Notify
 from attobarn.analysis.operations.examples import load_example, stage_example
 from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import TURNS, Phase
 from attobarn.errors import UsageError
 from attobarn.files import few
@@ -123,7 +125,8 @@ class _Viewer:
     def sandbox(self, image: str) -> Sandbox:
         if not image_path(image).exists():
             self.notify(f"Building the {image} image, once for all analyses.")
-        return Sandbox(build_image(image), engine=self.config.sandbox)
+        sandbox = Sandbox(build_image(image), engine=self.config.sandbox)
+        return accompanied(sandbox, Analysis(self.scratch).under(self.config))
 
     @cached_property
     def unread(self) -> list[str]:

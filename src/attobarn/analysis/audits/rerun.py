@@ -31,7 +31,12 @@ def event_sources(run: CodeRun, kinds: Collection[str]) -> tuple[list[Sources], 
     mounts, shown = data_mounts(analysis, view)
     files = [
         {
-            mounts[path].source: Source(name=Path(path).name, event_id=s.event_id, tree=s.tree)
+            mounts[path].source: Source(
+                name=Path(path).name,
+                event_id=s.event_id,
+                tree=s.tree,
+                aux_histograms=s.aux_histograms if s.kind == "data" else None,
+            )
             for path in (*shown[name]["files"], *shown[name]["blinded_files"])
             if formats.find(formats.known_as(path, mounts[path].source))
         }

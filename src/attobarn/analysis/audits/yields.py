@@ -28,8 +28,9 @@ def _agrees(run: CodeRun, value: object, wanted: float) -> bool:
 
 def _lines(run: CodeRun) -> Iterator[tuple[str, Line, bool]]:
     """Each, and whether the code must record it. It need not use a variation."""
+    selects = "cutflow" in run.phase.checks
     for name, account in accounts(run.analysis).items():
-        yield name, account, not run.analysis.config.samples[name].varies
+        yield name, account, selects and not run.analysis.config.samples[name].varies
         for key, line in account.variations.items():
             yield f"{name}__{key}", line, False
 

@@ -66,6 +66,8 @@ class Sample(Strict):
     blind: str | list[str] | Scale | None = None
     trust_blind: bool = False
     trust_files: list[str] = []
+    control_histograms: list[str] = []
+    aux_histograms: list[str] = []
     define: dict[str, str] = {}
     event_id: list[str] | None = Field(default=None, min_length=1)
     columns: list[str] | None = Field(default=None, min_length=1)
@@ -120,6 +122,8 @@ class Sample(Strict):
             raise ValueError("only observed samples are blinded: set `kind: data` or drop `blind`")
         if self.kind == "data" and self.trust_files:
             raise ValueError("`trust_files` belongs to the `mc` or `aux` sample that has them")
+        if self.kind != "data" and (self.control_histograms or self.aux_histograms):
+            raise ValueError("`control_histograms` and `aux_histograms` belong to observed data")
         return self
 
     @model_validator(mode="after")

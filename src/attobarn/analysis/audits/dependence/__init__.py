@@ -202,7 +202,8 @@ def audit(run: CodeRun) -> Iterator[Remark]:
                 break
     if not made:
         yield warning(
-            f"{unchecked}: that needs tables of observed events, or skims with event numbers, of "
+            f"{unchecked}: that needs tables or histograms of observed events, or skims with "
+            "event numbers, of "
             f"at most {MAX_BYTES >> 30} GiB."
         )
         return

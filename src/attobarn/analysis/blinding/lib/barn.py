@@ -47,6 +47,29 @@ def files(sample: str, *, blinded: bool = False) -> list[Path]:
     return [_MANIFEST.parent / path for path in paths]
 
 
+def histogram(sample: str, name: str, *, blinded: bool = False) -> dict[str, Any]:
+    """A ROOT histogram, added up over a sample's files, without its flow bins.
+
+    A bin that is `hidden` holds NaN in `values` and `variances`. `edges` has those of each axis.
+    """
+    import numpy as np
+    import uproot
+
+    values, variances, edges = 0.0, 0.0, None
+    for path in files(sample, blinded=blinded):
+        with path.open("rb") as stream, uproot.open(stream) as file:
+            stored = file[name]
+            own = [axis.edges() for axis in stored.axes]
+            if edges and [e.tolist() for e in edges] != [e.tolist() for e in own]:
+                raise ValueError(f"{name} has other bins in {path.name} than in the files before")
+            values, variances, edges = values + stored.values(), variances + stored.variances(), own
+    if edges is None:
+        raise KeyError(f"{sample!r} has no file in this view")
+    hidden = np.isnan(values)
+    variances = np.where(hidden, np.nan, variances)
+    return {"values": values, "variances": variances, "edges": edges, "hidden": hidden}
+
+
 def books(sample: str, variation: str | None = None) -> dict[str, Any]:
     """What the settings and the files say of a sample's normalisation."""
     known = {n: s["books"] for n, s in samples.items() if "books" in s} | _manifest.get("books", {})
