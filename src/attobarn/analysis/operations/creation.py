@@ -67,6 +67,7 @@ def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     for codebase in config.codebases:
         codebase.path = codebase.path and absolute(codebase.path, base)
     config.mounts = [absolute(path, base) for path in config.mounts]
+    config.papers = [absolute(path, base) for path in config.papers]
     config.image = config.image and absolute(config.image, base)
     if not is_shipped(config.profile) and (base / Path(config.profile).expanduser()).is_dir():
         config.profile = absolute(config.profile, base)

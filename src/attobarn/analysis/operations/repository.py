@@ -25,13 +25,14 @@ TOP = (
     *(".gitignore", CONFIG, "Snakefile", "pixi.toml", "pixi.lock", "citations.json", "*.md"),
     *("*.py", "history/", "profiles/", "recording/", "regressions/", "seen/", "toolkit/"),
 )
-MADE = ("results", "set_aside", "seen", "history", "regressions")
+MADE = ("results", "versions", "set_aside", "seen", "history", "regressions")
 PHASE = ("*.json", "codesign/", "review/", "src/", "supplied/", "templates/")
 ROUND = ("*.json", "*.md", "code/", "journal/", "review/")
 # Code may write any file beside these, such as a table of the events that it selected.
 RECORDED = (
     *("results.json", "tables.json", "fits.json", "normalisations.json", "likelihoods.json"),
     *("origins.jsonl", "ANALYSIS_NOTE*.md", "COMMITMENTS.md", "DIAGNOSTICS.md"),
+    *("RESPONSES.md", "SUGGESTIONS.md"),
     *("*.pdf", BIBLIOGRAPHY, LOG),
 )
 
@@ -47,7 +48,7 @@ def _recorded(folder: str, *more: str) -> Iterator[str]:
 
 
 def _listed(analysis: Analysis) -> Iterator[str]:
-    yield from _only("", *TOP, "set_aside/", "phase*/", "results/")
+    yield from _only("", *TOP, "set_aside/", "phase*/", "results/", "versions/")
     yield from _only("/set_aside/*", "phase*/", "results/")
     for top in ("", "/set_aside/*"):
         yield from _only(f"{top}/phase*", *PHASE, "rounds/", "computed/", "outputs/")
@@ -56,6 +57,9 @@ def _listed(analysis: Analysis) -> Iterator[str]:
         yield from _recorded(f"{top}/phase*/outputs", *(p.artifact for p in analysis.phases))
         for folder in ("results", "phase*/computed/*"):
             yield from _recorded(f"{top}/{folder}")
+    yield "!/results/versions/"
+    for folder in ("/versions/*", "/results/versions/*"):
+        yield from _recorded(folder)
     # A later phase may read any file of an earlier one, and these hold nothing hidden.
     for phase in analysis.phases:
         if phase.view == "blinded":

@@ -8,7 +8,7 @@ import tomlkit
 
 from attobarn.analysis.blinding import inputs
 from attobarn.analysis.operations import repository
-from attobarn.analysis.state import migration
+from attobarn.analysis.state import migration, versions
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
 from attobarn.files import read_text, sha256, write_atomic
@@ -76,4 +76,5 @@ def upgrade(analysis: Analysis) -> None:
             Path(temporary, "new").rename(copy)
     migration.migrate(analysis)
     inputs.keep_old_record(analysis)
+    versions.adopt(analysis)
     repository.write_list(analysis)

@@ -16,6 +16,7 @@ from attobarn.analysis.state.records import (
     Draft,
     Finding,
     NoteDraft,
+    Reopening,
     Review,
     Supplied,
     Ticket,
@@ -30,6 +31,7 @@ from attobarn.sandbox.images import image_path
 CONFIG = "analysis.yaml"
 RESULTS = "results/results.json"
 NOTE = "results/ANALYSIS_NOTE.pdf"
+REOPENED = "reopened.json"
 LEARNED = "logs/models"
 HALT = "logs/halt.json"
 PROGRESS = "logs/progress.log"
@@ -147,7 +149,56 @@ class Round:
         """The round whose work this one goes on from, in this phase or the last."""
         if self.number > 1:
             return Round(self.analysis, self.phase, self.number - 1)
-        return self.analysis.passed(self.phase.previous) if self.phase.previous else None
+        return self.rests_on
+
+    @property
+    def rests_on(self) -> "Round | None":
+        """The round of the phase before that this one builds on, or built on in its time."""
+        if (previous := self.phase.previous) is None:
+            return None
+        round_ = self
+        while round_.folder.exists():
+            if (reopening := round_.reopening) and reopening.base:
+                return Round(self.analysis, previous, reopening.base)
+            round_ = Round(self.analysis, self.phase, round_.number + 1)
+        return self.analysis.passed(previous)
+
+    @property
+    def reopening(self) -> Reopening | None:
+        """What follows this round, if the phase was taken up again."""
+        return load_if_there(self.folder / REOPENED, Reopening)
+
+    @property
+    def opening(self) -> Reopening | None:
+        """Why there is this round, if it carries the last one's work forward."""
+        return Round(self.analysis, self.phase, self.number - 1).reopening
+
+    @property
+    def first(self) -> "Round":
+        """The round with which the phase began, or was last taken up again before this one."""
+        rounds = (Round(self.analysis, self.phase, n) for n in range(self.number, 0, -1))
+        return next(each for each in rounds if each.number == 1 or each.opening)
+
+    @property
+    def revises(self) -> bool:
+        """Whether the phase has been taken up again, in this round or an earlier one."""
+        return self.first.number > 1
+
+    @property
+    def attempt(self) -> int:
+        """What `max_iterations` bounds."""
+        return self.number - self.first.number + 1
+
+    @property
+    def changed_earlier(self) -> list["Round"]:
+        """The rounds of earlier phases that have been held since this phase last passed."""
+        opening, previous = self.first.opening, self.phase.previous
+        if not (opening and opening.base and previous):
+            return []
+        numbers = range(opening.base + 1, self.analysis.current(previous).number + 1)
+        rounds = [Round(self.analysis, previous, number) for number in numbers]
+        earlier = [each for own in rounds if own.opening for each in own.changed_earlier]
+        return list(dict.fromkeys([*earlier, *rounds]))
 
     @property
     def so_far(self) -> list["Round"]:
@@ -161,9 +212,7 @@ class Round:
     @property
     def coded(self) -> "Round":
         """The round that holds this one's code and results."""
-        if self.phase.view is None and self.phase.previous:
-            return self.analysis.passed(self.phase.previous)
-        return self
+        return (self.phase.view is None and self.rests_on) or self
 
     @property
     def code(self) -> Path:
@@ -218,13 +267,18 @@ class Round:
     @property
     def carried(self) -> list[Finding]:
         """The findings that were put off to this phase, left open, or sent back to it."""
-        if self.number == 1:
-            verdicts = filter(None, (each.verdict for each in self.so_far))
-            return [f for verdict in verdicts for f in verdict.deferred if f.due == self.phase.id]
-        last = self.before
-        if last is None or last.verdict is None:
-            return []
-        return [*last.verdict.open, *(last.ticket.findings if last.ticket else ())]
+        opening, last = self.opening, Round(self.analysis, self.phase, self.number - 1)
+        found = []
+        if self.number == 1 or opening:
+            rounds = self.changed_earlier if opening else self.so_far
+            verdicts = filter(None, (each.verdict for each in rounds))
+            found = [f for verdict in verdicts for f in verdict.deferred if f.due == self.phase.id]
+        if verdict := last.verdict:
+            # What was sent back is settled in the phase that it went to.
+            found += [f for f in verdict.open if not (verdict.back_to and f.target == "analysis")]
+        for reason in filter(None, (last.ticket, opening)):
+            found += reason.findings
+        return found
 
     @property
     def supplied(self) -> Path:
@@ -244,12 +298,13 @@ class Round:
         following = Round(self.analysis, self.phase, self.number + 1)
         reasons = (
             self.folder / "ticket.json",
+            self.folder / REOPENED,
             following.supplied,
             following.folder / "verdict.json",
         )
         if self.guidance or any(path.exists() for path in reasons):
             return True
-        return verdict.decision == "ITERATE" and self.number < self.analysis.config.max_iterations
+        return verdict.decision == "ITERATE" and self.attempt < self.analysis.config.max_iterations
 
     def step(self, role: str) -> str:
         return f"{self.phase.id}-{self.number}-{role}"

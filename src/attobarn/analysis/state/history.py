@@ -13,10 +13,11 @@ from pydantic import Field, JsonValue, TypeAdapter
 
 from attobarn.analysis.data.samples import Sample, View
 from attobarn.analysis.state import migration
+from attobarn.analysis.state.comments import Comment
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis, now
 from attobarn.analysis.state.migration import HISTORY
-from attobarn.analysis.state.records import Computed, Stored, Ticket
+from attobarn.analysis.state.records import Computed, Response, Stored, Ticket
 from attobarn.files import load, save
 from attobarn.models.replay import Recording
 
@@ -171,6 +172,118 @@ class Caveat(Fact):
     text: str
 
 
+class Commented(Fact):
+    """Comments on a version, by their numbers, which run on through all versions."""
+
+    kind: Literal["commented"] = "commented"
+    version: int
+    comments: dict[int, Comment]
+
+
+class Reopened(Fact):
+    """The work of `first` changed or was to change, and the later phases were carried forward.
+
+    `version` is the latest that there was, or 0.
+    """
+
+    kind: Literal["reopened"] = "reopened"
+    first: str
+    round: int
+    version: int
+    unblinded: bool
+
+
+class VersionBegun(Fact):
+    """A reason for this version that no other fact tells. With `rerun`, its results are new too."""
+
+    kind: Literal["version_begun"] = "version_begun"
+    version: int
+    reason: str
+    rerun: bool = False
+
+
+class Basis(Stored):
+    """What a final note rests on: each phase's round and the hash of its code, the hashes of the
+    result's code and of the note's template, the inputs, and the counts of two kinds of fact.
+    """
+
+    rounds: dict[str, int]
+    code: dict[str, str]
+    frozen: str
+    text: str
+    inputs: Inputs
+    set_asides: int
+    supplies: int
+
+
+class VersionMade(Fact):
+    """`changes` is its change log. That and the text of the `responses` are filled-in Markdown."""
+
+    kind: Literal["version_made"] = "version_made"
+    version: int
+    basis: Basis
+    changes: list[str] = []
+    responses: list[Response] = []
+
+
+class Steered(Fact):
+    """What a person told the agents during `phase`, on the way to `version`."""
+
+    kind: Literal["steered"] = "steered"
+    person: str
+    text: str
+    phase: str
+    version: int
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        return []
+
+
+class Heard(Fact):
+    """The author of this step was told the steering of this number."""
+
+    kind: Literal["heard"] = "heard"
+    steering: int
+    step: str
+
+
+class Signed(Fact):
+    """`digest` is the SHA-256 of all that the note says, and `pdf` that of the signed file.
+
+    `setting` is what was typeset beside the text, so that the same note can be set again. `work`
+    is a digest of the rounds that it rests on.
+    """
+
+    kind: Literal["signed"] = "signed"
+    version: int
+    person: str
+    digest: str
+    pdf: str
+    work: str
+    inputs: Inputs
+    setting: dict[str, Any]
+
+
+class BylineSet(Fact):
+    """The final note was set with these values of `title`, `authors` and so on."""
+
+    kind: Literal["byline_set"] = "byline_set"
+    byline: dict[str, JsonValue]
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        return earlier[-1:]
+
+
+class PaperGiven(Fact):
+    """Agents were given this PDF to read."""
+
+    kind: Literal["paper_given"] = "paper_given"
+    name: str
+    file: str
+    sha256: str
+    pages: int
+
+
 type AnyFact = Annotated[
     ViewBuilt
     | InputsUsed
@@ -184,7 +297,16 @@ type AnyFact = Annotated[
     | Regressed
     | FilesSupplied
     | SettingsChanged
-    | Caveat,
+    | Caveat
+    | Commented
+    | Reopened
+    | VersionBegun
+    | VersionMade
+    | Steered
+    | Heard
+    | Signed
+    | BylineSet
+    | PaperGiven,
     Field(discriminator="kind"),
 ]
 

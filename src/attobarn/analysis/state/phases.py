@@ -25,6 +25,7 @@ TURNS: dict[Role, int] = {
     "arbiter": 20,
 }
 NOTE_FILE = "ANALYSIS_NOTE.md"
+RESPONSES = "RESPONSES.md"
 BIBLIOGRAPHY = "references.bib"
 LOG = "experiment_log.md"
 COMMON_SECTIONS = ("Summary", "Method", "Results", "Validation", "Open issues", "Code")

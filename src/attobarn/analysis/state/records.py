@@ -13,6 +13,7 @@ from attobarn.files import Strict
 
 Grade = Literal["A", "B", "C"]
 Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
+Action = Literal["reply", "prose", "cross-check", "change"]
 Code = Literal["", "view_share"]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -132,9 +133,20 @@ class Split(Stored):
     merge: bool = False
 
 
+class Response(Strict):
+    """The authors' answer to the comment of this number."""
+
+    comment: int
+    action: Action
+    text: str
+
+
 class NoteDraft(Stored):
+    """`responses` is the template of the answers to comments, in a revision."""
+
     template: str = ""
     bibtex: str = ""
+    responses: str = ""
     summary: str = ""
     given: list[str] = []
     answers: list[Answer] = []
@@ -216,9 +228,12 @@ class Edit(Strict):
 class Verdict(Stored):
     """`said` is the arbiter's word, if it was asked, and `decision` what the findings and checks
     allow. `suggested` are its own C findings, and `deferred` those that a later phase must settle.
+
+    REFER is the program's word when the writer has passed comments on. Those are `referred`, each
+    with the phase in which it is `due`.
     """
 
-    decision: Decision
+    decision: Decision | Literal["REFER"]
     date: str
     said: Decision | None = None
     summary: str = ""
@@ -228,6 +243,7 @@ class Verdict(Stored):
     deferred: list[Finding] = []
     edits: list[Edit] = []
     back_to: str | None = None
+    referred: list[Finding] = []
 
 
 class Ticket(Strict):
@@ -247,6 +263,16 @@ class Ticket(Strict):
     @classmethod
     def _migrated(cls, record: Any) -> Any:
         return migration.ticket(record)
+
+
+class Reopening(Stored):
+    """It follows a round whose work is to be carried forward, with any comments to act on.
+
+    `base` is the round of the phase before on which that work rests.
+    """
+
+    base: int | None = None
+    findings: list[Finding] = []
 
 
 class Supplied(Stored):
