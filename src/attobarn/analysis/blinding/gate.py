@@ -93,7 +93,9 @@ def _scripts(analysis: Analysis, sample: Sample) -> list[Path]:
 
 def script_hashes(analysis: Analysis) -> dict[str, str]:
     """One hash for each sample that has a script: that file's own, if there is only one."""
-    samples = analysis.config.samples.items()
+    # A luminosity mask is among a sample's scripts, but hides nothing.
+    declared = analysis.config.samples.items()
+    samples = ((name, each.model_copy(update={"lumi_mask": None})) for name, each in declared)
     hashes = {name: [sha256(path) for path in _scripts(analysis, s)] for name, s in samples}
     return {n: each[0] if len(each) == 1 else _digest(each) for n, each in hashes.items() if each}
 

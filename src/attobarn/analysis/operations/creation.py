@@ -14,6 +14,7 @@ from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address
+from attobarn.analysis.data.books.declaring import spelt_out
 from attobarn.analysis.operations import readiness, repository, toolkit, vetting
 from attobarn.analysis.operations.examples import check_data_dir, load_example
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
@@ -32,7 +33,7 @@ from attobarn.sandbox.images import apptainer_problem, image_path
 
 RECORDING = "recording"
 # What makes two analyses the same, beside the question.
-IDENTITY = {"type", "samples", "results", "example", "data_dir"}
+IDENTITY = {"type", "samples", "luminosity", "results", "example", "data_dir"}
 # What an analysis that was never begun passes on to another that takes its name.
 LIMITS = {"max_cost", "gates", "codesign"}
 
@@ -57,10 +58,12 @@ def anchored(settings: dict[str, Any], base: Path) -> dict[str, Any]:
         kind, _, path = spec.partition(":")
         return f"{kind}:{absolute(path, base)}" if kind in ("replay", "relay") and path else spec
 
+    settings = spelt_out(settings, base)
     config = make_config({"name": "unnamed", "type": "search", **settings})
     for sample in config.samples.values():
         sample.files = [f if is_address(f) else absolute(f, base) for f in sample.files]
         sample.blind = sample.with_scripts(lambda script: absolute(script, base)).blind
+        sample.lumi_mask = sample.lumi_mask and absolute(sample.lumi_mask, base)
     config.model = model(config.model)
     config.models = {role: model(spec) for role, spec in config.models.items()}
     config.software = [absolute(path, base) for path in config.software]

@@ -69,6 +69,7 @@ def _listed(analysis: Analysis) -> Iterator[str]:
         name = str(path.relative_to(analysis.root)).encode(errors="replace").decode()
         yield "/" + re.sub(r"[\\*\[ ]", r"\\\g<0>", name).replace("\n", "?")
     yield "__pycache__/"
+    yield ".*.held"
 
 
 def write_list(analysis: Analysis) -> None:

@@ -250,8 +250,7 @@ class Heard(Fact):
 class Signed(Fact):
     """`digest` is the SHA-256 of all that the note says, and `pdf` that of the signed file.
 
-    `setting` is what was typeset beside the text, so that the same note can be set again. `work`
-    is a digest of the rounds that it rests on.
+    `setting` is what was typeset beside the text, so that the same note can be set again.
     """
 
     kind: Literal["signed"] = "signed"
@@ -259,7 +258,6 @@ class Signed(Fact):
     person: str
     digest: str
     pdf: str
-    work: str
     inputs: Inputs
     setting: dict[str, Any]
 

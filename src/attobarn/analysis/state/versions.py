@@ -16,8 +16,9 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.comments import Comment
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis
 from attobarn.analysis.state.frozen import result_hash
-from attobarn.analysis.state.history import Basis, Commented, VersionBegun, VersionMade
+from attobarn.analysis.state.history import Basis, Commented, Signed, VersionBegun, VersionMade
 from attobarn.analysis.state.records import NoteDraft, Response
+from attobarn.files import sha256
 
 KEPT = "versions"
 MIRROR = "results/versions"
@@ -120,12 +121,21 @@ def mirror(analysis: Analysis) -> None:
                 shutil.copy2(path, copy)
 
 
+def _is_signed(analysis: Analysis, version: int) -> bool:
+    pdf = folder(analysis, version) / Path(NOTE).name
+    signed = {fact.pdf for fact in history.read(analysis, Signed) if fact.version == version}
+    return bool(signed) and pdf.is_file() and sha256(pdf) in signed
+
+
 def keep(
     analysis: Analysis, changes: Sequence[str] = (), responses: Sequence[Response] = ()
 ) -> None:
     """Copy `results/` to the folder of its version, which is thereby made if it was not."""
     version, results = number(analysis), (analysis.root / RESULTS).parent
     is_new, target = version > len(made(analysis)), folder(analysis, version)
+    if _is_signed(analysis, version):  # No rebuild touches what a person has signed.
+        mirror(analysis)
+        return
     with tempfile.TemporaryDirectory(prefix=".version-", dir=analysis.root) as temporary:
         copy = Path(temporary, "copy")
         shutil.copytree(results, copy, ignore=lambda at, _: [KEPT] if Path(at) == results else [])
