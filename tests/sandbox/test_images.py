@@ -1,4 +1,6 @@
 import hashlib
+import shutil
+import subprocess
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -6,8 +8,10 @@ from dataclasses import replace
 import pytest
 
 from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import write_atomic
 from attobarn.resources import shipped
 from attobarn.sandbox import Sandbox, images
+from attobarn.sandbox.build import activation
 from attobarn.sandbox.images import build_image, image_digest, image_path
 
 
@@ -93,3 +97,17 @@ def test_plotting_is_silent_and_scripts_start(sandbox):
 def test_python_starts_by_any_name_and_has_its_bytecode(closed, python):
     code = "import os, yaml; print(os.path.exists(yaml.__cached__))"
     assert closed.capture(f"{python} -c '{code}'")[1] == b"True\n"
+
+
+def test_what_activation_scripts_set_holds_wherever_the_image_lies(tmp_path):
+    prefix = tmp_path / "a b:c"
+    script = f'echo hello; export ROOTSYS=$CONDA_PREFIX FLAGS="-I{prefix}/include \\$x" PATH+=:/x'
+    write_atomic(prefix / "etc/conda/activate.d/root.sh", script)
+    write_atomic(prefix / "etc/conda/env_vars.d/more.json", '{"MORE": "it\'s"}')
+    (prefix / "bin").mkdir()
+    for name in ("bash", "env"):
+        (prefix / "bin" / name).symlink_to(shutil.which(name))
+    command = f'{activation(prefix)}echo "$ROOTSYS|$FLAGS|$MORE|$PATH"'
+    env = {"IMAGE_ROOT": "/new", "PATH": "/bin"}
+    said = subprocess.check_output(["bash", "-c", command], env=env, text=True)
+    assert said == "/new/opt/env|-I/new/opt/env/include $x|it's|/bin\n"

@@ -8,6 +8,7 @@ from attobarn.agent.output import shorten
 from attobarn.errors import UsageError
 from attobarn.files import read_text
 
+FILE = "AGENTS.md"
 MAX_INSTRUCTIONS = 32000
 TRUST_VARIABLE = "ATTOBARN_TRUST"
 
@@ -37,20 +38,29 @@ def project_paths(cwd: Path, name: str, warn: Warn) -> list[Path]:
     return found
 
 
+def read_instructions(path: Path, warn: Warn) -> str:
+    """The text of an AGENTS.md, or nothing."""
+    try:
+        # A link in a cloned repository could otherwise send any of the user's files to a model.
+        if not path.resolve().is_relative_to(path.parent.resolve()):
+            raise UsageError(f"{path} is a link out of its folder, so it is left out.")
+        text = read_text(path).strip()
+    except UsageError as error:
+        warn(str(error))
+        return ""
+    if len(text) > MAX_INSTRUCTIONS:
+        warn(f"{path} is cut to the limit of {MAX_INSTRUCTIONS} characters.")
+    return shorten(text, MAX_INSTRUCTIONS)
+
+
+def instruction_files(cwd: Path, warn: Warn) -> dict[Path, str]:
+    """Each AGENTS.md with its text, the nearest last."""
+    paths = reversed(project_paths(cwd, FILE, warn))
+    return {path: text for path in paths if (text := read_instructions(path, warn))}
+
+
 def instructions(cwd: Path, warn: Warn) -> str:
     """The prompt's section with each AGENTS.md, or nothing."""
-    parts = []
-    for path in reversed(project_paths(cwd, "AGENTS.md", warn)):
-        try:
-            # A link in a cloned repository could otherwise send any of the user's files to a model.
-            if not path.resolve().is_relative_to(path.parent):
-                raise UsageError(f"{path} is a link out of its folder, so it is left out.")
-            text = read_text(path).strip()
-        except UsageError as error:
-            warn(str(error))
-            continue
-        if len(text) > MAX_INSTRUCTIONS:
-            warn(f"{path} is cut to the limit of {MAX_INSTRUCTIONS} characters.")
-        parts.append(f"## {path}\n\n{shorten(text, MAX_INSTRUCTIONS)}")
+    parts = [f"## {path}\n\n{text}" for path, text in instruction_files(cwd, warn).items()]
     heading = "# The project's instructions\n\nWhere these files disagree, the later one wins."
     return "\n\n".join([heading, *parts]) if parts else ""

@@ -23,6 +23,7 @@ MAX_SKILLS = 200
 MAX_FILES = 100
 LOGBOOK = "LOGBOOK.md"
 SHOWN = (".md", ".py", ".sh", ".C", ".cmnd")
+SAVED_BY_ROOT = re.compile(rb"//=+ *Macro generated from")
 FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 # `description: Use when: ...` is not YAML, but other agents accept it, so people write it.
 BARE_COLON = re.compile(r"^(description):[ \t]+([^\s\"'|>].*(?:: |:$).*)$", re.MULTILINE)
@@ -74,12 +75,22 @@ def read_skill(folder: Path) -> Skill:
     return Skill(header.name, " ".join(header.description.split()), folder, match[2].strip())
 
 
-def find_skills(cwd: Path, warn: Warn) -> list[Skill]:
-    """The project's skills, the user's and the package's. In a clash the earlier of these wins."""
+def own_shelves(places: Sequence[Path], warn: Warn) -> list[Path]:
+    """The folders with the skills of the projects at these places, and then the user's."""
     home = Path.home()
     users = [config_folder() / "skills", home / ".agents/skills", home / ".hepagent/agents/skills"]
+    return [*(p for place in places for p in project_paths(place, ".agents/skills", warn)), *users]
+
+
+def find_skills(cwd: Path, warn: Warn) -> list[Skill]:
+    """The project's skills, the user's and the package's."""
+    return skills_in([*own_shelves([cwd], warn), PACKAGED], warn)
+
+
+def skills_in(shelves: Sequence[Path], warn: Warn) -> list[Skill]:
+    """In a clash, the one on the earlier shelf wins."""
     found: dict[str, Skill] = {}
-    for root in dict.fromkeys([*project_paths(cwd, ".agents/skills", warn), *users, PACKAGED]):
+    for root in dict.fromkeys(shelves):
         for path in sorted(root.glob("*/SKILL.md")):
             try:
                 skill = read_skill(path.parent)
@@ -100,22 +111,25 @@ def skills_prompt(skills: Sequence[Skill], how: str = "call load_skill") -> str:
     return "\n".join([heading, *lines]) if skills else ""
 
 
-def mount_skills(project: Path, copy: Path, warn: Warn) -> tuple[Mount, str]:
-    """The skills for an agent in a container, and its prompt's section on them.
+def _is_shown(path: Path) -> bool:
+    """A data file, a logbook or a plot that ROOT saved as a macro could undo a blinding."""
+    real = path.resolve()
+    if real.suffix not in SHOWN or real.name == LOGBOOK or real.stat().st_size > MAX_FILE_BYTES:
+        return False
+    return not SAVED_BY_ROOT.search(real.read_bytes())
 
-    Only instructions and scripts are copied: a data file or a logbook could undo a blinding.
-    """
-    skills = find_skills(project, warn)
+
+def copy_skill(skill: Skill, target: Path) -> None:
+    """Its instructions and scripts, and nothing else."""
+    for name in ["SKILL.md", *(each for each in skill.files() if _is_shown(skill.folder / each))]:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(skill.folder / name, target / name)
+
+
+def mount_skills(skills: Sequence[Skill], copy: Path) -> tuple[Mount, str]:
+    """The skills for an agent in a container, and its prompt's section on them."""
     shutil.rmtree(copy, ignore_errors=True)
     for skill in skills:
-        for name in skill.files():
-            path, target = skill.folder / name, copy / skill.name / name
-            if (
-                path.suffix in SHOWN
-                and path.name != LOGBOOK
-                and path.stat().st_size <= MAX_FILE_BYTES
-            ):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, target)
+        copy_skill(skill, copy / skill.name)
         write_atomic(copy / skill.name / "SKILL.md", skill.text(f"{MOUNTED}/{skill.name}"))
     return Mount(copy, MOUNTED), skills_prompt(skills, f"read {MOUNTED}/NAME/SKILL.md")

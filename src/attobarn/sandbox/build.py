@@ -1,8 +1,11 @@
 """Laying out an image from a pixi manifest and a definition file, with no registry and no root."""
 
+import json
 import os
 import re
+import shlex
 import shutil
+import subprocess
 import tempfile
 import textwrap
 from collections.abc import Callable, Sequence
@@ -33,6 +36,7 @@ FILES = {
     "etc/resolv.conf": "",
     "etc/localtime": "",
 }
+SHELLS_OWN = re.compile(r"_|PATH|HOME|(OLD)?PWD|SHLVL|CONDA_BACKUP_\w+")
 STAGES = ("installing", "laying out", "compiling", "testing")
 
 
@@ -49,6 +53,9 @@ def build(
     """
     begin("installing")
     prefix = _install(folder, manifest, packages)
+    if packages:
+        activated = f"%environment\n{textwrap.indent(activation(prefix), '    ')}"
+        definition = definition.replace("%environment\n", activated, 1)
     begin("laying out")
     root = folder / "rootfs"
     _lay_out(root, prefix, extended=bool(packages))
@@ -93,6 +100,32 @@ def package_list(prefix: Path) -> str:
         if path.read_text().startswith("uv")
     }
     return "".join(f"{line}\n" for line in [*sorted(conda), *sorted(pypi)])
+
+
+def activation(prefix: Path) -> str:
+    """Shell lines that set what the packages' activation scripts set, wherever the image lies.
+
+    The scripts run once, here, since a compiler's would slow down every command.
+    """
+    script = """
+        for each in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$each"; done &>/dev/null
+        env -0
+    """
+    with tempfile.TemporaryDirectory(prefix="attobarn-", dir=plain_temp()) as scratch:
+        link = Path(scratch, "env")  # PATH cannot hold a path with a colon.
+        link.symlink_to(prefix)
+        env = {"CONDA_PREFIX": str(link), "PATH": str(link / "bin"), "HOME": scratch}
+        for file in sorted(prefix.glob("etc/conda/env_vars.d/*.json")):
+            env |= json.loads(file.read_bytes())
+        argv = [str(link / "bin/bash"), "--norc", "-c", script]
+        printed = subprocess.check_output(argv, env=env, stdin=subprocess.DEVNULL, cwd=scratch)
+    places = f"{re.escape(str(link))}|{re.escape(str(prefix))}"
+    lines = []
+    for name, _, value in (each.partition("=") for each in os.fsdecode(printed).split("\0")):
+        if name.isidentifier() and not SHELLS_OWN.fullmatch(name):
+            pieces = (shlex.quote(piece) if piece else "" for piece in re.split(places, value))
+            lines.append(f"export {name}={f'"${{IMAGE_ROOT:-}}"/{PREFIX}'.join(pieces)}\n")
+    return "".join(sorted(lines))
 
 
 def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:

@@ -128,9 +128,27 @@ def test_the_brief_is_bounded(samples):
     narrow = Profile(files=1, columns={"M": Column(type="float")})
     profiles = {"data": narrow} | {f"mc{n}": wide for n in range(samples)}
     short = describe(profiles, 3000)
-    assert 2500 < len(short) <= 3000 and "not shown" in short
+    assert 2500 < len(short) <= 3000
     assert ("`M`" in short and f"`mc{samples - 1}`" in short) == (samples < 300)
     assert describe(profiles).count("`Jet_999`") == samples
+
+
+@pytest.mark.parametrize("form", ["{}_{}", "Analysis{}AuxDyn.{}"])
+def test_wide_samples_are_described_by_collection(form):
+    def having(collections):
+        fields = [*(f"someLongFieldName{n}" for n in range(37)), "phi", "eta", "pt"]
+        names = ["run", *(form.format(each, field) for each in collections for field in fields)]
+        return Profile(files=1, columns={name: Column(type="float") for name in names})
+
+    shared = [f"Thing{n}" for n in range(40)]
+    simulated = {f"mc{n}": having([*shared[1:], "Gen"]) for n in range(9)}
+    brief = describe({"data": having(shared)} | simulated, 6000)
+    assert len(brief) <= 6000 and "In no collection (1): run" in brief
+    for name in (*shared, "Gen"):
+        assert brief.count(f"`{form.format(name, '*')}` (40): pt, eta, phi, ") == 1
+    assert f"As in `data`, less {form.format('Thing0', '*')}, but for:" in brief
+    assert brief.count("As in `mc0`") == 8
+    assert len(terse := describe({"data": having(shared)}, 150)) <= 150 and "1601" in terse
 
 
 def test_the_dimuon_file_has_500_events(open_data, tmp_path):

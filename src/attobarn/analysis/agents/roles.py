@@ -7,9 +7,9 @@ from typing import Any
 
 from attobarn.agent.journal import Totals, finished, totals
 from attobarn.agent.loop import Agent, AgentResult, run_agent
-from attobarn.agent.skills import mount_skills
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
+from attobarn.analysis.agents import software
 from attobarn.analysis.agents.briefs import brief, system_prompt
 from attobarn.analysis.agents.codebases import codebase_tools
 from attobarn.analysis.blinding.mounts import (
@@ -19,7 +19,7 @@ from attobarn.analysis.blinding.mounts import (
     record_settings,
     round_mounts,
 )
-from attobarn.analysis.state import history
+from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import LEARNED, Analysis, Round
 from attobarn.analysis.state.phases import Role
@@ -85,8 +85,7 @@ def run_role(
     with_data = role != "writer" and round_.phase.view is not None
     record_settings(analysis, with_data=with_data)
     spill = round_.folder / "scratch" / f"{role}.output"
-    project = analysis.root.absolute().parent.parent
-    shelf, skills = mount_skills(project, spill.with_suffix(".skills"), warn)
+    shelf, standing = instructions.for_agent(analysis, spill.with_suffix(".skills"), warn)
     mounts = [shelf, *round_mounts(round_, spill)]
     if not is_author:
         mounts.append(Mount(round_.code, f"{ROOT}/code"))
@@ -104,7 +103,8 @@ def run_role(
     tools += literature_tools(analysis)
     tools += codebase_tools(analysis)
     turns = config.turns_of(role)
-    system = f"{system_prompt(role, round_.phase)}\n{skills}"
+    holds = "" if role == "writer" else software.described(sandbox)
+    system = f"{system_prompt(role, round_.phase)}\n{holds}{standing}"
     agent = Agent(model, system, [*tools, *own_tools], turns, role, "submit")
     others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
     how = "replayed turn" if isinstance(model, ReplayModel) else "turn"

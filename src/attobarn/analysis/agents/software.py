@@ -1,0 +1,74 @@
+"""What an image holds, in a few words for the agents that work in it."""
+
+import json
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+from attobarn.files import few
+from attobarn.sandbox import Sandbox
+from attobarn.sandbox.cache import built_root
+
+MAX_NAMED = 40
+# Every image has these, and nobody needs telling.
+BASIC = {
+    *("bash", "coreutils", "diffutils", "findutils", "gawk", "grep", "libstdcxx", "sed"),
+    *("sysroot-linux-64", "pip", "setuptools", "wheel", "pydantic", "pyyaml"),
+}
+# In a user's own image these are named first, and then whatever no other package has brought in.
+WANTED = (
+    *("numpy", "scipy", "pandas", "matplotlib", "uproot", "awkward", "hist", "vector", "mplhep"),
+    *("iminuit", "pyhf", "coffea", "numba", "scikit-learn", "xgboost", "torch", "tensorflow"),
+)
+PROGRAMS = ("python", "python3", "root", "combine", "g++", "gfortran", "Rscript", "julia")
+MARK = "attobarn-software: "
+PROBE = f"""
+import importlib.metadata as m, importlib.util as u, json, platform, re
+name = lambda text: re.sub("[-_.]+", "-", re.match(r"[\\w.-]*", text or "")[0]).lower()
+found = list(m.distributions())
+versions = {{name(d.metadata["Name"]): d.version or "" for d in found}}
+brought = {{name(each) for d in found for each in d.requires or () if "extra" not in each}}
+own = [each for each in {WANTED} if each in versions] + sorted(set(versions) - brought)
+first = dict(python=platform.python_version(), **dict(PyROOT="") if u.find_spec("ROOT") else {{}})
+print("{MARK}" + json.dumps({{**first, **{{each: versions[each] for each in own}}}}))
+"""
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _listed(versions: Mapping[str, str]) -> str:
+    short = {name: ".".join(version.split(".")[:2]) for name, version in versions.items()}
+    named = [f"{name} {short[name]}"[:60].strip() for name in short if name and name not in BASIC]
+    return few(named, MAX_NAMED)
+
+
+def _built(folder: Path) -> str:
+    """What was asked for, at the versions that were installed."""
+    manifest = tomllib.loads((folder / "pixi.toml").read_text())
+    lines = re.findall(r"(?m)^(?:pypi:)?(.+?)==([^=\n]+)", (folder / "packages.txt").read_text())
+    installed = {_normal(name): version for name, version in lines}
+    asked = map(_normal, [*manifest["dependencies"], *manifest.get("pypi-dependencies", ())])
+    named = _listed({name: installed[name] for name in asked if name in installed})
+    return f"{named}; /opt/packages.txt lists all"
+
+
+def _probed(sandbox: Sandbox) -> str:
+    look = f"for each in {' '.join(PROGRAMS)}; do command -v $each >/dev/null && echo $each; done"
+    python = f'"$(command -v python3 || echo python)" -c {shlex.quote(PROBE)} 2>/dev/null'
+    said = sandbox.capture(f"{look}; {python}")[1].decode(errors="replace").splitlines()
+    found = [_listed(json.loads(line.removeprefix(MARK))) for line in said if line.startswith(MARK)]
+    programs = ", ".join(["bash", *(each for each in PROGRAMS if each in said)])
+    return "; ".join([*found, f"the programs {programs}"])
+
+
+def described(sandbox: Sandbox) -> str:
+    """A paragraph of the system prompt. If the image is missing, the first command says so."""
+    if not sandbox.image.exists():
+        return ""
+    root = built_root(sandbox.image)
+    held = _built(root.parent) if root else _probed(Sandbox(sandbox.image, engine=sandbox.engine))
+    return f"Your container has {held}.\n\n"
