@@ -1,0 +1,238 @@
+"""Views of observed data that are already histograms."""
+
+import random
+
+import numpy as np
+import pytest
+import uproot
+from support.views import build, write
+
+from attobarn.analysis.data import syntax
+from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
+from attobarn.analysis.data.reading import bootstrap
+from attobarn.analysis.data.reading.binned import intervals, redrawing, stored
+from attobarn.analysis.data.reading.binned.stored import Axis, Histogram
+from attobarn.errors import UsageError
+
+MASS = Axis("xaxis", "m4l [GeV]", tuple(np.linspace(100, 150, 11)), regular=True)
+ETA = Axis("yaxis", "eta", (-2.5, -1.0, 1.0, 2.5))
+# With the underflow first, these are the bins from 120 to 130.
+WINDOW = [5, 6]
+
+
+def filled(*axes, weight=1.0, level=1000, title=""):
+    shape = [len(axis.edges) + 1 for axis in axes]
+    counts = np.random.default_rng(len(axes)).poisson(level, shape)
+    return Histogram(title, axes, counts * weight, counts * weight**2)
+
+
+def saved(folder, histograms, name="h.root"):
+    stored.write(folder / name, histograms.items())
+    return folder / name
+
+
+def contents(path):
+    with uproot.open(path) as file:
+        names = file.keys(cycle=False, filter_classname="TH*")
+        return {name: file[name].values(flow=True) for name in names}
+
+
+def hidden(folder, histograms, blind, view="blinded", **settings):
+    """The places along the first axis that hold NaN, for each histogram that the view has."""
+    output, report = build(folder, saved(folder, histograms), view, blind=blind, **settings)
+    found = {} if report.withheld else contents(output / "h.root")
+    return {name: sorted({*np.nonzero(np.isnan(each))[0].tolist()}) for name, each in found.items()}
+
+
+@pytest.mark.parametrize(
+    ("blind", "bins"),
+    [
+        *((text, WINDOW) for text in ("120 < x < 130", "120 <= M4L < 130", "120 < mass < 130")),
+        *((text, WINDOW) for text in ("120 < mass.x < 130", "abs(column('s*/m*').x - 125) < 4.9")),
+        ("121.1 < x < 121.2", [5]),
+        ("119 < x <= 130", [4, 5, 6, 7]),
+        ("x > 140", [9, 10, 11]),
+        ("not x >= 105", [0, 1]),
+        (["x < 105", "x == 120"], [0, 1, 5]),
+        ("sin(x) > 2", list(range(12))),
+        (None, list(range(12))),
+    ],
+)
+def test_every_bin_that_reaches_into_the_region_is_hidden(tmp_path, blind, bins):
+    assert hidden(tmp_path, {"sr/mass": filled(MASS)}, blind) == {"sr/mass": bins}
+
+
+def test_no_point_of_a_region_lies_in_a_visible_bin():
+    draw, edges = random.Random(1), (-3.0, -1.0, -0.1, 0.0, 0.3, 1.0, 2.0, 5.0)
+    forms = ["{} + {}", "{} - {}", "{} * {}", "{} / {}", "-{}", "{} ** 2", "{} ** 3", "{} ** 0.5"]
+    forms += ["abs({})", "sqrt({})", "log({})", "cosh({})", "hypot({}, {})", "minimum({}, {})"]
+    x = np.array([*edges, *np.random.default_rng(1).uniform(-9, 9, 400)])
+
+    def term(depth):
+        if not depth:
+            return draw.choice(["x", "x", "(x * 0 + 2)"])
+        return f"({draw.choice(forms).format(term(depth - 1), term(draw.randrange(depth)))})"
+
+    def test():
+        return f"({term(draw.randrange(4))} {draw.choice(['<', '>=', '==', '!='])} 1)"
+
+    visible = 0
+    for _ in range(300):
+        text = draw.choice(["{}", "~{}", "{} & {}", "{} | ~{}"]).format(test(), test())
+        with np.errstate(all="ignore"):
+            truth = eval(text, {"x": x} | {n: getattr(np, n, 0) for n in syntax.ELEMENTWISE})
+        found = intervals.may_hold(text, {"x": intervals.of_bins(edges)}, {})
+        found = np.broadcast_to(found, len(edges) + 1)
+        assert found[np.searchsorted(edges, x[truth], "right")].all(), text
+        visible += (~found).sum()
+    assert visible > 300
+
+
+def test_the_view_is_the_same_whatever_the_hidden_bins_hold(tmp_path):
+    members, reports = [], []
+    for signal in (0, 57):
+        masses = [*np.arange(95, 120), *np.arange(130, 160), *[125] * signal]
+        with uproot.recreate(tmp_path / "h.root") as file:
+            file["mass"] = np.histogram(masses, MASS.edges)
+            old = file["mass"]
+            old.bases[0]._bases[0]._members["fTitle"] = f"m4l, {len(masses)} events"
+            old.bases[0]._members |= {"fMaximum": float(signal), "fTsumwx": float(sum(masses))}
+            file["mass"] = old  # The first cycle stays in the file.
+            file["summary"] = f"{signal} events"
+        output, report = build(tmp_path, tmp_path / "h.root", blind="120 < x < 130")
+        with uproot.open(output / "h.root") as file:
+            assert file.keys() == ["mass;1"]
+            assert file["mass"].title == "m4l, ? events"
+            members.append(file.key("mass").get_uncompressed_chunk_cursor()[0].raw_data.tobytes())
+        reports.append(report)
+    assert members[0] == members[1] and reports[0] == reports[1]
+    assert "summary, as they are no TH1" in reports[0].warnings[0]
+
+
+def test_what_the_region_does_not_fit_is_withheld(tmp_path):
+    mev = Axis("xaxis", MASS.title, (1e5, 1.2e5, 1.5e5))
+    every = {
+        "mass": filled(MASS),
+        "both": filled(ETA, MASS),
+        "eta": filled(ETA),
+        "MeV": filled(mev),
+    }
+    assert set(hidden(tmp_path, every, "120 < m4l < 130")) == {"mass", "both"}
+    assert set(hidden(tmp_path, every, "120 < m4l < 130", "partial")) == {"mass", "both"}
+    assert set(hidden(tmp_path, every, "120 < m4l < 130 and eta > 1")) == {"both"}
+    assert set(hidden(tmp_path, every, ["120 < m4l < 130", "eta > 1"])) == {"both"}
+    named = ["120 < mass.x < 130", "both.x > 1 and both.y > 140"]
+    assert hidden(tmp_path, every, named) == {"mass": WINDOW, "both": [3, 4]}
+    for blind in ("120 < x < 130", "120 < mas.x < 130", "mass.y > 1", "sr.py:hide"):
+        assert not hidden(tmp_path, every, blind)
+    warning = build(tmp_path, tmp_path / "h.root", blind="x > 120")[1].warnings[0]
+    assert "does not say which it means" in warning and "mass.x" in warning
+
+
+def test_axes_and_visible_bins_are_the_originals(tmp_path):
+    cuts = Axis("zaxis", "", (0.0, 1.0, 2.0, 3.0), regular=True, labels=((1, "ee"), (3, "mm")))
+    old = filled(MASS, ETA, cuts, weight=0.5)
+    output, _ = build(tmp_path, saved(tmp_path, {"a/b/h": old}), blind="x > 140 and abs(y) > 1.5")
+    with stored.opened(output / "h.root") as shelf:
+        new = shelf["a/b/h"]
+    expected = np.zeros(old.contents.shape, bool)
+    expected[9:, [0, 1, 3, 4]] = True
+    assert new.axes == old.axes
+    np.testing.assert_array_equal(new.contents, old.without(expected).contents)
+    np.testing.assert_array_equal(new.variances, old.without(expected).variances)
+
+
+def test_the_tenth(tmp_path):
+    fine = Axis("xaxis", "", tuple(np.arange(2001.0)), regular=True)
+    every = {
+        "n": filled(fine),
+        "cr": filled(fine),
+        "w": filled(fine, weight=3.0),
+        "lumi": filled(ETA),
+    }
+    settings = {"blind": "x > 1000", "control_histograms": ["cr"], "aux_histograms": ["lumi"]}
+    file = saved(tmp_path, every)
+    (one, report), (same, _), (other, _) = (
+        build(tmp_path, file, "partial", number_key=key, **settings) for key in (1, 1, 2)
+    )
+    tenth = contents(one / "h.root")
+    for name in ("n", "cr"):
+        pulls = (tenth[name] - 0.1 * every[name].contents) / np.sqrt(0.09 * every[name].contents)
+        assert abs(pulls.mean()) < 0.1 and abs(pulls.std() - 1) < 0.06
+    assert (tenth["n"] == contents(same / "h.root")["n"]).all()
+    assert (tenth["n"] != contents(other / "h.root")["n"]).any()
+    assert (tenth["n"] != tenth["cr"]).any()
+    assert np.isnan(tenth["w"][1001:]).all()
+    assert tenth["w"][:1001] == pytest.approx(0.1 * every["w"].contents[:1001])
+    assert (tenth["lumi"] == every["lumi"].contents).all()
+    assert report.notices[-1].endswith("times 0.1: w.")
+    assert build(tmp_path, file, **settings)[1].notices[0].endswith("never blinded: cr, lumi.")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"blind": {"scale": ["x"], "within": 0.1}}, "secret factor cannot hide histograms"),
+        ({"blind": "x > 120", "control_histograms": ["mas"]}, "did you mean 'mass'"),
+        ({"blind": "mass.x > 120", "aux_histograms": ["*"]}, "would show whole"),
+    ],
+)
+def test_refusals(tmp_path, settings, message):
+    with pytest.raises(UsageError, match=message):
+        build(tmp_path, saved(tmp_path, {"mass": filled(MASS)}), **settings)
+
+
+def test_histograms_beside_a_file_of_events(tmp_path):
+    events = write(tmp_path / "a.root", {"m4l": np.linspace(100, 150, 200)})
+    files = [events, saved(tmp_path, {"mass": filled(MASS)})]
+    _, report = build(tmp_path, files, blind="120 < m4l < 130")
+    assert set(report.kept) == {"a.root", "h.root"} and not report.withheld
+    line = "`mass`: 10 bins in m4l [GeV] from 100 to 150, counts, 2 bins hidden"
+    assert line in describe({"data": report.profile})
+
+
+def test_the_checks_get_other_histograms(tmp_path):
+    fine = Axis("xaxis", "", tuple(np.arange(2001.0)), regular=True)
+    every = {"n": filled(fine), "w": filled(fine, weight=0.3), "lumi": filled(fine)}
+    file, copy = saved(tmp_path, every), tmp_path / "copy/h.root"
+    bootstrap.write_replica(Source(name="h.root"), file, copy, 1)
+    assert not copy.exists()  # It may be simulation.
+    bootstrap.write_replica(Source(name="h.root", aux_histograms=["lumi"]), file, copy, 1)
+    for name, new in contents(copy).items():
+        pulls = (new - every[name].contents) / np.sqrt(every[name].variances)
+        assert pulls.std() == pytest.approx(0 if name == "lumi" else 1, abs=0.06)
+
+    blinded = build(tmp_path, file, blind="900 < x < 1100")[0] / "h.root"
+    redrawing.write_stand_in(blinded, copy, [], 1, 0, invent=True)
+    assert contents(copy)["n"][901:1101].mean() == pytest.approx(1000, rel=0.1)
+    redrawing.write_stand_in(blinded, copy, [], 0.1, 0, invent=False)
+    assert not contents(copy)["n"][901:1101].any() and np.isnan(contents(copy)["w"][1000])
+
+
+@pytest.mark.parametrize(
+    ("name", "observed"),
+    [("simple-shapes-TH1_input", "data_obs"), ("datacard_part2.shapes", "signal_region/data_obs")],
+)
+def test_combines_files(open_data, tmp_path, name, observed):
+    file = open_data(f"lhc_formats/combine/{name}.root")
+    settings = {"blind": "data_obs.x > 7" if "TH1" in name else "x > 500", "aux_histograms": ["*"]}
+    old = contents(file)
+    blinded, tenth = (
+        contents(build(tmp_path, file, view, **settings)[0] / file.name)
+        for view in ("blinded", "partial")
+    )
+    assert np.isnan(blinded.pop(observed)[-4:]).all()
+    assert 0 < tenth[observed].sum() < 0.3 * old[observed].sum()
+    assert all(
+        (old[key] == each).all() and (tenth[key] == each).all() for key, each in blinded.items()
+    )
+
+
+@pytest.mark.thorough
+def test_the_jet_spectra(open_data, tmp_path):
+    file = open_data("cms_jets/output-DATA-1.root")
+    _, report = build(tmp_path, file, blind="column('hpt*').x > 1000", aux_histograms=["hlumi"])
+    assert len(report.profile.histograms) == 576 and "no region names them" in report.warnings[0]
+    brief = describe({"data": report.profile}, BRIEF_CHARACTERS)
+    assert "`*/hpt_pre` (" in brief and "weighted, 26 bins hidden" in brief, brief
