@@ -69,6 +69,7 @@ def kept(name: str, fetch: Callable[[Path], None]) -> Path:
 PARTS: dict[str, Callable[[], list[str | Path]]] = {
     "workflow": lambda: ["benchmark_workflow.py"],
     "views": lambda: ["benchmark_views.py"],
+    "size": lambda: ["benchmark_size.py"],
     "agent": lambda: ["benchmark_agent.py", kept("peer", fetch_peer) / "bin/hepagent"],
     "index": lambda: ["benchmark_index.py", kept("corpora", fetch_corpora)],
     "claims": lambda: ["benchmark_campaign.py"],

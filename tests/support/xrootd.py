@@ -10,6 +10,7 @@ import struct
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 ADDRESS = "root://127.0.0.1:1094"
@@ -25,10 +26,17 @@ def enter(flags, user):
         Path("/proc/self", name).write_text(text)
 
 
-def main(program, folder, *command):
+def isolate():
+    """Enter a network that has only loopback."""
     enter(os.CLONE_NEWNET, 0)
     with socket.socket() as probe:
         fcntl.ioctl(probe, SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
+
+
+@contextmanager
+def serving(program, folder):
+    """A server that is killed at the end. The caller's network must have only loopback."""
+    assert not Path("/proc/net/route").read_text().splitlines()[1:], "others could reach it"
     config, log = Path(folder).with_name("xrootd.cfg"), Path(folder).with_name("xrootd.log")
     # Its sockets lie in the admin folder, and their paths must be short.
     config.write_text(f"all.export /\noss.localroot {folder}\nall.adminpath /proc/self/cwd\n")
@@ -48,9 +56,15 @@ def main(program, folder, *command):
                 if server.poll() is not None or time.monotonic() > deadline:
                     sys.exit(log.read_text())
                 time.sleep(0.05)
-            sys.exit(subprocess.run(command, check=False).returncode)
+            yield server
         finally:
             server.kill()
+
+
+def main(program, folder, *command):
+    isolate()
+    with serving(program, folder):
+        sys.exit(subprocess.run(command, check=False).returncode)
 
 
 if __name__ == "__main__":

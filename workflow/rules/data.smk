@@ -1,6 +1,5 @@
-from attobarn.analysis.data import addresses
-
-FETCHED = f"{addresses.FOLDER}/{{key}}/{{file}}"
+from attobarn.analysis.blinding.fetching import MARKS
+from attobarn.analysis.blinding.shares import SHARES
 
 
 for image_name, image_file in plan.images.items():
@@ -38,22 +37,31 @@ if plan.staged:
 if plan.remote:
 
     rule fetch:
-        """Copy a sample's file from its address. Compute nodes often have no network."""
+        """Copy a share of the addresses, or keep their skims. Many nodes have no network."""
         input:
-            lambda wildcards: (
-                lacking([plan.images["fetch"]])
-                if lacking([FETCHED.format(**wildcards)])
-                else []
-            ),
+            lacking([plan.images["fetch"], plan.images["tools"]]),
         output:
-            FETCHED,
+            f"{MARKS}/{{batch}}.done",
         log:
-            "logs/fetch/{key}/{file}.log",
-        wildcard_constraints:
-            key="[0-9a-f]+",
-        localrule: True
+            f"{MARKS}/{{batch}}.log",
+        localrule: not FETCH_IN_JOBS
         run:
-            step(log, "fetch", wildcards.key)
+            step(log, "fetch", wildcards.batch)
+
+
+rule view_share:
+    """Write a share of a view's files, if they are many."""
+    input:
+        lacking([plan.images["tools"]]),
+        view_permission,
+        plan.staged,
+        plan.fetches,
+    output:
+        temp(f"{SHARES}/{{view}}/{{batch}}.json"),
+    log:
+        "logs/view_{view}/{batch}.log",
+    run:
+        step(log, "view_share", wildcards.view, wildcards.batch)
 
 
 rule view:
@@ -62,7 +70,8 @@ rule view:
         lacking([plan.images["tools"]]),
         view_permission,
         plan.staged,
-        plan.remote,
+        plan.fetches,
+        lambda wildcards: [] if workflow.remote_exec else plan.shares(wildcards.view),
         lambda wildcards: plan.renewing(f"views/{wildcards.view}.json"),
     output:
         "views/{view}.json",

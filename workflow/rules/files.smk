@@ -12,7 +12,7 @@ checkpoint split:
 
 
 rule each_file:
-    """Run code/each/run.sh on a share of the files, each in a container of its own."""
+    """Run code/each/run.sh on a share of the files."""
     input:
         f"{PLANS}/{{run}}/plan.json",
     output:
@@ -21,7 +21,8 @@ rule each_file:
         f"{PLANS}/{{run}}/{{batch}}.log",
     localrule: in_controller("each_file")
     run:
-        step(log, "each_file", wildcards.run, wildcards.batch)
+        place = "own" if workflow.remote_exec else "shared"
+        step(log, "each_file", wildcards.run, wildcards.batch, place)
 
 
 rule merge:

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from attobarn.analysis.blinding import gate, inputs, regression
-from attobarn.analysis.blinding.views import fetched_files
-from attobarn.analysis.data.samples import FRACTION
+from attobarn.analysis.blinding import fetching, gate, inputs, regression, shares
+from attobarn.analysis.data.samples import FRACTION, View
 from attobarn.analysis.operations import toolkit, vetting
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.scheduling.jobs import step_jobs
@@ -37,7 +36,12 @@ class Plan:
         self.analysis = analysis
         self.config = analysis.config
         self.example = load_example(self.config.example) if self.config.example else None
-        self.remote = fetched_files(analysis)
+        self.remote: list[tuple[str, str]] = []
+        with suppress(UsageError):  # A step that needs the files says which entry is wrong.
+            self.remote = fetching.remote(analysis)
+        self.fetches = fetching.due(analysis, self.remote)
+        for mark in self.fetches:
+            (analysis.root / mark).unlink(missing_ok=True)
         self.outdated = self._outdated()
         for path in self.outdated:
             with suppress(OSError):  # It is being made anew already.
@@ -67,6 +71,14 @@ class Plan:
         It is a folder, since Snakemake overlooks a newer file whose content it has seen before.
         """
         return [str(Path(toolkit.COPY).parent)] if path in self.outdated else []
+
+    def shares(self, view: View) -> list[str]:
+        """The records of the jobs that write a view's files, if it is due and there is a queue."""
+        record, jobs = f"views/{view}.json", 0
+        if self.config.profile != "local" and (record in self.outdated or lacking([record])):
+            with suppress(UsageError):
+                jobs = len(shares.dealt(self.analysis, view))
+        return [f"{shares.SHARES}/{view}/{number}.json" for number in range(jobs)]
 
     def begin(self) -> None:
         """Do for a bare `snakemake` what attobarn's own controller would have done."""
@@ -104,7 +116,7 @@ class Plan:
     @property
     def targets(self) -> list[str]:
         published = [path for phase in self.reachable for path in self.published(phase)]
-        published += lacking(self.remote)
+        published += self.fetches
         published += [path for path in self.views(*self.reachable) if path in self.outdated]
         return published if gate.first_closed(self.analysis) else [*published, RESULTS, NOTE]
 
@@ -148,7 +160,7 @@ class Plan:
 
     @property
     def fetched(self) -> list[str]:
-        return [*self.images.values(), *self.staged, *self.remote]
+        return [*self.images.values(), *self.staged, *self.fetches]
 
     @staticmethod
     def views(*phases: Phase) -> list[str]:

@@ -1,32 +1,56 @@
 """Addresses, fetched in the fetch image from real servers on loopback."""
 
 import os
+import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import xrootd
 from support.file_server import TOKEN, certificate, serve
 
 from attobarn.analysis.data import addresses
-from attobarn.analysis.data.fetch import PATHS, PROXIES, fetch
+from attobarn.analysis.data.fetch import PATHS, PROXIES, Fetcher, fetch
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.cache import built_root
 from attobarn.sandbox.images import build_image
 
 FILES = {"a.csv": b"event,M\n1,90\n"}
-FETCH_EACH = """
-import pathlib, sys
-from attobarn.analysis.data.fetch import fetch
-from attobarn.errors import AttobarnError
+BESIDE_XROOTD = """
+import pathlib, sys, threading, time
+from support import xrootd
+from attobarn.analysis.data.fetch import Fetcher
 from attobarn.sandbox import Sandbox
-for address in sys.argv[2:]:
-    target = pathlib.Path("copies", address.partition("?")[0].rpartition("/")[2])
-    try:
-        fetch(address, target, Sandbox(pathlib.Path(sys.argv[1])))
-    except AttobarnError as error:
-        print(error)
+
+xrootd.isolate()
+image, program, served = map(pathlib.Path, sys.argv[1:])
+arriving, waited = pathlib.Path("arriving"), threading.Event()
+arriving.mkdir()
+status = (served / "a.root").stat()
+for name, size in (("same", status.st_size), ("changed", 9)):
+    (arriving / f"{name}.part").write_bytes(b"begun")
+    (arriving / f"{name}.tag").write_text(f"{size} {int(status.st_mtime)}")
+
+def come_back():
+    waited.wait()
+    with xrootd.serving(program, served):
+        ended.wait()
+
+ended = threading.Event()
+threading.Thread(target=come_back).start()
+fetcher = Fetcher(arriving, Sandbox(image), lambda *told: told[3] and waited.set(), 30)
+files = {"same": "a.root", "gone": "b.root", "changed": "a.root"}
+wanted = {name: f"{xrootd.ADDRESS}//{file}?authz=secret" for name, file in files.items()}
+try:
+    for batch in fetcher.batches(wanted):
+        for name, path in batch.items():
+            path.rename(name)
+finally:
+    waited.set()
+    ended.set()
+print(*fetcher.failures)
 """
 
 
@@ -46,8 +70,8 @@ def pem(image, tmp_path, monkeypatch):
 
 @pytest.fixture
 def get(image, pem, tmp_path):
-    def get(address, engine="apptainer"):
-        fetch(address, tmp_path / "copies/a.csv", Sandbox(image, engine=engine))
+    def get(address, engine="apptainer", patience=0):
+        fetch(address, tmp_path / "copies/a.csv", Sandbox(image, engine=engine), patience)
         return (tmp_path / "copies/a.csv").read_bytes()
 
     return get
@@ -96,16 +120,44 @@ def test_a_failure_is_one_line_and_leaves_nothing(get, pem, tmp_path, monkeypatc
     assert not list((tmp_path / "copies").iterdir())
 
 
-def test_xrootd(image, pem, tmp_path):
+@pytest.mark.parametrize(
+    ("manner", "changes", "ranges"),
+    [("open", False, [0, 500, 750]), ("open", True, [0, 500]), ("careless", True, [0, 500, 0])],
+)
+def test_a_broken_transfer_goes_on_unless_the_file_has_changed(get, manner, changes, ranges):
+    files = {"a.csv": os.urandom(1000)}
+    with serve(files) as server:
+        other = {"a.csv": os.urandom(1000)}
+        server.breaks += [lambda: files.update(other)] if changes else [dict, dict]
+        assert get(f"{server.url}/{manner}/a.csv", "none", patience=30) == files["a.csv"]
+    assert server.ranges == ranges
+
+
+def test_a_dead_server_is_waited_for_once_and_keeps_no_other_file_back(image, pem, tmp_path):
+    with serve(FILES) as server, socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        wanted = {name: f"http://127.0.0.1:{dead.getsockname()[1]}/{name}.csv" for name in "xyz"}
+        wanted["a"] = f"{server.url}/open/a.csv"
+        fetcher = Fetcher(tmp_path / "arriving", Sandbox(image, engine="none"), patience=0.5)
+        assert [list(batch) for batch in fetcher.batches(wanted)] == [["a"]]
+    with pytest.raises(AttobarnError, match=r"/x\.csv: no connection .* Nor could 2 more"):
+        fetcher.finish()
+
+
+def test_xrootd_is_waited_for_and_goes_on_from_an_offset(image, pem, tmp_path):
     (tmp_path / "served").mkdir()
     content = os.urandom(9 * 2**20)
     (tmp_path / "served/a.root").write_bytes(content)
-    server = [xrootd.__file__, built_root(image) / "opt/env/bin/xrootd", tmp_path / "served"]
-    names = [f"{xrootd.ADDRESS}//{name}?authz=secret" for name in ("a.root", "b.root")]
-    command = [sys.executable, *server, sys.executable, "-c", FETCH_EACH, image, *names]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    program = built_root(image) / "opt/env/bin/xrootd"
+    command = [sys.executable, "-c", BESIDE_XROOTD, image, program, tmp_path / "served"]
+    paths = [str(Path(xrootd.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    done = subprocess.run(
+        command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=200
+    )
     assert done.returncode == 0, done.stderr
-    assert [file.read_bytes() == content for file in (tmp_path / "copies").iterdir()] == [True]
+    assert (tmp_path / "same").read_bytes() == b"begun" + content[5:]
+    assert (tmp_path / "changed").read_bytes() == content
     assert "b.root: the server has no such file" in done.stdout and "secret" not in done.stdout
 
 

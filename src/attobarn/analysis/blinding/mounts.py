@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.blinding import gate, inputs, shelves
+from attobarn.analysis.blinding import books, gate, inputs, shelves
 from attobarn.analysis.blinding.stand_in import StandIn
 from attobarn.analysis.data.samples import FRACTION, View, needs_copy
 from attobarn.analysis.state import history
@@ -90,6 +90,7 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
             "files": mounted(name, shown),
             "blinded_files": mounted(name, "blinded"),
             "trees": records[shown].samples[name].report.tree,
+            **books.entry(name, sample, records["blinded"].samples[name]),
         }
     return mounts, samples
 

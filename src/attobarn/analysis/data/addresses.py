@@ -12,6 +12,7 @@ from attobarn.errors import UsageError
 FOLDER = "resources/fetched"
 SCHEMES = ("https", "http", "root")
 KEY_LENGTH = 16
+_SKIM = re.compile(r"/[0-9a-f]{16}-[0-9a-f]{12}/(?:[^/]+/)?[^/]+$")
 _UNSAFE = re.compile(r"^\.|[^\w.+=-]")
 
 
@@ -62,4 +63,4 @@ def copy_of(address: str, base: Path, narrowing: str) -> str:
 
 def is_skim(path: Path) -> bool:
     """Whether a narrowed copy belongs there."""
-    return re.search(rf"/{FOLDER}/[0-9a-f]{{{KEY_LENGTH}}}-[0-9a-f]+/", str(path)) is not None
+    return _SKIM.search(str(path)) is not None

@@ -23,7 +23,7 @@ HOSTS = Path("/etc/hosts")
 # How long a server may be away.
 PATIENCE_SECONDS = 300
 # A batch ends with the file that brings it to this size.
-BATCH_BYTES, BATCH_FILES = 64 * 2**20, 500
+BATCH_BYTES, BATCH_FILES = 128 * 2**20, 500
 SHOWN_FAILURES = 5
 
 # It is told an address, its bytes so far and in all, and why its server is waited for, if it is.

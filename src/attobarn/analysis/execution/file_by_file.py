@@ -6,12 +6,15 @@ changes. Jobs only fill this store ahead of time; whatever it lacks is run on th
 
 import hashlib
 import json
+import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +27,14 @@ from attobarn.analysis.blinding.mounts import (
 from attobarn.analysis.blinding.stand_in import StandIn
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.samples import View
+from attobarn.analysis.execution import batches
 from attobarn.analysis.execution.gathering import gather
 from attobarn.analysis.execution.script import run_script
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
 from attobarn.files import Strict, read_text, suggest, tree_hash, write_atomic
-from attobarn.sandbox import ROOT, Mount
+from attobarn.hpc import allocation
+from attobarn.sandbox import ROOT, Mount, Sandbox
 
 STORE = "parts"
 EACH, MERGE, KEPT = "each", "merge", "kept"
@@ -59,7 +64,7 @@ class Part:
 
     @property
     def file(self) -> str:
-        return Path(self.path).name
+        return self.path.rpartition("/")[2]
 
 
 def declares(code: Path) -> bool:
@@ -75,6 +80,11 @@ def runs_ahead(code: Path) -> bool:
     return declares(code) or bool(stages(code))
 
 
+def job_cores() -> int:
+    available = len(os.sched_getaffinity(0))
+    return min(available, allocation.cpus() or available)
+
+
 def _key(*content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
 
@@ -87,7 +97,10 @@ class Parts:
         self.analysis, self.view, self.code = analysis, phase.view, code
         self.store = analysis.root / STORE
         self.mounts, self.samples = data_mounts(analysis, self.view)
+        self.lasting = {mount.source for mount in self.mounts.values()}
+        self.cores = job_cores()
         self.aux = {name: s for name, s in self.samples.items() if s["kind"] == "aux"}
+        self.books = {name: s["books"] for name, s in self.samples.items() if "books" in s}
         usable = [name for name in self.samples if name not in self.aux]
         listed = code / SAMPLES
         self.chosen = listed.read_text(errors="replace").split() if listed.is_file() else usable
@@ -116,10 +129,13 @@ class Parts:
         stand_in = self.analysis.label if isinstance(self.analysis, StandIn) else None
         for name in dict.fromkeys([] if self.problems else self.chosen):
             sample = self.samples[name]
+            # A scale changes when a file is added.
+            books = [json.dumps(sample["books"])] if "books" in sample else []
+            own = set(sample["files"] if sample["kind"] == "data" else ())
             for path in dict.fromkeys([*sample["files"], *sample["blinded_files"]]):
-                own = sample["kind"] == "data" and path in sample["files"]
-                view: View = self.view if own else "blinded"
-                content = records[view].identity(name, Path(path).name)
+                view: View = self.view if path in own else "blinded"
+                content = records[view].identity(name, path.rpartition("/")[2])
+                content += books
                 if stand_in and view != "blinded":
                     if path not in sample["files"][:TRIAL_FILES]:
                         continue
@@ -137,32 +153,91 @@ class Parts:
     def pending(self) -> list[Part]:
         return [part for part in self.all if not self.is_done(part.key)]
 
+    def _is_settled(self, key: str) -> bool:
+        return self.is_done(key) or self.failure(key).exists()
+
+    def _sandbox(self, mounts: list[Mount], manifest: dict[str, Any], work: Path) -> Sandbox:
+        aux = [self.mounts[path] for sample in self.aux.values() for path in sample["files"]]
+        shown = [*mounts, *aux]
+        made = script_sandbox(
+            self.analysis, work, mounts=shown, manifest=manifest, lasting=self.lasting
+        )
+        return replace(made, env={**made.env, "BARN_CORES": str(self.cores)})
+
+    def _settle(self, key: str, output: Path, problems: list[str]) -> None:
+        if problems:
+            write_atomic(self.failure(key), "\n".join(problems))
+        elif not self.is_done(key):
+            output.rename(self.store / key)
+
     def _make(self, key: str, folder: str, mounts: list[Mount], manifest: dict[str, Any]) -> None:
         """Leave in the store the run's whole output, or else why it failed."""
-        if self.is_done(key) or self.failure(key).exists():
+        if self._is_settled(key):
             return
-        aux = [self.mounts[path] for sample in self.aux.values() for path in sample["files"]]
-        sandbox = partial(script_sandbox, self.analysis, mounts=[*mounts, *aux], manifest=manifest)
+        sandbox = partial(self._sandbox, mounts, manifest)
         self.store.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".new-", dir=self.store) as temporary:
             output = Path(temporary, "output")
-            if problems := run_script(self.analysis, self.code, folder, sandbox, output, MAX_BYTES):
-                write_atomic(self.failure(key), "\n".join(problems))
-            elif not self.is_done(key):
-                output.rename(self.store / key)
+            problems = run_script(self.analysis, self.code, folder, sandbox, output, MAX_BYTES)
+            self._settle(key, output, problems)
 
-    def run(self, part: Part) -> None:
+    def _alone(self, part: Part) -> tuple[Mount, dict[str, Any]]:
+        """The file, and the manifest that tells of no other."""
         path = f"data/{part.sample}/{part.file}"
         sample = self.samples[part.sample]
-        trees = {file: tree for file, tree in sample["trees"].items() if file == part.file}
+        trees = {file: sample["trees"][file] for file in [part.file] if file in sample["trees"]}
         alone = sample | {"files": [path], "blinded_files": [], "trees": trees}
         manifest = manifest_of(part.view, {**self.aux, part.sample: alone}, sample=part.sample)
-        mount = Mount(self.mounts[part.path].source, f"{ROOT}/{path}")
+        return Mount(self.mounts[part.path].source, f"{ROOT}/{path}"), manifest
+
+    def run(self, part: Part) -> None:
+        mount, manifest = self._alone(part)
         self._make(part.key, EACH, [mount], manifest)
+
+    def _in_turn(self, parts: Sequence[Part], tell: Callable[[Part], None]) -> None:
+        """Files of one sample and view share a container, if the script allows it."""
+        script, preloaded = batches.plain_script(self.code / EACH / "run.sh"), list[str]()
+        for _, group in groupby(parts, lambda part: (part.sample, part.view)):
+            waiting = list(group)
+            while waiting:
+                ran = 0
+                if script and len(waiting) > 1:
+                    ran = self._batch(waiting[: batches.MAX_FILES], script, preloaded)
+                if not ran:
+                    self.run(waiting[0])
+                for part in waiting[: ran or 1]:
+                    tell(part)
+                del waiting[: ran or 1]
+
+    def _batch(self, parts: Sequence[Part], script: str, preloaded: list[str]) -> int:
+        """Run the first of these files in one container, and return their number."""
+        self.store.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=self.store) as temporary:
+            batch = batches.Batch(Path(temporary), self.analysis.config.compute_timeout, preloaded)
+            batch.run(self.code, script, list(map(self._alone, parts)), self._sandbox)
+            count = 0
+            for part, (output, problems) in zip(parts, batch.results(MAX_BYTES), strict=False):
+                self._settle(part.key, output, problems)
+                count += 1
+        return count
+
+    def run_all(
+        self, parts: Sequence[Part], at_once: int = 1, tell: Callable[[Part], None] = lambda _: None
+    ) -> None:
+        """Run what has neither output nor failure, `at_once` files side by side."""
+        waiting = [part for part in parts if not self._is_settled(part.key)]
+        if (at_once := min(at_once, len(waiting))) < 2:
+            self._in_turn(waiting, tell)
+            return
+        self.cores = max(1, self.cores // at_once)
+        shares = [waiting[start::at_once] for start in range(at_once)]
+        with ThreadPoolExecutor(at_once) as pool:
+            list(pool.map(partial(self._in_turn, tell=tell), shares))
 
     def merge_key(self, parts: Sequence[Part]) -> str:
         code = tree_hash(self.code / MERGE)
-        return _key(self._setting, code, self.view, [(part.path, part.key) for part in parts])
+        keys = [(part.path, part.key) for part in parts]
+        return _key(self._setting, code, self.view, keys, *([self.books] if self.books else []))
 
     def _trial(self) -> list[Part]:
         new: Counter[tuple[str, View]] = Counter()
@@ -189,8 +264,7 @@ class Parts:
         parts = self._trial() if trial else self.all
         if trial:
             self.forget_failures(parts)
-        for part in parts:
-            self.run(part)
+        self.run_all(parts)
         if failures := self._failures(parts):
             return Merged(problems=failures)
         paths = {part.path for part in parts}
@@ -203,7 +277,9 @@ class Parts:
         }
         mounts = [Mount(self.store / part.key, f"{ROOT}/parts/{part.path}") for part in parts]
         key = self.merge_key(parts)
-        self._make(key, MERGE, mounts, manifest_of(self.view, self.aux, parts=folders))
+        self._make(
+            key, MERGE, mounts, manifest_of(self.view, self.aux, parts=folders, books=self.books)
+        )
         if not self.is_done(key):
             return Merged(problems=[read_text(self.failure(key))])
         return Merged(key=key, skipped=len(self.all) - len(parts))
@@ -220,6 +296,12 @@ class Parts:
             for path in sample["files"]
         ]
         return _key(self._setting, stage, tree_hash(self.code / stage), files)
+
+    def keys(self) -> list[str]:
+        """Those of all runs on single files and on simulation, and of the merge."""
+        parts = self.all if declares(self.code) else []
+        ahead = [self.merge_key(parts)] if declares(self.code) else []
+        return [*(part.key for part in parts), *ahead, *map(self.stage_key, stages(self.code))]
 
     def _gather(self, key: str, folders: dict[str, Path]) -> None:
         if not self.is_done(key):

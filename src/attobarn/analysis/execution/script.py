@@ -13,10 +13,34 @@ from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import AttobarnError
 from attobarn.hpc.allocation import in_job
 from attobarn.sandbox import Sandbox
+from attobarn.sandbox.process import Outcome
 
 LOG = "run.log"
 MAX_OUTPUT_BYTES = 2**30
 KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
+
+
+def faults(script: Path, outcome: Outcome, log: Path, limit: float) -> list[str]:
+    if outcome.timed_out:
+        return [f"{script} ran for more than the limit of {limit:g} s."]
+    if outcome.status in KILLED and in_job():
+        raise AttobarnError(
+            f"{script} was killed, perhaps for lack of memory. If its retries fail too, "
+            "raise mem_mb in the profile, and resume."
+        )
+    if outcome.status:
+        printed, _ = read_shortened(log, 4000)
+        return [f"{script} ended with status {outcome.status}:\n{printed.strip()}"]
+    return []
+
+
+def keep(output: Path, log: Path, target: Path, max_bytes: int) -> list[str]:
+    """Put what a run wrote, and its log, in `target`; return what could not be taken."""
+    problems: list[str] = []
+    take_tree(output, target, max_bytes, problems)
+    shutil.rmtree(target / LOG, ignore_errors=True)
+    log.replace(target / LOG)
+    return problems
 
 
 def run_script(
@@ -31,7 +55,6 @@ def run_script(
 
     What it wrote, and its log, are left in `target`.
     """
-    problems: list[str] = []
     limit = analysis.config.compute_timeout
     script = Path("code", folder, "run.sh")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -39,17 +62,5 @@ def run_script(
         work, log = Path(temporary, "work"), Path(temporary, LOG)
         copy_code(code, folder, work / "code")
         outcome = sandbox_in(work).run(f"bash {script}", output=log, timeout=limit)
-        if outcome.timed_out:
-            problems.append(f"{script} ran for more than the limit of {limit:g} s.")
-        elif outcome.status in KILLED and in_job():
-            raise AttobarnError(
-                f"{script} was killed, perhaps for lack of memory. If its retries fail too, "
-                "raise mem_mb in the profile, and resume."
-            )
-        elif outcome.status:
-            printed, _ = read_shortened(log, 4000)
-            problems.append(f"{script} ended with status {outcome.status}:\n{printed.strip()}")
-        take_tree(work / "out", target, max_bytes, problems)
-        shutil.rmtree(target / LOG, ignore_errors=True)
-        log.replace(target / LOG)
-    return problems
+        problems = faults(script, outcome, log, limit)
+        return [*problems, *keep(work / "out", log, target, max_bytes)]

@@ -37,7 +37,7 @@ def _known(analysis: Analysis) -> dict[str, str]:
     return {}
 
 
-def _read(path: Path) -> str:
+def content_of(path: Path) -> str:
     """A skim stands for its original."""
     return receipt_of(path, sha256(path)).original if is_skim(path) else sha256(path)
 
@@ -56,7 +56,7 @@ def checksums_of(
         if stamp not in known and status.st_ctime < settled:
             lasting[stamp] = path
     with ThreadPoolExecutor(process_count()) as pool:
-        found |= zip(unread, pool.map(_read, unread), strict=True)
+        found |= zip(unread, pool.map(content_of, unread), strict=True)
     new = {stamp: found[path] for stamp, path in lasting.items()}
     _read_here.update(new)
     if keep and new:  # Other jobs may have added theirs meanwhile.

@@ -6,13 +6,14 @@ A run is named by its phase and its round, as `3-1`; or as `ID-seal` or `ID-fina
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.execution.file_by_file import STORE, Parts, declares
+from attobarn.analysis.execution.file_by_file import STORE, Part, Parts, declares
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.records import Split
 from attobarn.files import load, save, write_atomic
+from attobarn.hpc import allocation
 
 PLANS = f"{STORE}/plans"
 
@@ -47,18 +48,24 @@ def split(analysis: Analysis, run: str) -> None:
     save(folder / "plan.json", plan)
 
 
-def each_file(analysis: Analysis, run: str, batch: str) -> None:
+def each_file(analysis: Analysis, run: str, batch: str, place: str = "shared") -> None:
+    """A job of its "own" has all the cores that it was granted. Others share this machine's."""
     folder = analysis.root / PLANS / run
     batches, where = load(folder / "plan.json", Split).batches, f"run {run}, job {batch}"
     keys, planned = set(batches[int(batch)]), [key for each in batches for key in each]
     parts = Parts(analysis, *code_of(analysis, run))
     so_far = Count(done=sum(map(parts.is_done, planned)), total=len(planned), unit="files")
     report(analysis, where, "", "count", so_far)
-    for part in parts.all:
-        if part.key in keys and not parts.is_done(part.key):
-            parts.run(part)
-            outcome = "is done" if parts.is_done(part.key) else "failed"
-            report(analysis, where, f"{part.path} {outcome}", "file")
+
+    def tell(part: Part) -> None:
+        outcome = "is done" if parts.is_done(part.key) else "failed"
+        report(analysis, where, f"{part.path} {outcome}", "file")
+
+    if place != "own":
+        parts.cores = max(1, parts.cores // len(batches))
+    # Only a grant of cores comes with memory for several files at once.
+    at_once = parts.cores if place == "own" and allocation.cpus() else 1
+    parts.run_all([part for part in parts.all if part.key in keys], at_once, tell)
     done = sum(map(parts.is_done, keys))
     if done < len(keys):
         report(analysis, where, f"{len(keys) - done} of {len(keys)} files failed", "warning")
