@@ -145,6 +145,7 @@ def test_a_bare_snakemake_meets_a_limit_and_preemption_on_another_cluster(
     count = f'[ -z "$ATTOBARN_KEYS" ] || echo >>{asked}'
     counter.write_text(f'#!/bin/sh\n{count}\nexec {shutil.which("squeue")} "$@"\n')
     counter.chmod(0o755)
+    asked.touch()
     monkeypatch.setenv("PATH", str(counter.parent), prepend=os.pathsep)
     options = ["--profile", shipped("profiles") / "slurm", "--retries", 0]
     options += ["--default-resources", "clusters=gpu", "--envvars", "OPENAI_API_KEY"]
@@ -159,12 +160,12 @@ def test_a_bare_snakemake_meets_a_limit_and_preemption_on_another_cluster(
         slurm.call("sacctmgr", "-i", "add", "qos", "free")
         slurm.call("sacctmgr", "-i", "modify", "user", getpass.getuser(), "set", "qos+=free")
         urgent = ["-M", "gpu", "-p", "urgent", "--qos=free", "--exclusive"]
+        assert len(asked.read_text()) <= 1 + (time.time() - handed.stat().st_mtime) / 15
         queue_one(urgent)
         wait_for(lambda: slurm.statuses([first])[first][0].state == "PREEMPTED")
         preempted = time.monotonic()
         wait_for(lambda: f"{first}, work, was preempted" in (root / PROGRESS).read_text())
         assert time.monotonic() - preempted < 30
-        assert len(asked.read_text()) <= 1 + (time.time() - handed.stat().st_mtime) / 15
 
         (root / "go").touch()
         assert process.wait(300) == 0

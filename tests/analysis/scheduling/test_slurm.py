@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -44,7 +45,10 @@ def held(analyst):
 
 
 def step_job(user):
-    return wait_for(lambda: [j for j in user.status()["jobs"] if "execute" in j["step"]])[0]["id"]
+    def found():
+        return [line for line in user.queue("--format=%i %k") if " rule_execute" in line]
+
+    return wait_for(found)[0].split()[0]
 
 
 def answered_once(analyst):
@@ -55,6 +59,7 @@ def test_sbatch_hands_over_at_its_time_limit_and_a_killed_step_gets_more(user, a
     controller = user.sbatch(*user.start_arguments(*ONE), options=["--time=1"])
     assert held.wait(300)
     first = step_job(user)
+    assert [job["id"] for job in user.status()["jobs"] if "execute" in job["step"]] == [first]
 
     # The controller is requeued, and the step's job outlives it.
     log = user.folder / f"attobarn-{controller}.log"
@@ -66,8 +71,12 @@ def test_sbatch_hands_over_at_its_time_limit_and_a_killed_step_gets_more(user, a
 
     user.call("scancel", first)
     second = wait_for(lambda: (job := step_job(user)) != first and job)
-    user.call("scancel", second)
+    # This one leaves no mark, so only the queue tells of its end.
+    wait_for(lambda: user.queue("--jobs", second, "--states=RUNNING"))
+    user.call("scancel", "--signal=KILL", "--full", second)
+    killed = time.monotonic()
     third = wait_for(lambda: (job := step_job(user)) != second and job)
+    assert time.monotonic() - killed < 30
     asked = [user.queue("-t", "all", "-j", job, "-o", "%l %m")[0] for job in (second, third)]
     assert asked == ["4:00:00 4000M", "8:00:00 8000M"]
 

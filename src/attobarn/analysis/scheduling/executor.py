@@ -39,10 +39,11 @@ def _remote(name: str, plugins: type, analysis: Analysis, begin: Callable[[], No
         def say(self, message: str) -> None:
             report(analysis, "controller", message, "warning")
 
-        def report_job_submission(self, job_info: Any, *more: Any, **options: Any) -> None:
+        def report_job_submission(self, job_info: Any, register_job: bool = True) -> None:
             if self._run:
                 self._run.enter(job_info.job.get_target_spec(), str(job_info.external_jobid or ""))
-            super().report_job_submission(job_info, *more, **options)
+            # The next Snakemake would adopt a registered job, which has been dismissed by then.
+            super().report_job_submission(job_info, register_job and not self._run)
 
         def report_job_success(self, job_info: Any) -> None:
             if self._run:

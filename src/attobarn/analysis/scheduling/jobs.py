@@ -64,7 +64,7 @@ def jobs_in(scheduler: Scheduler, analysis: Analysis) -> list[JobStatus]:
     found = []
     cure = f"If that {scheduler.name} is gone for good, delete {' and '.join(traces)}."
     for job in ask(lambda: scheduler.live_jobs_for(analysis.root), cure=cure):
-        if submitted and submitted.job in (job.id, job.full_id):
+        if submitted and not job.step and submitted.job in (job.id, job.full_id):
             step = CONTROLLER
         elif job.step and os.path.realpath(job.folder) == os.path.realpath(analysis.root):
             step = job.step

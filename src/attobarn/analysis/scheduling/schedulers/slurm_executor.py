@@ -26,11 +26,18 @@ from attobarn.analysis.scheduling.schedulers.slurm_site import (
 )
 from attobarn.hpc import slurm
 
-# Slurm is asked every LONGEST_PAUSE seconds. A job that ends by itself leaves a mark, which costs
-# Slurm nothing to look for, and only after one are the pauses short for a while.
+# Slurm is asked every LONGEST_PAUSE seconds. A job leaves a mark as it ends, unless it is killed
+# outright. Looking for marks costs Slurm nothing, and only after one are the pauses short.
 SHORTEST_PAUSE = 1.0
 LONGEST_PAUSE = 15.0
 MARK_SECONDS = 0.5
+SCRIPT = """#!/bin/sh
+trap : TERM
+{command}
+status=$?
+echo $status >{mark}
+exit $status
+"""
 
 
 class Executor(plugin.Executor):  # type: ignore[misc]
@@ -88,8 +95,7 @@ class Executor(plugin.Executor):  # type: ignore[misc]
             workdir=self.root,
         )
         mark = self._marks_folder / f"{job.jobid}-{time.time_ns()}.ended"
-        leave = f"echo $status >{shlex.quote(str(mark))}"
-        script = f"#!/bin/sh\n{self.format_job_exec(job)}\nstatus=$?\n{leave}\nexit $status\n"
+        script = SCRIPT.format(command=self.format_job_exec(job), mark=shlex.quote(str(mark)))
         # Before, since this process may be killed with sbatch's answer on its way.
         note_clusters(self.root, slurm.clusters_in(options), self._configuration)
         logs.mkdir(parents=True, exist_ok=True)
