@@ -78,6 +78,7 @@ onerror:
 
 
 onsuccess:
+    bare.after_success()
     print(plan.parting_words(), file=sys.stderr)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attobarn.analysis.blinding import regression
-from attobarn.analysis.scheduling import batch, jobs, ledger
+from attobarn.analysis.scheduling import batch, jobs, ledger, notices
 from attobarn.analysis.scheduling.display import Display
 from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
 from attobarn.analysis.scheduling.snakemake_process import SnakemakeProcess
@@ -163,12 +163,16 @@ def run_snakemake(
     root = analysis.root
     display = notify if isinstance(notify, Display) else Display(notify)
     with controller_lock(analysis):
+        if PREPARE not in options:
+            notices.check(analysis)
         try:
             with display.following(analysis):
                 Controller(analysis, profile, display).run(options)
         except HandedOver:
             return status_of(Analysis(root))
         except BaseException as error:
+            if isinstance(error, Exception) and not isinstance(error, Cancelled):
+                notices.announce(analysis, failed=True)
             if isinstance(error, AttobarnError):
                 halt = Halt(step="controller", message=str(error), exit_status=error.exit_status)
                 save(root / HALT, halt)
@@ -176,5 +180,7 @@ def run_snakemake(
             if not (isinstance(error, KeyboardInterrupt) and batch.is_batch()):
                 batch.leave(analysis)
             raise
+        if PREPARE not in options or (root / HALT).exists():
+            notices.announce(analysis)
         batch.leave(analysis)
     return status_of(Analysis(root))

@@ -22,7 +22,7 @@ def _file(owner: Path) -> Path:
 
 def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:
     """This process' environment with no key, but the path of a file with those of `models`."""
-    needed: set[str] = set()
+    needed = set(settings.WEBHOOKS.values())
     for spec in models:
         if not spec.startswith(("replay:", "relay:")):
             endpoint = settings.resolve(spec, need_key=False)

@@ -8,7 +8,7 @@ from multiprocessing.util import Finalize
 from pathlib import Path
 
 from attobarn.analysis.blinding import regression
-from attobarn.analysis.scheduling import ledger
+from attobarn.analysis.scheduling import ledger, notices
 from attobarn.analysis.scheduling.snakemake_process import CONTROLLED
 from attobarn.analysis.state.folder import HALT, Analysis, load_if_there
 from attobarn.analysis.state.records import Halt
@@ -44,6 +44,7 @@ class BareRun:
             self._start_again()
             sys.exit(regression.SentBack.exit_status)
         ledger.dismiss(self._analysis.root)
+        notices.check(self._analysis)
 
     def begin_without_keys(self) -> None:
         """Move the keys to a private file from the environment, which executors copy."""
@@ -64,6 +65,12 @@ class BareRun:
         if is_sent_back and self._is_bare and _is_command():
             regression.settle(self._analysis)
             self._start_again()
+        elif self._has_begun:
+            notices.announce(self._analysis, failed=True)
+
+    def after_success(self) -> None:
+        if self._has_begun:
+            notices.announce(self._analysis)
 
     def _start_again(self) -> None:
         def replace_process() -> None:

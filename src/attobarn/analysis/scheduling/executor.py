@@ -28,7 +28,7 @@ def _remote(name: str, plugins: type, analysis: Analysis, begin: Callable[[], No
                 begin()
                 if not chosen.has_queue:
                     cancel = getattr(workflow.executor_settings, "cancel_cmd", None)
-                    self._run = ledger.Run(self.root, name, cancel or "")
+                    self._run = ledger.Run(self.root, name, cancel or chosen.cancel_program)
                     os.environ[ledger.VARIABLE] = self._run.folder.name
             # Executors write the variables that `envvars` names into their jobs' scripts.
             remote, own = workflow.remote_execution_settings, {keys.VARIABLE, ledger.VARIABLE}

@@ -1,11 +1,13 @@
 """The schedulers, by the `executor` of a profile. A new one is a module and a line of the table."""
 
 from attobarn.analysis.scheduling.schedulers.base import Local, Scheduler
+from attobarn.analysis.scheduling.schedulers.htcondor import HTCondor
 from attobarn.analysis.scheduling.schedulers.slurm import Slurm
 
 SCHEDULERS: dict[str, Scheduler] = {
     "local": Local("local"),
     "slurm": Slurm("Slurm"),
+    "htcondor": HTCondor("HTCondor"),
 }
 
 

@@ -47,6 +47,8 @@ class Scheduler:
 
     is_local = False
     has_queue = False
+    # Without a queue: a program that takes the ids of the jobs to cancel.
+    cancel_program = ""
     # In an analysis' folder: where the executor's plugin logs its jobs, and where the id of the
     # controller's job is kept. The queue is asked only about an analysis that has one of them.
     plugin_logs: str
