@@ -69,6 +69,19 @@ def is_due(analysis: Analysis) -> bool:
     )
 
 
+def has_same_code(analysis: Analysis) -> bool:
+    """Whether a version is due whose results can be the last one's, as far as the code tells."""
+    last = latest(analysis)
+    if not (last and is_due(analysis)) or any(f.rerun for f in begun(analysis, last.version + 1)):
+        return False
+    return all(
+        analysis.has_passed(phase)
+        and analysis.passed(phase).draft.code == last.basis.code[phase.id]
+        for phase in analysis.phases
+        if phase.view
+    )
+
+
 def number(analysis: Analysis) -> int:
     """Of the version that `results/` holds, or is about to hold."""
     return last.version + is_due(analysis) if (last := latest(analysis)) else 1
