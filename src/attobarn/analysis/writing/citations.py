@@ -7,7 +7,9 @@ from typing import Literal
 from attobarn.analysis.note import matching
 from attobarn.analysis.note.assets.bibtex import parse
 from attobarn.analysis.note.lint import cited_keys
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, load_if_there, now
+from attobarn.analysis.state.history import PaperGiven
 from attobarn.analysis.state.records import NoteDraft, Stored
 from attobarn.analysis.writing.literature import Library
 from attobarn.files import Strict, save
@@ -69,7 +71,11 @@ def _judge(entry: matching.Entry, stored: Lookups) -> Standing:
 def standings(analysis: Analysis, note: NoteDraft) -> dict[str, Standing]:
     """How each cited reference stands, by its key. This reads only the analysis' folder."""
     stored = _stored(analysis)
-    return {key: _judge(entry, stored) for key, entry in cited(note).items()}
+    found = {key: _judge(entry, stored) for key, entry in cited(note).items()}
+    for paper in {paper.name: paper for paper in history.read(analysis, PaperGiven)}.values():
+        if paper.name in found:
+            found[paper.name].remark += " Its PDF was given to the agents."
+    return found
 
 
 def doubts(analysis: Analysis, note: NoteDraft) -> list[str]:

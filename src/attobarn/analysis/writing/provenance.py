@@ -23,6 +23,7 @@ from attobarn.analysis.writing import (
     code_diff,
     commitments,
     disclosures,
+    papers,
     repliers,
     reviews,
     sample_table,
@@ -287,6 +288,7 @@ def _making(round_: Round) -> Iterator[str]:
     if rows:
         caption = f"The input files, and the first half of each one's checksum.{more}"
         yield captioned_table({"File": 50, "SHA-256": 45}, rows[:MAX_ROWS], caption)
+    yield from papers.appendix(analysis)
 
 
 def appendices(round_: Round, outputs: Outputs) -> str:
