@@ -9,6 +9,7 @@ from attobarn.analysis.blinding.views import SECRET, build_view
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.execution.file_by_file import STORE, merged_for
 from attobarn.analysis.operations.creation import anchored
+from attobarn.analysis.state import versions
 from attobarn.analysis.state.comparison import Comparison, compare, values_of
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, RESULTS, Analysis
@@ -24,6 +25,7 @@ from attobarn.sandbox.images import build_image
 
 # What a run makes or writes to, and so may not be borrowed from the analysis.
 REMADE = (CONFIG, "views", STORE, "logs", HISTORY, "results")
+TOLERANCE = 1e-6
 
 
 class Verification(Stored):
@@ -117,7 +119,7 @@ def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) 
             notify(f"Running the code of phase {phase.id}.")
             if (files := _rerun(analysis, fresh, phase, found)) is None:
                 break
-        if files and not unfinished and (analysis.root / RESULTS).is_file():
+        if files and versions.is_finished(analysis):
             published = values_of((analysis.root / RESULTS).parent)
             found.comparisons["results/"] = compare(published, values_of(files), tolerance)
     found.changes = list(dict.fromkeys(found.changes))

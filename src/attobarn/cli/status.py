@@ -45,6 +45,9 @@ def _described(found: Status) -> str:
     for title, path in (("Results", found.results), ("Note", found.note)):
         if path:
             lines.append(f"{title}: {path}")
+    if found.version:
+        state = f"signed by {printable(found.signed_by)}" if found.signed_by else "a draft"
+        lines.append(f"Version {found.version}, {state}")
     lines += map(str, found.jobs)
     if found.message:
         lines.append("\n" + printable(found.message))

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from attobarn.analysis.data.building import build_views
+from attobarn.analysis.data.functions import with_functions
 from attobarn.analysis.execution import diagnostics
 from attobarn.analysis.execution.gathering import GATHER, gather
 from attobarn.analysis.export import recipe as layout
@@ -23,7 +24,7 @@ from attobarn.analysis.state.frozen import DIAGNOSTICS, has_diagnostics
 from attobarn.analysis.state.results import read_outputs
 from attobarn.analysis.state.results_file import write_results
 from attobarn.errors import AttobarnError
-from attobarn.files import load, read_text, sha256
+from attobarn.files import load, read_text, sha256, tree_hash
 from attobarn.sandbox import ROOT, Mount, Sandbox
 from attobarn.sandbox.cache import ENVIRONMENT, SUFFIX
 
@@ -100,6 +101,11 @@ def data(plan: Recipe) -> None:
     checksums = {name: digest.lower() for digest, name in lines}
     if unlisted := [name for name in plan.sources if name not in checksums]:
         raise AttobarnError(f"{CHECKSUMS} has no line for {unlisted[0]}.")
+    if other := [name for name, digest in plan.weighed.items() if checksums[name] != digest]:
+        raise AttobarnError(
+            f"The scale of the simulation rests on the original data/{other[0]}. Put its checksum "
+            f"back in {CHECKSUMS}; other simulation needs a new analysis."
+        )
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(
             lambda name: _find(name, plan.sources[name], checksums[name]), plan.sources
@@ -117,7 +123,9 @@ def view(plan: Recipe, name: str) -> None:
     step = plan.views[name]
     sample = plan.samples[step.sample]
     files = {Path(file).name: Path(WORK, file) for file in sample.files}
-    folder, sandbox = Path(output_of(name)), _sandbox("tools")
+    image = Sandbox(Path(plan.image).resolve()) if plan.image else _sandbox("analysis")
+    folder = Path(output_of(name))
+    sandbox = with_functions(_sandbox("tools"), [sample], lambda: image)
     build_views(
         step.sample,
         sample,
@@ -212,6 +220,8 @@ def note(plan: Recipe) -> None:
         )
         lines.append(f"{DIFFERS}.")
         setting["notices"] = [notice, *setting["notices"]]
+    if tree_hash(Path(plan.steps[plan.final].code)) != plan.signed_code:
+        setting.pop("signature", None)  # It could draw other figures.
     COMPARISON.write_text("\n".join(lines) + "\n")
     typeset(
         render(read_text(Path(layout.TEMPLATE)), final, outputs),

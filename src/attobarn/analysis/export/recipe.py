@@ -43,6 +43,8 @@ class Recipe(Strict):
     `phases` maps a phase's name in a template to its step; the last is the final one. `setting`
     is what the note's typesetting takes beside its text. `environments` holds the definitions of
     the original's images, and `image` is the path of the user's own, if there was one.
+    `signed_code` is the hash of the final code, if the note is signed. `weighed` has the checksum
+    of each file on which a stored scale rests.
     """
 
     format: Literal[1] = 1
@@ -57,6 +59,8 @@ class Recipe(Strict):
     environments: dict[str, dict[str, str]]
     image: str | None = None
     software: list[str] = []
+    signed_code: str = ""
+    weighed: dict[str, str] = {}
 
     @property
     def final(self) -> str:

@@ -3,7 +3,8 @@
 import shutil
 import tempfile
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -11,9 +12,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from attobarn import __version__
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.views import secret_of
-from attobarn.analysis.data.imports import with_imports
+from attobarn.analysis.data.addresses import is_skim
+from attobarn.analysis.data.imports import with_inputs
 from attobarn.analysis.data.samples import Scale
-from attobarn.analysis.export import crate, hepdata, software
+from attobarn.analysis.export import crate, hepdata, latex, software
 from attobarn.analysis.export import recipe as layout
 from attobarn.analysis.export.planning import Planner, has_view, script_in_export
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
@@ -21,12 +23,12 @@ from attobarn.analysis.note.format import escape
 from attobarn.analysis.operations import supply
 from attobarn.analysis.operations.toolkit import SKELETON
 from attobarn.analysis.scheduling.status import status_of
-from attobarn.analysis.state.comparison import rerun_notices
+from attobarn.analysis.state import versions
+from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis
-from attobarn.analysis.state.results import read_outputs
 from attobarn.analysis.writing import documents
 from attobarn.errors import UsageError
-from attobarn.files import save, sha256, tree_hash, write_atomic
+from attobarn.files import save, tree_hash, write_atomic
 
 TEMPLATES = Path(__file__).with_name("templates")
 REANA_IMAGE = "condaforge/miniforge3:25.3.1-0"
@@ -40,9 +42,10 @@ def _check_unchanged(planner: Planner) -> None:
                 f"The code in {round_.code} has changed since its review. Undo that with git "
                 "restore and git clean, in the analysis' folder."
             )
+    now = checksums_of(analysis, planner.raw.values())
     for name in sorted(planner.raw.keys() | planner.checksums.keys()):
         path = planner.raw.get(name)
-        if path is None or sha256(path) != planner.checksums.get(name):
+        if path is None or now[path] != planner.checksums.get(name):
             raise UsageError(
                 f"The file {path or name} is not as it was when the results were made. Put the old "
                 f"data back, or run on the new:  {gate.command(analysis, 'resume')}"
@@ -61,7 +64,7 @@ def _copy_data(planner: Planner, folder: Path, *, with_data: bool) -> str | None
         for entry in sample.scripts:
             script = analysis.path(entry).resolve()
             own = folder / script_in_export(name, sample, entry)
-            for file in with_imports([script], script.parent):
+            for file in with_inputs(script):
                 copy = own if file == script else own.parent / file.relative_to(script.parent)
                 write_atomic(copy, file.read_bytes())
     if not analysis.config.image:
@@ -76,20 +79,16 @@ def _copy_data(planner: Planner, folder: Path, *, with_data: bool) -> str | None
 def _write_recipe(planner: Planner, folder: Path, *, with_data: bool) -> Recipe:
     analysis, config, final = planner.analysis, planner.config, planner.final
     results = (analysis.root / RESULTS).parent
-    outputs, problems = read_outputs(results)
-    if problems:
-        raise UsageError(f"{results}: {problems[0]} Delete that folder, and resume.")
+    _, setting = documents.published(final)
     for phase in planner.phases:
         round_, original = analysis.passed(phase), folder / ORIGINAL / phase.id
         shutil.copytree(round_.code, folder / planner.code_folder(phase))
         if phase == planner.phases[-1]:
-            shutil.copytree(results, original)
+            shutil.copytree(results, original, ignore=shutil.ignore_patterns(versions.KEPT))
         else:
             documents.copy_outputs(
                 round_.computed.outputs, round_.files_of(round_.computed), original
             )
-    notices = rerun_notices(final.computed.outputs, outputs)
-    setting = documents.setting(final, final.note, outputs, notices)
     write_atomic(folder / layout.TEMPLATE, final.note.template)
     write_atomic(folder / layout.BIBLIOGRAPHY, setting.pop("bibtex"))
     write_atomic(folder / layout.APPENDICES, setting.pop("closing"))
@@ -108,6 +107,12 @@ def _write_recipe(planner: Planner, folder: Path, *, with_data: bool) -> Recipe:
         steps=planner.steps,
         phases={f"p{phase.id}": f"phases/{phase.id}" for phase in planner.phases},
         setting=setting,
+        weighed={
+            n: planner.checksums[n]
+            for n in planner.raw
+            if config.samples[n.split("/")[0]].cross_section
+        },
+        signed_code=tree_hash(final.code) if "signature" in setting else "",
         environments=software.definitions(config),
         image=_copy_data(planner, folder, with_data=with_data),
         software=[str(analysis.path(path)) for path in (*config.software, *config.mounts)],
@@ -145,6 +150,39 @@ def _fill_templates(planner: Planner, recipe: Recipe, folder: Path, *, with_data
     write_atomic(folder / "question.md", planner.analysis.question + "\n")
 
 
+def _check_possible(analysis: Analysis, target: Path) -> None:
+    if (status := status_of(analysis)).state != "done":
+        raise UsageError(f"Only a finished analysis can be exported. {status.message}")
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise UsageError(f"{target} exists and is not an empty folder. Name a new one with --to.")
+    if any(
+        target.resolve().is_relative_to(p.resolve()) for p in analysis.root.iterdir() if p.is_dir()
+    ):
+        raise UsageError(f"{target} lies among the analysis' own files. Name another with --to.")
+
+
+@contextmanager
+def _filling(target: Path) -> Iterator[Path]:
+    """A folder whose files are moved to `target` if all goes well."""
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".new-", dir=target) as temporary:
+        yield Path(temporary).absolute()
+        for path in Path(temporary).iterdir():
+            path.rename(target / path.name)
+
+
+def export_latex(
+    analysis: Analysis, target: Path, *, class_: str | None = None, templates: Sequence[Path] = ()
+) -> None:
+    """Fill the new or empty folder `target` with the note as LaTeX."""
+    _check_possible(analysis, target)
+    supply.refuse_edits(analysis)
+    files = latex.files_of(analysis, class_, templates)
+    with _filling(target) as folder:
+        for name, content in files.items():
+            write_atomic(folder / name, content)
+
+
 def export(
     analysis: Analysis,
     target: Path,
@@ -155,23 +193,19 @@ def export(
     notify: Callable[[str], None],
 ) -> None:
     """Fill the new or empty folder `target`. Nothing appears there unless all went well."""
-    if (status := status_of(analysis)).state != "done":
-        raise UsageError(f"Only a finished analysis can be exported. {status.message}")
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise UsageError(f"{target} exists and is not an empty folder. Name a new one with --to.")
-    if any(
-        target.resolve().is_relative_to(p.resolve()) for p in analysis.root.iterdir() if p.is_dir()
-    ):
-        raise UsageError(f"{target} lies among the analysis' own files. Name another with --to.")
+    _check_possible(analysis, target)
     if not (has_view(analysis, "blinded") and has_view(analysis, "full")):
         resume = gate.command(analysis, "resume")
         raise UsageError(f"The views of the data are missing or out of date. First:  {resume}")
     planner = Planner(analysis)
+    if with_data and any(map(is_skim, planner.raw.values())):
+        raise UsageError(
+            "Only skims of the remote files are kept. Leave out --with-data: the export names each "
+            "file's address."
+        )
     _check_unchanged(planner)
     supply.refuse_edits(analysis)
-    target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".new-", dir=target) as temporary:
-        folder = Path(temporary).absolute()
+    with _filling(target) as folder:
         recipe = _write_recipe(planner, folder, with_data=with_data)
         software.copy_tools(folder / "tools")
         _fill_templates(planner, recipe, folder, with_data=with_data)
@@ -181,5 +215,3 @@ def export(
                 notify("warning: the code publishes no likelihood, so the submission has none.")
         software.lock(folder, notify)
         crate.write(planner, recipe, folder, licence)
-        for path in folder.iterdir():
-            path.rename(target / path.name)

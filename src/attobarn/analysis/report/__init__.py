@@ -1,19 +1,22 @@
 """One HTML page that tells how an analysis went, and where each of its numbers comes from."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals
+from attobarn.analysis.note.markup import regions
 from attobarn.analysis.report.course import Course, courses
 from attobarn.analysis.report.figures import galleries
+from attobarn.analysis.report.formulas import Formulas
 from attobarn.analysis.report.privacy import Censor
 from attobarn.analysis.report.tracing import latest_sound, trace
 from attobarn.analysis.scheduling.status import status_of
-from attobarn.analysis.state import history
+from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.progress import dollars
-from attobarn.analysis.writing import citations, commitments, disclosures, provenance
+from attobarn.analysis.writing import citations, commitments, disclosures, provenance, signature
 from attobarn.analysis.writing.names import identifiers
 from attobarn.files import write_atomic
 from attobarn.pages import render_page
@@ -36,6 +39,14 @@ def _has_views(round_: Round) -> bool:
     return all((views / f"{view}.json").exists() for view in ("blinded", round_.coded.phase.view))
 
 
+def _unescaped(markdown: str) -> str:
+    """Without the backslashes that keep Markdown from reading a character as markup."""
+    return "".join(
+        re.sub(r"\\([^\w\s$])|\\(_)", r"\1\2", content) if kind == "text" else content
+        for kind, _, content in regions(markdown)
+    )
+
+
 def write_report(analysis: Analysis, path: Path) -> None:
     """This only reads the analysis, which may be running, halted or done."""
     censor, latest = Censor(analysis), latest_sound(analysis)
@@ -44,6 +55,15 @@ def write_report(analysis: Analysis, path: Path) -> None:
     roles = _by_role(course)
     names = identifiers(analysis) if with_views else set()
     traced = trace(latest, names) if latest else None
+    editions = [
+        (
+            made,
+            signature.of_version(analysis, made.version),
+            versions.comments(analysis, made.version - 1),
+        )
+        for made in versions.made(analysis)
+    ]
+    formulas = Formulas(censor)
     page = render_page(
         PAGE,
         version=__version__,
@@ -53,6 +73,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
         samples=analysis.config.samples,
         rules=provenance.blinding_rules(analysis),
         changes=history.read(analysis, history.SettingsChanged),
+        steerings=history.read(analysis, history.Steered),
         asked=analysis.config.results,
         notices=provenance.notices(with_views) if with_views else [],
         checksums=provenance.checksums(with_views) if with_views else None,
@@ -70,5 +91,10 @@ def write_report(analysis: Analysis, path: Path) -> None:
         spent=sum(roles.values(), Totals()),
         dollars=dollars,
         clip=censor.clip,
+        config=analysis.config,
+        editions=editions,
+        pending=versions.pending(analysis),
+        math=formulas,
+        unescaped=_unescaped,
     )
-    write_atomic(path, censor(page.decode()))
+    write_atomic(path, censor(formulas.finish(page.decode(), analysis)))

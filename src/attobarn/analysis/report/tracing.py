@@ -19,7 +19,8 @@ from attobarn.analysis.note.template import Expression, parse
 from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.report.course import rounds_of
 from attobarn.analysis.report.sources import Run, Source, run_of
-from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round, load_if_there
+from attobarn.analysis.state import versions
+from attobarn.analysis.state.folder import RESULTS, Analysis, Round, load_if_there
 from attobarn.analysis.state.records import Check
 from attobarn.analysis.state.results import Result, read_outputs
 
@@ -111,7 +112,7 @@ def latest_sound(analysis: Analysis) -> Round | None:
 def _own_run(round_: Round) -> Run:
     """The final note is set from one more run than the reviewed one."""
     run, root = run_of(round_), round_.analysis.root
-    if round_.phase.later or not all((root / name).exists() for name in (NOTE, RESULTS)):
+    if round_.phase.later or not versions.is_finished(round_.analysis):
         return run
     folder = (root / RESULTS).parent
     return replace(run, outputs=read_outputs(folder)[0], folder=folder)

@@ -6,9 +6,11 @@ from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.scheduling.jobs import CONTROLLER, JobStatus, jobs_of, own_label
 from attobarn.analysis.scheduling.locks import running_controller
+from attobarn.analysis.state import versions
 from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Halt, Stored
+from attobarn.analysis.writing import signature
 from attobarn.errors import UsageError
 from attobarn.files import Strict
 from attobarn.hpc.errors import ServiceError
@@ -25,7 +27,8 @@ class PhaseStatus(Strict):
 
 class Status(Stored):
     """`results` and `note` are the latest phase's until the analysis is done. `cost` is in US
-    dollars, and None if a price is unknown."""
+    dollars, and None if a price is unknown. `version` is that of the final note, or of the one on
+    its way; None before the first. `signed_by` is None while that version is a draft."""
 
     name: str
     type: str
@@ -40,6 +43,8 @@ class Status(Stored):
     tokens: int
     cost: float | None
     jobs: list[JobStatus]
+    version: int | None = None
+    signed_by: str | None = None
 
 
 def phase_status(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
@@ -72,8 +77,9 @@ def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tupl
             return "halted", str(error)
         return "waiting", gate.instructions(analysis, phase)
     unfinished = analysis.unfinished
-    if unfinished is None and all((analysis.root / name).exists() for name in (RESULTS, NOTE)):
-        return "done", ""
+    if versions.is_finished(analysis):
+        stale = f"The note does not show the new byline yet. {resume}"
+        return "done", stale if signature.byline_changed(analysis) else ""
     if unfinished and analysis.folder(unfinished).joinpath("rounds").exists():
         return "halted", f"It was interrupted in phase {unfinished.id}. {resume}"
     return "waiting", resume
@@ -94,6 +100,10 @@ def status_of(analysis: Analysis) -> Status:
     state, message = _state(analysis, halt, jobs)
     failed = state == "halted" and halt is not None
     spent = sum(map(totals, analysis.journals()), Totals())
+    has_version = versions.made(analysis) or (analysis.root / NOTE).exists()
+    version, signed = versions.number(analysis), signature.standing(analysis)
+    if not signed and signature.of_version(analysis, version):
+        version += 1
     return Status(
         name=analysis.config.name,
         type=analysis.config.type,
@@ -108,4 +118,6 @@ def status_of(analysis: Analysis) -> Status:
         tokens=spent.prompt_tokens + spent.completion_tokens,
         cost=spent.cost,
         jobs=jobs,
+        version=version if has_version else None,
+        signed_by=signed.person if signed else None,
     )

@@ -17,7 +17,7 @@ from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_text, take_tree
 from attobarn.analysis.execution.file_by_file import merged_for, show_merged
 from attobarn.analysis.state.folder import Round, load_if_there
-from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Role
+from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, RESPONSES, Role
 from attobarn.analysis.state.records import Answer, Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps.check import check_analysis, check_note
@@ -53,7 +53,8 @@ def take_draft(round_: Round, work: Path, code: Path) -> Draft:
 def take_note(work: Path) -> NoteDraft:
     problems: list[str] = []
     template, bibtex = (take_text(work / name, problems) for name in (NOTE_FILE, BIBLIOGRAPHY))
-    return NoteDraft(template=template, bibtex=bibtex, problems=problems)
+    responses = take_text(work / RESPONSES, problems) if (work / RESPONSES).exists() else ""
+    return NoteDraft(template=template, bibtex=bibtex, responses=responses, problems=problems)
 
 
 @dataclass

@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from attobarn.analysis.blinding import inputs
 from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.note.render import render
-from attobarn.analysis.note.typeset import typeset
-from attobarn.analysis.state.folder import Round
+from attobarn.analysis.note.typeset import digest_of, typeset
+from attobarn.analysis.state import history, versions
+from attobarn.analysis.state.comparison import rerun_notices
+from attobarn.analysis.state.folder import NOTE, Analysis, Round
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Computed, Draft, NoteDraft
-from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.state.results_file import write_results
-from attobarn.analysis.writing import citations, commitments, provenance
+from attobarn.analysis.writing import citations, commitments, provenance, signature
+from attobarn.errors import UsageError
 from attobarn.files import write_atomic
 
 # Prose cannot hold HTML, so this line can only be the program's own.
@@ -57,14 +61,36 @@ def setting(
     analysis, phase = round_.analysis, round_.phase
     standings = citations.standings(analysis, note)
     stage = "" if phase.view is None else f", draft of phase {phase.id}"
+    byline = signature.byline_of(analysis.config)
     return {
         "bibtex": note.bibtex,
         "standings": {key: standing.model_dump() for key, standing in standings.items()},
         "notices": [*notices, *provenance.notices(round_)],
-        "label": f"Analysis note {analysis.config.name}{stage}",
+        "label": f"Analysis note {byline.get('note_id', analysis.config.name)}{stage}",
+        "byline": byline,
         "date": provenance.date_of(round_),
         "closing": provenance.appendices(round_, outputs),
     }
+
+
+def filled(final: Round, outputs: Outputs) -> str:
+    return render(final.note.template, outputs, final.analysis.earlier_outputs(final.phase))
+
+
+def set_note(
+    analysis: Analysis,
+    markdown: str,
+    rest: dict[str, Any],
+    files: Path,
+    pdf: Path,
+    cache: Path | None = None,
+) -> None:
+    """Write the PDF, and beside it the markdown and the bibliography that it was set from."""
+    whole = f"{markdown.rstrip()}\n\n{APPENDICES}\n\n{rest['closing']}"
+    write_atomic(pdf.with_suffix(".md"), whole)
+    write_atomic(pdf.with_name("references.bib"), rest["bibtex"])
+    sandbox = tools_sandbox(analysis)
+    typeset(markdown, figures=files / "figures", pdf=pdf, sandbox=sandbox, cache=cache, **rest)
 
 
 def write_note(
@@ -75,18 +101,52 @@ def write_note(
     pdf: Path,
     notices: Sequence[str] = (),
 ) -> None:
-    """Write the PDF, and beside it the markdown and the bibliography that it was set from."""
+    """A round's note, which is always a draft."""
     analysis, phase = round_.analysis, round_.phase
     markdown = render(note.template, outputs, analysis.earlier_outputs(phase))
     if round_.verdict is None:  # A rebuild uses what was stored.
         citations.look_up(
             analysis, note, lambda line: report_step(round_, "references", line, "warning")
         )
-    rest = setting(round_, note, outputs, notices)
-    whole = f"{markdown.rstrip()}\n\n{APPENDICES}\n\n{rest['closing']}"
-    write_atomic(pdf.with_suffix(".md"), whole)
-    write_atomic(pdf.with_name("references.bib"), note.bibtex)
     # The check sets what the writer has just handed in.
     cache = None if round_.verdict else round_.folder / "scratch" / "typeset"
-    sandbox = tools_sandbox(analysis)
-    typeset(markdown, figures=files / "figures", pdf=pdf, sandbox=sandbox, cache=cache, **rest)
+    set_note(analysis, markdown, setting(round_, note, outputs, notices), files, pdf, cache)
+
+
+def _final_setting(final: Round, outputs: Outputs, notices: Sequence[str]) -> dict[str, Any]:
+    """The signed one, as long as the note and its inputs are the same. Else, the next draft's."""
+    analysis, version = final.analysis, versions.number(final.analysis)
+    if signed := signature.of_version(analysis, version):
+        byline = signature.byline_of(analysis.config)
+        again = signed.setting | {"bibtex": final.note.bibtex, "byline": byline}
+        moved = notices or inputs.differing(signed.inputs, signature.inputs_of(analysis))
+        if not moved and digest_of(filled(final, outputs), again) == signed.digest:
+            return again
+    if (last := versions.latest(analysis)) and (signed or signature.byline_changed(analysis)):
+        version = last.version + 1
+    rest = setting(final, final.note, outputs, notices)
+    return rest | {"label": f"{rest['label']}, version {version}"}
+
+
+def published(final: Round) -> tuple[Outputs, dict[str, Any]]:
+    """What `results/` holds, and the setting of the final note."""
+    results = (final.analysis.root / NOTE).parent
+    outputs, problems = read_outputs(results)
+    if problems:
+        raise UsageError(f"{results}: {problems[0]} Delete that folder, and resume.")
+    return outputs, _final_setting(final, outputs, rerun_notices(final.computed.outputs, outputs))
+
+
+def write_final_note(final: Round, outputs: Outputs, notices: Sequence[str]) -> None:
+    """The note in `results/`. A new byline or a change after signing makes it a new version."""
+    analysis, pdf = final.analysis, final.analysis.root / NOTE
+    is_other = signature.byline_changed(analysis)
+    is_signed = signature.of_version(analysis, versions.number(analysis))
+    if is_other:
+        versions.begin(analysis, "The title, the authors or the rest of the byline changed.")
+    elif is_signed and "signature" not in _final_setting(final, outputs, notices):
+        versions.begin(analysis, "The results or their inputs changed after the signature.")
+    rest = _final_setting(final, outputs, notices)
+    set_note(analysis, filled(final, outputs), rest, pdf.parent, pdf)
+    if is_other:
+        history.append(analysis, history.BylineSet(byline=rest["byline"]))

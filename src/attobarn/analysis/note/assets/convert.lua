@@ -35,7 +35,8 @@ local function front_matter(text)
   end
   local function part(key)
     local kind = pandoc.utils.type(meta[key])
-    if kind == "Blocks" or kind == "Inlines" then return pandoc.Blocks(meta[key]) end
+    if kind == "Blocks" then return meta[key] end
+    if kind == "Inlines" then return pandoc.Blocks { pandoc.Plain(meta[key]) } end
     problem("The front matter lacks a text for", key,
       "Begin the note with the lines `---`, `title: '...'`, `abstract: |`, the indented text, `---`.")
     return pandoc.Blocks {}

@@ -9,7 +9,7 @@ local MATH, DISPLAY, ROWS, END = "\u{e010}", "\u{e011}", "\u{e012}", "\u{e013}"
 local WORDS = { fig = "Figure", tbl = "Table", eq = "Equation", sec = "Section" }
 local LEVELS = { "section", "subsection", "subsubsection" }
 -- About how many characters fill a table's line, and how many of its lines a page.
-local LINE, PAGE = 88, 44
+local LINE, PAGE = 96, 46
 
 local function raw(code) return pandoc.RawInline("latex", code) end
 
@@ -80,14 +80,21 @@ end
 
 --- Gives each column of prose its `share` of the line, and returns the columns' specification.
 local function specification(columns)
-  local free, wanted = 1, 0
+  local free, prose = 1, columns:filter(function(column) return column.wraps end)
+  local weight = 0
   for _, column in ipairs(columns) do
-    free = free - 0.03 - (column.wraps and 0 or column.length / LINE)
-    wanted = wanted + (column.wraps and math.min(column.length, LINE) / LINE or 0)
+    free = free - 0.027 - (column.wraps and 0 or column.length / LINE)
+    weight = weight + (column.wraps and math.sqrt(column.length) or 0)
+  end
+  -- What a short column does not need goes to the longer ones.
+  prose:sort(function(a, b) return a.length < b.length end)
+  for _, column in ipairs(prose) do
+    local own = math.sqrt(column.length)
+    column.share = math.max(0.15, math.min(1.1 * column.length / LINE, free * own / weight))
+    free, weight = free - column.share, weight - own
   end
   return table.concat(columns:map(function(column)
     if not column.wraps then return column.padded and "l" or column.align:sub(1, 1) end
-    column.share = math.max(0.15, math.min(column.length, LINE) / LINE * math.min(1.1, free / wanted))
     return (">{\\raggedright\\arraybackslash}p{%.2f\\linewidth}"):format(column.share)
   end))
 end
