@@ -60,7 +60,7 @@ def _go(
     status = drive(analysis, until=until, notify=progress, prepare=prepare or submit)
     if not submit or status.exit_status:
         return status
-    batch.submit(analysis, until)
+    batch.submit(analysis, until, progress)
     return status_of(analysis)
 
 

@@ -19,13 +19,14 @@ from support.vendors import OpenAI
 from support.waiting import wait_for
 
 from attobarn.analysis.operations.examples import load_example
-from attobarn.analysis.scheduling.schedulers.slurm import Slurm
 from attobarn.files import sha256, write_atomic
 from attobarn.models.replay import Recording, ReplayModel, write_recording
 from attobarn.models.spool import Answer, Spool
 from attobarn.resources import cache_folder
 from attobarn.sandbox.programs import find_pixi
 
+# higgs is resampled as often as the checks ask. Twice is enough to replay zmass.
+ALL_ROLES = "panel: true\nresamples: 2"
 FIRST_STEP = "[phase 1, round 1, executor] ended with replayed turn "
 
 
@@ -78,7 +79,7 @@ def test_zmass_with_the_readmes_model_and_then_on_momenta_one_percent_higher(
     shutil.copyfile(data, tmp_path / data.name)
     with OpenAI(analyst) as server:
         user.variables = server.env
-        given = ("--data-dir", tmp_path, "--model", model, *user.settings("panel: true"))
+        given = ("--data-dir", tmp_path, "--model", model, *user.settings(ALL_ROLES))
         user.attobarn("run", "--example", "zmass", *given)
     assert server.refusals == []
     assert sorted(analyst.asked) == sorted(
@@ -150,8 +151,6 @@ def test_higgs(open_data, user, tmp_path):
 def test_zprime_goes_from_attobarn_to_slurm_and_on_to_the_projects_snakefile(slurm_installed, user):
     user.begin("examples", slice(1), FIRST_STEP)
     user.begin("own slurm", slice(None), ", compute]")
-    # That Slurm is gone, and is not to be asked about its jobs.
-    shutil.rmtree(user.folder / "analyses/zprime" / Slurm.plugin_logs)
     (user.folder / "slurm.conf").touch()
     gone = user.env | {"SLURM_CONF": str(user.folder / "slurm.conf")}
     assert "with --profile local" in user.attobarn("resume", "-n", "zprime", status=1, env=gone)

@@ -20,6 +20,7 @@ COMMANDS = {
     "references": ("report:references", "List the references of the latest note."),
     "export": ("handing_on:export", "Write a folder that rebuilds the results and the note."),
     "verify": ("handing_on:verify", "Run the code again, and report each number that differs."),
+    "clean": ("cleaning:clean", "Free the outputs that nothing refers to."),
     "record": ("handing_on:record", "Save the model's replies, to replay them."),
 }
 

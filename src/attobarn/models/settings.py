@@ -205,9 +205,10 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     else:
         needs_key = bool(provider.api_key_env)
     if need_key and needs_key and not key:
+        batch = " sbatch does not pass on your shell's." if "ATTOBARN_BATCH" in os.environ else ""
         raise UsageError(
             f"{name}:{model} needs a key. Set {key_name} in the environment, or under [config] in "
-            f"{config_folder() / 'env_vars.toml'}; or choose another --model."
+            f"{config_folder() / 'env_vars.toml'}; or choose another --model.{batch}"
         )
 
     options = provider.model_dump(include=set(Options.model_fields))
