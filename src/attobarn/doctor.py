@@ -129,7 +129,9 @@ def examine_in_job(
         try:
             specs = models or [f"{name}:any" for name in configured_providers()]
             env = keys.keyless_environment(specs, log)
-            asked = Submission("attobarn-doctor", command, resources, Path.cwd(), log, env)
+            asked = Submission(
+                "attobarn-doctor", command, resources, Path.cwd(), log, env, profile.settings
+            )
             job = profile.scheduler.submit(asked)
             _await(profile.scheduler, job, wait)
             os.listdir(folder)  # noqa: PTH208 (makes NFS look again)
