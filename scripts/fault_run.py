@@ -1,15 +1,16 @@
 """Disturb trivial analyses on a real Slurm, and compare each with an undisturbed one.
 
-    unshare --mount scripts/pixi run python scripts/fault_run.py
+    scripts/pixi run python scripts/fault_run.py [--faults 200]
 
-Run it as root: each analysis lies on a small file system of its own, which can be filled. The model
-is the tests' scripted server, behind a relay. It takes under half an hour.
+Slurm has two nodes and enforces memory limits. In every job and in the relay the kernel answers
+`flock` with errno 524. The model is the tests' scripted server, behind a relay. Run it as root:
+each analysis lies on a small file system of its own, in this script's mount namespace.
 """
 
 import argparse
 import os
 import random
-import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,27 +21,52 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(PROJECT / "tests"))
 
+import yaml  # noqa: E402
 from pypdf import PdfReader  # noqa: E402
 from support.analyst import Analyst, User, bash  # noqa: E402
-from support.cluster import SBATCH, ClusterUser, one_node_slurm  # noqa: E402
+from support.cluster import SBATCH, ClusterUser, own_slurm  # noqa: E402
 from support.model_server import Fault, ModelServer  # noqa: E402
 
+from attobarn.analysis.scheduling.locks import LOCKS  # noqa: E402
 from attobarn.analysis.scheduling.status import status_of  # noqa: E402
 from attobarn.analysis.state.folder import Analysis  # noqa: E402
 from attobarn.analysis.state.phases import PHASES  # noqa: E402
 from attobarn.hpc import slurm  # noqa: E402
+from attobarn.locks import held_in, holder_of  # noqa: E402
 from attobarn.sandbox.images import build_image  # noqa: E402
 
 # Agents take a moment, so that faults also fall between their turns.
 SCRIPT = {
-    f"{phase.id}-1-{role}": [[bash("sleep 2")]]
+    f"{phase.id}-1-{role}": [[bash("sleep 1")]]
     for phase in PHASES
     for role in ("executor", "physics", "critical")
 }
+MEMORY_MB = 1200
+# Every Python of the disturbed analyses begins with this. On a signal it takes too much memory.
+SITE = f"""
+import os, runpy, signal, time
+
+def outgrow(*_):
+    ballast = b"x" * (int(os.environ["SLURM_MEM_PER_NODE"]) << 20)
+    time.sleep(600)
+
+signal.signal(signal.SIGRTMIN, outgrow)
+runpy.run_path({str(PROJECT / "tests/support/kernel.py")!r})["change_locks"]("absent")
+"""
+PAUSE_SECONDS = 0.3
+# The share of an analysis' model calls over which its faults are spread.
+SPREAD = 0.9
+
+
+class Process(NamedTuple):
+    id: int
+    job: str
+    node: str
 
 
 def outcome(root: Path) -> dict[str, object]:
@@ -61,76 +87,81 @@ class Victim:
     """One analysis with its own disk, provider and relay, and a user who resubmits it."""
 
     def __init__(self, folder: Path, variables: dict[str, str], stack: ExitStack) -> None:
-        self.analyst, self.down_until = Analyst(SCRIPT), 0.0
+        self.name, self.analyst, self.down_until = folder.name, Analyst(SCRIPT), 0.0
         self.user = ClusterUser(
             folder, stack.enter_context(ModelServer(self.answer)).url, variables
         )
+        self.profile = folder / "profile"
+        self.profile.mkdir()
+        settings = yaml.safe_load((PROJECT / "profiles/slurm/config.yaml").read_text())
+        settings |= {"default-resources": {"runtime": 120, "mem_mb": MEMORY_MB}, "latency-wait": 5}
+        del settings["set-resources"]
+        (self.profile / "config.yaml").write_text(yaml.safe_dump(settings))
         self.disk = self.user.root.parent
         self.disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "disk", self.disk], check=True)
         stack.callback(subprocess.run, ["umount", "--lazy", self.disk])
         self.relay = self.user.serve()
         stack.callback(lambda: self.relay.kill())
-        self.submissions, self.done = 0, False
+        self.submissions, self.dealt, self.due, self.done = 0, 0, 0.0, False
+        self.jobs: list[slurm.Job] = []
+        # A job is hit once in each of its lives, or a fault could fall on one that is ending.
+        self.hit: set[str] = set()
+        self.nodes: set[str] = set()
         self.submit()
 
     def answer(self, body: dict) -> object:
         return Fault(503) if time.monotonic() < self.down_until else self.analyst(body)
 
     def submit(self) -> None:
-        arguments = self.user.start_arguments("--approve-unblinding")
-        self.controller = self.user.call("sbatch", "--parsable", SBATCH, *arguments).strip()
+        arguments = self.user.start_arguments("--approve-unblinding", "--profile", self.profile)
+        options = ["--parsable", f"--mem={MEMORY_MB * 3 // 2}"]
+        self.controller = self.user.call("sbatch", *options, SBATCH, *arguments).strip()
         self.submissions += 1
 
     def look_after(self) -> None:
-        if not any(job.id == self.controller for job in slurm.live_jobs()):
+        self.jobs = slurm.live_jobs()
+        self.hit &= {job.id for job in self.jobs if job.state == "RUNNING"}
+        if not any(job.id == self.controller for job in self.jobs):
             begun = (self.user.root / "analysis.yaml").exists()
             self.done = begun and status_of(Analysis(self.user.root)).state == "done"
             if not self.done:
                 self.submit()
+        if self.relay.poll() is not None and not self.done:
+            self.relay = self.user.serve()
 
-    def running(self, *, controller: bool) -> list[str]:
-        return [
-            job.id
-            for job in slurm.live_jobs()
-            if job.state == "RUNNING"
-            and (job.id == self.controller if controller else job.folder == str(self.user.root))
-        ]
-
-    def holders(self, *, controller: bool) -> list[int]:
-        """The processes that hold this analysis' locks."""
-        locks = (self.user.root / "logs/locks").glob("*")
-        files = [path.stat() for path in locks if (path.name == "controller") == controller]
-        ids = {f"{os.major(f.st_dev):02x}:{os.minor(f.st_dev):02x}:{f.st_ino}" for f in files}
-        held = re.findall(r": FLOCK\s+\w+\s+WRITE (\d+) (\S+)", Path("/proc/locks").read_text())
-        return [int(process) for process, file in held if file in ids]
+    def target(self, rng: random.Random, *, controller: bool) -> Process | None:
+        """A process that holds one of this analysis' locks, in a job that is not yet ending."""
+        folder, found = self.user.root / LOCKS, []
+        running = {job.id for job in self.jobs if job.state == "RUNNING"} - self.hit
+        for name in sorted(held_in(folder)):
+            if (name == "controller") == controller and (holder := holder_of(folder / name)):
+                with suppress(OSError, StopIteration):
+                    variables = Path(f"/proc/{holder.process}/environ").read_text().split("\0")
+                    job = next(v[13:] for v in variables if v.startswith("SLURM_JOB_ID="))
+                    if job in running and (job == self.controller) == controller:
+                        found.append(Process(holder.process, job, holder.host))
+        return rng.choice(found) if found else None
 
 
-def on_job(command: str, *, controller: bool) -> Callable[[Victim, random.Random], bool]:
+def on_process(
+    *harms: signal.Signals | str, controller: bool
+) -> Callable[[Victim, random.Random], bool]:
+    """Each harm is a signal for the process, or a command in which {} stands for its job."""
+
     def strike(victim: Victim, rng: random.Random) -> bool:
-        jobs = victim.running(controller=controller)
-        return bool(jobs) and slurm.call(*command.format(rng.choice(jobs)).split()) is not None
+        if not (process := victim.target(rng, controller=controller)):
+            return False
+        for harm in harms:
+            if isinstance(harm, str):
+                slurm.call(*harm.format(process.job).split())
+            else:
+                os.kill(process.id, harm)
+        victim.hit.add(process.job)
+        victim.nodes.add(process.node)
+        return True
 
     return strike
-
-
-def kill(*, controller: bool) -> Callable[[Victim, random.Random], bool]:
-    def strike(victim: Victim, rng: random.Random) -> bool:
-        if processes := victim.holders(controller=controller):
-            os.kill(rng.choice(processes), signal.SIGKILL)
-        return bool(processes)
-
-    return strike
-
-
-def run_out_of_time(victim: Victim, rng: random.Random) -> bool:
-    """Freeze a step, and give its job a minute."""
-    if (jobs := victim.running(controller=False)) and (steps := victim.holders(controller=False)):
-        slurm.call("scontrol", "update", f"JobId={jobs[0]}", "TimeLimit=1")
-        if f"SLURM_JOB_ID={jobs[0]}\0" in Path(f"/proc/{steps[0]}/environ").read_text():
-            os.kill(steps[0], signal.SIGSTOP)
-            return True
-    return False
 
 
 def fill_disk(victim: Victim, rng: random.Random) -> bool:
@@ -140,12 +171,14 @@ def fill_disk(victim: Victim, rng: random.Random) -> bool:
     with suppress(OSError), ballast.open("wb", buffering=0) as file:
         while True:
             file.write(bytes(2**16))
-    threading.Timer(rng.uniform(3, 15), ballast.unlink).start()
+    threading.Timer(rng.uniform(2, 6), ballast.unlink).start()
     return True
 
 
 def outage(victim: Victim, rng: random.Random) -> bool:
-    victim.down_until = time.monotonic() + rng.uniform(10, 25)
+    if time.monotonic() < victim.down_until:
+        return False
+    victim.down_until = time.monotonic() + rng.uniform(3, 8)
     return True
 
 
@@ -156,76 +189,113 @@ def restart_relay(victim: Victim, rng: random.Random) -> bool:
     return True
 
 
+END_SOON = "scontrol update JobId={} EndTime=now+2"
 FAULTS = {
-    "kill -9 of a step": kill(controller=False),
-    "kill -9 of the controller": kill(controller=True),
-    "scancel of a step": on_job("scancel {}", controller=False),
-    "scancel of the controller": on_job("scancel {}", controller=True),
-    "requeue of a step": on_job("scontrol requeue {}", controller=False),
-    "requeue of the controller": on_job("scontrol requeue {}", controller=True),
-    "time limit of a step": run_out_of_time,
-    "time limit of the controller": on_job("scontrol update JobId={} TimeLimit=1", controller=True),
+    "kill -9 of a step": on_process(signal.SIGKILL, controller=False),
+    "kill -9 of the controller": on_process(signal.SIGKILL, controller=True),
+    "scancel of a step": on_process("scancel {}", controller=False),
+    "scancel of the controller": on_process("scancel {}", controller=True),
+    "requeue of a step": on_process("scontrol requeue {}", controller=False),
+    "requeue of the controller": on_process("scontrol requeue {}", controller=True),
+    # The step is frozen, or it would be done before Slurm looks.
+    "time limit of a step": on_process(END_SOON, signal.SIGSTOP, controller=False),
+    "time limit of the controller": on_process(END_SOON, controller=True),
+    "a step out of memory": on_process(signal.SIGRTMIN, controller=False),
     "full disk": fill_disk,
     "provider outage": outage,
     "kill -9 of the relay": restart_relay,
 }
 
 
-def disturb(new: Callable[[], Victim], count: int, at_once: int, seed: int) -> list[Victim]:
-    """Deal `count` faults. One that finds nothing to hit is tried again until it does."""
-    rng, victims = random.Random(seed), []
-    deck = [list(FAULTS)[number % len(FAULTS)] for number in range(count)]
-    rng.shuffle(deck)
-    due = time.monotonic() + 10
-    while deck or not all(victim.done for victim in victims):
-        live = [victim for victim in victims if not victim.done]
-        if deck and (len(victims) < at_once or not live):
-            victims.append(new())
-        for victim in live:
-            victim.look_after()
-        if deck and live and time.monotonic() > due:
-            victim = rng.choice(live)
-            with suppress(ProcessLookupError, FileNotFoundError, slurm.SlurmError):
-                if FAULTS[deck[-1]](victim, rng):
-                    print(time.strftime("%X"), victim.user.folder.name, deck.pop(), flush=True)
-                    due = time.monotonic() + rng.uniform(2, 20)
-        time.sleep(0.5)
-    return victims
+def deal(victim: Victim, deck: list[str], rng: random.Random) -> str | None:
+    """Take from the deck the first fault that finds something to hit."""
+    for fault in dict.fromkeys(deck):
+        with suppress(ProcessLookupError, FileNotFoundError, slurm.SlurmError):
+            if FAULTS[fault](victim, rng):
+                deck.remove(fault)
+                victim.dealt += 1
+                victim.due = time.monotonic() + rng.uniform(0.3, 2)
+                return fault
+    return None
+
+
+def is_sound(victim: Victim, expected: dict[str, object], calls: Counter) -> bool:
+    found, asked = outcome(victim.user.root), Counter(victim.analyst.asked)
+    differing = [name for name in expected | found if expected.get(name) != found.get(name)]
+    extra = asked - calls
+    print(
+        f"RESULT {victim.name}: {victim.dealt} faults, on {sorted(victim.nodes)}; "
+        f"submitted {victim.submissions} times; "
+        f"{len(differing)} of {len(expected)} files differ {differing[:5]}; "
+        f"{extra.total()} of {asked.total()} calls were repeated or extra {list(extra)}",
+        flush=True,
+    )
+    return not (differing or extra)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--faults", type=int, default=55)
+    parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--analyses", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--minutes", type=float, default=60, help="Give up after this long.")
+    parser.add_argument("--keep", type=Path, help="Copy the analyses here if the run fails.")
     arguments = parser.parse_args()
+    os.unshare(os.CLONE_NEWNS)
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     for name in ("tools", "analysis"):
         build_image(name)
+    rng, began = random.Random(arguments.seed), time.monotonic()
+    deck = [list(FAULTS)[number % len(FAULTS)] for number in range(arguments.faults)]
+    rng.shuffle(deck)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="faults-")))
         calm = Analyst(SCRIPT)
         with ModelServer(calm) as server:
             reference = User(scratch / "undisturbed", server.url)
             reference.run("--approve-unblinding")
-        expected = outcome(reference.root)
-        variables = stack.enter_context(one_node_slurm())
+        expected, calls = outcome(reference.root), Counter(calm.asked)
+        variables = stack.enter_context(own_slurm())
         os.environ.update(variables)
+        (scratch / "sitecustomize.py").write_text(SITE)
+        path = filter(None, [str(scratch), os.environ.get("PYTHONPATH")])
+        variables["PYTHONPATH"] = os.pathsep.join(path)
 
-        def new() -> Victim:
-            return Victim(scratch / f"analysis {len(list(scratch.iterdir()))}", variables, stack)
-
-        failed = False
-        for victim in disturb(new, arguments.faults, arguments.analyses, arguments.seed):
-            found, asked = outcome(victim.user.root), Counter(victim.analyst.asked)
-            differing = [name for name in expected | found if expected.get(name) != found.get(name)]
-            extra = asked - Counter(calm.asked)
-            print(
-                f"{victim.user.folder.name}: submitted {victim.submissions} times; "
-                f"{len(differing)} of {len(expected)} files differ {differing[:5]}; "
-                f"{extra.total()} of {asked.total()} calls were repeated or extra {list(extra)}"
-            )
-            failed = failed or bool(differing or extra)
-    sys.exit(failed)
+        victims: list[Victim] = []
+        verdicts: list[bool] = []
+        share = arguments.faults / arguments.analyses
+        while time.monotonic() < began + 60 * arguments.minutes:
+            live = [victim for victim in victims if not victim.done]
+            if len(victims) < arguments.analyses or (deck and not live):
+                victims.append(Victim(scratch / f"analysis {len(victims) + 1}", variables, stack))
+            elif not live:
+                break
+            for victim in live:
+                victim.look_after()
+                course = len(set(victim.analyst.asked)) / calls.total() / SPREAD
+                is_owed = victim.dealt < share * course or course >= 1
+                is_owed = is_owed or len(victims) > arguments.analyses
+                if victim.done:
+                    verdicts.append(is_sound(victim, expected, calls))
+                elif (
+                    is_owed and time.monotonic() > victim.due and (fault := deal(victim, deck, rng))
+                ):
+                    print(
+                        f"{time.monotonic() - began:5.0f} s, fault {arguments.faults - len(deck)}: "
+                        f"{fault}; {victim.name} has made {len(victim.analyst.asked)} of "
+                        f"{calls.total()} calls",
+                        flush=True,
+                    )
+            time.sleep(PAUSE_SECONDS)
+        has_passed = not deck and verdicts == [True] * len(victims)
+        print(
+            f"{'PASSED' if has_passed else 'FAILED'}: {arguments.faults - len(deck)} faults in "
+            f"{time.monotonic() - began:.0f} s; {len(verdicts)} of {len(victims)} analyses ended, "
+            f"and {sum(verdicts)} were sound"
+        )
+        if arguments.keep and not has_passed:
+            shutil.copytree(scratch, arguments.keep, symlinks=True, dirs_exist_ok=True)
+    sys.exit(not has_passed)
 
 
 if __name__ == "__main__":
