@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -121,6 +121,8 @@ class _Viewer:
     config: Config
     scratch: Path
     notify: Notify
+    # Never the analysis' own, which an example or a settings file may fix.
+    secret: str = field(default_factory=lambda: secrets.token_hex(32))
 
     def sandbox(self, image: str) -> Sandbox:
         if not image_path(image).exists():
@@ -166,8 +168,7 @@ class _Viewer:
             sample.resolve(self.scratch),
             folder,
             "blinded",
-            # Never the analysis' own, which an example or a settings file may fix.
-            secret=secrets.token_hex(32),
+            secret=self.secret,
             base=self.scratch,
             sandbox=self.sandbox("tools"),
         )

@@ -164,10 +164,10 @@ def test_a_coffea_fileset(tmp_path):
 
 def test_a_dataset_is_never_guessed_to_be_simulated(tmp_path):
     with pytest.raises(UsageError, match="nothing says whether it is observed or simulated"):
-        fileset(tmp_path, {"SingleMuon": ["a.root"]})
+        fileset(tmp_path, {"Tau": {"files": ["a.root"], "metadata": {"xsec": 1}}})
     named = {"mc": {"kind": "mc", "files": ["f.json"]}}
-    found = fileset(tmp_path, {"ww": ["a.root"], "data": ["b.root"]}, fileset=None, samples=named)
-    assert {name: sample.kind for name, sample in found.items()} == {"ww": "mc", "data": "data"}
+    found = fileset(tmp_path, {"ww": ["a.root"], "JetHT": ["b.root"]}, fileset=None, samples=named)
+    assert {name: sample.kind for name, sample in found.items()} == {"ww": "mc", "JetHT": "data"}
 
 
 def test_a_list_that_is_cut_short_loses_its_stated_sum(tmp_path):

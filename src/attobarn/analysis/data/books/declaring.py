@@ -77,10 +77,12 @@ class _Fileset:
         if "kind" in self.shared:
             return str(self.shared["kind"])
         has_row = self.table and (self.table.find(key) or self.table.find(name))
-        if has_row or "cross_section" in own or "cross_section" in self._metadata(dataset):
+        # Observed datasets are often given a cross-section of one, as a placeholder.
+        stated = str(self._metadata(dataset).get("cross_section", "1 "))
+        if has_row or "cross_section" in own or not stated.startswith("1 "):
             return "mc"
         raise ValueError(
-            "nothing says whether it is observed or simulated. Give it a cross-section, or write "
+            "nothing says whether it is observed or simulated. Write "
             f"`samples: {{{name}: {{kind: data}}}}`, or `kind: mc`"
         )
 

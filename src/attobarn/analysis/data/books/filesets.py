@@ -15,7 +15,11 @@ from attobarn.files import explain, read_text
 
 MAX_BYTES = 256 * 2**20
 NOMINAL = "nominal"
-_OBSERVED = re.compile(r"(?i)(?<![a-z])data(?!set)|run_?20\d\d[a-z](?![a-z])")
+_OBSERVED = re.compile(
+    r"""(?ix) (?<![a-z]) data (?!set) | run_?20\d\d[a-z] (?![a-z]) | physics_main
+        | ^/? ( (single|double) (muon|mu|electron|eg|photon)
+              | muon(eg)? | egamma | jet(ht|met) | met ) (?![a-z])"""
+)
 
 
 class File(BaseModel):

@@ -20,6 +20,7 @@ class Shown(Strict):
     files: dict[str, str]
     trees: dict[str, str]
     ids: list[str]
+    numbering: str
 
 
 class Views(Strict):
@@ -29,7 +30,8 @@ class Views(Strict):
 class Overlaps(Strict):
     """Each sample's events that each other one has too, and those that `any` other has.
 
-    A pair is left out if its samples number their events by different columns.
+    A pair is left out if its samples number their events by different columns, or were renumbered
+    in different ways.
     """
 
     pairs: dict[str, dict[str, int]] = {}
@@ -37,9 +39,7 @@ class Overlaps(Strict):
 
 
 def _numbers(report: ViewReport) -> list[str]:
-    """Numbers that the view has changed name no event of another sample."""
-    ids = report.profile.events.columns if report.profile and report.profile.events else []
-    return [] if set(ids) & set(report.renumbered) else ids
+    return report.profile.events.columns if report.profile and report.profile.events else []
 
 
 def _said(name: str, others: list[str], found: Overlaps) -> list[str]:
@@ -84,7 +84,9 @@ def note_overlaps(
             if file not in report.withheld and file not in profiles[name].unread
         }
         files = inputs.files(paths)
-        views.samples[name] = Shown(files=files, trees=report.tree, ids=_numbers(report))
+        views.samples[name] = Shown(
+            files=files, trees=report.tree, ids=_numbers(report), numbering=report.numbering
+        )
     if len(views.samples) > 1:
         with tempfile.TemporaryDirectory(prefix=".overlaps-", dir=folder.parent) as temporary:
             output = Path(temporary).resolve() / WORK

@@ -25,7 +25,7 @@ HEADINGS = {
     "k_factor": "k(f(ac(t(or)?)?)?)?",
     "filter_efficiency": "(gen)?filt(er)?(eff(iciency)?)?|(gen)?eff(iciency)?",
     "branching": "br|bf|branching(ratio|fraction)?",
-    "sum_of_weights": "(genevent)?sum(of)?(gen|event|mc)?w(eights?)?|sow",
+    "sum_of_weights": "(genevent|n)?sum(of)?(gen|event|mc)?w(eights?)?|sow",
     "reduction": "redeff",
     "group": "(plot)?group",
 }

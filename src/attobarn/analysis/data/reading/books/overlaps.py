@@ -45,7 +45,7 @@ def count(views: Views, root: Path) -> None:
         spill.path.touch()
         for hashes in _hashes(views.samples[name], root):
             spill.add(hashes)
-    keys = {name: _keys(shown.ids).keys() for name, shown in views.samples.items()}
+    keys = {name: (_keys(s.ids).keys(), s.numbering) for name, s in views.samples.items()}
     pairs = Counter({(a, b): 0 for a, b in combinations(spills, 2) if keys[a] == keys[b]})
     in_any = Counter[str]()
     step = max(1, SLICES * AT_ONCE // max(1, sum(spill.count for spill in spills.values())))
