@@ -6,7 +6,7 @@ import random
 import pytest
 import yaml
 
-from attobarn.analysis.data.books.quantities import CrossSection, Luminosity
+from attobarn.analysis.data.weighing.quantities import CrossSection, Luminosity
 from attobarn.analysis.operations.creation import anchored, laid_over
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.errors import UsageError

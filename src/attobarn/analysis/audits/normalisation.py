@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.data.books.quantities import POWERS, prefix_of
 from attobarn.analysis.data.samples import FRACTION
+from attobarn.analysis.data.weighing.quantities import POWERS, prefix_of
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Normalisation, Outputs, Result
 

@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
 from attobarn.analysis.data import addresses, formats, listing, syntax
-from attobarn.analysis.data.books.quantities import CrossSection, Luminosity, Positive, Share
-from attobarn.analysis.data.books.settings import Expression, Sum, Variation
+from attobarn.analysis.data.weighing.quantities import CrossSection, Luminosity, Positive, Share
+from attobarn.analysis.data.weighing.settings import Expression, Sum, Variation
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain, few
 
@@ -318,9 +318,9 @@ def check_syntax(sample: Sample) -> None:
         if not function_of(region):
             syntax.parse(region)
     weights = (each.weight for each in sample.variations.values())
-    for text in (sample.preselect, sample.weight, *weights):
-        if text is not None:
-            syntax.parse(text)
+    for expression in (sample.preselect, sample.weight, *weights):
+        if expression is not None:
+            syntax.parse(expression)
 
 
 def needs_copy(sample: Sample, view: View, path: str | Path) -> bool:

@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from attobarn.analysis.data.books import declaring, inheritance
-from attobarn.analysis.data.books.quantities import Luminosity
 from attobarn.analysis.data.samples import Sample, SampleName
+from attobarn.analysis.data.weighing.quantities import Luminosity
 from attobarn.analysis.state.phases import KINDS, TURNS, Kind, Role
 from attobarn.analysis.state.settings.authors import Authors
 from attobarn.analysis.state.settings.codebases import Codebases

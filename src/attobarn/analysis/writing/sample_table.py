@@ -5,8 +5,8 @@ from pathlib import Path
 
 from attobarn.analysis.blinding import books
 from attobarn.analysis.data.books.accounts import Account, Line
-from attobarn.analysis.data.books.quantities import Quantity
 from attobarn.analysis.data.samples import Sample
+from attobarn.analysis.data.weighing.quantities import Quantity
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state.folder import Analysis
 

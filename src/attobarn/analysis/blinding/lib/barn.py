@@ -55,7 +55,9 @@ def histogram(sample: str, name: str, *, blinded: bool = False) -> dict[str, Any
     import numpy as np
     import uproot
 
-    values, variances, edges = 0.0, 0.0, None
+    values: Any = 0.0
+    variances: Any = 0.0
+    edges = None
     for path in files(sample, blinded=blinded):
         with path.open("rb") as stream, uproot.open(stream) as file:
             stored = file[name]

@@ -4,8 +4,9 @@ import math
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from attobarn.analysis.data.books.settings import WAYS, Sum
 from attobarn.analysis.data.samples import Sample
+from attobarn.analysis.data.weighing.settings import WAYS, Sum
+from attobarn.analysis.data.weighing.tally import Tally
 from attobarn.errors import UsageError
 from attobarn.files import Strict, few
 
@@ -13,24 +14,6 @@ TOLERANCE = 1e-3
 # Scale factors and negative weights can lift a skim's weights above the sum, but not so far.
 MOST_OF_THE_SUM = 2
 STATED = "the settings"
-
-type Sums = tuple[float | None, float | None]
-
-
-class Tally(Strict):
-    """One original file. `rows` and `weighted` are its rows that pass `preselect:`, and the sum of
-    their `weight`. A variation has its own sum of weights, if any, and its `weighted`.
-
-    Of observed data only `certified` is told: whether the mask passes anything.
-    """
-
-    sum_of_weights: float | None = None
-    source: str = ""
-    weight: str | None = None
-    rows: int | None = None
-    weighted: float | None = None
-    variations: dict[str, Sums] = {}
-    certified: bool = False
 
 
 class Line(Strict):

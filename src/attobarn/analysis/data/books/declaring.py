@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from attobarn.analysis.data import listing
 from attobarn.analysis.data.addresses import is_address, shown
 from attobarn.analysis.data.books.filesets import NOMINAL, Dataset, is_fileset, read_fileset
-from attobarn.analysis.data.books.quantities import prefix_of
 from attobarn.analysis.data.books.tables import CrossSections, settings_in
 from attobarn.analysis.data.samples import FACTORS, SIMULATED, Sample
+from attobarn.analysis.data.weighing.quantities import prefix_of
 from attobarn.errors import UsageError
 from attobarn.files import few, suggest
 
@@ -101,7 +101,7 @@ class _Fileset:
         sample["tree"] = next(iter(dataset.trees), None)
         shared = _for_kind(self.shared, kind)
         if kind != "mc":
-            return sample | shared | self.own.get(name, {})
+            return {**sample, **shared, **self.own.get(name, {})}
         # The count of observed events is left behind, since it holds the hidden ones.
         sample |= {"listed_events": dataset.events, **self._metadata(dataset)}
         if nominal := self._nominal(dataset):
@@ -170,11 +170,8 @@ def _from_table(name: str, sample: Any, table: CrossSections, base: Path) -> Any
     if not isinstance(sample, dict) or sample.get("kind") != "mc":
         return sample
     if sample.get("varies"):
-        return (
-            _with_row(name, sample, table, key)
-            if (key := name.casefold()) in table.rows
-            else sample
-        )
+        has_row = name.casefold() in table.rows
+        return _with_row(name, sample, table, name.casefold()) if has_row else sample
     if key := table.find(name) or _row_of_files(name, sample, table, base):
         return _with_row(name, sample, table, key)
     if sample.get("cross_section") is None:

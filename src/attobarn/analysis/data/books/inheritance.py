@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from attobarn.analysis.data.books.quantities import Luminosity
 from attobarn.analysis.data.samples import FACTORS, Sample
+from attobarn.analysis.data.weighing.quantities import Luminosity
 from attobarn.files import suggest
 
 HANDED_DOWN = (

@@ -10,7 +10,7 @@ from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.data.books.quantities import CrossSection, number, parted, prefix_of
+from attobarn.analysis.data.weighing.quantities import CrossSection, number, parted, prefix_of
 from attobarn.errors import UsageError
 from attobarn.files import parse_yaml, read_text
 

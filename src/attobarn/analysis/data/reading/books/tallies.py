@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.data import formats, parallel, skims
-from attobarn.analysis.data.books.accounts import Tally
 from attobarn.analysis.data.books.masks import read_mask
-from attobarn.analysis.data.books.settings import WAYS, Sum
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Job
 from attobarn.analysis.data.reading.books import kept, weights
@@ -16,6 +14,8 @@ from attobarn.analysis.data.reading.books.certified import Certified
 from attobarn.analysis.data.reading.expressions import columns_read
 from attobarn.analysis.data.reading.passes import about
 from attobarn.analysis.data.samples import Sample
+from attobarn.analysis.data.weighing.settings import WAYS, Sum
+from attobarn.analysis.data.weighing.tally import Tally
 from attobarn.errors import UsageError
 from attobarn.files import few
 
@@ -62,9 +62,8 @@ class _Books:
         return keeper.sum_of(factor) if keeper and factor else None
 
     def nominal(self) -> kept.Kept | None:
-        return self.keeper and self.keeper.sum_of(
-            "genWeight" if isinstance(self.keeper, kept.Runs) else f"{weights.XAOD}[0]"
-        )
+        factor = "genWeight" if isinstance(self.keeper, kept.Runs) else f"{weights.XAOD}[0]"
+        return self.keeper.sum_of(factor) if self.keeper else None
 
     def _whole(self, summed: str, tree: str | None) -> float:
         rows, total = weights.add_up(self._table(tree), ["1", summed], self.sample.define)
@@ -92,7 +91,7 @@ class _Books:
             return None, ""
         if given:  # A stated sum is held against the file's own, where that can be had.
             with suppress(UsageError):
-                return (own := self._kept(weight)) and own.value, self.keeper.source
+                return own.value if (own := self._kept(weight)) else None, self.keeper.source
             return None, ""
         if not (own := self._kept(weight)) and self.sample.cross_section and self.nominal():
             raise UsageError(
@@ -100,7 +99,7 @@ class _Books:
                 "the generator's weight one factor of `weight:`, as in `genWeight * pileup` or "
                 f"`EventInfoAuxDyn.mcEventWeights[0]`. Or write {WAYS}."
             )
-        return own and own.value, self.keeper.source
+        return own.value if own else None, self.keeper.source
 
     def _variation(self, name: str) -> float | None:
         """Its own sum. An xAOD has one for each of the generator's weights."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PositiveInt, model_validator
 
-from attobarn.analysis.data.books.quantities import Positive
+from attobarn.analysis.data.weighing.quantities import Positive
 from attobarn.files import Strict
 
 WAYS = (

@@ -1,0 +1,21 @@
+"""What is kept of each file's bookkeeping."""
+
+from attobarn.files import Strict
+
+type Sums = tuple[float | None, float | None]
+
+
+class Tally(Strict):
+    """One original file. `rows` and `weighted` are its rows that pass `preselect:`, and the sum of
+    their `weight`. A variation has its own sum of weights, if any, and its `weighted`.
+
+    Of observed data only `certified` is told: whether the mask passes anything.
+    """
+
+    sum_of_weights: float | None = None
+    source: str = ""
+    weight: str | None = None
+    rows: int | None = None
+    weighted: float | None = None
+    variations: dict[str, Sums] = {}
+    certified: bool = False
