@@ -21,7 +21,7 @@ from attobarn.analysis.data.books import declaring, inheritance
 from attobarn.analysis.data.samples import Sample, SampleName
 from attobarn.analysis.data.weighing.quantities import Luminosity
 from attobarn.analysis.state.phases import KINDS, TURNS, Kind, Role
-from attobarn.analysis.state.settings.authors import Authors
+from attobarn.analysis.state.settings.authors import Authors, Line, Papers
 from attobarn.analysis.state.settings.codebases import Codebases
 from attobarn.analysis.state.settings.notify import Notify
 from attobarn.errors import UsageError
@@ -47,11 +47,11 @@ class Config(Strict):
     example: str | None = None
     data_dir: str | None = None
 
-    title: str = ""
+    title: Line = ""
     authors: Authors = []
-    note_id: str = ""
-    collaboration: str = ""
-    papers: list[str] = []
+    note_id: Line = ""
+    collaboration: Line = ""
+    papers: Papers = []
 
     model: str = DEFAULT_MODEL
     models: dict[Role, str] = {}
