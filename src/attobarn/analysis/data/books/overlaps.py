@@ -85,7 +85,10 @@ def note_overlaps(
         }
         files = inputs.files(paths)
         views.samples[name] = Shown(
-            files=files, trees=report.tree, ids=_numbers(report), numbering=report.numbering
+            files=files,
+            trees=report.tree,
+            ids=_numbers(report),
+            numbering=name if report.renumbered else "",
         )
     if len(views.samples) > 1:
         with tempfile.TemporaryDirectory(prefix=".overlaps-", dir=folder.parent) as temporary:
