@@ -38,6 +38,7 @@ from attobarn.analysis.state.folder import Analysis  # noqa: E402
 from attobarn.analysis.state.phases import PHASES  # noqa: E402
 from attobarn.hpc import slurm  # noqa: E402
 from attobarn.locks import held_in, holder_of  # noqa: E402
+from attobarn.sandbox import lockless  # noqa: E402
 from attobarn.sandbox.images import build_image  # noqa: E402
 
 # Agents take a moment, so that faults also fall between their turns.
@@ -56,7 +57,7 @@ def outgrow(*_):
     time.sleep(600)
 
 signal.signal(signal.SIGRTMIN, outgrow)
-runpy.run_path({str(PROJECT / "tests/support/kernel.py")!r})["change_locks"]("absent")
+runpy.run_path({lockless.__file__!r})["answer_locks"](524)
 """
 PAUSE_SECONDS = 0.3
 # The share of an analysis' model calls over which its faults are spread.

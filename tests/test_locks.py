@@ -11,12 +11,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.kernel import where_locks_are
 from support.waiting import wait_for
 
 from attobarn import locks
 from attobarn.errors import UsageError
 from attobarn.locks import HOLDER, holder_of, lock
+from attobarn.sandbox.lockless import locks_answered
 
 BEGIN = """
 import fcntl, os, socket, sys, time
@@ -46,8 +46,8 @@ for _ in range(25):
 
 
 @contextmanager
-def on_node(name, subject, code=HOLD, kind="absent"):
-    command = ["unshare", "--map-root-user", "--uts", *where_locks_are(kind), sys.executable]
+def on_node(name, subject, code=HOLD, errno=524):
+    command = ["unshare", "--map-root-user", "--uts", *locks_answered(errno), sys.executable]
     command += ["-c", BEGIN + code, name, subject]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -76,12 +76,12 @@ def refused(subject, patience=0):
     return str(caught.value)
 
 
-@pytest.mark.parametrize(("kind", "flock"), [("absent", "524"), ("local", "granted twice")])
-def test_nodes_take_turns_where_flock_would_not_make_them(subject, kind, flock):
+@pytest.mark.parametrize(("errno", "flock"), [(524, "524"), (0, "granted twice")])
+def test_nodes_take_turns_where_flock_would_not_make_them(subject, errno, flock):
     subject.write_text("0")
     with ExitStack() as stack:
         with lock(subject):
-            nodes = [stack.enter_context(on_node(n, subject, COUNT, kind)) for n in "aab"]
+            nodes = [stack.enter_context(on_node(n, subject, COUNT, errno)) for n in "aab"]
         assert [(node.said, node.wait(60)) for node in nodes] == [(flock, 0)] * 3
     assert subject.read_text() == "75"
     assert list(subject.parent.iterdir()) == [subject]
@@ -127,6 +127,23 @@ def test_on_one_machine_only_the_process_itself_counts(subject, monkeypatch):
         wait_for(lambda: not holder_of(subject), 20)
         with lock(subject, refusal=HOLDER):
             assert str(os.getpid()) in refused(subject)
+
+
+def test_pixi_installs_where_there_are_no_locks(containers, tmp_path):
+    (tmp_path / "pixi.toml").write_text(
+        '[workspace]\nchannels = ["conda-forge"]\nplatforms = ["linux-64"]\n'
+        '[dependencies]\ntzdata = "*"\n'
+    )
+    code = (
+        "from attobarn.sandbox.programs import *\n"
+        "argv, env = [find_pixi(), 'install'], pixi_environment()\n"
+        "assert subprocess.run(argv, env=env).returncode\n"
+        "call('Installing', argv, env)"
+    )
+    env = os.environ | {"PIXI_CACHE_DIR": str(tmp_path / "cache")}
+    command = [*locks_answered(524), sys.executable, "-c", code]
+    subprocess.run(command, cwd=tmp_path, env=env, check=True)
+    assert (tmp_path / ".pixi/envs/default/share/zoneinfo/UTC").exists()
 
 
 def test_no_source_file_asks_the_kernel_for_a_lock():

@@ -1,16 +1,22 @@
 """The two programs that containers need, fetched into the cache if this machine lacks them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
+from attobarn.locks import lock
 from attobarn.resources import cache_folder, shipped
+from attobarn.sandbox.lockless import locks_answered
 
+# How pixi says that a file system has no locks: ENOLCK, ENOSYS, EOPNOTSUPP or ENOTSUPP.
+NO_LOCKS = re.compile(rb"os[\s\W]+error[\s\W]+(37|38|95|524)\)")
 APPTAINER_MANIFEST = """[workspace]
 channels = ["conda-forge"]
 platforms = ["linux-64"]
@@ -21,7 +27,11 @@ apptainer = "==1.4.5"
 
 
 def call(what: str, argv: Sequence[str], env: Mapping[str, str]) -> None:
-    done = subprocess.run(argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    run = partial(subprocess.run, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    done = run(argv)
+    if done.returncode and NO_LOCKS.search(done.stderr):
+        with lock(cache_folder() / "pixi"):
+            done = run([*locks_answered(0), *argv])
     if done.returncode:
         said = (done.stdout + done.stderr)[-3000:].decode(errors="replace").strip()
         raise AttobarnError(f"{what} failed:\n{said}")

@@ -48,7 +48,9 @@ def test_jobs_run_as_their_ads_say_hold_no_secret_and_can_be_cancelled(user, ana
             wait_for(lambda: (pool / "3.ad").exists() or run.poll() is not None, 120)
             assert run.poll() is None, run.stderr.read()
             jobs = wait_for(lambda: [j for j in user.status()["jobs"] if j["id"] == "3"])
-            assert [(j["step"], j["state"]) for j in jobs] == [("compute phase1_strategy 1", "SUBMITTED")]
+            assert [(j["step"], j["state"]) for j in jobs] == [
+                ("compute phase1_strategy 1", "SUBMITTED")
+            ]
             assert "htcondor job 3" in user.attobarn("cancel", "-n", "mean")
         finally:
             run.kill()
