@@ -166,12 +166,10 @@ def test_wildcards_bring_their_counters(open_data, tmp_path):
     assert sum(map(sum, view["Jet_pt"])) == pytest.approx(16785.617)
 
 
-def test_several_trees_and_unwritable_branches(open_data, tmp_path):
+def test_one_of_several_trees_is_named(open_data, tmp_path):
     source = open_data("format_samples/uproot-nesteddirs.root")
     with pytest.raises(UsageError, match="Name one with `tree:`"):
         build(tmp_path, source)
-    with pytest.raises(UsageError, match="StlVecStr"):
-        build(tmp_path, source, tree="three/tree")
     view = view_of(tmp_path, source, tree="three/tree", blind="I32 > 2", columns=["StlVecI32"])
     assert view["StlVecI32"] == [[], [1], [2, 2]]
 

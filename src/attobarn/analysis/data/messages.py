@@ -45,6 +45,8 @@ class ViewReport(Strict):
     # Whether some histograms of a file are left out.
     partly_withheld: bool = False
     kept: dict[str, str] = {}
+    # Views with the same numbering give an event the same numbers.
+    numbering: str = ""
     books: dict[str, Tally] = {}
     profile: Profile | None = None
 

@@ -2,7 +2,7 @@
 
 import fnmatch
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -54,10 +54,30 @@ class Table(ABC):
     tree: str | None = None
     # False where a column has no type of its own, and may look whole in one chunk only.
     typed = True
-    # Whether the file holds something beside this table, which a view leaves out.
+    # Whether the file holds something beside this table, which a view may leave out.
     has_more = False
+    # Whether it is the file's only table.
+    alone = True
     # False if the view only narrows the file, so that a header may go into it.
     hiding = True
+    # Whether the events are observed. Anything beside them may then tell of another sample's.
+    observed = False
+    # The columns that can be copied but not read, and what can be neither.
+    opaque: Collection[str] = ()
+    left_out: Sequence[str] = ()
+    # How many CPUs may work on this one file.
+    threads = 1
+
+    @property
+    def keeps_all(self) -> bool:
+        """Whether a copy has all that lies beside the table."""
+        return not (self.hiding or self.observed)
+
+    def is_chosen_by(self, tree: str | None) -> bool:
+        """Whether this is the file's table in a sample with this `tree:`."""
+        if tree is None:
+            return self.alone or str(self.tree).lower() == "events"
+        return self.tree is None or self.tree.strip("/") == tree.strip("/")
 
     def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
         """All rows in order. Only the columns named may be asked for."""
@@ -71,7 +91,7 @@ class Table(ABC):
 
     @abstractmethod
     def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
-        """Write the marked rows in the table's format, and nothing else of the source."""
+        """Write the marked rows in the table's format. See `keeps_all` for the rest."""
 
     def content(self) -> list[str]:
         """The columns that stand for a row which has no event number."""
@@ -80,6 +100,10 @@ class Table(ABC):
     def scalars(self, columns: list[str]) -> list[str]:
         """Those that may hold one number or text for each row, which no list's length follows."""
         return columns
+
+    def members(self, name: str) -> list[str]:
+        """The columns of an object of this name."""
+        return []
 
     def writable(self, columns: list[str]) -> list[str]:
         """These columns and those they cannot do without; UsageError if one cannot be written."""
@@ -103,7 +127,8 @@ class Table(ABC):
         chosen = set(self.columns if patterns is None else ())
         for pattern in patterns or ():
             wild = "*" in pattern and fnmatch.filter(self.columns, pattern)
-            chosen.update(wild or [self.find(pattern)])
+            within = pattern not in self.columns and self.members(pattern)
+            chosen.update(wild or within or [self.find(pattern)])
         return self.writable([column for column in self.columns if column in chosen])
 
 

@@ -1,5 +1,6 @@
 """Reading and growing the datasets of an HDF5 file."""
 
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -43,6 +44,22 @@ def create(file: Any, key: str, dtype: np.dtype[Any], shape: tuple[int, ...]) ->
     return file.create_dataset(
         key, (0, *shape), dtype, compression="gzip", compression_opts=1, shuffle=True, **layout
     )
+
+
+def copy_rest(source: Any, target: Any, table: Collection[str]) -> None:
+    """Copy each attribute and dataset that the target lacks, but for the table's own datasets."""
+
+    def copy(key: str, item: Any) -> None:
+        if isinstance(item, h5py.Group):
+            target.require_group(key)
+        elif key not in target and key not in table:
+            source.copy(item, target, key)
+        for name in item.attrs if key in target else ():
+            if name not in target[key].attrs:
+                target[key].attrs[name] = item.attrs[name]
+
+    copy("/", source)
+    source.visititems(copy)
 
 
 def append(dataset: Any, rows: NDArray[Any]) -> None:

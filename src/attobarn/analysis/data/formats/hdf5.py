@@ -16,6 +16,7 @@ from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.formats.datasets import (
     NAME_ATTRIBUTES,
     append,
+    copy_rest,
     create,
     decode,
     labels,
@@ -45,6 +46,7 @@ def load(name: str, path: Path, tree: str | None) -> Table | None:
         table.has_more = len(datasets) > len(tables[tree]) or any(
             set(item.attrs) - set(NAME_ATTRIBUTES) for item in (file, *datasets.values())
         )
+        table.alone = len(tables) == 1
         return table
 
 
@@ -186,6 +188,8 @@ class Hdf5Table(Table):
         with open_file(target, "w") as file:
             with open_file(self.path) as source:
                 made = {key: self._create(file, source[key], members[key]) for key in members}
+                if self.keeps_all:
+                    copy_rest(source, file, {place.dataset for place in self.places.values()})
             pieces = (piece(chunk, keep) for chunk, keep in rows)
             for batch in base.rebatch(pieces, self._rows(columns), np.concatenate):
                 for key, dataset in made.items():

@@ -78,6 +78,8 @@ class LheH5Table(Table):
             for key, dataset in file.items():
                 for name in {*datasets.NAME_ATTRIBUTES, key} & set(source[key].attrs):
                     dataset.attrs[name] = source[key].attrs[name]
+            if self.keeps_all:
+                datasets.copy_rest(source, file, ())
 
     def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
         pieces = (

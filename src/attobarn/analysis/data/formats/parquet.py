@@ -13,6 +13,9 @@ from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats import base
 from attobarn.analysis.data.formats.base import Chunk, Table
 
+# The entries of a file's metadata that describe its columns and rows as they were.
+LAYOUTS = (b"pandas", b"awkward_array_metadata", b"ak:parameters")
+
 
 def load(name: str, path: Path, tree: str | None) -> Table:
     return ParquetTable(path)
@@ -69,6 +72,9 @@ class ParquetTable(Table):
             ]
             return pa.table(arrays, names=columns).cast(plain).filter(keep)
 
+        if self.keeps_all:
+            notes = pq.read_schema(self.path).metadata or {}
+            schema = schema.with_metadata({k: v for k, v in notes.items() if k not in LAYOUTS})
         with pq.ParquetWriter(target, schema) as writer:
             pieces = (piece(chunk, keep) for chunk, keep in rows)
             for batch in base.rebatch(pieces, self._rows(columns), pa.concat_tables):

@@ -112,6 +112,8 @@ class Evaluator:
             return np.pi
         if name not in self.columns:
             column, fields = _place(name, self.define, self.table)
+            if column in self.table.opaque:
+                raise UsageError(f"only ROOT can read {column!r}. Use other columns.")
             values = _field(self.chunk[column], column, fields)
             self.doubt |= arrays.missing(values)
             # Narrow and unsigned types would wrap around in arithmetic.

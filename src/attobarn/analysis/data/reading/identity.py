@@ -34,7 +34,7 @@ _LABEL = re.compile(r"(?=.*[0-9]).*[A-Za-z_:/#-].*")
 
 
 def _bare(column: str) -> str:
-    return re.sub(r"[\W_]", "", column.rstrip(".").rpartition(".")[2]).lower()
+    return re.sub(r"[\W_]", "", re.split("[.:]", column.rstrip("."))[-1]).lower()
 
 
 def role(column: str) -> str | None:

@@ -100,7 +100,8 @@ class Builder:
             with about(file):
                 if not (table := formats.open_table(file, self._source(file), self.sample.tree)):
                     return None
-                table.hiding = self.hides
+                table.hiding, table.observed = self.hides, self.sample.kind == "data"
+                table.threads = max(1, self.job.processes // max(1, len(self.mine)))
                 if not self._copied(file):
                     return table, table.columns
                 columns = table.select(tallies.kept_columns(self.sample, table))
@@ -141,6 +142,13 @@ class Builder:
             )
 
     def _warn_of_more(self) -> None:
+        if self.sample.columns is None and (
+            unread := {name: None for table in self.tables.values() for name in table.left_out}
+        ):
+            self.passes.warn(
+                "its views lack the branches from which nothing can be read, event by event, "
+                f"without the experiment's software: {', '.join(unread)}."
+            )
         if self.hides and (more := [file for file in self.tables if self.tables[file].has_more]):
             narrowed = needs_copy(self.sample, "full", more[0]) or self.events.scope != "sample"
             self.passes.warn(

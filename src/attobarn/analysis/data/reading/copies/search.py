@@ -44,7 +44,7 @@ def _copy_in(
     processes: int,
 ) -> str | None:
     """Where among these files there are observed events, if anywhere."""
-    # The view of an observed sample has only its own tree, and of any sample only what it selects.
+    # The view of an observed sample has only its own tree, and of that only what it selects.
     tree = sample.tree if sample and sample.kind == "data" else None
     selects = any(each and (each.preselect or each.tree) for each in (sample, observed.sample))
 
@@ -53,7 +53,9 @@ def _copy_in(
         if len(columns) > WIDE:
             named = set(filter(None, (column_of(name, table) for name in observed.names)))
             columns = list(named) if len(named) > 3 else columns
-        for chunk, selected in selected_chunks(table, set(columns), sample if viewed else None):
+        # A view of simulation has the file's other tables whole.
+        narrowed = viewed and sample and table.is_chosen_by(sample.tree)
+        for chunk, selected in selected_chunks(table, set(columns), sample if narrowed else None):
             yield {
                 name: values[selected] for name, values in unpacking.numbers(chunk, columns).items()
             }

@@ -45,6 +45,11 @@ class Renumbering:
             self.report.notices.append(RESTARTS.format(names.pop(self.number)))
         if names:
             self.report.notices.append(COUNTS.format(", ".join(dict.fromkeys(names.values()))))
+        ids = {key for file in events.ids for key in events.numbered(file)}
+        if self.offsets:
+            self.report.numbering = self.job.name
+        elif ways := [(k, bits, self._repeats(k)) for k, bits in self.bits.items() if k[0] in ids]:
+            self.report.numbering = repr(sorted(ways))
 
     def _choose_counters(self) -> None:
         scaled = {name.casefold() for name in self.report.scaled}
