@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from attobarn.analysis.data.books.accounts import Tally
 from attobarn.analysis.data.profile import Profile
 from attobarn.analysis.data.samples import Sample, View
+from attobarn.analysis.data.weighing.tally import Tally
 from attobarn.files import Strict
 
 # The worker's last line of output starts with this, and goes on with an Answer.
