@@ -8,6 +8,7 @@ from snakemake.utils import validate
 
 from attobarn.analysis.agents.panel import seats
 from attobarn.analysis.blinding import gate
+from attobarn.analysis.state import versions
 from attobarn.analysis.state.folder import CONFIG, NOTE, RESULTS, Analysis, Round
 from attobarn.analysis.execution.file_by_file import declares
 from attobarn.analysis.state.phases import REVIEWERS
@@ -204,6 +205,9 @@ def publishing_inputs(phase):
 
 def reproducing_inputs(_):
     last = analysis.phases[-1]
-    if lacking([RESULTS, NOTE]) or declares(analysis.current(last).code):
+    if versions.has_same_code(analysis):
+        return lacking([*plan.working_images, *plan.published(last)])
+    is_due = lacking([RESULTS, NOTE]) or versions.is_due(analysis)
+    if is_due or declares(analysis.current(last).code):
         return merged(f"{last.id}-final")
     return lacking(plan.working_images)

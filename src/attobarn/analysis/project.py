@@ -53,13 +53,14 @@ def _settings(entries: list[str]) -> dict[str, Any]:
             settings.pop(key, None)
         elif not isinstance(settings[key], str):
             raise UsageError(f"In {SETTINGS} and --config, `{key}` must be text. Put it in quotes.")
-    return {key: value for key, value in settings.items() if key not in WORKFLOW_KEYS}
+    return settings
 
 
 def locate(settings: dict[str, Any], notify: Callable[[str], None]) -> Analysis:
     """The analysis that config/config.yaml names. Its folder is made the first time."""
     base = Path(settings.get("base_dir", "analyses")).expanduser()
-    own = {k: v for k, v in settings.items() if k not in ("base_dir", "example", "question")}
+    others = ("base_dir", "example", "question", *WORKFLOW_KEYS)
+    own = {k: v for k, v in settings.items() if k not in others}
     own = creation.anchored(own, Path())
     example = settings.get("example")
     root = Path(creation.absolute(own.get("name", example or ""), base))

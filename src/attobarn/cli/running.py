@@ -28,13 +28,13 @@ def _display() -> Callable[[str], None]:
     return LiveTable(console) if console.is_interactive else options.say
 
 
-def _course(flags: dict[str, Any]) -> dict[str, Any]:
+def course_of(flags: dict[str, Any]) -> dict[str, Any]:
     """Take out the flags that concern this one run, and are not kept in analysis.yaml."""
     names = ("base_dir", "until", "submit", "prepare")
     return {name: flags.pop(name) for name in names} | {"progress": _display()}
 
 
-def _through_gates(status: Status, until: str | None) -> Status:
+def through_gates(status: Status, until: str | None) -> Status:
     """In a terminal, a gate that the user asked for is a conversation, and the work goes on."""
     root = Path(status.root)
     while status.state == "waiting" and steering.has_terminal():
@@ -46,7 +46,7 @@ def _through_gates(status: Status, until: str | None) -> Status:
     return status
 
 
-def _conclude(status: Status) -> None:
+def conclude(status: Status) -> None:
     """A halt's message has been shown as progress already."""
     if status.state == "done":
         click.echo(f"Results: {status.results}\nNote: {status.note}")
@@ -65,9 +65,9 @@ def run(**flags: Any) -> None:
     attobarn analysis run -n h4l -t search -p question.md --model openai:gpt-6.1-sol \\
         --data 'data/*.csv' --mc simulation/ --blind '121 < M < 130'
     """
-    course = _course(flags)
+    course = course_of(flags)
     status = run_analysis(**starting.request(flags), **course)
-    _conclude(_through_gates(status, course["until"]))
+    conclude(through_gates(status, course["until"]))
 
 
 @click.command()
@@ -94,7 +94,7 @@ def resume(
     \b
     attobarn analysis resume -n h4l --max-iterations 5
     """
-    course = _course(flags)
+    course = course_of(flags)
     status = resume_analysis(
         name,
         from_phase=from_phase,
@@ -103,7 +103,7 @@ def resume(
         **course,
         **starting.settings_from(flags),
     )
-    _conclude(_through_gates(status, course["until"]))
+    conclude(through_gates(status, course["until"]))
 
 
 @click.command(
@@ -118,4 +118,4 @@ def run_all(arguments: tuple[str, ...]) -> None:
     if (plain := plain_run(arguments)) is None:
         # What Snakemake prints may then be the answer, as it is in a dry run.
         os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
-    _conclude(run_here(arguments, plain.config, _display()))
+    conclude(run_here(arguments, plain.config, _display()))

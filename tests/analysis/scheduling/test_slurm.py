@@ -1,6 +1,7 @@
 """Analyses on a real Slurm, whose jobs have no network."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -18,6 +19,8 @@ from support.waiting import wait_for
 from attobarn.hpc import slurm
 
 ONE = ("--until", "1")
+# With a list of variables, Slurm reads the login's too, which only a slurmd that is root can.
+AS_USER = ["--export=ALL"] if os.geteuid() else []
 
 
 @pytest.fixture
@@ -56,7 +59,7 @@ def answered_once(analyst):
 
 
 def test_sbatch_hands_over_at_its_time_limit_and_a_killed_step_gets_more(user, analyst, held):
-    controller = user.sbatch(*user.start_arguments(*ONE), options=["--time=1"])
+    controller = user.sbatch(*user.start_arguments(*ONE), options=["--time=1", *AS_USER])
     assert held.wait(300)
     first = step_job(user)
     assert [job["id"] for job in user.status()["jobs"] if "execute" in job["step"]] == [first]
@@ -151,5 +154,6 @@ def test_the_clusters_that_options_name(options):
 def test_the_workflow_passes_snakemakes_lint(tmp_path):
     project = Path(__file__).resolve().parents[3]
     command = [sys.executable, "-m", "snakemake", "--lint", "--config", f"base_dir={tmp_path}"]
+    command += ["in_controller=write", "share_reviews=True"]  # As a cluster's profile sets them.
     done = subprocess.run(command, cwd=project, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr
