@@ -27,6 +27,7 @@ from support.analyst import KEY, Analyst, User  # noqa: E402
 from support.cluster import ClusterUser  # noqa: E402
 from support.model_server import ModelServer  # noqa: E402
 
+from attobarn.analysis.blinding.fetching import ARRIVING  # noqa: E402
 from attobarn.analysis.data.addresses import FOLDER  # noqa: E402
 from attobarn.analysis.data.fetch import PROXIES  # noqa: E402
 from attobarn.sandbox.cache import built_root  # noqa: E402
@@ -94,12 +95,14 @@ def _prove(options: argparse.Namespace) -> None:
         with xrootd.serving(program, served):
             run = Watched(user, {"files": [str(listed)]}, options)
             # With few files, the server must go before a job has begun to ask for them.
-            sign = f"{FOLDER}/*-*/.*.json" if options.files > 1000 else "logs/locks/fetch-*"
+            sign = f"{FOLDER}/*-*/.*.json" if options.files > 1000 else ARRIVING
             while run.goes_on(0.05) and not any(user.root.glob(sign)):
                 pass
         progress = user.root / "logs/progress.log"
         while run.goes_on() and "waiting for root://" not in progress.read_text():
             pass
+        if run.process.poll() == 0:
+            sys.exit("All files were fetched before the server was killed. Take more.")
         had = len(list(user.root.glob(f"{FOLDER}/*-*")))
         time.sleep(AWAY_SECONDS if options.files > 1000 else 0)
         with xrootd.serving(program, served):

@@ -52,7 +52,7 @@ if plan.remote:
 rule view_share:
     """Write a share of a view's files, if they are many."""
     input:
-        lacking([plan.images["tools"]]),
+        lacking(plan.viewing_images),
         view_permission,
         plan.staged,
         plan.fetches,
@@ -67,7 +67,7 @@ rule view_share:
 rule view:
     """Write what a phase may see of each sample."""
     input:
-        lacking([plan.images["tools"]]),
+        lacking(plan.viewing_images),
         view_permission,
         plan.staged,
         plan.fetches,

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from attobarn.analysis.blinding import fetching, gate, inputs, regression, shares
+from attobarn.analysis.data.functions import have_functions
 from attobarn.analysis.data.samples import FRACTION, View
 from attobarn.analysis.operations import toolkit, vetting
 from attobarn.analysis.operations.examples import load_example
@@ -14,8 +15,10 @@ from attobarn.analysis.scheduling.jobs import step_jobs
 from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
 from attobarn.analysis.scheduling.schedulers import queues
 from attobarn.analysis.scheduling.snakemake_process import CONTROLLED
+from attobarn.analysis.state import versions
 from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.writing import signature
 from attobarn.errors import UsageError
 from attobarn.files import watching
 from attobarn.sandbox.images import image_path
@@ -59,8 +62,10 @@ class Plan:
         with suppress(UsageError, OSError):  # A step that needs a file says what is wrong with it.
             stale = inputs.stale_views(analysis, list(FRACTION), keep=True)
             found += [f"views/{view}.json" for view in stale]
-            if (analysis.root / NOTE).exists() and inputs.changes_since(
-                analysis, analysis.phases[-1]
+            if (analysis.root / NOTE).exists() and (
+                versions.is_due(analysis)
+                or signature.byline_changed(analysis)
+                or inputs.changes_since(analysis, analysis.phases[-1])
             ):
                 found.append(NOTE)
         return found
@@ -146,6 +151,12 @@ class Plan:
     @property
     def working_images(self) -> list[str]:
         return [path for name, path in self.images.items() if name in ("tools", "analysis")]
+
+    @property
+    def viewing_images(self) -> list[str]:
+        """A blinding function runs in the analysis' image."""
+        needs_both = have_functions(self.config.samples.values())
+        return self.working_images if needs_both else [self.images["tools"]]
 
     @property
     def staged(self) -> list[str]:

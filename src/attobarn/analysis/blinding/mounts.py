@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.blinding import books, gate, inputs, shelves
+from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.blinding.stand_in import StandIn
 from attobarn.analysis.data.samples import FRACTION, View, needs_copy
 from attobarn.analysis.state import history
@@ -26,7 +27,7 @@ PROFILE = "views/profile.md"
 
 
 def tools_sandbox(analysis: Analysis) -> Sandbox:
-    return Sandbox(image_path("tools"), engine=analysis.config.sandbox)
+    return accompanied(Sandbox(image_path("tools"), engine=analysis.config.sandbox), analysis)
 
 
 def check_openness(config: Config) -> None:

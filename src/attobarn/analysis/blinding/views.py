@@ -12,7 +12,7 @@ from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.samples import View, check_syntax
-from attobarn.analysis.state import history
+from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.checksums import checksums_of, content_of
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.events import Count
@@ -96,7 +96,8 @@ def check_samples(config: Config, root: Path) -> None:
 def check_events(config: Config, root: Path, sandbox: Sandbox) -> None:
     """Refuse observed events in any other guise. This reads every file, so it is done once."""
     software = [root / Path(entry).expanduser() for entry in _software(config)]
-    refuse_copies(config.samples, software, root, root / "views", sandbox)
+    samples = config.samples | instructions.as_samples(root)
+    refuse_copies(samples, software, root, root / "views", sandbox)
 
 
 def secret_of(analysis: Analysis) -> str:

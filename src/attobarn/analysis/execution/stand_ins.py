@@ -66,6 +66,7 @@ def stand_in_data(analysis: Analysis, *, control: bool) -> StandInData:
         }
         for view in views
     }
-    withheld = any(analysis.views("blinded").samples[name].report.withheld for name in samples)
+    reports = (view.report for n, view in analysis.views("blinded").samples.items() if n in samples)
+    withheld = any(report.withheld or report.partly_withheld for report in reports)
     whole = all(path in made for made in files.values() for path, _, _ in every)
     return StandInData(label, files, whole and not withheld)
