@@ -161,7 +161,7 @@ class _Viewer:
         check_samples(config, self.scratch)
 
     def view(self, name: str, sample: Sample, *, keep: bool = False) -> ViewReport:
-        folder = self.scratch / "views" / ("kept" if keep else "passing") / name
+        folder = self.scratch / ("kept" if keep else "views") / name
         report = build_views(
             name,
             sample,
@@ -275,7 +275,7 @@ def _samples(
         samples[name] = _described(sample, len(files), events, books, report.profile)
     if viewer.read:
         tools = viewer.sandbox("tools")
-        note_overlaps(config.samples, reports, scratch / "views/kept", scratch, tools)
+        note_overlaps(config.samples, reports, scratch / "kept", scratch, tools)
         check_events(config.model_copy(update={"samples": viewer.read}), scratch, tools)
     if viewer.unread:
         warnings.append(

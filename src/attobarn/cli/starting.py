@@ -77,6 +77,8 @@ def _file_settings(paths: tuple[Path, ...]) -> dict[str, Any]:
     }
     if "cross_sections" in table:
         table["cross_sections"] = absolute(str(table["cross_sections"]), path.parent)
+    if not (content.get("samples") or content.get("fileset")):
+        content.pop("cross_sections", None)
     try:
         return anchored(content, path.parent) | table
     except UsageError as error:

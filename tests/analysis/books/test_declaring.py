@@ -9,6 +9,8 @@ import yaml
 from attobarn.analysis.data.weighing.quantities import CrossSection, Luminosity
 from attobarn.analysis.operations.creation import anchored, laid_over
 from attobarn.analysis.state.config import make_config, write_config
+from attobarn.cli import starting
+from attobarn.cli.preview import preview
 from attobarn.errors import UsageError
 
 TTBAR = {"kind": "mc", "files": ["https://example.org/mc20.410470.tt.root"]}
@@ -172,6 +174,31 @@ def test_a_dataset_is_never_guessed_to_be_simulated(tmp_path):
 
 def test_a_list_that_is_cut_short_loses_its_stated_sum(tmp_path):
     files = [{"path": "a.root", "nevts": 5}]
-    datasets = {"tt": {"nominal": {"nevts_total": 9, "files": files, "xsec": 1, "sumw": 90}}}
+    datasets = {"tt": {"nominal": {"nevts_total": 9, "files": files, "xsec": 2, "sumw": 90}}}
     with pytest.raises(UsageError, match="hold 5 of its 9 events"):
         fileset(tmp_path, datasets)
+
+
+def test_the_flags_samples_are_looked_up_in_the_table_and_blinded(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "settings").mkdir()
+    (tmp_path / "settings/x.csv").write_text("sample,xsec_fb\nww,5\n")
+    (tmp_path / "settings/a.yaml").write_text("cross_sections: x.csv\n")
+    (tmp_path / "f.json").write_text('{"ww": ["a.root"], "data": ["b.root"]}')
+    (tmp_path / "q.md").write_text("What?")
+    words = [
+        "-n",
+        "a",
+        "-t",
+        "search",
+        "-p",
+        "q.md",
+        "--config",
+        "settings/a.yaml",
+        "--mc",
+        "f.json",
+        "--blind",
+        "m>1",
+    ]
+    samples = starting.request(preview.make_context("preview", words).params)["samples"]
+    assert (samples["ww"]["cross_section"], samples["data"]["blind"]) == ("5 fb", "m>1")

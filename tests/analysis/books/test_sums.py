@@ -51,6 +51,15 @@ def test_every_entry_of_runs_counts_in_exactly_the_files_used(tmp_path, ending):
     assert books(two, **SCALED).sum_of_weights == books(two).sum_of_weights == 25
 
 
+def test_runs_may_be_an_rntuple(tmp_path):
+    with uproot.recreate(path := tmp_path / "a.root") as file:
+        file.mkrntuple("Events", EVENTS)
+        file.mkrntuple(
+            "Runs", {"genEventSumw": np.array([6.0, 4]), "genEventCount": np.array([3, 2])}
+        )
+    assert books(path, **SCALED).scale == pytest.approx(100)
+
+
 def test_factors_enter_the_scale_and_scale_factors_only_the_yield(tmp_path):
     found = books(
         nano(tmp_path / "a.root"),

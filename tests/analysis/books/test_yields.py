@@ -84,7 +84,7 @@ def analysis(containers, tmp_path_factory):
     root = tmp_path_factory.mktemp("books")
 
     def observed(name, events, **more):
-        rows = "".join(f"1,{1 + n // 100},{n * n + 7},{100 + n % 50}\n" for n in events)
+        rows = "".join(f"1,{1 + n // 100},{n},{100 + n % 50}\n" for n in events)
         (root / f"{name}.csv").write_text(f"run,lumi,event,m\n{rows}")
         return {"kind": "data", "files": [f"{name}.csv"], "blind": "119.5 < m < 129.5", **more}
 

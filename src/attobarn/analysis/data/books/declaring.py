@@ -218,6 +218,8 @@ def spelt_out(settings: Written, base: Path) -> Written:
                 raise UsageError(f"{path} has a dataset {name}, and so has another. Rename one.")
             listed[name] = sample
     samples = listed | {name: sample for name, sample in samples.items() if name not in listed}
+    if table and not samples:
+        raise UsageError("`cross_sections:` fills in the samples that are given with it. Add them.")
     if table:
         samples = {name: _from_table(name, s, table, base) for name, s in samples.items()}
     rest = {key: value for key, value in settings.items() if key not in KEYS}

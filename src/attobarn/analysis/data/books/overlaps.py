@@ -88,7 +88,7 @@ def note_overlaps(
             files=files,
             trees=report.tree,
             ids=_numbers(report),
-            numbering=name if report.renumbered else "",
+            numbering=report.numbering,
         )
     if len(views.samples) > 1:
         with tempfile.TemporaryDirectory(prefix=".overlaps-", dir=folder.parent) as temporary:
