@@ -21,6 +21,7 @@ COMMANDS = {
     "export": ("handing_on:export", "Write a folder that rebuilds the results and the note."),
     "verify": ("handing_on:verify", "Run the code again, and report each number that differs."),
     "clean": ("cleaning:clean", "Free the outputs that nothing refers to."),
+    "sign": ("handing_on:sign", "Verify a finished analysis, and sign its note."),
     "record": ("handing_on:record", "Save the model's replies, to replay them."),
 }
 
