@@ -163,8 +163,7 @@ def run_snakemake(
     root = analysis.root
     display = notify if isinstance(notify, Display) else Display(notify)
     with controller_lock(analysis):
-        if PREPARE not in options:
-            notices.check(analysis)
+        notices.check(analysis)
         try:
             with display.following(analysis):
                 Controller(analysis, profile, display).run(options)
