@@ -169,7 +169,9 @@ def test_the_main_file_follows_the_class_or_the_template(tmp_path):
     assert main("[aps,prd]revtex4-2").startswith(r"\documentclass[aps,prd]{revtex4-2}")
     assert main(f"{tmp_path}/lab.cls") == main(None, "lab.cls") == main("lab")
     assert r"\usepackage{y}" in main(None, "a.tex") and "Lorem" not in main(None, "a.tex")
+    write_atomic(tmp_path / "b.tex", "\\documentclass{x}\n\\usepackage[style=phys]{biblatex}")
     for given, cause in {
+        (None, "b.tex"): "loads biblatex",
         ("x", "a.tex"): "each names a class",
         (None, "part.tex"): "No file of the template has",
         (None, "absent.tex"): "does not exist",

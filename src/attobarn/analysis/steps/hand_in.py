@@ -169,8 +169,8 @@ def _hand_in_tools(round_: Round, role: Role, examine: Callable[[Told], _Examine
         return _answer(found.check, found.made, found.text)
 
     def check_and_show(pages: Sequence[int] = ()) -> str | ToolResult:
-        """Check your files and typeset them in /job/phase. You get the warnings, the text that is
-        new, and pictures of the `pages` that you name."""
+        """Check your files and typeset them in /job/phase. Get warnings, new text, and pictures of
+        any `pages`."""
         return _with_pages(round_, check(), pages) if pages else check()
 
     check_and_show.__name__ = check.__name__

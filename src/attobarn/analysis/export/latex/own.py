@@ -80,6 +80,10 @@ def files_of(class_: str | None, templates: Sequence[Path]) -> dict[str, bytes]:
         raise UsageError("No file of the template has a \\documentclass. Name one with --class.")
     else:
         template = _DEFAULT
+    if _find(r"\\usepackage[^{}]*\{biblatex\}", template):
+        raise UsageError(
+            "The template loads biblatex, and the note uses BibTeX. Take that line out."
+        )
     if MAIN in files:
         raise UsageError(f"The template's {MAIN} has no \\documentclass. Give it another name.")
     return files | {MAIN: _merged(template).encode("latin-1")}

@@ -203,7 +203,7 @@
       text(size: 11.5pt, job.byline.collaboration)
       parbreak()
     }
-    text(size: 11.5pt)[#job.label \ #job.date]
+    text(size: 11.5pt)[#job.label #h(1.5em) #job.date]
   })
   v(0.4cm)
   pad(x: 1.2cm, {
