@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
@@ -27,7 +26,11 @@ apptainer = "==1.4.5"
 
 
 def call(what: str, argv: Sequence[str], env: Mapping[str, str]) -> None:
-    run = partial(subprocess.run, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    def run(words: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(
+            words, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
+        )
+
     done = run(argv)
     if done.returncode and NO_LOCKS.search(done.stderr):
         with lock(cache_folder() / "pixi"):

@@ -51,9 +51,9 @@ def test_jobs_run_as_their_ads_say_hold_no_secret_and_can_be_cancelled(user, ana
             assert [(j["step"], j["state"]) for j in jobs] == [
                 ("compute phase1_strategy 1", "SUBMITTED")
             ]
-            assert "htcondor job 3" in user.attobarn("cancel", "-n", "mean")
         finally:
             run.kill()
+    assert "htcondor job 3" in user.attobarn("cancel", "-n", "mean")
     assert "3" in (pool / "removed").read_text().split()
     assert ("1-1-executor", 0) in analyst.asked
 

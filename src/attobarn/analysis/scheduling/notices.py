@@ -60,16 +60,16 @@ def _stamp(path: Path) -> int:
 
 
 def _notice(analysis: Analysis, failed: bool) -> Notice:
-    unfinished = analysis.unfinished
+    unfinished = analysis.unfinished.id if analysis.unfinished else None
     if failed or (analysis.root / HALT).exists():
-        words = f"has halted in phase {unfinished.id}" if unfinished else "has halted"
-        return Notice("halted", unfinished and unfinished.id, words, str(time.time_ns()))
+        words = f"has halted in phase {unfinished}" if unfinished else "has halted"
+        return Notice("halted", unfinished, words, str(time.time_ns()))
     passes = (analysis.folder(phase) / "passed.json" for phase in analysis.phases)
     occasion = str(max(map(_stamp, (*passes, analysis.root / NOTE))))
     if phase := gate.waiting_at(analysis):
         return Notice("gate", phase.id, f"waits for you after phase {phase.id}", occasion)
     if unfinished or not (analysis.root / NOTE).exists():
-        return Notice("stopped", unfinished and unfinished.id, "has stopped as asked", occasion)
+        return Notice("stopped", unfinished, "has stopped as asked", occasion)
     return Notice("done", None, "is done", occasion)
 
 
@@ -85,7 +85,8 @@ def _post(url: str, body: dict[str, object]) -> None:
     request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
     for pause in (*PAUSES, None):
         try:
-            return urlopen(request, timeout=SECONDS).close()
+            urlopen(request, timeout=SECONDS).close()
+            return
         except HTTPError as error:
             error.close()
             if pause is None or error.code not in BUSY:
