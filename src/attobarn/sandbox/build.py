@@ -37,6 +37,8 @@ FILES = {
     "etc/localtime": "",
 }
 SHELLS_OWN = re.compile(r"_|PATH|HOME|(OLD)?PWD|SHLVL|CONDA_BACKUP_\w+")
+NAMES = "pypi-names.json"
+MAPPED = f'conda-pypi-map = {{ conda-forge = "{NAMES}" }}'
 STAGES = ("installing", "laying out", "compiling", "testing")
 
 
@@ -128,19 +130,68 @@ def activation(prefix: Path) -> str:
     return "".join(sorted(lines))
 
 
-def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
-    pixi = find_pixi()
-    project, env = pixi_project(folder, manifest), pixi_environment()
-    conda = [spec for spec in packages if not spec.startswith("pypi:")]
-    pypi = [spec.removeprefix("pypi:") for spec in packages if spec.startswith("pypi:")]
-    for flags, specs in (([], conda), (["--pypi"], pypi)):
-        if specs:
-            call(f"Adding {', '.join(specs)}", [pixi, "add", *project, *flags, "--", *specs], env)
-    call(
-        "Installing the image's packages, which needs the network,",
-        [pixi, "install", *project],
-        env,
+def _with_system_apart(manifest: str) -> str:
+    """The C library that programs run with, in an environment of its own.
+
+    ROOT and the compilers may then have an older one to compile against.
+    """
+    pin = re.search(r'(?m)^sysroot_linux-64 = "==.*', manifest)
+    assert pin
+    return (
+        f"{manifest.replace(pin[0], pin[0].replace('==', '<='))}\n"
+        f"[feature.system.dependencies]\n{pin[0]}\n\n"
+        '[environments]\nsystem = { features = ["system"], no-default-feature = true }\n'
     )
+
+
+def _normal(spec: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", spec)[0]).lower()
+
+
+def _stem(spec: str) -> str:
+    """A package's name, alike for its builds for CPUs and GPUs."""
+    return re.sub(r"-[cg]pu$", "", _normal(spec))
+
+
+def pypi_names(prefix: Path) -> dict[str, str | None]:
+    """What each conda package is on PyPI. Its graphviz and xxhash are not those of that name."""
+    names = {}
+    for path in sorted(prefix.glob("conda-meta/*.json")):
+        files = "\n".join(json.loads(path.read_bytes())["files"])
+        found = re.search(r"site-packages/([\w.]+)-[^/\n]*\.(dist|egg)-info", files)
+        names[path.stem.rsplit("-", 2)[0]] = _normal(found[1]) if found else None
+    return names
+
+
+def _extend(folder: Path, manifest: str, packages: Sequence[str]) -> None:
+    """Add packages. A pin on PyPI gives way to one that is asked for, or that conda brings."""
+    first, table, pins = manifest.partition("[pypi-dependencies]\n")
+    pixi, project = find_pixi(), pixi_project(folder, _with_system_apart(first))
+
+    def add(specs: list[str], *flags: str) -> None:
+        if specs:
+            argv = [pixi, "add", *project, *flags, "--", *specs]
+            call(f"Adding {', '.join(specs)}", argv, pixi_environment())
+
+    pypi = [spec.removeprefix("pypi:") for spec in packages if spec.startswith("pypi:")]
+    add([spec for spec in packages if not spec.startswith("pypi:")])
+    first = (folder / "pixi.toml").read_text()
+    names = pypi_names(folder / ".pixi/envs/default")
+    if names:
+        (folder / NAMES).write_text(json.dumps(names, indent=1))
+        first = first.replace("conda-pypi-map = {}", MAPPED)
+    brought, asked = {_stem(name) for name in names.values() if name}, set(map(_stem, pypi))
+    kept = (pin for pin in pins.splitlines(True) if _stem(pin) not in brought | asked)
+    pixi_project(folder, f"{first}\n{table}{''.join(kept)}")
+    add(pypi, "--pypi")
+
+
+def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
+    if packages:
+        _extend(folder, manifest, packages)
+        manifest = (folder / "pixi.toml").read_text()
+    argv = [find_pixi(), "install", "--all", *pixi_project(folder, manifest)]
+    call("Installing the image's packages, which needs the network,", argv, pixi_environment())
     return (folder / ".pixi/envs/default").resolve()
 
 
@@ -149,7 +200,8 @@ def _lay_out(root: Path, prefix: Path, *, extended: bool) -> None:
     for name in FOLDERS:
         (root / name).mkdir(parents=True)
     env = prefix.rename(root / PREFIX)
-    shutil.copytree(env / SYSROOT / "lib64", root / "lib64", symlinks=True)
+    system = prefix.with_name("system") if extended else env
+    shutil.copytree(system / SYSROOT / "lib64", root / "lib64", symlinks=True)
     # PyPI's wheels expect the system to have these, and some look nowhere else.
     for name in ("libstdc++.so.6", "libgcc_s.so.1"):
         if (env / "lib" / name).exists() and not (root / "lib64" / name).exists():

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from attobarn.files import few
+from attobarn.resources import shipped
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.cache import built_root
 
@@ -50,8 +51,11 @@ def _built(folder: Path) -> str:
     """What was asked for, at the versions that were installed."""
     manifest = tomllib.loads((folder / "pixi.toml").read_text())
     lines = re.findall(r"(?m)^(?:pypi:)?(.+?)==([^=\n]+)", (folder / "packages.txt").read_text())
-    installed = {_normal(name): version for name, version in lines}
-    asked = map(_normal, [*manifest["dependencies"], *manifest.get("pypi-dependencies", ())])
+    installed = {_normal(name).removesuffix("-base"): version for name, version in lines}
+    # A usual package has no pin of its own if an extra one has brought it.
+    usual = tomllib.loads((shipped("containers") / "analysis.toml").read_text())
+    tables = manifest["dependencies"], manifest["pypi-dependencies"], usual["pypi-dependencies"]
+    asked = (_normal(name) for table in tables for name in table)
     named = _listed({name: installed[name] for name in asked if name in installed})
     return f"{named}; /opt/packages.txt lists all"
 

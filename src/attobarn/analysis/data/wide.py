@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 # These come first among a collection's fields, and then the shortest names.
 LEADING = ("pt", "eta", "phi", "mass", "m", "e", "charge", "px", "py", "pz")
@@ -30,14 +30,25 @@ def _grouped(names: Iterable[str], pattern: str) -> Collections:
         for prefix, each in found.items()
         if prefix != SINGLE and len(each) > 1
     }
-    # NanoAOD's nMuon only counts Muon_*.
-    single = [name for name in single if not (name[:1] == "n" and f"{name[1:]}_" in several)]
     return ({SINGLE: single} if single else {}) | several
 
 
-def collections_of(names: Iterable[str]) -> Collections:
-    """By all up to a name's first dot or slash, or else its first underscore."""
-    return _grouped(names, r"[^./]+[./]|[^_]+_")
+def collections_of(names: Collection[str]) -> Collections:
+    """By all up to a name's first dot or slash, or else its first underscore.
+
+    Left out is what only goes with others: NanoAOD's `nMuon`, and PHYSLITE's `MuonsAux.`.
+    """
+    stems = {re.split(r"_|AuxDyn\.", name)[0] for name in names} | set(names)
+    stores = {name.partition("AuxDyn.")[0] for name in names if "AuxDyn." in name}
+    kept = (
+        name
+        for name in names
+        if not (name[:1] == "n" and name[1:] in stems) and name.removesuffix("Aux.") not in stores
+    )
+    found = _grouped(kept, r"[^./]+[./]|[^_]+_")
+    for prefix, fields in _grouped(found.pop(SINGLE, ()), "[^_]+_").items():
+        found[prefix] = [*found.get(prefix, ()), *fields]
+    return dict(sorted(found.items(), key=lambda item: item[0] != SINGLE))
 
 
 def _rank(field: str) -> tuple[int, int]:
