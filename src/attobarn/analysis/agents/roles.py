@@ -24,6 +24,7 @@ from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import LEARNED, Analysis, Round
 from attobarn.analysis.state.phases import Role
 from attobarn.analysis.state.progress import report_step, usage
+from attobarn.analysis.writing import papers
 from attobarn.analysis.writing.literature import literature_tools
 from attobarn.errors import AttobarnError
 from attobarn.models import connect
@@ -86,7 +87,7 @@ def run_role(
     record_settings(analysis, with_data=with_data)
     spill = round_.folder / "scratch" / f"{role}.output"
     shelf, standing = instructions.for_agent(analysis, spill.with_suffix(".skills"), warn)
-    mounts = [shelf, *round_mounts(round_, spill)]
+    mounts = [shelf, *round_mounts(round_, spill), *papers.give(analysis)]
     if not is_author:
         mounts.append(Mount(round_.code, f"{ROOT}/code"))
     if role != "writer" and round_.merged.exists():
@@ -104,7 +105,7 @@ def run_role(
     tools += codebase_tools(analysis)
     turns = config.turns_of(role)
     holds = "" if role == "writer" else software.described(sandbox)
-    system = f"{system_prompt(role, round_.phase)}\n{holds}{standing}"
+    system = f"{system_prompt(role, round_.phase)}\n{holds}{standing}{papers.told(analysis)}"
     agent = Agent(model, system, [*tools, *own_tools], turns, role, "submit")
     others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
     how = "replayed turn" if isinstance(model, ReplayModel) else "turn"
