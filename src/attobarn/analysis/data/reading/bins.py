@@ -52,6 +52,7 @@ def counts_in(table: Table) -> str | None:
         for name in filter(found.__contains__, named):
             if any(np.array_equal(found[name], counts) for counts in lengths):
                 continue  # It counts the entries of an event's list.
-            if are_counts(found[name]) and set(places) - {name}:
+            alike = {each for each in places if chunk[each].ndim == chunk[name].ndim}
+            if are_counts(found[name]) and alike - {name}:
                 return name
     return None
