@@ -1,5 +1,6 @@
 """Many files, and remote ones: their mounts, skims, shares and batches, and `clean`."""
 
+import gzip
 import json
 import os
 import shutil
@@ -101,7 +102,7 @@ def test_a_worker_has_few_mounts_for_many_folders(tmp_path):
 
 
 EACH = """
-import os, sys, time, barn, numpy.random, helper
+import gzip, os, sys, time, barn, numpy.random, helper
 (path,) = barn.files(barn.sample)
 assert os.listdir(path.parent) == [path.name] and os.listdir("code") == ["each"]
 assert __name__ == "__main__" and not helper.seen and not os.path.exists("/tmp/left")
@@ -109,7 +110,10 @@ helper.seen.append(open("/tmp/left", "w"))
 os.remove("code/each/helper.py")
 number = int(path.read_text())
 never_closed = open(barn.output / "drawn", "w")
-never_closed.write(f"{os.uname().nodename} {os.getppid()} {numpy.random.random()}")
+never_closed.write(str(numpy.random.random()))
+helper.packed = gzip.open(barn.output / "packed", "wt")
+helper.packed.write("whole")
+print("said")
 if number == 1:
     raise ValueError("a bad file")
 if number == 2:
@@ -136,8 +140,10 @@ def test_files_that_share_a_container_share_nothing_else(containers, tmp_path, m
     assert "1.dat" in raised and "ValueError: a bad file" in raised
     assert "2.dat" in late and "more than the limit of 2 s" in late
     assert "3.dat" in linked and "not a readable plain file" in linked
-    drawn = [path.read_text().split()[-1] for path in parts.store.glob("*/drawn")]
+    drawn = [path.read_text() for path in parts.store.glob("*/drawn")]
     assert len(set(drawn)) == 4
+    assert {gzip.decompress(p.read_bytes()) for p in parts.store.glob("*/packed")} == {b"whole"}
+    assert {path.read_text() for path in parts.store.glob("*/run.log")} == {"said\n"}
 
     write_atomic(parts.store / ("0" * 32) / "old", "x" * 1000)
     with controller_lock(analysis), pytest.raises(UsageError, match="being run"):

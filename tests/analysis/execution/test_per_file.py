@@ -3,22 +3,17 @@
 import json
 import re
 import statistics
+import subprocess
+import sys
 
-import numpy as np
 import pytest
-import uproot
-from support.analyst import CODE, KEY, bash, events, pdf_text, submit, usual_calls, write
-from support.cluster import ClusterUser, one_node_slurm
-from support.model_server import ModelServer
+from support.analyst import CODE, bash, events, pdf_text, submit, usual_calls, write
+from support.cluster import PROJECT
 
 EACH = """
 import csv, json, barn
 (path,) = barn.files(barn.sample)
-if path.suffix == ".root":
-    import uproot
-    masses = uproot.open(path)["events"]["m"].array(library="np").tolist()
-else:
-    masses = [float(row["m"]) for row in csv.DictReader(path.open())]
+masses = [float(row["m"]) for row in csv.DictReader(path.open())]
 (barn.output / "masses.json").write_text(json.dumps(masses))
 """
 MERGE = """
@@ -49,13 +44,6 @@ def spread(user, count, save):
 def as_csv(stem, rows):
     lines = [("run", "event", "m"), *rows]
     stem.with_suffix(".csv").write_text("".join(",".join(map(str, row)) + "\n" for row in lines))
-
-
-def as_root(stem, rows):
-    columns = dict(zip(("run", "event", "m"), map(np.array, zip(*rows, strict=True)), strict=True))
-    with uproot.recreate(stem.with_suffix(".root")) as file:
-        file.mktree("events", {name: array.dtype for name, array in columns.items()})
-        file["events"].extend(columns)
 
 
 def run(user, *more, **options):
@@ -145,27 +133,10 @@ def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, a
     assert "The code changed after unblinding" not in note
 
 
-def test_root_files_on_slurm_equal_a_single_job(containers, slurm_installed, analyst, tmp_path):
-    analyst.script = {"1-1-executor": [[*authored(), submit()]]}
-    with one_node_slurm() as variables, ModelServer(analyst, KEY) as server:
-        user = ClusterUser(tmp_path, server.url, variables)
-        visible = spread(user, 12, as_root)
-        (tmp_path / "more.yaml").write_text("file_jobs: 4\n")
-        profile = user.profile(("write+check", "execute+compute+review+write+check"))
-        with user.relay():
-            run(user, "--until", "1", "--config", "more.yaml", "--profile", profile)
-        jobs = " ".join(user.queue("--states=COMPLETED", "--format=%k"))
-    assert (jobs.count("rule_each_file"), jobs.count("rule_merge")) == (4, 1)
-    assert len(ran(user.attobarn("logs", "-n", "mean"), "1-1")) == 10
-    spread_out = results(user)
-
-    read = 'import uproot; masses = [m for path in barn.files("data") for m in '
-    read += 'uproot.open(path)["events"]["m"].array(library="np").tolist()]'
-    single = [write("code/main.py", re.sub(r"masses = .*", read, CODE)), submit()]
-    analyst.script = {"1-1-executor": [[*usual_calls("1-1-executor")[:-1], *single]]}
-    user.root.rename(tmp_path / "spread")
-    with ModelServer(analyst, KEY) as server:
-        user.url = server.url
-        run(user, "--until", "1", "--model", "openai:test")
-    assert results(user) == spread_out
-    assert spread_out["events"]["value"] == len(visible)
+def test_files_from_xrootd_on_slurm_equal_one_file(containers, slurm_installed):
+    """The script that is meant for 10,000 files. So few do not outweigh an analysis' own."""
+    options = ["--files=70", "--kilobytes=50", "--budget=10", "--jobs=2", "--until=1"]
+    command = [sys.executable, PROJECT / "scripts/size_run.py", *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1200)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "2 fetch" in done.stdout and "2 each_file" in done.stdout

@@ -67,7 +67,7 @@ def _lasting(analysis: Analysis, files: Files) -> Path:
         return shelf
     shelf.parent.mkdir(exist_ok=True)
     with (
-        relinking(analysis, map(str, files.values())),
+        relinking(analysis),
         tempfile.TemporaryDirectory(prefix=".new-", dir=shelf.parent) as temporary,
     ):
         _lay_out(files, new := Path(temporary, "shelf"))

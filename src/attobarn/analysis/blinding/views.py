@@ -13,7 +13,7 @@ from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.samples import View, check_syntax
 from attobarn.analysis.state import history, instructions
-from attobarn.analysis.state.checksums import checksums_of, content_of
+from attobarn.analysis.state.checksums import checksums_of, content_of, relinking
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
@@ -129,7 +129,8 @@ def build_view(analysis: Analysis, view: View) -> None:
     chosen = shares.samples_in(analysis, view)
     resolved = {name: sample.resolve(analysis.root) for name, sample in chosen.items()}
     ahead = {name: shares.made_ahead(analysis, view, name, resolved[name]) for name in chosen}
-    shutil.rmtree(folder, ignore_errors=True)
+    with relinking(analysis):
+        shutil.rmtree(folder, ignore_errors=True)
     if view == "blinded":
         shelves.remove(analysis)
     is_final = analysis.unfinished is None
@@ -150,7 +151,9 @@ def build_view(analysis: Analysis, view: View) -> None:
             final=is_final,
             made={file: path for file, (path, _) in ahead[name].items()},
         )
-        shares.take(ahead[name], folder / name, made)
+        if ahead[name]:
+            with relinking(analysis):
+                shares.take(ahead[name], folder / name, made)
         if sample.trust_files:
             made.notices.append(
                 f"The user vouched that {', '.join(sample.trust_files)} of the sample {name} shows "

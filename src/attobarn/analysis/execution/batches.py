@@ -13,13 +13,13 @@ from typing import Any
 from attobarn.analysis.execution.collect import take_text
 from attobarn.analysis.execution.script import faults, keep
 from attobarn.sandbox import ROOT, Mount, Sandbox
-from attobarn.sandbox.mounts import MAX_SINGLE
 from attobarn.sandbox.process import CappedOutput, Outcome
 from attobarn.sandbox.runner import MAX_OUTPUT_BYTES
 
 DRIVER = Path(__file__).with_name("forking.py")
 OWN = f"{ROOT}/.batch"
-MAX_FILES = MAX_SINGLE
+# Each is a mount.
+MAX_FILES = 200
 # No further file is begun after this time, since outputs are kept only once the container ends.
 SECONDS = 300
 _IDLE = re.compile(r'(#.*|set( -[eu]+| -[eu]*o pipefail)+|rm -rf "\$BARN_OUTPUT")?')

@@ -6,13 +6,16 @@ Python's standard library, of whatever version the user's image has.
 """
 
 import atexit
+import ctypes
 import gc
 import importlib
+import io
 import json
 import os
 import shutil
 import signal
 import sys
+import threading
 import time
 import types
 from contextlib import suppress
@@ -21,7 +24,7 @@ from pathlib import Path
 # Importing these starts nothing that a fork would break.
 LIBRARIES = (
     "awkward awkward_cpp boost_histogram coffea correctionlib cramjam fsspec h5py hist matplotlib "
-    "numba numpy pandas pyarrow scipy uproot vector"
+    "concurrent multiprocessing numba numpy pandas pyarrow scipy uproot vector"
 )
 WORK, OWN = Path.cwd(), Path(__file__).parent
 MODULES = WORK / ".batch-modules"
@@ -54,6 +57,34 @@ def _preload(names: "list[str]") -> None:
     gc.freeze()
 
 
+def _end_early(loaded: "list[types.ModuleType]") -> None:
+    """End as Python does, but leave the preloaded libraries standing: to take them down costs more
+    than a small file. If the script has loaded any other library, Python must do it itself."""
+    files = [getattr(module, "__file__", None) or "" for module in loaded]
+    standard = str(Path(os.__file__).parent)
+    own = (str(WORK), str(MANIFEST.parent / "lib"))
+    for file in filter(None, files):
+        if "-packages" in file or not file.startswith((standard, *own)):
+            return
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    _flush()
+    for number, module in enumerate(loaded):
+        if files[number].startswith(own):
+            vars(module).clear()
+    gc.collect()
+    _flush()
+    os._exit(0)
+
+
+def _flush() -> None:
+    streams = (each for each in gc.get_objects() if issubclass(type(each), io.IOBase))
+    for stream in (*streams, sys.stdout, sys.stderr):
+        with suppress(ValueError):  # It is closed.
+            stream.flush()
+    ctypes.CDLL(None).fflush(None)
+
+
 def _become(script: str, log: Path) -> None:
     """Go on as `python SCRIPT` would."""
     os.setpgid(0, 0)
@@ -68,7 +99,9 @@ def _become(script: str, log: Path) -> None:
     sys.path_importer_cache.pop(sys.path[0], None)
     sys.modules["__main__"] = main = types.ModuleType("__main__")
     main.__file__ = str(path)
+    before = set(sys.modules) - {"__main__"}
     exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(main))
+    _end_early([module for name, module in list(sys.modules.items()) if name not in before])
 
 
 def _await(child: int, limit: float) -> str:

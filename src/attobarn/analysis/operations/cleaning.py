@@ -44,10 +44,10 @@ class Freed(Strict):
 
 def _with_views(analysis: Analysis) -> list[Phase]:
     """The phases that can be worked in as things stand."""
-    closed = gate.first_closed(analysis)
+    ends = (gate.first_closed(analysis), analysis.unfinished, analysis.phases[-1])
     return [
         phase
-        for phase in (closed.so_far if closed else analysis.phases)
+        for phase in min(filter(None, ends), key=lambda phase: phase.index).so_far
         if phase.view and all((analysis.root / f"views/{v}.json").exists() for v in phase.views)
     ]
 

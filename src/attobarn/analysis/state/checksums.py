@@ -65,13 +65,10 @@ def checksums_of(
 
 
 @contextmanager
-def relinking(analysis: Analysis, paths: Iterable[str] | None = None) -> Iterator[None]:
-    """A hard link that is made or removed changes a file's stamp, and its checksum still holds.
-
-    With no `paths`, it may happen to any file.
-    """
+def relinking(analysis: Analysis) -> Iterator[None]:
+    """A hard link that is made or removed changes a file's stamp, and its checksum still holds."""
     known, before = _known(analysis), {}
-    for path in {stamp.split(" ", 4)[4] for stamp in known} if paths is None else paths:
+    for path in {stamp.split(" ", 4)[4] for stamp in known}:
         with suppress(OSError):
             if (stamp := stamp_of(path, os.stat(path))) in known:  # noqa: PTH116
                 before[path] = stamp
