@@ -79,8 +79,9 @@ class Branch:
     def is_described(self) -> bool:
         """Whether the file says enough of its class for ROOT to read it with no other software."""
         name = str(self.member("fClassName", ""))
-        known = name in self.model.file.streamers or name in uproot.classes
-        return not name or known or bool(_STANDARD.match(name))
+        spellings = {name, re.sub(r"(?<=>) (?=>)", "", name)}
+        known = spellings & self.model.file.streamers.keys() or name in uproot.classes
+        return bool(not name or known or _STANDARD.match(name))
 
 
 def branches_of(tree: Any) -> list[Branch]:
