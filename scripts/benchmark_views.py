@@ -23,26 +23,43 @@ from attobarn.sandbox import Mount, Sandbox
 from attobarn.sandbox.images import build_image
 
 SAMPLING_SECONDS = 0.05
+COUNTER = """
+def counter(name):
+    return "n" + name.rpartition("_")[0]
+"""
 GENERATE = """
 import sys, awkward as ak, numpy as np, uproot
-events, files, jagged = map(int, sys.argv[1:])
-rng, each = np.random.default_rng(1), events // files
+events, files, jagged, nano, floats = map(int, sys.argv[1:])
+rng, each, step = np.random.default_rng(1), events // files, 10_000 if nano else 100_000
+def measured(size):  # NanoAOD keeps ten bits of a mantissa.
+    return rng.normal(size=size).astype(np.float16).astype(np.float32)
 for index in range(files):
     with uproot.recreate(f"raw/{index}.root") as file:
-        for start in range(0, each, 100_000):
-            size = min(100_000, each - start)
+        for start in range(0, each, step):
+            size = min(step, each - start)
             columns = {
                 "run": np.full(size, 1 + index, np.int32),
                 "event": np.arange(start, start + size) * 2654435761 % 2**32,
                 "M": rng.uniform(70, 180, size).astype(np.float32),
             }
             counts = rng.poisson(3, size) if jagged else np.ones(size, int)
-            for name in ("pt", "eta", "phi", "energy", "isolation"):
+            for name in () if nano or floats else ("pt", "eta", "phi", "energy", "isolation"):
                 values = rng.normal(size=counts.sum()).astype(np.float32)
                 columns[name] = ak.unflatten(values, counts) if jagged else values
+            if floats:
+                values = rng.normal(size=size * floats).astype(np.float32)
+                columns["hits"] = ak.unflatten(values, np.full(size, floats))
+            for group in range(20 * nano):
+                counts = rng.poisson(1.5, size)
+                for member in range(25):
+                    values = measured(counts.sum())
+                    values = values if member < 18 else values.astype(np.int32)
+                    columns[f"Object{group}_v{member}"] = ak.unflatten(values, counts)
+                columns |= {f"Whole{group}_v{member}": measured(size) for member in range(10)}
+                columns |= {f"HLT{group}_v{path}": rng.random(size) < 0.02 for path in range(40)}
             if not start:
                 types = {name: ak.Array(values).type.content for name, values in columns.items()}
-                file.mktree("Events", types, counter_name=lambda name: "n")
+                file.mktree("Events", types, counter_name=counter)
             file["Events"].extend(columns)
 """
 PEER = """
@@ -52,12 +69,12 @@ if int(sys.argv[1]):
 for name in os.listdir("raw"):
     with uproot.open(f"raw/{name}") as source, uproot.recreate(f"peer/{name}") as target:
         tree = None
-        for chunk in source["Events"].iterate(step_size=500_000):
+        for chunk in source["Events"].iterate(step_size=int(sys.argv[2])):
             kept = chunk[~((chunk.M > 121) & (chunk.M < 130))]
             columns = {field: kept[field] for field in kept.fields}
             if tree is None:
                 types = {field: values.type.content for field, values in columns.items()}
-                tree = target.mktree("Events", types, counter_name=lambda name: "n")
+                tree = target.mktree("Events", types, counter_name=counter)
             tree.extend(columns)
 """
 COMPARE = """
@@ -125,10 +142,12 @@ def compare(root: Path, events: int, options: argparse.Namespace) -> None:
     write_config(root / CONFIG, make_config(settings))
     sandbox = Sandbox(build_image("tools"))
     sandbox = replace(sandbox, mounts=[Mount(root, sandbox.workdir, writable=True)])
-    run_script(sandbox, GENERATE, events, options.files, int(options.jagged))
+    shape = int(options.jagged), int(options.nano), options.floats
+    run_script(sandbox, COUNTER + GENERATE, events, options.files, *shape)
+    step = 20_000 if options.nano else 500_000
     sides = (
         partial(build_view, Analysis(root), "blinded"),
-        partial(run_script, sandbox, PEER, int(options.tuned_peer)),
+        partial(run_script, sandbox, COUNTER + PEER, int(options.tuned_peer), step),
     )
     runs = [[measure(side) for side in sides] for _ in range(options.repeats)]
     run_script(sandbox, COMPARE)
@@ -146,10 +165,12 @@ def main() -> None:
     parser.add_argument("--events", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--files", type=int, default=1, help="split the events over this many")
     parser.add_argument("--jagged", action="store_true", help="make five branches lists")
+    parser.add_argument("--nano", action="store_true", help="1,523 branches, shaped as NanoAOD's")
+    parser.add_argument("--floats", type=int, default=0, help="one list of this many, for memory")
     parser.add_argument("--tuned-peer", action="store_true", help="give the peer libdeflate too")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    processes = min(options.files, process_count())
+    processes = process_count()
     print(f"View / peer; {processes} process(es), load average {os.getloadavg()[0]:.1f}\n")
     print("| Events | Seconds | CPU seconds | Peak MiB |\n|---|---|---|---|")
     for events in options.events:

@@ -435,6 +435,14 @@ def test_a_second_observed_sample(search, tmp_path, blind):
     search(same, kind="data", rule={"blind": blind}, **apart)
 
 
+def test_a_preselection_does_not_narrow_a_file_s_other_trees(search, tmp_path):
+    path = write(tmp_path / "b.root", events(2))
+    with uproot.update(path) as file:
+        file.mktree("other", {name: values.dtype for name, values in DATA.items()}).extend(DATA)
+    with refused():
+        search(path, preselect="m > 1000000")
+
+
 def test_what_shows_nothing_hidden_may_share_events(search, tmp_path):
     same = write(tmp_path / "b.root", DATA)
     search(same, kind="data", rule={"blind": WINDOW})

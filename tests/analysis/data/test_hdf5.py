@@ -86,6 +86,7 @@ VIEWS = {
     "scaled": (["columns.hdf5"], {"blind": SCALE}),
     "counted": (["counted.h5"], {"blind": "121 < m < 130", "columns": ["entry", "name"]}),
     "les": (["les.h5"], {"blind": "any(abs(m - 125) < 4)"}),
+    "simulated": (["compound.h5"], {"kind": "mc", "columns": ["event"], "preselect": "m > 130"}),
     "empty": (["les.h5", *TABLES], {}),
 }
 
@@ -99,7 +100,7 @@ def run(folder, script):
 
 
 def build(folder, name, files, settings):
-    sample = Sample(kind="data", files=files, **settings)
+    sample = Sample(**{"kind": "data", "files": files, **settings})
     options = {"secret": "s", "base": folder, "sandbox": Sandbox(build_image("tools"))}
     return build_views("data", sample, sample.resolve(folder), folder / name, "blinded", **options)
 
@@ -148,6 +149,11 @@ def test_columns_are_dropped(views):
     assert views["narrow/compound.h5"] == {"ntuple": [[1], [3]]}
     assert views["narrow/columns.hdf5"] == {"in/event": [1, 3]}
     assert views["narrow/matrix.h5"] == {"table": [[1], [3]], "table@properties": ["event"]}
+
+
+def test_narrowed_simulation_keeps_its_other_datasets(views):
+    view = views["simulated/compound.h5"]
+    assert view == {"ntuple": [[3]], "counts": [7, 7], "@events": 3}
 
 
 def test_columns_are_scaled(views):

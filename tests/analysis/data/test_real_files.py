@@ -48,7 +48,7 @@ SAMPLES = {
 
 def highest(tree, column):
     """Each row's largest value."""
-    if not (names := [key for key in tree.keys() if key.rpartition("/")[2] == column]):
+    if not (names := [key for key in tree.keys(recursive=True) if key.rpartition("/")[2] == column]):
         name, field = column.split(".")
         values = tree[name if name in tree else f"{name}."].array()[field]
     else:
@@ -114,7 +114,7 @@ def test_a_view_equals_its_original_outside_the_region(views, sample):
         old, new = (uproot.open(path)[SAMPLES[sample][0]] for path in (file, view))
         if "geant4" in sample:
             events = old["Event"].array(library="np")
-            keep = ~np.isin(events, events[~keep])  # noqa: PLW2901
+            keep = ~np.isin(events, events[~keep])
         assert new.num_entries == keep.sum() and (keep.any() or "empty" in sample)
         if isinstance(old, uproot.TTree):
             assert new.keys() == old.keys()

@@ -76,11 +76,13 @@ def test_a_tree_is_the_same_whatever_was_hidden(tmp_path, monkeypatch, processes
                 pt = ak.unflatten(np.ones(sum(lengths), np.float32), lengths)
                 tags = ak.Array(["x" * length for length in lengths])
                 file["Events"].extend({"event": np.array(some) ** 3, "pt": pt, "tag": tags})
-        output, _ = build(tmp_path, tmp_path / "a.root", "blinded", processes, blind="event % 2 > 0")
+        output, _ = build(
+            tmp_path, tmp_path / "a.root", "blinded", processes, blind="event % 2 > 0"
+        )
         new = uproot.open(output / "a.root")["Events"]
         assert new["npt"].member("fLeaves")[0].member("fMaximum") == 6
         assert new["pt"].num_baskets > 2
-        baskets = [[new[key].basket(n).raw_data.tobytes() for n in range(3)] for key in new.keys()]
+        baskets = [[each.basket(n).raw_data.tobytes() for n in range(3)] for each in new.branches]
         return new.chunk.raw_data.tobytes(), baskets, (output / "a.root").stat().st_size
 
     assert view(list(range(40)), 3) == view(list(range(0, 40, 2)), 20)
@@ -152,7 +154,8 @@ def test_the_secret_factor_reaches_into_objects(open_data, tmp_path):
     assert new.typename == old.typename
     for fields in (("fE",), ("fP", "fZ")):
         before, after = (ak.flatten(each.array()[fields]).to_numpy() for each in (old, new))
-        assert np.median(after / before) == pytest.approx(FACTOR, abs=1e-3)
+        # Rows near a cut are withheld, so each value is held against the nearest.
+        assert np.median(abs(after[:, None] / before - FACTOR).min(axis=1)) < 1e-4
 
 
 def test_a_counter_in_a_split_object_is_renumbered(open_data, tmp_path):
@@ -170,5 +173,5 @@ def test_a_counter_in_a_split_object_is_renumbered(open_data, tmp_path):
 def test_a_number_that_cannot_be_scaled_is_refused(open_data, tmp_path):
     source = open_data("root_files/uproot-issue187.root")
     blind = {"scale": ["fZvtx"], "within": 0.02}
-    with pytest.raises(UsageError, match="fZvtx needs other values.*Double32_t"):
+    with pytest.raises(UsageError, match=r"fZvtx needs other values.*Double32_t"):
         build(tmp_path, source, blind=blind, columns=["fZvtx"])

@@ -12,7 +12,7 @@ from attobarn.analysis.data.formats.root.branches import Branch
 
 type Fields = tuple[str, ...]
 # An "opaque" branch can be copied, and read by ROOT, but not by uproot.
-type Shape = Literal["number", "flag", "text", "list", "opaque"]
+type Shape = Literal["number", "flag", "length", "text", "list", "opaque"]
 
 # A flag in the first byte of a list's version, which follows four bytes of its length.
 BY_MEMBER = 0x40

@@ -37,15 +37,15 @@ class _Reopening(Source):  # type: ignore[misc]
 
     def __init__(self, file_path: str, **options: object) -> None:
         super().__init__()
-        self._file_path, self._num_bytes = file_path, Path(file_path).stat().st_size
         self.descriptor: int | None = None
-        self.lock = threading.Lock()
+        self.lock = threading.RLock()
+        self._file_path, self._num_bytes = file_path, Path(file_path).stat().st_size
 
     def chunk(self, start: int, stop: int) -> Any:
         with self.lock:
             if self.descriptor is None:
                 self.descriptor = os.open(self._file_path, os.O_RDONLY)
-        data = os.pread(self.descriptor, stop - start, start)
+            data = os.pread(self.descriptor, stop - start, start)
         return Chunk(self, start, stop, uproot.source.futures.TrivialFuture(data))
 
     def chunks(self, ranges: list[tuple[int, int]], notifications: queue.Queue[Any]) -> list[Any]:
@@ -55,9 +55,10 @@ class _Reopening(Source):  # type: ignore[misc]
         return chunks
 
     def __exit__(self, *failure: object) -> None:
-        if self.descriptor is not None:
-            os.close(self.descriptor)
-        self.descriptor = None
+        with self.lock:
+            if self.descriptor is not None:
+                os.close(self.descriptor)
+            self.descriptor = None
 
     __del__ = __exit__
 

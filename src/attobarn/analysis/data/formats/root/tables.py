@@ -67,9 +67,7 @@ class _RootTable(Table):
         return [name for name, column in self.places.items() if column.shape != "opaque"]
 
     def scalars(self, columns: list[str]) -> list[str]:
-        lengths = {place for column in self.places.values() for place in column.counters}
-        flat = (name for name in columns if self.places[name].shape in ("number", "text"))
-        return [name for name in flat if self.places[name].place not in lengths]
+        return [name for name in columns if self.places[name].shape in ("number", "text")]
 
     def members(self, name: str) -> list[str]:
         return [each for each, column in self.places.items() if f"/{name}/" in f"/{column.key}/"]
@@ -80,7 +78,7 @@ class _RootTable(Table):
         return [name for name, column in self.places.items() if column.place in needed]
 
     def _rows(self, columns: Collection[str]) -> int:
-        flat = sum(self.places[name].shape in ("number", "flag") for name in columns)
+        flat = sum(self.places[name].shape in ("number", "flag", "length") for name in columns)
         rows = base.chunk_rows(flat, len(columns) - flat)
         return min(base.MAX_CHUNK_ROWS, max(rows, min(4 * rows, WIDE_ROWS)))
 
@@ -147,6 +145,7 @@ class TreeTable(_RootTable):
         places = {branch: place for place, branch in enumerate(branches_of(tree))}
         leaves = [branch for branch in places if not branch.children]
         short = max(Counter(branch.model.name for branch in leaves).values(), default=1) == 1
+        counting = {counter for branch in places for counter in branch.counters}
         for branch in leaves:
             label = branch.model.name if short else branch.key
             copyable = all(each.follows_events for each in (branch, *branch.counters))
@@ -155,8 +154,11 @@ class TreeTable(_RootTable):
                 self.left_out.append(label)
                 continue
             counters = tuple(places[each] for each in branch.counters if each is not branch)
+            ranges = [(leaf.member("fName"),) for leaf in branch.leaves if leaf.member("fIsRange")]
             for fields, shape in found or [((), "opaque")]:
-                yield label, Column(places[branch], branch.key, fields, shape, counters)
+                is_length = shape == "number" and branch in counting and fields in ((), *ranges)
+                kind = "length" if is_length else shape
+                yield label, Column(places[branch], branch.key, fields, kind, counters)
 
     def _sources(self, tree: Any) -> list[Any]:
         return [each for top in tree.branches for each in (top, *self._sources(top))]
@@ -198,11 +200,12 @@ class TreeTable(_RootTable):
         copy.finish(self.tree, "" if self.hiding else tree.title, clusters)
 
     def _patched(self, entries: Entries, branch: Branch, name: str, chunk: Chunk) -> Entries:
-        fields, old, new = self.places[name].fields, chunk.stored(name), chunk[name]
-        if not (patched := patching.patched(entries, branch.interpretation, fields, old, new)):
+        column, old, new = self.places[name], chunk.stored(name), chunk[name]
+        patched = patching.patched(entries, branch.interpretation, column.fields, old, new)
+        if not patched or column.shape == "length":
             raise UsageError(
                 f"{name} needs other values in the view, as it is scaled or counts the events, "
-                f"but {branch.model.typename} is stored in a way that cannot be changed. List the "
+                f"but this {branch.model.typename} is stored in a way that cannot be changed. List the "
                 "columns that the analysis needs under `columns:`, without this branch."
             )
         return patched
