@@ -29,8 +29,8 @@ SAMPLES = {
     "lhc_formats/treemaker.root": ("PreSelection", "MET"),
     "lhc_formats/treemaker_rntuple.root": ("PreSelection", "MET"),
     "root_files/uproot-from-geant4.root": ("HitStrips", "Energy"),
-    "root_files/uproot-issue513.root": ("Delphes", "MissingET.MET"),
-    "root_files/uproot-issue-513.root": ("TrkAnaNeg/trkana", "de.mom"),
+    "root_files/uproot-issue513.root": ("Delphes", "Jet.PT"),
+    "root_files/uproot-issue-513.root": ("TrkAnaNeg/trkana", "deent.mom"),
     "root_files/uproot-issue-816.root": ("AnalysisMiniTree", "offline_pv_z"),
     "root_files/uproot-issue57.root": ("outtree", "sel_lep.fE"),
     "root_files/uproot-issue187.root": ("fTreeV0", "V0s.fV0pt"),
@@ -48,9 +48,10 @@ SAMPLES = {
 
 def highest(tree, column):
     """Each row's largest value."""
-    if not (names := [key for key in tree.keys(recursive=True) if key.rpartition("/")[2] == column]):
+    names = [key for key in tree.keys(recursive=True) if key.rpartition("/")[2] == column]
+    if not names:
         name, field = column.split(".")
-        values = tree[name if name in tree else f"{name}."].array()[field]
+        values = tree[name].array()[field]
     else:
         values = tree[names[0]].array()
     is_list = values.ndim > 1

@@ -205,8 +205,8 @@ class TreeTable(_RootTable):
         if not patched or column.shape == "length":
             raise UsageError(
                 f"{name} needs other values in the view, as it is scaled or counts the events, "
-                f"but this {branch.model.typename} is stored in a way that cannot be changed. List the "
-                "columns that the analysis needs under `columns:`, without this branch."
+                f"but this {branch.model.typename} is stored in a way that cannot be changed. "
+                "List the columns that the analysis needs under `columns:`, without this branch."
             )
         return patched
 

@@ -93,9 +93,8 @@ class Events:
                 if column := bins.counts_in(self.passes.tables[file]):
                     raise UsageError(
                         f"its rows look like bins, with counts in {column!r}, and only events can "
-                        "be blinded. Give the events, or a ROOT histogram, which stays hidden "
-                        f"until unblinding. Write `event_id: [{identity.EACH_ROW}]` if each row "
-                        "is an event."
+                        "be blinded. Give the events, or a ROOT histogram. Write "
+                        f"`event_id: [{identity.EACH_ROW}]` if each row is an event."
                     )
 
     def _warn_of_rows(self, cause: str) -> None:

@@ -186,7 +186,7 @@ def hidden_events(
         for known, new in zip(seen, more, strict=True):
             known += new
     hidden = HashSet(pieces)
-    if passes.tables and not trusted:
+    if pieces and not trusted:
         left = [[kept for each in known if (kept := each.without(hidden))] for known in seen]
         _refuse_implausible(passes, left)
     return hidden
