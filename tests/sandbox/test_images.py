@@ -1,4 +1,5 @@
 import hashlib
+import json
 import shutil
 import subprocess
 import tomllib
@@ -11,7 +12,7 @@ from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import write_atomic
 from attobarn.resources import shipped
 from attobarn.sandbox import Sandbox, images
-from attobarn.sandbox.build import activation
+from attobarn.sandbox.build import activation, pypi_names
 from attobarn.sandbox.images import build_image, image_digest, image_path
 
 
@@ -111,3 +112,17 @@ def test_what_activation_scripts_set_holds_wherever_the_image_lies(tmp_path):
     env = {"IMAGE_ROOT": "/new", "PATH": "/bin"}
     said = subprocess.check_output(["bash", "-c", command], env=env, text=True)
     assert said == "/new/opt/env|-I/new/opt/env/include $x|it's|/bin\n"
+
+
+def test_a_conda_package_stands_for_one_of_pypi_only_if_it_holds_it(tmp_path):
+    files = {
+        "graphviz-14.0-h1_0": ["bin/dot"],
+        "matplotlib-base-3.9-h1_0": [
+            "lib/python3.12/site-packages/matplotlib-3.9.dist-info/RECORD"
+        ],
+        "pyyaml-6.0-h1_0": ["lib/python3.12/site-packages/PyYAML-6.0-py3.12.egg-info"],
+    }
+    for name, held in files.items():
+        write_atomic(tmp_path / f"conda-meta/{name}.json", json.dumps({"files": held}))
+    expected = {"graphviz": None, "matplotlib-base": "matplotlib", "pyyaml": "pyyaml"}
+    assert pypi_names(tmp_path) == expected

@@ -38,6 +38,7 @@ FILES = {
 }
 SHELLS_OWN = re.compile(r"_|PATH|HOME|(OLD)?PWD|SHLVL|CONDA_BACKUP_\w+")
 NAMES = "pypi-names.json"
+UNMAPPED = "conda-pypi-map = {}"
 MAPPED = f'conda-pypi-map = {{ conda-forge = "{NAMES}" }}'
 STAGES = ("installing", "laying out", "compiling", "testing")
 
@@ -163,36 +164,36 @@ def pypi_names(prefix: Path) -> dict[str, str | None]:
     return names
 
 
-def _extend(folder: Path, manifest: str, packages: Sequence[str]) -> None:
-    """Add packages. A pin on PyPI gives way to one that is asked for, or that conda brings."""
-    first, table, pins = manifest.partition("[pypi-dependencies]\n")
-    pixi, project = find_pixi(), pixi_project(folder, _with_system_apart(first))
+def _add(folder: Path, specs: list[str], *flags: str) -> None:
+    if specs:
+        project = ["--manifest-path", str(folder / "pixi.toml")]
+        argv = [find_pixi(), "add", "--no-install", *project, *flags, "--", *specs]
+        call(f"Adding {', '.join(specs)}", argv, pixi_environment())
 
-    def add(specs: list[str], *flags: str) -> None:
-        if specs:
-            argv = [pixi, "add", *project, *flags, "--", *specs]
-            call(f"Adding {', '.join(specs)}", argv, pixi_environment())
 
-    pypi = [spec.removeprefix("pypi:") for spec in packages if spec.startswith("pypi:")]
-    add([spec for spec in packages if not spec.startswith("pypi:")])
-    first = (folder / "pixi.toml").read_text()
-    names = pypi_names(folder / ".pixi/envs/default")
-    if names:
-        (folder / NAMES).write_text(json.dumps(names, indent=1))
-        first = first.replace("conda-pypi-map = {}", MAPPED)
-    brought, asked = {_stem(name) for name in names.values() if name}, set(map(_stem, pypi))
-    kept = (pin for pin in pins.splitlines(True) if _stem(pin) not in brought | asked)
-    pixi_project(folder, f"{first}\n{table}{''.join(kept)}")
-    add(pypi, "--pypi")
+def _install_all(folder: Path) -> Path:
+    argv = [find_pixi(), "install", "--all", "--manifest-path", str(folder / "pixi.toml")]
+    call("Installing the image's packages, which needs the network,", argv, pixi_environment())
+    return (folder / ".pixi/envs/default").resolve()
 
 
 def _install(folder: Path, manifest: str, packages: Sequence[str]) -> Path:
-    if packages:
-        _extend(folder, manifest, packages)
-        manifest = (folder / "pixi.toml").read_text()
-    argv = [find_pixi(), "install", "--all", *pixi_project(folder, manifest)]
-    call("Installing the image's packages, which needs the network,", argv, pixi_environment())
-    return (folder / ".pixi/envs/default").resolve()
+    """A pin on PyPI gives way to a package that is asked for, or that conda brings."""
+    if not packages:
+        pixi_project(folder, manifest)
+        return _install_all(folder)
+    first, table, pins = manifest.partition("[pypi-dependencies]\n")
+    pixi_project(folder, _with_system_apart(first))
+    pypi = [spec.removeprefix("pypi:") for spec in packages if spec.startswith("pypi:")]
+    _add(folder, [spec for spec in packages if not spec.startswith("pypi:")])
+    names = pypi_names(_install_all(folder))
+    (folder / NAMES).write_text(json.dumps(names, indent=1))
+    first = (folder / "pixi.toml").read_text().replace(UNMAPPED, MAPPED)
+    replaced = set(map(_stem, [*pypi, *filter(None, names.values())]))
+    kept = (pin for pin in pins.splitlines(True) if _stem(pin) not in replaced)
+    pixi_project(folder, f"{first}\n{table}{''.join(kept)}")
+    _add(folder, pypi, "--pypi")
+    return _install_all(folder)
 
 
 def _lay_out(root: Path, prefix: Path, *, extended: bool) -> None:
@@ -202,6 +203,8 @@ def _lay_out(root: Path, prefix: Path, *, extended: bool) -> None:
     env = prefix.rename(root / PREFIX)
     system = prefix.with_name("system") if extended else env
     shutil.copytree(system / SYSROOT / "lib64", root / "lib64", symlinks=True)
+    if extended and not (env / "bin/ldd").exists():  # ROOT calls it when it starts.
+        shutil.copy(system / SYSROOT / "usr/bin/ldd", env / "bin")
     # PyPI's wheels expect the system to have these, and some look nowhere else.
     for name in ("libstdc++.so.6", "libgcc_s.so.1"):
         if (env / "lib" / name).exists() and not (root / "lib64" / name).exists():
