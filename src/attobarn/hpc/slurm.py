@@ -47,6 +47,8 @@ QUEUE_FIELDS |= {"comment": "Comment", "folder": "WorkDir"}
 ACCOUNT_FIELDS = _COMMON | {"id": "JobID", "name": "JobName", "elapsed": "Elapsed"}
 ACCOUNT_FIELDS |= {"code": "ExitCode"}
 SEARCH_DAYS = 14
+# A user's variables that would hide jobs from a command, or give an id another meaning.
+FILTERS = ("SQUEUE_", "SACCT_", "SCANCEL_", "SLURM_CLUSTERS")
 # The limits on how many jobs may be queued, of a QOS or of an association.
 SUBMIT_LIMIT = re.compile(r"\w*(?:Max|Grp)SubmitJob\w*")
 
@@ -96,6 +98,8 @@ class Job(Strict):
 def call(
     *argv: str, stdin: str = "", env: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> str:
+    if env is None:
+        env = {name: value for name, value in os.environ.items() if not name.startswith(FILTERS)}
     try:
         done = subprocess.run(
             argv,
@@ -133,14 +137,14 @@ def own_job() -> str | None:
 
 
 @cache
-def _cluster_name(*_settings: str | None) -> str:
+def _cluster_name(_configuration: str | None) -> str:
     found = re.search(r"^ClusterName\s*= (\S+)", call("scontrol", "show", "config"), re.MULTILINE)
     return found[1] if found else ""
 
 
 def home() -> str:
-    """The cluster to which a command goes that names none."""
-    return _cluster_name(os.environ.get("SLURM_CONF"), os.environ.get("SLURM_CLUSTERS"))
+    """This machine's cluster."""
+    return _cluster_name(os.environ.get("SLURM_CONF"))
 
 
 def _id(number: str, cluster: str) -> str:
@@ -165,7 +169,8 @@ def _on(cluster: str) -> list[str]:
 def clusters_in(options: Sequence[str]) -> set[str]:
     """Those to which sbatch may send a job that has these options."""
     named = re.findall(r"(?:^|\0)(?:--clusters?[=\0]|-M\0?)([^\0]+)", "\0".join(options))
-    return set(",".join([*named, os.environ.get("SBATCH_CLUSTERS", "")]).split(",")) - {""}
+    named += [os.environ.get(f"{prefix}_CLUSTERS", "") for prefix in ("SBATCH", "SLURM")]
+    return set(",".join(named).split(",")) - {""}
 
 
 def _exit_code(code: str) -> int:
@@ -187,9 +192,7 @@ def _job(row: Mapping[str, str], *, is_home: bool) -> Job:
 
 
 def _rows(fields: Mapping[str, str], *argv: str) -> list[dict[str, str]]:
-    # A user's SQUEUE_PARTITION and the like would hide jobs.
-    env = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SACCT_"))}
-    lines = call(*argv, "--noheader", env=env).split("\n")
+    lines = call(*argv, "--noheader").split("\n")
     rows = (line.removesuffix(SEPARATOR).split(SEPARATOR) for line in lines)
     return [dict(zip(fields, row, strict=True)) for row in rows if len(row) == len(fields)]
 

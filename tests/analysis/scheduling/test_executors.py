@@ -231,15 +231,23 @@ def test_the_controllers_job_waits_for_room_and_gets_what_snakemake_reads(
 
     assert status_of(analysis).message == f"Its controller is Slurm job {job}."
     with pytest.raises(UsageError, match=f"being run by Slurm job {job}"):
-        batch.submit(analysis, None)
+        batch.submit(analysis, None, print)
     assert len(batch.cancel(analysis)) == 1
     assert not slurm.live_jobs(["gpu"])
 
 
+def test_a_users_variables_hide_no_job(site, monkeypatch):
+    monkeypatch.setenv("SLURM_CLUSTERS", "gpu")
+    monkeypatch.setenv("SQUEUE_PARTITION", "urgent")
+    job = slurm.submit(["true"], ["--hold"], log=Path(os.devnull), env=os.environ)
+    assert job.endswith("@gpu")
+    assert [each.id for each in slurm.live_jobs(slurm.clusters_in([]))] == [job]
+
+
 def test_the_users_own_sbatch_stores_no_key(site, analysis):
     job = slurm.call("sbatch", "--parsable", "--hold", str(SBATCH), "resume").strip()
-    (stored,) = site.rglob(f"job.{job}/environment")
-    assert b"OPENAI_BASE_URL=http://127.0.0.1:9" in stored.read_bytes()
+    stored = b"".join(path.read_bytes() for path in site.rglob(f"job.{job}/environment"))
+    assert b"OPENAI_BASE_URL=http://127.0.0.1:9" in stored
     assert with_the_key(site) == []
 
 
@@ -270,8 +278,9 @@ def test_the_agent_is_told_of_a_killed_step_on_another_cluster(site, analysis, m
     assert tools.slurm_status([users]).startswith(f"{users}@gpu PENDING")
 
     # The accounts say the same when the controller has forgotten the job.
-    monkeypatch.setattr(slurm, "queue", lambda clusters: [])
-    (accounted,) = wait_for(lambda: [j for j in slurm.statuses([job])[job] if j.ended])
+    with monkeypatch.context() as patch:
+        patch.setattr(slurm, "queue", lambda clusters: [])
+        (accounted,) = wait_for(lambda: [j for j in slurm.statuses([job])[job] if j.ended])
     assert (accounted.id, accounted.state, accounted.exit_code) == (job, "STEP_FAILED", 137)
 
 

@@ -117,7 +117,7 @@ def test_a_new_scheduler_is_a_line_of_the_table_and_its_jobs_outlast_the_profile
     tmp_path, monkeypatch
 ):
     monkeypatch.setitem(SCHEDULERS, "listed", scheduler := Listed())
-    batch.submit(analysis_with("listed", tmp_path), None)
+    batch.submit(analysis_with("listed", tmp_path), None, print)
     env = scheduler.queue["7"].env
     assert KEY not in env.values()
     handed = Path(env["ATTOBARN_KEYS"])

@@ -1,7 +1,6 @@
 """Analyses on a real Slurm, whose jobs have no network."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -19,8 +18,6 @@ from support.waiting import wait_for
 from attobarn.hpc import slurm
 
 ONE = ("--until", "1")
-# With a list of variables, Slurm reads the login's too, which only a slurmd that is root can.
-AS_USER = ["--export=ALL"] if os.geteuid() else []
 
 
 @pytest.fixture
@@ -59,7 +56,7 @@ def answered_once(analyst):
 
 
 def test_sbatch_hands_over_at_its_time_limit_and_a_killed_step_gets_more(user, analyst, held):
-    controller = user.sbatch(*user.start_arguments(*ONE), options=["--time=1", *AS_USER])
+    controller = user.sbatch(*user.start_arguments(*ONE), options=["--time=1"])
     assert held.wait(300)
     first = step_job(user)
     assert [job["id"] for job in user.status()["jobs"] if "execute" in job["step"]] == [first]

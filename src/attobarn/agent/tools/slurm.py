@@ -166,7 +166,8 @@ def slurm_cancel(job_id: JobId) -> str:
 
 def slurm_partitions() -> str:
     """Slurm's partitions (* is the default), with time limits, free nodes and hardware."""
-    return shorten(slurm.call("sinfo", "--format=%P|%a|%l|%F|%c|%m|%G|%f").strip(), 12000)
+    printed = slurm.call("sinfo", "--format=%P|%a|%l|%F|%c|%m|%G|%f", env=agent_environment())
+    return shorten(printed.strip(), 12000)
 
 
 @dataclass(frozen=True)

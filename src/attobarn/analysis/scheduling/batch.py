@@ -118,7 +118,7 @@ def _when_there_is_room(
     raise AttobarnError("The analysis was cancelled before its controller was queued.")
 
 
-def submit(analysis: Analysis, until: Phase | None, notify: Callable[[str], None] = print) -> None:
+def submit(analysis: Analysis, until: Phase | None, notify: Callable[[str], None]) -> None:
     root = analysis.root.absolute()
     profile = find_profile(analysis.config.profile, root)
     scheduler, resources = queue_for(profile), profile.resources("controller")
