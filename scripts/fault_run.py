@@ -224,9 +224,11 @@ def is_sound(victim: Victim, expected: dict[str, object], calls: Counter) -> boo
     found, asked = outcome(victim.user.root), Counter(victim.analyst.asked)
     differing = [name for name in expected | found if expected.get(name) != found.get(name)]
     extra = asked - calls
+    logs = (victim.user.root / ".snakemake/slurm_logs").rglob("*.log")
+    starved = sum(b"exceeded memory limit" in log.read_bytes() for log in logs)
     print(
         f"RESULT {victim.name}: {victim.dealt} faults, on {sorted(victim.nodes)}; "
-        f"submitted {victim.submissions} times; "
+        f"submitted {victim.submissions} times; Slurm killed {starved} jobs for their memory; "
         f"{len(differing)} of {len(expected)} files differ {differing[:5]}; "
         f"{extra.total()} of {asked.total()} calls were repeated or extra {list(extra)}",
         flush=True,
