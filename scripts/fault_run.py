@@ -239,7 +239,7 @@ def is_sound(victim: Victim, expected: dict[str, object], calls: Counter) -> boo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--faults", type=int, default=200)
-    parser.add_argument("--analyses", type=int, default=3)
+    parser.add_argument("--analyses", type=int, default=4)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--minutes", type=float, default=60, help="Give up after this long.")
     parser.add_argument("--keep", type=Path, help="Copy the analyses here if the run fails.")

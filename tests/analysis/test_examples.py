@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 from support.analyst import Analyst, pdf_text, usual_calls
-from support.cluster import one_node_slurm
+from support.cluster import own_slurm
 from support.estimate import assert_within_estimate
 from support.export import export, hepdata_problems, pixi_for, rebuild
 from support.manual import PROJECT, Typist, block
@@ -182,7 +182,7 @@ def test_pixi_begins_the_example_that_it_is_told(open_data, user):
 
 def test_higgs_begins_as_a_job_with_a_sites_profile(open_data, slurm_installed, user):
     as_if_downloaded("higgs", open_data("cms_h4l"))
-    with one_node_slurm() as slurm:
+    with own_slurm() as slurm:
         slurm["PATH"] = f"{Path(sys.executable).parent}:{slurm['PATH']}"
         assert ", controller: " in user.type("submit", slice(1, None), **slurm)
         log = user.folder / "analyses/higgs/logs/progress.log"

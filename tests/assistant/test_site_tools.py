@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 
 import pytest
-from support.cluster import one_node_slurm
+from support.cluster import own_slurm
 from support.globus_server import Globus
 from support.iri_server import Iri
 from support.model_server import KEY, call, say
@@ -23,7 +23,7 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture(scope="module")
 def cluster(slurm_installed):
-    with one_node_slurm() as variables:
+    with own_slurm() as variables:
         yield variables
 
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from support.campaigns import Lab, end
-from support.cluster import one_node_slurm
+from support.cluster import own_slurm
 from support.globus_server import ENDPOINT, Globus
 from support.iri_server import RESOURCE, Iri
 from support.waiting import wait_for
@@ -51,7 +51,7 @@ def globus(service, monkeypatch):
 
 @pytest.fixture(scope="module")
 def cluster(slurm_installed):
-    with one_node_slurm() as variables:
+    with own_slurm() as variables:
         yield variables
 
 

@@ -32,9 +32,6 @@ def own_slurm(*options):
         yield json.loads(line)
 
 
-one_node_slurm = own_slurm
-
-
 @dataclass
 class ClusterUser(User):
     """A user on the login node. Jobs have no network, so their model is behind a relay."""

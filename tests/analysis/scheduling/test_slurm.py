@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.analyst import KEY, usual_calls
-from support.cluster import ClusterUser, one_node_slurm
+from support.cluster import ClusterUser, own_slurm
 from support.model_server import ModelServer
 from support.waiting import wait_for
 
@@ -22,7 +22,7 @@ ONE = ("--until", "1")
 
 @pytest.fixture
 def user(containers, slurm_installed, analyst, tmp_path):
-    with one_node_slurm() as variables, ModelServer(analyst, KEY) as server:
+    with own_slurm() as variables, ModelServer(analyst, KEY) as server:
         user = ClusterUser(tmp_path / "it's my work", server.url, variables)
         with user.relay():
             yield user
