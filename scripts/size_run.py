@@ -9,6 +9,7 @@ audits do not resample the events.
 """
 
 import argparse
+import atexit
 import json
 import os
 import shutil
@@ -52,6 +53,7 @@ class Watched:
         self.log, self.began = user.folder / "run.log", time.monotonic()
         with self.log.open("w") as log:
             self.process = user.launch(*user.start_arguments(*more), stdout=log, stderr=log)
+        atexit.register(self.process.kill)
 
     def goes_on(self, pause: float = 0.2) -> bool:
         self.disk = max(self.disk, shutil.disk_usage(self.user.folder / "analyses").used)
@@ -99,7 +101,7 @@ def _prove(options: argparse.Namespace) -> None:
             sign = f"{FOLDER}/*-*/.*.json" if options.files > 1000 else ARRIVING
             while run.goes_on(0.05) and not any(user.root.glob(sign)):
                 pass
-        progress = user.root / "logs/progress.log"
+        (progress := user.root / "logs/progress.log").touch()
         while run.goes_on() and "waiting for root://" not in progress.read_text():
             pass
         if run.process.poll() == 0:

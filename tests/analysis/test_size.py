@@ -101,6 +101,11 @@ def test_a_worker_has_few_mounts_for_many_folders(tmp_path):
         assert mount.source / place.relative_to(mount.target) == folder
 
 
+def test_the_note_names_only_some_of_many_changed_files():
+    told = list(inputs.changes({"mc": {}}, {"mc": {f"mc/{n}.root": "0" for n in range(10_000)}}))
+    assert len(told) == 21 and told[-1].startswith("9980 more of the simulation files were")
+
+
 EACH = """
 import gzip, os, sys, time, barn, numpy.random, helper
 (path,) = barn.files(barn.sample)

@@ -35,6 +35,7 @@ NOUNS: dict[Aspect, str] = {
 # In place of a declaration that an older version did not keep.
 UNRECORDED = {"": ""}
 MAX_VALUE = 200
+MAX_FILES_TOLD = 20
 SECRET, TERMS = "views/secret", "views/terms.json"
 
 
@@ -279,9 +280,12 @@ def changes(before: Inputs, after: Inputs) -> Iterator[str]:
         if old == UNRECORDED:
             yield "the samples were declared anew, and the earlier declaration is not on record"
             continue
-        for name in old | new:
-            if old.get(name) != new.get(name):
-                yield f"{NOUNS[aspect]} {name} {_change(aspect, old.get(name), new.get(name))}"
+        names = [name for name in old | new if old.get(name) != new.get(name)]
+        told = names[:MAX_FILES_TOLD] if aspect in KINDS else names
+        for name in told:
+            yield f"{NOUNS[aspect]} {name} {_change(aspect, old.get(name), new.get(name))}"
+        if more := len(names) - len(told):
+            yield f"{more} more of {NOUNS[aspect]}s were changed, added or removed"
 
 
 def changes_since(analysis: Analysis, phase: Phase) -> list[str]:

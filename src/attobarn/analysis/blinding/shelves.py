@@ -52,13 +52,11 @@ def _lay_out(files: Files, shelf: Path) -> None:
 
 
 def shelf_of(analysis: Analysis, files: Files) -> Path:
-    """Its name changes with any file that it would no longer show as it is."""
-    device, digest = (analysis.root / SHELVES).parent.stat().st_dev, hashlib.sha256()
+    """A file whose content changes makes the blinded view be built anew, which removes them all."""
+    digest = hashlib.sha256()
     for name, path in files.items():
         now = path.stat()
-        may_be_linked = now.st_nlink > 1 and now.st_dev == device
-        changed = 0 if may_be_linked else now.st_ctime_ns
-        digest.update(ascii((name, str(path), now.st_ino, now.st_mtime_ns, changed)).encode())
+        digest.update(ascii((name, str(path), now.st_ino, now.st_mtime_ns)).encode())
     return analysis.root / SHELVES / digest.hexdigest()[:32]
 
 
@@ -71,7 +69,6 @@ def _lasting(analysis: Analysis, files: Files) -> Path:
         tempfile.TemporaryDirectory(prefix=".new-", dir=shelf.parent) as temporary,
     ):
         _lay_out(files, new := Path(temporary, "shelf"))
-        shelf = shelf_of(analysis, files)
         try:
             new.rename(shelf)
         except OSError:

@@ -47,7 +47,7 @@ def _refuse_shared(config: Config, root: Path, files: dict[str, list[Path]]) -> 
         by_size.setdefault(_size(path), []).append(path)
     contents = cache(lambda size: set(map(content_of, by_size[size])))
     for name in others if observed else ():
-        if path := next(filter(owners.__contains__, named[name]), None):
+        for path in filter(owners.__contains__, named[name]):
             owner = owners[path]
             raise UsageError(
                 f"Sample {name} holds the observed data ({path}), or sample {owner} holds a file "

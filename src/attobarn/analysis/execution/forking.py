@@ -105,7 +105,7 @@ def _become(script: str, log: Path) -> None:
 
 
 def _await(child: int, limit: float) -> str:
-    late = []
+    late: list[object] = []
 
     def end(*alarm: object) -> None:
         late.extend(alarm)

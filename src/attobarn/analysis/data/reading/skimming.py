@@ -4,6 +4,7 @@ import numpy as np
 
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.copies import strays
 from attobarn.analysis.data.reading.expressions import columns_read
 from attobarn.analysis.data.samples import Sample
 
@@ -26,4 +27,6 @@ def widened(sample: Sample, table: Table, shown: list[str]) -> list[str]:
         if not (ids and _has_a_row_for_each_event(table, ids)):
             return table.select(None)
         kept |= {*ids.values(), *filter(identity.role, table.columns)}
+        marks = strays._Head.of(table).marks  # They tell simulation among observed files.
+        kept |= {column for column in table.columns if column.casefold() in marks}
     return table.writable([column for column in table.columns if column in kept])
