@@ -90,9 +90,14 @@ def test_a_tree_is_the_same_whatever_was_hidden(tmp_path, monkeypatch, processes
 
 def test_a_chunk_holds_so_many_bytes_however_long_its_lists(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "BRANCH_BYTES", 80_000)
-    path = write(tmp_path / "a.root", {"x": ak.unflatten(np.zeros(100_000), 100)})
-    sizes = [chunk.size for chunk in formats.open_table("a.root", path, None).chunks(["x"])]
-    assert sum(sizes) == 1000 and 90 < max(sizes) <= 100
+    with uproot.recreate(path := tmp_path / "a.root") as file:
+        file.mktree("Events", {"x": "var * float64"})
+        for _ in range(10):
+            file["Events"].extend({"x": ak.unflatten(np.zeros(13_000), 100)})
+    chunks = formats.open_table("a.root", path, None).chunks(["x"])
+    rows, held = zip(*((chunk.size, chunk["x"].nbytes) for chunk in chunks), strict=True)
+    assert sum(rows) == 1300 and 90 < max(rows) <= 100
+    assert max(held) < 80_000 + 110_000  # What is left of the chunk's last basket, too.
 
 
 @pytest.mark.parametrize("name", ["mc20:skim.pool.root.1", "skim", "skim.csv"])

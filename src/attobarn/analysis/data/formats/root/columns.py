@@ -97,7 +97,9 @@ class Decoder:
             end = self.edges[bisect.bisect_left(self.edges, stop)]
             fresh = self.source.array(entry_start=max(start, self.stop), entry_stop=end)
             if start < self.stop:
-                fresh = ak.concatenate([self.held[start - self.start :], fresh])
+                # A slice of lists holds on to all their entries, and would bring those along.
+                rest = ak.to_packed(self.held[start - self.start :])
+                fresh = ak.to_packed(ak.concatenate([rest, fresh]))
             self.held, self.start, self.stop = fresh, start, end
         if (start, stop) == (self.start, self.stop):
             return self.held

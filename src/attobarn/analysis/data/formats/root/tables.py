@@ -38,6 +38,7 @@ NEUTRAL = {
 
 class _RootTable(Table):
     tree: str
+    left_out: list[str]
 
     def __init__(self, path: Path, name: str, tree: Any) -> None:
         self.path, self.tree, self.left_out = path, name, []
