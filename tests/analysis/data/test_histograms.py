@@ -1,12 +1,15 @@
 """Views of observed data that are already histograms."""
 
+import json
 import random
+import runpy
 
 import numpy as np
 import pytest
 import uproot
 from support.views import build, write
 
+from attobarn.analysis.blinding.mounts import LIBRARY, manifest_of
 from attobarn.analysis.data import syntax
 from attobarn.analysis.data.messages import Source
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
@@ -236,3 +239,15 @@ def test_the_jet_spectra(open_data, tmp_path):
     assert len(report.profile.histograms) == 576 and "no region names them" in report.warnings[0]
     brief = describe({"data": report.profile}, BRIEF_CHARACTERS)
     assert "`*/hpt_pre` (" in brief and "weighted, 26 bins hidden" in brief, brief
+
+
+def test_barn_adds_the_files_up_and_marks_the_hidden_bins(tmp_path, monkeypatch):
+    files = [saved(tmp_path, {"sr/mass": filled(MASS)}, name) for name in ("a.root", "b.root")]
+    output, _ = build(tmp_path, files, blind="120 < x < 130")
+    manifest = manifest_of("blinded", {"data": {"kind": "data", "files": ["a.root", "b.root"]}})
+    (output / "manifest.json").write_text(json.dumps(manifest))
+    monkeypatch.setenv("BARN_MANIFEST", str(output / "manifest.json"))
+    monkeypatch.setenv("BARN_OUTPUT", str(tmp_path / "out"))
+    found = runpy.run_path(str(LIBRARY / "barn.py"))["histogram"]("data", "sr/mass")
+    assert np.flatnonzero(found["hidden"]).tolist() == [4, 5]
+    assert np.isnan(found["variances"][4]) and found["values"][0] == 2 * filled(MASS).contents[1]
