@@ -45,17 +45,30 @@ SAMPLES = {
     "format_samples/uproot-small-flat-tree.root": ("tree", "Float64"),
 }
 
+# The event numbers of the samples whose events can have several rows.
+NUMBERS = {
+    "root_files/uproot-from-geant4.root": "Event",
+    "root_files/uproot-issue-513.root": "evtinfo.eventid",
+}
+
 
 def highest(tree, column):
     """Each row's largest value."""
     names = [key for key in tree.keys(recursive=True) if key.rpartition("/")[2] == column]
     if not names:
         name, field = column.split(".")
-        values = tree[name].array()[field]
+        values = tree[name if name in tree else f"{name}."].array()[field]
     else:
         values = tree[names[0]].array()
     is_list = values.ndim > 1
     return ak.to_numpy(ak.fill_none(ak.max(values, axis=1), 0) if is_list else values), is_list
+
+
+def previewed(folder, **sample):
+    samples = {"data": {"kind": "data", **sample}}
+    return attobarn.preview_analysis(
+        "What?", name="real", type="search", model="ollama", base_dir=folder, samples=samples
+    ).samples["data"]
 
 
 def stored(branch):
@@ -92,16 +105,9 @@ def views(containers, open_data, tmp_path_factory):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(preview, "build_views", keeping)
-            shown = attobarn.preview_analysis(
-                "What?",
-                name="real",
-                type="search",
-                model="ollama",
-                base_dir=folder / "analyses",
-                samples={"data": {"kind": "data", "files": list(map(str, files)), **settings}},
-            )
+            shown = previewed(folder / "analyses", files=list(map(str, files)), **settings)
         assert len(reports) == 1 and not reports[0].profile.unread
-        assert shown.samples["data"].columns
+        assert shown.columns
         rows = {file: (folder / file.name, each <= limit) for file, (each, _) in found.items()}
         return made.setdefault(sample, (rows, reports[0]))
 
@@ -113,8 +119,8 @@ def test_a_view_equals_its_original_outside_the_region(views, sample):
     rows, report = views(sample)
     for file, (view, keep) in rows.items():
         old, new = (uproot.open(path)[SAMPLES[sample][0]] for path in (file, view))
-        if "geant4" in sample:
-            events = old["Event"].array(library="np")
+        if sample in NUMBERS:
+            events, _ = highest(old, NUMBERS[sample])
             keep = ~np.isin(events, events[~keep])
         assert new.num_entries == keep.sum() and (keep.any() or "empty" in sample)
         if isinstance(old, uproot.TTree):
@@ -131,6 +137,20 @@ def test_a_view_equals_its_original_outside_the_region(views, sample):
                 assert name.startswith("_collection") or is_listed
             for name in set(after.fields) - set(report.renumbered):
                 assert repr(after[name].to_list()) == repr(before[name][keep].to_list()), name
+
+
+@pytest.mark.parametrize(
+    ("name", "blind", "events"),
+    [
+        ("powheg-box-v2-Z.lhe", "scale > 20", 100),
+        ("madgraph5-3.5.8-pp_to_jj.lhe.gz", "scale > 30", 1000),
+        ("hpcgen.hdf5", "any(e > 1000)", 100),
+    ],
+)
+def test_generators_files_are_previewed(containers, open_data, tmp_path, name, blind, events):
+    files = [str(open_data(f"format_samples/pylhe-testfile-{name}"))]
+    shown = previewed(tmp_path, files=files, blind=blind)
+    assert events / 10 < shown.events < events and "px" in shown.columns
 
 
 COFFEA = """

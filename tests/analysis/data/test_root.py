@@ -93,7 +93,7 @@ def test_a_chunk_holds_so_many_bytes_however_long_its_lists(tmp_path, monkeypatc
     with uproot.recreate(path := tmp_path / "a.root") as file:
         file.mktree("Events", {"x": "var * float64"})
         for _ in range(10):
-            file["Events"].extend({"x": ak.unflatten(np.zeros(13_000), 100)})
+            file["Events"].extend({"x": ak.unflatten(np.zeros(13_000), np.full(130, 100))})
     chunks = formats.open_table("a.root", path, None).chunks(["x"])
     rows, held = zip(*((chunk.size, chunk["x"].nbytes) for chunk in chunks), strict=True)
     assert sum(rows) == 1300 and 90 < max(rows) <= 100

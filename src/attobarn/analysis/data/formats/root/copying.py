@@ -109,10 +109,10 @@ class TreeCopy:
             address += start + len(data)
 
     def finish(self, path: str, title: str, clusters: list[int]) -> None:
-        kind, name = self.tree.classname, path.rpartition("/")[2]
+        kind, (folder, _, name) = self.tree.classname, path.rpartition("/")
         start = KEY_BYTES + len(text(kind) + text(name) + text(title))
         data = Record(self.written, clusters, start).tree(self.tree, title)
-        self.output.add(path, kind, title, _packed(data), len(data), big=True)
+        self.output.add(folder, (kind, name, title), _packed(data), len(data), big=True)
         self.output.describe_trees()
         models = (part for branch in self.written for part in (branch.model, *branch.leaves))
         if kind != "TTree" or not all(model.classname in TREE_CLASSES for model in models):

@@ -13,6 +13,9 @@ from typing import Any
 import uproot
 from uproot.source.chunk import Chunk, Source
 
+# An object's class, name and title.
+type Names = tuple[str, str, str]
+
 # A file's header ends with an identifier that no other file has.
 HEADER_BYTES = 100
 # That of a key with 64-bit addresses, before its class, name and title.
@@ -82,6 +85,15 @@ def opened(path: Path) -> Iterator[Any]:
         file.file.source.close()
 
 
+def contents(directory: Any, folder: str = "") -> Iterator[tuple[str, Any]]:
+    """The key of each object's highest cycle, with its folder. Its own name may hold a slash."""
+    keys = {key.fName: key for key in sorted(directory._keys, key=lambda key: key.fCycle)}
+    for name, key in keys.items():
+        yield folder, key
+        if key.fClassName.startswith("TDirectory"):
+            yield from contents(key.get(), f"{folder}{name}/")
+
+
 def fields_of(ntuple: Any) -> list[Any]:
     """An RNTuple's top fields. Left alone, uproot searches all fields for the members of each."""
     below: dict[int, list[Any]] = {}
@@ -106,26 +118,22 @@ class Output:
         self.described = False
 
     def directory(self, path: str) -> Any:
-        return self.file.mkdir(path) if path else self.file
+        return self.file.mkdir(path.rstrip("/")) if path else self.file
 
     def reserve(self, size: int) -> int:
         """The address of so many bytes, which `sink.write` must then fill."""
         return int(self.parts.freesegments.allocate(size))
 
-    def add(self, path: str, kind: str, title: str, data: bytes, size: int, *, big: bool) -> None:
+    def add(self, folder: str, names: Names, data: bytes, size: int, *, big: bool) -> None:
         """Store an object that is `size` bytes long once `data` is unpacked."""
-        folder, _, name = path.rpartition("/")
-        self.directory(folder)._cascading.add_object(
-            self.sink, kind, name, title, data, size, big=big
-        )
+        self.directory(folder)._cascading.add_object(self.sink, *names, data, size, big=big)
 
-    def copy(self, path: str) -> None:
+    def copy(self, folder: str, key: Any) -> None:
         """Copy an object unread. Its pointers count from its key, which so keeps its length."""
-        key = self.source.key(path)
         start = key.data_cursor.index
         data = self.source.file.source.chunk(start, start + key.data_compressed_bytes).raw_data
-        size = key.data_uncompressed_bytes
-        self.add(path, key.fClassName, key.fTitle, data.tobytes(), size, big=key.fVersion > 1000)
+        names, size = (key.fClassName, key.fName, key.fTitle), key.data_uncompressed_bytes
+        self.add(folder, names, data.tobytes(), size, big=key.fVersion > 1000)
         self.describe_classes()
 
     def describe_trees(self) -> None:

@@ -70,6 +70,11 @@ class _RootTable(Table):
     def scalars(self, columns: list[str]) -> list[str]:
         return [name for name in columns if self.places[name].shape in ("number", "text")]
 
+    def find(self, name: str, others: Iterable[str] = ()) -> str:
+        """Where columns go by their paths, a name that only one of them ends with will do."""
+        ends = [] if name in self.places else [c for c in self.columns if c.endswith(f"/{name}")]
+        return ends[0] if len(ends) == 1 else super().find(name, others)
+
     def members(self, name: str) -> list[str]:
         return [each for each, column in self.places.items() if f"/{name}/" in f"/{column.key}/"]
 
@@ -111,34 +116,34 @@ class _RootTable(Table):
 
     def write(self, target: Path, columns: list[str], rows: Marked) -> None:
         with files.opened(self.path) as file, files.created(target, file) as output:
-            others = {k: kind for k, kind in file.classnames(cycle=False).items() if k != self.tree}
+            keep = self._keep if self.keeps_all else _keep_if_neutral
             # Objects come first, while their keys can be as short as they were.
-            for key in sorted(others, key=lambda key: others[key] in KINDS):
-                keep = self._keep if self.keeps_all else _keep_if_neutral
-                keep(output, key, others[key])
+            for folder, key in sorted(files.contents(file), key=lambda f: f[1].fClassName in KINDS):
+                if folder + key.fName != self.tree:
+                    keep(output, folder, key)
             self._write(output, columns, rows)
 
-    def _keep(self, output: Output, key: str, kind: str) -> None:
+    def _keep(self, output: Output, folder: str, key: Any) -> None:
+        path, kind = folder + key.fName, key.fClassName
         if kind.startswith("TDirectory"):
-            output.directory(key)
+            output.directory(path)
         elif KINDS.get(kind) is TreeTable:
-            copying.copy_whole(output, key)
+            copying.copy_whole(output, path)
         elif kind in KINDS:
-            table = NTupleTable(self.path, key, output.source[key])
+            table = NTupleTable(self.path, path, output.source[path])
             rows = ((chunk, np.ones(chunk.size, bool)) for chunk in table.chunks(table.columns))
             table._write(output, table.columns, rows)
         else:
-            output.copy(key)
+            output.copy(folder, key)
 
 
-def _keep_if_neutral(output: Output, key: str, kind: str) -> None:
+def _keep_if_neutral(output: Output, folder: str, key: Any) -> None:
     """Only what is known to say nothing of the events. A text with a digit may count them."""
-    if kind == "TTree" and key in NEUTRAL:
-        copying.copy_whole(output, key, NEUTRAL[key].match)
-    elif kind == "TProcessID" or (
-        kind == "TObjString" and not re.search(r"\d", key + output.source[key])
-    ):
-        output.copy(key)
+    path, kind = folder + key.fName, key.fClassName
+    if kind == "TTree" and path in NEUTRAL:
+        copying.copy_whole(output, path, NEUTRAL[path].match)
+    elif kind == "TProcessID" or (kind == "TObjString" and not re.search(r"\d", path + key.get())):
+        output.copy(folder, key)
 
 
 class TreeTable(_RootTable):
