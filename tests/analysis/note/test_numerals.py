@@ -192,6 +192,9 @@ The selection results in 2034 signal events. => 2034
 We record 25 dimuon events. => 25
 The yield in the window is about 1987. => 1987
 Of these, 2034 survive. => 2034
+We select 2012 top pairs. => 2012
+Then 2012 top pairs were selected. => 2012
+The expected $Z = 1$. => 1
 | Region | Data | Prediction |¶|---|---|---|¶| Sideband | 1987 | 2034 | => 1987, 2034
 | Year | $|\eta|$ | Events |¶|:--|--|--:|¶| 2011 | low | **1987** | => 1987
 Region | Observed¶--- | ---¶Window | $7$ => 7
@@ -207,6 +210,9 @@ Discovery requires 5σ. The factor is 12π. Each source is varied by one standar
 The 2011 data, the 2012 dimuon sample, and those recorded in 2011 and 2012.
 We need two muons, in three regions, and test $\mu = 0$ against $\mu = 1$.
 The four-lepton mass in $4\mu$ is one of the inputs, and the expected one is larger.
+Run 160404 was short, Figures 11 and 12 are alike, and phase 3 passed, as step 12 shows.
+Phase 4b fits 10% of the data. The other 90% of the data stay hidden, and the 10% fit converges.
+Only 10% of the data have been examined. We unblind a random 10% of all events.
 | Year | Step | Energy |¶|---|---|---|¶| 2011 | 3 | ◆ |
 | Process | 2011 | 2012 |¶|---|---|---|¶| ZZ | ◆ | ◆ |
 """.strip().splitlines()
@@ -229,6 +235,23 @@ The peak is scaled to 10%. => 10
 the 2012 dimuon events => 2012
 $b_0 = 33 - 2 n_f$ => 33
 We inject $\mu = 2$. => 2
+In this run 531 were selected. => 531
+In the last step 531 lack a vertex. => 531
+After steps 1 and 2, 87 pass. => 87
+Of those in the table 87 survived. => 87
+In the second step 7 are rejected. => 7
+Of these, one was selected. => one
+Three muons pass. => Three
+We keep 10% of the data. => 10
+The cut removes 90% of the data. => 90
+The trigger fires on 10% of all events. => 10
+Ten percent of the data lie in the endcap. => Ten
+The peak holds 100% of the sample. => 100
+There is a 10% fit uncertainty. => 10
+We use 2012 top pairs. => 2012
+2011 dimuon events are the input. => 2011
+The signal is drawn for the expected $\mu=1$. => 1
+The Standard Model predicts $\mu = 1$. => 1
 | Model | Knots |¶|---|---|¶| Spline | 4 | => 4
 """.strip().splitlines()
 

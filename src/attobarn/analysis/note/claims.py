@@ -14,6 +14,8 @@ type Verdict = Literal["allowed", "doubtful", "refused"]
 
 SMALL = 10
 YEARS = range(1950, 2040)
+# A collider's data may be known by one of these, as in "2012 top pairs".
+DATA_YEARS = set(range(1989, 2027)) - {2000}
 SIGMAS = (1, 2, 3, 5)
 
 COUNTED = r"""(?: events? | candidates? | entries | toys | pseudo-?experiments | bins | pairs
@@ -88,6 +90,15 @@ _SEEN = r"(?: (?:is|are|was|were) \s )? (?: observed | expected | predicted | se
 _FATE = rf"""{_SEEN} | (?:is|are|was|were) \s (?:selected|left|kept) | surviv\w+ | remain\w*
     | pass(?:es|ed)? | lies? | falls?"""
 _TALLIED = r"events? | candidates | entries | counts"
+# What is said of several things that have been counted.
+_SORTED_OUT = r"""(?: (?:are|were|have\sbeen) \s (?:\w+\s)?
+      (?: selected | kept | left | found | seen | observed | expected | accepted | retained
+        | rejected | removed | dropped | vetoed | lost | tagged | matched | reconstructed )
+    | pass | survive | remain | fail | satisfy | lie | fall | enter
+    | of \s (?:them|these|those) )"""
+_CUTS = r"""keeps? | kept | select(?:s|ed)? | retain\w* | remov\w+ | reject\w* | veto\w* | drop\w*
+    | discard\w* | los(?:es?|t) | pass(?:es|ed)? | surviv\w+ | fail\w* | fire[ds]? | affect\w*
+    | accept\w* | efficien\w+ | contaminat\w+"""
 # What a method or a final state is made of. To count these reports nothing about the data.
 _PARTS = r"""(?: muon | electron | lepton | photon | jet | quark | boson | particle | charge
     | flavou?r | parameter | file | sample | column | variable | step | stage | phase | way | part
@@ -178,6 +189,32 @@ def judge_tenth(numeral: Context) -> Verdict:
     return "allowed" if numeral.near(simulated) and not numeral.near(sized) else "doubtful"
 
 
+def judge_name(numeral: Context) -> Verdict:
+    """The number of a thing, as in "run 531". It may begin a clause instead, and be a count."""
+    unnumbered = r"""(?: this | that | each | every | last | first | final | next | same | our )
+        \s [a-z]{1,12}"""
+    verb = r"are | were | have | passed | survived | remained | failed"
+    counts = numeral.precedes(_SORTED_OUT) or (
+        numeral.value > SMALL
+        and (numeral.follows(unnumbered) or (numeral.precedes(verb) and not numeral.follows(_LINK)))
+    )
+    return "doubtful" if counts else "allowed"
+
+
+def judge_share(numeral: Context) -> Verdict:
+    """10%, 90% or 100% of the data, which is harmless only where it is a view's share."""
+    if not numeral.precedes(r"(?: % | per\s?cent ) \s? of"):  # "The 10% subsample" is a name.
+        sized = r"(?:uncertaint|efficienc|systematic)\w+ | errors? | excess | deficit | bias | loss"
+        return "doubtful" if numeral.precedes(rf"\S+ \s {_WORDS} (?:{sized})") else "allowed"
+    opened = r"""(?:un)?blind\w* | hidden | sealed | (?:un)?seen | open\w* | examined | fitted
+        | random\w* | partial | sub-?sample | phase \s 4[bc] | luminosity"""
+    used = r"""(?: on | fits? | uses? | using | with | (?:scal|normali[sz])\w+ \s to )
+        (?: \s (?:only|just|the) )?"""
+    is_view = numeral.follows(used) or numeral.near(opened)
+    is_tried = numeral.follows(r"(?:tried|tested|validated|run|fitted) \s on")
+    return "allowed" if is_tried or (is_view and not numeral.near(_CUTS)) else "doubtful"
+
+
 def _is_hedged(numeral: Context) -> bool:
     """Whether what reads like a result may be a threshold, a supposition or a cross-reference."""
     return _holds(_SUPPOSED, numeral.before) or numeral.follows(
@@ -214,6 +251,11 @@ def _in_math(numeral: Context, side: str) -> Verdict | None:
 
 
 def _year(numeral: Context) -> Verdict:
+    if numeral.value in DATA_YEARS and numeral.precedes(rf"{_WORDS} {COUNTED}"):
+        tallied = numeral.follows(rf"{_STATED} | (?:{_HOLDS}) {_ABOUT}") or numeral.precedes(
+            rf"{_WORDS} {COUNTED} \s (?:{_FATE})"
+        )
+        return "refused" if tallied and not numeral.follows("the") else "doubtful"
     if numeral.precedes(rf"(?:{SORT}\s){{0,2}} {COUNTED}") and not numeral.follows("the"):
         return "refused"
     if numeral.precedes(rf"{_WORDS} {COUNTED}"):
@@ -251,6 +293,8 @@ def _states_a_result(numeral: Context) -> bool:
         return False
     if numeral.spelled and numeral.value <= 1:
         return False  # "The expected one" counts nothing.
+    if numeral.value <= 1 and numeral.follows(r"(?:expect|predict)\w* \s μ \S* \s? ="):
+        return False  # A hypothesis.
     if numeral.follows(rf"{found} (?: \s [^\s=]{{1,20}} \s? [=≈] \s? -? )?"):
         return not numeral.precedes("of")
     if numeral.precedes(rf"{_SEEN} \s? {_ALONE}") and not numeral.follows(rf"the | {_BOUND}"):
@@ -273,6 +317,9 @@ def _small(numeral: Context) -> Verdict:
     if numeral.follows(rf"(?:{_FINDS}) {_ABOUT}") and not numeral.follows(r"(?:the|an?) \s \w+"):
         return "doubtful"
     if numeral.precedes(rf"{_WORDS} (?: {_TALLIED} )"):
+        return "doubtful"
+    sorted_out = rf"{_WORDS} (?!of\b) {_SORTED_OUT} | {_FATE}"
+    if numeral.precedes(sorted_out) and not numeral.follows(r"the (?:\s\S+)? | all | no | each"):
         return "doubtful"
     failing = numeral.near(r"fail\w* | deviat\w+ | disagree\w* | exceed\w* | outliers?")
     if numeral.precedes(rf"{_WORDS} (?:{_PARTS})"):

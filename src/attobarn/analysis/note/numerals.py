@@ -126,17 +126,18 @@ _ALLOWED = re.compile(
     | (?: CL | (?i:confidence\slevel) ) {_GAP} (?:of|is|=|:) {_GAP} {_LEVEL}
     | (?:Δ|Delta) {_GAP} (?:ln|log) {_GAP} L {_GAP} = {_GAP} -?0\.5 (?!\d)
     | CL_?s (?:\(μ\))? {_GAP} (?:[<=>]|(?:is\s|falls\s|drops\s)?below) {_GAP} 0\.05 (?!\d)
-    | {_TENTH} {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
+    | (?P<share>
+      {_TENTH} {_GAP} -? (?: (?:random|observed|partial|validation|unblinded) \s ){{0,2}}
           (?: {_DATA} | (?:view|stage|validation|results?|fit)\b
             | of\s(?:all|the\sobserved)\sevents )
     | (?: {_TENTH} | (?:90|100) {_GAP} % ) {_GAP} of \s
           (?:(?:the|all|full|observed|total|collision|real)\s){{0,3}} {_DATA}
+    | 10 {_GAP} % {_GAP} of \s the \s (?:integrated\s)? luminosity )
     | (?i:sub-?sample|sub-?set|partial\sunblinding) \s (?:of\s|\()10 {_GAP} %
     | (?:other|remaining) \s 90 {_GAP} % \s (?:is|are|stays?|remains?) \s (?:still\s)?
           (?:hidden|blind|sealed|unseen)
     | 16th \s (?:and|to) \s (?:the\s)? 84th \s percentile
     | 100 {_GAP} % \)? {_GAP} (?:anti-?)?correlat
-    | 10 {_GAP} % {_GAP} of \s the \s (?:integrated\s)? luminosity
     )""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -162,6 +163,8 @@ _CANDIDATE = re.compile(
     """,
     re.VERBOSE,
 )
+_SHARE = re.compile(r"\d++|[Tt]en")
+_LAST_NUMBER = re.compile(r"(?<=[\s:])\d{1,9}\Z")
 _UNIT_AFTER = re.compile(rf"{_GAP} [-\[(]? {_UNIT}", re.VERBOSE)
 _SIGMA_AFTER = re.compile(rf"{_GAP} -? {_SIGMA}", re.VERBOSE)
 _PERCENT_AFTER = re.compile(rf"{_GAP}%")
@@ -205,12 +208,14 @@ def numerals(text: str, identifiers: Iterable[str] = ()) -> Iterator[Numeral]:
         shown = re.sub(rf"(?<![\w.])(?:{either})(?!\w|\.\d)", _blank, shown)
     read = _as_read(shown)
     cells = dict(_cells(read))
-    seen = _ALLOWED.sub(_blank, _blank_list_markers(read.text))
-    for match in _CANDIDATE.finditer(seen):
-        verdict = _verdict(match, read, cells.get(match.start()))
+    unlisted = _blank_list_markers(read.text)
+    seen = _ALLOWED.sub(_blank, unlisted)
+    judged = [(m, _verdict(m, read, cells.get(m.start()))) for m in _CANDIDATE.finditer(seen)]
+    judged += _in_allowed_phrases(unlisted, read)
+    for match, verdict in sorted(judged, key=lambda each: each[0].start()):
         if verdict != "allowed":
-            unit = _UNIT_AFTER.match(seen, match.end())
-            wording = seen[match.start() : (unit or match).end()]
+            unit = _UNIT_AFTER.match(match.string, match.end())
+            wording = match.string[match.start() : (unit or match).end()]
             start, end = read.origins[match.start()], read.origins[match.end() - 1]
             last = _TOKEN.match(shown, end)
             yield Numeral(
@@ -237,6 +242,15 @@ def doubtful_numbers(text: str, identifiers: Iterable[str] = ()) -> Iterator[tup
             after = after.rpartition(" ")[0] if len(after) == 60 else after
             shown = f"{before}«{text[each.start : each.end]}»{after}"
             yield each.start, " ".join(shown.replace(SLOT, "{{ … }}").split())
+
+
+def _in_allowed_phrases(text: str, read: _Reading) -> Iterator[tuple[re.Match[str], Verdict]]:
+    """The words around a harmless phrase may make a result of its number."""
+    for phrase in _ALLOWED.finditer(text):
+        if phrase["share"] and (match := _SHARE.match(text, phrase.start())):
+            yield match, claims.judge_share(_context(match, 10, read, None))
+        elif match := _LAST_NUMBER.search(text, *phrase.span()):
+            yield match, claims.judge_name(_context(match, int(match[0]), read, None))
 
 
 def _blank(match: re.Match[str]) -> str:
