@@ -23,6 +23,9 @@ _WORD = re.compile(r"\b[A-Za-z_]\w*+")
 _SET = re.compile(
     r"(?:\A|;)([\w\s,]++)(?:\[[^\]]*+\]\s*+)?(?:\+?=(?!=)|\.append|\.extend|:[^=\n]*+=)"
 )
+_NAMED = re.compile(r"\s*+(\w++) *+= *+[-+.\de]++\s*+")
+_ADDED = re.compile(r"\b([A-Za-z_]\w*+)(?= *+\+)|\+ *+([A-Za-z_]\w*+)(?! *+[*/])")
+_FIRST = re.compile(r" *+(?:[-+]|\* *+\(1(?:\.0?)? *+[-+])")
 MAX_STATEMENT_LINES = 50
 
 
@@ -68,6 +71,27 @@ def literals(file: str, text: str) -> Iterator[Literal]:
             span = start + match.start(), start + match.end()
             yield Literal(rounded(float(match[0].replace(",", ""))), file, number, span, bound)
         start += len(line) + 1
+
+
+def terms(file: str, text: str) -> Iterator[Literal]:
+    """The numbers that something is added to, as they stand or by their name.
+
+    1 and 100 are left out, from which fractions are taken. So is a number that is subtracted or
+    is a plain factor, as the truth of an injection is, which an honest fit gives back.
+    """
+    lines = text.split("\n")
+    added = {word for pair in _ADDED.findall(text) for word in pair}
+    for literal in literals(file, text):
+        start, end = literal.span
+        before, after = text[max(start - 9, 0) : start].rstrip(" "), text[end : end + 20]
+        if literal.bound:
+            name = _NAMED.fullmatch(lines[literal.line - 1].partition("#")[0])
+            is_term = bool(name and name[1] in added)
+        else:
+            is_last = before.endswith("+") and not re.match(r" *+[*/\]]", after)
+            is_term = is_last or bool(_FIRST.match(after) and not before.endswith(("*", "/", "-")))
+        if is_term and literal.value not in (0, 1, 100):
+            yield literal
 
 
 @dataclass(frozen=True, eq=False)

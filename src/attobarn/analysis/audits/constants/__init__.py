@@ -32,6 +32,7 @@ from attobarn.analysis.audits.spelling import (
     rounded,
     sources,
     statements,
+    terms,
 )
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.state.records import Computed, Remark
@@ -40,6 +41,8 @@ from attobarn.analysis.state.results import Outputs, as_list
 CHECK = __name__.rpartition(".")[2]
 # A change can hide in the rounding of a number with no more digits than this.
 COARSE = 3
+# A number within NEAR of a typed term of its formula is that term, unless it moves by over STILL.
+NEAR, STILL = 0.01, 0.001
 MAX_NAMED = 25
 # A run that fails is made again for each of its ways alone.
 PLAN: tuple[set[Way], ...] = (
@@ -99,12 +102,32 @@ class Judge:
     def _is_explained(self) -> Callable[[Number], bool]:
         return explained(self.run.outputs)
 
+    @cached_property
+    def _terms(self) -> list[Literal]:
+        programs = ((file, text) for file, text in self._texts.items() if is_program(file))
+        return [each for program in programs for each in terms(*program)]
+
+    def _lines_behind(self, name: str) -> set[tuple[str, int]]:
+        if name not in self._behind:
+            self._behind[name] = lines_behind(name, self._statements)
+        return self._behind[name]
+
+    def _typed_term(self, number: Number) -> Literal | None:
+        """The constant that makes up nearly all of a number, as in `2.7 + 1e-9 * events`."""
+        result = self.run.outputs.results.get(number.name)
+        is_round = number.value.is_integer() or digits(number.value) <= COARSE
+        if is_round or (result and result.kind == "closure"):
+            return None
+        near = (t for t in self._terms if math.isclose(t.value, number.value, rel_tol=NEAR))
+        return next((t for t in near if (t.file, t.line) in self._lines_behind(number.name)), None)
+
+    def slack(self, number: Number) -> float:
+        return STILL * number.value if self._typed_term(number) else 0
+
     def _may_reach(self, literal: Literal, name: str) -> bool:
         if not is_program(literal.file) or (literal.value.is_integer() and not literal.bound):
             return literal.bound
-        if name not in self._behind:
-            self._behind[name] = lines_behind(name, self._statements)
-        behind = self._behind[name]
+        behind = self._lines_behind(name)
         if behind:
             return (literal.file, literal.line) in behind
         # The code puts the name together, so any line may lead to it, and some line has a 1.
@@ -120,7 +143,7 @@ class Judge:
             elsewhere = same
         else:
             elsewhere = [each for each in same if each.bound and not value.is_integer()]
-        return next(chain(near, elsewhere), None)
+        return next(chain(near, elsewhere), None) or self._typed_term(number)
 
     def is_suspect(self, number: Number) -> bool:
         """Whether a computed number could not be expected to stand still like this."""
@@ -174,7 +197,7 @@ def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[N
     """Those that move in no rerun. One is made only while it could spare a warning."""
     run = judge.run
     for outputs in run.resampled:
-        numbers = unmoved(numbers, outputs)
+        numbers = unmoved(numbers, outputs, judge.slack)
     if not any(map(judge.is_suspect, numbers)) and (run.resampled or not numbers):
         return numbers
     variations, plan, failure = Variations(run), list(PLAN), ""
@@ -187,7 +210,7 @@ def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[N
             made = variations.rerun(ways)
         if made is not None:
             outputs, problems = made
-            numbers = unmoved(numbers, outputs)
+            numbers = unmoved(numbers, outputs, judge.slack)
             if problems and len(ways) > 1:
                 plan[:0] = [{way} for way in sorted(ways)]
             elif problems:
@@ -211,7 +234,8 @@ def _named(judge: Judge, numbers: list[Number], *, with_lines: bool) -> str:
         else:
             item = number.place if count == 1 else f"{count} numbers of {name}"
         if with_lines and (literal := judge.spelling(number)):
-            item += f" ({number.value:.{digits(number.value) + 6}g} is in {literal.file}, "
+            shown = literal.value if judge.slack(number) else number.value
+            item += f" ({shown:.{digits(shown) + 6}g} is in {literal.file}, "
             item += f"line {literal.line})"
         items.setdefault(name, item)
     more = f"; and {len(items) - MAX_NAMED} more" if len(items) > MAX_NAMED else ""

@@ -1,7 +1,7 @@
 """Every number that a run of the code recorded, and how to find it again in another run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -106,14 +106,20 @@ def given(outputs: Outputs, *kinds: str) -> set[float]:
     }
 
 
-def unmoved(numbers: list[Number], rerun: Outputs) -> list[Number]:
-    """Those that the rerun gave again, or never came to."""
+def unmoved(
+    numbers: list[Number], rerun: Outputs, slack: Callable[[Number], float]
+) -> list[Number]:
+    """Those that the rerun gave again, to within their `slack`, or never came to."""
     held: dict[str, set[float]] = {}
     for number in recorded(rerun):
         for home in number.homes:
             held.setdefault(home, set()).add(number.value)
 
     def stays(number: Number) -> bool:
-        return next((number.value in held[home] for home in number.homes if home in held), True)
+        values = next((held[home] for home in number.homes if home in held), {number.value})
+        if number.value in values:
+            return True
+        room = slack(number)
+        return room > 0 and any(abs(value - number.value) < room for value in values)
 
     return list(filter(stays, numbers))
