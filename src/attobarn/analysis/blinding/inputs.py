@@ -10,6 +10,7 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.data.samples import FRACTION, Scale, View
 from attobarn.analysis.state import history
 from attobarn.analysis.state.checksums import checksums_of
+from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis, load_if_there
 from attobarn.analysis.state.history import Aspect, Inputs, InputsUsed
 from attobarn.analysis.state.phases import Phase
@@ -108,10 +109,16 @@ def known_secret(analysis: Analysis) -> str:
     return known or (read_text(path) if path.exists() else "")
 
 
-def software(analysis: Analysis) -> list[str]:
+def given_folders(config: Config, root: Path) -> list[str]:
     """The folders that agents are given, other than the mounts that end blinding."""
-    config = analysis.config
     entries = [*config.software, *(each.path for each in config.codebases if each.path)]
+    if config.image and (root / Path(config.image).expanduser()).is_dir():
+        entries.append(config.image)
+    return entries
+
+
+def software(analysis: Analysis) -> list[str]:
+    entries = given_folders(analysis.config, analysis.root)
     return [str(analysis.path(entry).resolve()) for entry in entries]
 
 
@@ -150,7 +157,7 @@ def _current(analysis: Analysis, checksums: dict[str, str], *, keep: bool = Fals
     return found
 
 
-def _is_old(record: Views) -> bool:
+def is_old(record: Views) -> bool:
     """Whether it was built by a version that renumbered no counter and surveyed no scale."""
     return any("renumbered" not in s.report.model_fields_set for s in record.samples.values())
 
@@ -167,7 +174,7 @@ def _stale(analysis: Analysis, views: Sequence[View], everything: dict[str, str]
         or record.checksums != (everything if view == "blinded" else observed)
     ]
     # Side by side, views by two sets of rules would show what one of them disguises.
-    old = [view for view in HIDING if view in built and _is_old(built[view])]
+    old = [view for view in HIDING if view in built and is_old(built[view])]
     mixed = old if "partial" in views and len(old) == 1 else []
     return [view for view in built if view in stale or view in mixed]
 
