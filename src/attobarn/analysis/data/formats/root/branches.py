@@ -71,7 +71,7 @@ class Branch:
         events = int(self.model.tree.num_entries)
         return self.is_copyable and all(
             not each.member("fFirstEntry")
-            and (each.model.num_entries >= events or not each.model.num_baskets)
+            and (events in (0, each.model.num_entries) or not each.model.num_baskets)
             for each in self.lineage()
         )
 

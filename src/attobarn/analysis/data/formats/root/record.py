@@ -12,7 +12,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from attobarn.analysis.data.formats.root.branches import Branch
+from attobarn.analysis.data.formats.root.branches import COLLECTIONS, Branch
 from attobarn.analysis.data.formats.root.files import text
 from attobarn.analysis.data.formats.root.pointers import CLASS_MARK, LENGTH_MARK, MAP_OFFSET
 
@@ -47,6 +47,7 @@ class Record:
         self.places: dict[object, int] = {}
         self.owners = {id(part): b for b in written for part in (b.model, *b.leaves)}
         self.counters = {counter for branch in written for counter in branch.counters}
+        self.counters |= {branch for branch in written if branch.member("fType") in COLLECTIONS}
         self.longest = max((each.longest for each in written.values()), default=0)
 
     def put(self, layout: str, *values: object) -> None:
