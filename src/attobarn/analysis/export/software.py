@@ -18,7 +18,7 @@ from attobarn.analysis.state.config import Config
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
 from attobarn.resources import PACKAGE
-from attobarn.sandbox.build import sections
+from attobarn.sandbox.build import MAPPED, NAMES, UNMAPPED, sections
 from attobarn.sandbox.cache import plain_temp
 from attobarn.sandbox.images import build_image
 from attobarn.sandbox.programs import find_pixi, pixi_environment
@@ -116,11 +116,21 @@ def dependencies(config: Config, shipped_pins: dict[str, Any]) -> str:
     return "\n\n".join(tables)
 
 
+def pypi_map(config: Config, folder: Path) -> str:
+    """The line of pixi.toml that says which conda packages stand for those of PyPI."""
+    if not config.packages or not (names := images(config)["analysis"] / NAMES).is_file():
+        return UNMAPPED
+    shutil.copy(names, folder)
+    return MAPPED
+
+
 def lock(folder: Path, notify: Callable[[str], None]) -> None:
     """pixi installs a Python to do this, which fails in some folders; hence a plain one."""
     notify("Writing pixi.lock, which needs the network.")
     with tempfile.TemporaryDirectory(prefix="attobarn-", dir=plain_temp()) as temporary:
         manifest = Path(shutil.copy(folder / "pixi.toml", temporary))
+        for names in folder.glob(NAMES):
+            shutil.copy(names, temporary)
         try:
             subprocess.run(
                 [find_pixi(), "lock", "--manifest-path", manifest],

@@ -141,6 +141,7 @@ def _fill_templates(planner: Planner, recipe: Recipe, folder: Path, *, with_data
         "with_data": with_data,
         "folders": sorted(path.name for path in folder.iterdir() if path.is_dir()),
         "dependencies": software.dependencies(planner.config, pins),
+        "pypi_map": software.pypi_map(planner.config, folder),
         "container": REANA_IMAGE,
         "version": __version__,
     }
