@@ -14,8 +14,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from attobarn.agent.tools.environment import agent_environment
 from attobarn.campaign.backends import backend_for
-from attobarn.campaign.backends.base import Outcome, job_environment, lay_out, left_outcome
+from attobarn.campaign.backends.base import Outcome, lay_out, left_outcome
 from attobarn.campaign.folder import Campaign
 from attobarn.campaign.task import Task, TaskError, plain
 from attobarn.errors import AttobarnError, UsageError
@@ -219,5 +220,5 @@ def trial(campaign: Campaign, task: Task, system: str, given: Any) -> tuple[str,
     request = task.request(args, chosen.target_for(task.bucket(args, chosen)))
     with tempfile.TemporaryDirectory(prefix="attobarn-trial-") as name:
         arguments = lay_out(Path(name), request | {"limit": TRIAL_SECONDS, "pulse": 1})
-        subprocess.run([sys.executable, *arguments], env=job_environment(), check=False)
+        subprocess.run([sys.executable, *arguments], env=agent_environment(), check=False)
         return key, left_outcome(Path(name)) or Outcome(error="The trial left no outcome.")

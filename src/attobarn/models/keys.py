@@ -20,6 +20,19 @@ def _file(owner: Path) -> Path:
     return settings.config_folder() / "keys" / f"{name}.json"
 
 
+def without_keys(more: Iterable[str] = ()) -> dict[str, str]:
+    """This process' environment, less every key and the variables that `more` names."""
+    secret = {*settings.key_names(), *more}
+    # People keep a key under a name of their own too, and set the usual variable from that.
+    given = settings.variables()
+    values = {given[name] for name in secret if len(given.get(name, "")) >= SHORTEST_KEY}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in secret and not any(key in value for key in values)
+    }
+
+
 def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:
     """This process' environment with no key, but the path of a file with those of `models`."""
     needed = set(settings.WEBHOOKS.values())
@@ -27,15 +40,7 @@ def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:
         if not spec.startswith(("replay:", "relay:")):
             endpoint = settings.resolve(spec, need_key=False)
             needed |= {endpoint.key_name, *(settings.CLOUD_KEYS if endpoint.litellm else ())}
-    secret = settings.key_names() | needed
-    # People keep a key under a name of their own too, and set the usual variable from that.
-    given = settings.variables()
-    values = {given[name] for name in secret if len(given.get(name, "")) >= SHORTEST_KEY}
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in secret and not any(key in value for key in values)
-    }
+    env = without_keys(needed)
     if handed := {name: os.environ[name] for name in needed if name in os.environ}:
         try:
             write_atomic(_file(owner), json.dumps(handed), mode=0o600)

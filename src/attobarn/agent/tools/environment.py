@@ -1,6 +1,5 @@
 """The environment of whatever an agent starts outside a container."""
 
-import os
 import re
 
 from attobarn.models import keys, settings
@@ -19,5 +18,7 @@ def secret_names() -> set[str]:
 def agent_environment() -> dict[str, str]:
     """The user's environment with no key, marked so that attobarn knows an agent is calling."""
     secret = secret_names()
-    kept = {k: v for k, v in os.environ.items() if k not in secret and not SECRET.search(k)}
+    kept = {
+        k: v for k, v in keys.without_keys().items() if k not in secret and not SECRET.search(k)
+    }
     return kept | {MARK: "1"}

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from attobarn.agent.tools.environment import agent_environment
 from attobarn.campaign.claims import Job, Record
 from attobarn.campaign.config import System
 from attobarn.campaign.folder import Campaign
@@ -91,7 +90,3 @@ def fence(folder: Path) -> bool:
     except FileExistsError:
         return False
     return True
-
-
-def job_environment() -> dict[str, str]:
-    return {k: v for k, v in agent_environment().items() if k != "SLACK_WEBHOOK_URL"}

@@ -7,7 +7,8 @@ import signal
 import sys
 from typing import Any
 
-from attobarn.campaign.backends.base import Backend, Sighting, job_environment, job_folder, lay_out
+from attobarn.agent.tools.environment import agent_environment
+from attobarn.campaign.backends.base import Backend, Sighting, job_folder, lay_out
 from attobarn.campaign.claims import Job
 from attobarn.campaign.runs import command_of, machine
 from attobarn.errors import UsageError
@@ -26,7 +27,7 @@ class Local(Backend):
             (os.POSIX_SPAWN_OPEN, 1, folder / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666),
             (os.POSIX_SPAWN_DUP2, 1, 2),
         ]
-        pid = os.posix_spawnp(argv[0], argv, job_environment(), file_actions=streams, setpgroup=0)
+        pid = os.posix_spawnp(argv[0], argv, agent_environment(), file_actions=streams, setpgroup=0)
         return f"{pid} {os.getuid()} {machine()}"
 
     def look(self, job: Job, handle: str) -> Sighting:

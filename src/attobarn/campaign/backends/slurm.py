@@ -5,7 +5,8 @@ import sys
 import time
 from typing import Any
 
-from attobarn.campaign.backends.base import Backend, Sighting, job_environment, job_folder, lay_out
+from attobarn.agent.tools.environment import agent_environment
+from attobarn.campaign.backends.base import Backend, Sighting, job_folder, lay_out
 from attobarn.campaign.claims import Job
 from attobarn.hpc import slurm
 
@@ -44,7 +45,7 @@ class Slurm(Backend):
             [self.system.python or sys.executable, *lay_out(folder, request)],
             [*bucket.options, *options, "--no-requeue"],
             log=folder / "log",
-            env=job_environment(),
+            env=agent_environment(),
         )
         self._queue = self._queue | {job.name: handle}
         self._clusters |= {slurm.cluster_of(handle)}
