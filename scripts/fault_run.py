@@ -29,13 +29,14 @@ sys.path.insert(0, str(PROJECT / "tests"))
 import yaml  # noqa: E402
 from pypdf import PdfReader  # noqa: E402
 from support.analyst import Analyst, User, bash  # noqa: E402
-from support.cluster import SBATCH, ClusterUser, own_slurm  # noqa: E402
+from support.cluster import ClusterUser, own_slurm  # noqa: E402
 from support.model_server import Fault, ModelServer  # noqa: E402
 
 from attobarn.analysis.scheduling.locks import LOCKS  # noqa: E402
 from attobarn.analysis.scheduling.status import status_of  # noqa: E402
 from attobarn.analysis.state.folder import Analysis  # noqa: E402
 from attobarn.analysis.state.phases import PHASES  # noqa: E402
+from attobarn.errors import AttobarnError  # noqa: E402
 from attobarn.hpc import slurm  # noqa: E402
 from attobarn.locks import held_in, holder_of  # noqa: E402
 from attobarn.sandbox import lockless  # noqa: E402
@@ -48,7 +49,8 @@ SCRIPT = {
     for role in ("executor", "physics", "critical")
 }
 MEMORY_MB = 1200
-# Every Python of the disturbed analyses begins with this. On a signal it takes too much memory.
+# Every Python of the disturbed analyses begins with this. On a signal it takes too much memory,
+# so a job that Slurm kills for that also shows that its `flock` failed.
 SITE = f"""
 import os, runpy, signal, time
 
@@ -56,10 +58,12 @@ def outgrow(*_):
     ballast = b"x" * (int(os.environ["SLURM_MEM_PER_NODE"]) << 20)
     time.sleep(600)
 
-signal.signal(signal.SIGRTMIN, outgrow)
 runpy.run_path({lockless.__file__!r})["answer_locks"](524)
+signal.signal(signal.SIGRTMIN, outgrow)
 """
 PAUSE_SECONDS = 0.3
+# An analysis that makes no call and meets no fault for this long is given up.
+STALL_SECONDS = 600
 # The share of an analysis' model calls over which its faults are spread.
 SPREAD = 0.9
 
@@ -89,18 +93,20 @@ class Victim:
 
     def __init__(self, folder: Path, variables: dict[str, str], stack: ExitStack) -> None:
         self.name, self.analyst, self.down_until = folder.name, Analyst(SCRIPT), 0.0
+        self.provider, self.stirred = threading.Lock(), time.monotonic()
         self.user = ClusterUser(
             folder, stack.enter_context(ModelServer(self.answer)).url, variables
         )
         self.profile = folder / "profile"
         self.profile.mkdir()
         settings = yaml.safe_load((PROJECT / "profiles/slurm/config.yaml").read_text())
-        settings |= {"default-resources": {"runtime": 120, "mem_mb": MEMORY_MB}, "latency-wait": 5}
+        resources = {"runtime": 120, "mem_mb": f"{MEMORY_MB} * attempt"}
+        settings |= {"default-resources": resources, "latency-wait": 5}
         del settings["set-resources"]
         (self.profile / "config.yaml").write_text(yaml.safe_dump(settings))
         self.disk = self.user.root.parent
         self.disk.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "disk", self.disk], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "disk", self.disk], check=True)
         stack.callback(subprocess.run, ["umount", "--lazy", self.disk])
         self.relay = self.user.serve()
         stack.callback(lambda: self.relay.kill())
@@ -112,21 +118,30 @@ class Victim:
         self.submit()
 
     def answer(self, body: dict) -> object:
-        return Fault(503) if time.monotonic() < self.down_until else self.analyst(body)
+        with self.provider:
+            if time.monotonic() < self.down_until:
+                return Fault(503)
+            self.stirred = time.monotonic()
+            return self.analyst(body)
 
     def submit(self) -> None:
         arguments = self.user.start_arguments("--approve-unblinding", "--profile", self.profile)
-        options = ["--parsable", f"--mem={MEMORY_MB * 3 // 2}"]
-        self.controller = self.user.call("sbatch", *options, SBATCH, *arguments).strip()
+        self.controller = self.user.sbatch(*arguments)
         self.submissions += 1
+
+    @property
+    def starved(self) -> int:
+        logs = (self.user.root / ".snakemake/slurm_logs").rglob("*.log")
+        return sum(b"exceeded memory limit" in log.read_bytes() for log in logs)
 
     def look_after(self) -> None:
         self.jobs = slurm.live_jobs()
         self.hit &= {job.id for job in self.jobs if job.state == "RUNNING"}
         if not any(job.id == self.controller for job in self.jobs):
             begun = (self.user.root / "analysis.yaml").exists()
-            self.done = begun and status_of(Analysis(self.user.root)).state == "done"
-            if not self.done:
+            if begun and status_of(Analysis(self.user.root)).state == "done":
+                self.done = not any(job.folder == str(self.user.root) for job in self.jobs)
+            else:
                 self.submit()
         if self.relay.poll() is not None and not self.done:
             self.relay = self.user.serve()
@@ -184,8 +199,15 @@ def outage(victim: Victim, rng: random.Random) -> bool:
 
 
 def restart_relay(victim: Victim, rng: random.Random) -> bool:
-    victim.relay.kill()
-    victim.relay.wait()
+    """Between the provider's replies. One on its way to a killed relay is lost, whatever we do."""
+    with victim.provider:
+        stored = (victim.user.folder / "relay.log").read_text().count(": answered")
+        if stored < len(victim.analyst.asked):
+            return False
+        victim.relay.kill()
+        victim.relay.wait()
+        # For a request that it had already sent.
+        victim.down_until = max(victim.down_until, time.monotonic() + 1)
     victim.relay = victim.user.serve()
     return True
 
@@ -215,6 +237,7 @@ def deal(victim: Victim, deck: list[str], rng: random.Random) -> str | None:
             if FAULTS[fault](victim, rng):
                 deck.remove(fault)
                 victim.dealt += 1
+                victim.stirred = time.monotonic()
                 victim.due = time.monotonic() + rng.uniform(0.3, 2)
                 return fault
     return None
@@ -223,17 +246,71 @@ def deal(victim: Victim, deck: list[str], rng: random.Random) -> str | None:
 def is_sound(victim: Victim, expected: dict[str, object], calls: Counter) -> bool:
     found, asked = outcome(victim.user.root), Counter(victim.analyst.asked)
     differing = [name for name in expected | found if expected.get(name) != found.get(name)]
-    extra = asked - calls
-    logs = (victim.user.root / ".snakemake/slurm_logs").rglob("*.log")
-    starved = sum(b"exceeded memory limit" in log.read_bytes() for log in logs)
+    extra, missing = asked - calls, calls - asked
     print(
         f"RESULT {victim.name}: {victim.dealt} faults, on {sorted(victim.nodes)}; "
-        f"submitted {victim.submissions} times; Slurm killed {starved} jobs for their memory; "
+        f"submitted {victim.submissions} times; "
+        f"Slurm killed {victim.starved} jobs for their memory; "
         f"{len(differing)} of {len(expected)} files differ {differing[:5]}; "
-        f"{extra.total()} of {asked.total()} calls were repeated or extra {list(extra)}",
+        f"{extra.total()} of {asked.total()} calls were repeated or extra {list(extra)}, "
+        f"and {missing.total()} are missing",
         flush=True,
     )
-    return not (differing or extra)
+    return bool(expected) and not (differing or extra or missing)
+
+
+def disturb(
+    victims: list[Victim],
+    new: Callable[[], Victim],
+    expected: dict[str, object],
+    calls: Counter,
+    arguments: argparse.Namespace,
+) -> bool:
+    """Deal the faults, with more analyses if these end too soon, and say if all were sound."""
+    rng, began = random.Random(arguments.seed), time.monotonic()
+    deck = [list(FAULTS)[number % len(FAULTS)] for number in range(arguments.faults)]
+    rng.shuffle(deck)
+    verdicts: list[bool] = []
+    share, is_full = arguments.faults / arguments.analyses, arguments.faults >= len(FAULTS)
+    while time.monotonic() < began + 60 * arguments.minutes:
+        live = [victim for victim in victims if not victim.done]
+        if len(victims) < arguments.analyses or (deck and not live and all(verdicts)):
+            victims.append(new())
+        elif not live:
+            break
+        for victim in live:
+            try:
+                victim.look_after()
+            except (AttobarnError, OSError) as error:  # A user would try again too.
+                print(f"{victim.name} could not be looked at: {error}", flush=True)
+            course = len(set(victim.analyst.asked)) / calls.total() / SPREAD
+            is_owed = victim.dealt < share * course or course >= 1
+            is_owed = is_owed or len(victims) > arguments.analyses
+            if victim.done:
+                verdicts.append(is_sound(victim, expected, calls))
+            elif time.monotonic() > victim.stirred + STALL_SECONDS:
+                print(f"RESULT {victim.name}: stalled after {victim.dealt} faults", flush=True)
+                victim.done = True
+                verdicts.append(False)
+            elif is_owed and time.monotonic() > victim.due and (fault := deal(victim, deck, rng)):
+                print(
+                    f"{time.monotonic() - began:5.0f} s, fault {arguments.faults - len(deck)}: "
+                    f"{fault}; {victim.name} has made {len(victim.analyst.asked)} of "
+                    f"{calls.total()} calls",
+                    flush=True,
+                )
+        time.sleep(PAUSE_SECONDS)
+    nodes = {node for victim in victims for node in victim.nodes}
+    starved = sum(victim.starved for victim in victims)
+    is_covered = not is_full or (len(nodes) > 1 and starved > 0)
+    has_passed = not deck and is_covered and verdicts == [True] * len(victims)
+    print(
+        f"{'PASSED' if has_passed else 'FAILED'}: {arguments.faults - len(deck)} faults in "
+        f"{time.monotonic() - began:.0f} s, on {len(nodes)} nodes; Slurm killed {starved} jobs "
+        f"for their memory; {sum(verdicts)} of {len(victims)} analyses ended and were sound",
+        flush=True,
+    )
+    return has_passed
 
 
 def main() -> None:
@@ -241,16 +318,13 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--analyses", type=int, default=4)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--minutes", type=float, default=60, help="Give up after this long.")
+    parser.add_argument("--minutes", type=float, default=120, help="Give up after this long.")
     parser.add_argument("--keep", type=Path, help="Copy the analyses here if the run fails.")
     arguments = parser.parse_args()
     os.unshare(os.CLONE_NEWNS)
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     for name in ("tools", "analysis"):
         build_image(name)
-    rng, began = random.Random(arguments.seed), time.monotonic()
-    deck = [list(FAULTS)[number % len(FAULTS)] for number in range(arguments.faults)]
-    rng.shuffle(deck)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="faults-")))
         calm = Analyst(SCRIPT)
@@ -265,39 +339,17 @@ def main() -> None:
         variables["PYTHONPATH"] = os.pathsep.join(path)
 
         victims: list[Victim] = []
-        verdicts: list[bool] = []
-        share = arguments.faults / arguments.analyses
-        while time.monotonic() < began + 60 * arguments.minutes:
-            live = [victim for victim in victims if not victim.done]
-            if len(victims) < arguments.analyses or (deck and not live):
-                victims.append(Victim(scratch / f"analysis {len(victims) + 1}", variables, stack))
-            elif not live:
-                break
-            for victim in live:
-                victim.look_after()
-                course = len(set(victim.analyst.asked)) / calls.total() / SPREAD
-                is_owed = victim.dealt < share * course or course >= 1
-                is_owed = is_owed or len(victims) > arguments.analyses
-                if victim.done:
-                    verdicts.append(is_sound(victim, expected, calls))
-                elif (
-                    is_owed and time.monotonic() > victim.due and (fault := deal(victim, deck, rng))
-                ):
-                    print(
-                        f"{time.monotonic() - began:5.0f} s, fault {arguments.faults - len(deck)}: "
-                        f"{fault}; {victim.name} has made {len(victim.analyst.asked)} of "
-                        f"{calls.total()} calls",
-                        flush=True,
-                    )
-            time.sleep(PAUSE_SECONDS)
-        has_passed = not deck and verdicts == [True] * len(victims)
-        print(
-            f"{'PASSED' if has_passed else 'FAILED'}: {arguments.faults - len(deck)} faults in "
-            f"{time.monotonic() - began:.0f} s; {len(verdicts)} of {len(victims)} analyses ended, "
-            f"and {sum(verdicts)} were sound"
-        )
-        if arguments.keep and not has_passed:
-            shutil.copytree(scratch, arguments.keep, symlinks=True, dirs_exist_ok=True)
+        has_passed = False
+
+        def new() -> Victim:
+            return Victim(scratch / f"analysis {len(victims) + 1}", variables, stack)
+
+        try:
+            has_passed = disturb(victims, new, expected, calls, arguments)
+        finally:
+            if arguments.keep and not has_passed:
+                with suppress(shutil.Error):  # Some files go away meanwhile.
+                    shutil.copytree(scratch, arguments.keep, symlinks=True, dirs_exist_ok=True)
     sys.exit(not has_passed)
 
 
