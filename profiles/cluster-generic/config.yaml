@@ -1,9 +1,12 @@
 # Steps as jobs of any scheduler, through three commands. These are Slurm's: for PBS, LSF or Grid
 # Engine, copy this folder and put in yours. ../slurm and ../local explain the other keys.
 executor: cluster-generic
-# It is given the job's script, passes on its environment, and prints the job's id.
+# It is given the job's script, passes on its environment, and prints the job's id. Any failure
+# spends a retry, so at a limit on queued jobs it waits.
 cluster-generic-submit-cmd: >-
-  sbatch --parsable --export=ALL --job-name=attobarn-{rule} --output=logs/job-%j.out
+  sh -c 'until said=$("$0" "$@" 2>&1); do echo "$said" >&2;
+  case $said in *SubmitJob*) sleep 15;; *) exit 1;; esac; done; echo "$said" | tail -n 1'
+  sbatch --output=logs/job-%j.out --parsable --export=ALL --job-name=attobarn-{rule}
   --time={resources.runtime} --mem={resources.mem_mb} --cpus-per-task={resources.cpus_per_task}
 # It is given the id, and prints running, success or failed. No answer is not a failure.
 cluster-generic-status-cmd: >-

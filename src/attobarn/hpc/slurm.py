@@ -11,7 +11,7 @@ import shlex
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -20,6 +20,8 @@ from attobarn.files import Strict, write_atomic
 from attobarn.hpc.errors import QueueFull, ServiceError, Unsure
 
 COMMAND_SECONDS = 120
+# For a busy controller to queue a job after sbatch has given up on it.
+LATE_SECONDS = 5
 PROGRAMS = (
     "sacct",
     "sacctmgr",
@@ -61,12 +63,26 @@ class NoAnswer(SlurmError, Unsure):
     """The controller was silent, so it may have done what was asked."""
 
 
+class Unreachable(SlurmError):
+    """The controller is down, as during a restart, and has done nothing."""
+
+
 class AtLimit(SlurmError, QueueFull):
     """A QOS or an association allows no more jobs for now."""
 
 
 class NoSlurm(SlurmError):
     """This machine has Slurm's commands, and no configuration that names a controller."""
+
+
+# By the words of a command's error. A site with no slurm.conf names its controller in the DNS.
+FAILURES = {
+    "DNS SRV lookup failed": NoSlurm,
+    "(connect failure)": Unreachable,
+    "Unable to contact slurm controller": NoAnswer,
+    "Socket timed out": NoAnswer,
+    "Zero Bytes were transmitted": NoAnswer,
+}
 
 
 class Job(Strict):
@@ -122,8 +138,7 @@ def call(
         return done.stdout
     if limit := SUBMIT_LIMIT.search(done.stderr):
         raise AtLimit(f"Slurm takes no more of your jobs ({limit[0]}) until one has ended.")
-    kinds = {"Socket timed out": NoAnswer, "establish a configuration source": NoSlurm}
-    kind = next((kind for words, kind in kinds.items() if words in done.stderr), SlurmError)
+    kind = next((kind for words, kind in FAILURES.items() if words in done.stderr), SlurmError)
     raise kind(f"{argv[0]} failed: {' '.join(done.stderr.split())}")
 
 
@@ -287,6 +302,11 @@ def named(name: str, clusters: Iterable[str] = ()) -> list[Job]:
     selection = (f"--user={getpass.getuser()}", f"--name={name}", f"-Snow-{SEARCH_DAYS}days")
     queued = [job for job in queue(clusters) if job.name == name]
     return queued or [job for cluster in clusters for job in _accounted(cluster, *selection)]
+
+
+def find(options: Sequence[str], is_it: Callable[[Job], bool]) -> str | None:
+    """The job that an sbatch with these options has queued, although it gave no answer."""
+    return next((job.id for job in queue(clusters_in(options) or {""}) if is_it(job)), None)
 
 
 def pattern(path: Path) -> str:

@@ -9,8 +9,10 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from snakemake.profiles import ProfileConfigFileParser
 from support.analyst import KEY
 from support.campaigns import Lab
 from support.cluster import SBATCH, own_slurm
@@ -18,9 +20,10 @@ from support.waiting import wait_for
 
 from attobarn.agent.tools import slurm as tools
 from attobarn.analysis.controller import Controller
+from attobarn.analysis.operations import toolkit
 from attobarn.analysis.scheduling import batch, jobs
 from attobarn.analysis.scheduling.display import Display
-from attobarn.analysis.scheduling.schedulers import SCHEDULERS
+from attobarn.analysis.scheduling.schedulers import SCHEDULERS, slurm_site
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.config import make_config, write_config
@@ -44,6 +47,11 @@ rule all:
 rule work:
     output: "{n}.done"
     shell: "env >>seen; touch {wildcards.n}.began; until [ -e go ]; do sleep 0.2; done; >{output}"
+"""
+# The answer to each job of an analysis' is lost after Slurm has queued it.
+LOSING = """
+[ -n "$ATTOBARN_KEYS" ] || { real "$@"; exit; }
+real "$@" >/dev/null && echo "sbatch: error: Socket timed out on send/recv operation" >&2; exit 1
 """
 GOING_BACK = """
 from attobarn.analysis.state.records import Halt
@@ -133,21 +141,32 @@ def queue_one(options, program="true"):
     return slurm.submit([program], options, log=Path(os.devnull), env=env)
 
 
+def wrap(program, script, folder, monkeypatch):
+    """Put a script in a program's place. It can call that as `real`."""
+    path = folder / "bin" / program
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f'#!/bin/sh\nreal() {{ {shutil.which(program)} "$@"; }}\n{script}\n')
+    path.chmod(0o755)
+    monkeypatch.setenv("PATH", str(path.parent), prepend=os.pathsep)
+
+
 def states(analysis):
     return {job.id: job.state for job in jobs.jobs_of(analysis)}
 
 
-def test_a_bare_snakemake_meets_a_limit_and_preemption_on_another_cluster(
+def test_a_bare_snakemake_meets_a_limit_lost_answers_and_preemption_on_another_cluster(
     site, analysis, tmp_path, monkeypatch
 ):
     root, asked = analysis.root, tmp_path / "asked"
-    (counter := tmp_path / "bin/squeue").parent.mkdir()
-    count = f'[ -z "$ATTOBARN_KEYS" ] || echo >>{asked}'
-    counter.write_text(f'#!/bin/sh\n{count}\nexec {shutil.which("squeue")} "$@"\n')
-    counter.chmod(0o755)
+    wrap("squeue", f'[ -z "$ATTOBARN_KEYS" ] || echo >>{asked}; real "$@"', tmp_path, monkeypatch)
+    down = 'echo "Unable to contact slurm controller (connect failure)" >&2; exit 1'
+    once = f"[ -e go ] && mkdir restarted 2>/dev/null && {{ {down}; }}"
+    wrap("sbatch", once + LOSING, tmp_path, monkeypatch)
     asked.touch()
-    monkeypatch.setenv("PATH", str(counter.parent), prepend=os.pathsep)
-    options = ["--profile", shipped("profiles") / "slurm", "--retries", 0]
+    toolkit.install(spare := tmp_path / "installed")
+    for name in ("profiles", "slurm"):
+        (spare / name).rename(root / name)
+    options = ["--profile", "slurm", "--retries", 0]
     options += ["--default-resources", "clusters=gpu", "--envvars", "OPENAI_API_KEY"]
     with at_most(1), snakemake(analysis, *options) as process:
         wait_for(lambda: list(root.glob("*.began")) or process.poll())
@@ -160,7 +179,8 @@ def test_a_bare_snakemake_meets_a_limit_and_preemption_on_another_cluster(
         slurm.call("sacctmgr", "-i", "add", "qos", "free")
         slurm.call("sacctmgr", "-i", "modify", "user", getpass.getuser(), "set", "qos+=free")
         urgent = ["-M", "gpu", "-p", "urgent", "--qos=free", "--exclusive"]
-        assert len(asked.read_text()) <= 1 + (time.time() - handed.stat().st_mtime) / 15
+        # Each of two threads asks if the cluster is there, and one looks for its job.
+        assert len(asked.read_text()) <= 4 + (time.time() - handed.stat().st_mtime) / 15
         queue_one(urgent)
         wait_for(lambda: slurm.statuses([first])[first][0].state == "PREEMPTED")
         preempted = time.monotonic()
@@ -169,6 +189,8 @@ def test_a_bare_snakemake_meets_a_limit_and_preemption_on_another_cluster(
 
         (root / "go").touch()
         assert process.wait(300) == 0
+    assert "Steps wait until it is back" in (root / PROGRESS).read_text()
+    assert len([job for job in slurm.queue(["gpu"]) if job.folder == str(root)]) == 3
     assert (states(analysis), with_the_key(site, tmp_path)) == ({}, [])
 
 
@@ -208,9 +230,43 @@ def test_the_generic_profiles_status_command(site, analysis):
     assert told == ["success", "failed", "running", "failed"]
 
 
+def test_the_generic_profiles_submit_command_waits_at_a_limit(site, tmp_path, monkeypatch):
+    with (shipped("profiles") / "cluster-generic/config.yaml").open() as stream:
+        command = ProfileConfigFileParser().parse(stream)["cluster-generic-submit-cmd"]
+    asked = SimpleNamespace(runtime=5, mem_mb=100, cpus_per_task=1)
+    command = f"{command.format(rule='work', resources=asked)} --hold --wrap=true"
+    other = queue_one(["--hold"])
+    wrap("sleep", f"scancel {other}; real 0.2", tmp_path, monkeypatch)
+    with at_most(1):
+        done = subprocess.run(command, shell=True, capture_output=True, text=True, check=True)
+    assert "QOSMaxSubmitJobPerUserLimit" in done.stderr
+    assert done.stdout.splitlines() == [job.id for job in slurm.live_jobs()]
+    assert subprocess.getstatusoutput(f"{command} --partition=none")[0] == 1
+
+
+def test_a_misspelt_cluster_is_not_waited_for(site, analysis):
+    slurm_site.note_destinations(analysis.root, ["--clusters", "gpuu,gpu"], "")
+    job = queue_one(["-Mgpu", "--hold", "--comment=rule_view", f"--chdir={analysis.root}"])
+    assert states(analysis) == {job: "PENDING"}
+
+
+def test_a_hand_over_outlasts_a_silence(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(slurm, "LATE_SECONDS", 0)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    job = slurm.submit_script("#!/bin/sh\nsleep 600", ["--output=/dev/null"], env=os.environ)
+    wait_for(lambda: slurm.statuses([job])[job][0].state == "RUNNING")
+    silence = f'mkdir {tmp_path}/once && {{ echo "Socket timed out" >&2; exit 1; }}; real "$@"'
+    wrap("scontrol", silence, tmp_path, monkeypatch)
+    monkeypatch.setenv("SLURM_JOB_ID", job)
+    SCHEDULERS["slurm"].hand_over()
+    assert "Restarts=1" in slurm.call("scontrol", "show", "job", job)
+
+
 def test_the_controllers_job_waits_for_room_and_gets_what_snakemake_reads(
-    site, analysis, monkeypatch
+    site, analysis, tmp_path, monkeypatch
 ):
+    wrap("sbatch", LOSING, tmp_path, monkeypatch)
+    monkeypatch.setattr(slurm, "LATE_SECONDS", 0)
     monkeypatch.setattr(batch, "ROOM_SECONDS", 0.2)
     usual = "executor: slurm\ndefault-resources: [mem=3GB, cluster=gpu, runtime=5]\n"
     own = "{runtime: 12h, cpus_per_task: 1 + attempt, slurm_extra: \"'--hold --nice=3'\"}"
@@ -270,6 +326,7 @@ def test_the_agent_is_told_of_a_killed_step_on_another_cluster(site, analysis, m
 
     far = re.search(r"\d+", submitter.slurm_submit("true", options=["--clusters=gpu", "--hold"]))[0]
     assert tools.slurm_status([far]).startswith(f"{far}@gpu PENDING")
+    assert with_the_key(site) == []
     assert tools.slurm_cancel(far) == f"Cancelled {far}@gpu."
 
     taken = {job.id.partition("_")[0] for job in slurm.queue()}

@@ -15,7 +15,7 @@ from attobarn.analysis.state.config import make_config
 from attobarn.analysis.state.folder import HALT, PROGRESS
 from attobarn.analysis.state.records import Halt
 from attobarn.errors import UsageError
-from attobarn.files import save
+from attobarn.files import save, write_atomic
 from attobarn.models import keys
 
 
@@ -133,6 +133,28 @@ def test_slurm_sends_the_mail(slurm_installed, office, monkeypatch):
         assert not subprocess.check_output(["squeue", "--noheader"])
     assert "attobarn_mean_waits_for_you_after_phase_4b" in mail
     assert mail.endswith("o'neil@example.org")
+
+
+@pytest.mark.parametrize("has_slurm", [False, True])
+def test_the_program_mail_serves_where_slurm_does_not(office, tmp_path, monkeypatch, has_slurm):
+    told_by(office, ["o'neil@example.org"])
+    (programs := tmp_path / "bin").mkdir()
+    mailbox = tmp_path / "mailbox"
+
+    def install(name, script):
+        write_atomic(programs / name, f"#!/bin/sh\n{script}\n", mode=0o777)
+
+    for name in ("squeue", "sbatch") if has_slurm else ():
+        install(name, "echo 'Invalid account' >&2; exit 1")
+    monkeypatch.setenv("PATH", str(programs))
+    notices.announce(office.analysis)
+    cause = "Invalid account" if has_slurm else "neither Slurm nor the program `mail`"
+    assert cause in (office.root / PROGRESS).read_text()
+    install("mail", f'printf "%s\\n" "$@" >>{mailbox}')
+    for _ in range(2):
+        notices.announce(office.analysis)
+    subject = "attobarn: mean waits for you after phase 4b"
+    assert mailbox.read_text().splitlines() == ["-s", subject, "o'neil@example.org"]
 
 
 def test_a_controller_and_a_bare_snakemake_both_tell(user, analyst, hook):

@@ -5,10 +5,12 @@ import os
 from pathlib import Path
 
 import pytest
+from snakemake.cli import get_profile_dir
 from support.analyst import KEY, User
 
 from attobarn import api
 from attobarn.analysis.controller import snakemake_environment
+from attobarn.analysis.operations import toolkit
 from attobarn.analysis.scheduling import batch, jobs
 from attobarn.analysis.scheduling.schedulers import SCHEDULERS
 from attobarn.analysis.scheduling.schedulers.base import Job, Scheduler
@@ -17,7 +19,7 @@ from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import tree_hash
+from attobarn.files import read_data, tree_hash
 from attobarn.resources import shipped
 
 PLUGINS = Path(__file__).resolve().parents[2] / "support/plugins"
@@ -72,6 +74,18 @@ def test_submit_is_refused_for_such_an_executor_and_changes_nothing(tmp_path):
     with pytest.raises(UsageError, match="cannot queue the controller with the executor plain"):
         api.resume_analysis("a", guidance="Do better.", **given)
     assert tree_hash(tmp_path) == before
+
+
+def test_snakemake_finds_the_profile_slurm_in_the_checkout(monkeypatch):
+    monkeypatch.chdir(shipped("profiles").parent)
+    assert get_profile_dir("slurm")[1].samefile("profiles/slurm/config.yaml")
+
+
+def test_an_analysis_own_environment_has_what_its_toolkit_and_profiles_need():
+    project = read_data(shipped("profiles").parent / "pixi.toml")["pypi-dependencies"]
+    own = read_data(toolkit.SKELETON / "pixi.toml")["pypi-dependencies"]
+    needed = {name for name in project if name.startswith(("snakemake", "pypdf"))}
+    assert {name: own.get(name) for name in needed} == {name: project[name] for name in needed}
 
 
 def test_a_missing_plugin_is_named(tmp_path):

@@ -108,14 +108,19 @@ def _mail_by_slurm(analysis: Analysis, subject: str, address: str | None) -> Non
 
 
 def _mail(analysis: Analysis, subject: str, address: str | None) -> None:
-    """HTCondor's own mail is the submitting machine's `mail`, so that serves for all but Slurm."""
-    if not SCHEDULERS["slurm"].problem():
+    """HTCondor's own mail is the submitting machine's `mail`, so that serves for all but Slurm.
+
+    It also does where Slurm refuses the job, as for want of an account or at a QOS's limit.
+    """
+    try:
+        if SCHEDULERS["slurm"].problem():
+            raise AttobarnError("this machine has neither Slurm nor the program `mail`")
         _mail_by_slurm(analysis, subject, address)
-    elif shutil.which("mail"):
+    except AttobarnError:
+        if not shutil.which("mail"):
+            raise
         command = ["mail", "-s", subject, address or getpass.getuser()]
         subprocess.run(command, input=b"\n", capture_output=True, timeout=SECONDS, check=True)
-    else:
-        raise AttobarnError("this machine has neither Slurm nor the program `mail`")
 
 
 def _send(analysis: Analysis, channel: str, notice: Notice) -> None:

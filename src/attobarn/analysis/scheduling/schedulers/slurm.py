@@ -3,7 +3,9 @@
 import os
 import shlex
 import signal
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +18,7 @@ from attobarn.resources import cache_folder
 
 # The plugin begins each job's comment like this.
 STEP_MARK = "rule_"
+REQUEUE_TRIES = 4
 
 
 def _job(job: slurm.Job) -> Job:
@@ -98,7 +101,16 @@ class Slurm(Scheduler):
             return []
 
     def submit(self, job: Submission) -> str:
-        submitted = slurm.submit(job.command, options_for(job), log=job.log, env=job.env)
+        def is_it(queued: slurm.Job) -> bool:
+            return not queued.ended and (queued.name, queued.folder) == (job.name, str(job.folder))
+
+        options = options_for(job)
+        try:
+            submitted = slurm.submit(job.command, options, log=job.log, env=job.env)
+        except slurm.NoAnswer:
+            time.sleep(slurm.LATE_SECONDS)
+            if not (submitted := slurm.find(options, is_it) or ""):
+                raise
         self._clusters |= {slurm.cluster_of(submitted)}
         return submitted
 
@@ -108,7 +120,13 @@ class Slurm(Scheduler):
     def hand_over(self) -> None:
         # Slurm ends a requeued job with SIGTERM, which is here no reason to cancel anything.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        slurm.call("scontrol", "requeue", str(self.own_job()))
+        command = ("scontrol", "requeue", str(self.own_job()))
+        for _ in range(REQUEUE_TRIES - 1):
+            with suppress(slurm.NoAnswer, slurm.Unreachable):
+                slurm.call(*command)
+                return
+            time.sleep(slurm.LATE_SECONDS)
+        slurm.call(*command)
 
     def diagnose(self) -> str:
         slurm.live_jobs()

@@ -20,7 +20,7 @@ from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
 from attobarn.analysis.scheduling.schedulers.slurm_site import (
-    note_clusters,
+    note_destinations,
     note_job,
     sbatch_options,
 )
@@ -48,10 +48,11 @@ class Executor(plugin.Executor):  # type: ignore[misc]
     def __init__(self, workflow: Any, logger: Any) -> None:
         # The base class starts the thread that reads these.
         self._closing, self._room = threading.Event(), threading.Event()
+        self._submitted: set[str] = set()
         self._live: set[str] = set()
         self._marks: set[str] = set()
         self._asked, self._pause = time.monotonic(), LONGEST_PAUSE
-        self._refusal = ""
+        self._told = ""
         # In a job, the base class removes Slurm's variables.
         self._configuration = os.environ.get("SLURM_CONF", "")
         super().__init__(workflow, logger)
@@ -83,13 +84,14 @@ class Executor(plugin.Executor):  # type: ignore[misc]
             get_job_wildcards(job),
         )
         logs = self.slurm_logdir / kind / wildcards
+        comment = f"rule_{job.name}" + (f"_wildcards_{wildcards}" if wildcards else "")
         options = sbatch_options(
             job,
             self.workflow.executor_settings,
             self._failed_nodes,
             run_uuid=self.run_uuid,
             slurm_logfile=f"{slurm.pattern(logs)}/%j.log",
-            comment_str=f"rule_{job.name}" + (f"_wildcards_{wildcards}" if wildcards else ""),
+            comment_str=comment,
             account=next(self.get_account_arg(job)),
             partition=self.get_partition_arg(job),
             workdir=self.root,
@@ -97,10 +99,11 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         mark = self._marks_folder / f"{job.jobid}-{time.time_ns()}.ended"
         script = SCRIPT.format(command=self.format_job_exec(job), mark=shlex.quote(str(mark)))
         # Before, since this process may be killed with sbatch's answer on its way.
-        note_clusters(self.root, slurm.clusters_in(options), self._configuration)
+        note_destinations(self.root, options, self._configuration)
         logs.mkdir(parents=True, exist_ok=True)
-        if not (number := self._when_there_is_room(script, options)):
+        if not (number := self._when_there_is_room(script, options, comment)):
             return None
+        self._submitted.add(number)
         self._live.add(number)
         with suppress(OSError):  # The disk may be full.
             note_job(self.root, number, self._configuration)
@@ -110,14 +113,42 @@ class Executor(plugin.Executor):  # type: ignore[misc]
         )
         return SubmittedJobInfo(job, external_jobid=number, aux={"log": log, "mark": mark})
 
-    def _when_there_is_room(self, script: str, options: list[str]) -> str | None:
+    def _tell(self, message: str) -> None:
+        if self._told != message:
+            self._told = message
+            self.say(message)
+
+    def _sbatch(self, script: str, options: list[str], comment: str) -> str:
+        """If sbatch gives no answer, nothing more is submitted until the queue has been seen."""
+
+        def is_it(job: slurm.Job) -> bool:
+            is_new = job.id not in self._submitted
+            return is_new and (job.name, job.comment) == (self.run_uuid, comment)
+
+        try:
+            return slurm.submit_script(script, options, env=os.environ)
+        except slurm.NoAnswer as error:
+            pause: float = slurm.LATE_SECONDS
+            while not self._closing.wait(pause):
+                pause = LONGEST_PAUSE
+                try:
+                    if number := slurm.find(options, is_it):
+                        return number
+                    break
+                except slurm.SlurmError:
+                    self._tell(f"{error} The step waits until Slurm says if it has the job.")
+            raise
+
+    def _when_there_is_room(self, script: str, options: list[str], comment: str) -> str | None:
         while not self._closing.is_set():
             try:
-                return slurm.submit_script(script, options, env=os.environ)
+                return self._sbatch(script, options, comment)
             except slurm.AtLimit as error:
-                if self._refusal != str(error):
-                    self._refusal = str(error)
-                    self.say(f"{error} Steps wait for that. A controller's job counts too.")
+                self._tell(f"{error} Steps wait for that. A controller's job counts too.")
+            except slurm.Unreachable as error:
+                if not self._submitted:  # It may never have been there.
+                    raise
+                self._tell(f"{error} Steps wait until it is back.")
             self._room.wait(LONGEST_PAUSE)
             self._room.clear()
             if self._closing.is_set():

@@ -3,8 +3,9 @@
 import shlex
 import socket
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ class Site(Stored):
         return is_here and bool(self.configuration) and not Path(self.configuration).exists()
 
 
-def note_clusters(root: Path, clusters: Iterable[str], configuration: str) -> None:
+def _note_clusters(root: Path, clusters: Iterable[str], configuration: str) -> None:
     with _noting:
         known = load_if_there(root / SITE, Site) or Site()
         site = Site(
@@ -43,12 +44,27 @@ def note_clusters(root: Path, clusters: Iterable[str], configuration: str) -> No
             save(root / SITE, site)
 
 
+@cache
+def _ask_once(cluster: str) -> None:
+    slurm.queue([cluster])
+
+
+def note_destinations(root: Path, options: Sequence[str], configuration: str) -> None:
+    """Where sbatch may send a job. A misspelt cluster is left out, or it would be waited for."""
+    answering = []
+    for cluster in slurm.clusters_in(options):
+        with suppress(slurm.SlurmError):
+            _ask_once(cluster)
+            answering.append(cluster)
+    _note_clusters(root, answering, configuration)
+
+
 def note_job(root: Path, job: str, configuration: str) -> str:
     """Return its id with its cluster, by which every machine knows it."""
     cluster = slurm.cluster_of(job)
     with suppress(slurm.SlurmError):  # The job is queued, and must be noted in any case.
         cluster = cluster or slurm.home()
-    note_clusters(root, [cluster], configuration)
+    _note_clusters(root, [cluster], configuration)
     return f"{job.partition('@')[0]}@{cluster}".removesuffix("@")
 
 
