@@ -10,10 +10,10 @@ from pathlib import Path
 from attobarn.agent.advice import advice, ending
 from attobarn.agent.compaction import estimate, make_room
 from attobarn.agent.dispatch import run_calls
-from attobarn.agent.events import Answered, Continued, Replied, Started, Stopped
+from attobarn.agent.events import Answered, Asked, Continued, Replied, Started, Stopped
 from attobarn.agent.journal import Journal, open_journal
 from attobarn.agent.messages import render
-from attobarn.agent.state import AgentResult, Totals
+from attobarn.agent.state import AgentResult, State, Totals
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.overflow import within_limit
 from attobarn.models.images import data_url
@@ -51,11 +51,13 @@ def run_agent(
     step: str = "run",
     before_call: Callable[[], None] | None = None,
     on_reply: Callable[[Totals], None] | None = None,
+    news: Callable[[State], str] | None = None,
 ) -> AgentResult:
     """Run a task, or go on with the one in the journal.
 
     `before_call` precedes each model call and may raise to halt the run. `on_reply` gets the
-    run's totals, earlier attempts included, once each reply is journalled.
+    run's totals, earlier attempts included, once each reply is journalled. `news` gives what the
+    model must be told before its next turn, which is journalled too.
     """
     with open_journal(journal) as log:
         state = log.state
@@ -63,7 +65,7 @@ def run_agent(
             schemas = [tool.schema for tool in agent.tools]
             names = log.store_images(images)
             log.append(Started(system=agent.system, task=task, images=names, tools=schemas))
-        return advance(agent, log, step=step, before_call=before_call, on_reply=on_reply)
+        return advance(agent, log, step=step, before_call=before_call, on_reply=on_reply, news=news)
 
 
 def advance(
@@ -73,6 +75,7 @@ def advance(
     step: str = "run",
     before_call: Callable[[], None] | None = None,
     on_reply: Callable[[Totals], None] | None = None,
+    news: Callable[[State], str] | None = None,
 ) -> AgentResult:
     """Go on with an open journal. In a chat, `max_turns` counts from the user's latest message."""
     state = log.state
@@ -89,6 +92,11 @@ def advance(
                 log.append(Continued(advice=advice(state, agent.must_submit, turns_left)))
         if turns_left <= 0:
             return state.result("turns")
+        if news and (said := news(state)):
+            if state.turns:
+                log.append(Continued(advice=f"{state.turns[-1].advice}\n\n{said}".strip()))
+            else:
+                log.append(Asked(text=said))
         _ask_model(agent, log, step, before_call)
         if on_reply:
             on_reply(state.totals)

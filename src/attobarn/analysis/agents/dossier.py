@@ -14,7 +14,7 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.comparison import moved
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.frozen import result_files
-from attobarn.analysis.state.phases import Role
+from attobarn.analysis.state.phases import RESPONSES, Role
 from attobarn.analysis.writing import commitments
 from attobarn.analysis.writing.documents import paragraphs_of
 from attobarn.analysis.writing.pages import pages_of
@@ -32,8 +32,9 @@ LABEL = r"\[[ADL]\d+\]"
 
 
 def under_review(round_: Round) -> list[Path]:
-    """The round's artifact and its note, whichever it has."""
+    """The round's artifact, its note and its responses to comments, whichever it has."""
     names = [round_.phase.artifact, *([f"{round_.phase.note}.md"] if round_.phase.has_note else [])]
+    names += [RESPONSES] if (round_.rendered / RESPONSES).is_file() else []
     return [round_.rendered / name for name in dict.fromkeys(names)]
 
 
@@ -119,6 +120,8 @@ def share_changed(round_: Round) -> float:
     new = sum(len(paragraph) for paragraph in text if paragraph not in known)
     code = sum(map(len, _files(round_.code).values()))
     changed = len(_code_changes(last.code, round_.code))
+    if round_.revises and not moved(last.computed.outputs, round_.computed.outputs):
+        new = 0  # The changes of wording were asked for by people, who will read them.
     return max(new / (sum(map(len, text)) or 1), changed / (code or 1))
 
 
@@ -151,7 +154,8 @@ class Dossier:
         documents = {}
         for path in under_review(self.round):
             paragraphs = _paragraphs(path)
-            documents[path.name] = "\n\n".join(_abridged(paragraphs, known))
+            whole = path.name == RESPONSES  # An answer means nothing without its comment.
+            documents[path.name] = "\n\n".join(_abridged(paragraphs, {} if whole else known))
             known = dict.fromkeys(paragraphs, "as above") | known
         return documents
 

@@ -3,6 +3,7 @@
 from attobarn.analysis.agents.dossier import share_changed
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.phases import REVIEWERS, Role
+from attobarn.analysis.writing import responses
 
 # Of the text or of the code. A later round that changes more is reviewed like a first one.
 SMALL_CHANGE = 0.25
@@ -21,9 +22,22 @@ def seats(round_: Round) -> list[Role]:
     return [role for role in REVIEWERS if role in round_.phase.roles or _is_wanted(round_, role)]
 
 
+def _work(round_: Round) -> list[object]:
+    draft, note = round_.draft, round_.note
+    texts = [draft.artifact, draft.commitments, note.template, note.bibtex, note.responses]
+    return [draft.code, round_.computed.outputs, *texts]
+
+
+def is_untouched(round_: Round) -> bool:
+    """Whether all is as it was when it passed, although the phase was taken up again."""
+    last = round_.before if round_.opening and not round_.carried else None
+    has_passed = last and last.verdict and last.verdict.decision == "PASS" and not last.guidance
+    return bool(last and has_passed and _work(last) == _work(round_))
+
+
 def is_asked(round_: Round, role: Role) -> bool:
     """A small change goes to the critical reviewer, and to those who asked for it."""
-    if role not in seats(round_):
+    if role not in seats(round_) or is_untouched(round_) or responses.requests(round_, round_.note):
         return False
     if role == "critical" or _is_wanted(round_, role):
         return True

@@ -10,6 +10,7 @@ from attobarn.agent.loop import Agent, AgentResult, run_agent
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
 from attobarn.analysis.agents import software
+from attobarn.analysis.agents import steers
 from attobarn.analysis.agents.briefs import brief, system_prompt
 from attobarn.analysis.agents.codebases import codebase_tools
 from attobarn.analysis.blinding.mounts import (
@@ -124,6 +125,7 @@ def run_role(
         step=round_.step(name),
         before_call=lambda: _check_budget(analysis),
         on_reply=on_reply,
+        news=partial(steers.news, analysis, round_.step(name) if is_author else None),
     )
     if isinstance(model, RelayModel):
         model.spool.forget(model.channel, round_.step(name))

@@ -172,7 +172,9 @@ def reading(analysis: Analysis, phase: Phase) -> str:
     lines = [f"Phase {phase.id} has passed review, and the analysis waits for a person. Read:"]
     lines += [f"  {folder / name}" for name in names]
     if phase.gate == "unblinding":
-        lines += ["Unblinding cannot be undone. Approve only if:"]
+        again = "The full data have been seen, but not by this code."
+        seen = history.seen(analysis, "full")
+        lines += [f"{again if seen else 'Unblinding cannot be undone.'} Approve only if:"]
         lines += [f"  - {item}" for item in CHECKLIST]
     return "\n".join(lines)
 

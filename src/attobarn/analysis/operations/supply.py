@@ -9,7 +9,7 @@ from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_tree
 from attobarn.analysis.operations import toolkit
 from attobarn.analysis.state import history
-from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
+from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
 from attobarn.analysis.state.records import Supplied
 from attobarn.analysis.writing import commitments
@@ -151,13 +151,11 @@ def supply(offer: Offer, person: str) -> str:
     save(staged / RECORD, Supplied(person=person, date=now(), files=names))
     said = f"Round {round_.number} of phase {phase.id} takes {', '.join(names)}."
     if any(map(is_built_on, names)):
-        later = phase.later[0]
         if any((analysis.folder(p) / "rounds").exists() for p in phase.later):
-            aside = regression.set_aside(analysis, later, regression.aside_name(analysis, later))
-            said += f" The later phases rest on it, and are set aside in {aside}."
+            regression.carry_forward(analysis, phase)
+            said += " The later phases rest on it, and will be carried forward and reviewed again."
         regression.reopen(analysis, phase)
     (analysis.folder(phase) / "passed.json").unlink(missing_ok=True)
-    (analysis.root / NOTE).unlink(missing_ok=True)
     fact = history.FilesSupplied(phase=phase.id, round=round_.number, person=person, files=given)
     history.append(analysis, fact)
     shutil.rmtree(round_.supplied, ignore_errors=True)

@@ -48,6 +48,11 @@ def meant(given: str, ids: Collection[str], phase: Phase) -> str:
     return (there or like)[-1]
 
 
+def is_comment(finding: Finding) -> bool:
+    """One that a person sent, such as `v1:comment-3`, and that the note writer has passed on."""
+    return ":comment-" in finding.id
+
+
 def owner(finding: Finding, phase: Phase) -> Author:
     """Who can act, in this phase, on a finding that stands in it."""
     writes = phase.view is None or (phase.has_note and finding.target == "note")
@@ -87,6 +92,8 @@ class Ledger:
     def __init__(self, rounds: Iterable[Round]) -> None:
         self.entries: dict[str, Followed] = {}
         for round_ in rounds:
+            for finding in opening.findings if (opening := round_.opening) else ():
+                self._entry(round_, finding).fate = "open"
             self._answered(round_, "analyst", load_if_there(round_.folder / "draft.json", Draft))
             self._answered(round_, "writer", load_if_there(round_.folder / "note.json", NoteDraft))
             verdict = round_.verdict

@@ -142,11 +142,12 @@ class Response(Strict):
 
 
 class NoteDraft(Stored):
-    """`responses` is the template of the answers to comments, in a revision."""
+    """`responses` is the template of the answers to `comments`, which are given by their numbers."""
 
     template: str = ""
     bibtex: str = ""
     responses: str = ""
+    comments: list[int] = []
     summary: str = ""
     given: list[str] = []
     answers: list[Answer] = []

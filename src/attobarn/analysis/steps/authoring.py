@@ -1,25 +1,29 @@
 """The steps in which an agent writes: the executor's, the fixer's and the note writer's."""
 
 import shutil
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from attobarn.agent.journal import totals
 from attobarn.agent.loop import AgentResult
 from attobarn.agent.tools.base import Tool
+from attobarn.analysis.agents import steers
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.file_by_file import show_merged
 from attobarn.analysis.operations import supply
 from attobarn.analysis.state.findings import Author, Ledger, meant, owner
 from attobarn.analysis.state.folder import Round, load_if_there
-from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Role
+from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, RESPONSES, Role
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Answer, Computed, Draft, Finding, NoteDraft
-from attobarn.analysis.steps.check import check_analysis
+from attobarn.analysis.steps import carrying
+from attobarn.analysis.steps.check import check_analysis, check_note
 from attobarn.analysis.steps.hand_in import analysis_tools, note_tools, take_draft, take_note
-from attobarn.analysis.writing import commitments
+from attobarn.analysis.writing import commitments, responses
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save, write_atomic
 
@@ -39,12 +43,13 @@ class Outstanding:
         return bool(self.problems or self.findings or self.guidance)
 
 
-def _outstanding(round_: Round, author: Author) -> Outstanding:
-    last = round_.before
+def _outstanding(round_: Round, author: Author, found: Sequence[str] = ()) -> Outstanding:
+    """`found` are the faults of the work as it was carried forward into this round."""
+    last, is_writer = round_.before, author == "writer"
     if round_.number == 1 or last is None or last.verdict is None:
         return Outstanding()
     return Outstanding(
-        last.check.note if author == "writer" else last.check.analysis,
+        list(dict.fromkeys([*found, *(last.check.note if is_writer else last.check.analysis)])),
         [each for each in round_.carried if owner(each, round_.phase) == author],
         last.guidance,
         (last.ticket or last.verdict).summary,
@@ -52,14 +57,12 @@ def _outstanding(round_: Round, author: Author) -> Outstanding:
 
 
 def _work_on(
-    round_: Round, role: Role, work: Path, tools: list[Tool], **facts: Any
+    round_: Round, role: Role, work: Path, tools: list[Tool], todo: Outstanding, **facts: Any
 ) -> dict[str, Any]:
     """Run an author. Return its summary, the findings that it was offered, and its answers."""
     author: Author = "writer" if role == "writer" else "analyst"
-    todo, offered = (
-        _outstanding(round_, author),
-        Ledger(round_.so_far).given_to(author, round_.phase),
-    )
+    # In a revision, it is for a person to choose among the suggestions.
+    offered = [] if round_.revises else Ledger(round_.so_far).given_to(author, round_.phase)
     result = run_role(round_, role, work, tools, todo=todo, offered=offered, author=author, **facts)
     given = [entry.finding.id for entry in offered]
     ids = [*given, *(finding.id for finding in todo.findings)]
@@ -98,7 +101,21 @@ def _seed(round_: Round, role: Role, texts: dict[str, str], code: Path | None = 
     if code:
         shutil.copytree(code, partial / "code", ignore=shutil.ignore_patterns("__pycache__"))
     supply.lay_over(round_, partial)
+    carrying.carry(round_, partial, note=role == "writer")
     return partial.rename(work)
+
+
+def _has_begun(round_: Round, role: Role) -> bool:
+    """A run that a kill cut short goes on, even if it has mended what it was called for."""
+    return round_.journal(role).exists()
+
+
+def _conflicts(round_: Round, work: Path) -> list[str]:
+    if not round_.opening:
+        return []
+    with tempfile.TemporaryDirectory(dir=work.parent) as temporary:
+        code = Path(temporary, "code")
+        return carrying.conflicts(take_draft(round_, work, code), code)
 
 
 def execute(round_: Round) -> None:
@@ -118,51 +135,86 @@ def execute(round_: Round) -> None:
     work = _seed(round_, role, texts, last.code if last else SEED)
 
     said: dict[str, Any] = {"summary": "The analysis is unchanged in this round."}
+    if round_.opening and round_.changed_earlier:
+        said["summary"] = "The earlier phase's change was merged in by program, with no other."
+    todo = _outstanding(round_, "analyst", _conflicts(round_, work))
     sealed = load_if_there(analysis.folder(phase) / "sealed.json", Computed)
     given = round_.supplement
     names = set(given.files) - {NOTE_FILE} if given else set()
-    if given and (phase.artifact in names or (names and not first)):
+    is_asked = _has_begun(round_, role) or (round_.opening and todo)
+    if given and (phase.artifact in names or (names and not first)) and not is_asked:
         said["summary"] = f"{given.person} has supplied {', '.join(given.files)}."
-    elif first or _outstanding(round_, "analyst"):
+    elif first or todo or is_asked or steers.unheard(analysis):
         if not totals(round_.journal(role)).calls:
             latest = sealed if first and sealed else last.computed if last else None
             show_merged(round_, latest.merged if latest else None)
-        said = _work_on(round_, role, work, analysis_tools(round_, work), sealed=sealed)
+        said = _work_on(round_, role, work, analysis_tools(round_, work), todo, sealed=sealed)
     draft = take_draft(round_, work, round_.code).model_copy(update=said)
+    if round_.revises:
+        draft.problems += carrying.conflicts(draft, round_.code)
     if last and not first and draft.code != start.code:
-        _drop_what_rests_on(round_)
+        _renew_what_rests_on(round_)
     save(round_.folder / "draft.json", draft)
 
 
-def _drop_what_rests_on(round_: Round) -> None:
+def _renew_what_rests_on(round_: Round) -> None:
     """Later phases outlast a change of an earlier one's prose, but not of its code."""
-    analysis, later = round_.analysis, round_.phase.later[0]
-    regression.reopen(analysis, round_.phase)
-    if (analysis.folder(later) / "rounds").exists():
-        aside = regression.set_aside(analysis, later, regression.aside_name(analysis, later))
-        raise regression.SentBack(
-            f"The code has changed, so later phases are set aside in {aside}."
-        )
+    analysis, phase = round_.analysis, round_.phase
+    regression.reopen(analysis, phase)
+    if regression.is_built_on(analysis, phase):
+        regression.carry_forward(analysis, phase)
+        raise regression.SentBack("The code has changed, so the later phases are carried forward.")
+
+
+def _needs_writer(round_: Round) -> bool:
+    """Whether a note that was carried forward, and has no fault, must be revised all the same.
+
+    Only a draft that a person will read is, and only if what it describes has changed.
+    """
+    analysis, phase, last = round_.analysis, round_.phase, round_.before
+    assert last
+    is_read = not phase.later or gate.follows(analysis, phase)
+    has_changed = round_.draft.code != last.draft.code or round_.computed.outputs != last.computed.outputs
+    return bool((is_read and has_changed) or responses.comments_for(round_) or steers.unheard(analysis))
+
+
+def _save_note(round_: Round, note: NoteDraft) -> None:
+    """A suggestion that came back as a comment is answered with that comment."""
+    comments = responses.comments_for(round_)
+    note.comments = list(comments)
+    waiting = [e.finding.id for e in Ledger(round_.so_far).entries.values() if e.waits]
+    for section in responses.sections(note.responses):
+        text = comments[section.number].text if section.number in comments else ""
+        for name in waiting if section.action in responses.ACTIONS else ():
+            if f"({name})" in text:
+                fate: Literal["done", "declined"] = "declined" if section.action == "reply" else "done"
+                reason = f"See the response to comment {section.number}."
+                note.answers.append(Answer(id=name, fate=fate, reason=reason))
+    save(round_.folder / "note.json", note)
 
 
 def write(round_: Round) -> None:
     last, draft = round_.before, round_.draft
     assert last
     start = last.note
-    if check_analysis(round_, draft, round_.computed).problems:
-        summary = "The note was not revised, because the analysis failed its checks."
-        kept = NoteDraft(template=start.template, bibtex=start.bibtex, summary=summary)
-        save(round_.folder / "note.json", kept)
-        return
     texts = {NOTE_FILE: start.template, BIBLIOGRAPHY: start.bibtex or draft.bibtex}
+    if comments := responses.comments_for(round_):
+        texts[RESPONSES] = responses.skeleton(round_, start.responses)
+    has_failed = check_analysis(round_, draft, round_.computed).problems
     work = _seed(round_, "writer", texts)
-    if (given := round_.supplement) and NOTE_FILE in given.files:
-        note = take_note(work)
+    note, given = take_note(work), round_.supplement
+    is_due = not round_.revises or _has_begun(round_, "writer") or _needs_writer(round_)
+    if has_failed:
+        note.summary = "The note was not revised, because the analysis failed its checks."
+    elif given and NOTE_FILE in given.files and not comments:
         note.summary = f"{given.person} has supplied the note."
-        save(round_.folder / "note.json", note)
-        return
-
-    sections = round_.analysis.config.kind.note_sections
-    facts = {"drafted": bool(start.template), "note_sections": sections}
-    said = _work_on(round_, "writer", work, note_tools(round_, work), **facts)
-    save(round_.folder / "note.json", take_note(work).model_copy(update=said))
+    else:
+        found = carrying.marked({NOTE_FILE: note.template}) if is_due else check_note(round_, note)
+        note.summary = "The note was carried forward by program, and filled in anew."
+        if (todo := _outstanding(round_, "writer", found)) or is_due:
+            sections = round_.analysis.config.kind.note_sections
+            facts = {"drafted": bool(start.template), "note_sections": sections}
+            tools = note_tools(round_, work)
+            said = _work_on(round_, "writer", work, tools, todo, comments=comments, **facts)
+            note = take_note(work).model_copy(update=said)
+    _save_note(round_, note)

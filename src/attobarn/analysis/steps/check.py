@@ -7,12 +7,12 @@ from attobarn.analysis.note.lint import check_prose, citation_keys, doubtful_pro
 from attobarn.analysis.note.render import RenderError, render
 from attobarn.analysis.note.typeset import TypesetError
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.phases import COMMON_SECTIONS, NOTE_FILE
+from attobarn.analysis.state.phases import COMMON_SECTIONS, NOTE_FILE, RESPONSES
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.steps import freeze
-from attobarn.analysis.writing import citations, commitments, documents
+from attobarn.analysis.steps import carrying, freeze
+from attobarn.analysis.writing import citations, commitments, documents, provenance, responses
 from attobarn.analysis.writing.names import identifiers
 from attobarn.files import save, write_atomic
 
@@ -99,9 +99,10 @@ def check_note(round_: Round, note: NoteDraft) -> list[str]:
         *_prose(round_, NOTE_FILE, note.template, sections, note.bibtex, computed.outputs),
         *(_note_lacks(round_, note.template, computed.outputs) if note.template.strip() else ()),
     ]
-    problems = problems or freeze.note_problems(round_, note)
+    problems = [*(problems or freeze.note_problems(round_, note)), *responses.problems(round_, note)]
+    problems += carrying.marked({NOTE_FILE: note.template})
     target = round_.rendered / f"{round_.phase.note}.pdf"
-    for stale in (target, target.with_suffix(".md")):
+    for stale in (target, target.with_suffix(".md"), round_.rendered / RESPONSES):
         stale.unlink(missing_ok=True)
     if problems:
         earlier = round_.analysis.earlier_outputs(round_.phase)
@@ -110,7 +111,10 @@ def check_note(round_: Round, note: NoteDraft) -> list[str]:
             write_atomic(target.with_suffix(".md"), filled)
         return _bounded(problems)
     try:
-        documents.write_note(round_, note, computed.outputs, round_.files_of(computed), target)
+        given = round_, note, computed.outputs, round_.files_of(computed)
+        documents.write_note(*given, target)
+        if responses.comments_for(round_) and not responses.requests(round_, note):
+            responses.write(*given, round_.rendered, provenance.date_of(round_))
     except TypesetError as error:
         return [str(error)]
     return []
@@ -124,6 +128,7 @@ def _doubtful(round_: Round) -> list[str]:
     found = [
         f"{file}, {each}" for file, text in texts.items() for each in doubtful_prose(text, *given)
     ]
+    found += responses.doubtful(round_)
     found += commitments.doubtful(draft.commitments, _promised(round_), names)
     return _bounded(found, MAX_NUMERALS)
 

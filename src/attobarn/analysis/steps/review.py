@@ -31,6 +31,7 @@ from attobarn.analysis.state.records import (
 )
 from attobarn.analysis.steps.check import check_note
 from attobarn.analysis.steps.rulings import still_open, worked_on
+from attobarn.analysis.writing import responses
 from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic
 from attobarn.models.images import name_of
@@ -248,7 +249,14 @@ def _arbiters_verdict(round_: Round) -> Verdict:
 
 def arbitrate(round_: Round) -> None:
     problems = round_.check.problems
-    if problems or "critical" not in round_.reviews:
+    if not problems and (referred := responses.requests(round_, round_.note)):
+        summary = " ".join(f"{each.id} goes to phase {each.due}." for each in referred)
+        verdict = Verdict(
+            decision="REFER", date=now(), summary=summary, open=round_.carried, referred=referred
+        )
+    elif not problems and panel.is_untouched(round_):
+        verdict = Verdict(decision="PASS", date=now(), summary="Nothing has changed here.")
+    elif problems or "critical" not in round_.reviews:
         carried = round_.carried
         verdict = Verdict(decision="ITERATE", date=now(), summary="A check failed.", open=carried)
     elif panel.needs_arbiter(round_) or round_.journal("arbiter").exists():

@@ -13,7 +13,7 @@ def _work(round_: Round, target: str) -> list[object]:
     """All that could mend a finding with this target. The experiment log mends nothing."""
     draft, outputs = round_.draft, round_.computed.outputs
     if target == "note" or round_.phase.view is None:
-        texts = [round_.note.template, round_.note.bibtex]
+        texts = [round_.note.template, round_.note.bibtex, round_.note.responses]
         texts += [] if round_.phase.has_note else [draft.artifact, draft.bibtex]
     else:
         texts = [draft.artifact, draft.commitments, draft.bibtex]

@@ -8,6 +8,7 @@ from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.history import Aspect, InputsUsed
+from attobarn.analysis.writing import change_log
 from attobarn.analysis.writing.wording import in_phases, joined, listed
 
 OTHER: dict[Aspect, str] = {
@@ -55,10 +56,19 @@ def appendix(round_: Round) -> Iterator[str]:
         yield "# Changed inputs"
         yield "Work that came before a change was not done or reviewed again."
         yield listed(lines)
+    yield from change_log.appendix(round_, round_.computed.outputs)
 
 
 def approvals(analysis: Analysis) -> Iterator[str]:
+    seen = history.seen(analysis, "full")
+    first = seen and seen.approval
     for given in history.read(analysis, history.Approved):
+        if first and given.phase == first.phase and given.number > first.number:
+            how = "in advance, unreviewed" if given.in_advance else "anew"
+            yield escape(
+                f"On {given.date}, after unblinding, {given.person} approved phase {given.phase} "
+                f"{how}, for the code with SHA-256 {given.hashes['code'][:16]}."
+            )
         if given.despite:
             yield escape(
                 f"On {given.date}, {given.person} approved phase {given.phase} although, since its "

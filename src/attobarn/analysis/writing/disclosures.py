@@ -53,14 +53,19 @@ def notices(round_: Round) -> Iterator[str]:
     for ticket in history.tickets(round_.analysis):
         if ticket.seen:
             yield f"A finding sent the analysis back to phase {ticket.origin} {SEEN[ticket.seen]}."
+    # Of a phase that sees all the data anyway, the blinding record tells what changed.
+    revised = {f.first for f in history.read(round_.analysis, history.Reopened) if f.unblinded}
+    blind = (phase for phase in round_.phase.so_far if phase.view != "full")
+    if first := next((phase for phase in blind if phase.id in revised), None):
+        yield f"The phases from {first.id} on were revised after unblinding."
 
 
 def _interventions(round_: Round) -> Iterator[str]:
     for ticket in history.tickets(round_.analysis):
         yield (
             f"On {ticket.date}, {SEEN[ticket.seen]}, the review of phase {ticket.raised_in} sent "
-            f"the analysis back to phase {ticket.origin}, and the later phases were done again. "
-            f"The reason: {shortened(ticket.findings[0].problem)}"
+            f"the analysis back to phase {ticket.origin}, and the later phases were "
+            f"{'done again' if ticket.set_aside else 'carried forward'}. The reason: {shortened(ticket.findings[0].problem)}"
         )
     so_far = {phase.id for phase in round_.phase.so_far}
     for given in history.read(round_.analysis, history.FilesSupplied):
@@ -69,6 +74,9 @@ def _interventions(round_: Round) -> Iterator[str]:
                 f"On {given.date}, {given.person} supplied {', '.join(given.files)} for round "
                 f"{given.round} of phase {given.phase}. The same checks and reviews applied."
             )
+    for said in history.read(round_.analysis, history.Steered):
+        opening = f"On {said.date}, in phase {said.phase}, {said.person} told the agents:"
+        yield f"{escape(opening)} “{shortened(said.text)}”"
 
 
 def appendix(round_: Round) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from attobarn.analysis.note.format import captioned_table, escape
-from attobarn.analysis.state.findings import Followed, Ledger
+from attobarn.analysis.state.findings import Followed, Ledger, is_comment
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.writing.wording import joined, listed, shortened
 
@@ -21,7 +21,8 @@ def _blind_reviews(round_: Round) -> list[str]:
 
 
 def _judged(round_: Round) -> list[Followed]:
-    return list(Ledger(each for each in round_.so_far if each.verdict).entries.values())
+    entries = Ledger(each for each in round_.so_far if each.verdict).entries.values()
+    return [entry for entry in entries if not is_comment(entry.finding)]
 
 
 def notices(round_: Round) -> Iterator[str]:
