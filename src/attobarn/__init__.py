@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         ask,
         preview_analysis,
         resume_analysis,
+        revise_analysis,
         run_agent,
         run_analysis,
     )
@@ -23,6 +24,7 @@ __all__ = [
     "ask",
     "preview_analysis",
     "resume_analysis",
+    "revise_analysis",
     "run_agent",
     "run_analysis",
 ]

@@ -1,6 +1,7 @@
 """The public Python API. docs/python.md describes it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -150,15 +151,51 @@ def resume_analysis(
     analysis = find_analysis(name, base_dir)
     if batch.restarts():  # These were carried out when the job first ran.
         from_phase = guidance = None
+    first = analysis.phase(from_phase) if from_phase else None
+    lifted = [no_gates] if isinstance(no_gates, str) else no_gates
+    request = resuming.Request(settings, lifted, first, guidance)
+    return _go_on(analysis, request, until, progress, submit=submit, prepare=prepare)
+
+
+def revise_analysis(
+    name: str,
+    comments: str | Path | Sequence[str | Path] = (),
+    *,
+    suggestions: bool = False,
+    base_dir: str | Path = BASE_DIR,
+    no_gates: Sequence[str] = (),
+    until: str | None = None,
+    submit: bool = False,
+    prepare: bool = False,
+    progress: Notify = _quiet,
+    **settings: Any,
+) -> Status:
+    """Answer the comments in these files, and the reviewers' `suggestions`, in a new version."""
+    analysis = find_analysis(name, base_dir)
+    given = [comments] if isinstance(comments, str | Path) else comments
+    files = [Path(each).expanduser() for each in given]
+    lifted = [no_gates] if isinstance(no_gates, str) else no_gates
+    request = resuming.Request(settings, lifted, comments=files, suggestions=suggestions)
+    return _go_on(analysis, request, until, progress, submit=submit, prepare=prepare)
+
+
+def _go_on(
+    analysis: Analysis,
+    request: resuming.Request,
+    until: str | None,
+    progress: Notify,
+    *,
+    submit: bool,
+    prepare: bool,
+) -> Status:
+    settings = dict(request.settings)
     if (submit or batch.is_batch()) and analysis.config.profile == "local":
         settings.setdefault("profile", site_executor())
     settings = creation.anchored(settings, Path())
     if submit:
         _check_queue(settings.get("profile", analysis.config.profile), analysis.root)
-    first, last = (analysis.phase(each) if each else None for each in (from_phase, until))
-    lifted = [no_gates] if isinstance(no_gates, str) else no_gates
-    request = resuming.Request(settings, lifted, first, guidance)
-    analysis = resuming.resume(analysis, request, progress)
+    last = analysis.phase(until) if until else None
+    analysis = resuming.resume(analysis, replace(request, settings=settings), progress)
     return _go(analysis, last, progress, submit=submit, prepare=prepare)
 
 

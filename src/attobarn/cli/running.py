@@ -1,4 +1,4 @@
-"""`attobarn analysis run` and `resume`, and the command behind `pixi run all`."""
+"""`attobarn analysis run`, `resume` and `revise`, and the command behind `pixi run all`."""
 
 import os
 import sys
@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 from attobarn.analysis.blinding import gate
+from attobarn.analysis.operations.revision import receiving
 from attobarn.analysis.project import plain_run, run_here
 from attobarn.analysis.scheduling.status import Status
 from attobarn.analysis.state.folder import Analysis
-from attobarn.api import resume_analysis, run_analysis
+from attobarn.api import resume_analysis, revise_analysis, run_analysis
 from attobarn.cli import options, starting, steering
 
 
@@ -49,6 +50,8 @@ def through_gates(status: Status, until: str | None) -> Status:
 def conclude(status: Status) -> None:
     """A halt's message has been shown as progress already."""
     if status.state == "done":
+        if said := receiving.parting_words(Analysis(Path(status.root))):
+            click.echo(said)
         click.echo(f"Results: {status.results}\nNote: {status.note}")
     elif not status.exit_status:
         click.echo(status.message)
@@ -99,6 +102,46 @@ def resume(
         name,
         from_phase=from_phase,
         guidance=guidance,
+        no_gates=no_gates,
+        **course,
+        **starting.settings_from(flags),
+    )
+    conclude(through_gates(status, course["until"]))
+
+
+@click.command()
+@options.naming
+@click.option(
+    "--comments",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE...",
+    help="Lists or e-mails in text or Markdown, or PDFs with annotations.",
+)
+@click.argument("more", nargs=-1, type=click.Path(path_type=Path), metavar="")
+@click.option("--suggestions", is_flag=True, help="Take the reviewers' open suggestions too.")
+@click.option(
+    "--no-gate", "no_gates", multiple=True, metavar="PHASE", help="Lift the gate after this phase."
+)
+@options.running
+def revise(
+    name: str,
+    comments: tuple[Path, ...],
+    more: tuple[Path, ...],
+    suggestions: bool,
+    no_gates: tuple[str, ...],
+    **flags: Any,
+) -> None:
+    """Answer comments on the note in a new version. If it stops, go on with resume.
+
+    \b
+    attobarn analysis revise -n h4l --comments letter.txt annotated.pdf
+    """
+    course = course_of(flags)
+    status = revise_analysis(
+        name,
+        [*comments, *more],
+        suggestions=suggestions,
         no_gates=no_gates,
         **course,
         **starting.settings_from(flags),

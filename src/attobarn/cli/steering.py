@@ -1,4 +1,4 @@
-"""The commands by which a person takes part in an analysis: `approve`, `discuss` and `supply`."""
+"""The commands by which a person takes part in an analysis: such as `approve` and `steer`."""
 
 import sys
 from functools import partial
@@ -10,6 +10,7 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.operations import discussion, offering, steering
 from attobarn.analysis.operations import supply as supplying
 from attobarn.analysis.operations.creation import user_name
+from attobarn.analysis.operations.revision import receiving
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.history import Approved
@@ -100,6 +101,20 @@ def discuss(name: str, base_dir: Path, person: str | None) -> None:
     found = find_analysis(name, base_dir)
     if converse(found, person):
         click.echo(f"To go on:  {gate.command(found, 'resume')}")
+
+
+@click.command()
+@options.naming
+@by
+@click.argument("text", nargs=-1, required=True)
+def steer(name: str, base_dir: Path, person: str | None, text: tuple[str, ...]) -> None:
+    """Tell the agents something. They hear it at their next turn, and the note records it.
+
+    \b
+    attobarn analysis steer -n h4l 'Use the tight muon identification.'
+    """
+    receiving.steer(find_analysis(name, base_dir), " ".join(text), person or user_name())
+    click.echo("Recorded. The agents hear it at their next turn.")
 
 
 @click.command()

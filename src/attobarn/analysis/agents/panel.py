@@ -14,6 +14,8 @@ def _is_wanted(round_: Round, role: Role) -> bool:
     analysis = round_.analysis
     kind, _, folder = analysis.config.model_of(role).partition(":")
     recorded = kind == "replay" and (analysis.path(folder) / f"{round_.step(role)}.jsonl").exists()
+    if kind == "replay" and round_.revises:  # It may follow a first version with another panel.
+        return recorded
     return analysis.config.panel or recorded
 
 

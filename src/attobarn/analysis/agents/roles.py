@@ -9,8 +9,7 @@ from attobarn.agent.journal import Totals, finished, totals
 from attobarn.agent.loop import Agent, AgentResult, run_agent
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
-from attobarn.analysis.agents import software
-from attobarn.analysis.agents import steers
+from attobarn.analysis.agents import software, steers
 from attobarn.analysis.agents.briefs import brief, system_prompt
 from attobarn.analysis.agents.codebases import codebase_tools
 from attobarn.analysis.blinding.mounts import (

@@ -22,7 +22,7 @@ def unheard(analysis: Analysis) -> list[Steered]:
 
 def _told(fact: Steered) -> str:
     return (
-        f"The physicist steers the analysis (message {fact.number + 1}, during phase {fact.phase}). "
+        f"The physicist steers the analysis (message {fact.number + 1}, in phase {fact.phase}). "
         f"Follow it where it bears on your task:\n<steering>\n{fact.text}\n</steering>"
     )
 

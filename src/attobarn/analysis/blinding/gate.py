@@ -6,7 +6,7 @@ import os
 import shlex
 from pathlib import Path
 
-from attobarn.analysis.data.imports import with_imports
+from attobarn.analysis.data.imports import with_inputs
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.state import history
 from attobarn.analysis.state.checksums import checksums_of
@@ -86,9 +86,9 @@ def _digest(content: object) -> str:
 
 
 def _scripts(analysis: Analysis, sample: Sample) -> list[Path]:
-    """A sample's region scripts, and the modules beside them that they import."""
+    """A sample's region scripts, and the modules and other files beside them that they use."""
     paths = (analysis.path(script).resolve() for script in sample.scripts)
-    return [file for path in paths if path.is_file() for file in with_imports([path], path.parent)]
+    return [file for path in paths if path.is_file() for file in with_inputs(path)]
 
 
 def script_hashes(analysis: Analysis) -> dict[str, str]:

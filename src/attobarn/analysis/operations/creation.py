@@ -19,11 +19,12 @@ from attobarn.analysis.operations import readiness, repository, toolkit, vetting
 from attobarn.analysis.operations.examples import check_data_dir, load_example
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
 from attobarn.analysis.scheduling.workflow_profile import find_profile, is_shipped
-from attobarn.analysis.state import history
+from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.config import Config, make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis, load_if_there
 from attobarn.analysis.state.migration import HISTORY
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.writing import papers
 from attobarn.errors import UsageError
 from attobarn.files import read_text, write_atomic
 from attobarn.models import connect
@@ -117,6 +118,7 @@ def preflight(config: Config, root: Path, *, models: bool = True) -> None:
     find_profile(config.profile, root).check()
     if models:
         check_openness(config)
+        papers.check(config, root)
         for spec in sorted(config.all_models):
             if not (config.example and spec == f"replay:{RECORDING}"):
                 connect(spec, base=root)
@@ -258,6 +260,7 @@ def create(
     analysis = Analysis(root)
     vetting.accept(analysis, vetting.check(analysis) if software is None else software)
     if not _has_begun(analysis):
+        instructions.keep(analysis, Path.cwd(), lambda text: notify(f"warning: {text}"))
         for line in forecast:
             notify(line)
     return analysis

@@ -39,7 +39,9 @@ def record(analysis: Analysis, folder: Path) -> int:
     hands = repliers.by_hand(journals.values())
     names = (f"{name} ({repliers.BY_HAND})" if name in hands else name for name in sorted(models))
     recording = Recording(
-        written_by=", ".join(names), date=now().split()[0], data=checksums(analysis.passed(analysis.phases[-1]))
+        written_by=", ".join(names),
+        date=now().split()[0],
+        data=checksums(analysis.passed(analysis.phases[-1])),
     )
     write_recording(folder, recording, steps)
     return sum(map(len, steps.values()))

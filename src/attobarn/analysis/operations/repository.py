@@ -24,6 +24,7 @@ OLD = (
 TOP = (
     *(".gitignore", CONFIG, "Snakefile", "pixi.toml", "pixi.lock", "citations.json", "*.md"),
     *("*.py", "history/", "profiles/", "recording/", "regressions/", "seen/", "toolkit/"),
+    "instructions/",
 )
 MADE = ("results", "versions", "set_aside", "seen", "history", "regressions")
 PHASE = ("*.json", "codesign/", "review/", "src/", "supplied/", "templates/")

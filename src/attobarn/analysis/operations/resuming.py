@@ -72,7 +72,9 @@ def _check(analysis: Analysis, request: Request, notify: Notify) -> _Possible:
     if not (redone or guided or gate.waiting_at(new)):
         discussion.refuse_unanswered(analysis)
     other_models = config.all_models != analysis.config.all_models
-    calls = bool(first or guided or revises or other_models or gate.waiting_at(new) or new.unfinished)
+    calls = bool(
+        first or guided or revises or other_models or gate.waiting_at(new) or new.unfinished
+    )
     # The models of a submitted job were tried before submitting, and an outage is waited out.
     calls &= not batch.was_submitted(analysis)
     preflight(config, analysis.root, models=calls)

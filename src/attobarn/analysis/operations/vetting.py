@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, inputs, views
+from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.operations import supply
@@ -53,7 +54,8 @@ def _bench(analysis: Analysis) -> Iterator[tuple[Path, Sandbox]]:
     near = analysis.root.absolute().parent
     where = near if os.access(near, os.W_OK) else None
     with tempfile.TemporaryDirectory(prefix=".trial-", dir=where) as scratch:
-        yield Path(scratch), Sandbox(build_image("tools"), engine=analysis.config.sandbox)
+        tools = Sandbox(build_image("tools"), engine=analysis.config.sandbox)
+        yield Path(scratch), accompanied(tools, analysis)
 
 
 def search(analysis: Analysis, folders: list[str]) -> None:

@@ -142,7 +142,7 @@ class Response(Strict):
 
 
 class NoteDraft(Stored):
-    """`responses` is the template of the answers to `comments`, which are given by their numbers."""
+    """`responses` is the template of the answers to `comments`, given by their numbers."""
 
     template: str = ""
     bibtex: str = ""

@@ -15,6 +15,7 @@ from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import gate, regression
 from attobarn.analysis.execution.file_by_file import show_merged
 from attobarn.analysis.operations import supply
+from attobarn.analysis.state import versions
 from attobarn.analysis.state.findings import Author, Ledger, meant, owner
 from attobarn.analysis.state.folder import Round, load_if_there
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, RESPONSES, Role
@@ -174,8 +175,12 @@ def _needs_writer(round_: Round) -> bool:
     analysis, phase, last = round_.analysis, round_.phase, round_.before
     assert last
     is_read = not phase.later or gate.follows(analysis, phase)
-    has_changed = round_.draft.code != last.draft.code or round_.computed.outputs != last.computed.outputs
-    return bool((is_read and has_changed) or responses.comments_for(round_) or steers.unheard(analysis))
+    has_changed = (
+        round_.draft.code != last.draft.code or round_.computed.outputs != last.computed.outputs
+    )
+    return bool(
+        (is_read and has_changed) or responses.comments_for(round_) or steers.unheard(analysis)
+    )
 
 
 def _save_note(round_: Round, note: NoteDraft) -> None:
@@ -187,7 +192,9 @@ def _save_note(round_: Round, note: NoteDraft) -> None:
         text = comments[section.number].text if section.number in comments else ""
         for name in waiting if section.action in responses.ACTIONS else ():
             if f"({name})" in text:
-                fate: Literal["done", "declined"] = "declined" if section.action == "reply" else "done"
+                fate: Literal["done", "declined"] = (
+                    "declined" if section.action == "reply" else "done"
+                )
                 reason = f"See the response to comment {section.number}."
                 note.answers.append(Answer(id=name, fate=fate, reason=reason))
     save(round_.folder / "note.json", note)
@@ -214,6 +221,7 @@ def write(round_: Round) -> None:
         if (todo := _outstanding(round_, "writer", found)) or is_due:
             sections = round_.analysis.config.kind.note_sections
             facts = {"drafted": bool(start.template), "note_sections": sections}
+            facts["version"] = len(versions.made(round_.analysis))
             tools = note_tools(round_, work)
             said = _work_on(round_, "writer", work, tools, todo, comments=comments, **facts)
             note = take_note(work).model_copy(update=said)

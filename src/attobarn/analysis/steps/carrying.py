@@ -72,7 +72,7 @@ def conflicts(draft: Draft, code: Path) -> list[str]:
     """What a merge has left to the fixer."""
     files = _files(draft, code)
     rivals = [
-        f"Both this phase and the earlier one changed {name.removesuffix(RIVAL)}. The earlier one's "
+        f"This phase and the earlier one changed {name.removesuffix(RIVAL)}. The earlier one's "
         f"is {name}, which is empty if it removed the file. Settle that, and remove it."
         for name in files
         if name.endswith(RIVAL)

@@ -99,7 +99,10 @@ def check_note(round_: Round, note: NoteDraft) -> list[str]:
         *_prose(round_, NOTE_FILE, note.template, sections, note.bibtex, computed.outputs),
         *(_note_lacks(round_, note.template, computed.outputs) if note.template.strip() else ()),
     ]
-    problems = [*(problems or freeze.note_problems(round_, note)), *responses.problems(round_, note)]
+    problems = [
+        *(problems or freeze.note_problems(round_, note)),
+        *responses.problems(round_, note),
+    ]
     problems += carrying.marked({NOTE_FILE: note.template})
     target = round_.rendered / f"{round_.phase.note}.pdf"
     for stale in (target, target.with_suffix(".md"), round_.rendered / RESPONSES):

@@ -4,19 +4,26 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from attobarn.analysis.blinding import gate, regression
+from attobarn.analysis.blinding import gate, inputs, regression
+from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.execution.file_by_file import merged_for
 from attobarn.analysis.operations import discussion, supply
 from attobarn.analysis.operations.repository import commit
+from attobarn.analysis.state import versions
 from attobarn.analysis.state.comparison import rerun_notices
-from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round
-from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.folder import RESULTS, Analysis, Round
+from attobarn.analysis.state.phases import RESPONSES, Phase
 from attobarn.analysis.state.progress import report
-from attobarn.analysis.state.records import Passed
+from attobarn.analysis.state.records import Passed, Response
+from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.steps.compute import run_code
-from attobarn.analysis.writing import documents
+from attobarn.analysis.writing import change_log, documents, provenance, responses, signature
+from attobarn.analysis.writing.difference import write_difference
 from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic
+
+DIFFERENCE = "DIFF.pdf"
+COMPANIONS = (RESPONSES, "RESPONSES.pdf", DIFFERENCE)
 
 
 class Escalated(AttobarnError):
@@ -33,6 +40,9 @@ def _halt(round_: Round) -> AttobarnError:
     still += [f"  - {f.id} ({f.grade}): {f.problem}" for f in verdict.open]
     listed = "\n".join(["Still open:", *still, ""]) if still else ""
     resume = gate.command(analysis, "resume")
+    if verdict.decision == "REFER":
+        regression.settle(analysis)
+        return regression.SentBack(f"The note writer asks the analyst. {verdict.summary}")
     if verdict.decision == "REGRESS":
         if not regression.is_unsettled(analysis):
             regression.open_ticket(round_)
@@ -47,8 +57,8 @@ def _halt(round_: Round) -> AttobarnError:
             f"To answer:  {resume} --guidance 'TEXT'"
         )
     return AttobarnError(
-        f"Phase {phase.id} has not passed in {round_.number} rounds. {listed}"
-        f"To go on:  {resume} --max-iterations {round_.number + 1}"
+        f"Phase {phase.id} has not passed in {round_.attempt} rounds. {listed}"
+        f"To go on:  {resume} --max-iterations {round_.attempt + 1}"
     )
 
 
@@ -80,10 +90,8 @@ def publish(analysis: Analysis, phase: Phase) -> None:
     report(analysis, f"phase {phase.id}", f"PASS in round {round_.number}")
 
 
-def reproduce(analysis: Analysis) -> None:
-    """Run the final code on the data once more, and set the final note from that run."""
-    final = analysis.passed(analysis.phases[-1])
-    results = (analysis.root / RESULTS).parent
+def _run_again(final: Round, results: Path) -> Outputs:
+    analysis = final.analysis
     with tempfile.TemporaryDirectory(prefix=".reproduce-", dir=analysis.root) as temporary:
         files = Path(temporary, "out")
         given = analysis, final.coded.phase, final.code
@@ -92,9 +100,55 @@ def reproduce(analysis: Analysis) -> None:
             raise AttobarnError("The final code no longer runs:\n" + "\n".join(rerun.problems))
         if notices := rerun_notices(final.computed.outputs, rerun.outputs):
             report(analysis, "reproduce", f"warning: {notices[0]}", "warning")
+        else:
+            count = len(rerun.outputs.results)
+            report(analysis, "reproduce", f"a clean run gave all {count} reviewed results again")
         documents.copy_outputs(rerun.outputs, files, results)
-    documents.write_note(final, final.note, rerun.outputs, results, analysis.root / NOTE, notices)
-    if not notices:
-        count = len(rerun.outputs.results)
-        report(analysis, "reproduce", f"a clean run gave all {count} reviewed results again")
+    return rerun.outputs
+
+
+def _take_over(analysis: Analysis, version: int, results: Path) -> Outputs:
+    kept = versions.folder(analysis, version)
+    outputs, problems = read_outputs(kept)
+    if problems:
+        raise AttobarnError(f"{kept}: {problems[0]} Restore that folder from git, and resume.")
+    documents.copy_outputs(outputs, kept, results)
+    shutil.rmtree(results / versions.SENT, ignore_errors=True)
+    report(analysis, "reproduce", f"no code has changed, so the results are version {version}'s")
+    return outputs
+
+
+def _write_companions(final: Round, outputs: Outputs, results: Path) -> list[Response]:
+    """What goes with the note: open suggestions, and in a revision the responses and changes."""
+    analysis, date = final.analysis, provenance.date_of(final)
+    version = versions.number(analysis)
+    change_log.write_suggestions(analysis, results)
+    if not versions.is_due(analysis):
+        for name in COMPANIONS if version > 1 else ():  # These are rebuilt from what was kept.
+            write_atomic(results / name, (versions.folder(analysis, version) / name).read_bytes())
+        return []
+    write_difference(
+        versions.folder(analysis, version - 1),
+        results,
+        results / DIFFERENCE,
+        label=f"Analysis note {analysis.config.name}, from version {version - 1} to {version}",
+        date=date,
+        sandbox=tools_sandbox(analysis),
+    )
+    return responses.write(final, final.note, outputs, results, results, date)
+
+
+def reproduce(analysis: Analysis) -> None:
+    """Set the final note from one more run of the final code, unless only its text is new."""
+    final, last = analysis.passed(analysis.phases[-1]), versions.latest(analysis)
+    results = (analysis.root / RESULTS).parent
+    if last and inputs.differing(last.basis.inputs, signature.inputs_of(analysis)):
+        versions.begin(analysis, "The inputs changed, and the code ran again.", rerun=True)
+    if last and versions.has_same_code(analysis):
+        outputs = _take_over(analysis, last.version, results)
+    else:
+        outputs = _run_again(final, results)
+    documents.write_final_note(final, outputs, rerun_notices(final.computed.outputs, outputs))
+    answers = _write_companions(final, outputs, results)
+    versions.keep(analysis, change_log.entry(final, final.computed.outputs), answers)
     commit(analysis, "Reproduce the results and the note")

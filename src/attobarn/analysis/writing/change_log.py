@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history, versions
@@ -12,6 +13,7 @@ from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing import responses
 from attobarn.analysis.writing.wording import in_phases, joined
+from attobarn.files import write_atomic
 
 SUGGESTIONS = "SUGGESTIONS.md"
 ANSWERED = {
@@ -78,3 +80,12 @@ def suggestions(analysis: Analysis) -> list[Comment]:
         for name, each in ledger.entries.items()
         if each.fate == "suggested" and not is_comment(each.finding)
     ]
+
+
+def write_suggestions(analysis: Analysis, folder: Path) -> None:
+    """As a list of comments, from which a person can strike what they do not want."""
+    lines = [f"{n}. {comment.text}\n" for n, comment in enumerate(suggestions(analysis), 1)]
+    if lines:
+        write_atomic(folder / SUGGESTIONS, "\n".join(lines))
+    else:
+        (folder / SUGGESTIONS).unlink(missing_ok=True)

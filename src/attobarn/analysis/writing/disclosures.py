@@ -65,7 +65,8 @@ def _interventions(round_: Round) -> Iterator[str]:
         yield (
             f"On {ticket.date}, {SEEN[ticket.seen]}, the review of phase {ticket.raised_in} sent "
             f"the analysis back to phase {ticket.origin}, and the later phases were "
-            f"{'done again' if ticket.set_aside else 'carried forward'}. The reason: {shortened(ticket.findings[0].problem)}"
+            f"{'done again' if ticket.set_aside else 'carried forward'}. "
+            f"The reason: {shortened(ticket.findings[0].problem)}"
         )
     so_far = {phase.id for phase in round_.phase.so_far}
     for given in history.read(round_.analysis, history.FilesSupplied):

@@ -167,7 +167,9 @@ def problems(round_: Round, note: NoteDraft) -> list[str]:
         if section.number not in (LOG, *comments) or numbers.count(section.number) > 1:
             faults = ["there is no such comment, or its heading is repeated."]
         if is_final:
-            faults += check_prose(section.text, outputs, earlier, citations=keys, identifiers=names_)
+            faults += check_prose(
+                section.text, outputs, earlier, citations=keys, identifiers=names_
+            )
         said += [f"{RESPONSES}, under `{section.heading}`: {fault}" for fault in faults]
     return said
 

@@ -11,9 +11,9 @@ from attobarn.analysis.operations.revision.comments import read_comments
 from attobarn.analysis.scheduling.locks import controller_lock, step_lock
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.comments import Comment
-from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.folder import NOTE, Analysis
 from attobarn.analysis.state.migration import HISTORY
-from attobarn.analysis.state.progress import report
+from attobarn.analysis.state.progress import printable, report
 from attobarn.analysis.writing import change_log
 from attobarn.errors import UsageError
 from attobarn.files import sha256
@@ -35,10 +35,20 @@ def offer(analysis: Analysis) -> str:
     """The reviewers' open suggestions, and how to have them taken up."""
     if not (found := change_log.suggestions(analysis)):
         return ""
-    lines = [f"  - {comment.text}" for comment in found[:SHOWN]]
+    lines = [f"  - {printable(comment.text)[:200]}" for comment in found[:SHOWN]]
     lines += [f"  and {len(found) - SHOWN} more"] if len(found) > SHOWN else []
     take = f"To take them as comments:  {gate.command(analysis, 'revise')} --suggestions"
     return "\n".join(["The reviewers left these suggestions:", *lines, take])
+
+
+def parting_words(analysis: Analysis) -> str:
+    """What goes with a finished note."""
+    results = (analysis.root / NOTE).parent
+    names = {"Responses": "RESPONSES.pdf", "Changes": "DIFF.pdf"}
+    lines = [
+        f"{what}: {results / name}" for what, name in names.items() if (results / name).exists()
+    ]
+    return "\n".join([offer(analysis), *lines]).strip()
 
 
 def _require_note(analysis: Analysis) -> None:
