@@ -17,8 +17,6 @@ def secret_names() -> set[str]:
 
 def agent_environment() -> dict[str, str]:
     """The user's environment with no key, marked so that attobarn knows an agent is calling."""
-    secret = secret_names()
-    kept = {
-        k: v for k, v in keys.without_keys().items() if k not in secret and not SECRET.search(k)
-    }
+    keyless = keys.without_keys()
+    kept = {k: v for k, v in keyless.items() if k != keys.VARIABLE and not SECRET.search(k)}
     return kept | {MARK: "1"}
