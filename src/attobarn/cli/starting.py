@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from attobarn.analysis.data.addresses import is_address
 from attobarn.analysis.data.books.declaring import spelt_out
 from attobarn.analysis.data.samples import FACTORS
 from attobarn.analysis.operations.creation import absolute, anchored, user_name
@@ -62,7 +63,19 @@ arguments = options.together(
 )
 
 
-def _file_settings(paths: tuple[Path, ...]) -> dict[str, Any]:
+def _complete(samples: Any, files: dict[str, tuple[str, ...]]) -> None:
+    """Samples with no files speak of those of --data, --mc or --aux, which so leave `files`."""
+    entries = samples.values() if isinstance(samples, dict) else ()
+    if all("files" in entry for entry in entries if isinstance(entry, dict)):
+        return
+    for kind, paths in list(files.items()):
+        if paths and isinstance(own := samples.get(kind, {}), dict) and "files" not in own:
+            given = [path if is_address(path) else absolute(path, Path()) for path in paths]
+            samples[kind] = own | {"kind": kind, "files": given}
+            del files[kind]
+
+
+def _file_settings(paths: tuple[Path, ...], files: dict[str, tuple[str, ...]]) -> dict[str, Any]:
     if not paths:
         return {}
     if len(set(paths)) > 1:
@@ -71,6 +84,7 @@ def _file_settings(paths: tuple[Path, ...]) -> dict[str, Any]:
     content = read_data(path)
     if not isinstance(content, dict) or not all(isinstance(key, str) for key in content):
         raise UsageError(f"{path} must map keys to values, as in `type: search`.")
+    _complete(content.get("samples"), files)
     # The samples of --mc are still to be looked up in the table.
     table = {
         key: content[key] for key in ("cross_sections", "cross_section_unit") if content.get(key)
@@ -139,9 +153,10 @@ def request(flags: dict[str, Any]) -> dict[str, Any]:
     files = {kind: flags.pop(kind) for kind in ("data", "mc", "aux")}
     prompt_file, config, blind = (flags.pop(name) for name in ("prompt_file", "config", "blind"))
     trust, event_id, trusted = map(flags.pop, ("trust_blind", "event_id", "trust_file"))
-    settings = _file_settings(config) | settings_from(flags)
+    has_files = any(files.values())
+    settings = _file_settings(config, files) | settings_from(flags)
     example = settings.pop("example", None)
-    if example and (blind or trust or event_id or trusted or any(files.values())):
+    if example and (blind or trust or event_id or trusted or has_files):
         raise UsageError("An example has its own samples. Give --data-dir for other files.")
     if not example:
         needed = {"--name": "name" in settings, "--type": "type" in settings}

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ from attobarn.analysis.operations.creation import anchored, laid_over
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.cli import starting
 from attobarn.cli.preview import preview
+from attobarn.cli.starting import request
 from attobarn.errors import UsageError
 
 TTBAR = {"kind": "mc", "files": ["https://example.org/mc20.410470.tt.root"]}
@@ -162,6 +164,28 @@ def test_a_coffea_fileset(tmp_path):
     assert (tt.files, tt.listed_events, tt.group) == ([str(tmp_path / "a.root")], 7, "top")
     assert (up.varies, up.weight, up.effective_pb) == ("tt", "genWeight", 5)
     assert (muon.blind, muon.listed_events, egamma.tree) == ("m > 100", None, "T")
+
+
+@pytest.mark.parametrize("own", [{"cross_section": "5 pb"}, {"sum_of_weights": 100}])
+def test_datasets_do_not_share_a_normalisation(tmp_path, own):
+    named = {"tt": {"kind": "mc", "files": ["f.json"], **own}}
+    with pytest.raises(UsageError, match=r"several datasets \(tt, ww\), which cannot share"):
+        fileset(tmp_path, {"tt": ["a.root"], "ww": ["b.root"]}, fileset=None, samples=named)
+    assert list(fileset(tmp_path, {"tt": ["a.root"]}, fileset=None, samples=named)) == ["tt"]
+
+
+def test_settings_add_to_the_samples_of_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("f.json").write_text(json.dumps({"tt": ["a.root"], "ww": ["b.root"]}))
+    Path("q.md").write_text("What?")
+    (settings := tmp_path / "elsewhere/s.yaml").parent.mkdir()
+    settings.write_text("samples: {tt: {cross_section: 5 pb}, data: {blind: m > 1}}")
+    flags = {"name": "a", "type": "search", "prompt_file": Path("q.md"), "config": (settings,)}
+    flags |= {"data": ("d.root",), "mc": ("f.json",), "aux": (), "blind": (), "trust_file": ()}
+    samples = request(flags | {"trust_blind": False, "event_id": None})["samples"]
+    found = config(samples=samples).samples
+    assert (found["tt"].effective_pb, found["ww"].effective_pb) == (5, None)
+    assert (found["data"].files, found["data"].blind) == ([str(tmp_path / "d.root")], "m > 1")
 
 
 def test_a_dataset_is_never_guessed_to_be_simulated(tmp_path):

@@ -162,6 +162,20 @@ def test_narrowing_changes_no_sum_and_keeps_the_weights(tmp_path):
     assert found.weighted == np.dot(shown["genWeight"], shown["sf"]) == 2
 
 
+def test_the_cut_narrows_a_declared_variation_as_it_does_its_sample(tmp_path):
+    varied = EVENTS | {"pt": EVENTS["pt"] - 6}
+    path = nano(tmp_path / "a.root", **{"syst/down": varied, "truth": varied})
+    settings = {"preselect": "pt > 10", "variations": {"jes": {"tree": "syst/down"}}, **SCALED}
+    output, report = build(tmp_path, path, kind="mc", tree="Events", **settings)
+    shown = {tree: read(output / path.name, tree) for tree in ("Events", "syst/down", "truth")}
+    assert [list(each["pt"]) for each in shown.values()] == [
+        [15, 25, 35],
+        [19, 29],
+        [-1, 9, 19, 29],
+    ]
+    assert report.books[path.name].variations["jes"][1] == sum(shown["syst/down"]["genWeight"])
+
+
 def test_of_atlas_bookkeepers_the_last_count_of_the_aod_is_taken():
     def keeper(**containers):
         fields = ("name", "inputStream", "cycle", "sumOfEventWeights", "nAcceptedEvents")

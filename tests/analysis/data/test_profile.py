@@ -151,6 +151,13 @@ def test_wide_samples_are_described_by_collection(form):
     assert len(terse := describe({"data": having(shared)}, 150)) <= 150 and "1601" in terse
 
 
+def test_a_collection_for_each_trigger_crowds_out_no_other():
+    names = [f"TrigMatch_HLT_mu{n}_ivarAuxDyn.{field}" for n in range(300) for field in "ab"]
+    names += [f"JetsAuxDyn.{field}" for field in ("eta", "pt")]
+    brief = describe({"a": Profile(columns={name: Column(type="float") for name in names})}, 2000)
+    assert "`JetsAuxDyn.*` (2): pt, eta" in brief and "`TrigMatch_*` (600): HLT_mu" in brief
+
+
 def test_the_dimuon_file_has_500_events(open_data, tmp_path):
     found = profile_of(tmp_path, open_data("cms_zmumu_root/uproot-Zmumu.root"), blind="none")
     assert (found.rows, found.events.count, found.events.most_rows) == (2304, 500, 26)

@@ -2,12 +2,14 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 # These come first among a collection's fields, and then the shortest names.
 LEADING = ("pt", "eta", "phi", "mass", "m", "e", "charge", "px", "py", "pz")
 SINGLE = ""
 MAX_NAME = 80
+MAX_ALIKE = 12
 
 # Each prefix, with the rest of its columns' names. Those under SINGLE belong to no collection.
 type Collections = dict[str, list[str]]
@@ -33,6 +35,17 @@ def _grouped(names: Iterable[str], pattern: str) -> Collections:
     return ({SINGLE: single} if single else {}) | several
 
 
+def _folded(found: Collections) -> Collections:
+    """Many collections of one first word become one, as PHYSLITE has one for each trigger."""
+    words = {prefix: "".join(prefix.partition("_")[:2]) for prefix in found}
+    sizes = Counter(words.values())
+    folded: Collections = {}
+    for prefix, fields in found.items():
+        word = words[prefix] if sizes[words[prefix]] > MAX_ALIKE else prefix
+        folded.setdefault(word, []).extend(prefix.removeprefix(word) + field for field in fields)
+    return folded
+
+
 def collections_of(names: Collection[str]) -> Collections:
     """By all up to a name's first dot or slash, or else its first underscore.
 
@@ -48,7 +61,7 @@ def collections_of(names: Collection[str]) -> Collections:
     found = _grouped(kept, r"[^./]+[./]|[^_]+_")
     for prefix, fields in _grouped(found.pop(SINGLE, ()), "[^_]+_").items():
         found[prefix] = [*found.get(prefix, ()), *fields]
-    return dict(sorted(found.items(), key=lambda item: item[0] != SINGLE))
+    return dict(sorted(_folded(found).items(), key=lambda item: item[0] != SINGLE))
 
 
 def _rank(field: str) -> tuple[int, int]:

@@ -118,12 +118,28 @@ class _Fileset:
             )
         return sample
 
-    def samples(self) -> Iterator[tuple[str, Written]]:
+    def _refuse_shared(self, samples: Written) -> None:
+        """A cross-section or a stated sum is that of one dataset."""
+        names = [n for n, s in samples.items() if s["kind"] == "mc" and not s.get("varies")]
+        read = _read(self.shared)
+        is_stated = read and read.sum_of_weights and read.sum_of_weights.value
+        if len(names) > 1 and (is_stated or self.shared.get("cross_section") is not None):
+            key = "sum_of_weights" if is_stated else "cross_section"
+            raise UsageError(
+                f"{self.path} lists several datasets ({few(names)}), which cannot share one "
+                f"`{key}`. Write `fileset: {self.path}`, and give each its own, as in "
+                f"`samples: {{{names[0]}: {{{key}: ...}}}}`, or in a table, by `cross_sections:`."
+            )
+
+    def samples(self) -> Written:
+        found = {}
         for key, name in self.names.items():
             try:
-                yield name, self._sample(key)
+                found[name] = self._sample(key)
             except ValueError as error:
                 raise UsageError(f"{self.path}, the dataset {key}: {error}.") from None
+        self._refuse_shared(found)
+        return found
 
 
 def _read(sample: Written) -> Sample | None:
@@ -213,7 +229,7 @@ def spelt_out(settings: Written, base: Path) -> Written:
     listed: Written = {}
     for path, shared in list(_filesets(settings, samples, base)):
         own = {n: s for n, s in samples.items() if isinstance(s, dict) and "files" not in s}
-        for name, sample in _Fileset(path, shared, own, table, unit).samples():
+        for name, sample in _Fileset(path, shared, own, table, unit).samples().items():
             if name in listed or (name in samples and name not in own):
                 raise UsageError(f"{path} has a dataset {name}, and so has another. Rename one.")
             listed[name] = sample

@@ -2,7 +2,7 @@
 
 import fnmatch
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -67,6 +67,8 @@ class Table(ABC):
     left_out: Sequence[str] = ()
     # How many CPUs may work on this one file.
     threads = 1
+    # For some other trees of the file, what marks the rows that a copy keeps of them.
+    cuts: Mapping[str, Callable[["Table"], Iterable[tuple[Chunk, Mask]]]] = {}
 
     @property
     def keeps_all(self) -> bool:

@@ -8,6 +8,7 @@ several files at once. Memory holds one chunk for each process, and eight bytes 
 import hashlib
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -183,8 +184,16 @@ class Builder:
         if file not in self.mine:
             return ""
         self.kept = hashlib.sha256((self.scaler.state + self.renumbering.state).encode())
+        if cut := self.sample.preselect:
+            # Otherwise a variation would differ from its sample by the cut as well.
+            trees = filter(None, (each.tree for each in self.sample.variations.values()))
+            table.cuts = dict.fromkeys(trees, partial(self._passing, cut))
         table.write(self._target(file), self.report.columns[file], self._rows(file))
         return self.kept.hexdigest()
+
+    def _passing(self, cut: str, table: Table) -> Iterator[tuple[Chunk, Mask]]:
+        for chunk in table.chunks(table.columns):
+            yield chunk, Evaluator(table, chunk, self.sample.define).condition(cut)
 
     def _rows(self, file: str) -> Iterator[tuple[Chunk, Mask]]:
         table, sample = self.tables[file], self.sample

@@ -127,14 +127,18 @@ class _RootTable(Table):
         path, kind = folder + key.fName, key.fClassName
         if kind.startswith("TDirectory"):
             output.directory(path)
-        elif KINDS.get(kind) is TreeTable:
+        elif KINDS.get(kind) is TreeTable and path not in self.cuts:
             copying.copy_whole(output, path)
         elif kind in KINDS:
-            table = NTupleTable(self.path, path, output.source[path])
-            rows = ((chunk, np.ones(chunk.size, bool)) for chunk in table.chunks(table.columns))
-            table._write(output, table.columns, rows)
+            table = KINDS[kind](self.path, path, output.source[path])
+            table.hiding, table.threads = False, self.threads
+            table._write(output, table.columns, self.cuts.get(path, _all_rows)(table))
         else:
             output.copy(folder, key)
+
+
+def _all_rows(table: Table) -> Marked:
+    return ((chunk, np.ones(chunk.size, bool)) for chunk in table.chunks(table.columns))
 
 
 def _keep_if_neutral(output: Output, folder: str, key: Any) -> None:
