@@ -63,10 +63,6 @@ def _refuse_shared(config: Config, root: Path, files: dict[str, list[Path]]) -> 
                 )
 
 
-def _software(config: Config) -> list[str]:
-    return [*config.software, *(each.path for each in config.codebases if each.path)]
-
-
 def check_samples(config: Config, root: Path) -> None:
     """Refuse a missing file, a malformed expression, and any other way in to an observed file."""
     files = {n: [*s.resolve(root, fetched=False).values()] for n, s in config.samples.items()}
@@ -79,7 +75,7 @@ def check_samples(config: Config, root: Path) -> None:
         if sample.kind == "data":
             observed += files[name]
     _refuse_shared(config, root, files)
-    software = _software(config)
+    software = inputs.given_folders(config, root)
     for entry in [*software, *config.mounts]:
         if not (root / Path(entry).expanduser()).exists():
             raise UsageError(f"Cannot mount {entry}: there is no such file or folder.")
@@ -87,15 +83,16 @@ def check_samples(config: Config, root: Path) -> None:
         folder = (root / Path(entry).expanduser()).resolve()
         for hidden in (root.resolve(), *observed):
             if hidden.is_relative_to(folder) or folder.is_relative_to(hidden):
+                kind = "image" if entry == config.image else "software"
                 raise UsageError(
-                    f"The software folder {entry} overlaps {hidden}, which agents must not see. "
+                    f"The {kind} folder {entry} overlaps {hidden}, which agents must not see. "
                     "Name a folder that holds neither the observed data nor the analysis."
                 )
 
 
 def check_events(config: Config, root: Path, sandbox: Sandbox) -> None:
     """Refuse observed events in any other guise. This reads every file, so it is done once."""
-    software = [root / Path(entry).expanduser() for entry in _software(config)]
+    software = [root / Path(entry).expanduser() for entry in inputs.given_folders(config, root)]
     samples = config.samples | instructions.as_samples(root)
     refuse_copies(samples, software, root, root / "views", sandbox)
 

@@ -198,8 +198,8 @@ def refuse_copies(job: Search, root: Path) -> None:
                 )
         if where := look(software, None):
             raise UsageError(
-                f"A software folder holds the observed data of sample {name} ({where}), which "
-                "agents would then see unblinded. Move that file out of the folder."
+                f"A folder of software, or the image's, holds the observed data of sample {name} "
+                f"({where}), which agents would then see unblinded. Move that file out of it."
             )
 
 
