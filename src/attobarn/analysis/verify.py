@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from attobarn.analysis.blinding import older
 from attobarn.analysis.blinding.views import SECRET, build_view
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.execution.file_by_file import STORE, merged_for
@@ -31,13 +32,15 @@ TOLERANCE = 1e-6
 class Verification(Stored):
     """`comparisons` sets a rerun beside each phase as reviewed, and beside `results/`.
 
-    `changes` names the data files and the code that are no longer what they were.
+    `changes` names the data files and the code that are no longer what they were. `limits` says
+    what could not be made again from the raw data, because an older attobarn built its views.
     """
 
     agrees: bool = True
     tolerance: float
     changes: list[str] = []
     failures: list[str] = []
+    limits: list[str] = []
     comparisons: dict[str, Comparison] = {}
 
     def __str__(self) -> str:
@@ -46,6 +49,8 @@ class Verification(Stored):
             first, *rest = comparison.lines()
             lines += [f"{name}: {first}", *rest]
         verdict = "Verified" if self.agrees else "NOT verified"
+        lines += self.limits
+        verdict += " but for that" if self.agrees and self.limits else ""
         return printable("\n".join([*lines, f"{verdict}, at a tolerance of {self.tolerance:g}."]))
 
 
@@ -88,12 +93,25 @@ def _rerun(analysis: Analysis, fresh: Analysis, phase: Phase, found: Verificatio
     if tree_hash(round_.code) != reviewed.code:
         found.changes.append(f"The code in {round_.code} has changed since its review.")
     rerun = run_code(fresh, phase, round_.code, files, merged_for(fresh, phase, round_.code))
-    found.failures += [f"Phase {phase.id} failed: {problem}" for problem in rerun.problems]
-    if rerun.problems:
-        return None
-    documents.copy_outputs(rerun.outputs, files, fresh.folder(phase) / "outputs")
     before = values_of(round_.files_of(reviewed), reviewed.outputs)
-    found.comparisons[f"Phase {phase.id}"] = compare(before, values_of(files), found.tolerance)
+    comparison = None if rerun.problems else compare(before, values_of(files), found.tolerance)
+    outputs = fresh.folder(phase) / "outputs"
+    # The full view is as it was. Its work is excused only where `results/` is still held to it.
+    may_differ = phase.view != "full" or (comparison and versions.is_finished(analysis))
+    differs = comparison is None or comparison.differences
+    if differs and may_differ and older.saw_lost_views(round_, fresh):
+        found.limits.append(
+            f"Phase {phase.id} is not verified. An older attobarn built the views that it saw "
+            "before unblinding. They are gone, and on today's, which hide more, its code "
+            + (f"gives {len(comparison.differences)} other values." if comparison else "fails.")
+        )
+        outputs.symlink_to(analysis.folder(phase).absolute() / "outputs")
+        return files
+    found.failures += [f"Phase {phase.id} failed: {problem}" for problem in rerun.problems]
+    if comparison is None:
+        return None
+    documents.copy_outputs(rerun.outputs, files, outputs)
+    found.comparisons[f"Phase {phase.id}"] = comparison
     return files
 
 
@@ -116,6 +134,11 @@ def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) 
             if not (fresh.root / f"views/{phase.view}.json").exists():
                 build_view(fresh, phase.view)
                 found.changes += _data_changes(analysis, fresh, phase.view)
+                if older.lend_view(analysis, fresh, phase.view):
+                    found.limits.append(
+                        f"The {phase.view} view was taken as an older attobarn stored it. Its "
+                        "data files were checked, but today's view of them would hide more."
+                    )
             notify(f"Running the code of phase {phase.id}.")
             if (files := _rerun(analysis, fresh, phase, found)) is None:
                 break

@@ -6,6 +6,7 @@ import shutil
 from attobarn.analysis.blinding import inputs
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.state.folder import Analysis, Round
+from attobarn.files import save
 
 
 def _has_precautions(analysis: Analysis, view: View) -> bool:
@@ -21,9 +22,10 @@ def lend_view(analysis: Analysis, fresh: Analysis, view: View) -> bool:
     is_lost = inputs.is_old(analysis.views(view)) and _has_precautions(fresh, view)
     if not is_lost or inputs.stale_views(analysis, ["blinded"]):
         return False
+    lent = fresh.views(view).model_copy(update={"samples": analysis.views(view).samples})
     shutil.rmtree(built)
     built.symlink_to(stored)
-    shutil.copyfile(record, built.with_suffix(".json"))
+    save(built.with_suffix(".json"), lent)
     return True
 
 
