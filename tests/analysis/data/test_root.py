@@ -37,6 +37,15 @@ def nano(tmp_path):
     return tmp_path / "a.root"
 
 
+def test_an_xaod_needs_no_tree_and_no_colon(tmp_path):
+    with uproot.recreate(source := tmp_path / "a.root") as file:
+        tree(file, "MetaData", {"n": [20]})
+        columns = {"event": EVENTS["event"], "JetsAuxDyn:m": EVENTS["m"]}
+        file.mkrntuple("EventData", {k: v.dtype for k, v in columns.items()}).extend(columns)
+    output, _ = build(tmp_path, source, blind="JetsAuxDyn.m > 120")
+    assert uproot.open(output / "a.root")["EventData"].num_entries == 10
+
+
 def test_narrowed_simulation_keeps_all_that_lies_beside_its_table(tmp_path, nano):
     output, _ = build(tmp_path, nano, kind="mc", preselect="m > 130", columns=["m"])
     old, new = uproot.open(nano), uproot.open(output / "a.root")

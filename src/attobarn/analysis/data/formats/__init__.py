@@ -33,6 +33,11 @@ def suffix_for(head: bytes) -> str:
     return next((suffix for mark, suffix in MARKS.items() if head.startswith(mark)), "")
 
 
+def is_root(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return suffix_for(stream.read(HEAD_BYTES)) == ".root"
+
+
 def known_as(name: str, path: Path) -> str:
     """The name to give `find`: with one more suffix, if the file's content asks for that."""
     suffix = ""

@@ -17,6 +17,8 @@ from attobarn.files import suggest
 CHUNK_CELLS = 4_000_000
 LIST_CELLS = 8
 MAX_CHUNK_ROWS = 500_000
+# As a TTree, and as an RNTuple.
+XAOD_TREES = ("CollectionTree", "EventData")
 
 
 def chunk_rows(flat: int, lists: int) -> int:
@@ -56,8 +58,8 @@ class Table(ABC):
     typed = True
     # Whether the file holds something beside this table, which a view may leave out.
     has_more = False
-    # Whether it is the file's only table.
-    alone = True
+    # Whether it is the file's table where no `tree:` names one.
+    is_usual = True
     # False if the view only narrows the file, so that a header may go into it.
     hiding = True
     # Whether the events are observed. Anything beside them may then tell of another sample's.
@@ -78,7 +80,7 @@ class Table(ABC):
     def is_chosen_by(self, tree: str | None) -> bool:
         """Whether this is the file's table in a sample with this `tree:`."""
         if tree is None:
-            return self.alone or str(self.tree).lower() == "events"
+            return self.is_usual
         return self.tree is None or self.tree.strip("/") == tree.strip("/")
 
     def chunks(self, columns: Collection[str]) -> Iterator[Chunk]:
@@ -134,13 +136,19 @@ class Table(ABC):
         return self.writable([column for column in self.columns if column in chosen])
 
 
+def usual_tree(trees: list[str]) -> str | None:
+    """The only one, or the one called Events, or an xAOD's."""
+    likely = [key for key in trees if len(trees) == 1 or key.lower() == "events"]
+    likely = likely or [key for key in trees if key in XAOD_TREES]
+    return likely[0] if len(likely) == 1 else None
+
+
 def choose_tree(trees: list[str], named: str | None) -> str:
-    """The table that `tree:` names, or else the only one, or the one called Events."""
+    """The table that `tree:` names, or else the usual one."""
     if named is None:
-        likely = [key for key in trees if len(trees) == 1 or key.lower() == "events"]
-        if len(likely) != 1:
+        if (usual := usual_tree(trees)) is None:
             raise UsageError(f"it holds the trees {', '.join(trees)}. Name one with `tree:`.")
-        return likely[0]
+        return usual
     if named not in trees:
         raise UsageError(f"there is no tree {named!r}{suggest(named, trees)}")
     return named

@@ -46,7 +46,7 @@ def load(name: str, path: Path, tree: str | None) -> Table | None:
         table.has_more = len(datasets) > len(tables[tree]) or any(
             set(item.attrs) - set(NAME_ATTRIBUTES) for item in (file, *datasets.values())
         )
-        table.alone = len(tables) == 1
+        table.is_usual = tree == base.usual_tree(list(tables))
         return table
 
 

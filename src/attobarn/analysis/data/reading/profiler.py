@@ -118,7 +118,7 @@ def _axis(axis: stored.Axis) -> str:
 def _add_histograms(profile: Profile, path: Path) -> bool:
     """Whether the file has any. Of namesakes in several files, the first stands for all."""
     with suppress(Exception):  # Agents may be able to read what we cannot.
-        if stored.is_root(path):
+        if formats.is_root(path):
             with stored.opened(path) as shelf:
                 new = [name for name in shelf.names if name not in profile.histograms]
                 for name in new[: MAX_HISTOGRAMS - len(profile.histograms)]:

@@ -16,5 +16,5 @@ def load(name: str, path: Path, tree: str | None) -> Table | None:
         tree = base.choose_tree(list(kinds), tree)
         table = kinds[tree](path, tree, file[tree])
         table.has_more = sum(not kind.startswith("TDirectory") for kind in classes.values()) > 1
-        table.alone = len(kinds) == 1
+        table.is_usual = tree == base.usual_tree(list(kinds))
         return table

@@ -71,8 +71,9 @@ class _RootTable(Table):
         return [name for name in columns if self.places[name].shape in ("number", "text")]
 
     def find(self, name: str, others: Iterable[str] = ()) -> str:
-        """Where columns go by their paths, a name that only one of them ends with will do."""
-        ends = [] if name in self.places else [c for c in self.columns if c.endswith(f"/{name}")]
+        """The end of a column's path will do, and a dot where an xAOD's RNTuple has a colon."""
+        every = () if name in self.places else self.columns
+        ends = [c for c in every if c.endswith(f"/{name}") or c.replace(":", ".") == name]
         return ends[0] if len(ends) == 1 else super().find(name, others)
 
     def members(self, name: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from attobarn.analysis.data import formats
 from attobarn.analysis.data.reading.binned import stored
 from attobarn.analysis.data.reading.binned.stored import Histogram
 from attobarn.analysis.data.reading.binned.views import generator, share_of
@@ -15,7 +16,7 @@ def _rewrite(
     path: Path, target: Path, auxiliary: list[str], change: Callable[[str, Histogram], Histogram]
 ) -> None:
     """Write nothing for a file that holds no histogram, or anything else."""
-    if not stored.is_root(path):
+    if not formats.is_root(path):
         return
     with stored.opened(path) as shelf:
         if shelf.others or not shelf.names:

@@ -119,11 +119,6 @@ def opened(path: Path) -> Iterator[Shelf]:
         yield Shelf(file)
 
 
-def is_root(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return stream.read(4) == b"root"
-
-
 def _writable(histogram: Histogram) -> Any:
     from uproot.writing import identify  # noqa: PLC0415
 

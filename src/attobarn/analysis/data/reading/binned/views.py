@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from attobarn.analysis.data import parallel
+from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.reading.binned import stored
 from attobarn.analysis.data.reading.binned.rules import HOW, Rules, Shape, WithheldError
 from attobarn.analysis.data.reading.binned.stored import Histogram
@@ -51,7 +51,7 @@ def _shapes(passes: Passes) -> tuple[list[str], list[Shape]]:
     def read(file: str) -> list[Shape]:
         path = passes.root / passes.job.sources[file]
         with about(file):
-            if not stored.is_root(path):
+            if not formats.is_root(path):
                 return []
             with stored.opened(path) as shelf:
                 return [(name, shelf[name].axes) for name in shelf.names]

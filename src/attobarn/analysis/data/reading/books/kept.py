@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import uproot
-
+from attobarn.analysis.data import formats
+from attobarn.analysis.data.formats.root import files
 from attobarn.errors import UsageError
 from attobarn.files import few, suggest
 
-MAGIC = b"root"
 # ATLAS counts at each step of production. The AOD is the first that no derivation has skimmed.
 STREAMS = ("StreamAOD", "StreamDAOD_PHYSLITE", "StreamEVGEN", "StreamEVNT")
 ALL_EVENTS = "AllExecutedEvents"
@@ -82,15 +81,9 @@ class CutBookkeepers:
 type Keeper = Runs | CutBookkeepers
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> AbstractContextManager[Any]:
     """None if it is no ROOT file."""
-    with path.open("rb") as stream:
-        if stream.read(len(MAGIC)) != MAGIC:
-            yield None
-            return
-        with uproot.open(stream, array_cache=None) as file:
-            yield file
+    return files.opened(path) if formats.is_root(path) else nullcontext()
 
 
 def keeper_of(file: Any) -> Keeper | None:
