@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import tomlkit
@@ -37,11 +38,18 @@ def _copy(target: Path) -> None:
         shutil.copy(source, target / place)
 
 
+def _link_profile(root: Path) -> None:
+    """`snakemake --profile slurm` looks in the current folder, and not in profiles/."""
+    with suppress(OSError):  # The name is taken, or the file system has no links.
+        (root / "slurm").symlink_to("profiles/slurm")
+
+
 def install(root: Path) -> None:
     _copy(root / COPY)
     shutil.copytree(shipped("profiles"), root / "profiles")
     for path in SKELETON.iterdir():
         shutil.copyfile(path, root / path.name)
+    _link_profile(root)
 
 
 def _manifest(path: Path) -> str:
@@ -74,6 +82,7 @@ def upgrade(analysis: Analysis) -> None:
             if copy.exists():
                 copy.rename(Path(temporary, "old"))
             Path(temporary, "new").rename(copy)
+    _link_profile(root)
     migration.migrate(analysis)
     inputs.keep_old_record(analysis)
     versions.adopt(analysis)
