@@ -12,7 +12,9 @@ from attobarn.analysis.operations import supply as supplying
 from attobarn.analysis.operations.creation import user_name
 from attobarn.analysis.operations.revision import receiving
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
-from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state import versions
+from attobarn.analysis.state.comments import Comment
+from attobarn.analysis.state.folder import NOTE, Analysis
 from attobarn.analysis.state.history import Approved
 from attobarn.analysis.state.locating import find_analysis
 from attobarn.analysis.state.progress import printable
@@ -28,16 +30,27 @@ def has_terminal() -> bool:
 
 
 def _talk(analysis: Analysis) -> discussion.Talk:
+    if versions.is_finished(analysis):
+        return discussion.Talk(analysis.current(analysis.phases[-1]))
     if (talk := discussion.at_gate(analysis)) is None:
-        raise UsageError("The analysis is not waiting at a gate, so there is nothing to discuss.")
+        raise UsageError(
+            "The analysis is neither at a gate nor finished, so there is nothing to discuss. To "
+            f"tell its agents something:  {gate.command(analysis, 'steer')} 'TEXT'"
+        )
     return talk
 
 
 def converse(analysis: Analysis, person: str | None = None) -> bool:
-    """Talk at the gate. True if the analysis can then go on."""
+    """Talk at the gate, or about the final note. True if the analysis can then go on."""
     with controller_lock(analysis, partial(_talk, analysis)) as talk:
-        click.echo(f"\n{printable(talk.summary())}\n\n{gate.reading(analysis, talk.round.phase)}")
-        click.echo(f"\n{HELP}")
+        is_final = versions.is_finished(analysis)
+        hint = HELP.replace(" /approve,", "") if is_final else HELP
+        if is_final:
+            click.echo(f"\nThe note: {analysis.root / NOTE}\n{receiving.offer(analysis)}".rstrip())
+        else:
+            reading = gate.reading(analysis, talk.round.phase)
+            click.echo(f"\n{printable(talk.summary())}\n\n{reading}")
+        click.echo(f"\n{hint}")
         while True:
             try:
                 line = input("> ").strip()
@@ -47,10 +60,15 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
             match command.lower():
                 case "/later":
                     return False
+                case "/change" if rest.strip() and is_final:
+                    comment = Comment(source="a discussion", author=person or "", text=rest.strip())
+                    mail = receiving.sorted_mail(analysis, [comment], [])
+                    click.echo(receiving.receive(analysis, mail))
+                    return True
                 case "/change" if rest.strip():
                     talk.request(rest.strip())
                     return True
-                case "/approve" if not rest:
+                case "/approve" if not (rest or is_final):
                     approval = steering.approval(analysis, person or user_name())
                     if why := talk.adjudicate():
                         click.echo(f"The arbiter asks for changes first: {printable(why)}")
@@ -58,7 +76,7 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
                         steering.approve(analysis, approval)
                     return True
                 case word if word.startswith("/") or not word:
-                    click.echo(HELP)
+                    click.echo(hint)
                 case _:
                     click.echo(f"\n{printable(talk.ask(line))}\n")
 
@@ -93,7 +111,7 @@ def approve(name: str, base_dir: Path, person: str | None, despite_changes: bool
 @options.naming
 @by
 def discuss(name: str, base_dir: Path, person: str | None) -> None:
-    """Question the author at a gate, then ask for changes or approve.
+    """Question the author at a gate or about the final note, then ask for changes or approve.
 
     \b
     attobarn analysis discuss -n h4l

@@ -129,9 +129,10 @@ def test_an_edit_of_code_reruns_what_follows_and_voids_the_approval(stage, user,
     user.attobarn("approve", "-n", "mean")
     code = user.root / "phase4a_inference_expected/src/main.py"
     code.write_text(code.read_text() + 'barn.result("heaviest", max(masses), kind="statistic")\n')
-    assert "are set aside" in user.attobarn("supply", "-n", "mean", "--phase", "4a")
+    assert "will be carried forward" in user.attobarn("supply", "-n", "mean", "--phase", "4a")
     assert "waits for a person" in user.resume()
-    assert {step[:4] for step in analyst.steps} == {"4a-2", "4b-1"}
+    assert {step[:4] for step in analyst.steps} == {"4a-2", "4b-2"}
+    assert not {"4a-2-fixer", "4b-2-fixer"} & set(analyst.steps)
     assert "heaviest" in json.loads((user.root / user.status()["results"]).read_text())
 
 

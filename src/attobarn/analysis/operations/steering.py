@@ -74,7 +74,8 @@ def guided(guidance: str, *analyses: Analysis) -> Round:
         if gated and gate.approval_of(analysis, gated):
             return analysis.current(gated)
     raise UsageError(
-        "Guidance answers a gate, an escalation or spent rounds, and the analysis is at none."
+        "Guidance answers a gate, an escalation or spent rounds, and the analysis is at none. "
+        "Use `steer` while it is at work, and `revise --comments FILE` once it is finished."
     )
 
 

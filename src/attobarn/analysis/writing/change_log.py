@@ -41,7 +41,7 @@ def _facts(round_: Round) -> Iterator[str]:
     coded = (phase for phase in round_.phase.earlier if phase.view)
     changed = [p.id for p in coded if analysis.passed(p).draft.code != last.basis.code[p.id]]
     if result_hash(round_.code) != last.basis.frozen:
-        yield f"The result's code changed, and {in_phases(changed)} ran and were reviewed again."
+        yield f"The result's code changed in {in_phases(changed)}, and was run and reviewed again."
     elif changed:
         yield f"The result's code is the same. Other code changed in {in_phases(changed)}."
     else:

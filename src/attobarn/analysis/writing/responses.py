@@ -214,7 +214,8 @@ def changes(round_: Round, outputs: Outputs) -> list[str]:
 
 def _quoted(comment: Comment) -> str:
     """Its words are text, whatever marks they hold."""
-    lines = [escape(line) for line in comment.text.splitlines() if line.strip()]
+    paragraphs = re.split(r"\n\s*(?:\n|(?=[-*•] |\(?\w{1,3}[.)] ))", comment.text)
+    lines = [escape(" ".join(each.split())) for each in paragraphs if each.strip()]
     marked = [f"*On:* “{escape(comment.quote)}”"] if comment.quote else []
     return "\n>\n".join(f"> {line}" for line in [*marked, *lines])
 
