@@ -227,7 +227,9 @@ def create(
         if same:
             software = vetting.check(old.under(config), notify, acts=config != old.config)
         is_done = same and old.unfinished is None and config.all_models == old.config.all_models
-        return same, software, [] if is_done else readiness.try_models(config, notify)
+        models = [] if is_done else readiness.try_models(config, notify)
+        readiness.try_packages(config, old.config if same else None, notify)
+        return same, software, models
 
     if (root / CONFIG).is_file():
         with controller_lock(old, check) as (same, software, models), uninterrupted():

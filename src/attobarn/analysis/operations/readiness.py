@@ -1,4 +1,4 @@
-"""Trying each role's model before anything is built for it."""
+"""Trying each role's model, and new packages, before anything is saved."""
 
 import shutil
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from attobarn.analysis.scheduling import batch
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import LEARNED
 from attobarn.analysis.state.phases import REVIEWERS
-from attobarn.errors import UsageError
+from attobarn.errors import AttobarnError, UsageError
 from attobarn.models.hosted import HostedModel, memory_of
 from attobarn.models.probe import proven
+from attobarn.sandbox.images import build_image, image_path
 
 # The first brief with its tools takes about the first; a reviewer's with the note, half the second.
 SMALLEST_WINDOW = 5000
@@ -35,6 +36,18 @@ def try_models(config: Config, notify: Callable[[str], None]) -> list[HostedMode
             notify(f"warning: {model.name} reviews without figures, and the note will say so.")
         models.append(model)
     return models
+
+
+def try_packages(config: Config, saved: Config | None, notify: Callable[[str], None]) -> None:
+    """Only a build shows that packages exist and fit together, so it precedes their saving."""
+    packages = config.packages
+    if packages and packages != (saved and saved.packages):
+        if not image_path("analysis", packages).exists():
+            notify(f"Building the image with {', '.join(packages)}, before anything is changed.")
+        try:
+            build_image("analysis", packages)
+        except AttobarnError as error:
+            raise UsageError(f"{error}\nNothing is saved. Check each --package.") from None
 
 
 def remember(root: Path, models: list[HostedModel]) -> None:

@@ -81,6 +81,7 @@ def _check(analysis: Analysis, request: Request, notify: Notify) -> _Possible:
     acts = bool(guided or feedback or revises or config != analysis.config)
     software = vetting.check(new, notify, redone=redone, acts=acts)
     models = readiness.try_models(config, notify) if calls else []
+    readiness.try_packages(config, analysis.config, notify)
     return _Possible(config, models, redone, guided, feedback, software, mail)
 
 
