@@ -81,13 +81,12 @@ def test_comments_on_wording_outlast_kills_run_no_code_and_repeat_no_call(finish
     assert user.status()["version"] == 2
     assert (root / "versions/2/comments/letter.txt").read_text() == LETTER
     assert "Is {{ 7 }} \\input{x}" in pdf_text(two / "RESPONSES.pdf")
-    assert "It was 12" in (two / "RESPONSES.md").read_text()
+    mean = json.loads(first["results.json"])["mean"]["value"]
+    assert f"It was {mean:.1f}" in (two / "RESPONSES.md").read_text()
     assert all(w in pdf_text(two / "DIFF.pdf") for w in ("No result has moved", "sample mean"))
     assert "The mean is named." in pdf_text(two / "ANALYSIS_NOTE.pdf")
 
-    analyst.script["5-2-executor"] = analyst.script["5-1-executor"] = [
-        [("submit", {"answer": "It is unweighted."})]
-    ]
+    analyst.script["5-1-executor"] = [[("submit", {"answer": "It is unweighted."})]]
     lines = "Is it weighted?\n/change Say so.\n"
     said = user.attobarn("discuss", "-n", "mean", stdin=None, input=lines)
     assert "It is unweighted." in said
