@@ -87,7 +87,8 @@ def carry_forward(analysis: Analysis, first: Phase, findings: Sequence[Finding] 
     judged = {phase.id: _last_judged(analysis, phase) for phase in (first, *first.later)}
     for phase in first.later:
         round_ = analysis.current(phase)
-        if round_.verdict or not round_.folder.exists():
+        is_sealed = not judged[phase.id] and (analysis.folder(phase) / "sealed.json").exists()
+        if round_.verdict or not (round_.folder.exists() or is_sealed):
             continue
         name = aside_name(analysis, phase)
         if judged[phase.id]:
@@ -153,7 +154,7 @@ def _has_ticket(analysis: Analysis) -> bool:
 
 def _owes_answers(final: Round) -> bool:
     """Whether comments have been passed on, or have come, since the last phase's verdict."""
-    if (verdict := final.verdict) is None:
+    if (verdict := final.verdict) is None or verdict.back_to:
         return False
     pending = versions.pending(final.analysis)
     return verdict.decision == "REFER" or not pending.keys() <= set(final.note.comments)

@@ -13,6 +13,7 @@ from attobarn.analysis.note.render import render
 from attobarn.analysis.note.typeset import typeset
 from attobarn.analysis.state import versions
 from attobarn.analysis.state.comments import Comment
+from attobarn.analysis.state.events import printable
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.phases import RESPONSES
@@ -76,7 +77,8 @@ def skeleton(round_: Round, earlier: str) -> str:
 
 def origin(comment: Comment) -> str:
     page = comment.page and f"page {comment.page}"
-    return ", ".join(filter(None, [comment.author, comment.source, comment.label, page or ""]))
+    parts = [comment.author, comment.source, comment.label, page or ""]
+    return printable(", ".join(filter(None, parts)))
 
 
 def requests(round_: Round, note: NoteDraft) -> list[Finding]:
@@ -214,9 +216,9 @@ def changes(round_: Round, outputs: Outputs) -> list[str]:
 
 def _quoted(comment: Comment) -> str:
     """Its words are text, whatever marks they hold."""
-    paragraphs = re.split(r"\n\s*(?:\n|(?=[-*•] |\(?\w{1,3}[.)] ))", comment.text)
+    paragraphs = re.split(r"\n\s*(?:\n|(?=[-*•] |\(?\w{1,3}[.)] ))", printable(comment.text))
     lines = [escape(" ".join(each.split())) for each in paragraphs if each.strip()]
-    marked = [f"*On:* “{escape(comment.quote)}”"] if comment.quote else []
+    marked = [f"*On:* “{escape(printable(comment.quote))}”"] if comment.quote else []
     return "\n>\n".join(f"> {line}" for line in [*marked, *lines])
 
 
