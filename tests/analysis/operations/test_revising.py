@@ -132,3 +132,26 @@ def test_a_change_is_carried_through_the_gate_and_can_be_steered(finished, analy
     assert "Ann told the agents" in text
     assert "The results that moved" in pdf_text(root / "results/DIFF.pdf")
     assert len(history.read(Analysis(root), history.VersionMade)) == 2
+
+
+def test_late_steering_and_an_edit_of_code_reach_the_next_version(finished, analyst):
+    user, root = finished, finished.root
+    code = root / "phase4c_inference_observed/src/main.py"
+    code.write_text(code.read_text().replace(" + 7", ""))
+    assert "carried forward" in user.attobarn("supply", "-n", "mean", "--phase", "4c")
+
+    def steer():
+        user.attobarn("steer", "-n", "mean", "Call it a sample mean.")
+        return [submit(findings=[])]
+
+    analyst.script = {"5-2-critical": [steer], "5-3-writer": [[REWORDING, submit()]]}
+    user.resume()
+    assert "Call it a sample mean." in analyst.task("5-3-writer")
+    assert not {"4c-2-fixer", "4c-2-writer"} & set(analyst.steps)
+    assert all(w in pdf_text(root / "results/DIFF.pdf") for w in ("that moved", "sample mean"))
+
+    kept = tree_hash(root / "versions")
+    shutil.rmtree(root / "results")
+    user.resume()
+    assert tree_hash(root / "versions") == tree_hash(root / "results/versions") == kept
+    assert (root / "results/RESPONSES.pdf").is_file()

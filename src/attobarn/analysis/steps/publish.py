@@ -4,10 +4,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from attobarn.analysis.agents import steers
 from attobarn.analysis.blinding import gate, inputs, regression
 from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.execution.file_by_file import merged_for
-from attobarn.analysis.operations import discussion, supply
+from attobarn.analysis.operations import discussion, steering, supply
 from attobarn.analysis.operations.repository import commit
 from attobarn.analysis.state import versions
 from attobarn.analysis.state.comparison import rerun_notices
@@ -67,6 +68,9 @@ def publish(analysis: Analysis, phase: Phase) -> None:
     round_ = analysis.current(phase)
     if not analysis.has_passed(phase):
         raise _halt(round_)
+    if not phase.later and (late := steers.unheard(analysis)):
+        steering.guide(round_, "\n\n".join(fact.text for fact in late))
+        raise regression.SentBack("Steering came after the note was written, so a round follows.")
     folder, draft, computed = analysis.folder(phase), round_.draft, round_.computed
     outputs = folder / "outputs"
     documents.lay_out(round_, draft, computed, outputs)
@@ -148,7 +152,14 @@ def reproduce(analysis: Analysis) -> None:
         outputs = _take_over(analysis, last.version, results)
     else:
         outputs = _run_again(final, results)
+    if last and not versions.is_due(analysis):
+        kept = read_outputs(versions.folder(analysis, last.version))[0]
+        if rerun_notices(kept, outputs):
+            versions.begin(analysis, "The same code ran again, and gave other results.", rerun=True)
     documents.write_final_note(final, outputs, rerun_notices(final.computed.outputs, outputs))
     answers = _write_companions(final, outputs, results)
-    versions.keep(analysis, change_log.entry(final, final.computed.outputs), answers)
+    if last is None or versions.is_due(analysis):
+        versions.keep(analysis, change_log.entry(final, final.computed.outputs), answers)
+    else:  # People may have read that version, so a rebuild leaves it as it is.
+        versions.mirror(analysis)
     commit(analysis, "Reproduce the results and the note")
