@@ -1,12 +1,13 @@
 """Files as experiments write them, through `preview` and its blinded view."""
 
-import shutil
+from functools import lru_cache
 from itertools import pairwise
 
 import awkward as ak
 import numpy as np
 import pytest
 import uproot
+from support.views import build
 
 import attobarn
 from attobarn.analysis import preview
@@ -52,6 +53,11 @@ NUMBERS = {
 }
 
 
+@lru_cache(maxsize=1)
+def opened(path, tree):
+    return uproot.open(path)[tree]
+
+
 def highest(tree, column):
     """Each row's largest value."""
     names = [key for key in tree.keys(recursive=True) if key.rpartition("/")[2] == column]
@@ -84,24 +90,30 @@ def stored(branch):
 
 @pytest.fixture(scope="module")
 def views(containers, open_data, tmp_path_factory):
-    """A sample's files, each with its view and the rows that it should have; and the report."""
-    folder, made, build = tmp_path_factory.mktemp("real"), {}, preview.build_views
+    """A sample's files, each with its view and the rows that it should have; and the report.
+
+    The worker runs in this process, which saves a container and its imports for each sample.
+    """
+    folder, made = tmp_path_factory.mktemp("real"), {}
 
     def view(sample):
         if sample in made:
             return made[sample]
         (tree, column), (place, pattern) = SAMPLES[sample], sample.split("/")
         files, reports = sorted(open_data(place).glob(pattern)), []
-        found = {file: highest(uproot.open(file)[tree], column) for file in files}
+        found = {file: highest(opened(file, tree), column) for file in files}
         values = np.concatenate([each for each, _ in found.values()])
         limit = float(np.quantile(values, 0.7, method="lower")) if len(values) else 50.0
         blind = f"column({column!r}) > {limit!r}"
         settings = {"tree": tree, "blind": f"any({blind})" if found[files[0]][1] else blind}
 
-        def keeping(name, declared, sources, target, *more, **options):
-            reports.append(build(name, declared, sources, target, *more, **options))
-            shutil.copytree(target, folder, dirs_exist_ok=True)
-            return reports[-1]
+        def keeping(name, declared, sources, *more, **options):
+            given = declared.model_dump(exclude={"files"})
+            output, report = build(folder, list(sources.values()), **given)
+            for file in sources:
+                (output / file).rename(folder / file)
+            reports.append(report)
+            return report
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(preview, "build_views", keeping)
@@ -118,7 +130,7 @@ def views(containers, open_data, tmp_path_factory):
 def test_a_view_equals_its_original_outside_the_region(views, sample):
     rows, report = views(sample)
     for file, (view, keep) in rows.items():
-        old, new = (uproot.open(path)[SAMPLES[sample][0]] for path in (file, view))
+        old, new = (opened(path, SAMPLES[sample][0]) for path in (file, view))
         if sample in NUMBERS:
             events, _ = highest(old, NUMBERS[sample])
             keep = ~np.isin(events, events[~keep])

@@ -94,7 +94,8 @@ def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
     for name, record in (("draft", final.draft), ("computed", final.computed)):
         record.code = tree_hash(final.code)
         save(final.folder / f"{name}.json", record)
-    (user.folder / "edges.py").write_text("LOW, HIGH = 120, 130\n")
+    named = str(user.data.relative_to(user.folder))
+    (user.folder / "edges.py").write_text(f"LOW, HIGH = 120, 130\nTRIED_ON = {named!r}\n")
     function = "def hide(events):\n    return (events['m'] > LOW) & (events['m'] < HIGH)\n"
     (user.folder / "region.py").write_text(f"from edges import LOW, HIGH\n{function}")
     config, blind = user.root / "analysis.yaml", f"blind: {user.folder}/region.py:hide"
@@ -108,6 +109,7 @@ def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
     user.data.write_text(rows)
     export(user, user.root, folder)
     assert [path.name for path in (folder / "data").iterdir()] == ["SHA256SUMS"]
+    assert not list(folder.rglob(user.data.name))
     for path in (user.folder / "region.py", user.folder / "edges.py"):
         path.unlink()
     shutil.rmtree(user.root)

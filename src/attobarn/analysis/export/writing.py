@@ -60,11 +60,14 @@ def _copy_data(planner: Planner, folder: Path, *, with_data: bool) -> str | None
     for name, path in planner.raw.items() if with_data else ():
         (folder / "data" / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(path, folder / "data" / name)
+    observed = (s for s in analysis.config.samples.values() if s.kind == "data")
+    raw = {path for sample in observed for path in sample.resolve(analysis.root).values()}
     for name, sample in analysis.config.samples.items():
         for entry in sample.scripts:
             script = analysis.path(entry).resolve()
             own = folder / script_in_export(name, sample, entry)
-            for file in with_inputs(script):
+            # A script may name an observed file, if only to be tried on it by hand.
+            for file in (f for f in with_inputs(script) if with_data or f.resolve() not in raw):
                 copy = own if file == script else own.parent / file.relative_to(script.parent)
                 write_atomic(copy, file.read_bytes())
     if not analysis.config.image:
