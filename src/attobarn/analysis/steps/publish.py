@@ -12,7 +12,7 @@ from attobarn.analysis.operations import discussion, steering, supply
 from attobarn.analysis.operations.repository import commit
 from attobarn.analysis.state import versions
 from attobarn.analysis.state.comparison import rerun_notices
-from attobarn.analysis.state.folder import RESULTS, Analysis, Round
+from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round
 from attobarn.analysis.state.phases import RESPONSES, Phase
 from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.records import Passed, Response
@@ -128,8 +128,9 @@ def _write_companions(final: Round, outputs: Outputs, results: Path) -> list[Res
     version = versions.number(analysis)
     change_log.write_suggestions(analysis, results)
     if not versions.is_due(analysis):
-        for name in COMPANIONS if version > 1 else ():  # These are rebuilt from what was kept.
-            write_atomic(results / name, (versions.folder(analysis, version) / name).read_bytes())
+        kept = (versions.folder(analysis, version) / name for name in COMPANIONS)
+        for path in filter(Path.is_file, kept):
+            write_atomic(results / path.name, path.read_bytes())
         return []
     write_difference(
         versions.folder(analysis, version - 1),
@@ -152,13 +153,13 @@ def reproduce(analysis: Analysis) -> None:
         outputs = _take_over(analysis, last.version, results)
     else:
         outputs = _run_again(final, results)
-    if last and not versions.is_due(analysis):
-        kept = read_outputs(versions.folder(analysis, last.version))[0]
-        if rerun_notices(kept, outputs):
-            versions.begin(analysis, "The same code ran again, and gave other results.", rerun=True)
+    kept = versions.folder(analysis, versions.number(analysis))
+    is_kept = all((kept / Path(name).name).is_file() for name in (RESULTS, NOTE))
+    if is_kept and not versions.is_due(analysis) and rerun_notices(read_outputs(kept)[0], outputs):
+        versions.begin(analysis, "The same code ran again, and gave other results.", rerun=True)
     documents.write_final_note(final, outputs, rerun_notices(final.computed.outputs, outputs))
     answers = _write_companions(final, outputs, results)
-    if last is None or versions.is_due(analysis):
+    if not (last and is_kept) or versions.is_due(analysis):
         versions.keep(analysis, change_log.entry(final, final.computed.outputs), answers)
     else:  # People may have read that version, so a rebuild leaves it as it is.
         versions.mirror(analysis)
