@@ -6,6 +6,7 @@ import pytest
 from support.views import SUFFIXES, build, read, write
 
 from attobarn.analysis.data.formats import base
+from attobarn.analysis.data.reading.regions import probes
 from attobarn.errors import UsageError
 
 pytestmark = pytest.mark.thorough
@@ -221,3 +222,17 @@ def test_every_region_of_a_list_is_hidden(tmp_path, suffix):
     file = write(tmp_path / f"a{suffix}", {"event": np.arange(ROWS), "m": m})
     output, _ = build(tmp_path, file, blind=["m < 80", "sr.py:window", "m > 170"])
     assert read(output / file.name)["m"] == list(m[(m >= 80) & (abs(m - 125) >= 5) & (m <= 170)])
+
+
+def test_rows_with_waveforms_are_probed_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(probes, "MOST_VALUES", 300_000)
+    rows, asked = {"adc": ak.from_regular(np.linspace(1, 9, 20_000).reshape(20, -1))}, []
+
+    def condition(made):
+        asked.append(ak.count(made["adc"]))
+        return ak.to_numpy(ak.any(made["adc"] > 900, axis=1))
+
+    probe = probes.Probe(condition, rows, set())
+    [window] = probe.windows(["adc"])
+    assert not probe.is_near() and max(asked) <= 600_000
+    assert np.all((window.low > 1.9) & (window.low < 3))

@@ -20,9 +20,11 @@ type Rows = dict[str, ak.Array]
 DECADES = 7.5
 STEP = 0.05
 ROWS_AT_ONCE = 100
+# Fewer rows are made if they would hold more values, as where each has a waveform.
+MOST_VALUES = 3_000_000
 # A narrow window is met by luck, so there are up to this many tries to meet it from ENOUGH rows.
 TRIES = 40
-ENOUGH = 60
+ENOUGH, FEWEST = 60, 10
 NEAR_ROWS = (500, 500, 5000, 5000, 50_000, 50_000)
 MOST_WINDOWS = 6
 MOST_ENTRIES = 12
@@ -42,6 +44,10 @@ def placeholders(values: NDArray[Any]) -> Mask:
 
 def entries(values: ak.Array) -> NDArray[Any]:
     return np.asarray(ak.to_numpy(values if values.ndim == 1 else ak.flatten(values, axis=None)))
+
+
+def _innermost(values: ak.Array) -> ak.Array:
+    return values if values.ndim == 1 else _innermost(arrays.unlisted(values)[1])
 
 
 def is_numeric(values: ak.Array) -> bool:
@@ -114,6 +120,8 @@ class Probe:
     ) -> None:
         self.condition, self.rows = condition, rows
         self.size = len(next(iter(rows.values())))
+        values = sum(len(_innermost(each)) for each in rows.values())
+        self.most_rows = max(1, MOST_VALUES * self.size // max(values, 1))
         self.numbers = np.array(sorted(x for x in literals if not isinstance(x, str)), dtype=float)
         self.texts = sorted(x for x in literals if isinstance(x, str))
         if any(arrays.as_flags(values) is not values for values in rows.values()):
@@ -180,7 +188,7 @@ class Probe:
     def is_near(self) -> bool:
         """Whether a row gets in when each of its values moves by a factor of ten at most."""
         for attempt, count in enumerate(NEAR_ROWS):
-            rows = self._some(count, mixed=attempt % 2 == 1)
+            rows = self._some(min(count, self.most_rows), mixed=attempt % 2 == 1)
             if self.ask({name: self._loosened(name, v) for name, v in rows.items()}).any():
                 return True
         return False
@@ -202,14 +210,16 @@ class Probe:
     def windows(self, moving: list[str]) -> list[Window]:
         """Where the condition holds as these columns are scaled together, in rising order."""
         found: list[Floats] = []
+        count = max(1, min(ROWS_AT_ONCE, int(self.most_rows * STEP / (2 * DECADES))))
+        enough = min(ENOUGH, max(FEWEST, count))
         for attempt in range(TRIES):
             # No real row may pass the cuts on the other columns, so then they are made to vary.
             loose = attempt % 2 == 1 and attempt > 2 and len(moving) < len(self.rows) and not found
-            rows = self._some(ROWS_AT_ONCE, mixed=False)
+            rows = self._some(count, mixed=False)
             if loose:
                 rows |= {n: self._loosened(n, v) for n, v in rows.items() if n not in moving}
             found += self._scan(rows, moving)
-            if len(found) >= ENOUGH or (not found and self.ask(rows).all()):
+            if len(found) >= enough or (not found and self.ask(rows).all()):
                 break
         if not found:
             return []
