@@ -5,6 +5,7 @@ import re
 import shutil
 import statistics
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
@@ -14,6 +15,7 @@ from support.export import export, hepdata_problems, rebuild
 from support.lifecycle import MASSES
 from support.phases import find_phase
 
+from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.export import writing
 from attobarn.analysis.export.rebuild import CHECKSUM_LINE
 from attobarn.analysis.export.recipe import Recipe
@@ -94,8 +96,7 @@ def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
     for name, record in (("draft", final.draft), ("computed", final.computed)):
         record.code = tree_hash(final.code)
         save(final.folder / f"{name}.json", record)
-    named = str(user.data.relative_to(user.folder))
-    (user.folder / "edges.py").write_text(f"LOW, HIGH = 120, 130\nTRIED_ON = {named!r}\n")
+    (user.folder / "edges.py").write_text("LOW, HIGH = 120, 130\n")
     function = "def hide(events):\n    return (events['m'] > LOW) & (events['m'] < HIGH)\n"
     (user.folder / "region.py").write_text(f"from edges import LOW, HIGH\n{function}")
     config, blind = user.root / "analysis.yaml", f"blind: {user.folder}/region.py:hide"
@@ -109,7 +110,6 @@ def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
     user.data.write_text(rows)
     export(user, user.root, folder)
     assert [path.name for path in (folder / "data").iterdir()] == ["SHA256SUMS"]
-    assert not list(folder.rglob(user.data.name))
     for path in (user.folder / "region.py", user.folder / "edges.py"):
         path.unlink()
     shutil.rmtree(user.root)
@@ -118,6 +118,17 @@ def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):
     assert results["mean"]["value"] == pytest.approx(statistics.fmean(MASSES))
     assert results["more"]["value"] == len(MASSES) + 7
     assert len(list(folder.glob("work/each/*/out/masses"))) == 2  # the full and the blinded view
+
+
+def test_observed_data_are_left_out_though_a_blinding_function_names_them(tmp_path):
+    for name in ("events.csv", "cuts.csv"):
+        (tmp_path / name).write_text("m\n125\n")
+    (tmp_path / "region.py").write_text("TRIED_ON, CUTS = 'events.csv', 'cuts.csv'")
+    samples = {"data": Sample(kind="data", files=["events.csv"], blind="region.py:hide")}
+    config = SimpleNamespace(samples=samples, image=None)
+    analysis = SimpleNamespace(root=tmp_path, config=config, path=tmp_path.joinpath)
+    writing._copy_data(SimpleNamespace(analysis=analysis, raw={}), tmp_path / "to", with_data=False)
+    assert [path.name for path in (tmp_path / "to").rglob("*.csv")] == ["cuts.csv"]
 
 
 def test_it_holds_no_key_and_no_path_of_this_machine(life, exported):
