@@ -42,7 +42,7 @@ def test_an_xaod_needs_no_tree_and_no_colon(tmp_path):
         tree(file, "MetaData", {"n": [20]})
         columns = {"event": EVENTS["event"], "JetsAuxDyn:m": EVENTS["m"]}
         file.mkrntuple("EventData", {k: v.dtype for k, v in columns.items()}).extend(columns)
-    output, _ = build(tmp_path, source, blind="JetsAuxDyn.m > 120")
+    output, _ = build(tmp_path, source, blind="JetsAuxDyn.m > 120", columns=["JetsAuxDyn.*"])
     assert uproot.open(output / "a.root")["EventData"].num_entries == 10
 
 

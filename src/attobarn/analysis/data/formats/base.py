@@ -130,7 +130,10 @@ class Table(ABC):
         """The columns that `columns:` names, in the file's order."""
         chosen = set(self.columns if patterns is None else ())
         for pattern in patterns or ():
-            wild = "*" in pattern and fnmatch.filter(self.columns, pattern)
+            wild = "*" in pattern and (
+                fnmatch.filter(self.columns, pattern)
+                or fnmatch.filter(self.columns, pattern.replace(".", ":", 1))
+            )
             within = pattern not in self.columns and self.members(pattern)
             chosen.update(wild or within or [self.find(pattern)])
         return self.writable([column for column in self.columns if column in chosen])
