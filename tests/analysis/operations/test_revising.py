@@ -85,6 +85,9 @@ def test_comments_on_wording_outlast_kills_run_no_code_and_repeat_no_call(finish
     assert f"It was {mean:.1f}" in (two / "RESPONSES.md").read_text()
     assert all(w in pdf_text(two / "DIFF.pdf") for w in ("No result has moved", "sample mean"))
     assert "The mean is named." in pdf_text(two / "ANALYSIS_NOTE.pdf")
+    user.attobarn("report", "-n", "mean")
+    page = (root / "report.html").read_text()
+    assert all(w in page for w in ("Version 2", "Say that it is a sample mean.", "It was"))
 
     analyst.script["5-1-executor"] = [[("submit", {"answer": "It is unweighted."})]]
     lines = "Is it weighted?\n/change Say so.\n"

@@ -276,8 +276,8 @@ class Round:
         if verdict := last.verdict:
             # What was sent back is settled in the phase that it went to.
             found += [f for f in verdict.open if not (verdict.back_to and f.target == "analysis")]
-        for reason in filter(None, (last.ticket, opening)):
-            found += reason.findings
+        for reason in (last.ticket, opening):
+            found += reason.findings if reason else []
         return found
 
     @property
