@@ -139,9 +139,13 @@ def view_permission(wildcards):
     """The phase that must have passed before this view may even be built."""
     if wildcards.view == "blinded":
         return []
-    return lacking(
-        [f"{analysis.config.kind.before(wildcards.view).folder}/passed.json"]
-    )
+    before = analysis.config.kind.before(wildcards.view)
+    record = f"views/{wildcards.view}.json"
+    is_kept = not (lacking([record]) or record in plan.outdated)
+    # A revision leaves a view as it is.
+    if is_kept and analysis.current(before.later[0]).number > 1:
+        return []
+    return lacking([f"{before.folder}/passed.json"])
 
 
 def split_inputs(wildcards):
