@@ -210,7 +210,8 @@ def publishing_inputs(phase):
 def reproducing_inputs(_):
     last = analysis.phases[-1]
     if versions.has_same_code(analysis):
-        return lacking([*plan.working_images, *plan.published(last)])
+        published = [*plan.published_before(last), *plan.published(last)]
+        return lacking([*plan.working_images, *published])
     is_due = lacking([RESULTS, NOTE]) or versions.is_due(analysis)
     if is_due or declares(analysis.current(last).code):
         return merged(f"{last.id}-final")

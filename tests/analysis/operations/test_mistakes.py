@@ -128,7 +128,8 @@ def test_a_supply_that_changes_nothing_or_cannot_work_is_refused(office):
     office.replace("main.py", f"import cuts\n{code}")
     office.replace("cuts.py", "")
     office.must(*give, office.folder / "main.py", office.folder / "cuts.py")
-    assert len(history.read(office.analysis, history.SetAside)) == 1
+    assert [fact.first for fact in history.read(office.analysis, history.Reopened)] == ["3"]
+    assert not (office.root / "set_aside").exists()
 
 
 def test_a_supplied_file_takes_its_namesakes_place_and_no_edit_is_lost(office, tmp_path):
