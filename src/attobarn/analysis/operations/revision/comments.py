@@ -4,7 +4,7 @@ import email.policy
 import re
 from collections.abc import Iterator, Sequence
 from email import message_from_bytes
-from email.message import EmailMessage
+from email.message import EmailMessage, MIMEPart
 from email.utils import parseaddr
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def _in_text(text: str, source: str, author: str = "") -> Iterator[Comment]:
     yield from split_comments(text[done:], source, author)
 
 
-def _in_mail(mail: EmailMessage, source: str, author: str, depth: int) -> Iterator[Comment]:
+def _in_mail(mail: MIMEPart, source: str, author: str, depth: int) -> Iterator[Comment]:
     if depth > MAX_FORWARDS:
         raise UsageError(f"{source} is nested more than {MAX_FORWARDS} deep. Save its text alone.")
     author = _sender(mail.get("From", "")) or author
