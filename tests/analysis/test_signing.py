@@ -46,6 +46,7 @@ def state(root):
 def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, monkeypatch):
     stage("done")
     root = user.root
+    user.resume()  # The copy's data lie elsewhere, so its views are built anew.
     assert state(root) == (1, None, {True})
     said = do(root, "sign", "--by", "Zoë *Müller*")
     for words in ("Verified", "The code changed after unblinding", "data/events.csv, SHA-256"):
