@@ -13,7 +13,7 @@ from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.samples import View, check_syntax
 from attobarn.analysis.state import history, instructions
-from attobarn.analysis.state.checksums import checksums_of, content_of, relinking
+from attobarn.analysis.state.checksums import checksums_of, relinking
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
@@ -45,7 +45,7 @@ def _refuse_shared(config: Config, root: Path, files: dict[str, list[Path]]) -> 
     by_size: dict[int | Path, list[Path]] = {}
     for path in (path for name in observed if others for path in files[name]):
         by_size.setdefault(_size(path), []).append(path)
-    contents = cache(lambda size: set(map(content_of, by_size[size])))
+    contents = cache(lambda size: set(checksums_of(Analysis(root), by_size[size]).values()))
     for name in others if observed else ():
         for path in filter(owners.__contains__, named[name]):
             owner = owners[path]
@@ -55,8 +55,9 @@ def _refuse_shared(config: Config, root: Path, files: dict[str, list[Path]]) -> 
                 f"{owner} so that they leave it out. If it is, leave it out of {name}, where "
                 "agents would see it unblinded."
             )
-        for path in files[name]:
-            if (size := _size(path)) in by_size and content_of(path) in contents(size):
+        alike = (path for path in files[name] if _size(path) in by_size)
+        for path, content in checksums_of(Analysis(root), alike).items():
+            if content in contents(_size(path)):
                 raise UsageError(
                     f"Sample {name} holds the observed data ({path}), which agents would then see "
                     "unblinded. Leave that file out of it."
