@@ -46,7 +46,7 @@ class Watched:
         self.user, self.disk, self.memory = user, 0, 0
         settings = {"samples": {"mc": many.SETTINGS | many.NARROWED | sample}, "resamples": 0}
         settings |= {"luminosity": "10 fb^-1", "file_jobs": options.jobs, "secret": "size"}
-        more = [*user.settings(yaml.safe_dump(settings)), "--model", "openai:test"]
+        more = [*user.settings(yaml.safe_dump(settings))]
         more += ["--until", options.until] if options.until else ["--approve-unblinding"]
         if isinstance(user, ClusterUser):
             more += ["--profile", user.profile(("config: [", "config: [fetch_in_jobs=True, "))]

@@ -16,6 +16,7 @@ def test_the_public_names():
         "ask",
         "preview_analysis",
         "resume_analysis",
+        "revise_analysis",
         "run_agent",
         "run_analysis",
     ]

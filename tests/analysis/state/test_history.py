@@ -149,11 +149,11 @@ def test_supplied_code_is_recorded_with_all_that_it_undoes(at_gate, tmp_path):
         ("3", 2, "Ann", ["code/cuts.py"]),
         ("3", 2, "Bo", ["code/fit.py"]),
     ]
-    (aside,) = history.read(at_gate, history.SetAside)
-    assert (aside.first, aside.unblinded) == ("4a", False)
-    assert (at_gate.root / aside.folder / "phase4a_inference_expected").is_dir()
+    assert history.read(at_gate, history.SetAside) == []
+    (reopened,) = history.read(at_gate, history.Reopened)
+    assert (reopened.first, reopened.unblinded) == ("3", False)
     (void,) = history.read(at_gate, history.Voided)
-    assert (void.approval, void.set_aside) == (approval.number, aside.folder)
+    assert void.approval == approval.number
     assert history.seen(at_gate, "partial")
 
 
