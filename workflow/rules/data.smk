@@ -1,7 +1,6 @@
 from attobarn.analysis.blinding.fetching import MARKS
 from attobarn.analysis.blinding.shares import SHARES
 
-
 for image_name, image_file in plan.images.items():
 
     rule:
