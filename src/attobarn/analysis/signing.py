@@ -17,7 +17,7 @@ from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
 from attobarn.analysis.state.history import Signed
 from attobarn.analysis.state.progress import printable, report
 from attobarn.analysis.steps.launch import run_step
-from attobarn.analysis.verify import TOLERANCE, verify
+from attobarn.analysis.verify import TOLERANCE, Verification, verify
 from attobarn.analysis.writing import citations, disclosures, documents, provenance, signature
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import sha256
@@ -40,7 +40,7 @@ class Vouched:
         return printable("\n".join(lines))
 
 
-def _vouched(final: Round) -> Vouched:
+def _vouched(final: Round, limits: list[str]) -> Vouched:
     analysis, config = final.analysis, final.analysis.config
     outputs, setting = documents.published(final)
     places = shared_places(outputs)
@@ -53,7 +53,7 @@ def _vouched(final: Round) -> Vouched:
     lists = {
         "Byline": [*filter(None, [config.title, setting["label"], authors, config.collaboration])],
         "Results": [values[name] for name in config.results if name in values],
-        "Notices": [MODELS, *setting["notices"]],
+        "Notices": [MODELS, *setting["notices"], *limits],
         "Warnings": disclosures.warnings_of(final),
         "Inputs that the code takes as given": [
             f"{values[name]} ({result.source})"
@@ -80,10 +80,11 @@ def _refuse_unready(analysis: Analysis) -> None:
         )
 
 
-def _record(analysis: Analysis, person: str) -> Signed:
+def _record(analysis: Analysis, person: str, limits: list[str]) -> Signed:
     final, version = analysis.passed(analysis.phases[-1]), versions.number(analysis)
     outputs, setting = documents.published(final)
     markdown, pdf = documents.filled(final, outputs), analysis.root / NOTE
+    setting["notices"] += limits
     digest = digest_of(markdown, setting)
     setting["signature"] = {"person": person, "date": now().split()[0], "digest": digest}
     with tempfile.TemporaryDirectory(prefix=".sign-", dir=analysis.root) as temporary:
@@ -119,7 +120,7 @@ def sign(
             f"A signature names a person, in up to {MAX_NAME} letters. Give --by NAME."
         )
 
-    def check() -> Signed | None:
+    def check() -> Signed | Verification:
         _refuse_unready(analysis)
         if signed := signature.standing(analysis):
             if signed.person == person:
@@ -131,16 +132,18 @@ def sign(
         if not (found := verify(analysis, TOLERANCE, notify)).agrees:
             raise AttobarnError(f"{found}\nNothing is signed.")
         notify(str(found))
-        if not agrees(_vouched(analysis.passed(analysis.phases[-1]))):
+        if not agrees(_vouched(analysis.passed(analysis.phases[-1]), found.limits)):
             raise AttobarnError("Nothing is signed.")
-        return None
+        return found
 
-    with controller_lock(analysis, check) as signed:
+    with controller_lock(analysis, check) as outcome:
         toolkit.upgrade(analysis)
-        if signed is None:
+        if isinstance(outcome, Signed):
+            signed = outcome
+        else:
             if signature.byline_changed(analysis):
                 run_step(analysis, "reproduce")
-            signed = _record(analysis, person)
+            signed = _record(analysis, person, outcome.limits)
             report(analysis, "sign", f"version {signed.version} is signed by {person}")
         versions.keep(analysis)
         commit(analysis, f"Sign version {signed.version}")

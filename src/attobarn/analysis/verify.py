@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from attobarn.analysis.blinding import older
@@ -10,7 +10,7 @@ from attobarn.analysis.blinding.views import SECRET, build_view
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.execution.file_by_file import STORE, merged_for
 from attobarn.analysis.operations.creation import anchored
-from attobarn.analysis.state import versions
+from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.comparison import Comparison, compare, values_of
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, RESULTS, Analysis
@@ -32,8 +32,8 @@ TOLERANCE = 1e-6
 class Verification(Stored):
     """`comparisons` sets a rerun beside each phase as reviewed, and beside `results/`.
 
-    `changes` names the data files and the code that are no longer what they were. `limits` says
-    what could not be made again from the raw data, because an older attobarn built its views.
+    `changes` names the data files, code and figures that are no longer what they were. `limits`
+    says what could not be made again from the raw data, because an older attobarn built its views.
     """
 
     agrees: bool = True
@@ -115,6 +115,20 @@ def _rerun(analysis: Analysis, fresh: Analysis, phase: Phase, found: Verificatio
     return files
 
 
+def _figure_changes(analysis: Analysis, rerun: Path) -> Iterator[str]:
+    final, results = analysis.passed(analysis.phases[-1]), (analysis.root / RESULTS).parent
+    reviewed = final.files_of(final.computed)
+    runs = [documents.figure_hashes(folder) for folder in (reviewed, rerun)]
+    facts = history.read(analysis, history.Redrawn)
+    runs += [fact.figures for fact in facts if fact.code == final.draft.code]
+    for name, digest in documents.figure_hashes(results).items():
+        if all(run.get(name) != digest for run in runs):
+            yield (
+                f"The figure results/figures/{name} is not as the code drew it. Put the reviewed "
+                f"figures in that folder's place: {reviewed / 'figures'}"
+            )
+
+
 def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) -> Verification:
     """Rerun each passed phase in a temporary folder. No model is asked, and nothing is changed."""
     config, unfinished = analysis.config, analysis.unfinished
@@ -145,6 +159,7 @@ def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) 
         if files and versions.is_finished(analysis):
             published = values_of((analysis.root / RESULTS).parent)
             found.comparisons["results/"] = compare(published, values_of(files), tolerance)
+            found.changes += _figure_changes(analysis, files)
     found.changes = list(dict.fromkeys(found.changes))
     differs = any(comparison.differences for comparison in found.comparisons.values())
     found.agrees = not (differs or found.changes or found.failures)

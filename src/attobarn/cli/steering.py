@@ -51,6 +51,7 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
             reading = gate.reading(analysis, talk.round.phase)
             click.echo(f"\n{printable(talk.summary())}\n\n{reading}")
         click.echo(f"\n{hint}")
+        has_commented, asked = False, ""
         while True:
             try:
                 line = input("> ").strip()
@@ -59,12 +60,13 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
             command, _, rest = line.partition(" ")
             match command.lower():
                 case "/later":
-                    return False
+                    return has_commented
                 case "/change" if rest.strip() and is_final:
-                    comment = Comment(source="a discussion", author=person or "", text=rest.strip())
+                    text = f"{rest.strip()}\n\n(After asking: {asked})" if asked else rest.strip()
+                    comment = Comment(source="a discussion", author=person or "", text=text)
                     mail = receiving.sorted_mail(analysis, [comment], [])
                     click.echo(receiving.receive(analysis, mail))
-                    return True
+                    has_commented, asked = has_commented or bool(mail.new), ""
                 case "/change" if rest.strip():
                     talk.request(rest.strip())
                     return True
@@ -79,6 +81,7 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
                     click.echo(hint)
                 case _:
                     click.echo(f"\n{printable(talk.ask(line))}\n")
+                    asked = line
 
 
 @click.command()

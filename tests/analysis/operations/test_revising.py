@@ -89,11 +89,21 @@ def test_comments_on_wording_outlast_kills_run_no_code_and_repeat_no_call(finish
     page = (root / "report.html").read_text()
     assert all(w in page for w in ("Version 2", "Say that it is a sample mean.", "It was"))
 
-    analyst.script["5-1-executor"] = [[("submit", {"answer": "It is unweighted."})]]
-    lines = "Is it weighted?\n/change Say so.\n"
+    shutil.copy(two / "DIFF.pdf", user.folder / "earlier.pdf")
+    with (root / "analysis.yaml").open("a") as settings:
+        settings.write(f"papers: [{user.folder}/earlier.pdf]\n")
+    reading = bash("cd /job/papers/earlier && cat text.txt && ls")
+    answer = ("submit", {"answer": "It is unweighted."})
+    analyst.script["5-1-executor"] = analyst.script["5-2-executor"] = [[reading], [answer]]
+    lines = "/change Add a plot.\nIs it weighted?\n/change Say so.\n"
     said = user.attobarn("discuss", "-n", "mean", stdin=None, input=lines)
     assert "It is unweighted." in said
-    assert versions.pending(Analysis(root))[3].text == "Say so."
+    read = analyst.results(analyst.steps[-1])[0]
+    assert "No result has moved" in read and "page-1.png" in read
+    assert {n: each.text for n, each in versions.pending(Analysis(root)).items()} == {
+        3: "Add a plot.",
+        4: "Say so.\n\n(After asking: Is it weighted?)",
+    }
 
 
 def test_a_change_is_carried_through_the_gate_and_can_be_steered(finished, analyst):

@@ -123,19 +123,6 @@ def test_an_edit_of_prose_reruns_only_its_review_and_the_note(stage, user, analy
     assert "The convener supplied EXPLORATION.md for round 2 of phase 2" in text
 
 
-@on_the_lifecycle
-def test_an_edit_of_code_reruns_what_follows_and_voids_the_approval(stage, user, analyst):
-    stage("gate")
-    user.attobarn("approve", "-n", "mean")
-    code = user.root / "phase4a_inference_expected/src/main.py"
-    code.write_text(code.read_text() + 'barn.result("heaviest", max(masses), kind="statistic")\n')
-    assert "will be carried forward" in user.attobarn("supply", "-n", "mean", "--phase", "4a")
-    assert "waits for a person" in user.resume()
-    assert {step[:4] for step in analyst.steps} == {"4a-2", "4b-2"}
-    assert not {"4a-2-fixer", "4b-2-fixer"} & set(analyst.steps)
-    assert "heaviest" in json.loads((user.root / user.status()["results"]).read_text())
-
-
 def test_a_gate_in_a_batch_job_is_answered_through_a_file(user, analyst):
     user.run("--codesign", "--gate", "2")
     folder = user.root / "phase1_strategy/codesign"

@@ -262,6 +262,14 @@ class Signed(Fact):
     setting: dict[str, Any]
 
 
+class Redrawn(Fact):
+    """A final run of this code drew its figures unlike the reviewed ones, with these SHA-256."""
+
+    kind: Literal["redrawn"] = "redrawn"
+    code: str
+    figures: dict[str, str]
+
+
 class BylineSet(Fact):
     """The final note was set with these values of `title`, `authors` and so on."""
 
@@ -303,6 +311,7 @@ type AnyFact = Annotated[
     | Steered
     | Heard
     | Signed
+    | Redrawn
     | BylineSet
     | PaperGiven,
     Field(discriminator="kind"),

@@ -4,9 +4,7 @@ A version is kept in `versions/N`. Since `results/` may be deleted or set aside,
 is only a mirror of that. A version exists once its fact does, which is written last.
 """
 
-import filecmp
 import hashlib
-import os
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -119,23 +117,21 @@ def _move_files(source: Path, target: Path) -> None:
 
 
 def mirror(analysis: Analysis) -> None:
-    """Put in `results/versions` whatever it lacks. It takes no room where files can be linked."""
+    """Put in `results/versions` whatever it lacks, or has in an older state.
+
+    These are copies, not links, since a reader may save annotations in the PDF that they opened.
+    """
     for fact in made(analysis):
         kept = folder(analysis, fact.version)
         for path in filter(Path.is_file, kept.rglob("*")):
             copy = analysis.root / MIRROR / kept.name / path.relative_to(kept)
-            if copy.exists() and filecmp.cmp(path, copy):
-                continue
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.unlink(missing_ok=True)
-            try:
-                os.link(path, copy)
-            except OSError:
-                shutil.copy2(path, copy)
+            if not copy.exists() or copy.stat().st_mtime_ns < path.stat().st_mtime_ns:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, partial := analysis.root / ".mirrored")
+                partial.replace(copy)
 
 
-def _is_signed(analysis: Analysis, version: int) -> bool:
-    pdf = folder(analysis, version) / Path(NOTE).name
+def _is_signed(analysis: Analysis, version: int, pdf: Path) -> bool:
     signed = {fact.pdf for fact in history.read(analysis, Signed) if fact.version == version}
     return bool(signed) and pdf.is_file() and sha256(pdf) in signed
 
@@ -146,7 +142,7 @@ def keep(
     """Copy `results/` to the folder of its version, which is thereby made if it was not."""
     version, results = number(analysis), (analysis.root / RESULTS).parent
     is_new, target = version > len(made(analysis)), folder(analysis, version)
-    if _is_signed(analysis, version):  # No rebuild touches what a person has signed.
+    if _is_signed(analysis, version, target / Path(NOTE).name):  # No rebuild touches that.
         mirror(analysis)
         return
     with tempfile.TemporaryDirectory(prefix=".version-", dir=analysis.root) as temporary:
@@ -170,7 +166,9 @@ def is_finished(analysis: Analysis) -> bool:
 
 
 def adopt(analysis: Analysis) -> None:
-    """A final note that an older attobarn set is the first version."""
-    if not made(analysis) and is_finished(analysis):
+    """Keep a final note that an older attobarn set, or that a killed `sign` left in `results/`."""
+    last = latest(analysis)
+    is_loose = not last or _is_signed(analysis, last.version, analysis.root / NOTE)
+    if is_loose and is_finished(analysis):
         keep(analysis)
     mirror(analysis)

@@ -10,7 +10,7 @@ from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.execution.file_by_file import merged_for
 from attobarn.analysis.operations import discussion, steering, supply
 from attobarn.analysis.operations.repository import commit
-from attobarn.analysis.state import versions
+from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.comparison import rerun_notices
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round
 from attobarn.analysis.state.phases import RESPONSES, Phase
@@ -107,6 +107,9 @@ def _run_again(final: Round, results: Path) -> Outputs:
         else:
             count = len(rerun.outputs.results)
             report(analysis, "reproduce", f"a clean run gave all {count} reviewed results again")
+        figures = documents.figure_hashes(files)
+        if figures != documents.figure_hashes(final.files_of(final.computed)):
+            history.append(analysis, history.Redrawn(code=final.draft.code, figures=figures))
         documents.copy_outputs(rerun.outputs, files, results)
     return rerun.outputs
 
@@ -136,7 +139,7 @@ def _write_companions(final: Round, outputs: Outputs, results: Path) -> list[Res
         versions.folder(analysis, version - 1),
         results,
         results / DIFFERENCE,
-        label=f"Analysis note {analysis.config.name}, from version {version - 1} to {version}",
+        label=f"{signature.label_of(analysis.config)}, from version {version - 1} to {version}",
         date=date,
         sandbox=tools_sandbox(analysis),
     )
@@ -162,5 +165,5 @@ def reproduce(analysis: Analysis) -> None:
     if not (last and is_kept) or versions.is_due(analysis):
         versions.keep(analysis, change_log.entry(final, final.computed.outputs), answers)
     else:  # People may have read that version, so a rebuild leaves it as it is.
-        versions.mirror(analysis)
+        versions.adopt(analysis)
     commit(analysis, "Reproduce the results and the note")

@@ -19,7 +19,7 @@ from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.state.results_file import write_results
 from attobarn.analysis.writing import citations, commitments, provenance, signature
 from attobarn.errors import UsageError
-from attobarn.files import write_atomic
+from attobarn.files import sha256, write_atomic
 
 # Prose cannot hold HTML, so this line can only be the program's own.
 APPENDICES = "<!-- appendices -->"
@@ -37,6 +37,11 @@ def copy_outputs(outputs: Outputs, source: Path, target: Path) -> None:
     if source.is_dir():
         shutil.copytree(source, target, dirs_exist_ok=True)
     write_results(outputs, target / "results.json")
+
+
+def figure_hashes(files: Path) -> dict[str, str]:
+    paths = (path for kind in ("pdf", "png") for path in files.glob(f"figures/*.{kind}"))
+    return {path.name: sha256(path) for path in sorted(paths) if path.is_file()}
 
 
 def lay_out(round_: Round, draft: Draft, computed: Computed, target: Path) -> None:
@@ -61,13 +66,12 @@ def setting(
     analysis, phase = round_.analysis, round_.phase
     standings = citations.standings(analysis, note)
     stage = "" if phase.view is None else f", draft of phase {phase.id}"
-    byline = signature.byline_of(analysis.config)
     return {
         "bibtex": note.bibtex,
         "standings": {key: standing.model_dump() for key, standing in standings.items()},
         "notices": [*notices, *provenance.notices(round_)],
-        "label": f"Analysis note {byline.get('note_id', analysis.config.name)}{stage}",
-        "byline": byline,
+        "label": f"{signature.label_of(analysis.config)}{stage}",
+        "byline": signature.byline_of(analysis.config),
         "date": provenance.date_of(round_),
         "closing": provenance.appendices(round_, outputs),
     }

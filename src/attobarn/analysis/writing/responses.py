@@ -19,7 +19,7 @@ from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.phases import RESPONSES
 from attobarn.analysis.state.records import Action, Finding, NoteDraft, Response
 from attobarn.analysis.state.results import Outputs, read_outputs
-from attobarn.analysis.writing import citations
+from attobarn.analysis.writing import citations, signature
 from attobarn.analysis.writing.names import identifiers
 from attobarn.files import write_atomic
 
@@ -247,7 +247,7 @@ def write(
         bibtex=note.bibtex,
         standings={k: s.model_dump() for k, s in citations.standings(analysis, note).items()},
         notices=[],
-        label=f"Analysis note {analysis.config.name}, responses with version {version}",
+        label=f"{signature.label_of(analysis.config)}, responses with version {version}",
         date=date,
         closing="",
         pdf=(target / RESPONSES).with_suffix(".pdf"),

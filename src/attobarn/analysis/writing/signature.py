@@ -32,6 +32,10 @@ def byline_of(config: Config) -> dict[str, Any]:
     return {key: text for key, text in byline.items() if text} | people
 
 
+def label_of(config: Config) -> str:
+    return f"Analysis note {config.note_id.strip() or config.name}"
+
+
 def byline_changed(analysis: Analysis) -> bool:
     """Whether the final note was last set with another byline than today's."""
     facts = history.read(analysis, BylineSet)

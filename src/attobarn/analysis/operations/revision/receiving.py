@@ -1,6 +1,5 @@
 """Taking in comments on the final note, and a person's word to an analysis that is at work."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +15,7 @@ from attobarn.analysis.state.migration import HISTORY
 from attobarn.analysis.state.progress import printable, report
 from attobarn.analysis.writing import change_log
 from attobarn.errors import UsageError
-from attobarn.files import sha256
+from attobarn.files import sha256, write_atomic
 
 MAX_STEERING = 20_000
 SHOWN = 10
@@ -87,8 +86,7 @@ def _keep_file(path: Path, folder: Path) -> None:
     target = folder / path.name
     if target.exists() and sha256(target) != sha256(path):
         target = folder / f"{sha256(path)[:8]}-{path.name}"
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(path, target)
+    write_atomic(target, path.read_bytes())
 
 
 def receive(analysis: Analysis, mail: Mail) -> str:
@@ -103,7 +101,8 @@ def receive(analysis: Analysis, mail: Mail) -> str:
         numbered = dict(enumerate(mail.new, first))
         history.append(analysis, history.Commented(version=version, comments=numbered))
         regression.settle(analysis)
-        count = "1 comment" if len(numbered) == 1 else f"{len(numbered)} comments"
+        total = len(versions.pending(analysis))
+        count = "1 comment" if total == 1 else f"{total} comments"
         said.append(f"Version {version + 1} will answer {count} on version {version}.")
     return " ".join(said)
 

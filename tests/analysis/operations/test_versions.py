@@ -1,0 +1,81 @@
+"""What keeps a version as it was made, and what may be taken as a comment on it."""
+
+import shutil
+
+import pytest
+
+from attobarn.analysis import signing, verify
+from attobarn.analysis.state import history, versions
+from attobarn.analysis.state.folder import NOTE
+from attobarn.analysis.state.records import Finding, Review
+from attobarn.analysis.writing import documents
+from attobarn.files import load, save, sha256, write_atomic
+
+
+@pytest.fixture
+def finished(office):
+    office.begin("--approve-unblinding")
+    versions.adopt(office.analysis)
+    return office
+
+
+def test_annotating_a_versions_pdf_changes_no_original_and_is_not_undone(finished):
+    shown = finished.root / "results/versions/1/ANALYSIS_NOTE.pdf"
+    shown.write_text("annotated")
+    finished.must("resume")
+    assert (finished.root / "versions/1/ANALYSIS_NOTE.pdf").read_text() == ""
+    assert shown.read_text() == "annotated"
+
+
+def test_a_note_whose_signing_was_killed_is_kept(finished):
+    write_atomic(note := finished.root / NOTE, "signed")
+    fact = history.Signed(version=1, person="A", digest="", pdf=sha256(note), inputs={}, setting={})
+    history.append(finished.analysis, fact)
+    versions.adopt(finished.analysis)
+    for folder in ("versions", "results/versions"):
+        assert (finished.root / folder / "1/ANALYSIS_NOTE.pdf").read_text() == "signed"
+
+
+def test_a_signed_note_says_what_was_not_verified(finished, monkeypatch):
+    def set_note(_analysis, _markdown, setting, _files, pdf):
+        pdf.write_text(" ".join(setting["notices"]))
+
+    final, limit = finished.latest, "Phase 3 is not verified."
+    shutil.copytree(final.files_of(final.computed), finished.root / "results", dirs_exist_ok=True)
+    found = verify.Verification(tolerance=0, limits=[limit])
+    monkeypatch.setattr(signing, "verify", lambda *_: found)
+    monkeypatch.setattr(documents, "set_note", set_note)
+    signing.sign(finished.analysis, "Ann", lambda vouched: limit in str(vouched), print)
+    assert limit in (finished.root / "versions/1/ANALYSIS_NOTE.pdf").read_text()
+    assert limit in documents.published(final)[1]["notices"]
+
+
+def test_a_figure_that_no_run_of_the_code_drew_is_named(finished):
+    final, rerun = finished.latest, finished.folder / "rerun"
+    write_atomic(final.files_of(final.computed) / "figures/mass.pdf", "reviewed")
+    write_atomic(rerun / "figures/mass.pdf", "verified")
+    shown = finished.root / "results/figures/mass.pdf"
+    for content, code in (("final", final.draft.code), ("outdated", "other code")):
+        write_atomic(shown, content)
+        history.append(
+            final.analysis, history.Redrawn(code=code, figures={shown.name: sha256(shown)})
+        )
+    named = []
+    for content in ("reviewed", "verified", "final", "outdated", "edited"):
+        write_atomic(shown, content)
+        named += [content for _ in verify._figure_changes(final.analysis, rerun)]
+    assert named == ["outdated", "edited"]
+
+
+def test_open_suggestions_are_taken_as_comments_once(finished):
+    assert "No suggestion is open" in finished.do("revise", "--suggestions")
+    path = finished.latest.folder / "critical.json"
+    review = load(path, Review)
+    words = {"problem": "It is terse.", "evidence": "See it.", "remedy": "Say more."}
+    review.findings.append(Finding(id="critical-9.1", grade="C", target="note", **words))
+    save(path, review)
+    for _ in range(2):
+        finished.must("revise", "--suggestions")
+    (comment,) = versions.pending(finished.analysis).values()
+    assert comment.text.startswith("It is terse. Say more.")
+    assert finished.analysis.unfinished.id == "5"
