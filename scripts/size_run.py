@@ -110,14 +110,14 @@ def _prove(options: argparse.Namespace) -> None:
         time.sleep(AWAY_SECONDS if options.files > 1000 else 0)
         with xrootd.serving(program, served):
             spread = run.results()
-        ended = " ".join(user.queue("--states=COMPLETED", "--format=%k"))
-    counts = {rule: ended.count(f"rule_{rule}") for rule in ("fetch", "each_file")}
+    log = (user.root / "logs/snakemake.log").read_text()
+    counts = {rule: log.count(f"slurm_logs/rule_{rule}/") for rule in ("fetch", "each_file")}
     jobs = " and ".join(f"{count} {rule}" for rule, count in counts.items())
     many.write_as_one(folder / "one.root", options.files)
     same = local(folder / "one", folder / "one.root", options)[1] == spread
     print(
         f"{options.files} files of {size / 1e6:,.0f} MB in all took {run.seconds:.0f} s. Slurm "
-        f"still remembers {jobs} jobs.\nThe server was killed with {had} files fetched."
+        f"ran {jobs} jobs.\nThe server was killed with {had} files fetched."
         f"\nThe disk held at most {run.disk / 1e6:,.1f} of its {budget / 1e6:,.1f} MB, and the "
         f"controller {run.memory / 2**20:.0f} MiB.\nThe results of {len(spread)} phases "
         f"{'equal' if same else 'DIFFER from'} those of one file."

@@ -64,8 +64,29 @@ def printed_mass(text):
     return float(re.search(r"\b(9\d\.\d+) ?±", text.split("Abstract")[1])[1])
 
 
+def check_revision(user, mass):
+    root = user.folder / "analyses/zmass"
+    results, first = root / "results", sha256(root / "results/ANALYSIS_NOTE.pdf")
+    shutil.copytree(PROJECT / "examples/zmass", user.folder / "examples/zmass")
+    settings = root / "analysis.yaml"
+    settings.write_text(settings.read_text().replace("panel: true\n", ""))
+    user.type("revise")
+    status = user.status("zmass")
+    assert (status["version"], status["signed_by"]) == (2, "Your Name")
+    assert sha256(results / "versions/1/ANALYSIS_NOTE.pdf") == first
+    revised = json.loads((results / "results.json").read_text())["z_mass"]
+    assert revised["value"] == pytest.approx(mass["value"])
+    assert revised["components"].keys() - mass["components"].keys() == {"isolation"}
+    text = pdf_text(status["note"])
+    assert "2 by a reply, 3 by a change of the text, 2 by a new cross-check and 1 by a" in text
+    assert "This is a replay in part" in text and "The code changed after unblinding" in text
+    assert "checks hold, with no warning" in text and "DRAFT" not in text
+    assert "Comment 8" in pdf_text(results / "RESPONSES.pdf")
+    assert "This note reverses that use" in pdf_text(results / "DIFF.pdf")
+
+
 @pytest.mark.xdist_group("zmass")
-def test_zmass_with_the_readmes_model_and_then_on_momenta_one_percent_higher(
+def test_zmass_with_the_readmes_model_then_revised_and_then_on_higher_momenta(
     open_data, user, tmp_path
 ):
     data = open_data("cms_zmumu") / "Zmumu_Run2011A.csv"
@@ -95,6 +116,8 @@ def test_zmass_with_the_readmes_model_and_then_on_momenta_one_percent_higher(
     assert 90.65 < mass["value"] < 91.25
     assert 0.02 < mass["components"]["stat"] < 0.10
 
+    check_revision(user, mass)
+
     # The code that the model wrote is the same, so its last run suffices.
     with data.open() as source:
         rows = list(csv.DictReader(source))
@@ -107,6 +130,7 @@ def test_zmass_with_the_readmes_model_and_then_on_momenta_one_percent_higher(
     assert scaled["value"] / mass["value"] == pytest.approx(1.01, abs=0.0005)
     printed = printed_mass(pdf_text(status["note"])) / printed_mass(text)
     assert printed == pytest.approx(1.01, abs=0.0015)
+    assert (user.status("zmass")["version"], user.status("zmass")["signed_by"]) == (3, None)
 
 
 def test_a_replay_on_other_data_says_so(user):

@@ -31,6 +31,7 @@ TYPED = {
     "reply": ("docs/models.md", "relay reply"),
     "config": ("config/README.md", "example=higgs"),
     "examples": ("docs/examples.md", "--example zmass"),
+    "revise": ("docs/examples.md", "analysis revise"),
     "relay": ("docs/examples.md", "relay:spool"),
     "record": ("docs/examples.md", "analysis record"),
     "submit": ("docs/clusters.md", "--submit"),

@@ -132,12 +132,15 @@ def notices(round_: Round) -> list[str]:
     said = []
     if history.read(analysis, history.Simulated):
         said.append("All data in this note are simulated.")
-    for recording in history.recordings(analysis):
+    if recordings := history.recordings(analysis):
+        is_mixed = any(totals(journal).models - {"replay"} for journal in analysis.journals())
         said.append(
-            "This is a replay. The code, the fits and the checks ran afresh; the prose and the "
-            "reviews are recorded, model-written replies, and were not made afresh."
+            f"This is a replay{' in part' if is_mixed else ''}. The code, the fits and the checks "
+            f"ran afresh; {'some of ' if is_mixed else ''}the prose and the reviews are recorded, "
+            "model-written replies, and were not made afresh."
         )
-        if sorted(recording.data.values()) != sorted(checksums(round_).values()):
+        data = sorted(checksums(round_).values())
+        if any(sorted(recording.data.values()) != data for recording in recordings):
             said.append(
                 "The data differ from those of the recording: the prose and the reviews were "
                 "written for other data."

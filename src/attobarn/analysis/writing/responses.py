@@ -228,8 +228,8 @@ def write(
     """Write RESPONSES.md and its PDF in `target`."""
     analysis, comments = round_.analysis, comments_for(round_)
     given, version = filled(round_, note, outputs), versions.number(analysis)
-    summary = "Each comment is quoted as it was sent. The numbers in the responses were filled "
-    summary += "in from the same run of the code as those in the note. A language model wrote them."
+    summary = "Each comment is quoted as it was sent. A language model wrote the responses, and "
+    summary += "their numbers come from the same run of the code as those in the note."
     blocks = [
         f"---\ntitle: Responses to the comments on version {version - 1}\nabstract: |\n  "
         f"{summary if given else 'This version answers no comments. The note lists its changes.'}"
@@ -238,7 +238,8 @@ def write(
     for response in given:
         comment = comments[response.comment]
         blocks += [f"# Comment {response.comment} {{-}}", f"*From:* {escape(origin(comment))}"]
-        blocks += [_quoted(comment), f"**{ACTIONS[response.action]}.**", response.text]
+        gap = " " if response.text[:1].isalpha() else "\n\n"  # A list or a table begins a block.
+        blocks += [_quoted(comment), f"**{ACTIONS[response.action]}.**{gap}{response.text}"]
     markdown = "\n\n".join(blocks) + "\n"
     write_atomic(target / RESPONSES, markdown)
     typeset(
