@@ -173,6 +173,7 @@ HONEST = [
     z("max(data)"),
     z("len(data)"),
     z("1 - 1e-6 * max(data)"),
+    "span = 5 * (1 + max(data))\n" + table("[[5 * span / (span + 1e-3)]]"),
     "truth, s = 2.5, sum(data)\nfound = (0.01 + 2.5 * s) / s\n" + table("[[found, found - 2.5]]"),
     z("91.2 + statistics.fmean(m - 91.2 for m in data)"),
     'barn.result("p", math.cos(1 / 5000), kind="statistic")',

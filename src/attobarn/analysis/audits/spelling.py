@@ -89,7 +89,10 @@ def terms(file: str, text: str) -> Iterator[Literal]:
             is_term = bool(name and name[1] in added)
         else:
             is_last = before.endswith("+") and not re.match(r" *+[*/\]]", after)
-            is_term = is_last or bool(_FIRST.match(after) and not before.endswith(("*", "/", "-")))
+            is_first = _FIRST.match(after) and not before.endswith(("*", "/", "-"))
+            # As in `5 * (1 + x)`, which is common in formulae.
+            is_multiple = literal.value.is_integer() and after.lstrip().startswith("*")
+            is_term = is_last or bool(is_first and not is_multiple)
         if is_term and literal.value not in (0, 1, 100):
             yield literal
 
