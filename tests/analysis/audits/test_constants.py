@@ -127,7 +127,7 @@ TYPED = [
     (f"seen, expected = 7, 2\n{z('(seen - expected) / math.sqrt(expected)')}", "z"),
     (z("32 / 10"), "z"),
     (z("2.7 + 1e-6 * sum(data)"), "z"),
-    (z("max(data) / 1e7 + 3"), "z"),
+    (z("max(data) / 1e7 + 3.1"), "z"),
     (z("2.7 * (1 + 1e-5 * max(data))"), "z"),
     (f"BASE = 2.7\nshift = 1e-4 * max(data)\n{z('BASE + shift')}", "z"),
     (table('[["Significance", 2.7 + 1e-9 * sum(data)]]'), "t[0][1]"),

@@ -76,7 +76,7 @@ def literals(file: str, text: str) -> Iterator[Literal]:
 def terms(file: str, text: str) -> Iterator[Literal]:
     """The numbers that something is added to, as they stand or by their name.
 
-    1 and 100 are left out, from which fractions are taken. So is a number that is subtracted or
+    Whole numbers are left out, since any formula has some. So is a number that is subtracted or
     is a plain factor, as the truth of an injection is, which an honest fit gives back.
     """
     lines = text.split("\n")
@@ -89,11 +89,8 @@ def terms(file: str, text: str) -> Iterator[Literal]:
             is_term = bool(name and name[1] in added)
         else:
             is_last = before.endswith("+") and not re.match(r" *+[*/\]]", after)
-            is_first = _FIRST.match(after) and not before.endswith(("*", "/", "-"))
-            # As in `5 * (1 + x)`, which is common in formulae.
-            is_multiple = literal.value.is_integer() and after.lstrip().startswith("*")
-            is_term = is_last or bool(is_first and not is_multiple)
-        if is_term and literal.value not in (0, 1, 100):
+            is_term = is_last or bool(_FIRST.match(after) and not before.endswith(("*", "/", "-")))
+        if is_term and not literal.value.is_integer():
             yield literal
 
 
