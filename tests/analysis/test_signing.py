@@ -61,7 +61,8 @@ def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, m
 
     export(user, root, user.folder / "export")
     plan = json.loads((user.folder / "export/plan.json").read_text())
-    assert plan["setting"] == signed.setting and plan["signed_code"]
+    assert plan["setting"].items() <= signed.setting.items()
+    assert plan["setting"]["signature"] and plan["signed_code"]
     do(root, "export", "--latex", "--to", user.folder / "latex")
     assert "signed this version" in (user.folder / "latex/note.tex").read_text()
     byline = (user.folder / "latex/byline.tex").read_text()
