@@ -5,8 +5,9 @@ from types import SimpleNamespace
 from markupsafe import Markup
 
 from attobarn.analysis.report.formulas import Formulas
+from attobarn.analysis.state.config import make_config
 
-ANALYSIS = SimpleNamespace(config=SimpleNamespace(sandbox="apptainer"))
+ANALYSIS = SimpleNamespace(config=make_config({"name": "a", "type": "search"}))
 
 
 def test_math_is_drawn_with_its_links_and_all_else_stays_text(containers, visit, tmp_path):
