@@ -43,7 +43,8 @@ def user(containers, tmp_path):
     for name in ("workflow", "config", "profiles", "scripts"):
         shutil.copytree(PROJECT / name, tmp_path / name)
     manifest = tomlkit.parse((PROJECT / "pixi.toml").read_text())
-    del manifest["dependencies"], manifest["pypi-dependencies"]
+    for table in ("dependencies", "pypi-dependencies", "feature", "environments"):
+        del manifest[table]
     (tmp_path / "pixi.toml").write_text(tomlkit.dumps(manifest))
     return Typist(tmp_path)
 
