@@ -25,7 +25,7 @@ sys.path.insert(0, str(PROJECT / "tests"))
 import psutil  # noqa: E402
 import yaml  # noqa: E402
 from support import many, xrootd  # noqa: E402
-from support.analyst import KEY, Analyst, User  # noqa: E402
+from support.analyst import KEY, MODEL, Analyst, User  # noqa: E402
 from support.cluster import ClusterUser  # noqa: E402
 from support.model_server import ModelServer  # noqa: E402
 
@@ -46,7 +46,7 @@ class Watched:
         self.user, self.disk, self.memory = user, 0, 0
         settings = {"samples": {"mc": many.SETTINGS | many.NARROWED | sample}, "resamples": 0}
         settings |= {"luminosity": "10 fb^-1", "file_jobs": options.jobs, "secret": "size"}
-        more = [*user.settings(yaml.safe_dump(settings))]
+        more = [*user.settings(yaml.safe_dump(settings)), "--model", MODEL]
         more += ["--until", options.until] if options.until else ["--approve-unblinding"]
         if isinstance(user, ClusterUser):
             more += ["--profile", user.profile(("config: [", "config: [fetch_in_jobs=True, "))]

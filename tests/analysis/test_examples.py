@@ -9,18 +9,17 @@ from pathlib import Path
 
 import pytest
 import tomlkit
-from support.analyst import Analyst, pdf_text, usual_calls
+from support.analyst import Analyst, pdf_text
 from support.cluster import own_slurm
 from support.estimate import assert_within_estimate
 from support.export import export, hepdata_problems, pixi_for, rebuild
 from support.manual import PROJECT, Typist, block
-from support.model_server import call
 from support.vendors import OpenAI
 from support.waiting import wait_for
 
 from attobarn.analysis.operations.examples import load_example
 from attobarn.files import sha256, write_atomic
-from attobarn.models.replay import Recording, ReplayModel, write_recording
+from attobarn.models.replay import ReplayModel
 from attobarn.models.spool import Answer, Spool
 from attobarn.resources import cache_folder
 from attobarn.sandbox.programs import find_pixi
@@ -131,17 +130,8 @@ def test_zmass_with_the_readmes_model_then_revised_and_then_on_higher_momenta(
     assert scaled["value"] / mass["value"] == pytest.approx(1.01, abs=0.0005)
     printed = printed_mass(pdf_text(status["note"])) / printed_mass(text)
     assert printed == pytest.approx(1.01, abs=0.0015)
+    assert "written for other data" in pdf_text(status["note"])
     assert (user.status("zmass")["version"], user.status("zmass")["signed_by"]) == (3, None)
-
-
-def test_a_replay_on_other_data_says_so(user):
-    roles = ("executor", "writer", "physics", "critical", "constructive", "arbiter")
-    steps = [f"{phase}-1-{role}" for phase in ("1", "2", "3", "4a") for role in roles]
-    recording = Recording(written_by="a script", date="2026-12-30", data={"data/a.csv": "0" * 64})
-    replies = {step: [call(*usual_calls(step))] for step in steps}
-    write_recording(user.folder / "recording", recording, replies)
-    user.run("--model", "replay:recording", "--until", "4a")
-    assert "written for other data" in pdf_text(user.status()["note"])
 
 
 @pytest.mark.xdist_group("higgs")

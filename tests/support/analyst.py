@@ -17,6 +17,7 @@ from support.scripted import png
 from attobarn.analysis.state.phases import COMMON_SECTIONS, KINDS
 
 KEY = "sk-test-0123456789abcdef"
+MODEL = "openai:test"
 HEEDING_SIGNALS = ("env", "--default-signal=INT")  # even if the tests run in the background
 BLIND = "120 < m < 130"
 CODE = f"""
@@ -215,7 +216,7 @@ class User:
             ("-n", "--name"): "mean",
             ("-t", "--type"): "measurement",
             ("-p", "--prompt-file"): "question.md",
-            ("--model",): "openai:test",
+            ("--model",): MODEL,
             ("--blind",): BLIND,
         }
         kept = [(names[0], value) for names, value in usual.items() if not set(names) & set(more)]
