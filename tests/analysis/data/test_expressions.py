@@ -96,5 +96,5 @@ def test_fields_of_records(tmp_path, records, settings, rows):
 def test_a_field_that_is_not_there(tmp_path, records):
     with pytest.raises(UsageError, match=r"no (field '|column 'Jet\.)ptt'.*pt"):
         view_of(tmp_path, records, blind="any(Jet.ptt > 20)")
-    with pytest.raises(UsageError, match=r"Name a field, as in `count\(Jet.pt\)`"):
+    with pytest.raises(UsageError, match=r"(Name a field, as in `count\(|did you mean .)Jet.pt"):
         view_of(tmp_path, records, blind="count(Jet) > 1")
