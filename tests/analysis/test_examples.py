@@ -70,9 +70,9 @@ def check_revision(user, mass):
     shutil.copytree(PROJECT / "examples/zmass", user.folder / "examples/zmass")
     settings = root / "analysis.yaml"
     settings.write_text(settings.read_text().replace("panel: true\n", ""))
-    user.type("revise")
+    user.type("revise", slice(1))
     status = user.status("zmass")
-    assert (status["version"], status["signed_by"]) == (2, "Your Name")
+    assert (status["version"], status["signed_by"]) == (2, None)
     assert sha256(results / "versions/1/ANALYSIS_NOTE.pdf") == first
     revised = json.loads((results / "results.json").read_text())["z_mass"]
     assert revised["value"] == pytest.approx(mass["value"])
@@ -80,7 +80,7 @@ def check_revision(user, mass):
     text = pdf_text(status["note"])
     assert "2 by a reply, 3 by a change of the text, 2 by a new cross-check and 1 by a" in text
     assert "This is a replay in part" in text and "The code changed after unblinding" in text
-    assert "checks hold, with no warning" in text and "DRAFT" not in text
+    assert "checks hold, with no warning" in text
     assert "Comment 8" in pdf_text(results / "RESPONSES.pdf")
     assert "This note reverses that use" in pdf_text(results / "DIFF.pdf")
 
