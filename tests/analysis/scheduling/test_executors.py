@@ -46,7 +46,9 @@ rule all:
     input: "1.done", "2.done"
 rule work:
     output: "{n}.done"
-    shell: "env >>seen; touch {wildcards.n}.began; until [ -e go ]; do sleep 0.2; [ $SECONDS -lt 900 ]; done; >{output}"
+    shell:
+        "env >>seen; touch {wildcards.n}.began; "
+        "until [ -e go ]; do sleep 0.2; [ $SECONDS -lt 900 ]; done; >{output}"
 """
 # The answer to each job of an analysis' is lost after Slurm has queued it.
 LOSING = """
