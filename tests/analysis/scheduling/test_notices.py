@@ -1,5 +1,6 @@
 """What `notify:` sends, when, and what it keeps to itself."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -146,6 +147,8 @@ def test_the_program_mail_serves_where_slurm_does_not(office, tmp_path, monkeypa
 
     for name in ("squeue", "sbatch") if has_slurm else ():
         install(name, "echo 'Invalid account' >&2; exit 1")
+    for name in ("which", "bash"):  # Snakemake needs them when it is first imported.
+        (programs / name).symlink_to(shutil.which(name))
     monkeypatch.setenv("PATH", str(programs))
     notices.announce(office.analysis)
     cause = "Invalid account" if has_slurm else "neither Slurm nor the program `mail`"
