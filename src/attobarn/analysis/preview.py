@@ -22,7 +22,7 @@ from attobarn.analysis.data.books.overlaps import note_overlaps
 from attobarn.analysis.data.building import build_views
 from attobarn.analysis.data.fetch import fetch
 from attobarn.analysis.data.messages import Holder, ViewReport
-from attobarn.analysis.data.profile import BRIEF_CHARACTERS, Profile, describe
+from attobarn.analysis.data.profile import BRIEF_CHARACTERS, NO_TABLE, Profile, describe
 from attobarn.analysis.data.samples import Sample, Scale
 from attobarn.analysis.data.worker import Inputs, run_worker
 from attobarn.analysis.operations import creation
@@ -38,7 +38,6 @@ from attobarn.models.settings import resolve
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import build_image, image_path
 
-NO_TABLE = "no table of events"
 MAX_FETCHED = 20
 
 

@@ -36,17 +36,18 @@ def _refuse_shared(config: Config, root: Path, files: dict[str, list[Path]]) -> 
     """What is not yet fetched is known by its address alone, and is checked again before a view."""
     observed = [name for name, sample in config.samples.items() if sample.kind == "data"]
     others = [name for name in files if name not in observed]
+    if not (observed and others):
+        return
     named = {
         name: [*files[name], *map(Path, map(addresses.local_path, sample.remote(root).values()))]
         for name, sample in config.samples.items()
-        if observed and others
     }
-    owners = {path: name for name in observed for path in named.get(name, ())}
+    owners = {path: name for name in observed for path in named[name]}
     by_size: dict[int | Path, list[Path]] = {}
-    for path in (path for name in observed if others for path in files[name]):
+    for path in (path for name in observed for path in files[name]):
         by_size.setdefault(_size(path), []).append(path)
     contents = cache(lambda size: set(checksums_of(Analysis(root), by_size[size]).values()))
-    for name in others if observed else ():
+    for name in others:
         for path in filter(owners.__contains__, named[name]):
             owner = owners[path]
             raise UsageError(

@@ -9,6 +9,7 @@ from attobarn.analysis.data import wide
 from attobarn.files import Strict, few
 
 MAX_UNREAD = 3
+NO_TABLE = "no table of events"
 BRIEF_CHARACTERS = 6000
 
 

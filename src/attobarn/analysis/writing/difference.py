@@ -104,11 +104,12 @@ def changed_text(old_note: str, new_note: str) -> list[str]:
     old, new = _paragraphs(old_note), _paragraphs(new_note)
     blocks, shown = [], ""
     for before, after in _pairs([words for _, words in old], [words for _, words in new]):
-        was, now = ("", ()) if before is None else old[before], ("", ())
-        section, words = now if after is None else new[after]
-        if (section or was[0]) != shown:
-            blocks.append(f"## {(shown := section or was[0])} {{-}}")
-        blocks.append(_marked(was[1], words))
+        old_section, old_words = ("", ()) if before is None else old[before]
+        new_section, new_words = ("", ()) if after is None else new[after]
+        if (section := new_section or old_section) != shown:
+            blocks.append(f"## {section} {{-}}")
+            shown = section
+        blocks.append(_marked(old_words, new_words))
     return blocks
 
 

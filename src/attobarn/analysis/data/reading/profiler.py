@@ -12,7 +12,7 @@ import numpy as np
 from attobarn.analysis.data import arrays, formats, parallel
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.messages import ViewReport
-from attobarn.analysis.data.profile import Binned, Column, Events, Profile
+from attobarn.analysis.data.profile import NO_TABLE, Binned, Column, Events, Profile
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.binned import stored
 from attobarn.analysis.data.reading.repeats import Spill, count_repeats
@@ -22,7 +22,6 @@ from attobarn.errors import UsageError
 # Rows times columns. Beyond this a profile would take hours, so each file gets an equal share.
 MAX_CELLS = 1_000_000_000
 MAX_HISTOGRAMS = 5000
-NO_TABLE = "no table of events"
 # A column whose chunks or files differ in type has the last of these among them.
 TYPES = ("empty", "bool", "int", "float", "text", "other")
 

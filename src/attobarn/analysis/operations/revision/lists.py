@@ -63,9 +63,11 @@ def _item(line: str) -> _Piece | None:
 
 def _begins(item: _Piece, current: _Piece | None, *, after_gap: bool) -> bool:
     """Not if it is a part of the item before, or a wrapped line that starts with a number."""
-    if current is None or not current.style:
-        wrapped = current is not None and item.number > 1 and not after_gap
-        return not wrapped or current is None or not current.lines or current.text.endswith(":")
+    if current is None:
+        return True
+    if not current.style:
+        wrapped = item.number > 1 and not after_gap
+        return not wrapped or not current.lines or current.text.endswith(":")
     if item.style == current.style == "plain" and item.number == current.number + 1:
         return item.indent <= current.indent + 2
     if item.indent > current.indent + 1:
