@@ -50,7 +50,7 @@ def _trespasses(main: Outputs, own: Outputs, asked: Collection[str]) -> Iterator
     for name, fit in own.fits.items():
         if main.fits.get(name, fit) != fit:
             yield f"records the fit {name} anew. Choose another name"
-    for kind in ("likelihoods", "normalisations"):
+    for kind in ("likelihoods", "normalisations", "unfoldings"):
         for name, record in getattr(own, kind).items():
             if getattr(main, kind).get(name) != record:
                 yield f"adds {name} to the {kind}. Leave that to the result's code"

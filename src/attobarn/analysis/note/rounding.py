@@ -177,6 +177,8 @@ def _whole(result: Result, value: float, down: float, up: float) -> Number:
 
 def numbers(result: Result, places: Places | None = None) -> list[Number]:
     """A result's value, or each element of its array, with all the parts that prose may quote."""
+    if result.edges:
+        return [number for each in result.elements() for number in numbers(each, places)]
     values = as_list(result.value)
     totals = as_list(result.uncertainty or [0.0] * len(values))
     built = []

@@ -32,7 +32,7 @@ ROUND = ("*.json", "*.md", "code/", "journal/", "review/")
 # Code may write any file beside these, such as a table of the events that it selected.
 RECORDED = (
     *("results.json", "tables.json", "fits.json", "normalisations.json", "likelihoods.json"),
-    *("origins.jsonl", "ANALYSIS_NOTE*.md", "COMMITMENTS.md", "DIAGNOSTICS.md"),
+    *("unfoldings.json", "origins.jsonl", "ANALYSIS_NOTE*.md", "COMMITMENTS.md", "DIAGNOSTICS.md"),
     *("RESPONSES.md", "SUGGESTIONS.md"),
     *("*.pdf", BIBLIOGRAPHY, LOG),
 )

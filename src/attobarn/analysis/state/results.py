@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -37,6 +38,7 @@ PHASE_NAMES = {f"p{phase.id}" for kind in KINDS.values() for phase in kind.phase
 # Names that mean something else in a template.
 RESERVED = {*PHASE_NAMES, "true", "false", "none", "True", "False", "None", "not", "if", "else"}
 LARGEST = 1e300
+MAX_BINS = 400
 
 
 def _number(value: Any) -> int | float:
@@ -63,20 +65,46 @@ def as_list(value: float | list[float]) -> list[float]:
     return value if isinstance(value, list) else [value]
 
 
-def sides(component: float | tuple[float, float]) -> tuple[float, float]:
-    """A component of an uncertainty as (down, up)."""
+type Pair = tuple[float, float]
+type Matrix = list[list[Finite]]
+
+
+def sides(component: float | Pair | list[Pair]) -> Pair:
+    """A component of an uncertainty as (down, up). Several add in quadrature."""
+    if isinstance(component, list):
+        return math.hypot(*(p[0] for p in component)), math.hypot(*(p[1] for p in component))
     return component if isinstance(component, tuple) else (component, component)
 
 
+def diagonal(sizes: list[float]) -> Matrix:
+    """The covariance of independent numbers with these uncertainties."""
+    return [[size * size * (i == j) for j in range(len(sizes))] for i, size in enumerate(sizes)]
+
+
+def _check_matrix(name: str, matrix: Matrix, rows: int, columns: int) -> None:
+    if len(matrix) != rows or any(len(row) != columns for row in matrix):
+        raise ValueError(f"{name} must have {rows} rows of {columns} numbers")
+
+
+class Axis(Strict):
+    label: str
+    unit: str = ""
+
+
 class Result(Strict):
-    """One number, or an array of them, that prose may quote."""
+    """One number, an array of them or a spectrum, that prose may quote.
+
+    A spectrum has `edges`: a list, or one list for each of two axes. Its bins are always in one
+    flat list, in which the last axis runs fastest. Each of its components has a pair (down, up)
+    for each bin. `covariance` is that of the whole uncertainty.
+    """
 
     kind: Kind
     value: int | float | list[float]
     uncertainty: float | list[float] | None = None
     up: Size | None = None
     down: Size | None = None
-    components: dict[str, Size | tuple[Size, Size]] = {}
+    components: dict[str, Size | tuple[Size, Size] | list[tuple[Size, Size]]] = {}
     unit: str = ""
     description: str = ""
     source: str = ""
@@ -85,6 +113,38 @@ class Result(Strict):
     truth: float | list[float] | None = None
     asimov: bool = False
     nested: bool = False
+    edges: list[Finite] | list[list[Finite]] | None = None
+    axes: list[Axis] = []
+    covariance: Matrix | None = None
+    stat_covariance: Matrix | None = None
+
+    @property
+    def axis_edges(self) -> list[list[float]]:
+        """The edges along each axis. Only a spectrum has any."""
+        nested = [each for each in self.edges or () if isinstance(each, list)]
+        flat = [each for each in self.edges or () if not isinstance(each, list)]
+        return [flat] if flat else nested
+
+    @property
+    def ranges(self) -> list[tuple[Pair, ...]]:
+        """For each bin of a spectrum, its (low, high) along each axis."""
+        return list(product(*map(pairwise, self.axis_edges))) if self.edges else []
+
+    def elements(self) -> list["Result"]:
+        """Each bin or element as a single result, with its own components, `up` and `down`."""
+        if not isinstance(self.value, list):
+            return [self]
+        built = []
+        for index, value in enumerate(self.value):
+            parts = {n: c[index] for n, c in self.components.items() if isinstance(c, list)}
+            down, up = sides(list(parts.values()))
+            own: dict[str, Any] = {"value": value, "components": parts}
+            own |= {"down": down, "up": up} if down != up else {}
+            for field in ("uncertainty", "truth"):
+                own[field] = (whole := getattr(self, field)) and whole[index]
+            unbinned = {"edges": None, "axes": [], "covariance": None, "stat_covariance": None}
+            built.append(self.model_copy(update=own | unbinned))
+        return built
 
     @field_validator("value", "uncertainty", "truth", mode="before")
     @classmethod
@@ -94,7 +154,9 @@ class Result(Strict):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         self._check_shapes()
-        if self.uncertainty is None:
+        if self.edges is not None:
+            self._complete_spectrum()
+        elif self.uncertainty is None:
             if self.up is not None and self.down is not None:
                 self.uncertainty = (self.up + self.down) / 2
             elif self.components:
@@ -106,12 +168,54 @@ class Result(Strict):
         self._check_kind()
         return self
 
+    def _complete_spectrum(self) -> None:
+        self._check_bins()
+        if self.uncertainty is None and self.components:
+            parts = ([sides(c) for c in each.components.values()] for each in self.elements())
+            self.uncertainty = [sum(sides(each)) / 2 for each in parts]
+        elif self.uncertainty is None and self.covariance:
+            self.uncertainty = [math.sqrt(abs(row[i])) for i, row in enumerate(self.covariance)]
+        if self.uncertainty is None:
+            return
+        if self.covariance is None and len(self.components) > 1:
+            raise ValueError("give covariance: sizes do not say how the bins are correlated")
+        self.covariance = self.covariance or self.stat_covariance
+        self.covariance = self.covariance or diagonal(as_list(self.uncertainty))
+        if self.stat_covariance is None and isinstance(stat := self.components.get("stat"), list):
+            alone = len(self.components) == 1
+            self.stat_covariance = (
+                self.covariance if alone else diagonal([sum(p) / 2 for p in stat])
+            )
+
+    def _check_bins(self) -> None:
+        edges = self.axis_edges
+        if not 1 <= len(edges) <= 2 or len(self.axes) != len(edges):
+            raise ValueError("a spectrum has one or two axes, each with its edges and its label")
+        if any(len(each) < 2 or any(b <= a for a, b in pairwise(each)) for each in edges):
+            raise ValueError("edges must rise")
+        if (count := math.prod(len(each) - 1 for each in edges)) > MAX_BINS:
+            raise ValueError(f"a spectrum has at most {MAX_BINS} bins, and this has {count}")
+        if not isinstance(self.value, list) or len(self.value) != count:
+            raise ValueError(f"value must be a list of {count} numbers, one for each bin")
+        for name, component in self.components.items():
+            if not isinstance(component, list) or len(component) != count:
+                raise ValueError(f"the component {name!r} needs a pair (down, up) for each bin")
+        for name in ("covariance", "stat_covariance"):
+            if (matrix := getattr(self, name)) is not None:
+                _check_matrix(name, matrix, count, count)
+
     def _check_shapes(self) -> None:
         if (self.up is None) != (self.down is None):
             raise ValueError("give both up and down, or neither")
         array = isinstance(self.value, list)
-        if array and (self.up is not None or self.components or self.band):
-            raise ValueError("up, down, components and band need a single value, not an array")
+        if array and (self.up is not None or self.band):
+            raise ValueError("up, down and band need a single value, not an array")
+        per_bin = any(array or isinstance(each, list) for each in self.components.values())
+        if self.edges is None and (per_bin or self.axes or self.covariance or self.stat_covariance):
+            raise ValueError(
+                "components need a single value, not an array. For bins with components or a "
+                "covariance, use barn.spectrum"
+            )
         for name, other in (("uncertainty", self.uncertainty), ("truth", self.truth)):
             if other is not None and (
                 isinstance(other, list) != array or len(as_list(other)) != len(as_list(self.value))
@@ -128,7 +232,8 @@ class Result(Strict):
         if self.nested and self.kind != "stability":
             raise ValueError("only a stability result can be nested")
         graded = self.kind in ("measured", "closure", "stability")
-        if graded and min(as_list(self.uncertainty or 0)) <= 0:
+        least = max if self.edges and self.kind == "measured" else min  # A bin may be empty.
+        if graded and least(as_list(self.uncertainty or 0)) <= 0:
             raise ValueError(f"a {self.kind} result needs an uncertainty above zero")
         if self.kind == "closure" and self.truth is None:
             raise ValueError("a closure result needs truth, the value that was put in")
@@ -204,12 +309,53 @@ class Normalisation(Strict):
     weight: Finite
 
 
+class Trial(Strict):
+    """A true spectrum that barn made up, and what the code unfolded from its folded image."""
+
+    truth: list[Finite]
+    unfolded: list[Finite]
+
+
+class Unfolding(Strict):
+    """The inputs of the spectrum of the same name, and what barn saw its unfolding do.
+
+    `response` takes true bins to measured ones, and `conversion` takes them to the spectrum's.
+    The first trial has the simulation's truth, and the others have it reweighted. `propagated` is
+    the spectrum's covariance from the data's, and `nearby` its median for data a little moved.
+    """
+
+    data: Annotated[list[Finite], Field(min_length=1)]
+    variances: list[Size]
+    background: list[Finite]
+    response: Matrix
+    conversion: Annotated[Matrix, Field(min_length=1)]
+    truth: list[Finite]
+    unfolded: list[Finite]
+    trials: Annotated[list[Trial], Field(min_length=2)]
+    propagated: Matrix
+    nearby: list[Finite]
+
+    @model_validator(mode="after")
+    def _fitting(self) -> Self:
+        measured, true, reported = len(self.data), len(self.truth), len(self.conversion)
+        trials = [each for trial in self.trials for each in (trial.truth, trial.unfolded)]
+        _check_matrix("variances and background", [self.variances, self.background], 2, measured)
+        _check_matrix("response", self.response, measured, true)
+        _check_matrix("conversion", self.conversion, reported, true)
+        _check_matrix("the unfolded spectra", [self.unfolded, *trials], len(trials) + 1, true)
+        _check_matrix(
+            "propagated and nearby", [*self.propagated, self.nearby], reported + 1, reported
+        )
+        return self
+
+
 class Outputs(Strict):
     results: dict[str, Result] = {}
     tables: dict[str, Table] = {}
     fits: dict[str, Fit] = {}
     likelihoods: dict[str, Likelihood] = {}
     normalisations: dict[str, Normalisation] = {}
+    unfoldings: dict[str, Unfolding] = {}
     figures: list[str] = []
 
 
@@ -222,6 +368,7 @@ def read_outputs(folder: Path) -> tuple[Outputs, list[str]]:
         fits=_records(folder / "fits.json", Fit, problems),
         likelihoods=_records(folder / "likelihoods.json", Likelihood, problems),
         normalisations=_records(folder / "normalisations.json", Normalisation, problems),
+        unfoldings=_records(folder / "unfoldings.json", Unfolding, problems),
         figures=_figures(folder / "figures"),
     )
     for name in sorted(outputs.results.keys() & outputs.tables.keys()):

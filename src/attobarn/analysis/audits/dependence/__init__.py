@@ -39,8 +39,8 @@ class Followed:
     @property
     def scales(self) -> list[float]:
         result = self.result
-        if (stat := _statistical(result)) is not None:
-            return [stat]
+        if _statistical(result) is not None:
+            return [_statistical(each) or math.inf for each in result.elements()]
         sizes = result.uncertainty if result.kind == "measured" else result.value
         return [abs(size) or 1 for size in as_list(sizes or 0)]
 

@@ -1,7 +1,8 @@
 """What an analysis' code imports: its input files, and the calls that record its outputs.
 
-This file is mounted in the container. It needs only Python's standard library, and matplotlib for
-figures. Code in another language can write the same JSON files to the folder $BARN_OUTPUT.
+This file is mounted in the container. It needs only Python's standard library, numpy for
+spectra and matplotlib for figures. Code in another language can write the same JSON files to the
+folder $BARN_OUTPUT.
 """
 
 from __future__ import annotations
@@ -205,8 +206,182 @@ def _record(file: str, name: str, record: dict[str, Any]) -> None:
 
 def result(name: str, value: Any, *, kind: str, **fields: Any) -> Any:
     """Record a number or an array for prose to quote, and return it."""
+    if (hasattr(value, "axes") and hasattr(value, "variances")) or "edges" in fields:
+        return spectrum(name, value, kind=kind, **fields)
     _record("results.json", name, {"kind": kind, "value": value, **fields})
     return value
+
+
+def _contents(binned: Any) -> Any:
+    """The bins of an array, of a hist or uproot histogram, or of what `histogram` gives."""
+    import numpy as np
+
+    if isinstance(binned, dict):
+        binned = binned["values"]
+    elif hasattr(binned, "variances"):
+        binned = binned.values()
+    return np.array(binned, dtype=float)
+
+
+def _variances(binned: Any) -> Any:
+    if isinstance(binned, dict):
+        return binned["variances"]
+    return binned.variances() if hasattr(binned, "variances") else None
+
+
+def _axis(label: str) -> dict[str, str]:
+    match = re.fullmatch(r"(.*\S)\s*\[([^][]*)\]\s*", label)
+    return {"label": match[1], "unit": match[2]} if match else {"label": label}
+
+
+def _component(name: str, given: Any, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """Each bin's (down, up), and the covariance if that is what was given."""
+    import numpy as np
+
+    count, array = int(np.prod(shape)), np.array(given, dtype=float)
+    if array.shape == (count, count) and not isinstance(given, tuple):
+        return np.sqrt(np.abs(np.diag(array))).repeat(2).reshape(count, 2), array
+    if array.shape in (shape, (count,)) and not (isinstance(given, tuple) and array.ndim > 1):
+        return np.abs(array).repeat(2).reshape(count, 2), None
+    if array.shape in ((2, *shape), (2, count)):
+        return np.abs(array).reshape(2, count).T, None
+    raise ValueError(
+        f"the component {name!r} has the shape {array.shape}. Give a size for each of the {count} "
+        "bins, a tuple (down, up) of such arrays, or a covariance matrix"
+    )
+
+
+def spectrum(
+    name: str,
+    value: Any,
+    *,
+    kind: str,
+    edges: Any = None,
+    axes: Any = None,
+    components: dict[str, Any] | None = None,
+    covariance: Any = None,
+    **fields: Any,
+) -> Any:
+    """Record bins in one or two dimensions, from a histogram or an array, and return `value`.
+
+    A component is each bin's size, a tuple (down, up) of sizes, or a covariance matrix.
+    """
+    import numpy as np
+
+    values = _contents(value)
+    if isinstance(value, dict):
+        edges = value["edges"] if edges is None else edges
+    elif hasattr(value, "variances"):
+        own = [each.edges() if callable(each.edges) else each.edges for each in value.axes]
+        edges = own if edges is None else edges
+        axes = axes or [getattr(each, "label", "") for each in value.axes]
+    if edges is None or not axes or not all(axes):
+        raise ValueError(f'the spectrum {name!r} needs edges= and axes=, such as "$m$ [GeV]"')
+    edges = [np.array(each, dtype=float) for each in (edges if np.ndim(edges[0]) else [edges])]
+    shape = tuple(len(each) - 1 for each in edges)
+    if values.shape not in (shape, (int(np.prod(shape)),)):
+        raise ValueError(f"{name!r} has values of shape {values.shape}, and edges for {shape}")
+    stated = components or covariance is not None or fields.get("uncertainty") is not None
+    if not stated and _variances(value) is not None:
+        components = {"stat": np.sqrt(_variances(value)).ravel()}
+    parts = {source: _component(source, each, shape) for source, each in (components or {}).items()}
+    matrices = {source: matrix for source, (_, matrix) in parts.items() if matrix is not None}
+    if covariance is None and parts and len(matrices) == len(parts):
+        covariance = sum(matrices.values())
+    for key in ("uncertainty", "truth"):
+        fields[key] = None if fields.get(key) is None else _contents(fields[key]).ravel()
+    record = {
+        "kind": kind,
+        "value": values.ravel(),
+        "edges": edges if len(edges) > 1 else edges[0],
+        "axes": [_axis(label) for label in ([axes] if isinstance(axes, str) else axes)],
+        "components": {source: sizes for source, (sizes, _) in parts.items()},
+        "covariance": covariance,
+        "stat_covariance": matrices.get("stat"),
+    }
+    _record("results.json", name, record | fields)
+    return value
+
+
+def _reweighted(truth: Any, conversion: Any) -> list[Any]:
+    """The truth itself, and then tilted and bowed by a fifth across the bins that are reported."""
+    import numpy as np
+
+    first, last = np.flatnonzero(conversion.any(axis=0))[[0, -1]]
+    along = (2 * np.arange(len(truth)) - first - last) / max(last - first, 1)
+    tilt, bow = along.clip(-2, 2), np.cos(np.pi * along.clip(-1, 1))
+    return [truth * (1 + 0.2 * shape) for shape in (0, tilt, bow)]
+
+
+def unfolding(
+    name: str,
+    unfold: Any,
+    *,
+    data: Any,
+    response: Any,
+    truth: Any,
+    variances: Any = None,
+    background: Any = 0.0,
+    bins: Any = slice(None),
+    scale: Any = 1.0,
+) -> Any:
+    """Publish how the spectrum `name` is unfolded, and return it: unfold(data)[bins] * scale.
+
+    The expected data are response @ truth + background. `unfold` is called on other data too,
+    and what it gives is recorded for the program to judge.
+    """
+    import numpy as np
+
+    variances = _variances(data) if variances is None else variances
+    data, truth, response = _contents(data).ravel(), _contents(truth).ravel(), _contents(response)
+    spread = np.abs(data) if variances is None else np.array(variances, dtype=float)
+    spread = spread if spread.shape == (len(data),) * 2 else np.diag(spread.ravel())
+    if response.shape != (len(data), len(truth)) or len(spread) != len(data):
+        raise ValueError(
+            f"for {len(data)} measured and {len(truth)} true bins, response needs the shape "
+            f"{len(data), len(truth)} and variances {len(data)} entries. They have "
+            f"{response.shape} and {len(spread)}"
+        )
+    if not all(np.isfinite(each).all() for each in (data, spread, response, truth)):
+        raise ValueError(
+            "an unfolding's inputs must be finite: Asimov data stand in for hidden bins"
+        )
+    background = _contents(background).ravel() + np.zeros(len(data))
+    chosen, scale = np.eye(len(truth))[bins], np.array(scale, dtype=float)
+    conversion = scale @ chosen if scale.ndim == 2 else scale.reshape(-1, 1) * chosen
+
+    def run(counts: Any) -> Any:
+        found = _contents(unfold(counts.copy())).ravel()
+        if found.shape != truth.shape or not np.isfinite(found).all():
+            raise ValueError(f"unfold must return a finite number for all {len(truth)} true bins")
+        return found
+
+    unfolded, folded, sizes = run(data), response @ truth, np.sqrt(np.diag(spread))
+    filled = (folded > 0) & (data > background)
+    level = np.median((data - background)[filled] / folded[filled]) if filled.any() else 1
+    trials = [
+        {"truth": each, "unfolded": run(response @ each + background)}
+        for each in _reweighted(level * truth, conversion)
+    ]
+    slopes, nearby = np.zeros((len(conversion), len(data))), []
+    for index in np.flatnonzero(sizes):
+        step = np.zeros(len(data))
+        step[index] = min(sizes[index], abs(data[index]) or np.inf) / 2
+        low = data - step if data[index] else data  # An empty bin stays clear of negative counts.
+        down, up = conversion @ run(low), conversion @ run(data + step)
+        slopes[:, index] = (up - down) / (data + step - low)[index]
+        nearby.append((up + down) / 2)
+    inputs = {"data": data, "variances": sizes**2, "background": background, "truth": truth}
+    seen = {
+        "unfolded": unfolded,
+        "trials": trials,
+        "propagated": slopes @ spread @ slopes.T,
+        "nearby": np.median(nearby or [conversion @ unfolded], axis=0),
+    }
+    _record(
+        "unfoldings.json", name, inputs | {"response": response, "conversion": conversion} | seen
+    )
+    return conversion @ unfolded
 
 
 def table(
