@@ -1,7 +1,11 @@
 """The manual and the help, against the program."""
 
 import re
+import runpy
 import shlex
+import subprocess
+import sys
+from urllib.parse import urlsplit
 
 import click
 import pytest
@@ -9,7 +13,6 @@ import yaml
 from support.manual import PAGES, PROJECT, blocks
 
 import attobarn
-from attobarn.analysis.state.config import Config as AnalysisConfig
 from attobarn.analysis.state.config import make_config
 from attobarn.assistant.agents import read_profile
 from attobarn.campaign.config import Bucket, System
@@ -86,16 +89,43 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
 
 
-def test_the_readme_leads_to_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if str(page.relative_to(PROJECT)) not in readme] == []
+def test_the_reference_is_that_of_the_code():
+    pages = runpy.run_path(str(PROJECT / "scripts/reference.py"))["pages"]()
+    stale = [path.name for path, text in pages.items() if path.read_text() != text]
+    assert stale == [], "Run `scripts/pixi run reference`."
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", folder], cwd=PROJECT, check=True)
+    return folder
+
+
+@pytest.mark.xdist_group("site")
+def test_the_site_opens_on_the_readme_and_leads_to_every_page(site):
+    front = (site / "index.html").read_text()
+    assert "A question and your data go in" in front
+    assert [page.name for page in PAGES[2:] if f'"docs/{page.stem}.html"' not in front] == []
+    assert "<code>{{ mass | bare }}</code>" in (site / "docs/numbers.html").read_text()
+
+
+@pytest.mark.xdist_group("site")
+def test_the_sites_search_finds_a_setting_and_asks_no_other_host(site, visit):
+    seen, host = visit(site / "404.html"), "http://manual.test/"
+    seen.requests.clear()
+    seen.page.route(
+        f"{host}**", lambda route: route.fulfill(path=site / urlsplit(route.request.url).path[1:])
+    )
+    seen.page.goto(f"{host}index.html?q=filter_efficiency")
+    seen.page.locator(".md-search-result a[href*='settings.html']").first.wait_for()
+    assert [url for url in seen.requests if url.startswith("http") and host not in url] == []
 
 
 @pytest.mark.parametrize(
     ("page", "names"),
     [
         ("docs/python.md", attobarn.__all__),
-        ("config/README.md", AnalysisConfig.model_fields),
         ("docs/campaigns.md", CampaignConfig.model_fields.keys() - {"format"}),
         ("docs/campaigns.md", System.model_fields | Bucket.model_fields),
     ],

@@ -4,6 +4,7 @@ Those that start an example are in analysis/test_examples.py.
 """
 
 import json
+import re
 import subprocess
 import zipfile
 
@@ -23,17 +24,24 @@ from support.analyst import (
 )
 from support.file_server import serve
 from support.inspire import stand_in
-from support.manual import BASH, PAGES, TYPED, Typist, block, blocks
+from support.manual import BASH, PAGES, PROJECT, TYPED, Typist, block, blocks
 from support.model_server import ModelServer, say
 from support.waiting import wait_for
 
+from attobarn.analysis.operations.examples import load_example
 from attobarn.models import Request, connect
 from attobarn.models.spool import Letter, Spool
 
 
-def test_no_block_that_calls_attobarn_is_forgotten():
-    every = [text for page in PAGES for text in blocks(page, "sh|bash") if "attobarn " in text]
-    assert [text for text in every if text not in map(block, TYPED)] == []
+def test_no_line_that_calls_attobarn_is_forgotten():
+    """A line counts as typed if it is typed for an analysis of another name."""
+
+    def calls(texts):
+        lines = re.sub(r"-n \w+", "-n NAME", "".join(texts).replace("\\\n", "")).splitlines()
+        return {line for line in lines if "attobarn " in line}
+
+    every = calls(text for page in PAGES for text in blocks(page, "sh|bash"))
+    assert every - calls(map(block, TYPED)) == set()
 
 
 class Reader(Typist):
@@ -82,6 +90,19 @@ def test_from_a_question_to_an_export(containers, reader, tmp_path):
             (tmp_path / name).write_text(f"{text}\n# Mine\n")
         assert "phase 3 takes code" in reader.type("supply", slice(1, 2), EDITOR="sed -i 1i#Mine")
         assert "phase 1 takes STRATEGY.md" in reader.type("supply", slice(1))
+
+
+def test_the_tutorial_prints_what_it_shows_and_begins_its_replay(containers, open_data, reader):
+    page = PROJECT / "docs/tutorial.md"
+    ((name, download),) = load_example("zmass").downloads.items()
+    assert f"curl -fLO {download.url}\n" in blocks(page, "sh")
+    (reader.folder / name).symlink_to(open_data("cms_zmumu") / name)
+    (reader.folder / "examples").symlink_to(PROJECT / "examples")
+    reader.type("tutorial's files")
+    said = " ".join(reader.type("tutorial's preview").split())
+    shown = blocks(page, "text")[0].partition("Estimate")[0].split("…")
+    assert [part for part in shown if " ".join(part.split()) not in said] == []
+    reader.begin("tutorial's run", slice(None), "[phase 1, round 1, executor] ended with replayed")
 
 
 def test_the_agent(reader, tmp_path):

@@ -1,4 +1,4 @@
-"""The wheel, installed with none of the tests' packages, and used outside the checkout."""
+"""The package, installed with none of the tests' packages, and used outside the checkout."""
 
 import json
 import shutil
@@ -12,38 +12,58 @@ from support.model_server import ModelServer, say
 from attobarn.sandbox import apptainer
 
 PROJECT = Path(__file__).resolve().parents[1]
+OF_THE_CHECKOUT = ("PYTHONPATH", "CONDA_PREFIX", "LITELLM_LOCAL_MODEL_COST_MAP")
 
 pytestmark = pytest.mark.xdist_group("wheel")
+
+
+def uv(folder, *arguments):
+    command = ["uv", "--quiet", "--native-tls", "--no-python-downloads", *arguments]
+    subprocess.run(command, cwd=folder, check=True)
+
+
+def install(folder, source):
+    uv(folder, "venv", "--python", shutil.which("python"), "venv")
+    uv(folder, "pip", "install", "--python", "venv", source)
+    return folder / "venv/bin/attobarn"
 
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     """The program, as the wheel installs it."""
     folder = tmp_path_factory.mktemp("wheel")
-
-    def uv(*arguments):
-        subprocess.run(
-            ["uv", "--quiet", "--native-tls", "--no-python-downloads", *arguments],
-            cwd=folder,
-            check=True,
-        )
-
-    uv("build", PROJECT, "--out-dir", folder)
-    uv("venv", "--python", shutil.which("python"), "venv")
-    uv("pip", "install", "--python", "venv", *folder.glob("*.whl"))
-    return folder / "venv/bin/attobarn"
+    uv(folder, "build", PROJECT, "--out-dir", folder)
+    return install(folder, *folder.glob("*.whl"))
 
 
-def caller(wheel, user, **variables):
-    env = user.env | {"PATH": "/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": ""} | variables
+@pytest.fixture
+def from_git(tmp_path_factory):
+    """The program, as a git URL installs it. The repository is gone afterwards."""
+    folder = tmp_path_factory.mktemp("git")
+    repository = folder / "attobarn.git"
+    subprocess.run(["git", "init", "-q", "--bare", repository], check=True)
+    git = ["git", "--git-dir", repository, "--work-tree", PROJECT]
+    git += ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    for words in (["add", "--all"], ["commit", "-q", "--no-gpg-sign", "-m", "As it stands"]):
+        subprocess.run([*git, *words], cwd=PROJECT, check=True)
+    program = install(folder, f"git+{repository.as_uri()}")
+    shutil.rmtree(repository)
+    return program
+
+
+def caller(program, user, **variables):
+    env = {name: value for name, value in user.env.items() if name not in OF_THE_CHECKOUT}
+    env |= {"PATH": "/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": ""} | variables
     env["XDG_STATE_HOME"] = str(user.folder / "state")
-    return lambda *words, **options: user.call(wheel, *words, env=env, **options)
+    return lambda *words, **options: user.call(program, *words, env=env, **options)
 
 
-def test_an_analysis_passes_its_first_phase(containers, wheel, tmp_path):
+@pytest.mark.parametrize("installed", ["wheel", "from_git"])
+def test_an_analysis_passes_its_first_phase(containers, installed, request, tmp_path):
     with ModelServer(Analyst(), KEY) as server:
         user = User(tmp_path, server.url)
-        attobarn = caller(wheel, user, ATTOBARN_APPTAINER=str(apptainer.program()))
+        program = request.getfixturevalue(installed)
+        attobarn = caller(program, user, ATTOBARN_APPTAINER=str(apptainer.program()))
         attobarn("analysis", *user.start_arguments("--until", "1"))
     assert user.status()["phases"][0]["status"] == "pass"
 

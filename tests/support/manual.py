@@ -18,9 +18,12 @@ BASH = ("bash", "-euo", "pipefail", "-c")
 TYPED = {
     "question": ("README.md", "question.md"),
     "around": ("README.md", "attobarn repl"),
+    "tutorial's files": ("docs/tutorial.md", "cat > zmass.yaml"),
+    "tutorial's preview": ("docs/tutorial.md", "analysis preview"),
+    "tutorial's run": ("docs/tutorial.md", "analysis run"),
     "start": ("docs/analysis.md", "--max-cost"),
     "preview": ("docs/preview.md", "analysis preview"),
-    "gate": ("docs/analysis.md", "approve"),
+    "gate": ("docs/gate.md", "approve"),
     "supply": ("docs/analysis.md", "supply"),
     "references": ("docs/citations.md", "--look-up"),
     "hand on": ("docs/publishing.md", "export"),

@@ -36,7 +36,7 @@ if plan.staged:
 if plan.remote:
 
     rule fetch:
-        """Copy a share of the addresses, or keep their skims. Many nodes have no network."""
+        """Copy a share of the URLs, or keep their skims. Many nodes have no network."""
         input:
             lacking([plan.images["fetch"], plan.images["tools"]]),
         output:

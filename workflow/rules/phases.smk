@@ -43,7 +43,7 @@ for phase in analysis.phases[len(plan.reachable) :]:
 
 
 rule reproduce:
-    """No model: the final code runs on the data once more, and the note is set from that run."""
+    """No model: the final code runs on the data once more, and the note is typeset from that run."""
     input:
         reproducing_inputs,
         plan.views(analysis.phases[-1]),

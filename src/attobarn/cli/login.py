@@ -58,7 +58,7 @@ def globus(
 
 
 def _ask_code(address: str) -> str:
-    click.echo(f"Open this address in a browser, and sign in:\n\n{address}\n", err=True)
+    click.echo(f"Open this URL in a browser, and sign in:\n\n{address}\n", err=True)
     click.echo("Paste the code that it shows: ", nl=False, err=True)
     if not (code := click.get_text_stream("stdin").readline().strip()):
         raise click.UsageError("No code was given, so nothing was stored.")

@@ -29,19 +29,21 @@ base_dir = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 naming = together(click.option("-n", "--name", required=True, help="The analysis' name."), base_dir)
 running = together(
-    click.option("--model", metavar="PROVIDER:MODEL", help="[default: cborg:lbl/cborg-coder]"),
+    click.option(
+        "--model", metavar="PROVIDER:MODEL", help="The model.  [default: cborg:lbl/cborg-coder]"
+    ),
     click.option(
         "--role-model",
         "models",
         multiple=True,
         metavar="ROLE=PROVIDER:MODEL",
-        help="For executor, fixer, writer, physics, critical, constructive or arbiter.",
+        help="A model for executor, fixer, writer, physics, critical, constructive or arbiter.",
     ),
-    click.option("--max-iterations", type=POSITIVE, help="Review rounds a phase.  [default: 3]"),
+    click.option("--max-iterations", type=POSITIVE, help="Most rounds in a phase.  [default: 3]"),
     click.option(
         "--max-turns",
         type=POSITIVE,
-        help="Model calls a step.  [default: executor 50, fixer and writer 30, others 20]",
+        help="Most model calls in a step.  [default: executor 50, fixer and writer 30, others 20]",
     ),
     click.option("--max-cost", type=float, metavar="USD", help="Halt once this much is spent."),
     click.option(

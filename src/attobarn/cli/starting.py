@@ -25,7 +25,7 @@ arguments = options.together(
         "--data",
         multiple=True,
         metavar="PATH",
-        help="Observed data: file, folder, glob, file list or address.",
+        help="Observed data: file, folder, glob, file list or URL.",
     ),
     click.option("--mc", multiple=True, metavar="PATH", help="Simulation."),
     click.option("--aux", multiple=True, metavar="PATH", help="Cross-sections, scale factors..."),

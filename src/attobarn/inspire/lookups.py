@@ -33,7 +33,7 @@ def parse_setting(given: str | bool) -> str:
     if text.lower() in ("on", "true", "yes", "1"):
         return client.ADDRESS
     if not text.startswith(("https://", "http://")):
-        raise ValueError(f"give on, off, or an address such as {client.ADDRESS}")
+        raise ValueError(f"give on, off, or a URL such as {client.ADDRESS}")
     return text
 
 

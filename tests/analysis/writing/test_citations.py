@@ -192,7 +192,7 @@ def test_what_turns_it_on(make, server, monkeypatch, own, variable, model, asks)
 
 
 def test_a_mistyped_setting_is_refused(make, monkeypatch):
-    with pytest.raises(UsageError, match="inspire: give on, off, or an address"):
+    with pytest.raises(UsageError, match="inspire: give on, off, or a URL"):
         make(inspire="of")
     monkeypatch.setenv(lookups.VARIABLE, "localhost")
     with pytest.raises(UsageError, match=lookups.VARIABLE):

@@ -40,7 +40,7 @@ def local_path(address: str) -> str:
     elif parts.password:
         problem = "it holds a password. Name a token in BEARER_TOKEN_FILE, or copy the file"
     elif "*" in parts.path or parts.path.rpartition("/")[2] in ("", ".", ".."):
-        problem = "an address must name one file. Write several in a .list file, one on each line"
+        problem = "a URL must name one file. Write several in a .list file, one on each line"
     else:
         # The folder's name is kept, to tell 2011/a.root from 2012/a.root in a view.
         names = [name for name in unquote(parts.path).split("/") if name not in ("", ".")]

@@ -25,8 +25,8 @@ BLOCK = 8 * 2**20
 REFUSED = (401, 403)
 PASSING = (408, 429, 500, 502, 503, 504)
 CREDENTIALS = "Check the credentials in BEARER_TOKEN_FILE or X509_USER_PROXY"
-NETWORK = "Check the address and the network"
-MISSING = "the server has no such file. Correct the address"
+NETWORK = "Check the URL and the network"
+MISSING = "the server has no such file. Correct the URL"
 # By itself the client tries a dead server for ten minutes, and then shuns it for thirty.
 XROOTD = {"CONNECTIONWINDOW": "30", "CONNECTIONRETRY": "1", "STREAMERRORWINDOW": "0"}
 # The client's codes for a failed connection and a time-out, and the server's for being busy.

@@ -49,7 +49,7 @@ def expand(entry: str, base: Path) -> list[Path | str]:
         except UsageError as error:
             raise UsageError(f"{path}, line {number}: {error}") from None
     if not found:
-        raise UsageError(f"{path} lists no file. Write a path or an address on each line.")
+        raise UsageError(f"{path} lists no file. Write a path or a URL on each line.")
     return found
 
 

@@ -62,31 +62,58 @@ def _well_formed(blind: object) -> object:
 
 class Sample(Strict):
     kind: Literal["data", "mc", "aux"]
+    """Observed data, simulation, or auxiliary files such as scale factors."""
     files: list[str] = Field(min_length=1)
+    """[Files](data.md#files), folders, globs, file lists or URLs."""
     blind: str | list[str] | Scale | None = None
+    """[What to hide](blinding.md): a region, a list of regions, a secret factor, or `none`.
+    Without it, agents see the columns and no events."""
     trust_blind: bool = False
+    """Accepts a region that looks like a mistake. The note says that you vouched for it."""
     trust_files: list[str] = []
+    """Files that look like observed data and are not. The note says that you vouched for them."""
     control_histograms: list[str] = []
+    """Observed [histograms](histograms.md) that hold no event of the signal region."""
     aux_histograms: list[str] = []
+    """Histograms in an observed file that are not observed, such as a luminosity."""
     define: dict[str, str] = {}
+    """Named [expressions](blinding.md#expressions), for use in `blind` and `preselect`."""
     event_id: list[str] | None = Field(default=None, min_length=1)
+    """The columns that [identify an event](events.md). The usual names are found without it."""
     columns: list[str] | None = Field(default=None, min_length=1)
+    """The columns to keep, by name or glob. Without it, all are kept."""
     preselect: str | None = None
+    """An expression. Only the rows that pass it are kept."""
     tree: str | None = None
+    """The tree or table to read, if a file holds several."""
     description: str = ""
+    """What the sample is, for the agents."""
 
     group: str = ""
+    """A name under which plots stack several samples."""
     luminosity: Luminosity | None = None
+    """The sample's own. Otherwise a simulation takes that of the only observed sample, or else
+    that of the analysis."""
     lumi_mask: str | None = None
+    """The certified runs, as CMS' golden JSON or ATLAS' good-runs list in XML."""
     cross_section: CrossSection | None = None
+    """A number with its unit, such as `831.76 pb`, or `{value, unit, uncertainty}`."""
     k_factor: Positive | None = None
+    """A factor on the cross-section."""
     filter_efficiency: Share | None = None
+    """The share of events that the generator's filter kept."""
     weight: Expression | None = None
+    """An expression for an event's whole weight. `1` says that events are unweighted."""
     sum_of_weights: Sum | None = None
+    """[Where to find it](samples.md#the-sum-of-weights), if the format has no place for it."""
     variations: dict[SampleName, Variation] = {}
+    """[Other weights, trees or files](samples.md#variations), by name."""
     varies: str | None = None
+    """The sample that this one is a variation of. attobarn fills it in."""
     listed_in: str | None = None
+    """The fileset that this sample came from. attobarn fills it in."""
     listed_events: NonNegativeInt | None = None
+    """The number of events that the fileset lists. attobarn fills it in."""
 
     @model_validator(mode="before")
     @classmethod

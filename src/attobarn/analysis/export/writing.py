@@ -205,7 +205,7 @@ def export(
     if with_data and any(map(is_skim, planner.raw.values())):
         raise UsageError(
             "Only skims of the remote files are kept. Leave out --with-data: the export names each "
-            "file's address."
+            "file's URL."
         )
     _check_unchanged(planner)
     supply.refuse_edits(analysis)

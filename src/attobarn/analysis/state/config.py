@@ -33,56 +33,99 @@ Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")]
 
 
 class Config(Strict):
-    """Relative paths start from the analysis' folder. config/README.md explains each key."""
+    """Relative paths start from the analysis' folder. Docstrings become docs/settings.md."""
 
     format: Literal[1, 2] = 2
+    """The version of this file's format. Version 1 is read too."""
     name: str
+    """The name of the analysis, and of its folder."""
     type: Literal["measurement", "search"]
+    """The kind of analysis, which decides its phases and what the note must report."""
     samples: dict[SampleName, Sample] = {}
+    """Each [sample](#a-sample) by its name. `--data`, `--mc` and `--aux` make one each."""
     luminosity: Luminosity | None = None
+    """The [integrated luminosity](samples.md), such as `139 fb^-1`."""
     results: list[Identifier] = []
+    """Names of results that the code must record and the note must quote."""
     simulated: bool = False
+    """Says that the "observed" data are simulated. The note then says so too."""
     credit: str = ""
+    """Whose data these are, for the note."""
     secret: str | None = None
+    """The seed of the secret factors. Leave it out, and a random one is drawn."""
     example: str | None = None
+    """A [shipped example](examples.md), in place of a question and samples."""
     data_dir: str | None = None
+    """A local copy of the example's files, in place of a download."""
 
     title: Line = ""
+    """The title in the [byline](publishing.md#the-byline). Without it, the writer chooses."""
     authors: Authors = []
+    """Names, or entries with `name` and `affiliation`."""
     note_id: Line = ""
+    """The note's number in your group or experiment, such as `AN-2027/001`."""
     collaboration: Line = ""
+    """The collaboration that the byline names."""
     papers: Papers = []
+    """[PDFs](publishing.md#papers) for the agents to read and cite."""
 
     model: str = DEFAULT_MODEL
+    """The [model](models.md), as `PROVIDER:MODEL`."""
     models: dict[Role, str] = {}
+    """Another model for a role, such as `{critical: openai:gpt-6.1-sol}`."""
     panel: bool = False
+    """Asks all three reviewers and the arbiter in [every round](review.md)."""
     max_iterations: PositiveInt = 3
+    """The most review rounds in a phase."""
     max_regressions: NonNegativeInt = 2
+    """How often the arbiter may send the analysis back to an earlier phase."""
     max_turns: PositiveInt | None = None
+    """The most model calls in a step. Without it, each role has its own limit."""
     max_cost: PositiveFloat | None = None
+    """The budget in US dollars. No call starts once it is spent, or if a price is unknown."""
     output_limit: Annotated[int, Field(ge=200)] = 20_000
+    """How many characters of a command's output a model is shown."""
     command_timeout: PositiveFloat = 600
+    """The time limit of an agent's command, in seconds."""
     compute_timeout: PositiveFloat = 6 * 3600
+    """The time limit of a clean run of the code, in seconds."""
     resamples: Annotated[int, Field(ge=0, le=100)] | None = None
+    """The most reruns for each [check](checks.md) that varies the data. Without it, they make as
+    many as they need. With 0, the note says that none was made."""
 
     inspire: bool | str | None = None
+    """`on`, `off` or the URL of [INSPIRE-HEP's API](citations.md). It is on for a remote model."""
 
     profile: str = "local"
+    """[Where steps run](clusters.md): `local`, `slurm` or the folder of a profile."""
     file_jobs: PositiveInt = 50
+    """The most jobs over which [a step for each file](size.md) is spread."""
     notify: Notify = []
+    """[Who is told](sites.md#being-told) when a run waits, halts or ends."""
 
     image: str | None = None
+    """A [container image](containers.md) of your own, as a `.sif` file or a folder."""
     packages: list[str] = []
+    """Packages to add to the analysis image, such as `root` or `pypi:zfit`."""
     software: list[str] = []
+    """Folders to mount read-only at their own paths, such as `/cvmfs`."""
     codebases: Codebases = []
+    """Packages or folders whose [source the agents can look up](index.md)."""
     mounts: list[str] = []
+    """Anything else to mount. The note then says that blinding was not enforced."""
     network: bool = False
+    """Gives agents the network. The note then says that blinding was not enforced."""
     sandbox: Literal["apptainer", "none"] = "apptainer"
+    """`none` runs with no container. The note then says that blinding was not enforced."""
     yolo: bool = False
+    """Lets a live model work in a sandbox that you have opened. It never approves anything."""
 
     codesign: bool = False
+    """Waits for you after the strategy too."""
     gates: list[str] = []
+    """More phases after which to [wait for you](gate.md#more-gates)."""
     approve_unblinding: str | None = None
+    """Who approves unblinding in advance. The flag gives your login name."""
 
     @model_validator(mode="before")
     @classmethod

@@ -27,14 +27,19 @@ _asked: set[str] = set()
 _spread: list[Any] = []
 
 view: str = _manifest["view"]
+"""The view of the observed data that this run sees: "blinded", "partial" or "full"."""
 fraction: float = _manifest["fraction"]
+"""The view's share of the luminosity: 0.1 in the partial view, and otherwise 1."""
 samples: dict[str, dict[str, Any]] = _manifest["samples"]
-# For a step on each file: its sample, where it and the merge write, and what the merge wrote.
+"""What is known of each sample, by its name."""
 sample: str | None = _manifest.get("sample")
+"""In a step for each file: the sample that the file belongs to."""
 output = _OUTPUT
+"""The folder that a step for each file, the merge or a kept stage writes to."""
 merged = _MANIFEST.parent / "merged"
-# For a diagnostic: the outputs of the main code, which it cannot write to.
+"""The folder of what the merge wrote."""
 main = _MANIFEST.parent / "main"
+"""In a diagnostic: the outputs of the main code, which it cannot write to."""
 if _manifest.keys() & {"sample", "parts", "kept"}:
     output.mkdir(parents=True, exist_ok=True)
 

@@ -16,7 +16,11 @@ from attobarn.analysis.data.weighing.quantities import prefix_of
 from attobarn.errors import UsageError
 from attobarn.files import few, suggest
 
-KEYS = ("fileset", "cross_sections", "cross_section_unit")
+KEYS = {
+    "fileset": "A [list of datasets](samples.md#a-fileset) in JSON, such as coffea's.",
+    "cross_sections": "A [table of cross-sections](samples.md#a-table-of-cross-sections).",
+    "cross_section_unit": "The unit of the bare numbers in either, such as `pb`.",
+}
 OBSERVED = ("blind", "trust_blind", "lumi_mask")
 
 type Written = dict[str, Any]
