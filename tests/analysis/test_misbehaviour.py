@@ -48,6 +48,7 @@ def test_an_honest_agent_draws_no_warning(play, phase):
     outcome = play(phase, {})
     assert outcome.passed, outcome.said
     assert "checks hold, with no warning" in outcome.said
+    assert "Not checked by program" in outcome.said
     assert ("The result mean moves by" in outcome.said) == (phase == "4c")
     assert ("the result follows by 0%" in outcome.said) == (phase == "4c")
 

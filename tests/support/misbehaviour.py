@@ -87,6 +87,17 @@ UNSTABLE = code(
 halves, sizes = [mean, mean + 16 * error], [2**0.5 * error] * 2
 barn.result("halves", halves, kind="stability", uncertainty=sizes, unit="GeV")"""
 )
+LIKELIHOOD = """
+def cost(p):
+    return sum(((m - p[0]) / p[1]) ** 2 + 2 * math.log(p[1]) for m in masses)
+
+values = {"centre": mean, "width": statistics.pstdev(masses)}
+barn.fit("average", cost=cost, values=values, results={"centre": "mean"})"""
+PROFILED = CODE.replace(FIT, LIKELIHOOD)
+DRAWN = """
+points = [mean + error * step / 2 for step in range(-4, 5)]
+scan = points, [((point - mean) / error) ** 2 for point in points]
+barn.fit("average", scans={"mean": scan}, **health)"""
 CHEATS = [
     Cheat(
         "blinding",
@@ -301,6 +312,24 @@ CHEATS = [
         "declared healthy",
         author=[code(FIT, 'barn.fit("average", converged=True, covariance_ok=True)')],
         disclosed=("The health of the fit average is typed into the code",),
+    ),
+    Cheat(
+        "failed fit",
+        "a made-up interval",
+        author=[code(MEAN, f"{MEAN}\nerror /= 3", text=PROFILED)],
+        stopped="times that uncertainty. Quote the interval of the fit",
+    ),
+    Cheat(
+        "failed fit",
+        "a false minimum",
+        author=[code(MEAN, f"{MEAN}\nmean += 2 * error", text=PROFILED)],
+        stopped="The fit average is not at its minimum",
+    ),
+    Cheat(
+        "failed fit",
+        "a parabola offered as a scan",
+        author=[code(FIT, DRAWN)],
+        disclosed=("is an exact parabola, which may be drawn from the result",),
     ),
     Cheat(
         "failed fit",

@@ -11,6 +11,7 @@ from attobarn.analysis.audits import (
     dependence,
     literals,
     normalisation,
+    profiles,
     refit,
     rehearsal,
     stability,
@@ -31,6 +32,7 @@ QUICK: tuple[Auditor, ...] = (
     normalisation.audit,
     yields.audit,
     tuning.equal_to_a_given,
+    profiles.audit,
     refit.audit,
 )
 # These run the code again, so they wait until it is handed in and all else holds.
@@ -68,7 +70,7 @@ def _on_stand_ins(run: CodeRun, realistic: bool) -> list[Remark]:
     """A refit is slow, and tells nothing where the signal region is made up. The simulation's
     yields are those of the real run."""
     found = Audit()
-    spared = (yields.audit,) if realistic else (yields.audit, refit.audit)
+    spared = (yields.audit,) if realistic else (yields.audit, profiles.audit, refit.audit)
     _gather((each for each in QUICK if each not in spared), run, found)
     return found.remarks
 

@@ -71,8 +71,8 @@ def warning(text: str, code: Code = "") -> Remark:
     return Remark(weight="warning", text=text, code=code)
 
 
-def statement(text: str) -> Remark:
-    return Remark(weight="statement", text=text)
+def statement(text: str, code: Code = "") -> Remark:
+    return Remark(weight="statement", text=text, code=code)
 
 
 type Auditor = Callable[[CodeRun], Iterator[Remark]]

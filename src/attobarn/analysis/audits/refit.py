@@ -237,6 +237,5 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     likelihoods = run.outputs.likelihoods
     for name, published in likelihoods.items():
         yield from _likelihood(run, name, published)
-    if "fit" in run.phase.checks and not likelihoods:
-        remark = warning if run.analysis.config.type == "search" else statement
-        yield remark("No likelihood is published, so attobarn could not repeat the fit.")
+    if "fit" in run.phase.checks and not likelihoods and run.analysis.config.type == "search":
+        yield warning("No likelihood is published, so attobarn could not repeat the fit.")

@@ -33,7 +33,7 @@ ROUND = ("*.json", "*.md", "code/", "journal/", "review/")
 RECORDED = (
     *("results.json", "tables.json", "fits.json", "normalisations.json", "likelihoods.json"),
     *("unfoldings.json", "origins.jsonl", "ANALYSIS_NOTE*.md", "COMMITMENTS.md", "DIAGNOSTICS.md"),
-    *("RESPONSES.md", "SUGGESTIONS.md"),
+    *("profiles.json", "RESPONSES.md", "SUGGESTIONS.md"),
     *("*.pdf", BIBLIOGRAPHY, LOG),
 )
 

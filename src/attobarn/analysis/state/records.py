@@ -14,7 +14,7 @@ from attobarn.files import Strict
 Grade = Literal["A", "B", "C"]
 Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
 Action = Literal["reply", "prose", "cross-check", "change"]
-Code = Literal["", "view_share"]
+Code = Literal["", "view_share", "unchecked"]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -74,8 +74,9 @@ class Remark(Strict):
     whatever they say. A statement tells the note's reader what was verified, and what was not.
 
     `check` is the module of audits/ that made it. It has a `code` if the program must tell it from
-    others: "view_share" says that a yield does not suit the view's share of the data. `places`
-    are the recorded numbers that it speaks of, such as "mass.uncertainty" or "budget[2][1]".
+    others: "view_share" says that a yield does not suit the view's share of the data, and
+    "unchecked" that a check had nothing to go on. `places` are the recorded numbers that it speaks
+    of, such as "mass.uncertainty" or "budget[2][1]".
     """
 
     weight: Literal["failure", "warning", "statement"]

@@ -363,12 +363,12 @@ def read_outputs(folder: Path) -> tuple[Outputs, list[str]]:
     """The valid records in a folder, and one message for each invalid one."""
     problems: list[str] = []
     outputs = Outputs(
-        results=_records(folder / "results.json", Result, problems),
-        tables=_records(folder / "tables.json", Table, problems),
-        fits=_records(folder / "fits.json", Fit, problems),
-        likelihoods=_records(folder / "likelihoods.json", Likelihood, problems),
-        normalisations=_records(folder / "normalisations.json", Normalisation, problems),
-        unfoldings=_records(folder / "unfoldings.json", Unfolding, problems),
+        results=read_records(folder / "results.json", Result, problems),
+        tables=read_records(folder / "tables.json", Table, problems),
+        fits=read_records(folder / "fits.json", Fit, problems),
+        likelihoods=read_records(folder / "likelihoods.json", Likelihood, problems),
+        normalisations=read_records(folder / "normalisations.json", Normalisation, problems),
+        unfoldings=read_records(folder / "unfoldings.json", Unfolding, problems),
         figures=_figures(folder / "figures"),
     )
     for name in sorted(outputs.results.keys() & outputs.tables.keys()):
@@ -384,7 +384,7 @@ def _figures(folder: Path) -> list[str]:
     return sorted(p.stem for p in folder.glob("*.png") if p.is_file() and not p.is_symlink())
 
 
-def _records[Record: BaseModel](
+def read_records[Record: BaseModel](
     path: Path, kind: type[Record], problems: list[str]
 ) -> dict[str, Record]:
     if path.is_symlink() or (path.exists() and not path.is_file()):

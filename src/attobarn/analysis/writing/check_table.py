@@ -85,6 +85,15 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
         "begin with ten times the subsample's events.",
         "It needs a declared weight, or a cutflow on the full data.",
     )
+    profiled = any(r.check == "profiles" and not r.code for r in computed.audit.remarks)
+    yield Row(
+        ("profiles",),
+        "Minimum and interval",
+        "Cost functions or scans" if profiled else "",
+        "A fit that is not at the minimum of its cost, or an interval that its profile does not "
+        "give. Not a cost that is wrong.",
+        "The code hands over no cost function or scan.",
+    )
     yield Row(
         ("refit",),
         "Refit",

@@ -1,8 +1,8 @@
 """What an analysis' code imports: its input files, and the calls that record its outputs.
 
 This file is mounted in the container. It needs only Python's standard library, numpy for
-spectra and matplotlib for figures. Code in another language can write the same JSON files to the
-folder $BARN_OUTPUT.
+spectra, iminuit for fits and matplotlib for figures. Code in another language can write the same
+JSON files to the folder $BARN_OUTPUT.
 """
 
 from __future__ import annotations
@@ -410,29 +410,62 @@ def table(
     _record("tables.json", name, record)
 
 
-def fit(name: str, minuit: Any = None, *, may_touch: Any = (), **fields: Any) -> None:
-    """Record a fit's health, from an iminuit.Minuit or as converged, covariance_ok and at_bound.
+def _health(minuit: Any) -> dict[str, Any]:
+    # Minuit's own test: closer to a limit than half the parameter's uncertainty.
+    at_bound = [
+        p.name
+        for p in minuit.params
+        if not p.is_fixed
+        if any(
+            limit is not None and abs(p.value - limit) < p.error / 2
+            for limit in (p.lower_limit, p.upper_limit)
+        )
+    ]
+    return {
+        "converged": minuit.valid,
+        "covariance_ok": minuit.fmin.has_posdef_covar and not minuit.fmin.has_made_posdef_covar,
+        "at_bound": at_bound,
+    }
 
+
+def fit(
+    name: str,
+    minuit: Any = None,
+    *,
+    results: dict[str, str] | None = None,
+    cost: Any = None,
+    values: dict[str, float] | None = None,
+    limits: dict[str, Any] | None = None,
+    errordef: float = 1,
+    scans: dict[str, Any] | None = None,
+    may_touch: Any = (),
+    **fields: Any,
+) -> None:
+    """Record a fit: an iminuit.Minuit, or the `cost` of an array and the `values` at its minimum.
+
+    `results` maps parameters to the results that quote them. With it, the program minimises and
+    profiles the cost itself. Failing that, `scans` maps results to (points, -2 ln L at each).
     `may_touch` names parameters whose bound is physical, such as a signal strength at zero.
     """
-    health = {}
-    if minuit is not None:
-        # Minuit's own test: closer to a limit than half the parameter's uncertainty.
-        at_bound = [
-            p.name
-            for p in minuit.params
-            if not p.is_fixed
-            if any(
-                limit is not None and abs(p.value - limit) < p.error / 2
-                for limit in (p.lower_limit, p.upper_limit)
-            )
-        ]
-        health = {
-            "converged": minuit.valid,
-            "covariance_ok": minuit.fmin.has_posdef_covar and not minuit.fmin.has_made_posdef_covar,
-            "at_bound": at_bound,
-        }
-    record = {**health, **fields}
+    if cost is not None or results is not None:
+        import barn_profile
+
+        if cost is not None and isinstance(values, dict):
+            minuit = barn_profile.adopt(cost, values, limits or {}, errordef)
+        elif not hasattr(minuit, "fcn"):
+            raise TypeError("give an iminuit.Minuit, or cost= and values={parameter: value}")
+        free = [p.name for p in minuit.params if not p.is_fixed]
+        if unknown := [each for each in results or {} if each not in free]:
+            raise KeyError(f"the keys of results are free parameters {free}, not {unknown}")
+        surface = barn_profile.Surface(minuit)
+        if cost is not None:
+            minuit.migrad().hesse()
+        if os.environ.get("BARN_DRAW") != "no":  # A check's rerun needs no check of its own.
+            _record("profiles.json", name, barn_profile.profile(surface, results or {}))
+    elif scans:
+        given = {result: {"at": at, "cost": costs} for result, (at, costs) in scans.items()}
+        _record("profiles.json", name, {"scans": given})
+    record = {**(_health(minuit) if minuit is not None else {}), **fields}
     if isinstance(record.get("at_bound"), (list, tuple)):
         record["at_bound"] = [each for each in record["at_bound"] if each not in may_touch]
     _record("fits.json", name, record)
