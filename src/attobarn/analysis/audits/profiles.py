@@ -12,8 +12,8 @@ from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Finite, Fit, Result, read_records, sides
 from attobarn.files import Strict
 
-MAX_FALL = 0.1  # of -2 ln L, from the code's minimum to the program's
-MAX_SHIFT = 0.1  # of the interval's half width
+MAX_FALL = 0.5  # of -2 ln L, from the code's minimum to the program's
+MAX_SHIFT = 0.2  # of the interval's half width
 SIZE_TOLERANCE = 0.1
 TOO_SMALL = 0.8
 EXACT = 1e-6

@@ -459,7 +459,7 @@ def fit(
             raise KeyError(f"the keys of results are free parameters {free}, not {unknown}")
         surface = barn_profile.Surface(minuit)
         if cost is not None:
-            minuit.migrad().hesse()
+            barn_profile.polish(minuit.migrad())
         if os.environ.get("BARN_DRAW") != "no":  # A check's rerun needs no check of its own.
             _record("profiles.json", name, barn_profile.profile(surface, results or {}))
     elif scans:

@@ -21,6 +21,12 @@ VALLEYS = 3
 RESTARTS = 2
 
 
+def polish(minuit: Any) -> Any:
+    """Migrad's running estimate of the curvature can stop it early in a narrow valley."""
+    minuit.strategy, minuit.tol = 2, 0.01
+    return minuit.hesse().migrad().hesse()
+
+
 class Surface:
     """A cost as -2 ln L, and the point at which the code says that it is lowest."""
 
@@ -70,13 +76,13 @@ class Surface:
         yield from best + shifts * self.steps * ~self.fixed
 
     def lowest(self) -> Any:
-        best = self.descend(self.claimed).hesse()
+        best = polish(self.descend(self.claimed))
         errors = np.array(best.errors)
         self.steps = np.where(np.isfinite(errors) & (errors > 0), errors, self.steps)
         for start in self.other_starts(np.array(best.values)):
             other = self.descend(start)
             if other.valid and other.fval < best.fval - DEEPER:
-                best = other.hesse()
+                best = polish(other)
         return best
 
     def scan(self, best: Any, name: str) -> dict[str, Any]:
