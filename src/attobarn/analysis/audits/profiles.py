@@ -127,7 +127,10 @@ def _claim(name: str, claim: Result | None, scan: Scan, source: str, *, own: boo
         f"and the code {claim.value:.{digits}f}"
     )
     if abs(claim.value - best) > MAX_SHIFT * max(down, up):
-        return failure(f"{said}. Name the result that is the fitted parameter, in the same unit.")
+        return failure(
+            f"{said}. Either the fit stopped early (try Minuit's strategy 2, or parameters that "
+            "are less correlated), or the result is not that parameter in the same unit."
+        )
     return _interval(claim, down, up, said)
 
 
