@@ -51,6 +51,21 @@ def test_every_entry_of_runs_counts_in_exactly_the_files_used(tmp_path, ending):
     assert books(two, **SCALED).sum_of_weights == books(two).sum_of_weights == 25
 
 
+def test_pieces_that_each_carry_their_parents_sum_are_refused(tmp_path):
+    def piece(name, step):
+        runs = {"genEventSumw": [100.0], "genEventCount": [100]}
+        scales = [[1 + step * n for n in range(-4, 5)]]
+        return ntuple(tmp_path / name, Runs=runs | {"LHEScaleSumw": scales})
+
+    first, second = piece("a.root", 0.031), piece("b.root", 0.031)
+    with pytest.raises(UsageError, match=r"a\.root and b\.root keep the sum .* count twice"):
+        books(first, second, **SCALED)
+    stated = {"sum_of_weights": {"value": 100, "files": 2}, "weight": "genWeight"}
+    assert books(first, second, **stated, **SCALED).sum_of_weights == 100
+    assert books(first, piece("c.root", 0.032), **SCALED).sum_of_weights == 200
+    assert books(piece("d.root", 0), piece("e.root", 0), **SCALED).sum_of_weights == 200
+
+
 def test_runs_may_be_an_rntuple(tmp_path):
     with uproot.recreate(path := tmp_path / "a.root") as file:
         file.mkrntuple("Events", EVENTS)

@@ -1,8 +1,13 @@
 import shutil
 
+import pytest
 from support.analyst import bash
 from support.file_server import serve
 
+from attobarn.analysis.data.addresses import is_signed
+from attobarn.analysis.operations.creation import create
+from attobarn.analysis.state.config import make_config
+from attobarn.errors import UsageError
 from attobarn.sandbox.images import build_image
 
 
@@ -32,3 +37,14 @@ def test_one_address_cannot_be_both_observed_and_simulated(user):
     with serve({}) as server:
         address = f"{server.url}/open/a.csv"
         assert "holds the observed data" in user.run("--data", address, "--mc", address, status=2)
+
+
+@pytest.mark.parametrize("query", ["authz=hush", "a=1&X-Amz-Signature=hush", "t=" + "hush" * 5])
+def test_a_signed_url_is_not_written_where_git_takes_it(tmp_path, query):
+    url = "https://example.org/a.root"
+    sample = {"kind": "mc", "files": [f"{url}?{query}"]}
+    settings = {"name": "a", "type": "search", "model": "ollama", "samples": {"mc": sample}}
+    with pytest.raises(UsageError, match="seems to hold a token") as refusal:
+        create(make_config(settings), "What?", tmp_path, print)
+    assert "hush" not in str(refusal.value) and not any(tmp_path.iterdir())
+    assert not is_signed(f"{url}?download=1")

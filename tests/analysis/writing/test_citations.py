@@ -191,6 +191,17 @@ def test_what_turns_it_on(make, server, monkeypatch, own, variable, model, asks)
     assert bool(literature_tools(analysis)) == (asks or model == "relay:x")
 
 
+def test_no_number_of_the_hidden_data_is_sent(make, server):
+    (tool,) = literature_tools(make(), is_blind=False)
+    for query in ("excess at 750 GeV", "mass 91.081", "3.4sigma", "m=2000 GeV", "peak 2012.5"):
+        with pytest.raises(ToolError, match="Nothing was sent"):
+            tool.run({"query": query})
+    assert server.requests == []
+    for query in ("arxiv:1007.1727 or hep-ex/0509008", "doi 10.1140/epjc/s1-0", "Run2 date 2012"):
+        tool.run({"query": query})
+    assert len(server.requests) == 3
+
+
 def test_a_mistyped_setting_is_refused(make, monkeypatch):
     with pytest.raises(UsageError, match="inspire: give on, off, or a URL"):
         make(inspire="of")

@@ -101,7 +101,9 @@ def run_role(
         edit=is_author,
         images=model.takes_images,
     )
-    tools += literature_tools(analysis)
+    tools += literature_tools(
+        analysis, is_blind=not any(p.sees_hidden_data for p in round_.phase.so_far)
+    )
     tools += codebase_tools(analysis)
     turns = config.turns_of(role)
     holds = "" if role == "writer" else software.described(sandbox)

@@ -13,6 +13,7 @@ FOLDER = "resources/fetched"
 SCHEMES = ("https", "http", "root")
 KEY_LENGTH = 16
 _SKIM = re.compile(r"/[0-9a-f]{16}-[0-9a-f]{12}/(?:[^/]+/)?[^/]+$")
+_CREDENTIAL = re.compile(r"(?i)[?&][^=&]*(auth|token|sig|key|secret|pass|cred)[^=&]*=|=[^&]{20}")
 _UNSAFE = re.compile(r"^\.|[^\w.+=-]")
 
 
@@ -23,6 +24,12 @@ def is_address(entry: str) -> bool:
 def shown(address: str) -> str:
     """The address without the parts that may hold a password or a token."""
     return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", address)[0])
+
+
+def is_signed(entry: str) -> bool:
+    """Whether it is an address whose query looks as if it held a credential."""
+    query = entry.partition("?")[2]
+    return is_address(entry) and _CREDENTIAL.search(f"?{query}") is not None
 
 
 @cache

@@ -13,7 +13,7 @@ from attobarn.analysis.agents.estimate import estimate
 from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_samples
-from attobarn.analysis.data.addresses import is_address
+from attobarn.analysis.data.addresses import is_address, is_signed, shown
 from attobarn.analysis.data.books.declaring import spelt_out
 from attobarn.analysis.operations import readiness, repository, toolkit, vetting
 from attobarn.analysis.operations.examples import check_data_dir, load_example
@@ -122,6 +122,12 @@ def preflight(config: Config, root: Path, *, models: bool = True) -> None:
         for spec in sorted(config.all_models):
             if not (config.example and spec == f"replay:{RECORDING}"):
                 connect(spec, base=root)
+    entries = (entry for sample in config.samples.values() for entry in sample.files)
+    if not (root / CONFIG).is_file() and (signed := next(filter(is_signed, entries), None)):
+        raise UsageError(
+            f"The URL {shown(signed)} seems to hold a token, and {CONFIG} goes into git. Write "
+            "such URLs in a file such as files.list, one on each line, and name that file instead."
+        )
     if not config.example:
         check_samples(config, root)
     image_path("analysis", config.packages)

@@ -14,6 +14,11 @@ from attobarn.inspire.client import Order, Pace, Paper, Query, Unavailable, Word
 
 PACE = "logs/inspire.json"
 MAX_ABSTRACT = 1200
+# The numerals that name a paper: a DOI, an arXiv number, a key such as Cowan:2010js, and a year.
+NAMING = re.compile(
+    r"10\.\d{4,}/\S+|\b\d\d[01]\d\.\d{4,5}(v\d)?\b|/\d{7}\b|:\d{4}[a-z]{2,3}\b"
+    r"|(?<![\d.])(19[5-9]|20[0-3])\d\b(?![.,]\d| ?[kMGT]eV)"
+)
 
 
 class Library:
@@ -57,7 +62,8 @@ def bibtex_of(paper: Paper) -> str:
     return f"@article{{{paper.key}{shorten(lines, 3000)}\n}}"
 
 
-def literature_tools(analysis: Analysis) -> list[Tool]:
+def literature_tools(analysis: Analysis, *, is_blind: bool = True) -> list[Tool]:
+    """Unless the agent `is_blind`, a number in its query could be an unpublished result."""
     library = Library(analysis)
 
     def search_inspire(
@@ -67,6 +73,11 @@ def literature_tools(analysis: Analysis) -> list[Tool]:
         Queries: `t higgs boson and cn CMS and date 2012`, `a Cowan`, `arxiv:1207.7214`, or plain
         words. The query is sent to a public service, so put no data or result in it. The note marks
         a reference as unverified unless it agrees with INSPIRE's record."""
+        if not is_blind and re.search(r"(?<![^\W_])\d", NAMING.sub("", query)):
+            raise ToolError(
+                "Now that hidden data are open, a query may hold no number but a year, an arXiv "
+                "number or a DOI. Nothing was sent. Ask again in words."
+            )
         try:
             papers = library.search(Query(words=query, order=order, size=size))
         except Unavailable as error:

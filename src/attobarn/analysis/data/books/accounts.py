@@ -72,9 +72,23 @@ def _line(sample: Sample, total: float | None, weighted: float | None) -> Line:
     return Line(sum_of_weights=total, scale=scale, expected=expected)
 
 
+def _each_sum_once(tallies: dict[str, Tally]) -> None:
+    first: dict[str, str] = {}
+    for file, tally in tallies.items():
+        is_kept = tally.origin and tally.source.endswith("Runs")
+        if is_kept and (twin := first.setdefault(tally.origin, file)) != file:
+            raise UsageError(
+                f"{twin} and {file} keep the sum of weights of the same generated events, so it "
+                "would count twice. If one is a copy, leave it out. If they are pieces of one "
+                f"file, state it: `sum_of_weights: {{value: SUM, files: {len(tallies)}}}`."
+            )
+
+
 def _simulated(sample: Sample, tallies: dict[str, Tally]) -> Account:
     each = tallies.values()
     given = sample.sum_of_weights
+    if sample.cross_section and not (given and given.value and given.files):
+        _each_sum_once(tallies)
     total = _stated(given, _total([tally.sum_of_weights for tally in each]), len(each))
     if total is None and (sample.cross_section or given):
         lacking = [file for file, tally in tallies.items() if tally.sum_of_weights is None]

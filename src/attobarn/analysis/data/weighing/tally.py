@@ -8,12 +8,14 @@ type Sums = tuple[float | None, float | None]
 class Tally(Strict):
     """One original file. `rows` and `weighted` are its rows that pass `preselect:`, and the sum of
     their `weight`. A variation has its own sum of weights, if any, and its `weighted`.
+    Files of one `origin` keep the sum of the same generated events.
 
     Of observed data only `certified` is told: whether the mask passes anything.
     """
 
     sum_of_weights: float | None = None
     source: str = ""
+    origin: str = ""
     weight: str | None = None
     rows: int | None = None
     weighted: float | None = None

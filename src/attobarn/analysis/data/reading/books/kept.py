@@ -1,5 +1,6 @@
 """The sums of weights that ROOT files keep beside their events."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -39,6 +40,18 @@ class Runs:
         value, count = (f"{name}{self.ending}" for name in ("genEventSumw", "genEventCount"))
         generated = sum(self.tree[count].array().tolist()) if count in self.tree.keys() else None  # noqa: SIM118
         return Kept(sum(self.tree[value].array().tolist()), generated)
+
+    @property
+    def origin(self) -> str:
+        """Tells apart the sets of events that were summed, or is empty if nothing does.
+
+        Counts and sums of weights can agree by chance. Those over varied scales cannot.
+        """
+        if (name := f"LHEScaleSumw{self.ending}") not in self.tree.keys():  # noqa: SIM118
+            return ""
+        sums = self.tree[name].array().tolist()
+        is_varied = any(len(set(entry)) > 4 for entry in sums)
+        return hashlib.sha256(repr(sums).encode()).hexdigest()[:16] if is_varied else ""
 
 
 @dataclass

@@ -131,6 +131,7 @@ class _Books:
         return Tally(
             sum_of_weights=total,
             source=source,
+            origin=self.keeper.origin if isinstance(self.keeper, kept.Runs) else "",
             weight=self.weight,
             rows=counts[0],
             weighted=weighted[""],
