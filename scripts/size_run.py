@@ -31,7 +31,7 @@ from support.model_server import ModelServer  # noqa: E402
 
 from attobarn.analysis.blinding.fetching import ARRIVING  # noqa: E402
 from attobarn.analysis.data.addresses import FOLDER  # noqa: E402
-from attobarn.analysis.data.fetch import PROXIES  # noqa: E402
+from attobarn.analysis.data.remote.fetch import PROXIES  # noqa: E402
 from attobarn.sandbox.cache import built_root  # noqa: E402
 from attobarn.sandbox.images import build_image  # noqa: E402
 

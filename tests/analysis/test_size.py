@@ -12,7 +12,7 @@ import uproot
 from support import many
 from support.file_server import serve
 
-from attobarn.analysis.blinding import fetching, inputs, shares, shelves
+from attobarn.analysis.blinding import checksums, fetching, inputs, shares, shelves
 from attobarn.analysis.blinding.books import accounts
 from attobarn.analysis.blinding.mounts import phase_sandbox
 from attobarn.analysis.blinding.views import build_view, secret_of
@@ -21,7 +21,6 @@ from attobarn.analysis.execution import batches
 from attobarn.analysis.execution.file_by_file import Parts
 from attobarn.analysis.operations.cleaning import clean
 from attobarn.analysis.scheduling.locks import controller_lock
-from attobarn.analysis.state import checksums
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis, Round
 from attobarn.errors import UsageError

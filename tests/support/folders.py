@@ -25,7 +25,7 @@ from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis
 from attobarn.analysis.state.records import Views
 from attobarn.analysis.steps import launch
-from attobarn.analysis.writing import provenance
+from attobarn.analysis.writing.account import provenance
 from attobarn.cli.analysis import analysis as commands
 from attobarn.errors import UsageError
 from attobarn.files import save, sha256, write_atomic

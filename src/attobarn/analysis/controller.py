@@ -13,9 +13,9 @@ from attobarn.analysis.scheduling.locks import controller_lock, is_cancelled
 from attobarn.analysis.scheduling.snakemake_process import SnakemakeProcess
 from attobarn.analysis.scheduling.status import Status, status_of
 from attobarn.analysis.scheduling.workflow_profile import WorkflowProfile, find_profile
-from attobarn.analysis.state.events import LOGGED, Event, Kind, Reader, Step, append
 from attobarn.analysis.state.folder import HALT, PROGRESS, Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.progress.events import LOGGED, Event, Kind, Reader, Step, append
 from attobarn.analysis.state.records import Halt
 from attobarn.errors import AttobarnError
 from attobarn.files import NO_SPACE, save

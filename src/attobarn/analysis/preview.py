@@ -20,9 +20,9 @@ from attobarn.analysis.data import addresses, syntax
 from attobarn.analysis.data.books.accounts import Account, Line, account, unread_account
 from attobarn.analysis.data.books.overlaps import note_overlaps
 from attobarn.analysis.data.building import build_views
-from attobarn.analysis.data.fetch import fetch
 from attobarn.analysis.data.messages import Holder, ViewReport
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, NO_TABLE, Profile, describe
+from attobarn.analysis.data.remote.fetch import fetch
 from attobarn.analysis.data.samples import Sample, Scale
 from attobarn.analysis.data.worker import Inputs, run_worker
 from attobarn.analysis.operations import creation

@@ -18,7 +18,8 @@ from attobarn.analysis.state.history import Signed
 from attobarn.analysis.state.progress import printable, report
 from attobarn.analysis.steps.launch import run_step
 from attobarn.analysis.verify import TOLERANCE, Verification, verify
-from attobarn.analysis.writing import citations, disclosures, documents, provenance, signature
+from attobarn.analysis.writing import citations, documents, signature
+from attobarn.analysis.writing.account import disclosures, provenance
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import sha256
 

@@ -14,9 +14,9 @@ from rich.text import Text
 from attobarn.analysis.scheduling.display import Display
 from attobarn.analysis.scheduling.status import PhaseStatus
 from attobarn.analysis.scheduling.tracker import Tracker, Work
-from attobarn.analysis.state.events import Count, Event
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.progress import dollars
+from attobarn.analysis.state.progress.events import Count, Event
 
 # A narrower table has shorter bars, and leaves out each phase's cost.
 WIDE = 72

@@ -11,7 +11,7 @@ from attobarn.analysis.audits import stability
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.state.records import Audit, Computed, Remark
 from attobarn.analysis.state.results import Outputs, Result
-from attobarn.analysis.writing.check_table import table
+from attobarn.analysis.writing.account.check_table import table
 
 
 def split(values, sizes=None, **more):

@@ -19,7 +19,7 @@ from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis, Round
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import read_outputs
-from attobarn.analysis.writing import sample_table
+from attobarn.analysis.writing.account import sample_table
 from attobarn.cli.preview import preview
 from attobarn.errors import UsageError
 

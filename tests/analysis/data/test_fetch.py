@@ -11,7 +11,7 @@ from support import xrootd
 from support.file_server import TOKEN, certificate, serve
 
 from attobarn.analysis.data import addresses
-from attobarn.analysis.data.fetch import PATHS, PROXIES, Fetcher, fetch
+from attobarn.analysis.data.remote.fetch import PATHS, PROXIES, Fetcher, fetch
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.cache import built_root
@@ -21,7 +21,7 @@ FILES = {"a.csv": b"event,M\n1,90\n"}
 BESIDE_XROOTD = """
 import pathlib, sys, threading, time
 from support import xrootd
-from attobarn.analysis.data.fetch import Fetcher
+from attobarn.analysis.data.remote.fetch import Fetcher
 from attobarn.sandbox import Sandbox
 
 xrootd.isolate()

@@ -21,7 +21,7 @@ from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.records import NoteDraft
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps import compute, freeze
-from attobarn.analysis.writing import code_diff
+from attobarn.analysis.writing.account import code_diff
 from attobarn.files import save, tree_hash, write_atomic
 
 pytestmark = pytest.mark.xdist_group("freeze")

@@ -22,10 +22,10 @@ from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.scheduling.tracker import Tracker
 from attobarn.analysis.scheduling.workflow_profile import find_profile
 from attobarn.analysis.state.config import make_config, write_config
-from attobarn.analysis.state.events import EVENTS, Count, Event, Reader
 from attobarn.analysis.state.folder import PROGRESS, Analysis
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.state.progress import working
+from attobarn.analysis.state.progress.events import EVENTS, Count, Event, Reader
 from attobarn.analysis.steps.launch import describe
 from attobarn.cli.table import frame
 

@@ -16,7 +16,7 @@ from attobarn.analysis.state import history, migration
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis, Round
 from attobarn.analysis.state.records import Computed
-from attobarn.analysis.writing import disclosures, provenance
+from attobarn.analysis.writing.account import disclosures, provenance
 from attobarn.files import tree_hash
 
 STORED = Path(__file__).parents[2] / "fixtures/analysis/format-1.tar.xz"

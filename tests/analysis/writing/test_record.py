@@ -8,9 +8,8 @@ from click.testing import CliRunner
 from support.analyst import BLIND
 
 from attobarn.agent.events import Replied
-from attobarn.analysis.blinding import inputs, views
+from attobarn.analysis.blinding import checksums, inputs, views
 from attobarn.analysis.data.messages import ViewReport
-from attobarn.analysis.state import checksums
 from attobarn.analysis.state.records import Remark, SampleView
 from attobarn.analysis.steps import launch
 from attobarn.cli.relay import relay

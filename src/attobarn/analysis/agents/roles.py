@@ -20,10 +20,10 @@ from attobarn.analysis.blinding.mounts import (
     round_mounts,
 )
 from attobarn.analysis.state import history, instructions
-from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import LEARNED, Analysis, Round
 from attobarn.analysis.state.phases import Role
 from attobarn.analysis.state.progress import report_step, usage
+from attobarn.analysis.state.progress.events import Count
 from attobarn.analysis.writing import papers
 from attobarn.analysis.writing.literature import literature_tools
 from attobarn.errors import AttobarnError

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from attobarn.analysis.blinding.mounts import tools_sandbox
-from attobarn.analysis.data import addresses, skims
+from attobarn.analysis.data import addresses
 from attobarn.analysis.data.building import build_views
-from attobarn.analysis.data.fetch import Fetcher, place
 from attobarn.analysis.data.messages import ViewReport
+from attobarn.analysis.data.remote import skims
+from attobarn.analysis.data.remote.fetch import Fetcher, place
 from attobarn.analysis.data.samples import Sample
-from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.progress import report
+from attobarn.analysis.state.progress.events import Count
 from attobarn.files import save, sha256
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import image_path

@@ -6,10 +6,10 @@ import os
 import shlex
 from pathlib import Path
 
+from attobarn.analysis.blinding.checksums import checksums_of
 from attobarn.analysis.data.imports import with_inputs
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.state import history
-from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.history import Approved, Voided

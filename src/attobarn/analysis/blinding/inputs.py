@@ -7,9 +7,9 @@ from itertools import pairwise, product
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.checksums import checksums_of
 from attobarn.analysis.data.samples import FRACTION, Scale, View
 from attobarn.analysis.state import history
-from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis, load_if_there
 from attobarn.analysis.state.history import Aspect, Inputs, InputsUsed

@@ -9,12 +9,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, inputs
+from attobarn.analysis.blinding.checksums import checksums_of, stamp_of
 from attobarn.analysis.blinding.mounts import tools_sandbox
-from attobarn.analysis.data import addresses, skims, syntax
+from attobarn.analysis.data import addresses, syntax
 from attobarn.analysis.data.building import build_views
 from attobarn.analysis.data.messages import ViewReport
+from attobarn.analysis.data.remote import skims
 from attobarn.analysis.data.samples import Sample, View
-from attobarn.analysis.state.checksums import checksums_of, stamp_of
 from attobarn.analysis.state.folder import MAX_VIEWS_BYTES, Analysis
 from attobarn.analysis.state.records import Stored
 from attobarn.files import load, save

@@ -13,7 +13,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from attobarn.analysis.state.checksums import relinking
+from attobarn.analysis.blinding.checksums import relinking
 from attobarn.analysis.state.folder import Analysis
 from attobarn.sandbox import ROOT, Mount
 from attobarn.sandbox.mounts import MAX_SINGLE

@@ -6,18 +6,19 @@ from functools import cache, partial
 from pathlib import Path
 
 from attobarn.analysis.blinding import books, gate, inputs, shares, shelves
+from attobarn.analysis.blinding.checksums import checksums_of, relinking
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
-from attobarn.analysis.data import addresses, skims
+from attobarn.analysis.data import addresses
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.profile import describe
+from attobarn.analysis.data.remote import skims
 from attobarn.analysis.data.samples import View, check_syntax
 from attobarn.analysis.state import history, instructions
-from attobarn.analysis.state.checksums import checksums_of, relinking
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.progress import report
+from attobarn.analysis.state.progress.events import Count
 from attobarn.analysis.state.records import SampleView, Views
 from attobarn.errors import UsageError
 from attobarn.files import save, write_atomic

@@ -17,7 +17,7 @@ from attobarn.analysis.export.recipe import WORK, Step, ViewStep, output_of
 from attobarn.analysis.operations.examples import load_example
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import Phase
-from attobarn.analysis.writing.provenance import checksums
+from attobarn.analysis.writing.account.provenance import checksums
 from attobarn.sandbox import ROOT, Mount
 
 VIEWS: tuple[View, ...] = ("blinded", "partial", "full")

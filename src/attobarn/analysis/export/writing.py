@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from attobarn import __version__
 from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.checksums import checksums_of
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.addresses import is_skim
 from attobarn.analysis.data.imports import with_inputs
@@ -24,7 +25,6 @@ from attobarn.analysis.operations import supply
 from attobarn.analysis.operations.toolkit import SKELETON
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state import versions
-from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis
 from attobarn.analysis.writing import documents
 from attobarn.errors import UsageError

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from attobarn.analysis.blinding import fetching, gate, inputs, shelves
+from attobarn.analysis.blinding.checksums import checksums_of
 from attobarn.analysis.blinding.mounts import data_mounts
 from attobarn.analysis.data import addresses
 from attobarn.analysis.execution.file_by_file import STORE, Parts, runs_ahead
 from attobarn.analysis.scheduling.jobs import step_jobs
 from attobarn.analysis.scheduling.locks import controller_lock, step_is_running
 from attobarn.analysis.state import history
-from attobarn.analysis.state.checksums import checksums_of
 from attobarn.analysis.state.folder import Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Computed

@@ -6,8 +6,8 @@ from attobarn.agent.journal import Totals, replies, totals
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.phases import TURNS
-from attobarn.analysis.writing import repliers
-from attobarn.analysis.writing.provenance import checksums
+from attobarn.analysis.writing.account import repliers
+from attobarn.analysis.writing.account.provenance import checksums
 from attobarn.errors import UsageError
 from attobarn.models.replay import Recording, write_recording
 

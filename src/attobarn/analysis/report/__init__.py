@@ -16,7 +16,8 @@ from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.progress import dollars
-from attobarn.analysis.writing import citations, commitments, disclosures, provenance, signature
+from attobarn.analysis.writing import citations, commitments, signature
+from attobarn.analysis.writing.account import disclosures, provenance
 from attobarn.analysis.writing.names import identifiers
 from attobarn.files import write_atomic
 from attobarn.pages import render_page

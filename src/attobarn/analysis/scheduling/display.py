@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from attobarn.analysis.state.events import PRINTED, Event
 from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.progress.events import PRINTED, Event
 
 
 class Display:

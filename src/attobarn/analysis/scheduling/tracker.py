@@ -8,8 +8,8 @@ from pathlib import Path
 
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.scheduling.status import PhaseStatus, phase_status
-from attobarn.analysis.state.events import Count, Event, Step
 from attobarn.analysis.state.folder import HALT, Analysis
+from attobarn.analysis.state.progress.events import Count, Event, Step
 from attobarn.errors import AttobarnError
 
 

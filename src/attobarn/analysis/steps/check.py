@@ -12,7 +12,8 @@ from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps import carrying, freeze
-from attobarn.analysis.writing import citations, commitments, documents, provenance, responses
+from attobarn.analysis.writing import citations, commitments, documents, responses
+from attobarn.analysis.writing.account import provenance
 from attobarn.analysis.writing.names import identifiers
 from attobarn.files import save, write_atomic
 

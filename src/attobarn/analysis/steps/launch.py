@@ -17,10 +17,10 @@ from attobarn.analysis.blinding import fetching, gate, inputs, shares, views
 from attobarn.analysis.blinding.regression import SentBack
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.scheduling.locks import step_lock
-from attobarn.analysis.state.events import Step
 from attobarn.analysis.state.folder import HALT, Analysis, Round, load_if_there
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.state.progress import report, working
+from attobarn.analysis.state.progress.events import Step
 from attobarn.analysis.state.records import Halt
 from attobarn.analysis.steps import authoring, check, compute, per_file, prepare, publish, review
 from attobarn.errors import AttobarnError, UsageError

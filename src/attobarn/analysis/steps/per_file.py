@@ -7,10 +7,10 @@ from pathlib import Path
 
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.execution.file_by_file import STORE, Part, Parts, declares
-from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report
+from attobarn.analysis.state.progress.events import Count
 from attobarn.analysis.state.records import Split
 from attobarn.files import load, save, write_atomic
 from attobarn.hpc import allocation

@@ -1,9 +1,9 @@
 """The steps that come before any data is read: building images, and getting an example's files."""
 
 from attobarn.analysis.operations.examples import load_example, stage_example
-from attobarn.analysis.state.events import Count
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.progress import report
+from attobarn.analysis.state.progress.events import Count
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.build import STAGES
 from attobarn.sandbox.images import build_image, image_path

@@ -18,7 +18,8 @@ from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.records import Passed, Response
 from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.steps.compute import run_code
-from attobarn.analysis.writing import change_log, documents, provenance, responses, signature
+from attobarn.analysis.writing import documents, responses, signature
+from attobarn.analysis.writing.account import change_log, provenance
 from attobarn.analysis.writing.difference import write_difference
 from attobarn.errors import AttobarnError
 from attobarn.files import save, write_atomic

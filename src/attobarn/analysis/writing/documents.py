@@ -17,7 +17,8 @@ from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.state.results_file import write_results
-from attobarn.analysis.writing import citations, commitments, provenance, signature
+from attobarn.analysis.writing import citations, commitments, signature
+from attobarn.analysis.writing.account import provenance
 from attobarn.errors import UsageError
 from attobarn.files import sha256, write_atomic
 

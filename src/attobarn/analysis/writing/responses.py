@@ -13,10 +13,10 @@ from attobarn.analysis.note.render import render
 from attobarn.analysis.note.typeset import typeset
 from attobarn.analysis.state import versions
 from attobarn.analysis.state.comments import Comment
-from attobarn.analysis.state.events import printable
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.phases import RESPONSES
+from attobarn.analysis.state.progress.events import printable
 from attobarn.analysis.state.records import Action, Finding, NoteDraft, Response
 from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.writing import citations, signature

@@ -13,7 +13,7 @@ from attobarn.analysis.state.comments import Comment
 from attobarn.analysis.state.folder import NOTE, Analysis
 from attobarn.analysis.state.migration import HISTORY
 from attobarn.analysis.state.progress import printable, report
-from attobarn.analysis.writing import change_log
+from attobarn.analysis.writing.account import change_log
 from attobarn.errors import UsageError
 from attobarn.files import sha256, write_atomic
 

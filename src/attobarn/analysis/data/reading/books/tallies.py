@@ -5,7 +5,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.data import formats, parallel, skims
+from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.books.masks import read_mask
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Job
@@ -13,6 +13,7 @@ from attobarn.analysis.data.reading.books import kept, weights
 from attobarn.analysis.data.reading.books.certified import Certified
 from attobarn.analysis.data.reading.expressions import columns_read
 from attobarn.analysis.data.reading.passes import about
+from attobarn.analysis.data.remote import skims
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.data.weighing.settings import WAYS, Sum
 from attobarn.analysis.data.weighing.tally import Tally

@@ -8,8 +8,8 @@ from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.history import Aspect, InputsUsed
-from attobarn.analysis.writing import change_log
-from attobarn.analysis.writing.wording import in_phases, joined, listed
+from attobarn.analysis.writing.account import change_log
+from attobarn.analysis.writing.account.wording import in_phases, joined, listed
 
 OTHER: dict[Aspect, str] = {
     "data": "other data",

@@ -18,12 +18,11 @@ from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.frozen import DIAGNOSTICS, has_diagnostics, result_hash
 from attobarn.analysis.state.progress import usage
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.writing import (
+from attobarn.analysis.writing import commitments, papers
+from attobarn.analysis.writing.account import (
     changes,
     code_diff,
-    commitments,
     disclosures,
-    papers,
     repliers,
     reviews,
     sample_table,

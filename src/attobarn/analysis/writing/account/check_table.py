@@ -7,7 +7,7 @@ from attobarn.analysis.audits.constants.recorded import recorded
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Computed, Remark
-from attobarn.analysis.writing.wording import MAX_ITEMS, in_phases
+from attobarn.analysis.writing.account.wording import MAX_ITEMS, in_phases
 
 COLUMNS = {"Check": 16, "On": 22, "Outcome": 12, "What it could find, or why it was not made": 50}
 CAPTION = "The checks that the program made of the code's last run, and those that it did not make."

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from attobarn.analysis.data import wide
+from attobarn.analysis.data.profile import wide
 from attobarn.files import Strict, few
 
 MAX_UNREAD = 3

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state.findings import Followed, Ledger, is_comment
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.writing.wording import joined, listed, shortened
+from attobarn.analysis.writing.account.wording import joined, listed, shortened
 
 
 def _blind_reviews(round_: Round) -> list[str]:

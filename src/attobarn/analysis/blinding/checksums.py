@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attobarn.analysis.data.addresses import is_skim
 from attobarn.analysis.data.parallel import process_count
-from attobarn.analysis.data.skims import receipt_of
+from attobarn.analysis.data.remote.skims import receipt_of
 from attobarn.analysis.state.folder import MAX_VIEWS_BYTES, Analysis
 from attobarn.analysis.state.records import Stored
 from attobarn.errors import UsageError

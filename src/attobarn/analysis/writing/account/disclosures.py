@@ -6,8 +6,8 @@ from attobarn.analysis.audits.constants import unproven
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.writing import check_table, reviews
-from attobarn.analysis.writing.wording import in_phases, listed, shortened
+from attobarn.analysis.writing.account import check_table, reviews
+from attobarn.analysis.writing.account.wording import in_phases, listed, shortened
 
 MAX_NAMES = 4
 SEEN = {

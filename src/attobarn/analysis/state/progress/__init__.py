@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attobarn.analysis.state.events import (
+from attobarn.analysis.state.folder import PROGRESS, Analysis, Round
+from attobarn.analysis.state.progress.events import (
     EVENTS,
     LOGGED,
     PRINTED,
@@ -20,8 +21,7 @@ from attobarn.analysis.state.events import (
     Step,
     append,
 )
-from attobarn.analysis.state.events import printable as printable
-from attobarn.analysis.state.folder import PROGRESS, Analysis, Round
+from attobarn.analysis.state.progress.events import printable as printable
 from attobarn.files import SPACE_LOG
 
 if TYPE_CHECKING:

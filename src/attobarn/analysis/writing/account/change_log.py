@@ -12,7 +12,7 @@ from attobarn.analysis.state.folder import Analysis, Round
 from attobarn.analysis.state.frozen import result_hash
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing import responses
-from attobarn.analysis.writing.wording import in_phases, joined
+from attobarn.analysis.writing.account.wording import in_phases, joined
 from attobarn.files import write_atomic
 
 SUGGESTIONS = "SUGGESTIONS.md"

@@ -1,0 +1,1 @@
+"""Files on other machines: fetching them, and what is kept of each."""

@@ -1,0 +1,1 @@
+"""What the program itself says in a note, from its records."""
