@@ -291,13 +291,25 @@ class Fit(Strict):
     asimov: bool = False
 
 
+class Binning(Axis):
+    edges: list[Finite]
+
+    @field_validator("edges")
+    @classmethod
+    def _rising(cls, edges: list[float]) -> list[float]:
+        if any(b <= a for a, b in pairwise(edges)):
+            raise ValueError("edges must rise")
+        return edges
+
+
 class Likelihood(Strict):
-    """A workspace, and the names of the results that were computed from it."""
+    """A workspace, the names of the results that were computed from it, and its channels' bins."""
 
     format: Literal["pyhf"] = "pyhf"
     file: str
     data: Literal["observed", "asimov"]
     results: dict[Quantity, str] = {}
+    bins: dict[str, Binning] = {}
 
 
 class Normalisation(Strict):

@@ -487,8 +487,24 @@ def _file_name(name: str) -> str:
     return name
 
 
-def likelihood(name: str, workspace: Any, *, data: str, results: dict[str, str]) -> None:
-    """Publish a pyhf workspace, and say which recorded results were computed from it."""
+def likelihood(
+    name: str,
+    workspace: Any,
+    *,
+    data: str,
+    results: dict[str, str],
+    bins: dict[str, Any] | None = None,
+) -> None:
+    """Publish a pyhf workspace, and say which recorded results were computed from it.
+
+    A workspace knows no bin edges, so `bins` maps a channel to its axis' label and its edges.
+    """
+    sizes = {each["name"]: len(each["data"]) for each in workspace["observations"]} if bins else {}
+    binnings = {}
+    for channel, (label, edges) in (bins or {}).items():
+        if sizes.get(channel) != len(edges) - 1:
+            raise ValueError(f"{channel!r} has {len(edges)} edges; the channels' bins are {sizes}")
+        binnings[channel] = {**_axis(label), "edges": edges}
     path = _OUTPUT / "likelihoods" / f"{_file_name(name)}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(dict(workspace), indent=1, default=_plain))
@@ -497,6 +513,7 @@ def likelihood(name: str, workspace: Any, *, data: str, results: dict[str, str])
         "file": f"likelihoods/{path.name}",
         "data": data,
         "results": results,
+        "bins": binnings or None,
     }
     _record("likelihoods.json", name, record)
 
