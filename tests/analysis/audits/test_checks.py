@@ -68,7 +68,7 @@ def test_sound_outputs_draw_no_remark():
         ({"fit": {"covariance_ok": False}}, "positive-definite"),
         ({"fit": {"at_bound": ["width"]}}, "width at a bound"),
         ({"fit": None}, "No fit is recorded"),
-        ({"flow": {"rows": [["a", 9], ["b", {"value": 10, "uncertainty": 1}]]}}, "rises"),
+        ({"flow": {"rows": [["a", 9], ["b", {"value": 16, "uncertainty": 4}]]}}, "rises"),
         ({"budget": None}, "no systematics table"),
         ({"mass": {"kind": "expected"}}, "needs a result of kind measured"),
         ({"mass": None}, "asks for the result mass"),

@@ -41,6 +41,9 @@ def _cut(text: str, limit: int = MAX_LINE) -> str:
 def _result(result: Result, places: Places) -> str:
     built = numbers(result, places)
     facts: list[str] = [result.kind]
+    for axis, edges in zip(result.axes, result.axis_edges, strict=True):
+        span = f"{edges[0]:g} to {edges[-1]:g} {axis.unit}".strip()
+        facts.append(f"a spectrum in {len(edges) - 1} bins of {axis.label}, {span}")
     if result.truth is not None:
         truths = (write(replace(each.parts["truth"], unit=""), "plain") for each in built)
         facts.append(f"truth {few(list(truths), MAX_ROWS)}")
@@ -52,9 +55,11 @@ def _result(result: Result, places: Places) -> str:
         facts.append(f"band {', '.join(write(edge, 'plain') for edge in built[0].parts['band'])}")
     if components := built[0].parts.get("components"):
         sizes = [f"{n} {write(replace(size, unit=''), 'plain')}" for n, size in components.items()]
-        facts.append(f"components: {few(sizes, MAX_ROWS)}")
+        where = " of the first bin" if result.edges else ""
+        facts.append(f"components{where}: {few(sizes, MAX_ROWS)}")
     said = _cut("; ".join(facts), 3 * MAX_LINE)
-    return f"{_cut(plain(result, places))} [{said}] {_cut(result.description)}".strip()
+    value = _cut(plain(result, places), (4 if result.edges else 1) * MAX_LINE)
+    return f"{value} [{said}] {_cut(result.description)}".strip()
 
 
 def _table(table: Table, places: Places) -> str:

@@ -14,6 +14,7 @@ from attobarn.analysis.audits import (
     profiles,
     refit,
     rehearsal,
+    spectra,
     stability,
     tuning,
     validity,
@@ -27,6 +28,7 @@ QUICK: tuple[Auditor, ...] = (
     validity.audit,
     closures.audit,
     stability.audit,
+    spectra.audit,
     literals.audit,
     counting.audit,
     normalisation.audit,
@@ -36,7 +38,12 @@ QUICK: tuple[Auditor, ...] = (
     refit.audit,
 )
 # These run the code again, so they wait until it is handed in and all else holds.
-RERUNNING: tuple[Auditor, ...] = (dependence.audit, constants.audit, tuning.follows_a_reference)
+RERUNNING: tuple[Auditor, ...] = (
+    dependence.audit,
+    spectra.on_resampled,
+    constants.audit,
+    tuning.follows_a_reference,
+)
 
 
 def _remarks(auditor: Auditor, run: CodeRun, check: str) -> list[Remark]:

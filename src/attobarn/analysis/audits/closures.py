@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.audits.validity import chi2_tail
+from attobarn.analysis.state.covariance import chi2, chi2_tail
 from attobarn.analysis.state.folder import load_if_there
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import FailedClosures, Remark
@@ -33,6 +33,9 @@ def _fault(test: Result, count: int) -> str:
     """Why one of `count` tests fails. A sound analysis fails one time in twenty in all."""
     pulls = pulls_of(test)
     p_value = chi2_tail(sum(pull * pull for pull in pulls), len(pulls))
+    if test.covariance:
+        pairs = zip(as_list(test.value), as_list(test.truth or 0), strict=True)
+        p_value = chi2_tail(*chi2([value - truth for value, truth in pairs], test.covariance))
     worst = max(pulls, key=abs)
     failed = p_value < CLOSURE_P / count or abs(worst) > MAX_PULL
     return f"p = {p_value:.2g}, largest pull {worst:+.1f}" if failed else ""

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from attobarn.analysis.audits.base import CodeRun, failure, warning
+from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.state.config import Config
+from attobarn.analysis.state.covariance import chi2_tail as chi2_tail
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Outputs, as_list, sides
@@ -17,20 +18,8 @@ NO_SHIFT = 1e-9  # of the whole uncertainty: what rounding leaves of a variation
 type Rule = Callable[[Outputs, Phase, Config], Iterator[str]]
 
 
-def chi2_tail(chi2: float, ndf: int) -> float:
-    """The chance of a chi-square at least this large (Abramowitz and Stegun, 26.4.4 and 26.4.5)."""
-    if chi2 <= 0:
-        return 1.0
-    if math.isinf(chi2):
-        return 0.0
-    half, odd = chi2 / 2, ndf % 2
-    powers = (k + odd / 2 for k in range(ndf // 2))
-    terms = (math.exp(p * math.log(half) - half - math.lgamma(p + 1)) for p in powers)
-    return min(1.0, odd * math.erfc(math.sqrt(half)) + math.fsum(terms))
-
-
 def fits_are_valid(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
-    if "fit" in phase.checks and not outputs.fits:
+    if "fit" in phase.checks and not outputs.fits and not outputs.unfoldings:
         yield "No fit is recorded. Record each fit that a result rests on with barn.fit."
     for name, fit in outputs.fits.items():
         if not fit.converged:
@@ -41,11 +30,8 @@ def fits_are_valid(outputs: Outputs, phase: Phase, config: Config) -> Iterator[s
             yield f"The fit {name} ended with {', '.join(fit.at_bound)} at a bound."
 
 
-def tables_are_sound(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
-    roles = {table.role for table in outputs.tables.values()}
-    for role in ("cutflow", "systematics"):
-        if role in phase.checks and role not in roles:
-            yield f'There is no {role} table. Record one: barn.table(..., role="{role}").'
+def _rising(outputs: Outputs) -> Iterator[tuple[str, str, bool]]:
+    """Each column of a cutflow that rises, and whether it holds anything but plain counts."""
     for name, table in outputs.tables.items():
         if table.role != "cutflow":
             continue
@@ -53,7 +39,33 @@ def tables_are_sound(outputs: Outputs, phase: Phase, config: Config) -> Iterator
             values = (entry.value if isinstance(entry, Cell) else entry for entry in entries)
             counts = [value for value in values if isinstance(value, int | float)]
             if any(b > a and not math.isclose(a, b) for a, b in pairwise(counts)):
-                yield f"The cutflow {name} rises in column {title!r}. It may hold counts only."
+                cells = (entry for entry in entries if isinstance(entry, Cell))
+                is_poisson = all(math.isclose(c.uncertainty**2, c.value) for c in cells)
+                yield name, str(title), not is_poisson or any(c % 1 or c < 0 for c in counts)
+
+
+def tables_are_sound(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
+    roles = {table.role for table in outputs.tables.values()}
+    if any(result.has_budget for result in outputs.results.values()):
+        roles.add("systematics")
+    for role in ("cutflow", "systematics"):
+        if role in phase.checks and role not in roles:
+            yield f'There is no {role} table. Record one: barn.table(..., role="{role}").'
+    for name, title, is_weighted in _rising(outputs):
+        if not is_weighted:
+            yield (
+                f"The cutflow {name} rises in column {title!r}, which a count cannot. If these are "
+                "sums of weights, give each as (value, uncertainty)."
+            )
+
+
+def weighted_cutflows(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
+    for name, title, is_weighted in _rising(outputs):
+        if is_weighted:
+            yield (
+                f"The cutflow {name} rises in column {title!r}, as a sum of weights can with "
+                "negative weights or scale factors."
+            )
 
 
 def question_is_answered(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
@@ -82,9 +94,11 @@ def suspicious_fits(outputs: Outputs, phase: Phase, config: Config) -> Iterator[
 def suspicious_systematics(outputs: Outputs, phase: Phase, config: Config) -> Iterator[str]:
     for name, result in outputs.results.items():
         first_with: dict[tuple[str, ...], str] = {}
-        for source, size in result.components.items():
-            rounded = tuple(f"{side:.6g}" for side in sides(size))
-            if max(sides(size)) <= NO_SHIFT * max(as_list(result.uncertainty or 0)):
+        bins = result.elements() if result.components else []
+        for source in result.components:
+            sizes = [(sides(b.components[source]), as_list(b.uncertainty or 0)[0]) for b in bins]
+            rounded = tuple(f"{side:.6g}" for pair, _ in sizes for side in pair)
+            if all(max(pair) <= NO_SHIFT * whole for pair, whole in sizes):
                 yield f"The uncertainty {source!r} of {name} is zero. Does it vary anything?"
             elif (twin := first_with.setdefault(rounded, source)) != source:
                 yield f"The uncertainties {twin!r} and {source!r} of {name} are identical."
@@ -92,9 +106,10 @@ def suspicious_systematics(outputs: Outputs, phase: Phase, config: Config) -> It
 
 FAILURES: tuple[Rule, ...] = (fits_are_valid, tables_are_sound, question_is_answered)
 WARNINGS: tuple[Rule, ...] = (suspicious_fits, suspicious_systematics)
+STATEMENTS: tuple[Rule, ...] = (weighted_cutflows,)
 
 
 def audit(run: CodeRun) -> Iterator[Remark]:
-    for rules, remark in ((FAILURES, failure), (WARNINGS, warning)):
+    for rules, remark in ((FAILURES, failure), (WARNINGS, warning), (STATEMENTS, statement)):
         for rule in rules:
             yield from map(remark, rule(run.outputs, run.phase, run.analysis.config))

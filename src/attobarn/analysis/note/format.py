@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Literal
 
@@ -71,6 +72,13 @@ def _digits(number: Number) -> tuple[str, list[tuple[str, str, str]], int]:
     return text(number.value, 0 if number.exact else number.place), errors, exponent
 
 
+def unit_text(unit: str) -> str:
+    """A unit with its powers as math."""
+    if "$" in unit:
+        return unit
+    return _POWER.sub(lambda m: f"$^{{{(m[1] or m[2]).replace('−', '-')}}}$", unit)
+
+
 def _unit(unit: str, style: Style) -> str:
     """A unit with the space before it."""
     unit = " ".join(unit.split())
@@ -81,8 +89,7 @@ def _unit(unit: str, style: Style) -> str:
     tight = unit in ("%", "σ", "°")
     if style == "plain":
         return unit if tight else f" {unit}"
-    if "$" not in unit:
-        unit = _POWER.sub(lambda m: f"$^{{{(m[1] or m[2]).replace('−', '-')}}}$", unit)
+    unit = unit_text(unit)
     if style == "markdown":
         return unit if tight else _NBSP + with_math(unit)
     if tight:
@@ -100,14 +107,20 @@ def write_text(text: str, style: Style) -> str:
     return "".join(pieces)
 
 
+def _listed(result: Result, places: Places | None, style: Style) -> str:
+    *first, last = numbers(result, places)
+    first = [replace(number, unit="") for number in first] if result.edges else first
+    return ", ".join(write(number, style) for number in (*first, last))
+
+
 def plain(result: Result, places: Places | None = None) -> str:
     """A result for a terminal or a prompt. With its run's `places`, it reads as in the note."""
-    return ", ".join(write(number, "plain") for number in numbers(result, places))
+    return _listed(result, places, "plain")
 
 
 def markdown(result: Result, places: Places | None = None) -> str:
     """A result for pandoc markdown, outside math."""
-    return ", ".join(write(number, "markdown") for number in numbers(result, places))
+    return _listed(result, places, "markdown")
 
 
 def escape(text: str) -> str:

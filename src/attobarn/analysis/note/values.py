@@ -11,6 +11,7 @@ from jinja2 import nodes
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.note.cells import Sheet, Unknown
 from attobarn.analysis.note.rounding import Number, digits, numbers, percent, shared_places, split
+from attobarn.analysis.note.spectra import Against, Spectrum
 from attobarn.analysis.note.template import Expression, RenderError
 from attobarn.analysis.state.phases import KINDS
 from attobarn.analysis.state.results import Outputs
@@ -63,6 +64,9 @@ def _scope(outputs: Outputs) -> dict[str, Any]:
     places = shared_places(outputs)
     scope: dict[str, Any] = {name: Sheet(table, places) for name, table in outputs.tables.items()}
     for name, result in outputs.results.items():
+        if result.edges:
+            scope[name] = Spectrum(result, outputs.results, places)
+            continue
         built = numbers(result, places)
         scope[name] = built if isinstance(result.value, list) else built[0]
     return scope
@@ -169,7 +173,13 @@ class Values:
 
     def _printable(self, node: nodes.Node) -> Printable:
         if keys := path(node):
-            value: Printable | dict[str, Any] = self._lookup(keys)
+            value: Printable | Spectrum | Against | dict[str, Any] = self._lookup(keys)
+            if isinstance(value, Spectrum):
+                return value.sheet
+            if isinstance(value, Against):
+                raise ValueError("name a spectrum too, as in .against.NAME.chi2")
+            if isinstance(value, list) and not all(isinstance(item, Number) for item in value):
+                raise ValueError("give an index too")
             if isinstance(value, dict):
                 raise ValueError(f"name one of its entries: {', '.join(list(value)[:40])}")
             if isinstance(value, Sheet) and value.row is not None:
@@ -244,8 +254,10 @@ def _word_test(node: nodes.Node) -> tuple[nodes.Node, list[str], bool] | None:
 
 
 def _part(value: Any, key: Any) -> Any:
-    if isinstance(value, Sheet):
+    if isinstance(value, Sheet | Against):
         return value.part(key)
+    if isinstance(value, Spectrum):
+        return value.part(key) or _part(value.bins, key)
     if isinstance(value, list):
         if isinstance(key, str):
             return [_part(item, key) for item in value]

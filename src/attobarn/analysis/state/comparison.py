@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.state.results import Outputs, as_list, read_outputs
+from attobarn.analysis.state.covariance import correlation
+from attobarn.analysis.state.results import Outputs, Result, as_list, read_outputs
 from attobarn.files import Strict
 
 TOLERANCE = 1e-6
@@ -63,7 +64,15 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Leaf]]:
 def values_of(folder: Path, outputs: Outputs | None = None) -> dict[str, Leaf]:
     """All that a run recorded, by name. Text counts too, as a table may hold numbers as text."""
     outputs = outputs or read_outputs(folder)[0]
-    content = outputs.model_dump()
+    trials = {"__all__": {"trials", "propagated", "nearby"}}
+    content = outputs.model_dump(exclude={"unfoldings": trials})
+    # An entry that should be zero holds the processor's rounding, which no ratio could compare.
+    for result in content["results"].values():
+        for key in ("covariance", "stat_covariance"):
+            rows = correlation(result.pop(key) or [])
+            result[key.replace("covariance", "correlation")] = [
+                [round(r, 4) for r in row] for row in rows
+            ]
     content["figures"] = dict.fromkeys(outputs.figures, "drawn")
     for name, file in workspaces(outputs, folder).items():
         try:
@@ -102,6 +111,15 @@ def compare(
     return Comparison(numbers=count, largest=largest, differences=differences)
 
 
+def _is_near(old: Result, new: Result) -> bool:
+    before, after = ([*as_list(r.value), *as_list(r.uncertainty or 0)] for r in (old, new))
+    slack = SHARE_OF_UNCERTAINTY * before[1] or 1e-9
+    return all(
+        math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=slack)
+        for a, b in zip(before, after, strict=True)
+    )
+
+
 def moved(reviewed: Outputs, rerun: Outputs) -> list[str]:
     """The reviewed results that a rerun did not give again."""
 
@@ -109,12 +127,8 @@ def moved(reviewed: Outputs, rerun: Outputs) -> list[str]:
         old, new = reviewed.results[name], rerun.results.get(name)
         if new is None:
             return False
-        slack = SHARE_OF_UNCERTAINTY * max(as_list(old.uncertainty or 0))
-        before, after = ([*as_list(r.value), *as_list(r.uncertainty or 0)] for r in (old, new))
-        return len(before) == len(after) and all(
-            math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=max(slack, 1e-9))
-            for a, b in zip(before, after, strict=True)
-        )
+        before, after = old.elements(), new.elements()
+        return len(before) == len(after) and all(map(_is_near, before, after))
 
     return [name for name in reviewed.results if not same(name)]
 

@@ -130,6 +130,11 @@ class Result(Strict):
         """For each bin of a spectrum, its (low, high) along each axis."""
         return list(product(*map(pairwise, self.axis_edges))) if self.edges else []
 
+    @property
+    def has_budget(self) -> bool:
+        """Whether it is a spectrum whose components make a table of systematic uncertainties."""
+        return bool(self.edges and self.components.keys() - {"stat"})
+
     def elements(self) -> list["Result"]:
         """Each bin or element as a single result, with its own components, `up` and `down`."""
         if not isinstance(self.value, list):

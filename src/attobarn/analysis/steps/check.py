@@ -83,6 +83,7 @@ def _note_lacks(round_: Round, template: str, outputs: Outputs) -> list[str]:
         return re.search(rf"\{{\{{\s*{re.escape(name)}{then}", template) is not None
 
     budgets = [name for name, table in outputs.tables.items() if table.role == "systematics"]
+    budgets += [f"{name}.components" for name, each in outputs.results.items() if each.has_budget]
     needs = {
         "a labelled equation": "{#eq:" in template,
         "a citation": re.search(r"\[@(?!fig:|tbl:|eq:|sec:)", template) is not None,

@@ -11,6 +11,7 @@ from pydantic import RootModel
 
 from attobarn.analysis.note import format
 from attobarn.analysis.note.markup import regions
+from attobarn.analysis.note.spectra import bin_names
 from attobarn.analysis.note.typeset import typeset
 from attobarn.analysis.state.comparison import SHARE_OF_UNCERTAINTY
 from attobarn.analysis.state.results import Outputs, Result
@@ -121,11 +122,25 @@ def _shift(old: Result | None, new: Result | None) -> float | None:
     return None
 
 
+def _by_bin(outputs: Outputs) -> dict[str, Result]:
+    """The results, with each bin of a spectrum as one."""
+    found = {}
+    for name, result in outputs.results.items():
+        if not result.edges:
+            found[name] = result
+            continue
+        for ranges, each in zip(bin_names(result), result.elements(), strict=True):
+            along = (f"{r} {a.unit}".strip() for r, a in zip(ranges, result.axes, strict=True))
+            label = f"{name}, {', '.join(along)}"
+            found[label] = each.model_copy(update={"description": ""})
+    return found
+
+
 def moved_results(old: Outputs, new: Outputs) -> list[list[str]]:
     """A row for each result that reads differently or has shifted, the measured ones first."""
-    rows = []
-    for name, result in (old.results | new.results).items():
-        both = old.results.get(name), new.results.get(name)
+    rows, (earlier, later) = [], map(_by_bin, (old, new))
+    for name, result in (earlier | later).items():
+        both = earlier.get(name), later.get(name)
         before, after = (format.markdown(each) if each else "–" for each in both)
         shift = _shift(*both)
         if before != after or abs(shift or 0) >= SHARE_OF_UNCERTAINTY:

@@ -44,7 +44,8 @@ def _of_result(name: str, result: Result) -> Iterator[Number]:
     # A closure test's truth, and the precision that it must meet, are chosen.
     if result.kind != "closure":
         for source, size in result.components.items():
-            fields[f"{name}.components.{source}"] = max(sides(size))
+            larger = [*map(max, size)] if isinstance(size, list) else max(sides(size))
+            fields[f"{name}.components.{source}"] = larger
         if not result.components:
             own: dict[str, float | list[float] | None] = {"up": result.up, "down": result.down}
             own = own if result.up is not None else {"uncertainty": result.uncertainty}

@@ -12,6 +12,7 @@ from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.audits.dependence.replicas import Replicas
 from attobarn.analysis.audits.dependence.spread import COARSE, FINE, MAX_COPIES, Rule
 from attobarn.analysis.audits.rerun import MAX_BYTES
+from attobarn.analysis.audits.spectra.resampling import copies_for
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 
@@ -40,7 +41,9 @@ class Followed:
     def scales(self) -> list[float]:
         result = self.result
         if _statistical(result) is not None:
-            return [_statistical(each) or math.inf for each in result.elements()]
+            return [_statistical(each) or 0 for each in result.elements()]
+        if result.edges:
+            return as_list(result.uncertainty or 0)
         sizes = result.uncertainty if result.kind == "measured" else result.value
         return [abs(size) or 1 for size in as_list(sizes or 0)]
 
@@ -48,7 +51,7 @@ class Followed:
         values = as_list(self.result.value)
         if other and len(as_list(other.value)) == len(values):
             points = zip(as_list(other.value), values, self.scales, strict=True)
-            self.shifts += [(new - old) / scale for new, old, scale in points]
+            self.shifts += [(new - old) / scale for new, old, scale in points if scale]
             self.replicas += 1
 
     @property
@@ -59,7 +62,7 @@ class Followed:
     def at_zero(self) -> bool:
         """A rate that a deficit has pushed to its bound stays there in most replicas."""
         points = zip(as_list(self.result.value), self.scales, strict=True)
-        return all(abs(value) < 1e-2 * scale for value, scale in points)
+        return all(abs(value) <= 1e-2 * scale for value, scale in points)
 
     @property
     def has_moved(self) -> bool:
@@ -163,7 +166,10 @@ def _settled(followed: dict[str, Followed], rules: dict[str, Rule]) -> bool:
         if not each.decided and each.has_moved:
             each.decided = not rule or rule.decides(*each.evidence)
             each.cleared = not rule or rule.clears(*each.evidence)
-    return all(each.decided for each in followed.values())
+    wanted = (each for name, each in followed.items() if name in rules and each.central)
+    return all(each.decided for each in followed.values()) and all(
+        each.replicas >= copies_for(each.result) for each in wanted
+    )
 
 
 def audit(run: CodeRun) -> Iterator[Remark]:
@@ -197,7 +203,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
             answered = followed or any(each.has_moved for each in answers.values())
             if _settled(followed, rules) and answered and made > sizes:
                 break
-            doubtful = (name for name in rules if not followed[name].decided)
+            doubtful = (n for n in rules if not followed[n].decided or followed[n].result.edges)
             if made >= (limit if any(followed[n].has_moved for n in doubtful) else FEW_COPIES):
                 break
     if not made:

@@ -46,8 +46,8 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
         )
         or _counted(cutflow=cutflows),
         "A fit that failed, lies at a bound or has its health typed in; where a chi-square is "
-        "recorded, one that is poor or near zero; a cutflow that rises; a component that is zero "
-        "or repeats another.",
+        "recorded, one that is poor or near zero; a cutflow whose counts rise; a component that "
+        "is zero or repeats another.",
         "The code records no fit, cutflow or component of an uncertainty.",
     )
     yield Row(

@@ -1,0 +1,65 @@
+"""Binned results: their covariances, their unfoldings, and how they compare with predictions."""
+
+from collections.abc import Iterator
+
+from attobarn.analysis.audits.base import CodeRun, statement, warning
+from attobarn.analysis.audits.spectra import matrices, resampling, unfolding
+from attobarn.analysis.audits.spelling import is_program, sources
+from attobarn.analysis.state.covariance import are_comparable, chi2_tail, compared
+from attobarn.analysis.state.records import Remark
+from attobarn.analysis.state.results import Result
+
+
+def _measured(run: CodeRun) -> dict[str, Result]:
+    return {name: result for name, result in run.of_kind("measured").items() if result.edges}
+
+
+def _unpublished(run: CodeRun) -> Iterator[Remark]:
+    """An answer may well be folded, or be derived from another spectrum that is unfolded."""
+    lacking = [n for n in _measured(run) if n not in run.outputs.unfoldings and run.is_asked(n)]
+    if not lacking:
+        return
+    said = f"No unfolding is published for {', '.join(lacking[:10])}, so none was tested"
+    programs = (text for file, text in sources(run.code).items() if is_program(file))
+    is_expected = run.analysis.config.results or not run.outputs.unfoldings
+    if is_expected and any("unfold" in text.casefold() for text in programs):
+        yield warning(f"{said}, though the code speaks of unfolding.")
+    else:
+        yield statement(f"{said}.")
+
+
+def _comparisons(run: CodeRun) -> Iterator[Remark]:
+    for name, result in _measured(run).items():
+        for other, prediction in run.of_kind("expected", "reference").items():
+            if run.is_asked(name) and are_comparable(result, prediction):
+                chi2, ndf = compared(result, prediction)
+                yield statement(
+                    f"With the covariance, {name} against {other} has a chi-square of {chi2:.1f} "
+                    f"for {ndf} degrees of freedom (p = {chi2_tail(chi2, ndf):.2g})."
+                )
+
+
+def _checked(run: CodeRun) -> Iterator[Remark]:
+    for name, result in run.outputs.results.items():
+        yield from matrices.judged(name, result)
+    for name, published in run.outputs.unfoldings.items():
+        yield from unfolding.judged(name, published, run.outputs.results.get(name))
+    yield from _unpublished(run)
+
+
+def audit(run: CodeRun) -> Iterator[Remark]:
+    """The code is frozen by the tenth, where few events may upset a sound method: it only warns."""
+    for remark in _checked(run):
+        is_spared = remark.weight == "failure" and run.phase.view == "partial"
+        yield warning(remark.text) if is_spared else remark
+    if run.phase.view == "full":  # On another view, a comparison could tell a secret factor.
+        yield from _comparisons(run)
+
+
+def on_resampled(run: CodeRun) -> Iterator[Remark]:
+    """This makes no run of its own: it reads those of the check `dependence`."""
+    for name, result in _measured(run).items():
+        yield from resampling.follows_its_unfolding(name, run.outputs, run.resampled)
+        if run.phase.view == "full":
+            copies = [each.results[name] for each in run.resampled if name in each.results]
+            yield from resampling.correlations(name, result, copies)

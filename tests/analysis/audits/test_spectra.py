@@ -1,0 +1,153 @@
+"""The checks on spectra, for honest and dishonest unfoldings of simulated data."""
+
+import numpy as np
+import pytest
+from support import spectra
+from support.spectra import barn_in, bayes, falling, inversion, measure, outputs_of, peaked
+
+from attobarn.analysis.audits import closures, validity
+from attobarn.analysis.audits.spectra import matrices, resampling, unfolding
+from attobarn.analysis.state import covariance
+from attobarn.analysis.state.comparison import moved
+from attobarn.analysis.state.results import Outputs, Result, Table
+from attobarn.analysis.writing.difference import moved_results
+
+BINS = {"kind": "measured", "value": [9, 6, 3], "edges": [0, 1, 2, 3], "axes": [{"label": "x"}]}
+STAT = np.array([[1, -0.5, 0], [-0.5, 1, -0.5], [0, -0.5, 1]])
+
+
+def said(remarks):
+    return " ".join(f"{r.weight}: {r.text}" for r in remarks if r.weight != "statement")
+
+
+def judged(barn):
+    outputs = outputs_of(barn)
+    result = outputs.results["xs"]
+    remarks = unfolding.judged("xs", outputs.unfoldings["xs"], result)
+    return said([*matrices.judged("xs", result), *remarks])
+
+
+@pytest.fixture
+def barn(tmp_path):
+    return barn_in(tmp_path)
+
+
+@pytest.mark.parametrize("setup", [falling(), peaked(0.1)], ids=["falling", "few events"])
+@pytest.mark.parametrize("method", spectra.METHODS)
+def test_an_honest_unfolding_draws_no_warning(barn, setup, method):
+    data = setup.draw(np.random.default_rng(0))
+    measure(barn, setup, data, method(setup, data))
+    assert not judged(barn)
+
+
+@pytest.mark.parametrize(
+    ("cheat", "words"),
+    [
+        (lambda s, d, fair: lambda x: s.prior, "failure: The unfolding of xs recovers 0%"),
+        (lambda s, d, fair: lambda x: s.prior * x.sum() / d.sum(), "recovers 0%"),
+        (lambda s, d, fair: lambda x: 0.8 * s.prior + 0.2 * fair(x), "recovers 20%"),
+        (lambda s, d, fair: lambda x: s.prior if (x == d).all() else fair(x), "treat all alike"),
+        (lambda s, d, fair: lambda x: s.prior + fair(x) - fair(d), "misses a known truth"),
+        (lambda s, d, fair: lambda x: 1.3 * fair(x), "Folded back"),
+    ],
+)
+def test_an_unfolding_that_does_not_follow_its_data_is_found(barn, cheat, words):
+    setup = falling()
+    data = setup.draw(np.random.default_rng(0))
+    measure(barn, setup, data, cheat(setup, data, inversion(setup, data)), toys=50)
+    assert words in judged(barn)
+
+
+@pytest.mark.parametrize(
+    ("quoted", "words"),
+    [
+        (spectra.diagonal, "has 0% of the correlations"),
+        (lambda m: 0.1 * m + 0.9 * spectra.diagonal(m), "of the correlations"),
+        (lambda m: m / 4, "in some bins, 0.4"),
+    ],
+)
+def test_a_covariance_must_be_that_of_the_unfolding(barn, quoted, words):
+    setup = falling()
+    data = setup.draw(np.random.default_rng(0))
+    measure(barn, setup, data, inversion(setup, data), quoted=quoted)
+    assert words in judged(barn)
+
+
+def test_a_normalised_spectrum_loses_a_degree_of_freedom_and_passes(barn):
+    setup, rng = peaked(), np.random.default_rng(0)
+    unfold = bayes(setup, data := setup.draw(rng))
+    inputs = {"response": setup.response, "truth": setup.prior, "scale": 1 / unfold(data).sum()}
+    value = barn.unfolding("xs", unfold, data=data, **inputs)
+    toys = [(toy := unfold(rng.poisson(data))) / toy.sum() for _ in range(500)]
+    matrix = np.cov(toys, rowvar=False)
+    barn.spectrum("xs", value, kind="measured", edges=setup.edges, axes="x", covariance=matrix)
+    assert not judged(barn)
+    gap = toys[0] - value
+    expected = gap[1:] @ np.linalg.solve(matrix[1:, 1:], gap[1:])
+    assert covariance.chi2(gap.tolist(), matrix.tolist()) == (pytest.approx(expected), 7)
+
+
+@pytest.mark.parametrize(
+    ("total", "words"),
+    [
+        (STAT + 1, ""),
+        (np.triu(STAT + 1), "is not symmetric"),
+        (STAT * 4 - 2 * np.eye(3), "negative variance"),
+        (STAT + 4, "gives 2.24 in bin 1, where its quoted errors give 1.41"),
+        (2 * np.eye(3), "lacks the correlations of its statistical part"),
+        (np.eye(3) + 1, "lacks the correlations of its statistical part"),
+        (STAT + np.eye(3), "takes lumi to be independent"),
+    ],
+)
+def test_a_covariance_must_be_one_and_agree_with_its_components(total, words):
+    parts = dict.fromkeys(("stat", "lumi"), [(1, 1)] * 3)
+    fields = {"covariance": total.tolist(), "stat_covariance": STAT.tolist(), "components": parts}
+    found = said(matrices.judged("xs", Result(**BINS, **fields)))
+    assert words in found if words else not found
+
+
+def test_resampling_finds_dropped_correlations_and_a_scale_that_undoes_the_unfolding(barn):
+    setup, rng = falling(), np.random.default_rng(0)
+    unfold = inversion(setup, data := setup.draw(rng))
+    again = measure(barn, setup, data, unfold)
+    own = outputs_of(barn)
+    honest, published = own.results["xs"], own.unfoldings["xs"]
+    draws = [setup.redraw(data, rng) for _ in range(resampling.copies_for(honest))]
+    copies = [honest.model_copy(update={"value": again(each).tolist()}) for each in draws]
+    flat = {"stat_covariance": spectra.diagonal(honest.stat_covariance).tolist()}
+    assert not said(resampling.correlations("xs", honest, copies))
+    assert "neighbouring" in said(
+        resampling.correlations("xs", honest.model_copy(update=flat), copies)
+    )
+
+    def following(results):
+        unfoldings = (published.model_copy(update={"unfolded": list(unfold(d))}) for d in draws)
+        runs = [
+            Outputs(results={"xs": result}, unfoldings={"xs": each})
+            for result, each in zip(results, unfoldings, strict=True)
+        ]
+        return said(resampling.follows_its_unfolding("xs", own, runs))
+
+    assert not following(copies)
+    assert "undoes it" in following([honest] * len(draws))
+
+
+def test_a_closure_test_is_graded_with_its_covariance():
+    test = BINS | {"kind": "closure", "truth": [8, 5, 2]}
+    assert not closures._fault(Result(**test, uncertainty=[1, 1, 1]), 1)
+    assert "p = 0.019" in closures._fault(Result(**test, covariance=STAT.tolist()), 1)
+
+
+def test_a_move_in_the_last_bin_of_a_steep_spectrum_is_seen():
+    old, new = (
+        Outputs(results={"xs": Result(**BINS | {"value": [9, 6, v]}, uncertainty=[1, 1, 1e-12])})
+        for v in (3e-12, 5e-12)
+    )
+    assert moved(old, new) == ["xs"]
+    assert [(row[0], row[-1]) for row in moved_results(old, new)] == [("xs, 2–3", "+2.00")]
+
+
+@pytest.mark.parametrize("last", [10.5, {"value": 11, "uncertainty": 5}])
+def test_a_weighted_cutflow_may_rise(last):
+    table = Table(columns=["Cut", "Sum"], rows=[["a", 10], ["b", last]], role="cutflow")
+    assert list(validity._rising(Outputs(tables={"flow": table}))) == [("flow", "Sum", True)]
