@@ -53,11 +53,19 @@ def write_replica(path: Path, target: Path, auxiliary: list[str], replica: int) 
 
 
 def _bridged(values: Any) -> Any:
-    """Hidden bins are filled from their visible neighbours, along each axis in turn."""
+    """Hidden bins are filled from their visible neighbours, along each axis in turn.
+
+    A spectrum that falls where its hidden tail begins goes on falling.
+    """
 
     def line(row: Any) -> Any:
         known, places = ~np.isnan(row), np.arange(len(row))
-        return np.interp(places, places[known], row[known]) if known.any() else row
+        if not known.any():
+            return row
+        filled, last = np.interp(places, places[known], row[known]), places[known][-1]
+        if last and 0 < filled[last] < filled[last - 1]:
+            filled[last:] *= (filled[last] / filled[last - 1]) ** (places[last:] - last)
+        return filled
 
     for axis in range(values.ndim):
         values = np.apply_along_axis(line, axis, values)
