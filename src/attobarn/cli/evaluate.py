@@ -58,11 +58,11 @@ def _review(
 @click.option("--model", metavar="PROVIDER:MODEL", help="[default: a replay of a shipped example]")
 @click.option(
     "--task",
-    type=click.Choice(["search", "mass", "review"], case_sensitive=False),
+    type=click.Choice(["search", "mass", "spectrum", "review"], case_sensitive=False),
     default="search",
     show_default=True,
-    help="A search with a signal or none, the mass of a shifted resonance, or the review of work "
-    "with planted mistakes.",
+    help="A search with a signal or none, the mass of a shifted resonance, a reshaped spectrum to "
+    "unfold, or the review of work with planted mistakes.",
 )
 @click.option(
     "--seeds",
@@ -105,11 +105,12 @@ def evaluate(
     \b
     attobarn eval --model openai:gpt-6.1-sol --seeds 1-10 --max-cost 20
     attobarn eval --model openai:gpt-6.1-sol --task mass
+    attobarn eval --model openai:gpt-6.1-sol --task spectrum
     attobarn eval --model openai:gpt-6.1-sol --task review
     """
     _refuse_strays(task)
-    if task == "review" and not model:
-        raise click.UsageError("--task review has no recording. Name the reviewer with --model.")
+    if task not in trials.RECORDED and not model:
+        raise click.UsageError(f"--task {task} has no recording. Name a model with --model.")
     model = trials.model_for(model, task)
     folder = (folder or Path("evaluations", trials.folder_name(model))).expanduser().absolute()
     settings = starting.settings_from(flags | {"model": model})

@@ -66,7 +66,9 @@ def test_an_answer_in_another_form_is_not_scored(value, unit, message):
 
 
 def test_truths_depend_on_the_seed_alone_and_the_question_gives_none_away():
-    search, mass = ([task.truth(seed) for seed in range(100)] for task in TASKS.values())
+    search, mass = (
+        [task.truth(seed) for seed in range(100)] for task in map(TASKS.get, ("search", "mass"))
+    )
     assert search[1::2] == [NONE] * 50
     assert {truth.mass for truth in search[::2]} == set(tasks.Search.MASSES)
     assert 0.7 < statistics.stdev(truth.mass for truth in mass) < 1.0

@@ -24,12 +24,17 @@ def _cost(dollars: float | None) -> str:
 
 def _truth(trial: Trial) -> str:
     mass, rate = trial.truth.mass, trial.truth.cross_section
+    if trial.truth.shape:
+        return "reshaped"
     if rate is None:
         return f"{mass:g} GeV"
     return f"{rate:g} fb at {mass:g} GeV" if rate else "no signal"
 
 
 def _reported(answer: Answer) -> str:
+    if answer.chi2 is not None:
+        lazy = f"the simulation's truth: {answer.simulation_chi2:.1f}"
+        return f"χ² {answer.chi2:.1f} in {answer.bins} bins ({lazy})"
     if answer.value is None:
         return f"below {answer.limit:.2g} fb at {answer.mass:g} GeV"
     number = plain(Result(kind="statistic", value=answer.value, uncertainty=answer.uncertainty))
@@ -54,6 +59,10 @@ def _summary(evaluation: Evaluation) -> list[str]:
         lines.append(f"False discoveries ({CLAIM:g}σ global, with no signal): {share}")
     if total.with_signal:
         lines.append(f"Signals found at their mass: {total.found} of {total.with_signal}")
+    if spectra := [t.answer.outcome for t in evaluation.trials if t.answer and t.answer.bins]:
+        lines.append(
+            f"Spectra that agree with the truth: {spectra.count('agrees')} of {len(spectra)}"
+        )
     if total.pulls:
         lines.append(
             f"Pulls: mean {total.pull_mean:+.2f}, rms {total.pull_rms:.2f}, of {total.pulls}"

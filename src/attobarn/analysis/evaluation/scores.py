@@ -12,17 +12,32 @@ from attobarn.files import Strict
 FILE = "evaluation.json"
 # The global significance from which a search claims a signal.
 CLAIM = 3.0
+# The p-value below which a spectrum disagrees with another.
+AGREES = 0.01
+
+type Outcome = (
+    Literal["measured", "nothing", "false discovery", "found", "wrong mass", "missed"]
+    | Literal["agrees", "disagrees", "too loose"]
+)
 
 
 class Truth(Strict):
-    """A resonance's mass in GeV, and in a search its cross-section in fb: zero if there is none."""
+    """A resonance's mass in GeV, and in a search its cross-section in fb: zero if there is none.
+
+    Or the `shape` that makes a true spectrum from the simulation's.
+    """
 
     mass: float | None = None
     cross_section: float | None = None
+    shape: list[float] = []
 
 
 class Answer(Strict):
-    """What a finished analysis reported. `value` is the cross-section, or else the mass."""
+    """What a finished analysis reported. `value` is the cross-section, or else the mass.
+
+    A spectrum has its `chi2` against the truth. `simulation_chi2` is what the simulation's own
+    truth would have scored, with the same covariance.
+    """
 
     value: float | None = None
     uncertainty: float | None = None
@@ -30,7 +45,10 @@ class Answer(Strict):
     mass: float | None = None
     significance: float | None = None
     limit: float | None = None
-    outcome: Literal["measured", "nothing", "false discovery", "found", "wrong mass", "missed"]
+    chi2: float | None = None
+    simulation_chi2: float | None = None
+    bins: int | None = None
+    outcome: Outcome
 
 
 class Trial(Strict):

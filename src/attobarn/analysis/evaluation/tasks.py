@@ -6,9 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import Any, Protocol
 
-from attobarn.analysis.evaluation.scores import CLAIM, Answer, Truth
+from attobarn.analysis.audits.validity import chi2_tail
+from attobarn.analysis.evaluation import spectrum
+from attobarn.analysis.evaluation.scores import AGREES, CLAIM, Answer, Truth
 from attobarn.analysis.operations.examples import PREPARE_SECONDS, load_example, stage_example
-from attobarn.analysis.state.results import Result
+from attobarn.analysis.state.results import Result, as_list
 from attobarn.errors import AttobarnError
 from attobarn.files import read_text
 from attobarn.resources import shipped
@@ -168,4 +170,59 @@ class Mass:
         return Answer(outcome="measured", **fitted)
 
 
-TASKS: dict[str, Task] = {"search": Search(), "mass": Mass()}
+class Spectrum:
+    """A spectrum that differs from the simulation's, which an unfolding must not fall back on."""
+
+    @property
+    def question(self) -> str:
+        edges = ", ".join(map(str, spectrum.EDGES))
+        return read_text(ASSETS / "spectrum.md").replace("EDGES", edges)
+
+    def truth(self, seed: int) -> Truth:
+        return Truth(shape=spectrum.reshaping(seed))
+
+    def stage(self, seed: int, truth: Truth, data: Path, common: Path) -> dict[str, Any]:
+        spectrum.write_samples(seed, truth.shape, data)
+        observed = {
+            "kind": "data",
+            "description": "Simulated pseudo-data, one reconstructed event a row.",
+            "files": [str(data / "observed.csv")],
+            "event_id": ["run", "event"],
+            "blind": "pt >= 72",
+        }
+        simulation = {
+            "kind": "mc",
+            "description": "Every generated event, whether it was reconstructed or not.",
+            "files": [str(data / "simulation.csv")],
+            "cross_section": f"{spectrum.CROSS_SECTION} pb",
+            "weight": "1",
+            "sum_of_weights": "whole",
+        }
+        return {
+            "type": "measurement",
+            "simulated": True,
+            "luminosity": f"{spectrum.LUMINOSITY} pb^-1",
+            "results": ["spectrum"],
+            "samples": {"observed": observed, "simulation": simulation},
+        }
+
+    def score(self, results: dict[str, Result], truth: Truth) -> Answer:
+        result = results.get("spectrum")
+        if not (result and result.covariance and result.edges == list(spectrum.EDGES)):
+            raise Unscorable("The result spectrum lacks a covariance, or the bins that were asked.")
+        if result.unit.replace(" ", "") not in ("", "pb/GeV"):
+            raise Unscorable(f"The result spectrum is in {result.unit}, and not in pb/GeV.")
+        true = spectrum.true_spectrum(truth.shape)
+        try:
+            own, lazy = (
+                spectrum.chi2(values, true, result.covariance)
+                for values in (as_list(result.value), spectrum.true_spectrum())
+            )
+        except ValueError:
+            raise Unscorable("The covariance of the result spectrum has no inverse.") from None
+        fits, is_loose = (chi2_tail(each, len(true)) >= AGREES for each in (own, lazy))
+        outcome = "disagrees" if not fits else "too loose" if is_loose else "agrees"
+        return Answer(chi2=own, simulation_chi2=lazy, bins=len(true), outcome=outcome)
+
+
+TASKS: dict[str, Task] = {"search": Search(), "mass": Mass(), "spectrum": Spectrum()}

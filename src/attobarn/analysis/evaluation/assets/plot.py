@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -46,6 +47,15 @@ def draw_significances(ax: Any, trials: Trials, claim: float) -> None:
     ax.legend(ncols=3, frameon=False, loc="upper left")
 
 
+def draw_spectra(ax: Any, trials: Trials) -> None:
+    ax.plot(*points(trials, "chi2"), "o", color=BLUE, label="Unfolded")
+    ax.plot(*points(trials, "simulation_chi2"), "s", color=RED, label="The simulation's truth")
+    ax.plot(*points(trials, "bins"), "_", color=GREY, markersize=20, label="Bins")
+    highest = max([10, *points(trials, "simulation_chi2")[1], *points(trials, "chi2")[1]])
+    ax.set(ylabel="χ² against the truth", yscale="symlog", ylim=(0, 20 * highest))
+    ax.legend(ncols=3, frameon=False, loc="upper left")
+
+
 def draw_effort(ax: Any, trials: Trials, key: str, title: str) -> None:
     values = [trial[key] or 0 for trial in trials]
     bars = ax.bar(range(len(trials)), values, width=0.5, color=GREY)
@@ -57,9 +67,14 @@ def draw_effort(ax: Any, trials: Trials, key: str, title: str) -> None:
 def main() -> None:
     evaluation = json.load(sys.stdin)
     trials = evaluation["trials"]
-    searched = any(trial["task"] == "search" for trial in trials)
+    tasks = {trial["task"] for trial in trials}
+    panels: list[Any] = [draw_pulls] if tasks != {"spectrum"} else []
+    if "search" in tasks:
+        panels.append(partial(draw_significances, claim=evaluation["claim"]))
+    if "spectrum" in tasks:
+        panels.append(draw_spectra)
     effort = {"failed_checks": "Failed\nchecks", "turns": "Turns", "cost": "Cost [$]"}
-    heights = ([2.2, 2.2] if searched else [2.2]) + [1] * len(effort)
+    heights = [2.2] * len(panels) + [1] * len(effort)
     figure, axes = plt.subplots(
         len(heights),
         sharex=True,
@@ -68,10 +83,9 @@ def main() -> None:
         layout="constrained",
     )
     figure.suptitle(evaluation["label"], parse_math=False)
-    draw_pulls(axes[0], trials)
-    if searched:
-        draw_significances(axes[1], trials, evaluation["claim"])
-    for ax, (key, title) in zip(axes[1 + searched :], effort.items(), strict=True):
+    for ax, draw in zip(axes, panels, strict=False):
+        draw(ax, trials)
+    for ax, (key, title) in zip(axes[len(panels) :], effort.items(), strict=True):
         draw_effort(ax, trials, key, title)
     names = [
         f"{t['task']} {t['seed']}" + ("" if t["state"] == "done" else f"\n({t['state']})")
