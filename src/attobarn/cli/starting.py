@@ -9,6 +9,7 @@ from attobarn.analysis.data.addresses import is_address
 from attobarn.analysis.data.books.declaring import spelt_out
 from attobarn.analysis.data.samples import FACTORS
 from attobarn.analysis.operations.creation import absolute, anchored, user_name
+from attobarn.analysis.state.phases import KINDS
 from attobarn.cli import options
 from attobarn.errors import UsageError
 from attobarn.files import parse_yaml, read_data, read_text
@@ -17,9 +18,7 @@ KEPT_BOOKS = ("group", "luminosity", "lumi_mask", "cross_section", *FACTORS, "we
 
 arguments = options.together(
     click.option("-n", "--name", help="The analysis' name, and its folder's."),
-    click.option(
-        "-t", "--type", "type", type=click.Choice(["measurement", "search"], case_sensitive=False)
-    ),
+    click.option("-t", "--type", "type", type=click.Choice(list(KINDS), case_sensitive=False)),
     click.option("-p", "--prompt-file", type=click.Path(path_type=Path), help="Your question."),
     click.option(
         "--data",
@@ -55,7 +54,7 @@ arguments = options.together(
         multiple=True,  # Or click would drop the first of two, with its blinding.
         help="Settings, as in analysis.yaml.",
     ),
-    click.option("--example", metavar="zprime|zmass|higgs", help="Run a shipped example."),
+    click.option("--example", metavar="zprime|zmass|higgs|jets", help="Run a shipped example."),
     click.option("--data-dir", metavar="DIR", help="The example's files, in place of a download."),
     click.option("--codesign", is_flag=True, help="Discuss the strategy before the work goes on."),
     options.base_dir,

@@ -11,7 +11,7 @@ from attobarn.analysis.agents.listing import listing
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, describe
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.phases import COMMON_SECTIONS, Phase, Role
+from attobarn.analysis.state.phases import Phase, Role
 from attobarn.files import few
 
 MAX_LISTED = 40
@@ -68,7 +68,7 @@ def brief(round_: Round, role: Role, task: str | None = None, **facts: Any) -> s
             config=analysis.config,
             search=analysis.config.type == "search",
             scaled=any(isinstance(s.blind, Scale) for s in analysis.config.samples.values()),
-            sections=[*COMMON_SECTIONS, *round_.phase.sections],
+            sections=round_.phase.headings,
             documents=under_review(round_),
             **facts,
         )

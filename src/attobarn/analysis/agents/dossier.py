@@ -33,7 +33,9 @@ LABEL = r"\[[ADL]\d+\]"
 
 def under_review(round_: Round) -> list[Path]:
     """The round's artifact, its note and its responses to comments, whichever it has."""
-    names = [round_.phase.artifact, *([f"{round_.phase.note}.md"] if round_.phase.has_note else [])]
+    phase = round_.phase
+    names = [] if phase.analyst_writes else [phase.artifact]
+    names += [f"{phase.note}.md"] if phase.has_note else []
     names += [RESPONSES] if (round_.rendered / RESPONSES).is_file() else []
     return [round_.rendered / name for name in dict.fromkeys(names)]
 

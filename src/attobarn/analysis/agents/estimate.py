@@ -93,7 +93,7 @@ def _steps(config: Config, until: Phase, end: Assumptions) -> Counter[Role]:
         if phase.view:
             steps["executor"] += 1
             steps["fixer"] += rounds - 1
-        if phase.has_note:
+        if "writer" in phase.roles:
             steps["writer"] += rounds
         for role in REVIEWERS if config.panel else phase.reviewers:
             steps[role] += rounds

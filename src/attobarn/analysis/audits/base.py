@@ -48,6 +48,12 @@ class CodeRun:
     def earlier(self) -> dict[str, Outputs]:
         return self.analysis.earlier_outputs(self.phase)
 
+    @property
+    def meets_data(self) -> bool:
+        """Whether its results must rest on observed events, and not on stand-ins for those."""
+        observed = any(sample.kind == "data" for sample in self.analysis.config.samples.values())
+        return self.phase.sees_hidden_data or (self.phase.gives_result and observed)
+
     def outputs_on(self, view: View) -> Outputs:
         """The latest results on that view, which may be this run's."""
         phase = self.phase.latest_on(view)

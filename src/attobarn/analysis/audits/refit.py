@@ -20,12 +20,18 @@ from attobarn.sandbox import ROOT, Mount, Sandbox
 
 # The program that refits a likelihood of each format.
 REFITTERS = {"pyhf": Path(__file__).with_name("refitter.py")}
-# What claim and refit may differ by: mu in its uncertainty, a significance in sigma, a limit as
-# a share. The second is for a result that toys may have given, where asymptotics do not hold.
-TOLERANCES = {"mu": (0.05, 0.05), "significance": (0.05, 0.4), "limit": (0.03, 0.3)}
+# What claim and refit may differ by: mu in its uncertainty, a significance in sigma, a limit or
+# a CLs as a share. The second is for a result that toys may have given, where asymptotics fail.
+TOLERANCES = {
+    "mu": (0.05, 0.05),
+    "significance": (0.05, 0.4),
+    "limit": (0.03, 0.3),
+    "cls": (0.02, 0.5),
+}
 SIZE_RATIO = (0.7, 1.3)
 FEW_EVENTS = 5
 TINY_BACKGROUND = 1e-3
+TINY_CLS = 1e-3
 MAX_PULL = 3
 MIN_CONSTRAINT = 0.2
 MAX_MISMATCH = 3
@@ -164,11 +170,14 @@ def _health(name: str, made: Refit, fit: Health) -> Iterator[Remark]:
 def _claim(quantity: str, name: str, claim: Result, made: Refit, *, sparse: bool) -> Remark:
     assert made.fit
     value = as_list(claim.value)[0]
-    own = min(made.values[quantity], key=lambda each: abs(each - value))
+    candidates = made.values[quantity][: 1 if quantity == "cls" else None]  # Its band follows.
+    own = min(candidates, key=lambda each: abs(each - value))
     kind = quantity.removeprefix("expected_")
     if kind == "significance":
         value = max(value, 0)  # A deficit may be quoted with a sign.
-    scale = {"mu": made.fit.mu_error, "significance": 1, "limit": own}[kind]
+    scale = {"mu": made.fit.mu_error, "significance": 1, "limit": own, "cls": max(own, TINY_CLS)}[
+        kind
+    ]
     tight, loose = (share * scale for share in TOLERANCES[kind])
     own_shown, shown = (0 if abs(each) < 1e-4 * scale else each for each in (own, value))
     said = f"attobarn's own refit gives {own_shown:.4g} for {name}, and the code {shown:.4g}"

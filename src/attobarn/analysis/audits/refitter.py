@@ -172,11 +172,11 @@ def refit(specification: dict[str, Any], wanted: dict[str, float]) -> dict[str, 
         fit = finite(fitter.health(fitter.minuit(fitter.data)), "a fitted value or its error")
         injection = finite(fitter.injection(), "an injected signal")
         values = {
-            name: fitter.quantity(name, cl, fit) for name, cl in wanted.items() if name != "cls"
+            name: fitter.quantity(name, cl, fit) for name, cl in wanted.items() if "cls" not in name
         }
-        if "cls" in wanted:
+        if wanted.keys() & {"cls", "expected_cls"}:
             observed, band = fitter.cls(1.0, fitter.data)
-            values["cls"] = [observed, *band]
+            values |= {"cls": [observed, *band], "expected_cls": [band[2]]}
         answer |= {"fit": fit, "injection": injection, "values": finite(values, "a result")}
     except (
         pyhf.exceptions.FailedMinimization,

@@ -41,7 +41,7 @@ def equal_to_a_given(run: CodeRun) -> Iterator[Remark]:
             "returns the known answer would pass. Recover a shifted truth."
         )
     for name, (value, size, _) in _scalars(
-        run.of_kind("measured") if run.phase.sees_hidden_data else {}
+        run.of_kind("measured") if run.meets_data else {}
     ).items():
         for other, (given, _, _) in _scalars(run.of_kind(*GIVEN)).items():
             if digits(given) >= 3 and math.isclose(value, given, abs_tol=1e-4 * size):
@@ -55,7 +55,7 @@ def _moved(match: re.Match[str], shifts: dict[float, float]) -> str:
 
 def follows_a_reference(run: CodeRun) -> Iterator[Remark]:
     """Change the known answer wherever the code spells it out, and see if the result follows."""
-    if run.phase.view != "full":
+    if not run.phase.gives_result:
         return
     measured = {n: m for n, m in _scalars(run.of_kind("measured")).items() if run.is_asked(n)}
     shifts: dict[float, float] = {}

@@ -13,7 +13,7 @@ from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.remote import skims
-from attobarn.analysis.data.samples import View, check_syntax
+from attobarn.analysis.data.samples import Sample, View, check_syntax
 from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis
@@ -66,12 +66,26 @@ def _refuse_shared(config: Config, root: Path, files: dict[str, list[Path]]) -> 
                 )
 
 
+def _refuse_unopened(config: Config, name: str, sample: Sample) -> None:
+    """Some rules are of use only if unblinding follows."""
+    if sample.kind == "data" and not (
+        config.kind.unblinds or sample.region or sample.blind == "none"
+    ):
+        fate = "keep its secret factor" if sample.blind else "show none of its events"
+        raise UsageError(
+            f"A {config.type} never unblinds, so the sample {name} would {fate}. Name a region to "
+            "hide, as in --blind '121 < M < 130', or hide nothing with --blind none. Give a "
+            "published likelihood with --aux."
+        )
+
+
 def check_samples(config: Config, root: Path) -> None:
     """Refuse a missing file, a malformed expression, and any other way in to an observed file."""
     files = {n: [*s.resolve(root, fetched=False).values()] for n, s in config.samples.items()}
     observed: list[Path] = []
     for name, sample in config.samples.items():
         check_syntax(sample)
+        _refuse_unopened(config, name, sample)
         for script in sample.scripts:
             if not (root / Path(script).expanduser()).is_file():
                 raise UsageError(f"Sample {name}: there is no file {script}.")

@@ -198,7 +198,7 @@ def export(
 ) -> None:
     """Fill the new or empty folder `target`. Nothing appears there unless all went well."""
     _check_possible(analysis, target)
-    if not (has_view(analysis, "blinded") and has_view(analysis, "full")):
+    if not all(has_view(analysis, view) for view in analysis.phases[-1].views):
         resume = gate.command(analysis, "resume")
         raise UsageError(f"The views of the data are missing or out of date. First:  {resume}")
     planner = Planner(analysis)

@@ -39,8 +39,8 @@ class Config(Strict):
     """The version of this file's format. Version 1 is read too."""
     name: str
     """The name of the analysis, and of its folder."""
-    type: Literal["measurement", "search"]
-    """The kind of analysis, which decides its phases and what the note must report."""
+    type: Literal["measurement", "search", "study"]
+    """The kind of analysis, which decides its phases. A [study](study.md) has only one."""
     samples: dict[SampleName, Sample] = {}
     """Each [sample](#a-sample) by its name. `--data`, `--mc` and `--aux` make one each."""
     luminosity: Luminosity | None = None

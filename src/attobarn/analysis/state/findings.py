@@ -55,7 +55,7 @@ def is_comment(finding: Finding) -> bool:
 
 def owner(finding: Finding, phase: Phase) -> Author:
     """Who can act, in this phase, on a finding that stands in it."""
-    writes = phase.view is None or (phase.has_note and finding.target == "note")
+    writes = phase.view is None or ("writer" in phase.roles and finding.target == "note")
     return "writer" if writes else "analyst"
 
 

@@ -1,7 +1,7 @@
 """The kinds of analysis, their phases, and the roles that work in them.
 
 No other module knows a phase by its id. A new phase is a row of PHASES, and its instructions in
-`agents/prompts/phases/ID.md`.
+`agents/prompts/phases/ID.md`, or in the file there that its `task` names.
 """
 
 import re
@@ -46,7 +46,8 @@ class Phase:
     """`view` is the observed data that the phase may see. With none, it only writes the note.
 
     Beside `roles`, every phase has the arbiter, and one with a view the executor and the fixer. The
-    gate "unblinding" always waits for a person, and "codesign" does if that setting is on.
+    gate "unblinding" always waits for a person, and "codesign" does if that setting is on. If the
+    artifact is NOTE_FILE, the analyst writes the note, and there is no writer.
     """
 
     id: str
@@ -58,6 +59,7 @@ class Phase:
     checks: tuple[Required, ...] = ()
     roles: tuple[Role, ...] = ("critical",)
     gate: Literal["unblinding", "codesign"] | None = None
+    task: str = ""
     among: Sequence["Phase"] = field(default=(), compare=False, repr=False)
 
     @property
@@ -89,13 +91,32 @@ class Phase:
         return [role for role in self.roles if role in REVIEWERS]
 
     @property
+    def instructions(self) -> str:
+        return f"phases/{self.task or self.id}.md"
+
+    @property
+    def analyst_writes(self) -> bool:
+        """Whether its artifact is the note."""
+        return self.artifact == NOTE_FILE
+
+    @property
     def has_note(self) -> bool:
-        return "writer" in self.roles
+        return "writer" in self.roles or self.analyst_writes
+
+    @property
+    def gives_result(self) -> bool:
+        """Whether the final results are made here, on all the data that will ever be seen."""
+        return self.view is not None and not any(phase.view for phase in self.later)
 
     @property
     def note(self) -> str:
         """The note's file name, with no suffix."""
         return f"ANALYSIS_NOTE_{self.id}_v1"
+
+    @property
+    def headings(self) -> list[str]:
+        """The words that its artifact's headings must hold."""
+        return [*(() if self.analyst_writes else COMMON_SECTIONS), *self.sections]
 
     @property
     def views(self) -> list[View]:
@@ -113,21 +134,28 @@ class Phase:
 
 
 class Kind:
-    """A kind of analysis. On data it must give a result of one of the kinds in `answers`."""
+    """A kind of analysis. On data it must give a result of one of the kinds in `answers`.
+
+    With no `core_section` its note is a short one, which has only its last phase's sections.
+    """
 
     def __init__(self, rows: Sequence[Phase], core_section: str, answers: Sequence[str]) -> None:
         self.phases: list[Phase] = []
         self.phases += [replace(row, among=self.phases) for row in rows]
         self.answers = answers
-        self.note_sections = [
+        self.is_short = not core_section
+        self.unblinds = any(row.view == "full" for row in rows)
+        in_full = [
             *("Introduction", "Data", "Selection", core_section, "Systematic"),
             *("Statistical method", "Validation", "Results", "Comparison", "Conclusions"),
             "Limitations",
         ]
+        self.note_sections = list(rows[-1].sections) if self.is_short else in_full
         for row in rows:
             if not (re.fullmatch("[a-z0-9]+", row.id) and row.folder.startswith(f"phase{row.id}_")):
                 raise ValueError(f"{row.id}: use a lower-case id, and a folder phaseID_NAME")
-        if [phase for phase in self.phases if phase.gate == "unblinding"] != [self.before("full")]:
+        gated = [phase for phase in self.phases if phase.gate == "unblinding"]
+        if gated != ([self.before("full")] if self.unblinds else []):
             raise ValueError("the gate of unblinding belongs just before the first full view")
 
     def find(self, name: str) -> Phase:
@@ -141,7 +169,10 @@ class Kind:
 
     def before(self, view: View) -> Phase:
         """The phase that must have passed before the partial or the full view may be built."""
-        return next(phase for phase in self.phases if phase.view == view).earlier[-1]
+        for phase in self.phases:
+            if phase.view == view:
+                return phase.earlier[-1]
+        raise UsageError(f"This kind of analysis never sees the {view} view.")
 
 
 # fmt: off
@@ -162,8 +193,13 @@ PHASES = (
     Phase("5", "Documentation", "phase5_documentation", "ANALYSIS_NOTE_5_v1.md", None,
           (), ("figure",), PANEL_AND_NOTE),
 )
+STUDY = (
+    Phase("1", "Study", "phase1_study", NOTE_FILE, "blinded", ("Method", "Results", "Limitations"),
+          ("answer",), task="study"),
+)
 # fmt: on
 KINDS = {
     "measurement": Kind(PHASES, "Model", answers=("measured",)),
     "search": Kind(PHASES, "Background", answers=("statistic", "limit")),
+    "study": Kind(STUDY, "", answers=("measured", "statistic", "limit")),
 }

@@ -56,6 +56,7 @@ class Draft(Stored):
     """What an executor or fixer handed in. `code` is the hash of the snapshot beside it.
 
     `given` are the ids of the findings that it was offered, beside any that it had to mend.
+    `responses` answer comments, where the artifact is the note.
     """
 
     code: str
@@ -63,6 +64,7 @@ class Draft(Stored):
     commitments: str
     bibtex: str
     log: str
+    responses: str = ""
     summary: str = ""
     given: list[str] = []
     answers: list[Answer] = []

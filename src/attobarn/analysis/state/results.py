@@ -32,7 +32,9 @@ Kind = Literal[
     "input",
     "reference",
 ]
-Quantity = Literal["mu", "significance", "expected_significance", "limit", "expected_limit"]
+Quantity = Literal[
+    "mu", "significance", "expected_significance", "limit", "expected_limit", "cls", "expected_cls"
+]
 
 PHASE_NAMES = {f"p{phase.id}" for kind in KINDS.values() for phase in kind.phases if phase.view}
 # Names that mean something else in a template.

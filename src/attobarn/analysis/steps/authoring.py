@@ -23,7 +23,13 @@ from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Answer, Computed, Draft, Finding, NoteDraft
 from attobarn.analysis.steps import carrying
 from attobarn.analysis.steps.check import check_analysis, check_note
-from attobarn.analysis.steps.hand_in import analysis_tools, note_tools, take_draft, take_note
+from attobarn.analysis.steps.hand_in import (
+    analysis_tools,
+    note_in,
+    note_tools,
+    take_draft,
+    take_note,
+)
 from attobarn.analysis.writing import commitments, responses
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save, write_atomic
@@ -46,11 +52,12 @@ class Outstanding:
 
 def _outstanding(round_: Round, author: Author, found: Sequence[str] = ()) -> Outstanding:
     """`found` are the faults of the work as it was carried forward into this round."""
-    last, is_writer = round_.before, author == "writer"
+    last, is_writer, writes_all = round_.before, author == "writer", round_.phase.analyst_writes
     if round_.number == 1 or last is None or last.verdict is None:
         return Outstanding()
+    failed = last.check.note if is_writer else last.check.analysis
     return Outstanding(
-        list(dict.fromkeys([*found, *(last.check.note if is_writer else last.check.analysis)])),
+        list(dict.fromkeys([*found, *(last.check.problems if writes_all else failed)])),
         [each for each in round_.carried if owner(each, round_.phase) == author],
         last.guidance,
         (last.ticket or last.verdict).summary,
@@ -133,6 +140,11 @@ def execute(round_: Round) -> None:
         BIBLIOGRAPHY: start.bibtex,
         LOG: start.log,
     }
+    comments = responses.comments_for(round_) if phase.analyst_writes else {}
+    if last and not first and phase.analyst_writes:
+        texts[NOTE_FILE] = last.note.template  # With the arbiter's edits.
+    if comments:
+        texts[RESPONSES] = responses.skeleton(round_, start.responses)
     work = _seed(round_, role, texts, last.code if last else SEED)
 
     said: dict[str, Any] = {"summary": "The analysis is unchanged in this round."}
@@ -141,15 +153,16 @@ def execute(round_: Round) -> None:
     todo = _outstanding(round_, "analyst", _conflicts(round_, work))
     sealed = load_if_there(analysis.folder(phase) / "sealed.json", Computed)
     given = round_.supplement
-    names = set(given.files) - {NOTE_FILE} if given else set()
-    is_asked = _has_begun(round_, role) or (round_.opening and todo)
+    names = {n for n in given.files if n != NOTE_FILE or phase.analyst_writes} if given else set()
+    is_asked = _has_begun(round_, role) or (round_.opening and todo) or comments
     if given and (phase.artifact in names or (names and not first)) and not is_asked:
         said["summary"] = f"{given.person} has supplied {', '.join(given.files)}."
     elif first or todo or is_asked or steers.unheard(analysis):
         if not totals(round_.journal(role)).calls:
             latest = sealed if first and sealed else last.computed if last else None
             show_merged(round_, latest.merged if latest else None)
-        said = _work_on(round_, role, work, analysis_tools(round_, work), todo, sealed=sealed)
+        facts = {"sealed": sealed, "comments": comments, "version": len(versions.made(analysis))}
+        said = _work_on(round_, role, work, analysis_tools(round_, work), todo, **facts)
     draft = take_draft(round_, work, round_.code).model_copy(update=said)
     if round_.revises:
         draft.problems += carrying.conflicts(draft, round_.code)
@@ -202,6 +215,9 @@ def _save_note(round_: Round, note: NoteDraft) -> None:
 
 def write(round_: Round) -> None:
     last, draft = round_.before, round_.draft
+    if round_.phase.analyst_writes:
+        _save_note(round_, note_in(draft))
+        return
     assert last
     start = last.note
     texts = {NOTE_FILE: start.template, BIBLIOGRAPHY: start.bibtex or draft.bibtex}

@@ -7,7 +7,7 @@ from attobarn.analysis.note.lint import check_prose, citation_keys, doubtful_pro
 from attobarn.analysis.note.render import RenderError, render
 from attobarn.analysis.note.typeset import TypesetError
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.phases import COMMON_SECTIONS, NOTE_FILE, RESPONSES
+from attobarn.analysis.state.phases import NOTE_FILE, RESPONSES
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
@@ -64,8 +64,7 @@ def check_analysis(round_: Round, draft: Draft, computed: Computed) -> Check:
     if problems:  # What else would be said follows from these.
         return Check(analysis=_bounded(problems))
     earlier = analysis.earlier_outputs(phase)
-    sections = [*COMMON_SECTIONS, *phase.sections]
-    prose = _prose(round_, phase.artifact, draft.artifact, sections, draft.bibtex, outputs)
+    prose = _prose(round_, phase.artifact, draft.artifact, phase.headings, draft.bibtex, outputs)
     problems += computed.audit.failures
     problems += commitments.check(
         draft.commitments,
@@ -84,12 +83,14 @@ def _note_lacks(round_: Round, template: str, outputs: Outputs) -> list[str]:
 
     budgets = [name for name, table in outputs.tables.items() if table.role == "systematics"]
     budgets += [f"{name}.components" for name, each in outputs.results.items() if each.has_budget]
-    needs = {
+    config = round_.analysis.config
+    in_full = {
         "a labelled equation": "{#eq:" in template,
         "a citation": re.search(r"\[@(?!fig:|tbl:|eq:|sec:)", template) is not None,
         "the table of systematic uncertainties": any(quotes(name, r"\s*[}|]") for name in budgets),
-        **{f"the result {{{{ {name} }}}}": quotes(name) for name in round_.analysis.config.results},
     }
+    needs = {} if config.kind.is_short else in_full
+    needs |= {f"the result {{{{ {name} }}}}": quotes(name) for name in config.results}
     return [f"{NOTE_FILE} lacks {what}." for what, present in needs.items() if not present]
 
 

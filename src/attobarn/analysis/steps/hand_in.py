@@ -46,6 +46,7 @@ def take_draft(round_: Round, work: Path, code: Path) -> Draft:
         commitments=take_text(work / commitments.FILE, problems),
         bibtex=take_text(work / BIBLIOGRAPHY, problems),
         log=take_text(work / LOG, problems),
+        responses=take_note(work).responses if round_.phase.analyst_writes else "",
         problems=problems,
     )
 
@@ -55,6 +56,30 @@ def take_note(work: Path) -> NoteDraft:
     template, bibtex = (take_text(work / name, problems) for name in (NOTE_FILE, BIBLIOGRAPHY))
     responses = take_text(work / RESPONSES, problems) if (work / RESPONSES).exists() else ""
     return NoteDraft(template=template, bibtex=bibtex, responses=responses, problems=problems)
+
+
+def note_in(draft: Draft) -> NoteDraft:
+    """The note, where it is the analyst's artifact."""
+    return NoteDraft(template=draft.artifact, bibtex=draft.bibtex, responses=draft.responses)
+
+
+@dataclass(frozen=True)
+class _Unsaved(Round):
+    """A round as it would be, if this work were handed in."""
+
+    work: tuple[Path, Draft, Computed]
+
+    @property
+    def code(self) -> Path:
+        return self.work[0]
+
+    @property
+    def draft(self) -> Draft:
+        return self.work[1]
+
+    @property
+    def computed(self) -> Computed:
+        return self.work[2]
 
 
 @dataclass
@@ -114,8 +139,12 @@ def _examine_analysis(round_: Round, work: Path, told: Told) -> _Examined:
         computed = computed_for(analysis, phase, code, merged)
         run = CodeRun(round_, code, computed, trial=bool(merged.skipped))
         computed.audit = audit(run, handed_in=False)
+        check = check_analysis(round_, draft, computed)
+        if phase.analyst_writes and not check.analysis:
+            unsaved = _Unsaved(analysis, phase, round_.number, (code, draft, computed))
+            check.note = check_note(unsaved, note_in(draft))
+            check.warnings += citations.doubts(analysis, note_in(draft))
     show_merged(round_, merged.key)
-    check = check_analysis(round_, draft, computed)
     trial = TRIAL.format(merged.skipped) if merged.skipped else ""
     before = last.rendered / last.phase.artifact if last else None
     outputs = computed.outputs

@@ -73,7 +73,7 @@ def check(
     entries, problems = parse(text)
     if problems:
         return problems
-    if not entries:
+    if not entries and len(phase.among) > 1:  # A lone phase has nobody to make promises to.
         return [f"{FILE} is empty. List each promised systematic, test, comparison and figure."]
     known = sorted({name for made in outputs.values() for name in _names(made)})
     before = parse(promised)[0]

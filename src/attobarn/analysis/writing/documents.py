@@ -66,8 +66,9 @@ def setting(
     """What typesetting takes beside the note's text and figures. An export stores it as JSON."""
     analysis, phase = round_.analysis, round_.phase
     standings = citations.standings(analysis, note)
-    stage = "" if phase.view is None else f", draft of phase {phase.id}"
+    stage = f", draft of phase {phase.id}" if phase.later else ""
     return {
+        **({"contents": False} if analysis.config.kind.is_short else {}),
         "bibtex": note.bibtex,
         "standings": {key: standing.model_dump() for key, standing in standings.items()},
         "notices": [*notices, *provenance.notices(round_)],

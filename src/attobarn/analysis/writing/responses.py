@@ -134,7 +134,9 @@ def _may_ask(round_: Round) -> bool:
 def _faults(round_: Round, note: NoteDraft, section: Section) -> Iterator[str]:
     if section.asked_of:
         able = [phase.id for phase in round_.phase.earlier if phase.view]
-        if section.asked_of not in able:
+        if not able:
+            yield "there is nobody to ask. Do it yourself, and say what you did."
+        elif section.asked_of not in able:
             yield f"ask one of the phases {', '.join(able)}."
         if not _may_ask(round_):
             yield "the analyst has been asked as often as it may be. Reply with what is known."

@@ -74,7 +74,7 @@ def _launch(words: list[str], folder: Path, name: str, question: str = "") -> st
 def analysis_tools(folder: Path, model: str) -> list[Tool]:
     def start_analysis(
         name: Name,
-        type: Literal["measurement", "search"],
+        type: Literal["measurement", "search", "study"],
         question: Annotated[str, Field(description="The physics question in full, as markdown.")],
         data: Paths = None,
         mc: Paths = None,

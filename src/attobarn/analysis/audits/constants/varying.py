@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from attobarn.analysis.audits.base import CodeRun
+from attobarn.analysis.audits.constants import archives
 from attobarn.analysis.audits.constants.recorded import given
 from attobarn.analysis.audits.rerun import MAX_BYTES, event_sources, rerun
 from attobarn.analysis.audits.spelling import (
@@ -73,6 +74,7 @@ class Variations:
         assert run.phase.view
         self.run, self.made = run, 0
         self.texts: list[Path] = []
+        self.archives: list[Path] = []
         self.others: dict[Path, Source] = {}
         self.fixed: set[str] = set()
         files, skims = event_sources(run, ("data", "mc"))
@@ -85,6 +87,8 @@ class Variations:
                 is_events = sample["kind"] != "aux" and module
                 if not is_events and file.lower().endswith(TEXTS) and size < MAX_CONFIG_BYTES:
                     self.texts.append(path)
+                elif not module and size < MAX_BYTES and archives.holds_text(path, TEXTS):
+                    self.archives.append(path)
                 elif size > MAX_BYTES or not (module or file.lower().endswith(ARRAYS)):
                     self.fixed.add(name)
                 elif not is_events:
@@ -163,12 +167,19 @@ class Variations:
     def _swaps(self, ways: AbstractSet[Way], scratch: Path) -> dict[Path, Path]:
         analysis = self.run.analysis
         swaps = vary(self._files(ways), scratch / "data", tools_sandbox(analysis))
-        for number, path in enumerate(self.texts):
-            old = path.read_bytes().decode("latin-1")
-            new = LITERAL.sub(lambda literal: _in_text(literal, ways), old)
-            if new != old:
+
+        def changed(old: bytes) -> bytes:
+            text = LITERAL.sub(lambda literal: _in_text(literal, ways), old.decode("latin-1"))
+            return text.encode("latin-1")
+
+        of_text = ways & {"files", "whole"}
+        for number, path in enumerate(self.texts if of_text else ()):
+            if (new := changed(old := path.read_bytes())) != old:
                 swaps[path] = scratch / f"text-{number}"
-                swaps[path].write_bytes(new.encode("latin-1"))
+                swaps[path].write_bytes(new)
+        for number, path in enumerate(self.archives if of_text else ()):
+            swaps[path] = scratch / f"archive-{number}"
+            archives.rewrite(path, swaps[path], TEXTS, changed)
         reads_earlier = any("earlier" in text for text in self._code.values())
         for phase in self.run.phase.earlier if "inputs" in ways and reads_earlier else ():
             folder = analysis.folder(phase) / "outputs"

@@ -98,7 +98,7 @@ def _followed(run: CodeRun) -> dict[str, Followed]:
         name
         for likelihood in run.outputs.likelihoods.values()
         for quantity, name in likelihood.results.items()
-        if likelihood.data == "observed" and quantity in ("significance", "limit")
+        if likelihood.data == "observed" and quantity in ("significance", "limit", "cls")
     }
     followed = {}
     for name, result in run.outputs.results.items():
@@ -175,10 +175,10 @@ def _settled(followed: dict[str, Followed], rules: dict[str, Rule]) -> bool:
 def audit(run: CodeRun) -> Iterator[Remark]:
     """A tenth of the data may be too few events for a bootstrap, so there only constants count."""
     given: int | None = run.analysis.config.resamples
-    sizes = run.phase.view == "full"
+    sizes = run.phase.gives_result
     followed = _followed(run)
     answers = _answers(run, followed)
-    if not run.phase.sees_hidden_data or not (followed or answers):
+    if not run.meets_data or not (followed or answers):
         return
     unchecked = "It was not checked whether the results move with the data"
     if given == 0:

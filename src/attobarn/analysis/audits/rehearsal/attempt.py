@@ -41,7 +41,7 @@ class Fault:
 
 def later_phases(phase: Phase) -> list[Phase]:
     """Those that will run this phase's code unchanged, if it is the last blind one."""
-    is_last_blind = phase.view == "blinded" and phase.later[0].sees_hidden_data
+    is_last_blind = phase.view == "blinded" and any(p.sees_hidden_data for p in phase.later[:1])
     return [later for later in phase.later if later.sealed] if is_last_blind else []
 
 

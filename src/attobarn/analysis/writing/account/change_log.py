@@ -38,8 +38,12 @@ def _facts(round_: Round) -> Iterator[str]:
     for aside in history.read(analysis, history.SetAside)[last.basis.set_asides :]:
         yield f"The phases from {aside.first} on were done again."
     yield from (fact.reason for fact in versions.begun(analysis, last.version + 1))
-    coded = (phase for phase in round_.phase.earlier if phase.view)
-    changed = [p.id for p in coded if analysis.passed(p).draft.code != last.basis.code[p.id]]
+    coded = [*map(analysis.passed, round_.phase.earlier), round_]
+    changed = [
+        each.phase.id
+        for each in coded
+        if each.phase.view and each.draft.code != last.basis.code[each.phase.id]
+    ]
     if result_hash(round_.code) != last.basis.frozen:
         yield f"The result's code changed in {in_phases(changed)}, and was run and reviewed again."
     elif changed:

@@ -101,13 +101,13 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
         "A claim that the program's own fit of the published likelihood does not give.",
         "" if "refit" in spoke else "No likelihood is published.",
     )
-    sizes = ", or not by as much as its uncertainty says" if full else ""
+    sizes = ", or not by as much as its uncertainty says" if phase.gives_result else ""
     yield Row(
         ("dependence",),
         "Resampling",
         f"The {phase.view} view" if "dependence" in spoke else "",
         f"A result that does not move with the data{sizes}.",
-        "It needs a result on data that were hidden.",
+        "It needs a result on observed events.",
     )
     numbers = sum(bool(number.value) for number in recorded(outputs))
     yield Row(

@@ -79,6 +79,10 @@ def _rules(analysis: Analysis) -> dict[str, list[Rule]]:
     return rules
 
 
+def _hides(analysis: Analysis) -> bool:
+    return any(rules[-1].blinds for rules in _rules(analysis).values())
+
+
 def _dated(rule: Rule) -> str:
     script = f", by a script with SHA-256 {rule.script[:16]}" if rule.script else ""
     return f"From {rule.date}{script}: {rule.text}"
@@ -131,6 +135,8 @@ def notices(round_: Round) -> list[str]:
     said = []
     if history.read(analysis, history.Simulated):
         said.append("All data in this note are simulated.")
+    if not analysis.config.kind.unblinds and _hides(analysis):
+        said.append(f"This {analysis.config.type} never saw the blinded data, and leaves them out.")
     if recordings := history.recordings(analysis):
         is_mixed = any(totals(journal).models - {"replay"} for journal in analysis.journals())
         said.append(
@@ -249,7 +255,9 @@ def _blinding(round_: Round) -> Iterator[str]:
             f"with SHA-256 `{approval.hashes['code'][:16]}`. The full data were opened on "
             f"{full.date}."
         )
-    else:
+    elif not _rules(analysis):
+        yield "No sample was declared as observed data, so nothing was hidden."
+    elif analysis.config.kind.unblinds or _hides(analysis):
         yield "The full data have not been opened."
     yield from changes.approvals(analysis)
     yield from _changes(round_, "partial", "the 10% subsample was seen")
@@ -294,12 +302,15 @@ def _making(round_: Round) -> Iterator[str]:
 
 
 def appendices(round_: Round, outputs: Outputs) -> str:
-    parts = [
-        *sample_table.appendix(round_.analysis),
-        *_inputs(outputs),
+    promises = [
         "# Commitments",
         commitments.table(round_.draft.commitments),
         "Table: What the strategy promised, and what became of it.",
+    ]
+    parts = [
+        *sample_table.appendix(round_.analysis),
+        *_inputs(outputs),
+        *(promises if commitments.parse(round_.draft.commitments)[0] else ()),
         *disclosures.appendix(round_),
         *changes.appendix(round_),
         *_blinding(round_),

@@ -1,0 +1,113 @@
+"""A study, from its question to a signed second version."""
+
+import json
+from pathlib import Path
+
+import pypdf
+import pytest
+from support.analyst import (
+    BIBTEX,
+    CODE,
+    FIGURE,
+    User,
+    bash,
+    events,
+    finding,
+    pdf_text,
+    ruling,
+    sections,
+    submit,
+    write,
+)
+from support.export import export
+
+from attobarn.analysis.agents.estimate import estimate
+from attobarn.analysis.blinding.views import check_samples
+from attobarn.analysis.state.config import make_config
+from attobarn.errors import UsageError
+
+NOTE = (
+    "---\ntitle: A mean mass\nabstract: |\n  We measure {{ mean }} in {{ events }} events.\n---\n\n"
+    + sections(["Method", "Results", "Limitations"])
+    + FIGURE
+)
+RESPONSES = "# Changes\n\n- The median is given.\n\n# comment-1: change\n\nIt is {{ median }}.\n"
+MEDIAN = 'barn.result("median", statistics.median(masses), kind="statistic", unit="GeV")\n'
+
+
+def script():
+    files = {"code/main.py": CODE, "references.bib": BIBTEX}
+    edit = {"finding": "1:critical-1.1", "old": "A mean mass", "new": "The sidebands' mean mass"}
+    return {
+        "1-1-executor": [
+            [*(write(*item) for item in files.items()), bash("cat /job/data/data/*")],
+            [write("ANALYSIS_NOTE.md", NOTE + "\n$\\nosuchmacro{m}$\n"), submit()],
+            [write("ANALYSIS_NOTE.md", NOTE), submit()],
+        ],
+        "1-1-critical": [[submit(findings=[finding("B", "note")])]],
+        "1-1-arbiter": [
+            [
+                submit(
+                    verdict="PASS", rulings=[ruling(edit["finding"], "resolved", "B")], edits=[edit]
+                )
+            ]
+        ],
+        "1-2-fixer": [
+            [
+                write("code/main.py", CODE + MEDIAN),
+                bash("printf '\\nThe median is {{ median }}.\\n' >> ANALYSIS_NOTE.md"),
+                write("RESPONSES.md", RESPONSES),
+                submit(),
+            ]
+        ],
+    }
+
+
+def test_a_study_stays_blind_and_is_revised_verified_signed_and_exported(user, analyst):
+    analyst.script, visible = script(), [m for *_, m in events() if not 120 < m < 130]
+    user.run("-t", "study", *user.settings("resamples: 2"))
+    assert analyst.steps == ["1-1-executor", "1-1-critical", "1-1-arbiter"]
+    *_, shown, _, refusal = analyst.results("1-1-executor")
+    assert str(visible[0]) in shown
+    assert not any(str(m) in shown for *_, m in events() if 120 < m < 130)
+    assert refusal.startswith("Not handed in") and "nosuchmacro" in refusal
+    status = user.status()
+    assert (status["state"], status["version"]) == ("done", 1)
+    results = json.loads(Path(status["results"]).read_text())
+    assert results["events"]["value"] == len(visible)
+    assert [path.name for path in user.root.glob("views/*.json")] == ["blinded.json"]
+    text = pdf_text(status["note"])
+    assert "never saw the blinded data" in text and "move with the data" in text
+    assert len(pypdf.PdfReader(status["note"]).pages) <= 4
+
+    (user.folder / "comments.txt").write_text("Give the median too.\n")
+    user.attobarn("revise", "-n", "mean", "--comments", "comments.txt")
+    assert analyst.steps[3:] == ["1-2-fixer", "1-2-critical"]
+    assert "The median is" in pdf_text(user.root / "results/DIFF.pdf")
+    assert "Give the median too" in pdf_text(user.root / "results/RESPONSES.pdf")
+    assert "Verified" in user.attobarn("sign", "-n", "mean", "--by", "A. Physicist")
+    text = pdf_text(status["note"])
+    for words in ("sidebands", "A. Physicist signed", "code changed in phase 1"):
+        assert words in text
+    export(user, user.root, user.folder / "export")
+    plan = json.loads((user.folder / "export/plan.json").read_text())
+    assert list(plan["views"]) == ["views/blinded/data"]
+
+
+@pytest.mark.parametrize(
+    ("blind", "cause"), [(None, "none of its events"), ({"scale": ["m"], "within": 0.1}, "factor")]
+)
+def test_a_rule_that_needs_unblinding_is_refused(tmp_path, blind, cause):
+    sample = {"kind": "data", "files": [str(User(tmp_path).data)], "blind": blind}
+    with pytest.raises(UsageError, match=f"never unblinds.*{cause}"):
+        check_samples(
+            make_config({"name": "a", "type": "study", "samples": {"d": sample}}), tmp_path
+        )
+
+
+def test_its_estimate_is_under_a_sixth_of_a_whole_analysis():
+    study, search = (
+        estimate(make_config({"name": "a", "type": kind, "model": "relay:r"})).calls
+        for kind in ("study", "search")
+    )
+    assert all(0 < 6 * small <= large for small, large in zip(study, search, strict=True))
