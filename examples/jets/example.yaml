@@ -18,11 +18,13 @@ analysis:
   samples:
     jets:
       kind: data
-      description: Histograms of jets recorded by CMS at 7 TeV in 2011, for each trigger and range of rapidity.
+      description: Histograms of jets recorded by CMS at 7 TeV in 2011, for each trigger.
       files: [resources/output-DATA-1.root]
+      histograms: [Eta_0.0-0.5/*]
       blind: [hpt.x >= 507, hpt_pre.x >= 507]
       aux_histograms: [hlumi, hpt_g0tw]
     pythia:
       kind: mc
       description: The same histograms for Pythia 6 with the tune Z2, and those of its generator jets.
       files: [resources/output-MC-1.root]
+      histograms: [Eta_0.0-0.5/*]

@@ -241,6 +241,23 @@ def test_the_jet_spectra(open_data, tmp_path):
     assert "`*/hpt_pre` (" in brief and "weighted, 26 bins hidden" in brief, brief
 
 
+def test_only_the_named_histograms_are_in_any_view(tmp_path):
+    file = saved(tmp_path, {"sr/mass": filled(MASS), "other/mass": filled(MASS)})
+    settings = {"blind": "120 < x < 130", "histograms": ["sr/*"]}
+    for view, hidden in (("blinded", 2), ("full", 0)):
+        output, report = build(tmp_path, file, view, **settings)
+        ((name, values),) = contents(output / file.name).items()
+        assert (name, np.isnan(values).sum(), report.warnings) == ("sr/mass", hidden, [])
+    assert (values == contents(file)[name]).all()
+    with pytest.raises(UsageError, match="no histogram"):
+        build(tmp_path, file, "partial", histograms=["cr/*"])
+
+
+def test_a_stand_ins_hidden_tail_goes_on_falling():
+    filled = redrawing._bridged(np.array([800, 400, 200, np.nan, np.nan]))
+    assert filled.tolist() == [800, 400, 200, 100, 50]
+
+
 def test_barn_adds_the_files_up_and_marks_the_hidden_bins(tmp_path, monkeypatch):
     files = [saved(tmp_path, {"sr/mass": filled(MASS)}, name) for name in ("a.root", "b.root")]
     output, _ = build(tmp_path, files, blind="120 < x < 130")

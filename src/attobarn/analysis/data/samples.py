@@ -72,6 +72,8 @@ class Sample(Strict):
     """Accepts a region that looks like a mistake. The note says that you vouched for it."""
     trust_files: list[str] = []
     """Files that look like observed data and are not. The note says that you vouched for them."""
+    histograms: list[str] = []
+    """The [histograms](histograms.md) to keep, by name or glob. Without it, all are kept."""
     control_histograms: list[str] = []
     """Observed [histograms](histograms.md) that hold no event of the signal region."""
     aux_histograms: list[str] = []
@@ -357,4 +359,5 @@ def needs_copy(sample: Sample, view: View, path: str | Path) -> bool:
     narrowed = narrowed or sample.lumi_mask is not None
     # Text is tidied on its way into a view, and code must meet the same shape in every view.
     tidied = sample.kind == "data" and module == "text"
-    return sample.hides(view) or tidied or (narrowed and module is not None)
+    picked = bool(sample.histograms) and module == "root"
+    return sample.hides(view) or tidied or picked or (narrowed and module is not None)

@@ -124,7 +124,7 @@ class Builder:
                     self.report.tree[file] = table.tree
                 if self._copied(file):
                     self.tables[file] = table
-            elif self.hides:
+            elif self.hides or (self.sample.histograms and self._copied(file)):
                 self.report.withheld.append(file)
             elif self._copied(file):
                 shutil.copyfile(self._source(file), self._target(file))

@@ -13,7 +13,7 @@ from attobarn.analysis.data.reading.binned import stored
 from attobarn.analysis.data.reading.binned.rules import HOW, Rules, Shape, WithheldError
 from attobarn.analysis.data.reading.binned.stored import Histogram
 from attobarn.analysis.data.reading.passes import Passes, about
-from attobarn.analysis.data.samples import FRACTION, Scale, needs_copy
+from attobarn.analysis.data.samples import FRACTION, Sample, Scale, needs_copy
 from attobarn.errors import UsageError
 from attobarn.files import few
 
@@ -47,39 +47,52 @@ class _Written:
     scaled: list[str] = field(default_factory=list)
 
 
+def _picked(names: list[str], sample: Sample) -> list[str]:
+    return [n for n in names if not sample.histograms or stored.is_named(n, sample.histograms)]
+
+
 def _shapes(passes: Passes) -> tuple[list[str], list[Shape]]:
+    sample = passes.job.sample
+
     def read(file: str) -> list[Shape]:
         path = passes.root / passes.job.sources[file]
         with about(file):
             if not formats.is_root(path):
                 return []
             with stored.opened(path) as shelf:
-                return [(name, shelf[name].axes) for name in shelf.names]
+                return [(name, shelf[name].axes) for name in _picked(shelf.names, sample)]
 
     files: list[str] = []
     shapes: dict[Shape, None] = {}
     for file, found in parallel.each(read, passes.report.withheld, passes.job.processes):
         files += [file] if found else []
         shapes |= dict.fromkeys(found)
+    for pattern in sample.histograms:
+        if not any(stored.is_named(path, [pattern]) for path, _ in shapes):
+            raise UsageError(
+                f"`histograms:` has {pattern!r}, which is no histogram of a ROOT file without a "
+                "tree. Write it as in `signal_region/*`."
+            )
     return files, list(shapes)
 
 
 def _write(passes: Passes, rules: Rules, file: str) -> _Written:
     job, written, digest = passes.job, _Written(), hashlib.sha256()
+    hides = job.sample.hides(job.view)
 
     def shown(shelf: stored.Shelf) -> Iterator[tuple[str, Histogram]]:
-        for name in shelf.names:
+        for name in _picked(shelf.names, job.sample):
             histogram = shelf[name]
             try:
-                hidden = rules.hidden((name, histogram.axes))
+                hidden = rules.hidden((name, histogram.axes)) if hides else np.False_
             except WithheldError as error:
                 written.withheld[name] = str(error)
                 continue
             if hidden.any():  # A title may quote a count or a fit.
                 histogram = replace(histogram, title=_NUMBER.sub("?", histogram.title))
-            if job.view == "blinded":
+            if job.view == "blinded" and hides:
                 histogram = histogram.without(hidden)
-            elif not rules.is_auxiliary(name):
+            elif hides and not rules.is_auxiliary(name):
                 (written.thinned if histogram.are_counts else written.scaled).append(name)
                 seed = job.number_key, job.name, file, name
                 histogram = share_of(histogram, hidden, FRACTION[job.view], *seed)
@@ -89,7 +102,8 @@ def _write(passes: Passes, rules: Rules, file: str) -> _Written:
 
     target = passes.root / job.output / file
     with about(file), stored.opened(passes.root / job.sources[file]) as shelf:
-        written.withheld = dict.fromkeys(shelf.others, "they are no TH1, TH2 or TH3")
+        others = [] if job.sample.histograms else shelf.others
+        written.withheld = dict.fromkeys(others, "they are no TH1, TH2 or TH3")
         stored.write(target, shown(shelf))
     if not written.digest:
         target.unlink()
@@ -133,7 +147,7 @@ def write_views(passes: Passes) -> None:
     files, shapes = _shapes(passes)
     if not files:
         return
-    if isinstance(job.sample.blind, Scale):
+    if isinstance(job.sample.blind, Scale) and job.sample.hides(job.view):
         if job.view == "blinded" and not (job.final or passes.tables):
             raise UsageError(NO_SCALE)
         return
@@ -143,5 +157,6 @@ def write_views(passes: Passes) -> None:
     report.kept |= kept
     report.withheld = [file for file in report.withheld if file not in kept]
     _tell(passes, list(written.values()), rules, shapes)
-    if narrowed := [file for file in kept if needs_copy(job.sample, "full", file)]:
+    uncut = job.sample.model_copy(update={"histograms": []})
+    if narrowed := [file for file in kept if needs_copy(uncut, "full", file)]:
         passes.warn(f"no cut on events applies to the histograms of {few(narrowed)}.")
