@@ -20,6 +20,11 @@ from scipy import optimize, special
 INJECTED = (0.0, 1.0, 2.0, 5.0)
 
 
+def _tails(signal: float, background: float) -> float:
+    """The ratio of a normal distribution's tails beyond these two."""
+    return math.exp(special.log_ndtr(-signal) - special.log_ndtr(-background))
+
+
 class Fitter:
     def __init__(self, specification: dict[str, Any]) -> None:
         workspace = pyhf.Workspace(specification)
@@ -29,6 +34,7 @@ class Fitter:
         self.poi = self.config.poi_index
         self.low, self.high = self.config.suggested_bounds()[self.poi]
         self.bins = self.config.nmaindata
+        self.fitted: dict[bytes, dict[float | None, tuple[Any, float]]] = {}
 
     def nominal(self, strength: float) -> Any:
         parameters = np.array(self.config.suggested_init(), dtype=float)
@@ -51,20 +57,46 @@ class Fitter:
         _, null = fit.fixed_poi_fit(0.0, data, self.model, return_fitted_val=True)
         return math.sqrt(max(0, null - free)) if best[self.poi] > 0 else 0.0
 
+    def best(self, data: Any, strength: float | None = None) -> tuple[Any, float]:
+        """The parameters and twice the negative log-likelihood, at this strength or any above zero.
+
+        A limit needs the same fits many times, and each new one starts from the nearest.
+        """
+        known = self.fitted.setdefault(np.asarray(data).tobytes(), {})
+        if strength not in known:
+            bounds, mle = self.config.suggested_bounds(), pyhf.infer.mle
+            bounds[self.poi] = (0, max(self.high, 2 * (strength or 0)))
+            if strength is None:
+                known[None] = mle.fit(data, self.model, None, bounds, return_fitted_val=True)
+            else:
+                starts = (parameters.tolist() for parameters, _ in known.values())
+                start = min(starts, key=lambda each: abs(each[self.poi] - strength), default=None)
+                given = strength, data, self.model, start, bounds
+                known[strength] = mle.fixed_poi_fit(*given, return_fitted_val=True)
+        return known[strength]
+
+    def band(self, strength: float, data: Any) -> tuple[float, list[float]]:
+        """The root of the test statistic on Asimov data, and the five expected CLs."""
+        null = self.best(data, 0)[0]
+        asimov = self.asimov(null)
+        least = float(-2 * self.model.logpdf(null, asimov)[0])
+        self.fitted.setdefault(asimov.tobytes(), {0: (null, least)})
+        root = math.sqrt(max(self.best(asimov, strength)[1] - least, 0))
+        return root, [_tails(root + shift, shift) for shift in (2, 1, 0, -1, -2)]
+
     def cls(self, strength: float, data: Any) -> tuple[float, list[float]]:
-        """The observed CLs, and the five expected ones."""
-        bounds = self.config.suggested_bounds()
-        bounds[self.poi] = (0, max(self.high, 2 * strength))
-        observed, band = pyhf.infer.hypotest(
-            strength, data, self.model, par_bounds=bounds, return_expected_set=True
-        )
-        return float(observed), [float(each) for each in band]
+        """The observed CLs of the statistic q-tilde, and the five expected ones."""
+        parameters, least = self.best(data)
+        root, band = self.band(strength, data)
+        q = max(self.best(data, strength)[1] - least, 0) if parameters[self.poi] < strength else 0
+        shift = math.sqrt(q) - root if q <= root**2 or not root else (q - root**2) / (2 * root)
+        return _tails(root + shift, shift), band
 
     def limit(self, data: Any, level: float, start: float, *, expected: bool) -> float:
         @cache
         def excess(log_strength: float) -> float:
-            observed, band = self.cls(math.exp(log_strength), data)
-            value = band[2] if expected else observed
+            given = math.exp(log_strength), data
+            value = self.band(*given)[1][2] if expected else self.cls(*given)[0]
             # Far above the limit CLs is 0 over 0.
             return math.log(value / (1 - level)) if value > 1e-300 else -700.0
 
