@@ -65,7 +65,7 @@ def script():
 
 def test_a_study_stays_blind_and_is_revised_verified_signed_and_exported(user, analyst):
     analyst.script, visible = script(), [m for *_, m in events() if not 120 < m < 130]
-    user.run("-t", "study", *user.settings("resamples: 2"))
+    assert "warning:" not in user.run("-t", "study", *user.settings("resamples: 2"))
     assert analyst.steps == ["1-1-executor", "1-1-critical", "1-1-arbiter"]
     *_, shown, _, refusal = analyst.results("1-1-executor")
     assert str(visible[0]) in shown
@@ -75,7 +75,7 @@ def test_a_study_stays_blind_and_is_revised_verified_signed_and_exported(user, a
     assert (status["state"], status["version"]) == ("done", 1)
     results = json.loads(Path(status["results"]).read_text())
     assert results["events"]["value"] == len(visible)
-    assert [path.name for path in user.root.glob("views/*.json")] == ["blinded.json"]
+    assert not any(user.root.glob("views/partial*")) and not any(user.root.glob("views/full*"))
     text = pdf_text(status["note"])
     assert "never saw the blinded data" in text and "move with the data" in text
     assert len(pypdf.PdfReader(status["note"]).pages) <= 4

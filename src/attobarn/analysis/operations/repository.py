@@ -121,6 +121,8 @@ def _add_stand_ins(analysis: Analysis, root: Path) -> None:
 
 def _tell_withheld(analysis: Analysis, root: Path) -> None:
     sources = [f"{phase.folder}/src" for phase in analysis.phases if phase.sees_hidden_data]
+    if not sources:
+        return
     others = ("--others", "--exclude=__pycache__")
     if names := _git(root, "ls-files", *others, *sources).decode(errors="replace").splitlines():
         said = f"warning: git is not given {few(names)}, which may hold hidden events. If a clone "

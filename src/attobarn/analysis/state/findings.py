@@ -53,10 +53,13 @@ def is_comment(finding: Finding) -> bool:
     return ":comment-" in finding.id
 
 
+def is_on_note(finding: Finding, phase: Phase) -> bool:
+    return phase.view is None or (phase.has_note and finding.target == "note")
+
+
 def owner(finding: Finding, phase: Phase) -> Author:
     """Who can act, in this phase, on a finding that stands in it."""
-    writes = phase.view is None or ("writer" in phase.roles and finding.target == "note")
-    return "writer" if writes else "analyst"
+    return "writer" if is_on_note(finding, phase) and "writer" in phase.roles else "analyst"
 
 
 @dataclass

@@ -15,7 +15,7 @@ from attobarn.analysis.agents import panel
 from attobarn.analysis.agents.dossier import Dossier
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import regression
-from attobarn.analysis.state.findings import Ledger, meant, owner, prefix
+from attobarn.analysis.state.findings import Ledger, is_on_note, meant, prefix
 from attobarn.analysis.state.folder import Round, now
 from attobarn.analysis.state.phases import NOTE_FILE, Role
 from attobarn.analysis.state.progress import report_step
@@ -218,7 +218,7 @@ def _arbiters_verdict(round_: Round) -> Verdict:
                 ruling.of = in_full(ruling.of or ruling.reason)
         for edit in edits:
             edit.finding = in_full(edit.finding)
-            if edit.finding not in by_id or owner(by_id[edit.finding], phase) != "writer":
+            if edit.finding not in by_id or not is_on_note(by_id[edit.finding], phase):
                 raise ToolError(f"An edit settles a finding on the note, and not {edit.finding}.")
         mended = worked_on(round_) | {edit.finding for edit in edits if edit.old != edit.new}
         own = _numbered(round_, "arbiter", own_findings)
