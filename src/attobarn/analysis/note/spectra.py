@@ -8,13 +8,13 @@ from typing import Any
 
 from attobarn.analysis.note.cells import Sheet, Unknown
 from attobarn.analysis.note.format import unit_text, write
-from attobarn.analysis.note.rounding import Error, Number, Places, decimal, numbers, split
+from attobarn.analysis.note.rounding import Error, Number, Places, decimal, numbers, rounded, split
 from attobarn.analysis.state import covariance
 from attobarn.analysis.state.results import Axis, Entry, Matrix, Result, Table, as_list
 from attobarn.files import suggest
 
 # A table that is wider than this goes on below, with its remaining columns.
-MATRIX_COLUMNS, COMPONENT_COLUMNS = 24, 8
+MATRIX_COLUMNS, COMPONENT_COLUMNS = 26, 9
 MAX_MATRIX = 100
 # Values that span more than this are all written with a power of ten.
 PLAIN_SPAN = 1e4
@@ -45,7 +45,7 @@ def _with_power(number: Number) -> str:
     largest = max([abs(number.value), *(max(e.down, e.up) for e in number.errors)])
     if not largest or number.exact:
         return write(number, "math")
-    power = largest.adjusted()
+    power = (rounded(largest, number.place) or largest).adjusted()
     errors = tuple(Error(e.down.scaleb(-power), e.up.scaleb(-power)) for e in number.errors)
     value, place = number.value.scaleb(-power), number.place - power
     text = write(replace(number, value=value, place=place, errors=errors, fixed=True), "math")
@@ -69,8 +69,9 @@ def _folded(labels: int, rows: Sequence[Sequence[Entry]], most: int) -> Table:
     width = math.ceil(count / math.ceil(count / most))
     lines: list[list[Entry]] = []
     for start in range(labels, labels + count, width):
-        lines += [[""] * (labels + width)] if lines else []
-        for row in rows:
+        if width < count:  # The header is printed again on a new page, so it must suit any block.
+            lines.append([*([""] * labels if lines else rows[0][:labels]), *[""] * width])
+        for row in [[*[""] * labels, *rows[0][labels:]], *rows[1:]] if width < count else rows:
             own = row[start : start + width]
             if any(entry != "" for entry in own):
                 lines.append([*row[:labels], *own, *[""] * (width - len(own))])
