@@ -181,7 +181,8 @@ class _Judge:
         elif math.sumprod(real, real) > CORRELATED and share < MIN_QUOTED:
             yield failure(
                 f"{said} has {share:z.0%} of the correlations that {source}, which reach "
-                f"{max(real, key=abs):+.2f}. Give it as a covariance matrix."
+                f"{max(real, key=abs):+.2f}. Give it as a covariance matrix. If the data's own "
+                "bins are correlated, give barn.unfolding their covariance as `variances`."
             )
         elif middle > SIZE_RATIO[1]:
             yield warning(f"{said} is {middle:.2g} times what {source}.")
