@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.campaigns import end, submit
-from support.slack_server import BOT, CHANNEL, TOKEN, Slack
+from support.slack_server import BOT, CHANNEL, TOKEN, USER_TOKEN, Slack
 from support.waiting import wait_for
 
 from attobarn.campaign import slack as module
@@ -145,3 +145,44 @@ PIECES = ["<", ">", "!here", "@", "#", "|", "http", "://", "www", ".", "com", "&
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_no_text_can_ping_or_link(text):
     assert not re.search(r"[<>]|[@#]\w|\w://|\w\.com|&(?!amp;|lt;|gt;)", disarm(text))
+
+
+def started(slack, run):
+    """The message with which a run began."""
+    said = wait_for(lambda: [m for m in slack.history if run.meta.id in m["text"]])
+    return said[0]["ts"]
+
+
+def test_a_stop_under_an_agents_old_message_stops_that_agent(lab, slack, join):
+    (other, _), (run, _) = join(), join()
+    thread = started(slack, run)
+    reply(slack, "UANY", "who?")
+    for number in range(5):
+        slack.write("UANY", f"chatter {number}")
+    reply(slack, "UANY", "best?")  # The thread now lies some pages back.
+    with slack.lock:
+        for user, text in [*[("UANY", "hm")] * 3, ("UANY", "stop"), ("UBOSS", "tell Rest.")]:
+            slack.write(user, text, thread_ts=thread)
+        slack.write("UBOSS", "Stop!", thread_ts=thread)
+    wait_for(lambda: "to stop" in "".join(slack.replies(thread)))
+    refusal, *answers = "\n".join(slack.replies(thread)).splitlines()
+    assert "UANY is not" in refusal
+    assert answers == [f"Told {run.meta.id}.", f"Asked {run.meta.id} to stop."]
+    assert not stop_requested(lab.campaign, other, "now")
+
+
+def test_a_bot_that_may_not_read_threads_says_so_there(lab, slack, join, monkeypatch):
+    slack.bots_read_threads = False
+    run, _ = join()
+    thread = started(slack, run)
+    slack.write("UBOSS", "stop", thread_ts=thread)
+    assert "SLACK_USER_TOKEN" in wait_for(lambda: slack.replies(thread))[0]
+    (root,) = [each for each in slack.history if each["ts"] == thread]
+    slack.write("UBOSS", "drain", thread_ts=thread, subtype="thread_broadcast", root=root)
+    wait_for(lambda: stop_requested(lab.campaign, run, "drain"))
+
+    monkeypatch.setenv("SLACK_USER_TOKEN", USER_TOKEN)
+    heir, _ = join()
+    run.update(status="ended")
+    slack.write("UBOSS", "stop", thread_ts=started(slack, heir))
+    wait_for(lambda: stop_requested(lab.campaign, heir, "now"))

@@ -2,7 +2,7 @@
 
 import pytest
 from support.campaigns import Lab, end, submit
-from support.globus_server import Globus
+from support.globus_server import ENDPOINT, Globus
 
 from attobarn.campaign.messages import Inbox
 from attobarn.campaign.runs import stop_requested
@@ -109,3 +109,36 @@ def test_what_a_person_must_do_is_said(sites, globus):
     sites[0].env["ATTOBARN_SITE"] = "eats"
     with pytest.raises(UsageError, match="did you mean 'east'"):
         sites[0].do("sync")
+
+
+def test_two_agents_share_a_transfer_and_the_last_records_follow_it(sites, globus, monkeypatch):
+    monkeypatch.setenv("ATTOBARN_SITE", "east")
+    (campaign := sites[0].campaign).prepare()
+    globus.paused, alerts = True, []
+    for _ in range(2):
+        Syncer(campaign, alerts.append).quietly()
+    assert (len(globus.transfers), alerts) == (1, [])
+    globus.paused = False
+    Syncer(campaign, alerts.append).finish()
+    assert [state["status"] for _, state in globus.transfers.values()] == ["SUCCEEDED"] * 2
+
+
+@pytest.mark.parametrize(
+    ("site", "wrong", "said"),
+    [("east", {"path": "/sahred"}, "finds no /sahred"), ("west", {"collection": ENDPOINT}, "404")],
+)
+def test_a_wrong_path_or_collection_is_not_taken_for_an_empty_site(sites, site, wrong, said):
+    places = sites[0].campaign.config.model_dump()["sites"]
+    sites[0].configure(sites=places | {site: places[site] | wrong})
+    with pytest.raises(AttobarnError, match=said):
+        sites[0].do("sync")
+
+
+def test_a_result_withdrawn_at_one_site_is_run_again_at_another(sites):
+    east, west = sites
+    run(east, 4)
+    west.do("withdraw", "x=4")
+    west.do("sync")
+    assert east.results() == {}
+    run(east, 4)
+    assert [row["status"] for row in west.json("results", "--all")] == ["result", "withdrawn"]

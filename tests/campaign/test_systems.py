@@ -5,9 +5,12 @@ import os
 import shlex
 import shutil
 import subprocess
+import time
+from types import SimpleNamespace
 
 import pytest
-from support.campaigns import Lab, end
+from globus_compute_sdk.serialize import JSONData
+from support.campaigns import TASK, Lab, end
 from support.cluster import own_slurm
 from support.globus_server import ENDPOINT, Globus
 from support.iri_server import RESOURCE, Iri
@@ -15,6 +18,7 @@ from support.waiting import wait_for
 
 from attobarn.campaign.keeper import Refused
 from attobarn.errors import AttobarnError
+from attobarn.hpc import slurm as slurm_client
 
 pytestmark = pytest.mark.xdist_group("campaign-systems")
 
@@ -205,3 +209,85 @@ def test_an_iri_job_survives_a_lost_answer_and_a_death(lab, monkeypatch, version
         heir.cancel("x=3")
         heir.collect()
         assert "canceled" in lab.json("results", "--all")[1]["error"]
+
+
+def test_a_slurm_job_gets_its_token_but_slurm_does_not(lab, slurm, monkeypatch):
+    monkeypatch.setenv("BEARER_TOKEN", token := "eyJ.a-grid-token.xyz")
+    task = TASK.replace('return {"square"', 'return {"n": len(os.environ["BEARER_TOKEN"]), "s"')
+    (lab.root / "task.py").write_text(task)
+    sent, call = [], slurm_client.call
+    monkeypatch.setattr(slurm_client, "call", lambda *a, **k: sent.append((a, k)) or call(*a, **k))
+    (keeper := on(lab, backend="slurm")).start(2)
+    keeper.collect()
+    assert lab.results()["x=2"]["n"] == len(token)
+    (submission,) = [each for each in sent if each[0][0] == "sbatch"]
+    assert token not in repr(submission)
+
+
+def lost_tasks(lab, globus, monkeypatch, count):
+    """Tasks of ten minutes that the endpoint never takes, and a way to let minutes pass."""
+    globus.online, now = False, time.time()
+    buckets = {"b": {"user_config": {"walltime": "00:10:00"}}}
+    keeper = on(lab, backend="globus", endpoint=ENDPOINT, buckets=buckets, max_concurrent=count)
+    tasks = [keeper.start(x).handle for x in range(count)]
+
+    def after(minutes):
+        clock = SimpleNamespace(time=lambda: now + 60 * minutes, monotonic=time.monotonic)
+        monkeypatch.setattr("attobarn.campaign.keeper.time", clock)
+
+    return keeper, tasks, after
+
+
+def test_globus_is_asked_about_all_tasks_at_once_and_any_can_be_released(lab, globus, monkeypatch):
+    monkeypatch.setattr("attobarn.hpc.globus.compute.BATCH", 3)
+    keeper, _, _ = lost_tasks(lab, globus, monkeypatch, 5)
+    keeper.tick()
+    assert [len(each.body["task_ids"]) for each in globus.sent("/batch_status")] == [3, 2]
+    assert "cannot cancel" in keeper.cancel("x=0")
+    lab.do("withdraw", "x=1")
+    keeper.tick()
+    assert keeper.in_flight() == {"x=2", "x=3", "x=4"}
+    assert keeper.start(0).held
+
+
+def test_an_overdue_globus_task_frees_its_key_and_may_still_bring_a_result(
+    lab, globus, monkeypatch
+):
+    first, tasks, after = lost_tasks(lab, globus, monkeypatch, 2)
+    after(100)
+    first.tick()
+    assert len(first.in_flight()) == 2
+    first.die()
+    after(150)
+    (keeper := lab.keeper()).collect()
+    facts = lab.json("status")
+    assert (facts["failed"], facts["running"]) == (2, [])
+    assert facts["node_hours"] == pytest.approx(2 / 6)
+
+    again = keeper.start(0)
+    late = JSONData().serialize(json.dumps({"value": {"square": 1}}))
+    for task in tasks:
+        globus.tasks[task] |= {"status": "success", "result": late}
+    keeper.until(lab.results)
+    assert (lab.results(), keeper.held) == ({"x=1": {"square": 1}}, {"x=0": again})
+
+
+def test_iri_jobs_get_their_attributes_and_are_followed_by_one_list(lab, monkeypatch):
+    with Iri() as facility:
+        for name, value in (facility.env | {"BEARER_TOKEN": "eyJ.a-grid-token.xyz"}).items():
+            monkeypatch.setenv(name, value)
+        (lab.root / "far away").mkdir()
+        attributes = {"custom_attributes": {"constraint": "cpu"}}
+        keeper = on(lab, backend="iri", resource=RESOURCE, buckets={"b": attributes})
+        said = lab.do("check")
+        assert "Jobs will not get BEARER_TOKEN" in said
+        assert "IRI_ACCESS_TOKEN will expire" in said
+        lab.hold()
+        for x in range(3):
+            keeper.start(x)
+        keeper.tick()
+        assert [spec["attributes"] for spec, _ in facility.jobs.values()] == [attributes] * 3
+        assert facility.sent(f"/compute/status/{RESOURCE}/") == []
+        lab.release()
+        keeper.collect()
+        assert (len(lab.results()), "grid-token" in repr(facility.requests)) == (3, False)

@@ -1,5 +1,10 @@
+import json
+
 import pytest
-from support.iri_server import RESOURCE, Iri
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from jwt.algorithms import RSAAlgorithm
+from support.iri_server import CLIENT, RESOURCE, Iri
 from support.waiting import wait_for
 
 from attobarn.errors import UsageError
@@ -63,7 +68,7 @@ def test_errors_carry_the_facilitys_words(iri):
     with pytest.raises(NotFound, match=r"Job \.\./x not found"):
         facility.status(RESOURCE, "../x")
     with pytest.raises(UsageError, match="looks like"):
-        Facility(iri.address)
+        Facility({"IRI_BASE_URL": iri.address})
     iri.token = "newer"
     with pytest.raises(LoginNeeded, match=r"expired.*fresh token"):
         facility.submit(RESOURCE, TRUE)
@@ -71,3 +76,46 @@ def test_errors_carry_the_facilitys_words(iri):
     iri.down = True
     with pytest.raises(ServiceError, match="503: Try again later"):
         facility.resources()
+
+
+@pytest.fixture(scope="module")
+def key():
+    return rsa.generate_private_key(65537, 2048)
+
+
+@pytest.mark.parametrize("form", ["pem", "bare pem", "jwk"])
+def test_a_clients_key_gives_token_after_token(serve, key, tmp_path, form):
+    iri, path = serve(Iri()), tmp_path / "key"
+    iri.public_key = key.public_key()
+    pem = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption()).decode()
+    forms = {"pem": f"\ufeff{CLIENT}\n{pem}".replace("\n", "\r\n"), "bare pem": pem}
+    jwk = {"client_id": CLIENT, "secret": RSAAlgorithm.to_jwk(key, as_dict=True)}
+    path.write_text(forms.get(form) or json.dumps(jwk))
+    given = {"IRI_BASE_URL": iri.url, "IRI_KEY_FILE": str(path)}
+    with pytest.raises(UsageError, match="needs IRI_TOKEN_URL"):
+        Facility(given).jobs(RESOURCE)
+    given["IRI_TOKEN_URL"] = iri.issuer
+    with pytest.raises(LoginNeeded, match="invalid_client"):
+        Facility(given | {"IRI_CLIENT_ID": "another"}).jobs(RESOURCE)
+    given |= {"IRI_CLIENT_ID": CLIENT} if form == "bare pem" else {}
+    assert Facility(given).jobs(RESOURCE) == Facility(given).jobs(RESOURCE) == []
+    assert len(iri.assertions) == 1
+
+    iri.token, iri.lifetime = "expired", 0
+    Facility(given).submit(RESOURCE, JobSpec(executable="true"))
+    assert (len(iri.assertions), len(iri.jobs)) == (2, 1)
+    iri.requests.clear()
+    Facility(given).status(RESOURCE, "7000")
+    assert [request.method for request in iri.requests] == ["POST", "GET"]  # Renewed in time.
+
+    path.write_text(pem[:200])
+    with pytest.raises(UsageError, match="no private RSA key"):
+        Facility(given).jobs(RESOURCE)
+
+
+def test_a_token_file_is_read_anew(iri, tmp_path):
+    facility = Facility(iri.env | {"IRI_ACCESS_TOKEN_FILE": str(tmp_path / "token")})
+    for token in ("first", "second"):
+        iri.token = token
+        (tmp_path / "token").write_text(f"{iri.token}\n")
+        assert facility.jobs(RESOURCE) == []

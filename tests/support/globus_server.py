@@ -166,6 +166,12 @@ class Globus(Service):
             self.refuse(400, "Invalid label, or no items", code="BadRequest")
         for end in ("source_endpoint", "destination_endpoint"):
             self.place(order[end], "/")
+        same = ("source_endpoint", "destination_endpoint", "DATA")
+        for other, state in self.transfers.values():
+            ended = state["status"] in ("SUCCEEDED", "FAILED")
+            if not ended and all(other[name] == order[name] for name in same):
+                message = "A transfer with identical paths has not yet completed"
+                self.refuse(409, message, code="Conflict")
         task = self.submissions[order["submission_id"]] = fresh()
         state = {"task_id": task, "status": "ACTIVE", "nice_status": "Queued"}
         self.transfers[task] = (order, state | {"label": order["label"], "fatal_error": None})

@@ -3,14 +3,18 @@
 import os
 import signal
 import subprocess
+import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import jwt
 from support.service import Service, route
 
 SPEC_KEYS = {"executable", "arguments", "directory", "name", "environment", "container"}
 SPEC_KEYS |= {"inherit_environment", "stdin_path", "stdout_path", "stderr_path", "launcher"}
 SPEC_KEYS |= {"pre_launch", "post_launch", "resources", "attributes"}
+ATTRIBUTES = {"duration", "queue_name", "account", "reservation_id", "custom_attributes"}
+CLIENT = "abcdefghijklm"
 RESOURCE = "cluster-1"
 PAGE = 2
 
@@ -26,6 +30,8 @@ class Iri(Service):
         self.env = {"IRI_BASE_URL": self.url, "IRI_ACCESS_TOKEN": self.token}
         self.env["IRI_RESOURCE_ID"] = RESOURCE
         self.jobs, self.keys, self.tasks = {}, {}, []
+        self.public_key, self.lifetime, self.assertions = None, 600, set()
+        self.issuer = f"{self.address}/c2id/token"
 
     def __exit__(self, *error):
         super().__exit__(*error)
@@ -42,6 +48,29 @@ class Iri(Service):
             self.refuse(422, f"Unexpected query parameter: {unknown.pop()}")
         if resource != RESOURCE:
             self.refuse(404, "Resource not found")
+
+    @route("POST", "/c2id/token")
+    def grant(self, request):
+        """A token for a client that signs an assertion, as in RFC 7523. The last one expires."""
+        form = request.body
+        try:
+            claims = jwt.decode(
+                form["client_assertion"],
+                self.public_key,
+                ["RS256"],
+                {"require": ["exp", "jti"]},
+                audience=self.issuer,
+                issuer=CLIENT,
+                subject=CLIENT,
+            )
+        except jwt.PyJWTError:
+            return 401, {"error": "invalid_client"}
+        kind = form["grant_type"], form["client_assertion_type"].rpartition(":")[2]
+        if kind != ("client_credentials", "jwt-bearer") or claims["jti"] in self.assertions:
+            return 400, {"error": "invalid_request"}
+        self.assertions.add(claims["jti"])
+        self.token = uuid.uuid4().hex
+        return {"access_token": self.token, "token_type": "Bearer", "expires_in": self.lifetime}
 
     def kill(self, job):
         process = self.jobs[job][1]
@@ -81,6 +110,10 @@ class Iri(Service):
         if wrong := [key for key, value in spec.items() if key not in SPEC_KEYS or value == ""]:
             invalid = [{"name": key, "reason": "not permitted"} for key in wrong]
             self.refuse(400, "Invalid request body", invalid_params=invalid)
+        attributes = spec.get("attributes", {})
+        custom = attributes.get("custom_attributes", {}).values()
+        if attributes.keys() - ATTRIBUTES or not all(isinstance(each, str) for each in custom):
+            self.refuse(400, "Invalid attributes")
         key = request.headers.get("Idempotency-Key") if self.version == 2 else None
         if key and not self.idempotent:
             self.refuse(501, "Idempotency-Key is not supported")
@@ -106,7 +139,7 @@ class Iri(Service):
             return subprocess.Popen(
                 [*argv, *spec.get("arguments", [])],
                 cwd=folder,
-                env=os.environ | spec.get("environment", {}),
+                env={"PATH": os.environ["PATH"]} | spec.get("environment", {}),
                 start_new_session=True,
                 **streams,
             )

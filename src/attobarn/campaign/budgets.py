@@ -30,7 +30,7 @@ class Spent:
 
 
 def _spent(whose: str, budget: Budget, works: list[Work], held: list[Slot]) -> Spent:
-    ended = sum(work.results + work.failed + work.duplicates + work.comparisons for work in works)
+    ended = sum(w.results + w.failed + w.duplicates + w.comparisons + w.withdrawn for w in works)
     hours = sum(work.node_hours for work in works) + sum(s.job.reserved for s in held if s.job)
     return Spent(whose, budget, ended + len(held), hours)
 

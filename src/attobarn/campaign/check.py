@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from attobarn.agent.tools.environment import agent_environment
+from attobarn.campaign import tokens
 from attobarn.campaign.backends import backend_for
 from attobarn.campaign.backends.base import Outcome, lay_out, left_outcome
 from attobarn.campaign.folder import Campaign
@@ -200,12 +201,20 @@ def preflight(campaign: Campaign, task: Task, system: str, brief: Path) -> list[
     try:
         campaign.prepare()
         tempfile.TemporaryFile(dir=campaign.site).close()
-        backend_for(campaign, campaign.config.systems[system]).check()
+        backend = backend_for(campaign, campaign.config.systems[system])
+        tokens.check(backend.system, remote=backend.remote)
+        backend.check()
     except OSError as error:
         problems.append(f"Cannot write in {campaign.shared}: {error.strerror}.")
     except AttobarnError as error:
         problems.append(str(error))
     return problems
+
+
+def notices(campaign: Campaign, task: Task, system: str) -> list[str]:
+    """What a user should know before a run, though it need not be a fault."""
+    backend = backend_for(campaign, campaign.config.systems[system])
+    return [*tokens.notices(backend.system, task.source, remote=backend.remote), *backend.notices()]
 
 
 def trial(campaign: Campaign, task: Task, system: str, given: Any) -> tuple[str, Outcome]:
@@ -219,6 +228,8 @@ def trial(campaign: Campaign, task: Task, system: str, given: Any) -> tuple[str,
         raise TaskError("job_key gave two keys for the same arguments.")
     request = task.request(args, chosen.target_for(task.bucket(args, chosen)))
     with tempfile.TemporaryDirectory(prefix="attobarn-trial-") as name:
+        if not backend_for(campaign, chosen).remote:
+            request |= tokens.hand_over(chosen, Path(name).name)
         arguments = lay_out(Path(name), request | {"limit": TRIAL_SECONDS, "pulse": 1})
         subprocess.run([sys.executable, *arguments], env=agent_environment(), check=False)
         return key, left_outcome(Path(name)) or Outcome(error="The trial left no outcome.")

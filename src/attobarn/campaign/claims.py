@@ -1,7 +1,8 @@
 """Who may work on a key: a chain of numbered, immutable slots, each won by link().
 
-Whoever links slot n+1 has decided what follows slot n. A result is the last slot, so a key has
-one at most. Safety needs no lock and no clock; leases only decide when to try a takeover.
+Whoever links slot n+1 has decided what follows slot n. A result is the last slot unless it is
+withdrawn, so a key has one at most. Safety needs no lock and no clock; leases only decide when to
+try a takeover.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from attobarn.errors import AttobarnError
 
@@ -41,6 +42,13 @@ class Job(BaseModel):
     nodes: int = 1
     limit: int | None = None
     comparator: bool = False
+    task: str = ""  # its version
+    submitted: float | None = None
+
+    @property
+    def origin(self) -> str:
+        """The task's version, or `/RUN` if none is on record."""
+        return self.task or f"/{self.run}"
 
     @property
     def name(self) -> str:
@@ -67,6 +75,10 @@ class Slot(Record):
     value: dict[str, Any] | None = None
     error: str = ""
     seconds: float = 0
+    # Not stored: see Versions.marked.
+    task: str = Field("", exclude=True)
+    outdated: bool = Field(False, exclude=True)
+    withdrawn: str = Field("", exclude=True)
 
     @property
     def held(self) -> bool:
@@ -129,12 +141,16 @@ class Claims(Chains):
         self._ledger = self._own / "ledger"
         self._broken = False
 
-    def claim(self, key: str, job: Job) -> Slot | None:
-        """None if the key has a result, or somebody holds it."""
+    def claim(self, key: str, job: Job, void: int | None = None) -> Slot | None:
+        """None if the key has a result, or somebody holds it.
+
+        The outcomes up to slot number `void` no longer count, be they a result or failures.
+        """
         head = self.head(key)
-        if head and (head.held or head.kind == "result"):
+        if head and (head.held or (head.kind == "result" and head.number != void)):
             return None
-        number, failures = (head.number + 1, head.failures) if head else (0, 0)
+        number = head.number + 1 if head else 0
+        failures = head.failures if head and head.number != void else 0
         fields = {"number": number, "failures": failures, "run": self.run, "time": time.time()}
         return self._append(Slot(kind="claim", key=key, job=job, **fields))
 

@@ -85,19 +85,26 @@ class Bucket(Section):
     num_nodes: PositiveInt = 1
     user_config: dict[str, Any] = {}
     walltime: str | None = None
+    max_wait: str | None = None
     account: str | None = None
     queue: str | None = None
     options: list[str] = []
+    custom_attributes: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _readable_walltime(self) -> Self:
-        if self.walltime is not None and not _seconds(self.walltime):
-            raise ValueError(f"write walltime as HH:MM:SS, not {self.walltime!r}")
+        for name, text in (("walltime", self.walltime), ("max_wait", self.max_wait)):
+            if text is not None and not _seconds(text):
+                raise ValueError(f"write {name} as HH:MM:SS, not {text!r}")
         return self
 
     @property
     def seconds(self) -> int | None:
         return _seconds(self.walltime or self.user_config.get("walltime"))
+
+    @property
+    def wait_seconds(self) -> int | None:
+        return _seconds(self.max_wait)
 
 
 class System(Section):
@@ -110,6 +117,7 @@ class System(Section):
     max_concurrent: PositiveInt = 1
     ppn: PositiveInt = 1
     target: dict[str, Any] = {}
+    secrets: list[str] = ["BEARER_TOKEN"]
     buckets: dict[str, Bucket] = Field(default_factory=lambda: {"default": Bucket()}, min_length=1)
 
     @model_validator(mode="after")

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from attobarn.campaign import tokens, wording
 from attobarn.campaign.backends import backend_for
 from attobarn.campaign.backends.base import (
     Backend,
@@ -24,6 +25,7 @@ from attobarn.campaign.folder import Campaign
 from attobarn.campaign.runs import OwnRun, Run
 from attobarn.campaign.tally import Counter, Tally
 from attobarn.campaign.task import Task
+from attobarn.campaign.versions import UNKNOWN, Versions
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
 from attobarn.hpc.errors import Unsure
@@ -58,7 +60,8 @@ class Keeper:
         self.closed = ""  # why nothing more may be submitted
         self.adopting = True  # whether dead runs' jobs are still taken over
         self._config = campaign.config
-        self._systems = {**self._config.systems, COMPARATOR: System(backend="local")}
+        here = System(backend="local", secrets=self._config.systems[run.meta.system].secrets)
+        self._systems = {**self._config.systems, COMPARATOR: here}
         self._claims = Claims(campaign.site, run.meta.id)
         self._counter = Counter(campaign)
         self._on_outcome, self._on_news = on_outcome, on_news
@@ -69,6 +72,8 @@ class Keeper:
         self._met: set[str] = set()  # held keys, which a power cut may have kept from a ledger
         self._resent: set[str] = set()
         self._orphans: list[Job] = []  # a dead run's jobs that must be run here instead
+        self._overdue: dict[str, Slot] = {}  # by job: given up, though a result may yet come
+        self._cancelled: set[str] = set()
 
     @property
     def busy(self) -> bool:
@@ -112,13 +117,14 @@ class Keeper:
             key, chosen = self.task.key(args), self.task.bucket(args, self._systems[name])
             bucket = self._systems[name].buckets[chosen]
             shape = {"bucket": chosen, "nodes": bucket.num_nodes, "limit": bucket.seconds}
+        shape |= {"task": self.task.version, "submitted": time.time()}
         job = Job(
             id=str(uuid.uuid4()), args=args, system=name, comparator=comparator, **shape, **forecast
         )
         with self.lock:
-            self._refuse_repeat(key)
+            void = self._refuse_repeat(key)
             self._refuse_excess(job, claimed=False)
-            if not (slot := self._claims.claim(key, job)):
+            if not (slot := self._claims.claim(key, job, void)):
                 raise Refused(f"another agent has just claimed {key}")
             self.held[key] = slot
             try:
@@ -129,14 +135,22 @@ class Keeper:
                 self._advance(slot, "released", error=str(refusal))
                 raise
 
-    def _refuse_repeat(self, key: str) -> None:
+    def _refuse_repeat(self, key: str) -> int | None:
+        """Returns the number of the key's last slot at this site, if that no longer counts."""
         if self.closed:
             raise Refused(f"this run is winding down ({self.closed})")
+        versions, void = Versions(self.campaign), None
         for site in self.campaign.sites():
             if not (head := Chains(site).head(key)):
                 continue
+            versions.marked(head)
+            mended = head.kind != "result" and head.task not in (self.task.version, UNKNOWN)
+            if not head.held and (head.withdrawn or mended):
+                void = head.number if site == self.campaign.site else void
+                continue
             if head.kind == "result":
-                raise Refused(f"{key} already has a result: {json.dumps(head.value)[:600]}")
+                value = f"{wording.mark(head)}{json.dumps(head.value)[:600]}"
+                raise Refused(f"{key} already has a result: {value}")
             if head.held:
                 if site == self.campaign.site:
                     self._met.add(key)
@@ -144,6 +158,7 @@ class Keeper:
                 raise Refused(f"{key} is in flight, claimed by {whose}")
             if head.failures >= self._config.max_attempts:
                 raise Refused(f"{key} has failed {head.failures} times; last: {head.error[:600]}")
+        return void
 
     def _refuse_excess(self, job: Job, *, claimed: bool) -> None:
         more = 0 if claimed else 1
@@ -162,6 +177,7 @@ class Keeper:
         else:
             request |= self.task.request(job.args, backend.system.target_for(job.bucket))
         try:
+            request |= {} if backend.remote else tokens.hand_over(backend.system, job.id)
             handle = backend.start(job, request)
         except (AttobarnError, OSError) as error:
             # The job may have been accepted all the same. While that is unknown, the claim stays.
@@ -177,15 +193,29 @@ class Keeper:
     def beat_seconds(self) -> float:
         return min(30, self._config.lease_seconds / 10)
 
-    def cancel(self, key: str) -> None:
+    def cancel(self, key: str, why: str = "Released") -> str:
+        """Returns why the job could not be stopped, if so. Its key is then freed all the same."""
         with self.lock:
             if not (slot := self.held.get(key)) or not slot.job:
                 raise Refused(f"you hold no claim on {key}, and only its holder can release one")
-            if backend := self._reach(slot.job):
-                backend.cancel(slot.job, slot.handle)
-            folder = job_folder(self.campaign, slot.job)
-            if not (backend and backend.remote) and fence(folder):
-                self._advance(slot, "released", error="Released before it started.")
+            backend, doubt = self._reach(slot.job), self._stop(slot, slot.job)
+            if not (backend and backend.remote) and fence(job_folder(self.campaign, slot.job)):
+                self._advance(slot, "released", error=f"{why} before it started.")
+                return ""
+            if doubt:
+                # It may use all of its walltime, so that is charged.
+                seconds = slot.job.limit or 0
+                self._advance(slot, "released", error=f"{why}. {doubt}", seconds=seconds)
+            return doubt
+
+    def _stop(self, slot: Slot, job: Job) -> str:
+        if not (backend := self._reach(job)):
+            return f"{job.system} cannot be reached from here."
+        try:
+            backend.cancel(job, slot.handle)
+        except AttobarnError as error:
+            return str(error)
+        return ""
 
     def _advance(self, slot: Slot, kind: Kind, **fields: Any) -> Slot | None:
         following = self._claims.advance(slot, kind, **fields)
@@ -196,6 +226,8 @@ class Keeper:
             self._on_news(f"{slot.key} was taken over by another run.", False)
         elif kind != "released":
             self._on_outcome(following)
+        if following and following.job:
+            tokens.take_back(following.job.id)
         del self.held[slot.key]
         return following
 
@@ -203,12 +235,24 @@ class Keeper:
         with self.lock:
             if self.adopting:
                 self._take_over()
-            for slot in list(self.held.values()):
+            self._cancel_withdrawn()
+            by_system: dict[str, list[tuple[Slot, Job]]] = {}
+            for slot in [*self.held.values(), *self._overdue.values()]:
                 assert slot.job
-                self._follow(slot, slot.job)
+                by_system.setdefault(slot.job.system, []).append((slot, slot.job))
+            for jobs in by_system.values():
+                self._follow_all(jobs)
             self._rerun_orphans()
             self._counter.refresh()
             self._counter.store()
+
+    def _cancel_withdrawn(self) -> None:
+        versions = Versions(self.campaign)
+        for slot in list(self.held.values()):
+            if slot.job and slot.job.id not in self._cancelled and versions.withdrawal(slot):
+                self._cancelled.add(slot.job.id)
+                self._on_news(f"The job for {slot.key} was withdrawn.", False)
+                self.cancel(slot.key, "Withdrawn")
 
     def _take_over(self) -> None:
         """A run on the same system takes a dead one's jobs at once, and any other after a lease."""
@@ -242,11 +286,13 @@ class Keeper:
     def _is_ours(self, job: Job) -> bool:
         return job.system in (self.run.meta.system, COMPARATOR)
 
-    def _look(self, slot: Slot, job: Job) -> Sighting:
+    def _look(self, slot: Slot, job: Job, failure: AttobarnError | None = None) -> Sighting:
         if not (backend := self._reach(job)):
             return "unknown"
         self._asked[job.id] = time.monotonic()
         try:
+            if failure:
+                raise failure
             sighting = backend.look(job, slot.handle)
         except AttobarnError as error:
             if job.system not in self._unreachable:
@@ -258,16 +304,37 @@ class Keeper:
             self._on_news(f"{job.system} answers again.", False)
         return sighting
 
-    def _follow(self, slot: Slot, job: Job) -> None:
-        folder, backend = job_folder(self.campaign, job), self._reach(job)
+    def _due(self, job: Job) -> bool:
+        backend = self._reach(job)
         pause = min(backend.ask_seconds, 5 * self._config.poll_seconds) if backend else 0
-        due = job.id not in self._asked or time.monotonic() - self._asked[job.id] >= pause
-        sighting = self._look(slot, job) if due else "live"
+        return job.id not in self._asked or time.monotonic() - self._asked[job.id] >= pause
+
+    def _follow_all(self, jobs: list[tuple[Slot, Job]]) -> None:
+        """One system's jobs. When it is time to ask about one, the question covers them all."""
+        due, failure = {job.id for _, job in jobs if self._due(job)}, None
+        known = {job.id: slot.handle for slot, job in jobs if slot.handle and self._reach(job)}
+        if due & known.keys():
+            due |= known.keys()
+            try:
+                self.backend(jobs[0][1].system).survey(list(known.values()))
+            except AttobarnError as error:
+                failure = error
+        for slot, job in jobs:
+            sighting = self._look(slot, job, failure) if job.id in due else "live"
+            if job.id in self._overdue:
+                self._follow_overdue(slot, job, sighting)
+            else:
+                self._follow(slot, job, sighting, due=job.id in due)
+
+    def _follow(self, slot: Slot, job: Job, sighting: Sighting, *, due: bool) -> None:
+        folder, backend = job_folder(self.campaign, job), self._reach(job)
         if outcome := sighting if isinstance(sighting, Outcome) else left_outcome(folder):
             self._finish(slot, job, outcome)
         elif sighting == "live":
             if due:
                 self._still.forget(folder / "pulse")
+            if due and backend and job.system not in self._unreachable:
+                self._give_up_if_overdue(slot, job, backend)
         elif sighting == "absent" and backend and backend.remote and job.id not in self._resent:
             # A copy of a job that has run returns the outcome that the first left on its disk.
             self._resent.add(job.id)
@@ -285,6 +352,28 @@ class Keeper:
         elif fence(folder):
             self._lose(slot, job, f"The job cannot be reached on {job.system}.")
 
+    def _give_up_if_overdue(self, slot: Slot, job: Job, backend: Backend) -> None:
+        """This compares two machines' clocks, but with a margin of many walltimes."""
+        bucket, limit = backend.system.buckets.get(job.bucket), job.limit or 0
+        wait = (bucket and bucket.wait_seconds) or (backend.patience or 0) * limit
+        if not wait or time.time() - (job.submitted or slot.time) <= wait + limit:
+            return
+        why = f"The job has no outcome after its walltime of {limit} s and a max_wait of {wait} s."
+        self._on_news(f"{slot.key} is free again. {why}", True)
+        if (doubt := self._stop(slot, job)) and slot.handle:
+            self._overdue[job.id] = slot
+        self._finish(slot, job, Outcome(error=why, seconds=limit if doubt else 0))
+
+    def _follow_overdue(self, slot: Slot, job: Job, sighting: Sighting) -> None:
+        """A late result is kept, unless the key has been claimed since."""
+        if sighting == "live":
+            return
+        del self._overdue[job.id]
+        good = isinstance(sighting, Outcome) and not sighting.error and sighting
+        if good and (claimed := self._claims.claim(slot.key, job)):
+            self.held[slot.key] = claimed
+            self._finish(claimed, job, good.model_copy(update={"seconds": 0}))  # Charged already.
+
     def _restart(self, slot: Slot, job: Job) -> None:
         try:
             self._start(slot, job)
@@ -292,7 +381,7 @@ class Keeper:
             self._lose(slot, job, f"{refusal}.")
 
     def _lose(self, slot: Slot, job: Job, why: str) -> None:
-        if job.run != self.run.meta.id:
+        if job.run != self.run.meta.id and job.id not in self._cancelled:
             self._orphans.append(job)
         self._finish(slot, job, Outcome(error=why))
 

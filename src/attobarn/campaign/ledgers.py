@@ -7,6 +7,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from attobarn.campaign.claims import LOST, WON, Chains, Slot
+from attobarn.campaign.folder import Campaign
+from attobarn.campaign.versions import Versions
 from attobarn.errors import AttobarnError
 
 
@@ -67,18 +69,32 @@ class Outcomes:
     """In order of time. Of two sites' results for a key, the first site's by name stands."""
 
     results: list[Slot]
-    others: list[Slot]  # failures, comparisons, and results that another site also has
+    others: list[Slot]  # failures, comparisons, and results that are withdrawn or duplicates
 
 
-def outcomes(shared: Path) -> Outcomes:
+def marked_slots(campaign: Campaign) -> Iterator[Slot]:
+    return map(Versions(campaign).marked, all_slots(campaign.shared))
+
+
+def outcomes(campaign: Campaign) -> Outcomes:
     results: dict[str, Slot] = {}
     others = []
-    for slot in all_slots(shared):
-        if slot.kind == "result" and not is_comparison(slot) and slot.key not in results:
+    for slot in marked_slots(campaign):
+        counts = slot.kind == "result" and not (is_comparison(slot) or slot.withdrawn)
+        if counts and slot.key not in results:
             results[slot.key] = slot
         elif slot.kind in ("result", "failed"):
             others.append(slot)
     return Outcomes(*(sorted(part, key=lambda s: s.time) for part in (results.values(), others)))
+
+
+def standing(campaign: Campaign) -> list[Slot]:
+    """The latest slot of each job that can be withdrawn: it runs, or has an outcome."""
+    latest: dict[str, Slot] = {}
+    for slot in marked_slots(campaign):
+        if slot.job and slot.number >= latest.get(slot.job.id, slot).number:
+            latest[slot.job.id] = slot
+    return [slot for slot in latest.values() if slot.kind != "released" and not slot.withdrawn]
 
 
 def is_comparison(slot: Slot) -> bool:

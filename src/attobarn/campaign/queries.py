@@ -30,12 +30,12 @@ class Queries:
         sort_by: Annotated[str, Field(description="A number in the results.")] = "",
         largest_first: bool = False,
         failures: Annotated[
-            bool, Field(description="Failed jobs and comparisons instead.")
+            bool, Field(description="Failed, withdrawn and comparison jobs instead.")
         ] = False,
         limit: Limit = 20,
     ) -> str:
         """Look through all agents' results: the latest first, unless sorted."""
-        found = outcomes(self.campaign.shared)
+        found = outcomes(self.campaign)
         slots = [s for s in (found.others if failures else found.results) if key_contains in s.key]
         order = Objective(field=sort_by, goal="max" if largest_first else "min")
         shown = slots[::-1][:limit]

@@ -11,7 +11,7 @@ from attobarn.campaign.charts import Chart, Point
 from attobarn.campaign.claims import Slot
 from attobarn.campaign.folder import Campaign
 from attobarn.campaign.ledgers import outcomes
-from attobarn.campaign.status import best_line, money, status
+from attobarn.campaign.status import best_line, money, status, task_lines
 from attobarn.campaign.tally import rank, score
 from attobarn.campaign.views import journal
 from attobarn.pages import render_page
@@ -98,13 +98,14 @@ class _Plotter:
 
 
 def render(campaign: Campaign) -> bytes:
-    facts, found = status(campaign), outcomes(campaign.shared)
+    facts, found = status(campaign), outcomes(campaign)
     plotter, sections = _Plotter(campaign, found.results), journal(campaign)
     return render_page(
         Path(__file__).with_name("report.html"),
         name=campaign.root.name,
         facts=facts,
         best_line=best_line(facts),
+        task_lines=task_lines(facts),
         replayed=any(run["model"].startswith("replay:") for run in facts["runs"]),
         progress=list(plotter.progress()),
         space=list(plotter.space()),

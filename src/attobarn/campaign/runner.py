@@ -24,6 +24,7 @@ from attobarn.campaign.slack import Bridge
 from attobarn.campaign.sync import Syncer
 from attobarn.campaign.task import Task
 from attobarn.campaign.tools import Bench, shell_tools
+from attobarn.campaign.versions import UNKNOWN, Versions
 from attobarn.campaign.views import write_views
 from attobarn.errors import AttobarnError
 from attobarn.files import read_text
@@ -79,6 +80,7 @@ class Runner:
         self._blocked = math.inf
         self._stopped_by = ""
         self._best = ""
+        self._versions = {task.version, UNKNOWN}  # of the task, which are no news
         self._refused_in = 0  # the latest cycle in which a job was refused
         (self.run.folder / "inputs").mkdir()
         for path in (campaign.root / "prompt.md", options.brief, campaign.config_path, task.path):
@@ -181,7 +183,12 @@ class Runner:
         self._bench.cycle += 1
         number, name = self._bench.cycle, self.run.meta.id
         self._called.clear()
-        ended, tally = self._take_ended(), self.keeper.tally()
+        ended, tally, versions = self._take_ended(), self.keeper.tally(), Versions(self.campaign)
+        for slot in [*ended, *tally.best, *tally.recent]:
+            versions.marked(slot)
+        if versions.current not in self._versions:
+            self._versions.add(versions.current)
+            self._alert("The task has changed, and this run still uses the old one. Start anew.")
         told = {slot.key for slot in [*ended, *tally.best[:5]]}
         task = wording.prompt(
             "cycle",
@@ -190,6 +197,8 @@ class Runner:
             number=number,
             run=name,
             tally=tally,
+            outdated=tally.outdated(versions),
+            withdrawals=versions.withdrawals[-3:],
             previous=self._previous,
             ended=ended,
             news=[self._news.popleft() for _ in range(len(self._news))],

@@ -14,17 +14,25 @@ from typing import Any
 
 from attobarn.campaign import secretary
 from attobarn.campaign.background import Background
+from attobarn.campaign.channel import Channel, Message
 from attobarn.campaign.claims import link_new
 from attobarn.campaign.config import Slack
 from attobarn.campaign.folder import Campaign
 from attobarn.campaign.messages import tell
-from attobarn.campaign.runs import OwnRun, find_runs, live_runs, request_stop
+from attobarn.campaign.runs import OwnRun, Run, all_runs, find_runs, live_runs, request_stop
 from attobarn.campaign.status import status, summary
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import write_atomic
 from attobarn.models import Model
 
 TOKEN, WEBHOOK, ADDRESS = "SLACK_BOT_TOKEN", "SLACK_WEBHOOK_URL", "SLACK_API_URL"
+USER_TOKEN = "SLACK_USER_TOKEN"
+NO_THREADS = (
+    f"Slack does not let me read threads. Write in the channel itself, or set {USER_TOKEN} "
+    "to a user token with the history scope."
+)
+BARRED = ("not_allowed_token_type", "missing_scope", "no_permission")
+SPOKEN = (None, "thread_broadcast", "file_share")  # The subtypes of what a person types.
 POST_SECONDS = 1
 FAREWELL_SECONDS = 10
 MAX_WAITING = 100
@@ -37,6 +45,19 @@ def disarm(text: str) -> str:
     """Text that can neither ping nor link. Slack links bare addresses, so those are broken."""
     text = re.sub(r"(?<=\w)(?=://|\.[^\W\d_]{2})|(?<=[@#])(?=\w)", "\u200b", text[:MAX_CHARACTERS])
     return html.escape(text.encode(errors="replace").decode(), quote=False)
+
+
+def _connect(token: str) -> Any:
+    from slack_sdk import WebClient  # noqa: PLC0415
+
+    address = os.environ.get(ADDRESS) or WebClient.BASE_URL
+    return WebClient(token, base_url=address, timeout=10, retry_handlers=[])
+
+
+def _code(error: Exception) -> str:
+    """Slack's own word for a refusal."""
+    data = getattr(getattr(error, "response", None), "data", None)
+    return str(data.get("error", ""))[:80] if isinstance(data, dict) else ""
 
 
 class Bridge:
@@ -52,11 +73,9 @@ class Bridge:
         self._outbox: deque[tuple[str, str | None]] = deque(maxlen=MAX_WAITING)
         self._questions: deque[tuple[str, str]] = deque(maxlen=MAX_WAITING)
         self._sending = threading.Lock()
-        self._quiet_until = {"post": 0.0, "read": 0.0}
-        self._trouble = {"post": "", "read": ""}
-        # Kept between attempts, so that a 429 in the middle of the pages loses no ground.
-        self._cursor: str | None = None
-        self._pages: list[dict[str, Any]] = []
+        self._quiet_until = {"post": 0.0, "read": 0.0, "read threads": 0.0}
+        self._trouble = dict.fromkeys(self._quiet_until, "")
+        self._warned: set[str] = set()  # threads that have been told NO_THREADS
         self._folder = campaign.site / "chat"
 
     def start(self, background: Background) -> None:
@@ -68,9 +87,10 @@ class Bridge:
         self.post(f"started on {meta.system}, with {meta.model}")
         chores = [(POST_SECONDS / 10, self._send), (settings.status_hours * 3600, self._report)]
         if self._token:
-            if not any(run.meta.slack for run in live_runs(self._campaign)):
-                # What was said while no agent ran is not acted on.
-                write_atomic(self._folder / "position", f"{time.time():.6f}")
+            alone = not any(run.meta.slack for run in self._live_here())
+            for path in (self._folder / "position", self._folder / "since"):
+                if alone or not path.exists():  # What was said while no agent ran is not acted on.
+                    write_atomic(path, f"{time.time():.6f}")
             self._run.update(slack=True)
             chores += [(settings.poll_seconds, self._read), (POST_SECONDS / 10, self._answer)]
         for seconds, chore in chores:
@@ -92,10 +112,12 @@ class Bridge:
 
     @cached_property
     def _client(self) -> Any:
-        from slack_sdk import WebClient  # noqa: PLC0415
+        return _connect(self._token)
 
-        address = os.environ.get(ADDRESS) or WebClient.BASE_URL
-        return WebClient(self._token, base_url=address, timeout=10, retry_handlers=[])
+    @cached_property
+    def _channel(self) -> Channel:
+        threads = _connect(os.environ.get(USER_TOKEN, "").strip() or self._token)
+        return Channel(self._settings.channel, self._client, threads)
 
     @cached_property
     def _own_id(self) -> str:
@@ -112,13 +134,11 @@ class Bridge:
             if getattr(response, "status_code", 0) == 429:
                 self._quiet_until[what] = time.monotonic() + float(headers.get("retry-after", 60))
                 return
-            if what == "read":
-                self._cursor = None
-            data = getattr(response, "data", None)
-            cause = type(error).__name__ + (
+            if _code(error) == "invalid_cursor":
+                self._channel.forget_cursors()
+            cause = _code(error) or type(error).__name__ + (
                 f" {response.status_code}" if response is not None else ""
             )
-            cause = str(data.get("error", cause))[:80] if isinstance(data, dict) else cause
             if isinstance(error, ModuleNotFoundError):
                 cause = "it needs `pip install 'attobarn[slack]'`"
             if cause != self._trouble[what]:
@@ -160,10 +180,11 @@ class Bridge:
         if (reply := hook.send_dict({"text": text, **PLAIN})).status_code != 200:
             raise SlackApiError("The webhook refused.", reply)
 
+    def _live_here(self) -> list[Run]:
+        return [r for r in live_runs(self._campaign) if r.folder.parent == self._run.folder.parent]
+
     def _is_reader(self) -> bool:
-        here = [
-            run for run in live_runs(self._campaign) if run.folder.parent == self._run.folder.parent
-        ]
+        here = self._live_here()
         return next((run.meta.id for run in here if run.meta.slack), "") == self._run.meta.id
 
     def _report(self) -> None:
@@ -174,30 +195,49 @@ class Bridge:
         if time.monotonic() < self._quiet_until["read"] or not self._is_reader():
             return
         with self._attempt("read"):
-            position, mention = self._folder / "position", f"<@{self._own_id}>"
-            if not self._cursor:
-                self._pages = []
-            while True:
-                page = self._client.conversations_history(
-                    channel=self._settings.channel,
-                    oldest=position.read_text(),
-                    cursor=self._cursor,
-                    limit=200,
-                )
-                self._pages += page["messages"]
-                self._cursor = page.get("response_metadata", {}).get("next_cursor") or None
-                if not self._cursor:
-                    break
-            for message in sorted(self._pages, key=lambda message: Decimal(message["ts"])):
-                if "user" in message and not message.keys() & {"bot_id", "subtype"}:
-                    self._handle(message, mention)
+            position = self._folder / "position"
+            for message in self._channel.messages(Decimal(position.read_text())):
+                # A reply that was also sent to the channel comes with its thread's `root`.
+                root = {"ts": message.get("thread_ts", message["ts"])}
+                self._handle(message, message.get("root", root))
                 write_atomic(position, message["ts"])
+        if not self._trouble["read"] and time.monotonic() >= self._quiet_until["read threads"]:
+            with self._attempt("read threads"):
+                since = Decimal((self._folder / "since").read_text())
+                for parent in self._channel.grown(since):
+                    self._read_thread(parent, since)
+                self._channel.look_back(all_runs(self._campaign)[0].meta.started)
 
-    def _handle(self, message: dict[str, Any], mention: str) -> None:
+    def _read_thread(self, parent: Message, since: Decimal) -> None:
+        try:
+            for reply in self._channel.replies(parent, since):
+                self._handle(reply, parent)
+        except Exception as error:
+            if _code(error) not in (*BARRED, "thread_not_found"):
+                raise
+            self._channel.skip(parent)
+            people = set(parent.get("reply_users", ())) - {self._own_id}
+            ours = self._own_id in (parent.get("user"), *parent.get("reply_users", ()))
+            if _code(error) in BARRED and ours and people and parent["ts"] not in self._warned:
+                self._warned.add(parent["ts"])
+                self._say(NO_THREADS)
+                self._outbox.append((NO_THREADS, parent["ts"]))
+
+    def _author(self, parent: Message) -> str:
+        """The run that posted a message, if one did."""
+        name = str(parent.get("text", "")).replace("\u200b", "").partition(": ")[0]
+        known = parent.get("user") == self._own_id and all_runs(self._campaign)
+        return name if known and any(run.meta.id == name for run in known) else ""
+
+    def _handle(self, message: Message, parent: Message) -> None:
+        """`parent` begins the thread in which it is answered."""
+        if "user" not in message or "bot_id" in message or message.get("subtype") not in SPOKEN:
+            return
+        mention, thread = f"<@{self._own_id}>", parent["ts"]
         raw, stamp = str(message.get("text", "")), f"{Decimal(message['ts']):f}"
         text = html.unescape(raw.replace(mention, "")).strip(" :,\n")
         verb, rest = [*text.split(maxsplit=1), "", ""][:2]
-        verb = verb.lower().rstrip(":")
+        verb = verb.lower().rstrip(":.!")
         tell_me = re.match(r"tell\s+(me|us)\b", text, re.IGNORECASE)
         commands = verb in ("tell", "drain", "stop") and not tell_me
         asks = verb in ("ask", "status", "best", "who") or text.endswith("?") or tell_me
@@ -210,18 +250,19 @@ class Bridge:
             if asks and not commands:
                 question = rest if verb == "ask" else text
                 if not (reply := secretary.usual_answer(self._campaign, question)):
-                    self._questions.append((question, message["ts"]))
+                    self._questions.append((question, thread))
                     return
             elif not text or verb == "help":
                 reply = HELP
             else:
                 order = (verb, rest) if commands else ("tell", text)
-                reply = self._obey(*order, message["user"], stamp)
+                reply = self._obey(*order, message["user"], stamp, self._author(parent))
         except AttobarnError as error:
             reply = str(error)
-        self._outbox.append((reply, message["ts"]))
+        self._outbox.append((reply, thread))
 
-    def _obey(self, verb: str, rest: str, user: str, stamp: str) -> str:
+    def _obey(self, verb: str, rest: str, user: str, stamp: str, author: str) -> str:
+        """An order that names no run is for the `author` of its thread, if there is one."""
         campaign, by = self._campaign, f"Slack user {user}"
         if user not in self._settings.users:
             raise UsageError(f'Only those under "slack.users" can instruct, and {user} is not.')
@@ -229,13 +270,14 @@ class Bridge:
             name, colon, text = rest.partition(":")
             ids = [run.meta.id for run in live_runs(campaign)]
             named = bool(name and colon) and any(each.startswith(name) for each in ids)
-            told = tell(
-                campaign, text if named else rest, by=by, to=name if named else None, name=stamp
-            )
+            text, to = (text, name) if named else (rest, author or None)
+            told = tell(campaign, text, by=by, to=to, name=stamp)
             return f"Told {', '.join(told)}."
+        rest = rest.rstrip(".!") or author
         if verb == "stop" and not rest:
             raise UsageError(f"Name a run, or `all`. {HELP}")
-        runs = find_runs(campaign, rest or "all")
+        if not (runs := [run for run in find_runs(campaign, rest or "all") if not run.known_dead]):
+            raise UsageError(f"{rest} is no longer running. To {verb} the others: `{verb} all`.")
         for run in runs:
             request_stop(campaign, run, drain=verb == "drain", by=by)
         return f"Asked {', '.join(run.meta.id for run in runs)} to {verb}."

@@ -7,6 +7,7 @@ from attobarn.campaign.claims import Slot
 from attobarn.campaign.folder import Campaign
 from attobarn.campaign.runs import ALIVE, all_runs, folder_time
 from attobarn.campaign.tally import Tally, Work, count, score
+from attobarn.campaign.versions import Versions
 
 
 def run_rows(campaign: Campaign, tally: Tally) -> list[dict[str, Any]]:
@@ -30,18 +31,23 @@ def run_rows(campaign: Campaign, tally: Tally) -> list[dict[str, Any]]:
 
 def _best(campaign: Campaign, slot: Slot) -> dict[str, Any]:
     value = score(slot, campaign.config.objective)
-    return {"key": slot.key, "value": value, "args": slot.args, "result": slot.value}
+    made = {"task": slot.task, "outdated": slot.outdated}
+    return {"key": slot.key, "value": value, "args": slot.args, "result": slot.value, **made}
 
 
 def status(campaign: Campaign) -> dict[str, Any]:
-    tally, config = count(campaign), campaign.config
+    tally, config, versions = count(campaign), campaign.config, Versions(campaign)
     runs = run_rows(campaign, tally)
     costs = [run["cost"] for run in runs]
     return {
         **{name: tally.total(name) for name in ("results", "failed", "duplicates", "node_hours")},
+        "withdrawn": tally.total("withdrawn"),
+        "outdated": tally.outdated(versions),
+        "task": versions.current,
+        "tasks": tally.tasks(versions),
         "running": [{"key": slot.key, "run": slot.run} for slot in tally.running()],
         "objective": config.objective and config.objective.model_dump(include={"field", "goal"}),
-        "best": _best(campaign, tally.best[0]) if tally.best else None,
+        "best": _best(campaign, versions.marked(tally.best[0])) if tally.best else None,
         "model_calls": sum(run["model_calls"] for run in runs),
         "cost": None if None in costs else sum(costs),
         "budget": config.budget.model_dump(include={"jobs", "node_hours", "cost"}),
@@ -60,7 +66,21 @@ def best_line(facts: dict[str, Any]) -> str:
     if not (best := facts["best"]):
         return f"No result has a {field} yet."
     text = f"Best {field}: {best['value']:.6g}, at {best['key']} ({wording.brief(best['result'])})"
-    return wording.line(text)
+    return wording.line(text) + (" This result is outdated." if best["outdated"] else "")
+
+
+def task_lines(facts: dict[str, Any]) -> list[str]:
+    lines = []
+    if facts["outdated"]:
+        made = ", ".join(f"{count} by {version}" for version, count in facts["tasks"].items())
+        lines.append(
+            f"{facts['outdated']} results are outdated: the task's code has changed since, and is "
+            f"now version {facts['task']} (results: {made}). If they are wrong, run "
+            "`attobarn campaign withdraw --outdated`."
+        )
+    if facts["withdrawn"]:
+        lines.append(f"{facts['withdrawn']} results are withdrawn; `results --all` has them.")
+    return lines
 
 
 def who_lines(facts: dict[str, Any]) -> list[str]:
@@ -86,4 +106,4 @@ def summary(facts: dict[str, Any]) -> str:
         lines.append(f"Budget: {wording.brief(budget)}.")
     if facts["duplicates"]:
         lines.append(f"{facts['duplicates']} keys ran at two sites; `results --all` has both.")
-    return "\n".join([*lines, *who_lines(facts)])
+    return "\n".join([*lines, *task_lines(facts), *who_lines(facts)])

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from itertools import permutations
 from typing import TYPE_CHECKING
 
 from attobarn.campaign.folder import Campaign
-from attobarn.errors import AttobarnError
-from attobarn.hpc.errors import NotFound
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.hpc.errors import NotFound, UnderWay
 from attobarn.stopping import pause
 
 if TYPE_CHECKING:
@@ -35,15 +36,31 @@ class Syncer:
     def _routes(self) -> list[tuple[str, str]]:
         """This site's part goes out, and each other's comes in."""
         here = self._campaign.site.name
-        return [pair for pair in permutations(self._campaign.config.sites, 2) if here in pair]
+        pairs = [pair for pair in permutations(self._campaign.config.sites, 2) if here in pair]
+        return sorted(pairs, key=lambda pair: pair[0] != here)
 
-    def _submit(self, origin: str, target: str) -> str | None:
+    def _start(self, origin: str, target: str, *, wait: bool) -> str | None:
+        """Another agent, here or there, may have the same transfer under way, and Globus allows
+        one. It may lack the latest records: with `wait`, it is followed by a new one."""
+        label = f"attobarn {origin} to {target}"
+        for _ in range(3):
+            with suppress(UnderWay):
+                return self._submit(origin, target, label)
+            other = self._service.under_way(label)
+            if other and not (wait and self._await(other, f"{origin} to {target}").ended):
+                return other
+        return self._submit(origin, target, label)
+
+    def _submit(self, origin: str, target: str, label: str) -> str | None:
         """None if the origin has written nothing yet: Globus would wait for it until the end."""
         source, destination = (self._campaign.config.sites[name] for name in (origin, target))
         here, there = (f"{s.path.rstrip('/')}/sites/{origin}" for s in (source, destination))
-        try:
-            self._service.ls(source.collection, here, limit=1)
-        except NotFound:
+        if not self._service.has_folder(source.collection, here):
+            if origin == self._campaign.site.name:
+                raise UsageError(
+                    f'Globus finds no {here} in the collection of {origin}. Its "path" must be '
+                    f"where that collection shows {self._campaign.shared}."
+                )
             return None
         return self._service.submit(
             source.collection,
@@ -51,7 +68,7 @@ class Syncer:
             [(here, there)],
             recursive=True,
             sync="checksum",
-            label=f"attobarn {origin} to {target}",
+            label=label,
             exclude=LEFT_OUT,
             hours=DEADLINE_HOURS,
             notify=False,
@@ -67,7 +84,7 @@ class Syncer:
                     if task and task.problem:
                         troubles.add(f"Sync from {route[0]} to {route[1]}: {task.problem}")
                     if last or not task or task.ended:
-                        self._active[route] = self._submit(*route) or ""
+                        self._active[route] = self._start(*route, wait=last) or ""
                 except AttobarnError as error:
                     if isinstance(error, NotFound):
                         self._active.pop(route, None)
@@ -82,11 +99,11 @@ class Syncer:
         thread.start()
         thread.join(FAREWELL_SECONDS)
         if thread.is_alive():
-            self._alert("Globus does not answer. Run `attobarn campaign sync` later.")
+            self._alert("The last sync has not begun. Run `attobarn campaign sync` later.")
 
     def completely(self, say: Callable[[str], None]) -> None:
         """Sync once, and wait for the end."""
-        started = {route: self._submit(*route) for route in self._routes()}
+        started = {route: self._start(*route, wait=True) for route in self._routes()}
         failed = []
         for (origin, target), task_id in started.items():
             name = f"{origin} to {target}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from attobarn.campaign.claims import Chains, Record, Slot, digest
 from attobarn.campaign.config import Objective
 from attobarn.campaign.folder import Campaign
 from attobarn.campaign.ledgers import Ledger, is_comparison, ledger_paths
+from attobarn.campaign.versions import Versions, withdrawals
 from attobarn.files import write_atomic
 
 KEPT = 10
@@ -23,20 +25,32 @@ class Work(Record):
     failed: int = 0
     comparisons: int = 0
     duplicates: int = 0
+    withdrawn: int = 0
     node_hours: float = 0
 
 
 class Tally(Record):
-    basis: str = ""  # the sites and the objective for which it holds
+    basis: str = ""  # the sites, the objective and the withdrawals for which it holds
     offsets: dict[str, int] = {}
     work: dict[str, Work] = {}
     held: dict[str, Slot] = {}  # by SITE/RUN/KEY
+    origins: dict[str, int] = {}  # how many results have each Job.origin
     best: list[Slot] = []
     recent: list[Slot] = []
     done: set[str] = set()  # kept only with several sites, which can repeat a key
 
     def total(self, field: str) -> Any:
         return sum(getattr(work, field) for work in self.work.values())
+
+    def tasks(self, versions: Versions) -> dict[str, int]:
+        """How many results each version of the task made."""
+        counts: dict[str, int] = defaultdict(int)
+        for origin, number in self.origins.items():
+            counts[versions.of(origin)] += number
+        return dict(counts)
+
+    def outdated(self, versions: Versions) -> int:
+        return sum(n for version, n in self.tasks(versions).items() if versions.outdated(version))
 
     def running(self, site: Path | None = None) -> list[Slot]:
         prefix = f"{site.name}/" if site else ""
@@ -75,7 +89,8 @@ class Counter:
         shared = self._campaign.shared
         paths = {str(path.relative_to(shared)): path for path in ledger_paths(shared)}
         sites = sorted({path.parents[2].name for path in paths.values()})
-        basis = repr((sites, self._campaign.config.objective))
+        self._withdrawn = withdrawals(shared)
+        basis = repr((sites, self._campaign.config.objective, list(self._withdrawn)))
         tally, self._tally = self._tally, Tally()
         shrunk = any(
             name not in paths or paths[name].stat().st_size < offset
@@ -115,6 +130,8 @@ class Counter:
                 work.node_hours += slot.node_hours
                 if slot.kind == "failed":
                     work.failed += 1
+                elif slot.kind == "result" and self._is_withdrawn(slot):
+                    work.withdrawn += 1
                 elif slot.kind == "result" and is_comparison(slot):
                     work.comparisons += 1
                 elif slot.kind == "result" and several and digest(slot.key) in tally.done:
@@ -128,7 +145,12 @@ class Counter:
             tally.offsets[name] = ledger.offset
         self._trim(tally)
 
+    def _is_withdrawn(self, slot: Slot) -> bool:
+        return any(slot.job and slot.job.id in each.jobs for each in self._withdrawn.values())
+
     def _rank(self, tally: Tally, slot: Slot) -> None:
+        if slot.job:
+            tally.origins[slot.job.origin] = tally.origins.get(slot.job.origin, 0) + 1
         tally.recent.append(slot)
         if score(slot, self._campaign.config.objective) is not None:
             tally.best.append(slot)

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import Field, PydanticUserError, create_model
 
 from attobarn.campaign.config import System
+from attobarn.campaign.versions import version_of
 from attobarn.campaign.worker import MAX_DEPTH, Unstorable, storable
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import Strict, read_text, suggest
@@ -31,6 +32,7 @@ class Task:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.text = read_text(path)
+        self.version = version_of(path)
         self.names = self._import()
         self.has_comparator = "local_fn" in self.names
         for name, kind in (REQUIRED | (COMPARATOR if self.has_comparator else {})).items():

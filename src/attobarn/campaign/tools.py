@@ -82,9 +82,11 @@ class Bench:
     def release_claim(self, key: str) -> str:
         """Cancel a job of yours, so that its key is free again."""
         try:
-            self.keeper.cancel(key)
+            doubt = self.keeper.cancel(key)
         except AttobarnError as error:
             raise ToolError(f"Not released: {error}") from None
+        if doubt:
+            return f"Released: the key is free. The job may still run, unheeded. {doubt}"
         return "Cancelled. The key is free as soon as the job has ended."
 
     def notify(

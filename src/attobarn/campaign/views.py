@@ -12,19 +12,18 @@ from typing import Any
 from attobarn.campaign import wording
 from attobarn.campaign.claims import Slot
 from attobarn.campaign.folder import Campaign
-from attobarn.campaign.ledgers import all_slots, is_comparison, outcomes
+from attobarn.campaign.ledgers import is_comparison, marked_slots, outcomes
 from attobarn.campaign.runs import Cycle, all_cycles, all_runs
 from attobarn.files import write_atomic
 
 NOTICE = "attobarn writes this file from the campaign's records; edits are lost. Times are UTC."
 
 
-def row(slot: Slot, status: str = "") -> dict[str, Any]:
+def row(slot: Slot, status: str) -> dict[str, Any]:
     assert slot.job
     return {
         "key": slot.key,
-        "status": status
-        or ("comparison" if slot.kind == "result" and is_comparison(slot) else slot.kind),
+        "status": status,
         "args": slot.job.args,
         "result": slot.value,
         "error": slot.error,
@@ -35,16 +34,22 @@ def row(slot: Slot, status: str = "") -> dict[str, Any]:
         "cycle": slot.job.cycle,
         "node_hours": slot.node_hours,
         "time": wording.iso(slot.time),
+        "task": slot.task,
+        "outdated": slot.outdated,
+        "withdrawn": slot.withdrawn,
     }
 
 
+def _why_not_counted(slot: Slot) -> str:
+    if slot.kind != "result":
+        return slot.kind
+    return "withdrawn" if slot.withdrawn else "comparison" if is_comparison(slot) else "duplicate"
+
+
 def rows(campaign: Campaign, *, everything: bool = False) -> list[dict[str, Any]]:
-    found = outcomes(campaign.shared)
-    others = [
-        row(slot, "duplicate" if slot.kind == "result" and not is_comparison(slot) else "")
-        for slot in (found.others if everything else ())
-    ]
-    return [*map(row, found.results), *others]
+    found = outcomes(campaign)
+    others = [row(slot, _why_not_counted(slot)) for slot in (found.others if everything else ())]
+    return [*(row(slot, "result") for slot in found.results), *others]
 
 
 def _cell(value: Any) -> Any:
@@ -89,7 +94,7 @@ def journal(campaign: Campaign) -> list[Section]:
         (c.run, c.number): Section(c.run, c.number, c.time, c) for c in all_cycles(campaign)
     }
     latest: dict[tuple[str, int], dict[str, Slot]] = defaultdict(dict)
-    for slot in all_slots(campaign.shared):
+    for slot in marked_slots(campaign):
         assert slot.job
         jobs = latest[slot.job.run, slot.job.cycle]
         if slot.job.id not in jobs or slot.number > jobs[slot.job.id].number:
@@ -125,9 +130,8 @@ def write_views(campaign: Campaign) -> None:
     """Written again if a record came meanwhile, so that a slow writer leaves nothing out."""
 
     def sizes() -> dict[object, int]:
-        files = (
-            campaign.shared.glob(f"sites/*/runs/*/{name}") for name in ("ledger", "cycles.jsonl")
-        )
+        names = ("runs/*/ledger", "runs/*/cycles.jsonl", "withdrawn/*.json")
+        files = (campaign.shared.glob(f"sites/*/{name}") for name in names)
         return {path: path.stat().st_size for paths in files for path in paths}
 
     for _ in range(3):

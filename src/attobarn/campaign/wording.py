@@ -27,9 +27,15 @@ def brief(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def mark(slot: Slot) -> str:
+    if slot.withdrawn:
+        return f"[WITHDRAWN {line(slot.withdrawn, 100)}] "
+    return f"[OUTDATED: made by task {slot.task}] " if slot.outdated else ""
+
+
 def outcome(slot: Slot, limit: int = 600) -> str:
     if slot.kind == "result":
-        return line(brief(slot.value), limit)
+        return line(f"{mark(slot)}{brief(slot.value)}", limit)
     return "running" if slot.held else line(f"{slot.kind.upper()}: {slot.error}", limit)
 
 

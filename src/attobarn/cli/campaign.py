@@ -12,14 +12,14 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from attobarn.campaign import messages, recording, wording
+from attobarn.campaign import ledgers, messages, recording, versions, wording
 from attobarn.campaign import status as standing
-from attobarn.campaign.check import preflight, trial
+from attobarn.campaign.check import notices, preflight, trial
 from attobarn.campaign.config import Budget
 from attobarn.campaign.folder import EXAMPLE, SKELETON, Campaign, create
 from attobarn.campaign.report import render
 from attobarn.campaign.runner import Options, Runner
-from attobarn.campaign.runs import ALIVE, find_run, find_runs, request_stop
+from attobarn.campaign.runs import ALIVE, find_run, find_runs, live_runs, request_stop
 from attobarn.campaign.secretary import answer
 from attobarn.campaign.status import run_rows
 from attobarn.campaign.sync import Syncer
@@ -28,8 +28,9 @@ from attobarn.campaign.task import Task
 from attobarn.campaign.views import as_csv, rows, write_views
 from attobarn.cli.options import POSITIVE, as_json, print_columns
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import explain, write_atomic
+from attobarn.files import explain, suggest, write_atomic
 from attobarn.models import DEFAULT_MODEL, Model, connect
+from attobarn.models.settings import variables
 
 AMOUNT = click.FloatRange(min=0, min_open=True)
 
@@ -45,7 +46,10 @@ brief_option = _option(
     "--brief", default="user_prompt.md", envvar="USER_PROMPT_FILE", help="This run's own prompt."
 )
 model_option = click.option(
-    "--model", "spec", metavar="PROVIDER:MODEL", help="[default: config.json's, or the usual one]"
+    "--model",
+    "spec",
+    metavar="PROVIDER:MODEL",
+    help=f"[default: config.json's, $ATTOBARN_MODEL, or {DEFAULT_MODEL}]",
 )
 
 
@@ -66,14 +70,17 @@ def in_campaign(command: Callable[..., None]) -> Any:
 
 
 def _connect(found: Campaign, spec: str | None, channel: str) -> Model:
-    chosen = spec or found.config.model or DEFAULT_MODEL
-    return connect(chosen, base=Path() if spec else found.root, channel=channel, notify=click.echo)
+    chosen = spec or found.config.model or variables().get("ATTOBARN_MODEL", DEFAULT_MODEL)
+    base = found.root if found.config.model and not spec else Path()
+    return connect(chosen, base=base, channel=channel, notify=click.echo)
 
 
 def _checked(found: Campaign, system: str, brief: str) -> Task:
     task = Task(found.root / found.config.task)
     if problems := preflight(found, task, system, found.root / brief):
         raise AttobarnError("\n- ".join([f"The campaign is not ready for {system}:", *problems]))
+    for line in [*notices(found, task, system), *standing.task_lines(standing.status(found))]:
+        click.echo(f"Warning: {line}", err=True)
     return task
 
 
@@ -238,7 +245,10 @@ def status(found: Campaign, as_json: bool) -> None:
 
 @campaign.command(epilog="Example: attobarn campaign results > results.csv")
 @click.option(
-    "--all", "everything", is_flag=True, help="Also failures, comparisons and duplicates."
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Also failures, comparisons, duplicates and withdrawn results.",
 )
 @as_json
 @in_campaign
@@ -246,6 +256,42 @@ def results(found: Campaign, everything: bool, as_json: bool) -> None:
     """Print one row for each key that has a result, as CSV."""
     table = rows(found, everything=everything)
     click.echo(json.dumps(table) if as_json else as_csv(table), nl=as_json)
+
+
+@campaign.command(epilog='Example: attobarn campaign withdraw --outdated --reason "Wrong weights."')
+@click.argument("keys", metavar="[KEY]...", nargs=-1)
+@click.option("--outdated", is_flag=True, help="All that other versions of the task made.")
+@click.option("--task", "tasks", metavar="VERSION", multiple=True, help="All that this one made.")
+@click.option("--reason", default="", help="Why, for the agents and the record.")
+@in_campaign
+def withdraw(
+    found: Campaign, keys: tuple[str, ...], outdated: bool, tasks: tuple[str, ...], reason: str
+) -> None:
+    """Take results out of the campaign, so that their keys can be run again.
+
+    Nothing is deleted: `results --all` still shows them. A job in flight is cancelled.
+    """
+    if not (keys or outdated or tasks):
+        raise UsageError("Name the keys to withdraw, or give --outdated or --task VERSION.")
+    slots = ledgers.standing(found)
+    for what, given in (("key", keys), ("task", tasks)):
+        known = sorted({getattr(slot, what) for slot in slots})
+        if missing := sorted(set(given).difference(known)):
+            hint = suggest(missing[0], known[:1000])
+            raise UsageError(f"There is nothing to withdraw with the {what} {missing[0]!r}{hint}")
+    named = set(keys)
+    chosen = [s for s in slots if s.key in named or s.task in tasks or (outdated and s.outdated)]
+    if not chosen:
+        click.echo("Nothing is outdated.")
+        return
+    versions.withdraw(found, chosen, by=getpass.getuser(), reason=wording.line(reason, 1000))
+    write_views(found)
+    done, failed = (sum(slot.kind == kind for slot in chosen) for kind in ("result", "failed"))
+    click.echo(f"Withdrew {done} results and {failed} failures. Their keys can be run again.")
+    if flying := len(chosen) - done - failed:
+        click.echo(f"{flying} jobs in flight will be cancelled by their agent, or by the next one.")
+    if (outdated or tasks) and live_runs(found):
+        click.echo("An agent keeps the task that it started with: stop it, and start a new one.")
 
 
 @campaign.command(epilog="Example: attobarn campaign report -o progress.html")

@@ -19,5 +19,9 @@ class QueueFull(ServiceError):
     """A limit on queued jobs refused this one, which will be taken when another has ended."""
 
 
+class UnderWay(ServiceError):
+    """Globus refuses a transfer while the user has one with the same paths that has not ended."""
+
+
 class Unsure(ServiceError):
     """A submission got no clear answer and may have been accepted. Look before resending."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field, ValidationError
 from attobarn.errors import UsageError
 from attobarn.files import Strict, explain
 from attobarn.hpc.errors import LoginNeeded, NotFound, ServiceError, Unsure
+from attobarn.hpc.iri_tokens import RENEWAL, TOKEN, Tokens
 from attobarn.stopping import pause
 
 DEFAULT_URL = "https://api.iri.nersc.gov/api/v2"
-TOKEN_VARIABLE = "IRI_ACCESS_TOKEN"
 ATTEMPTS = 5
 MAX_PAUSE = 30
 PAGE = 100
@@ -43,7 +43,9 @@ class Attributes(Strict):
     queue_name: Text | None = None
     account: Text | None = None
     reservation_id: Text | None = None
-    custom_attributes: dict[str, str] | None = None
+    custom_attributes: dict[str, str] | None = Field(
+        None, description='For the scheduler, such as {"constraint": "cpu"} at NERSC.'
+    )
 
 
 class JobSpec(Strict):
@@ -106,13 +108,13 @@ class _Task(BaseModel):
 
 
 class Facility:
-    """`url` ends in /api/v1 or /api/v2; it defaults to IRI_BASE_URL, and then to NERSC's."""
+    """The one at IRI_BASE_URL, which ends in /api/v1 or /api/v2, or else NERSC."""
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        self.url = (url or os.environ.get("IRI_BASE_URL") or DEFAULT_URL).strip().rstrip("/")
+    def __init__(self, variables: Mapping[str, str] = os.environ) -> None:
+        self.url = (variables.get("IRI_BASE_URL") or DEFAULT_URL).strip().rstrip("/")
         if not re.fullmatch(r"https?://\S+/api/v[12]", self.url):
-            raise UsageError(f"An IRI address looks like {DEFAULT_URL}, not {self.url!r}.")
-        self._token = token
+            raise UsageError(f"IRI_BASE_URL looks like {DEFAULT_URL}, not {self.url!r}.")
+        self.tokens = Tokens(self.url, variables)
 
     def resources(self) -> list[Resource]:
         return [_parse(Resource, item) for item in self._pages("GET", "/status/resources")]
@@ -183,11 +185,15 @@ class Facility:
             if (offset := offset + len(page)) > MAX_ITEMS:
                 raise ServiceError(f"IRI lists more than the limit of {MAX_ITEMS} items.")
 
-    def _authorization(self) -> dict[str, str]:
-        token = (self._token or os.environ.get(TOKEN_VARIABLE, "")).strip()
-        if not re.fullmatch(r"[!-~]+", token):
-            raise LoginNeeded(f"Set {TOKEN_VARIABLE} to an access token for {self.url}.")
-        return {"Authorization": f"Bearer {token}"}
+    def _request(self, method: str, path: str, headers: dict[str, str], **request: Any) -> Any:
+        """A 401 did nothing, so it is sent once more if a new token can be had."""
+        for fresh in (False, True):
+            if not path.startswith("/status"):
+                headers = headers | {"Authorization": f"Bearer {self.tokens.get(fresh=fresh)}"}
+            reply = httpx2.request(method, self.url + path, headers=headers, timeout=60, **request)
+            if reply.status_code != 401 or not self.tokens.renewable:
+                break
+        return reply
 
     def _send(
         self,
@@ -199,22 +205,22 @@ class Facility:
         **request: Any,
     ) -> httpx2.Response:
         """A 429 did nothing, so it is always sent again; other faults only if `repeatable`."""
-        headers = (headers or {}) | ({} if path.startswith("/status") else self._authorization())
         again = (409, 429, 500, 502, 503, 504) if repeatable else (429,)
         submission, maybe_sent = path.startswith("/compute/job"), False
         for attempt in range(1, ATTEMPTS + 1):
             seconds = 0.1 * 2**attempt
             try:
-                reply = httpx2.request(
-                    method, self.url + path, headers=headers, timeout=60, **request
-                )
+                reply: httpx2.Response = self._request(method, path, headers or {}, **request)
+            except ServiceError as error:
+                raise (Unsure(str(error)) if maybe_sent and submission else error) from None
             except httpx2.HTTPError as error:
                 maybe_sent |= not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
                 if attempt == ATTEMPTS or not repeatable:
                     kind = Unsure if maybe_sent and submission else ServiceError
                     raise kind(f"IRI at {self.url} did not answer: {error}") from None
             else:
-                if submission and maybe_sent and reply.is_error and attempt == ATTEMPTS:
+                last = attempt == ATTEMPTS or reply.status_code == 401
+                if submission and maybe_sent and reply.is_error and last:
                     raise Unsure(f"IRI answered {reply.status_code} after a lost answer.")
                 if attempt == ATTEMPTS or reply.status_code not in again:
                     break
@@ -243,7 +249,7 @@ def _content(reply: httpx2.Response, *, submission: bool = False) -> Any:
     detail = problem.get("detail") or problem.get("title") or reply.text[:300]
     message = f"IRI answered {status}: {detail} {problem.get('invalid_params') or ''}".strip()
     if status == 401:
-        raise LoginNeeded(f"{message} Put a fresh token in {TOKEN_VARIABLE}, and start again.")
+        raise LoginNeeded(f"{message} Put a fresh token in {TOKEN}, and start again. {RENEWAL}")
     if submission and (status >= 500 or status == 409 or reply.is_success):
         raise Unsure(message)
     raise (NotFound if status == 404 else ServiceError)(message)

@@ -8,7 +8,7 @@ from pydantic import Field
 from attobarn.agent.tools.base import Tool, ToolError, tool
 from attobarn.agent.tools.waiting import Minutes, wait
 from attobarn.hpc.errors import Unsure
-from attobarn.hpc.iri import TOKEN_VARIABLE, Facility, Job, JobSpec
+from attobarn.hpc.iri import Facility, Job, JobSpec
 from attobarn.models import settings
 
 READ_BYTES = 16000
@@ -17,8 +17,7 @@ Resource = Annotated[str, Field(description="An id from iri_resources; else the 
 
 
 def _facility() -> Facility:
-    variables = settings.variables()
-    return Facility(variables.get("IRI_BASE_URL"), variables.get(TOKEN_VARIABLE))
+    return Facility(settings.variables())
 
 
 def _resource(given: str) -> str:

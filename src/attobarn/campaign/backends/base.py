@@ -45,6 +45,8 @@ class Backend(ABC):
     ask_seconds = 0.0
     # How long an outcome may take to show after its job is absent.
     settle_seconds = 0.0
+    # If a lost job looks like a queued one: for how many walltimes it may wait, by default.
+    patience: int | None = None
 
     def __init__(self, campaign: Campaign, system: System) -> None:
         self.campaign, self.system = campaign, system
@@ -56,6 +58,13 @@ class Backend(ABC):
     @abstractmethod
     def start(self, job: Job, request: dict[str, Any]) -> str:
         """Submit once, and return a handle."""
+
+    def notices(self) -> list[str]:
+        """What will go wrong later, though `check` passes."""
+        return []
+
+    def survey(self, handles: list[str]) -> None:  # noqa: B027
+        """These jobs are about to be looked at: a service is asked about all of them at once."""
 
     @abstractmethod
     def look(self, job: Job, handle: str) -> Sighting:

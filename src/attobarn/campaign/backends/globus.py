@@ -11,11 +11,15 @@ from attobarn.errors import AttobarnError
 
 if TYPE_CHECKING:
     from attobarn.hpc.globus.compute import Compute
+    from attobarn.hpc.globus.compute import Outcome as State
 
 
 class GlobusCompute(Backend):
     remote = True
     ask_seconds = 10
+    patience = 10
+
+    _surveyed: "dict[str, State]" = {}
 
     @cached_property
     def _service(self) -> "Compute":
@@ -43,10 +47,13 @@ class GlobusCompute(Backend):
             user_config=self.system.buckets[job.bucket].user_config,
         )
 
+    def survey(self, handles: list[str]) -> None:
+        self._surveyed = self._service.outcomes(handles)
+
     def look(self, job: Job, handle: str) -> Sighting:
         if not (task := handle or self._service.find(job.id)):
             return "absent"
-        found = self._service.outcome(task)
+        found = self._surveyed.pop(task, None) or self._service.outcome(task)
         if found.state == "success":
             return Outcome.parse(found.result)
         if found.state == "failed":
@@ -54,4 +61,4 @@ class GlobusCompute(Backend):
         return "live" if found.state == "pending" else "absent"
 
     def cancel(self, job: Job, handle: str) -> None:
-        raise AttobarnError("Globus Compute cannot cancel a task. It will be collected.")
+        raise AttobarnError("Globus Compute cannot cancel a task.")

@@ -12,18 +12,22 @@ from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import suggest
 from attobarn.hpc import iri
 from attobarn.hpc.errors import NotFound
+from attobarn.hpc.iri_tokens import RENEWAL, TOKEN
+from attobarn.models import settings
 
 
 class Iri(Backend):
     remote = True
     ask_seconds = 10
 
+    _live: frozenset[str] = frozenset()
+
     @cached_property
     def _facility(self) -> iri.Facility:
         if not self.system.resource or not self.system.work_dir.startswith("/"):
             raise UsageError('An IRI system needs a "resource", and an absolute "work_dir" there.')
         # The address is the user's own setting, so that no shared file can redirect a token.
-        return iri.Facility()
+        return iri.Facility(settings.variables())
 
     def check(self) -> None:
         states = {each.id: each.current_status for each in self._facility.resources()}
@@ -33,6 +37,10 @@ class Iri(Backend):
         if states[name] == "down":
             raise AttobarnError(f"IRI says that {name} is down.")
         self._facility.jobs(name)
+
+    def notices(self) -> list[str]:
+        lapse = f"{TOKEN} will expire, at NERSC in as little as 10 minutes. {RENEWAL}"
+        return [] if self._facility.tokens.renewable else [lapse]
 
     def start(self, job: Job, request: dict[str, Any]) -> str:
         bucket, folder = self.system.buckets[job.bucket], self._folder(job)
@@ -46,12 +54,22 @@ class Iri(Backend):
             stderr_path=f"{folder}.err",
             resources=iri.Resources(node_count=job.nodes),
             attributes=iri.Attributes(
-                duration=job.limit, queue_name=bucket.queue, account=bucket.account
+                duration=job.limit,
+                queue_name=bucket.queue,
+                account=bucket.account,
+                custom_attributes=bucket.custom_attributes or None,
             ),
         )
         return self._facility.submit(self.system.resource, spec, key=job.id).id
 
+    def survey(self, handles: list[str]) -> None:
+        """A list takes two requests at least."""
+        listed = self._facility.jobs(self.system.resource) if len(handles) > 2 else []
+        self._live = frozenset(job.id for job in listed if job.status and not job.ended)
+
     def look(self, job: Job, handle: str) -> Sighting:
+        if handle in self._live:
+            return "live"
         found = self._find(job, handle)
         if found and not found.ended:
             return "live"

@@ -6,6 +6,7 @@ that an endpoint sends is unpickled.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,6 +27,7 @@ from attobarn.hpc.globus.transfer import checked_id
 
 # A folder for each of `slurm` and `pbs`, whose files go into ~/.globus_compute/<endpoint>/.
 TEMPLATES = Path(__file__).with_name("endpoints")
+BATCH = 128  # As many tasks as the SDK's own Executor asks about at once.
 AS_JSON = f"{JSONData.__module__}.{JSONData.__name__}"
 
 
@@ -102,9 +104,14 @@ class Compute:
 
     def outcome(self, task_id: str) -> Outcome:
         """What became of a task, even one that failed or that the service has forgotten."""
-        with explained("Compute"):
-            found = self._v2.get_task_batch([task_id])["results"]
-        return _outcome(found.get(task_id) or {})
+        return self.outcomes([task_id])[task_id]
+
+    def outcomes(self, task_ids: Sequence[str]) -> dict[str, Outcome]:
+        found: dict[str, Any] = {}
+        for batch in batched(task_ids, BATCH):
+            with explained("Compute"):
+                found |= self._v2.get_task_batch(list(batch))["results"]
+        return {task: _outcome(found.get(task) or {}) for task in task_ids}
 
 
 def _outcome(task: dict[str, Any]) -> Outcome:

@@ -10,6 +10,7 @@ import globus_sdk
 from pydantic import BaseModel
 
 from attobarn.errors import UsageError
+from attobarn.hpc.errors import UnderWay
 from attobarn.hpc.globus.auth import authorizer, explained, set_retries
 
 SyncLevel = Literal["exists", "size", "mtime", "checksum"]
@@ -81,6 +82,17 @@ class Transfer:
             )
             return [Entry.model_validate(item) for item in listing]
 
+    def has_folder(self, collection: str, path: str) -> bool:
+        """A collection that does not exist is an error, though it too gives a 404."""
+        with explained("Transfer"):
+            try:
+                self._client.operation_ls(checked_id(collection, "collection"), path, limit=1)
+            except globus_sdk.TransferAPIError as error:
+                if error.code != "ClientError.NotFound":
+                    raise
+                return False
+        return True
+
     def submit(
         self,
         source: str,
@@ -118,7 +130,12 @@ class Transfer:
         for pattern in exclude:
             data.add_filter_rule(pattern, method="exclude")
         with explained("Transfer", submission=True):
-            return str(self._client.submit_transfer(data)["task_id"])
+            try:
+                return str(self._client.submit_transfer(data)["task_id"])
+            except globus_sdk.TransferAPIError as error:
+                if error.http_status == 409 and "identical paths" in str(error.message):
+                    raise UnderWay(f"Globus Transfer answered 409: {error.message}.") from None
+                raise
 
     def task(self, task_id: str) -> Task:
         with explained("Transfer"):
@@ -129,6 +146,10 @@ class Transfer:
         with explained("Transfer"):
             found = self._client.paginated.task_list(orderby="request_time DESC").items()
             return [Task.model_validate(item) for item in islice(found, limit)]
+
+    def under_way(self, label: str) -> str | None:
+        """The id of a recent task with this label that has not ended."""
+        return next((t.task_id for t in self.tasks(100) if t.label == label and not t.ended), None)
 
     def cancel(self, task_id: str) -> str:
         """Globus' own words on what happened."""
