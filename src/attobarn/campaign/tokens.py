@@ -14,6 +14,7 @@ from attobarn.models import keys, settings
 
 # Variables that attobarn itself reads, and that no job is expected to need.
 OWN = re.compile(r"(ATTOBARN|SLACK|IRI|GLOBUS)_")
+EVERYWHERE = {"HOME", "PATH", "USER", "TMPDIR", "SCRATCH", "PYTHONPATH", "LD_LIBRARY_PATH"}
 
 
 def _model_keys() -> set[str]:
@@ -63,7 +64,7 @@ def check(system: System, *, remote: bool) -> None:
 def notices(system: System, code: str, *, remote: bool) -> list[str]:
     """Which of the user's variables a job will lack, if it might want them."""
     given, barred = set(settings.variables()), _model_keys()
-    named = given & set(re.findall(r"""["']([A-Z][A-Z0-9_]*)["']""", code))
+    named = given & set(re.findall(r"""["']([A-Z][A-Z0-9_]*)["']""", code)) - EVERYWHERE
     lacking = {name for name in secret_names() & given - barred if not OWN.match(name)} | named
     if not remote:
         lacking -= {*agent_environment(), *_handed(system)}
