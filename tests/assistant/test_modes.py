@@ -1,14 +1,13 @@
 """What needs approval, what the user is shown, and what an agent's commands can reach."""
 
-import io
 import socket
 from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rich.console import Console
 from support.model_server import KEY
+from support.terminal import drawn
 
 from attobarn.agent.state import Totals
 from attobarn.assistant import render
@@ -94,11 +93,6 @@ def test_the_sandbox_shows_the_working_folder_and_no_more(containers, desk, sit)
     assert desk.offered() == {"bash", "ask_user", "load_skill", "read_skill_file"} | files
     with pytest.raises(UsageError, match="where keys or chats may lie"):
         sit(confinement=Confinement(), folder=desk.home)
-
-
-def drawn(shown, width):
-    Console(file=(file := io.StringIO()), width=width).print(shown)
-    return file.getvalue()
 
 
 def test_a_command_cannot_hide_any_of_itself():

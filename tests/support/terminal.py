@@ -17,6 +17,7 @@ from unittest.mock import patch
 
 import pexpect
 import pyte
+from rich.console import Console
 from support.model_server import KEY, ModelServer, call, say
 from support.scripted import check_history
 
@@ -41,6 +42,11 @@ def snippets(name, language):
     """The code blocks of a shipped skill."""
     text = read_skill(PACKAGED / name).text(str(PACKAGED / name))
     return re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+
+
+def drawn(shown, width=200):
+    Console(file=(file := io.StringIO()), width=width).print(shown)
+    return file.getvalue()
 
 
 def is_alive(pid):

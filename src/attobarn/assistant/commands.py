@@ -1,22 +1,33 @@
 """The slash commands of the REPL and the TUI."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from rich.console import Group, RenderableType
 
 from attobarn.agent.compaction import estimate
 from attobarn.assistant import render
 from attobarn.assistant.agents import agent_files, all_profiles
+from attobarn.assistant.allowances import NOT_PLAIN, Rule, Scope, Words, simple_commands
+from attobarn.assistant.chats import first_message, saved_chats
+from attobarn.assistant.markdown import Markdown
 from attobarn.assistant.modes import MODES
-from attobarn.assistant.screen import spending
+from attobarn.assistant.screen import brief, spending
 from attobarn.assistant.session import Session
 from attobarn.assistant.waiting import stoppable
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import suggest
 from attobarn.models import catalog, settings
 from attobarn.models.listing import models_of, platforms
+
+LISTED_CHATS = 15
+SIGNS = {
+    "!COMMAND": "Run it in the agent's shell. The agent sees the output.",
+    "@FILE": "In a message: attach that file.",
+}
 
 
 class Quit(Exception):
@@ -32,7 +43,8 @@ class Command:
 
 
 def overview() -> RenderableType:
-    return render.table((f"/{name} {c.argument}", c.about) for name, c in COMMANDS.items())
+    rows = [(f"/{name} {c.argument}", c.about) for name, c in COMMANDS.items()]
+    return render.table([*rows, *SIGNS.items()])
 
 
 def _quit(session: Session, _: str) -> str:
@@ -42,6 +54,63 @@ def _quit(session: Session, _: str) -> str:
 def _clear(session: Session, _: str) -> str:
     session.clear()
     return f"A new chat has begun{f': {session.chat.name}' if session.chat.name else '.'}"
+
+
+def last_exchange(session: Session) -> RenderableType:
+    state = session.chat.state
+    if not state.said:
+        return Group()
+    return Group(
+        render.plain(f"The chat {session.chat.name} goes on from:", "dim"),
+        render.plain(f"› {brief(state.asked.text, 4)}", "cyan"),
+        Markdown(state.turns[-1].text)
+        if state.done
+        else render.plain("That was not finished.", "yellow"),
+    )
+
+
+def _other_chats(session: Session) -> list[Path]:
+    return [path for path in reversed(saved_chats()) if path.stem != session.chat.name]
+
+
+def _resume(session: Session, name: str) -> RenderableType:
+    chats = {str(n): path for n, path in enumerate(_other_chats(session), 1)}
+    if name:
+        is_number = name in chats and name not in (path.stem for path in chats.values())
+        session.resume(chats[name].stem if is_number else name)
+        return last_exchange(session)
+    if not chats:
+        return "There is no other saved chat."
+    rows = []
+    for n, path in list(chats.items())[:LISTED_CHATS]:
+        day = time.strftime("%Y-%m-%d %H:%M", time.localtime(path.stat().st_mtime))
+        rows.append(
+            (f"{n:>2}  {path.stem}", f"{day}  {first_message(path).partition('\n')[0][:40]}")
+        )
+    return Group(render.table(rows), render.plain("Choose one with /resume NUMBER or NAME.", "dim"))
+
+
+def _words(command: str) -> Words:
+    parts = simple_commands(command)
+    if len(parts) != 1:
+        raise UsageError(f"Give the first words of one command, such as `git log`. {NOT_PLAIN}")
+    return parts[0]
+
+
+def _allow(session: Session, text: str) -> RenderableType:
+    allowances = session.gate.allowances
+    if text:
+        command = text.removeprefix("--project")
+        scope: Scope = "chat" if command == text else "project"
+        allowances.grant([Rule(words=_words(command), any_arguments=True)], scope)
+    rows = [("this chat", str(rule)) for rule in allowances.chat]
+    rows += [("this project", str(rule)) for rule in allowances.project]
+    return render.table(rows) if rows else "No command is allowed. Try /allow ls."
+
+
+def _revoke(session: Session, command: str) -> str:
+    gone = session.gate.allowances.revoke(_words(command))
+    return "\n".join(f"No longer allowed: {rule}" for rule in gone) or f"{command} was not allowed."
 
 
 def _agents(session: Session, _: str) -> RenderableType:
@@ -131,6 +200,20 @@ COMMANDS = {
     "help": Command("List these commands.", lambda *_: overview()),
     "quit": Command("Leave.", _quit),
     "clear": Command("Begin a new chat.", _clear),
+    "resume": Command(
+        "List the saved chats, or go on with one.",
+        _resume,
+        "[NAME]",
+        lambda s: [path.stem for path in _other_chats(s)],
+    ),
+    "diff": Command(
+        "Show the agent's edits to files.", lambda s, _: render.diff(s.workplace.changes.diff())
+    ),
+    "undo": Command("Take back the edits for the last message.", lambda s, _: s.undo()),
+    "allow": Command(
+        "Let a command run unasked, or list those that may.", _allow, "[--project] [COMMAND]"
+    ),
+    "revoke": Command("Ask again before a command.", _revoke, "COMMAND"),
     "agents": Command("List the agents.", _agents),
     "agent": Command("Change the agent.", _agent, "NAME", lambda s: list(agent_files(s.folder))),
     "platforms": Command("List the providers.", _platforms),
@@ -152,21 +235,30 @@ OTHER_NAMES = {"exit": "quit", "max-turns": "max-turn"}
 
 def is_command(line: str) -> bool:
     """A message may begin with a path, such as /data/run2."""
-    return bool(re.match(r"/[\w-]+(\s|$)", line))
+    return bool(re.match(r"/[\w-]+(\s|$)|!", line))
+
+
+def _carry_out(session: Session, line: str) -> RenderableType:
+    if line.startswith("!"):
+        if not line[1:].strip():
+            raise UsageError("Give a command after the !, as in !ls.")
+        session.run_command(line[1:].strip())
+        return ""
+    word, *rest = line[1:].split(maxsplit=1)
+    name = OTHER_NAMES.get(word.lower(), word.lower())
+    if name not in COMMANDS:
+        hint = suggest(f"/{name}", [f"/{each}" for each in COMMANDS])
+        raise UsageError(f"There is no command /{word}{hint}")
+    if rest and not COMMANDS[name].argument:
+        raise UsageError(f"/{name} takes no argument.")
+    return COMMANDS[name].act(session, "".join(rest).strip())
 
 
 def obey(session: Session, line: str) -> RenderableType:
     """Carry out a command, and return what to show; or raise Quit."""
-    word, *rest = line[1:].split(maxsplit=1)
-    name = OTHER_NAMES.get(word.lower(), word.lower())
     try:
-        if name not in COMMANDS:
-            hint = suggest(f"/{name}", [f"/{each}" for each in COMMANDS])
-            raise UsageError(f"There is no command /{word}{hint}")
-        if rest and not COMMANDS[name].argument:
-            raise UsageError(f"/{name} takes no argument.")
         with session.turn():
-            shown = COMMANDS[name].act(session, "".join(rest).strip())
+            shown = _carry_out(session, line)
     except (AttobarnError, OSError) as error:
         return render.plain(f"Error: {error}", "red")
     except KeyboardInterrupt:

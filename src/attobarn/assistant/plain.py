@@ -90,7 +90,7 @@ def conclude(session: Session, outcome: Outcome, *, as_json: bool = False) -> in
     return outcome.exit_status
 
 
-def run_plain(session: Session, task: str, *, as_json: bool) -> int:
+def run_plain(session: Session, task: str, typed: str, *, as_json: bool) -> int:
     with on_interrupt():
-        outcome = session.ask(task)
+        outcome = session.ask(task, typed)
     return conclude(session, outcome, as_json=as_json)

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from markdown_it import MarkdownIt
 from rich.cells import chop_cells
 from rich.console import Console, ConsoleOptions, Group, RenderableType
-from rich.markdown import Markdown
 from rich.padding import Padding
 from rich.segment import Segment
 from rich.style import Style
@@ -15,14 +13,7 @@ from rich.text import Text
 
 from attobarn.assistant.screen import readable, visible
 
-# Without html, <N> and <pT> stay text.
-PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-
-
-def markdown(text: str) -> Markdown:
-    rendered = Markdown("", code_theme="ansi_dark", hyperlinks=False)
-    rendered.parsed = PARSER.parse(readable(text))
-    return rendered
+DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -50,12 +41,19 @@ class _Exactly:
     """Text that is wrapped but never cut, behind a bar that nothing in it can imitate."""
 
     text: str
+    is_diff: bool
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         for line in visible(self.text).split("\n"):
+            colour = DIFF_STYLES.get(line[:1]) if self.is_diff else None
             for n, part in enumerate(chop_cells(line, max(options.max_width - 2, 2)) or [""]):
                 yield Segment("┊ " if n else "│ ", Style(color="yellow"))
-                yield Segment(f"{part}\n")
+                yield Segment(part, Style(color=colour))
+                yield Segment.line()
+
+
+def diff(text: str) -> RenderableType:
+    return _Exactly(text, is_diff=True)
 
 
 def call(name: str, preview: str) -> RenderableType:
@@ -65,7 +63,7 @@ def call(name: str, preview: str) -> RenderableType:
         return title
     # The top of a long call may have scrolled away by the time that the question is put.
     length = [Text(f"╰ {count} lines in all", "yellow")] if count > 5 else []
-    return Group(title, _Exactly(preview), *length)
+    return Group(title, _Exactly(preview, name in ("write_file", "edit_file")), *length)
 
 
 @dataclass

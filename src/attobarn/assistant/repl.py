@@ -18,6 +18,7 @@ from rich.spinner import Spinner
 
 from attobarn.assistant import commands, render
 from attobarn.assistant.chats import private_folder
+from attobarn.assistant.markdown import Markdown
 from attobarn.assistant.plain import forget_typing, on_interrupt
 from attobarn.assistant.screen import Piece, brief, spending, visible
 from attobarn.assistant.session import Session
@@ -43,7 +44,7 @@ class ReplScreen:
         if now["thinking"] and not now["text"]:
             parts.append(render.Tail(render.thinking(now["thinking"][-2000:]), 6))
         if now["text"]:
-            parts.append(render.markdown(now["text"]))
+            parts.append(Markdown(now["text"]))
         if now["output"]:
             parts.append(render.Tail(render.result(now["output"].rstrip()), RESULT_LINES))
         return render.Tail(Group(*parts, self._spinner), max(self.console.height - 2, 1))
@@ -69,7 +70,7 @@ class ReplScreen:
                 self._live.stop()
                 self._live = None
         if text:
-            self.console.print(render.markdown(text))
+            self.console.print(Markdown(text))
 
     def piece(self, kind: Piece, text: str) -> None:
         if kind == "begin":
@@ -85,7 +86,7 @@ class ReplScreen:
         if thinking.strip():
             self.console.print(render.thinking(brief(thinking, 4)))
         if text.strip():
-            self.console.print(render.markdown(text))
+            self.console.print(Markdown(text))
 
     def calling(self, name: str, preview: str) -> None:
         self.console.print(render.call(name, preview))
@@ -126,7 +127,9 @@ class _Completer(Completer):
             about = command.about if command else ""
             yield Completion(line.rpartition(" ")[2], -len(word), display_meta=about)
         if event.completion_requested and not lines:
-            yield from PathCompleter(expanduser=True).get_completions(Document(word), event)
+            folder = str(self.session.folder / self.session.workplace.moved_to)
+            paths = PathCompleter(expanduser=True, get_paths=lambda: [folder])
+            yield from paths.get_completions(Document(word.lstrip("@!")), event)
 
 
 def _bindings() -> KeyBindings:
@@ -178,14 +181,9 @@ def _typed(session: Session) -> Iterator[str]:
 
 
 def _greet(session: Session, console: Console) -> None:
-    state = session.chat.state
     console.print(render.plain(f"attobarn, in {session.folder}", "bold"))
     console.print(render.plain(KEYS, "dim"))
-    if state.said:
-        console.print(render.plain(f"\nThe chat {session.chat.name} goes on from:", "dim"))
-        console.print(render.plain(f"› {brief(state.asked.text, 4)}", "cyan"))
-        finished = render.markdown(state.turns[-1].text) if state.done else None
-        console.print(finished or render.plain("That was not finished.", "yellow"))
+    console.print(commands.last_exchange(session))
 
 
 def run_repl(session: Session, screen: ReplScreen) -> int:

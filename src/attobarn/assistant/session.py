@@ -1,6 +1,8 @@
 """One user's sitting with an agent. `run`, the REPL and the TUI are three screens for it."""
 
+import os
 import platform
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -15,19 +17,21 @@ from attobarn.agent.events import Compacted
 from attobarn.agent.loop import Agent, advance
 from attobarn.agent.state import Totals
 from attobarn.assistant.agents import PROMPTS, find_profile
-from attobarn.assistant.chats import Chat, fresh_name
+from attobarn.assistant.chats import Chat, fresh_name, saved_chats
 from attobarn.assistant.modes import NO_TERMINAL, Gate, Mode, Record
 from attobarn.assistant.screen import Screen
 from attobarn.assistant.toolbox import Toolbox
 from attobarn.assistant.waiting import WatchedModel
 from attobarn.assistant.workplace import Confinement, Workplace
 from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import suggest
 from attobarn.models import DEFAULT_MODEL, Reply, Request
 from attobarn.models.messages import thinking_of
 from attobarn.models.settings import variables
 
 MAX_TURNS = 40
 MAX_MESSAGE = 2**22
+MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|(\S*[^\s.,;:!?)]))""")
 SUMMARISE = (
     "The earlier turns are about to be removed from your context. Call no tool. Write the notes "
     "that you need to go on: the goal, decisions, paths, job ids, numbers found, and what is left."
@@ -66,6 +70,7 @@ class Session:
         self.folder = choices.folder
         self.chosen_turns = choices.max_turns
         self.seen_models: set[str] = set()  # for completion
+        self._news: list[str] = []  # what the user did, for the model to read with the next message
         self._model: WatchedModel | None = None
         with ExitStack() as held:
             self.chat = Chat(choices.chat)
@@ -79,7 +84,7 @@ class Session:
             self.workplace = place = Workplace(
                 self.folder, Path(held.enter_context(scratch)), choices.confinement, choices.timeout
             )
-            self.gate = Gate(choices.mode, screen, place.is_private)
+            self.gate = Gate(choices.mode, screen, place)
             self.toolbox = held.enter_context(
                 closing(Toolbox(place, self.gate, screen, self._consult))
             )
@@ -122,16 +127,60 @@ class Session:
 
     def clear(self) -> None:
         """Begin another chat. The old one stays saved."""
-        old, self.chat = self.chat, Chat(fresh_name() if self.chat.name else None)
-        old.close()
-        self._system = ""
+        self._change_chat(Chat(fresh_name() if self.chat.name else None))
 
-    def ask(self, text: str) -> Outcome:
-        """Work on a message until it is answered, fails or is stopped. The chat can then go on."""
+    def resume(self, name: str) -> None:
+        """Go on with a saved chat, with the agent and the model that it last had."""
+        names = [path.stem for path in saved_chats()]
+        if name not in names:
+            raise UsageError(f"There is no chat {name!r}{suggest(name, names)}")
+        if name == self.chat.name:
+            return
+        with ExitStack() as unless_done:
+            chat = unless_done.enter_context(closing(Chat(name)))
+            last = chat.state.asked
+            self.profile = find_profile(
+                last.agent or self.profile.name, self.folder, self.toolbox.warn
+            )
+            unless_done.pop_all()
+        self.model_spec, self._model = last.model or self.model_spec, None
+        self._change_chat(chat)
+
+    def _change_chat(self, chat: Chat) -> None:
+        old, self.chat = self.chat, chat
+        old.close()
+        self._system, self._news, self.gate.allowances.chat = "", [], []
+        self.workplace.changes.forget()
+
+    def run_command(self, command: str) -> None:
+        """Run what the user typed after a `!`, in the agent's shell."""
+        result = self.toolbox.for_user("bash", command=command)
+        self._news.append(f"[Before this message, the user ran: {command}]\n{result}")
+
+    def undo(self) -> str:
+        done = self.workplace.changes.undo()
+        self._news.append(f"[Before this message, the user typed /undo]\n{done}")
+        return done
+
+    def _attached(self, typed: str) -> Iterator[str]:
+        """The text of each @file. Any other word after an @, as in pasted code, is left alone."""
+        for name in dict.fromkeys(quoted or bare for quoted, bare in MENTION.findall(typed)):
+            path = os.path.expanduser(name)  # noqa: PTH111
+            if self.workplace.has_file(path):
+                yield f"[The user attached {name}]\n{self.toolbox.for_user('read_file', path=path)}"
+            elif re.fullmatch(r"[\w~./ -]*[./][\w./ -]+", name):
+                self.screen.note(f"@{name} is not a file, so nothing is attached for it.")
+
+    def ask(self, text: str, typed: str | None = None) -> Outcome:
+        """Work on a message until it is answered, fails or is stopped. The chat can then go on.
+
+        If some of it came from a pipe, only the part that was `typed` can attach a file.
+        """
         self.gate.records = []
+        self.workplace.changes.next_message()
         try:
             with self.turn():
-                outcome = self._answer(text)
+                outcome = self._answer(text, text if typed is None else typed)
         except KeyboardInterrupt:
             outcome = Outcome("interrupted", problem="Stopped.", exit_status=130)
         except AttobarnError as error:
@@ -162,11 +211,12 @@ class Session:
             stopping.requested.clear()
             self.chat.settle()
 
-    def _answer(self, text: str) -> Outcome:
+    def _answer(self, text: str, typed: str) -> Outcome:
         if len(text) > MAX_MESSAGE:
             raise UsageError(f"A message is at most {MAX_MESSAGE:,} characters. Name a file.")
         agent = self._agent()
-        self.chat.tell(text, agent)
+        self.chat.tell("\n\n".join([text, *self._attached(typed), *self._news]), agent)
+        self._news = []
         result = advance(
             agent, self.chat.log, step="chat", before_call=stopping.pause, on_reply=self._show_reply
         )

@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 
 from attobarn import stopping
 from attobarn.assistant import render
+from attobarn.assistant.markdown import Markdown
 from attobarn.assistant.screen import Piece, brief
 
 RESULT_LINES = 200
@@ -27,7 +28,7 @@ class Step:
         if self.thinking.strip():
             parts += [render.thinking(self.thinking), ""]
         if self.text.strip():
-            parts += [render.markdown(self.text), ""]
+            parts += [Markdown(self.text), ""]
         running = [render.result(self.output.rstrip())] if self.output else []
         return Group(*parts, *self.after, *running)
 

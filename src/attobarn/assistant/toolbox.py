@@ -64,6 +64,11 @@ class Toolbox:
         )
         return [*map(self._gate.guard, chosen), asking]
 
+    def for_user(self, name: str, /, **arguments: str) -> str:
+        """Use the shell or a file tool at the user's own word."""
+        tools = {tool.name: tool for tool in self._place.tools(self._show_output)}
+        return self._gate.for_user(tools[name], **arguments)
+
     def knowledge(self, tools: list[Tool]) -> list[str]:
         """The sections on skills, the project and the user."""
         can_load = any(tool.name == "load_skill" for tool in tools)

@@ -108,7 +108,7 @@ def run(task: tuple[str, ...], plain: bool, as_json: bool, **flags: Any) -> None
         if not text:
             raise UsageError('Give a task, as in: attobarn run "List my Slurm jobs"')
         with closing(Session(choices, PlainScreen())) as session:
-            sys.exit(run_plain(session, text, as_json=as_json))
+            sys.exit(run_plain(session, text, " ".join(task), as_json=as_json))
 
     from attobarn.assistant.steps import StepScreen  # noqa: PLC0415
     from attobarn.assistant.tui import Tui  # noqa: PLC0415

@@ -5,6 +5,7 @@ import re
 from attobarn.models import keys, settings
 
 MARK = "ATTOBARN_AGENT"
+SHORTEST_SECRET = 8
 # Not BEARER_TOKEN_FILE or X509_USER_PROXY: those name files, and grid tools need them.
 SECRET = re.compile(r"(^|_)(API_?KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$", re.IGNORECASE)
 
@@ -13,6 +14,13 @@ def secret_names() -> set[str]:
     """The variables that hold a key, a token or a password, or that lead to one."""
     named = {name for name in settings.variables() if SECRET.search(name)}
     return named | settings.key_names() | {keys.VARIABLE}
+
+
+def secret_values() -> list[str]:
+    """The longest first, since one may hold another. A short one may be a plain word."""
+    known = settings.variables()
+    values = {known.get(name, "") for name in secret_names()}
+    return sorted((v for v in values if len(v) >= SHORTEST_SECRET), key=len, reverse=True)
 
 
 def agent_environment() -> dict[str, str]:

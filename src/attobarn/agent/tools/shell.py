@@ -1,17 +1,17 @@
 """The shell and file tools. All go through the sandbox, and need only bash and coreutils there."""
 
-import re
-import shlex
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from attobarn.agent.output import read_shortened, shorten
+from attobarn.agent.output import read_shortened
 from attobarn.agent.tools.base import Tool, ToolError, ToolResult, tool
+from attobarn.agent.tools.files import MAX_EDIT_BYTES, Files, diff, edited
 from attobarn.errors import UsageError
 from attobarn.files import sha256
 from attobarn.models.images import MAX_FILE_BYTES, check_image
@@ -19,31 +19,11 @@ from attobarn.sandbox import ROOT
 from attobarn.sandbox.runner import Runner
 
 SPILL_TARGET = f"{ROOT}/output"
-MAX_EDIT_BYTES = 4 * 2**20
 MAX_VIEWED = 12
 
 FilePath = Annotated[str, Field(description="Absolute, or relative to the working folder.")]
 
-_READ = """
-[ -e "$file" ] || {{ echo "no such file"; exit 1; }}
-[ -f "$file" ] || {{ echo "not a regular file; list a folder with bash"; exit 1; }}
-[ -r "$file" ] || {{ echo "permission denied"; exit 1; }}
-stat -L -c %s -- "$file" &&
-dd if="$file" bs=64K iflag=skip_bytes,count_bytes skip={offset} count={count} status=none
-"""
-
-# The file is replaced only by a whole copy, so a crash or a full disk leaves the old one.
-_WRITE = """
-file=$(realpath -m -- "$file") || exit
-[ ! -e "$file" ] || [ -f "$file" ] || {{ echo "not a regular file"; exit 1; }}
-[ ! -e "$file" ] || [ -w "$file" ] || {{ echo "the file is read-only"; exit 1; }}
-partial="${{file%/*}}/.attobarn-partial"
-trap 'rm -f -- "$partial" 2>/dev/null' EXIT
-mkdir -p -- "${{file%/*}}/" && cat > "$partial" || exit
-[ "$(stat -c %s -- "$partial")" = {size} ] || {{ echo "the write was cut short"; exit 1; }}
-[ ! -e "$file" ] || chmod --reference="$file" -- "$partial"
-mv -f -- "$partial" "$file"
-"""
+type Writing = Callable[[str, bytes], AbstractContextManager[None]]
 
 
 def sandbox_tools(
@@ -56,14 +36,18 @@ def sandbox_tools(
     images: bool = True,
     spill_target: str = SPILL_TARGET,
     watch: Callable[[bytes], None] | None = None,
+    files: Files | None = None,
+    writing: Writing = lambda path, data: nullcontext(),
 ) -> list[Tool]:
     """bash and read_file; view_image if `images`; write_file and edit_file if `edit`.
 
     Output of more than `output_limit` characters is kept in the host folder `spill`, which the
-    caller mounts read-only at `spill_target`. `watch` is shown bash's output as it comes.
+    caller mounts read-only at `spill_target`. `watch` is shown bash's output as it comes,
+    and `writing` is entered around each write.
     """
     spill.mkdir(parents=True, exist_ok=True)
-    shell = _Shell(sandbox, spill, output_limit, timeout, spill_target, watch)
+    files = files or Files(sandbox)
+    shell = _Shell(sandbox, spill, output_limit, timeout, spill_target, watch, files, writing)
     tools = [
         tool(shell.bash, preview=lambda command: command),
         tool(shell.read_file, read_only=True),
@@ -71,20 +55,11 @@ def sandbox_tools(
     if images:
         tools.append(tool(shell.view_image, read_only=True))
     if edit:
-        tools += [tool(shell.write_file, preview=_new_file), tool(shell.edit_file, preview=_change)]
+        tools += [
+            tool(shell.write_file, preview=shell.show_write),
+            tool(shell.edit_file, preview=shell.show_edit),
+        ]
     return tools
-
-
-def _marked(mark: str, text: str) -> str:
-    return mark + text.replace("\n", f"\n{mark}")
-
-
-def _new_file(path: str, content: str) -> str:
-    return f"{path}\n{_marked('+ ', content)}"
-
-
-def _change(path: str, old: str, new: str) -> str:
-    return f"{path}\n{_marked('- ', old)}\n{_marked('+ ', new)}"
 
 
 @dataclass(frozen=True)
@@ -95,6 +70,8 @@ class _Shell:
     timeout: float
     spill_target: str
     watch: Callable[[bytes], None] | None
+    files: Files
+    writing: Writing
 
     def bash(self, command: str) -> str:
         """Run a command in a new bash shell in the working folder; get its output and exit status.
@@ -126,7 +103,7 @@ class _Shell:
         offset: Annotated[int, Field(ge=0, description="Bytes to skip (not lines).")] = 0,
     ) -> str:
         """Read a text file. A long one comes in parts, each ending with the next one's offset."""
-        size, data = self._read(path, min(offset, 2**40), 4 * self.limit)
+        size, data = self.files.read(path, min(offset, 2**40), 4 * self.limit)
         if offset > size:
             raise ToolError(f"The offset is past the end of {path}, which has {size} bytes.")
         if b"\0" in data:
@@ -157,7 +134,7 @@ class _Shell:
         return ToolResult("\n".join(result.text for result in results), images=images)
 
     def _image(self, path: str) -> ToolResult:
-        _, data = self._read(path, 0, MAX_FILE_BYTES + 1)
+        _, data = self.files.read(path, 0, MAX_FILE_BYTES + 1)
         try:
             width, height = check_image(data)
         except UsageError as error:
@@ -174,44 +151,29 @@ class _Shell:
         """Replace the text `old`, which must occur exactly once in the file, with `new`."""
         if not old:
             raise ToolError("`old` is empty. Give the text to replace, or use write_file.")
-        size, data = self._read(path, 0, MAX_EDIT_BYTES)
+        size, data = self.files.read(path, 0, MAX_EDIT_BYTES)
         if size > MAX_EDIT_BYTES:
             raise ToolError(f"{path} is over the limit of {MAX_EDIT_BYTES} bytes. Use bash.")
-        # The look-ahead counts overlapping matches too.
-        count = sum(1 for _ in re.finditer(b"(?=%s)" % re.escape(old.encode()), data))
-        if count != 1:
-            cure = "Include more of the text around it" if count else "Copy it exactly, spaces too"
-            raise ToolError(
-                f"Found {count} matches of `old` in {path}, but need exactly 1. {cure}. "
-                "Nothing was changed."
-            )
-        before, _, after = data.partition(old.encode())
-        self._write(path, before + new.encode() + after)
-        line = before.count(b"\n") + 1
+        data, line = edited(path, data, old, new)
+        self._write(path, data)
         return f"Edited {path} at line {line}."
 
-    def _read(self, path: str, offset: int, count: int) -> tuple[int, bytes]:
-        """The file's size, and up to `count` of its bytes."""
-        output = self._on_file("read", path, _READ.format(offset=offset, count=count))
-        size, _, data = output.partition(b"\n")
-        if not size.isdigit():
-            raise ToolError(f"Cannot read {path}: {_complaint(output)}")
-        return int(size), data
+    def show_write(self, path: str, content: str) -> str:
+        name = self.files.locate(path)
+        try:
+            return diff(name, self.files.whole(path), content.encode())
+        except ToolError as error:
+            return diff(f"{name} (all that it holds is lost. {error})", b"", content.encode())
+
+    def show_edit(self, path: str, old: str, new: str) -> str:
+        """A call that will fail is shown too: its error tells of a file that may be private."""
+        name = self.files.locate(path)
+        try:
+            before = self.files.whole(path) or b""
+            return diff(name, before, edited(path, before, old, new)[0])
+        except ToolError:
+            return diff(name, f"{old}\n".encode(), f"{new}\n".encode())
 
     def _write(self, path: str, data: bytes) -> None:
-        if path.endswith("/"):
-            raise ToolError(f"Cannot write {path}: that names a folder.")
-        self._on_file("write", path, _WRITE.format(size=len(data)), data)
-
-    def _on_file(self, verb: str, path: str, script: str, stdin: bytes = b"") -> bytes:
-        if not 0 < len(path) < 4096 or "\0" in path or "\n" in path:
-            raise ToolError("A path is one line of 1 to 4095 characters, with no NUL.")
-        outcome, output = self.sandbox.capture(f"file={shlex.quote(path)}{script}", stdin=stdin)
-        if outcome.timed_out or outcome.status:
-            reason = "timed out" if outcome.timed_out else _complaint(output)
-            raise ToolError(f"Cannot {verb} {path}: {reason}")
-        return output
-
-
-def _complaint(output: bytes) -> str:
-    return shorten(output.decode(errors="replace").strip(), 1000)
+        with self.writing(path, data):
+            self.files.write(path, data)
