@@ -8,7 +8,7 @@ from itertools import product
 
 import pytest
 from PIL import Image
-from support.model_server import call, say
+from support.model_server import Fault, call, say
 from support.vendors import VLLM, Anthropic, Azure, Bedrock, Gemini, OpenAI, ending
 
 import attobarn
@@ -174,6 +174,44 @@ def test_a_broken_stream_is_asked_for_again(start, kind, odd):
     replies = [ending(odd, say("Half an")), say("A whole answer.")]
     server = start(kind, lambda body: replies.pop(0))
     assert attobarn.ask("Why?", model=server.spec) == "A whole answer."
+
+
+@pytest.mark.parametrize("kind", [Bedrock, Gemini])
+def test_the_text_before_a_failed_call_is_no_answer(start, kind):
+    server = start(kind, lambda body: ending("garbled", say("I will look.")))
+    with pytest.raises(ModelError, match="could not read"):
+        attobarn.ask("Why?", model=server.spec)
+
+
+def test_gemini_takes_any_servers_tool_and_gets_named_results(start):
+    cut = {"type": "object", "properties": {"and": {"$ref": "#/$defs/Cut"}, "op": {"const": "<"}}}
+    properties = {
+        "n": {"type": ["integer", "null"], "enum": [1, 2], "exclusiveMinimum": 0},
+        "cuts": {"type": "array", "items": {"$ref": "#/$defs/Cut"}, "uniqueItems": True},
+    }
+    parameters = {"$schema": "x", "type": "object", "properties": properties, "$defs": {"Cut": cut}}
+    schema = work.schema | {"function": work.schema["function"] | {"parameters": parameters}}
+    server = start(Gemini, working(1))
+    tools = [Tool("work", schema, work.function, work.parameters)]
+    assert run_agent(Agent(connect(server.spec), "", tools), "Begin.").text == "Done."
+    sent = server.requests[-1]["tools"][0]["function"]["parameters"]["properties"]
+    assert sent["n"] == {"type": "integer", "nullable": True, "description": "One of [1, 2]."}
+    assert sent["cuts"]["items"]["properties"] == {"and": {"type": "object"}, "op": {"enum": ["<"]}}
+    assert (server.requests[-1]["messages"][-1]["name"], server.refusals) == ("work", [])
+
+
+def test_gemini_is_waited_for_within_the_minute_but_not_the_day(start):
+    def quota(period):
+        """As google-gemini/gemini-cli's googleQuotaErrors.ts reads it."""
+        violation = {"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier"}
+        error = {"message": "You exceeded your current quota. Please retry in 5ms."}
+        return Fault(429, body=[{"error": error | {"details": [{"violations": [violation]}]}}])
+
+    replies = [quota("Minute"), quota("Day"), say("Too late.")]
+    server = start(Gemini, lambda body: replies.pop(0))
+    with pytest.raises(ModelError, match="is spent"):
+        attobarn.ask("Why?", model=server.spec)
+    assert len(server.requests) == 2
 
 
 def test_tools_past_openais_limit_can_still_be_called(start):

@@ -159,6 +159,27 @@ def test_claude_gets_cache_marks_and_gemini_signatures(scripted):
     assert request.messages == history
 
 
+def test_a_small_cut_behind_a_gateway_is_found_too(configure, monkeypatch):
+    def cutting(body):
+        """One token for each word and each comma, of which 4,096 are read."""
+        text = body["messages"][0]["content"]
+        read = min(len(text.split()) + text.count(","), 4096)
+        usage = {"prompt_tokens": read, "completion_tokens": 1}
+        return events(chunk({"content": "ok"}, "stop", usage=usage))
+
+    def asking(words):
+        return Request(messages=[{"role": "user", "content": "word, " * words}])
+
+    with ModelServer(cutting) as server:
+        monkeypatch.setenv("OLLAMA_BASE_URL", server.url)
+        with pytest.raises(ContextOverflow, match="reads only 4096 tokens"):
+            connect("ollama").complete(asking(2100))
+        model = connect("ollama")
+        for _ in range(2):
+            assert model.complete(asking(1000)).message["content"] == "ok"
+    assert (model.context_tokens, len(server.requests)) == (4096, 5)
+
+
 def test_a_prompt_that_ollama_cut_behind_a_gateway_is_not_answered(scripted):
     run = scripted(say("ok"), spec="ollama")
     assert run.model.complete(HELLO).usage.cost == 0

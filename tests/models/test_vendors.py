@@ -126,6 +126,8 @@ RULES = {
         ("schema", 400, {"tools": [function("f", "", {"properties": {"a": {"const": 1}}})]}),
         ("schema", 400, {"tools": [function("f", "", {"items": {"type": ["string", "null"]}})]}),
         ("no result", 400, called(answered=False)),
+        ("schema", 400, {"tools": [function("f", "", {"items": {"enum": [1, 2]}})]}),
+        ("null", 400, {"messages": [user("Hi"), {"role": "assistant", "content": None}]}),
         ("no signature", 400, called()),
         ("signature", 400, called(extra_content={"google": {"thought_signature": "Ep"}})),
         ("image", 400, shown(data="AAAA")),

@@ -61,6 +61,11 @@ class Gate:
         """Make a call that the user typed. It needs no approval, but keys are still hidden."""
         return self._call(tool, True, **arguments).text
 
+    def keyless(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
+
     def allows_server(self, command: str) -> bool:
         """Whether a program that the working folder names may be started."""
         self._screen.calling("an MCP server", command)
@@ -88,10 +93,7 @@ class Gate:
             kind = "" if isinstance(error, AttobarnError) else f"{type(error).__name__}: "
             record.status = "refused" if isinstance(error, _Refused) else "error"
             result = ToolResult(f"Error: {kind}{error}")
-        text = result.text
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        record.result = shorten(text, MAX_RESULT)
+        record.result = shorten(self.keyless(result.text), MAX_RESULT)
         self._screen.answered(record.result)
         return ToolResult(record.result, result.images)
 

@@ -155,7 +155,9 @@ class Session:
     def run_command(self, command: str) -> None:
         """Run what the user typed after a `!`, in the agent's shell."""
         result = self.toolbox.for_user("bash", command=command)
-        self._news.append(f"[Before this message, the user ran: {command}]\n{result}")
+        self._news.append(
+            f"[Before this message, the user ran: {self.gate.keyless(command)}]\n{result}"
+        )
 
     def undo(self) -> str:
         done = self.workplace.changes.undo()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from attobarn.models import catalog, messages, ollama, responses
+from attobarn.models import catalog, gemini, messages, ollama, responses
 from attobarn.models.learned import Api, Learned
 from attobarn.models.settings import Endpoint
 
@@ -79,7 +79,7 @@ class Dialect:
             if "claude" in self.real_name:
                 history = messages.with_cache_marks(history)
             if endpoint.provider == "gemini" and not endpoint.litellm:
-                history = messages.with_thought_signatures(history)
+                history, tools = gemini.history(history), list(map(gemini.tool, tools))
         body = {"model": endpoint.model} | self._cap() | endpoint.options.parameters
         body |= ({"tools": tools} if tools else {}) | {"messages": history}
         if endpoint.litellm and endpoint.provider in ("openai", "azure") and self._needs_responses:

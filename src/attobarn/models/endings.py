@@ -10,9 +10,11 @@ type Flaw = Literal["declined", "cut", "garbled", "empty"]
 
 # Finish reasons, as OpenAI, Anthropic, Bedrock and Gemini spell them.
 FINISHES: dict[Flaw, str] = {
-    "declined": "content_filter|refusal|guardrail|safety|recitation|prohibited|blocklist|spii",
+    "declined": "content_filter|refusal|guardrail|safety|recitation|prohibited|blocklist|spii"
+    "|^(language|other|image_other|escalation)$",
     "cut": "length|max_tokens|context_window",
-    "garbled": "malformed|function_call_filter|unexpected_tool_call",
+    "garbled": "malformed|function_call_filter|unexpected_tool_call|too_many_tool_calls"
+    "|missing_thought_signature|^function_call$",
 }
 # A call in a model's own notation, which the server failed to parse. Such text is never run: it
 # could be quoted from a file.

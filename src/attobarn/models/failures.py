@@ -32,12 +32,14 @@ OVERFLOWS = [
         "|max_tokens must be at least 1, got",
     )
 ]
-# Not "exceeded your current quota": Gemini says that of a per-minute limit.
+# Not "exceeded your current quota": Gemini says that of a per-minute limit too.
 SPENT = re.compile(
-    "budget_exceeded|budget has been exceeded|ExceededBudget|insufficient_quota", re.IGNORECASE
+    "budget_exceeded|budget has been exceeded|ExceededBudget|insufficient_quota"
+    r"|quota_?(?:id|limit)\W+[\w-]*(?:PerDay|Daily)",
+    re.IGNORECASE,
 )
 # Gemini answers 400 to a wrong key.
-WRONG_KEY = re.compile("API_KEY_INVALID|API key not valid")
+WRONG_KEY = re.compile("API_KEY_INVALID|API key not valid|API key expired")
 # Not as a part of a model's name, which a proxy puts in all its errors.
 ABOUT_IMAGES = re.compile(r"(?<![/-])(?:image|\bvision|multi-?modal)(?!-)", re.IGNORECASE)
 NOT_TAKEN = re.compile("support|missing data|too many|at most", re.IGNORECASE)
@@ -108,8 +110,8 @@ class Failure(Exception):
             return float(value) / 1000
         if re.fullmatch(number, value := self.headers.get("retry-after", "")):
             return float(value)
-        if match := re.search(rf"retryDelay\W+({number})s", self.text):
-            return float(match[1])
+        if match := re.search(rf"(?:retryDelay\W+|Please retry in )({number})(m?)s", self.text):
+            return float(match[1]) / (1000 if match[2] else 1)
         try:
             return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
         except ValueError:

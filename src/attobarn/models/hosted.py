@@ -1,5 +1,6 @@
 """A model at a provider: fits the request to the server, retries, and prices the reply."""
 
+import math
 import random
 import re
 import time
@@ -42,6 +43,7 @@ class HostedModel:
         self._transport = (LiteLLMTransport if endpoint.litellm else OpenAITransport)(endpoint)
         self._refused: set[str] = set()  # the stamps of replies whose reasoning the server refused
         self._surveys_left = SURVEYS
+        self._known_room: float = OLLAMA_SMALLEST_WINDOW  # tokens that Ollama takes uncut
         self._token_ratio = 1.0  # the server's latest count over our estimate
 
     @property
@@ -142,6 +144,33 @@ class HostedModel:
                 f"{self.name} read only {counted} tokens of a prompt of {words} words, so its "
                 "reply is not used. Raise OLLAMA_CONTEXT_LENGTH on the server."
             )
+        if dialect.api != "ollama":
+            size = estimate_tokens(history.messages, [])
+            window = self._measure_window(dialect, 2 * max(size, counted))
+            if window and max(size, counted) > 0.8 * window:
+                raise ContextOverflow(
+                    f"{self.name} reads only {window} tokens of a prompt, so its reply is not "
+                    "used. Raise OLLAMA_CONTEXT_LENGTH on the server."
+                )
+
+    def _measure_window(self, dialect: Dialect, needed: int) -> int | None:
+        """A small cut shows in no count. So send a prompt of known length, and see what is read."""
+        if needed <= self._known_room or self.endpoint.options.context_tokens:
+            return None
+        length = 2 * needed
+        body = dialect.body([{"role": "user", "content": "a " * length}], []) | {"max_tokens": 1}
+        try:
+            reply = self._persist(lambda: self._transport.send(dialect.api, body, lambda *_: None))
+        except Failure as failure:
+            if failure.overflow:  # A server that refuses does not cut.
+                self._known_room = math.inf
+            return None
+        read = usage.count(reply.usage.get("prompt_tokens")) or length
+        self._known_room = read if read >= length else math.inf
+        if read >= length:
+            return None
+        self.learn(context_tokens=min(read, self.context_tokens or read))
+        return read
 
     def _send(
         self, dialect: Dialect, history: History, request: Request, watch: Watch | None
@@ -189,7 +218,7 @@ class HostedModel:
         if failure.spent:
             raise ModelError(
                 f"The budget for {self.name} is spent ({summary}). "
-                "Resume when it has been raised, or with another --model."
+                "Resume when it has been raised or renewed, or with another --model."
             ) from None
         if failure.denied:
             raise ModelError(

@@ -111,17 +111,3 @@ def with_cache_marks(messages: list[Message]) -> list[Message]:
                 "content": [*rest, last | {"cache_control": {"type": "ephemeral"}}]
             }
     return marked
-
-
-def with_thought_signatures(messages: list[Message]) -> list[Message]:
-    """Gemini refuses unsigned tool calls, such as another model's, without this placeholder."""
-    placeholder = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-    signed = []
-    for message in messages:
-        calls = message.get("tool_calls")
-        if calls and not any("extra_content" in call for call in calls):
-            message = message | {
-                "tool_calls": [calls[0] | {"extra_content": placeholder}, *calls[1:]]
-            }
-        signed.append(message)
-    return signed

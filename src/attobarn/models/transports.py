@@ -41,6 +41,9 @@ def _litellm() -> Any:
 
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)  # Its failures are raised as well.
+    # It calls an ending that it does not know "stop", so Bedrock's failed call would be an answer.
+    endings: Any = litellm.litellm_core_utils.core_helpers._FINISH_REASON_MAP
+    endings.update(malformed_tool_use="function_call", malformed_model_output="function_call")
     return litellm
 
 

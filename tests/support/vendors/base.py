@@ -18,7 +18,7 @@ from urllib.parse import unquote, urlsplit
 from PIL import Image
 from support.model_server import Fault, probe_answer, say
 
-ENDINGS = ("refusal", "filter", "length", "cut", "error")
+ENDINGS = ("refusal", "filter", "length", "garbled", "cut", "error")
 REASONING_TOKENS = 64
 THOUGHT = "I weigh the next step."
 DECLINED = "I cannot help with that."

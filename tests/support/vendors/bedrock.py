@@ -13,6 +13,7 @@ from support.vendors.claude import Claude, arguments_of, check_fields, input_tok
 ACCESS_KEY = "AKIAIOSFODNN7EXAMPLE"
 MODEL_FIELDS = "thinking output_config anthropic_beta top_k tool_choice context_management"
 STOPS = {"refusal": "content_filtered", "filter": "guardrail_intervened", "length": "max_tokens"}
+STOPS["garbled"] = "malformed_tool_use"
 FAILED = {"message": "The system encountered an unexpected error during processing."}
 
 

@@ -17,10 +17,13 @@ FIELDS = (
     "model messages tools tool_choice parallel_tool_calls stream stream_options max_tokens "
     "max_completion_tokens temperature top_p n stop reasoning_effort response_format extra_body"
 )
-# mastra-ai/mastra#5228, zed-industries/zed#44875, decolua/9router#3018, bestruirui/octopus#255 and
-# diegosouzapw/OmniRoute#13499. These met the native endpoint: unconfirmed for this one.
-KEYWORDS = {"$schema", "const", "uniqueItems", "multipleOf", "propertyNames", "prefixItems"}
-KEYWORDS |= {"exclusiveMinimum", "exclusiveMaximum"}
+# `Schema` in googleapis/python-genai's types.py. The refusals of other fields met the native
+# endpoint (mastra-ai/mastra#5228, zed-industries/zed#44875): unconfirmed for this one.
+KEYWORDS = (
+    "additionalProperties anyOf default description enum example format items maxItems maxLength "
+    "maxProperties maximum minItems minLength minProperties minimum nullable pattern properties "
+    "propertyOrdering required title type"
+)
 PLACEHOLDERS = ("skip_thought_signature_validator", "context_engineering_is_the_way_to_go")
 
 
@@ -31,12 +34,14 @@ def no_such_field(rule, name, where="", reason="Cannot find field."):
 def check_schema(schema, where):
     if not isinstance(schema, dict):
         return
-    for name in KEYWORDS.intersection(schema):
+    if name := unknown(schema, KEYWORDS):
         raise no_such_field("schema", name, where)
+    if not all(isinstance(value, str) for value in schema.get("enum", ())):
+        raise Refused("schema", f"Invalid value{where}.enum (TYPE_STRING)")
     if isinstance(schema.get("type"), list):  # Kilo-Org/kilocode#5333
         reason = "Proto field is not repeating, cannot start list."
         raise no_such_field("schema", "type", where, reason)
-    named = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
+    named = schema.get("properties", {}).values()
     for inner in (*named, *schema.get("anyOf", ()), schema.get("items")):
         check_schema(inner, where)
 
@@ -45,6 +50,7 @@ class Gemini(ChatVendor):
     provider, model, call_prefix = "gemini", "gemini-flash-latest", "function-call-"
     root = "/v1beta/openai"
     finishes = {"length": "length", "filter": "content_filter: PROHIBITED_CONTENT"}  # Unconfirmed.
+    finishes["garbled"] = "TOO_MANY_TOOL_CALLS"  # `FinishReason` in the SDK
     stream_error = {
         "error": {"code": 503, "message": "The model is overloaded.", "status": "UNAVAILABLE"}
     }
@@ -97,6 +103,8 @@ class Gemini(ChatVendor):
         for index, message in enumerate(messages):
             if name := unknown(message, f"{MESSAGE_FIELDS} extra_content"):  # Unconfirmed.
                 raise no_such_field("field", name, f" at 'messages[{index}]'")
+            if message.get("content", "") is None:  # langchain-ai/langchain#30803
+                raise Refused("null", "Expected string or list of content parts, got: null")
         if any(unpaired(messages)):  # Unconfirmed.
             raise Refused(
                 "no result",
