@@ -56,11 +56,10 @@ def test_a_logbook_lasts_but_reaches_no_analysis_nor_does_a_skills_data(desk, si
     for name in ("LOGBOOK.md", "events.csv", "scripts/fit.py"):
         desk.write(f".agents/skills/own/{name}", "text")
     desk.write(".agents/skills/own/SKILL.md", skill("own", "Run SKILL_FOLDER/scripts/fit.py"))
-    mount, prompt = mount_skills(find_skills(desk.work, print), desk.root / "copy")
+    mount = mount_skills(find_skills(desk.work, print), desk.root / "copy")
     assert sorted(path.name for path in mount.source.glob("own/**/*.*")) == ["SKILL.md", "fit.py"]
     assert (mount.source / "own/SKILL.md").read_text() == "Run /job/skills/own/scripts/fit.py"
     assert "It was slow" not in (mount.source / "pyhf/SKILL.md").read_text()
-    assert "- own: For tests." in prompt
 
 
 def run_python(name, image, folder):

@@ -126,10 +126,10 @@ def copy_skill(skill: Skill, target: Path) -> None:
         shutil.copyfile(skill.folder / name, target / name)
 
 
-def mount_skills(skills: Sequence[Skill], copy: Path) -> tuple[Mount, str]:
-    """The skills for an agent in a container, and its prompt's section on them."""
+def mount_skills(skills: Sequence[Skill], copy: Path) -> Mount:
+    """The skills for an agent in a container."""
     shutil.rmtree(copy, ignore_errors=True)
     for skill in skills:
         copy_skill(skill, copy / skill.name)
         write_atomic(copy / skill.name / "SKILL.md", skill.text(f"{MOUNTED}/{skill.name}"))
-    return Mount(copy, MOUNTED), skills_prompt(skills, f"read {MOUNTED}/NAME/SKILL.md")
+    return Mount(copy, MOUNTED)

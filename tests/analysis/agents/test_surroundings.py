@@ -3,7 +3,8 @@
 import pytest
 from support.views import write
 
-from attobarn.analysis.agents import software
+from attobarn.agent.skills import mount_skills, skills_prompt
+from attobarn.analysis.agents import methods, software
 from attobarn.analysis.data.messages import Holder, Search
 from attobarn.analysis.data.reading.copies.search import refuse_copies
 from attobarn.analysis.data.samples import Sample
@@ -39,7 +40,8 @@ def analysis(tmp_path, monkeypatch):
 
 
 def given(analysis):
-    mount, prompt = instructions.for_agent(analysis, analysis.root / "shelf", pytest.fail)
+    skills, standing = instructions.for_agent(analysis, methods.GUIDES, pytest.fail)
+    mount, prompt = mount_skills(skills, analysis.root / "shelf"), skills_prompt(skills) + standing
     return sorted(path.name for path in mount.source.glob("fits/*")), prompt
 
 

@@ -55,6 +55,10 @@ def system_prompt(role: Role, phase: Phase) -> str:
     return template.render(role=role, phase=phase, phases=phase.among)
 
 
+def part(name: str, **facts: Any) -> str:
+    return _templates().get_template(f"parts/{name}.md").render(**facts)
+
+
 def brief(round_: Round, role: Role, task: str | None = None, **facts: Any) -> str:
     analysis = round_.analysis
     text = (

@@ -7,9 +7,10 @@ from typing import Any
 
 from attobarn.agent.journal import Totals, finished, totals
 from attobarn.agent.loop import Agent, AgentResult, run_agent
+from attobarn.agent.skills import mount_skills
 from attobarn.agent.tools.base import Tool
 from attobarn.agent.tools.shell import sandbox_tools
-from attobarn.analysis.agents import software, steers
+from attobarn.analysis.agents import methods, software, steers
 from attobarn.analysis.agents.briefs import brief, system_prompt
 from attobarn.analysis.agents.codebases import codebase_tools
 from attobarn.analysis.blinding.mounts import (
@@ -86,7 +87,9 @@ def run_role(
     with_data = role != "writer" and round_.phase.view is not None
     record_settings(analysis, with_data=with_data)
     spill = round_.folder / "scratch" / f"{role}.output"
-    shelf, standing = instructions.for_agent(analysis, spill.with_suffix(".skills"), warn)
+    skills, standing = instructions.for_agent(analysis, methods.GUIDES, warn)
+    standing = methods.told(round_, role, skills) + standing
+    shelf = mount_skills(skills, spill.with_suffix(".skills"))
     mounts = [shelf, *round_mounts(round_, spill), *papers.give(analysis)]
     if not is_author:
         mounts.append(Mount(round_.code, f"{ROOT}/code"))

@@ -9,6 +9,7 @@ from attobarn.analysis.audits import (
     constants,
     counting,
     dependence,
+    figures,
     literals,
     normalisation,
     profiles,
@@ -36,6 +37,7 @@ QUICK: tuple[Auditor, ...] = (
     tuning.equal_to_a_given,
     profiles.audit,
     refit.audit,
+    figures.audit,
 )
 # These run the code again, so they wait until it is handed in and all else holds.
 RERUNNING: tuple[Auditor, ...] = (
@@ -75,9 +77,9 @@ def _gather(auditors: Iterable[Auditor], run: CodeRun, found: Audit) -> None:
 
 def _on_stand_ins(run: CodeRun, realistic: bool) -> list[Remark]:
     """A refit is slow, and tells nothing where the signal region is made up. The simulation's
-    yields are those of the real run."""
+    yields are those of the real run, and no figure is drawn."""
     found = Audit()
-    spared = (yields.audit,) if realistic else (yields.audit, profiles.audit, refit.audit)
+    spared = (yields.audit, figures.audit, *(() if realistic else (profiles.audit, refit.audit)))
     _gather((each for each in QUICK if each not in spared), run, found)
     return found.remarks
 
@@ -86,6 +88,9 @@ def audit(run: CodeRun, *, handed_in: bool) -> Audit:
     found = Audit()
     if not run.computed.problems:
         _gather(QUICK, run, found)
+        for remark in (each for each in found.remarks if each.code == "advice" and not handed_in):
+            remark.weight = "warning"
+            remark.text += " If you leave it, the note states it, and counts no warning."
         if not found.failures:
             rehearse = partial(rehearsal.audit, judge=_on_stand_ins, handed_in=handed_in)
             remarks = _remarks(rehearse, run, "rehearsal")

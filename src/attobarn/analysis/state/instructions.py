@@ -14,7 +14,6 @@ from attobarn.agent.project import Warn
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.state.folder import Analysis
 from attobarn.files import write_atomic
-from attobarn.sandbox import Mount
 
 FOLDER, SKILLS = "instructions", "skills"
 HEADING = (
@@ -59,16 +58,15 @@ def keep(analysis: Analysis, start: Path | None, warn: Warn) -> None:
             new.rename(analysis.root / FOLDER)
 
 
-def for_agent(analysis: Analysis, shelf: Path, warn: Warn) -> tuple[Mount, str]:
-    """The skills, copied to `shelf`, and the system prompt's part on them and on AGENTS.md."""
+def for_agent(analysis: Analysis, guides: Path, warn: Warn) -> tuple[list[skills.Skill], str]:
+    """All skills, of which the user's come first, and the system prompt's part on AGENTS.md."""
     folder = analysis.root / FOLDER
     if not folder.is_dir():  # An older version made the analysis.
         keep(analysis, None, warn)
-    found = skills.skills_in([folder / SKILLS, skills.PACKAGED], warn)
-    mount, listing = skills.mount_skills(found, shelf)
+    found = skills.skills_in([folder / SKILLS, guides, skills.PACKAGED], warn)
     path = folder / project.FILE
     text = project.read_instructions(path, warn) if path.exists() else ""
-    return mount, f"{listing}\n\n{HEADING}\n\n{text}" if text else listing
+    return found, f"\n\n{HEADING}\n\n{text}" if text else ""
 
 
 def as_samples(root: Path) -> dict[str, Sample]:

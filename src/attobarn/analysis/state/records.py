@@ -14,7 +14,7 @@ from attobarn.files import Strict
 Grade = Literal["A", "B", "C"]
 Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
 Action = Literal["reply", "prose", "cross-check", "change"]
-Code = Literal["", "view_share", "unchecked"]
+Code = Literal["", "view_share", "unchecked", "advice"]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -77,7 +77,8 @@ class Remark(Strict):
 
     `check` is the module of audits/ that made it. It has a `code` if the program must tell it from
     others: "view_share" says that a yield does not suit the view's share of the data, and
-    "unchecked" that a check had nothing to go on. `places` are the recorded numbers that it speaks
+    "unchecked" that a check had nothing to go on. "advice" marks a statement that the author gets
+    as a warning, while it can still be mended. `places` are the recorded numbers that it speaks
     of, such as "mass.uncertainty" or "budget[2][1]".
     """
 

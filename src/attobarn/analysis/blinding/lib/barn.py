@@ -520,6 +520,7 @@ def likelihood(
 
 def figure(name: str, fig: Any) -> None:
     """Save a matplotlib figure as PDF, for the note, and as PNG, for reviewers; then close it."""
+    import barn_figure
     import matplotlib.pyplot as plt
 
     stem = _OUTPUT / "figures" / _file_name(name)
@@ -530,6 +531,14 @@ def figure(name: str, fig: Any) -> None:
     else:
         box = fig.get_tightbbox().padded(0.1)
         fig.savefig(f"{stem}.pdf", bbox_inches=box, metadata={"CreationDate": None})
-        fig.savefig(f"{stem}.png", bbox_inches=box, dpi=800 / max(fig.get_size_inches()))
+        try:
+            drawn = {"barn": json.dumps(barn_figure.describe(fig))}
+        except (
+            Exception
+        ):  # An odd figure is saved all the same, and the audit says it is unchecked.
+            traceback.print_exc()
+            drawn = {}
+        dpi = 800 / max(fig.get_size_inches())
+        fig.savefig(f"{stem}.png", bbox_inches=box, dpi=dpi, metadata=drawn)
     plt.close(fig)
     _trace("figures", name)

@@ -125,12 +125,21 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
         "reference value in the code. Not a choice of cuts that favours it.",
         "The code records no reference value and no input.",
     )
+    yield Row(
+        ("figures",),
+        "Figures",
+        _counted(figure=len(outputs.figures)) if "figures" in spoke else "",
+        "An axis without a label or a unit, a legend on the data, a typed number in its text.",
+        "No figure was checked.",
+    )
 
 
 def _outcome(remarks: Sequence[Remark], *, made: bool) -> str:
     for weight in ("failure", "warning"):
         if count := sum(remark.weight == weight for remark in remarks):
             return f"**{_counted(**{weight: count})}**"
+    if count := sum(remark.code == "advice" for remark in remarks):
+        return _counted(remark=count)
     return "Holds" if made else "Not made"
 
 

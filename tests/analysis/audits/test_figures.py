@@ -1,0 +1,114 @@
+"""Figures that matplotlib really draws, and what their author and the note are told of them."""
+
+import json
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+from support.phases import find_phase
+
+from attobarn.analysis import audits
+from attobarn.analysis.audits import figures
+from attobarn.analysis.audits.base import CodeRun
+from attobarn.analysis.blinding.mounts import LIBRARY, manifest_of
+from attobarn.analysis.state.records import Computed
+from attobarn.analysis.state.results import read_outputs
+from attobarn.files import write_atomic
+from attobarn.sandbox import Mount, Sandbox
+from attobarn.sandbox.images import image_path
+
+START = """
+import barn, mplhep, numpy as np, matplotlib.pyplot as plt
+barn.result("lumi", 36.1, kind="input", source="The question")
+z = np.sqrt(7.0)
+def begin(**options):
+    fig, axes = plt.subplots(**options)
+    for ax in fig.axes:
+        ax.set(xlim=(0, 3), ylim=(0, 10), xticks=[0, 3], yticks=[0, 10])
+        ax.xaxis.set_major_formatter(plt.ScalarFormatter())
+    fig.axes[0].plot([0, 3], [1, 1], label="Fit")
+    fig.axes[0].set_ylabel("Events / 2 GeV")
+    fig.axes[-1].set_xlabel("Mass [GeV]")
+    return fig, fig.axes[0]
+"""
+LEGEND = 'ax.legend(loc="upper left")'
+ON_DATA = "advice: has its legend on the data"
+# Each figure's code, and how the one remark on it begins.
+CASES = {
+    "sound": (
+        "fig, ax = begin(nrows=2, sharex=True); ax.axvspan(0, 1); ax.axhline(9); "
+        'fig.axes[1].barh(["first", "second"], [1, 2]); '
+        "mplhep.histplot([2, 3, 2], [0, 1, 2, 3], ax=ax, histtype='fill'); "
+        f'ax.text(1, 5, f"{{z:.1f}} sigma, 95% CL, 36.1 fb$^{{{{-1}}}}$ (13 TeV)"); {LEGEND}',
+        None,
+    ),
+    "bare": ('ax.set_ylabel("")', "warning: has no label on its y axis"),
+    "typed": (r'ax.set_title(r"$m = 91.2 \pm 0.1$ GeV")', "warning: shows a result that is typed"),
+    "points": (f"ax.errorbar([0.2], [9.3], [0.1], fmt='o'); {LEGEND}", ON_DATA),
+    "stack": (f"ax.stairs([20, 20], [0, 1, 3], fill=True); {LEGEND}", ON_DATA),
+    "band": (
+        f'ax.fill_between([0, 3], 5, 10); ax.set(ylim=(0.5, 10), yscale="log"); {LEGEND}',
+        ON_DATA,
+    ),
+}
+
+
+def test_what_is_drawn_reaches_the_author_and_the_note(containers, tmp_path, monkeypatch):
+    lines = (f"fig, ax = begin(); {c}; barn.figure({n!r}, fig)" for n, (c, _) in CASES.items())
+    write_atomic(tmp_path / "code/main.py", START + "\n".join(lines))
+    write_atomic(tmp_path / "manifest.json", json.dumps(manifest_of("full", {})))
+    mounts = [Mount(tmp_path, "/job/work", writable=True), Mount(LIBRARY, "/job/lib")]
+    env = {"PYTHONPATH": "/job/lib", "BARN_MANIFEST": "manifest.json", "BARN_OUTPUT": "out"}
+    sandbox = Sandbox(image_path("analysis"), mounts, env)
+    outcome, printed = sandbox.capture("python code/main.py", timeout=1200)
+    assert outcome.status == 0, printed.decode()
+    (tmp_path / "out/figures/other.png").write_text("No picture.")
+
+    monkeypatch.setattr(audits, "QUICK", (figures.audit,))
+    monkeypatch.setattr(audits, "RERUNNING", ())
+    monkeypatch.setattr(audits.constants, "begun", nullcontext)
+    round_ = SimpleNamespace(
+        analysis=SimpleNamespace(earlier_outputs=lambda _: {}),
+        phase=find_phase("2"),
+        files_of=lambda _: tmp_path / "out",
+    )
+    computed = Computed(key="", code="", outputs=read_outputs(tmp_path / "out")[0])
+    run = CodeRun(round_, tmp_path / "code", computed)
+    unread, *remarks = audits.audit(run, handed_in=True).remarks
+    assert unread.text == "Not checked: other."
+    faulty = {name: words for name, (_, words) in sorted(CASES.items()) if words}
+    assert [remark.text.split()[2] for remark in remarks] == list(faulty)
+    for remark, words in zip(remarks, faulty.values(), strict=True):
+        assert f"{remark.code or remark.weight}: {remark.text.split(' ', 3)[3]}".startswith(words)
+        assert remark.weight == ("statement" if remark.code else "warning")
+    assert len(audits.audit(run, handed_in=False).warnings) == len(faulty)
+
+
+def sureness(label="Events", text=""):
+    figure = figures.Drawn(axes=[("x", label)], texts=[text], covering=[])
+    return [is_sure for is_sure, _ in figures.faults(figure, {text}, {36.1})]
+
+
+@pytest.mark.parametrize(
+    ("expected", "labels"),
+    [
+        ([], ["Mass [GeV]", "$m_{jj}$ (TeV)", r"$\eta_{jet}$", "Energy fraction", "$p_T/m$"]),
+        ([], ["Mass bin", "Limit on the cross-section [fb]", "p_T [GeV]", "Jet energy scale"]),
+        ([False], ["Dimuon mass", "Jet $p_T$", r"$m_{4\ell}$", r"$p_{\mathrm{T}}$", "Decay time"]),
+        ([True], ["", "jet_pt", "Muon_eta", "n_jets"]),
+    ],
+)
+def test_labels(expected, labels):
+    assert {label: sureness(label) for label in labels} == dict.fromkeys(labels, expected)
+
+
+@pytest.mark.parametrize(
+    ("expected", "texts"),
+    [
+        ([], [r"$\pm 1\sigma$", "95% CL", "36.1 fb$^{-1}$ (13 TeV)", "Pythia 8.3", "13.6 TeV"]),
+        ([False], ["$|y| < 0.5$", "Efficiency 0.83"]),
+        ([True], ["91.2 ± 0.1", r"$3.2\sigma$", r"$\chi^2$/ndf = 12/9", "p = 0.3"]),
+    ],
+)
+def test_typed_texts(expected, texts):
+    assert {text: sureness(text=text) for text in texts} == dict.fromkeys(texts, expected)
