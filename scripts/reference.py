@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import textwrap
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -71,8 +72,8 @@ def command(context: click.Context) -> Iterator[str]:
     yield f"{'###' if below else '##'} {context.command_path}"
     yield f"`{' '.join([context.command_path, *own.collect_usage_pieces(context)])}`"
     for paragraph in [*inspect.cleandoc(own.help or "").split("\n\n"), own.epilog or ""]:
-        if "\b" in paragraph:
-            yield "```text\n" + inspect.cleandoc(paragraph.replace("\b\n", "")) + "\n```"
+        if (example := re.sub(r"^\s*\x08\n|^Example: ", "", paragraph)) != paragraph:
+            yield f"```text\n{textwrap.dedent(example)}\n```"
         elif paragraph:
             yield plain(paragraph)
     records = [param.get_help_record(context) for param in own.params]

@@ -10,6 +10,7 @@ from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 PROJECT = Path(__file__).resolve().parents[1]
 LINK = r"\[([^\]]*)\]\(([^)#:]+)[^):]*\)"
@@ -43,8 +44,10 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     return Files([*theme, *(File(path, str(PROJECT), config.site_dir, False) for path in paths)])
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
+def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     """In a table, GitHub needs a backslash before a bar in code, and MkDocs would print it."""
+    if page.is_homepage:
+        page.meta["hide"] = ["navigation", "toc"]
 
     def in_row(row: re.Match[str]) -> str:
         return re.sub(r"`[^`]*`", lambda code: code[0].replace("\\|", "|"), row[0])

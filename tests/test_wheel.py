@@ -6,13 +6,30 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.analyst import KEY, Analyst, User
+from support.analyst import (
+    BIBTEX,
+    CODE,
+    FIGURE,
+    KEY,
+    Analyst,
+    User,
+    events,
+    pdf_text,
+    sections,
+    submit,
+    write,
+)
 from support.model_server import ModelServer, say
 
 from attobarn.sandbox import apptainer
 
 PROJECT = Path(__file__).resolve().parents[1]
 OF_THE_CHECKOUT = ("PYTHONPATH", "CONDA_PREFIX", "LITELLM_LOCAL_MODEL_COST_MAP")
+NOTE = (
+    "---\ntitle: A mean mass\nabstract: |\n  We measure {{ mean }} in {{ events }} events.\n---\n\n"
+    + sections(["Method", "Results", "Limitations"])
+    + FIGURE
+)
 
 pytestmark = pytest.mark.xdist_group("wheel")
 
@@ -59,13 +76,16 @@ def caller(program, user, **variables):
 
 
 @pytest.mark.parametrize("installed", ["wheel", "from_git"])
-def test_an_analysis_passes_its_first_phase(containers, installed, request, tmp_path):
-    with ModelServer(Analyst(), KEY) as server:
+def test_a_question_becomes_a_note(containers, installed, request, tmp_path):
+    files = {"code/main.py": CODE, "references.bib": BIBTEX, "ANALYSIS_NOTE.md": NOTE}
+    analyst = Analyst({"1-1-executor": [[*(write(*item) for item in files.items()), submit()]]})
+    with ModelServer(analyst, KEY) as server:
         user = User(tmp_path, server.url)
         program = request.getfixturevalue(installed)
         attobarn = caller(program, user, ATTOBARN_APPTAINER=str(apptainer.program()))
-        attobarn("analysis", *user.start_arguments("--until", "1"))
-    assert user.status()["phases"][0]["status"] == "pass"
+        attobarn("analysis", *user.start_arguments("-t", "study", *user.settings("resamples: 2")))
+    visible = sum(not 120 < m < 130 for *_, m in events())
+    assert f"in {visible} events" in pdf_text(user.root / "results/ANALYSIS_NOTE.pdf")
 
 
 def test_the_agent_the_index_and_a_campaign(wheel, tmp_path):
