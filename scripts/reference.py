@@ -158,7 +158,9 @@ def barn() -> Iterator[str]:
         if isinstance(node, ast.FunctionDef) and node.name[0] != "_":
             returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
             yield f"### barn.{node.name}"
-            yield f"```python\nbarn.{node.name}({ast.unparse(node.args)}){returns}\n```"
+            if len(arguments := ast.unparse(node.args)) > 50:
+                arguments = re.sub(r"(^|(?<=,) )(?=\*|\w+:)", "\n    ", arguments) + "\n"
+            yield f"```python\nbarn.{node.name}({arguments}){returns}\n```"
             yield plain(ast.get_docstring(node) or "")
 
 
