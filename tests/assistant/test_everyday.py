@@ -124,7 +124,7 @@ def test_the_shell_keeps_its_folder_and_variables_but_no_key(desk, sit):
     desk.write("sub dir/setup.sh", SETUP)
     session = sit(mode="yolo", timeout=600)
     desk.use(session, "bash", command="cd 'sub dir' && . setup.sh; set -eu; false")
-    typed(session, "!module load root")
+    typed(session, "!trap : EXIT; module load root")
     told = desk.use(session, "bash", command='setupLab; echo "$LOADED $LINES_"; env > seen; exit 3')
     assert told == f'lab\nroot a\n"b\n[exit status 3]\n[in {desk.work}/sub dir]'
     seen = (desk.work / "sub dir/seen").read_text()

@@ -24,7 +24,7 @@ MAX_STATE_BYTES = 16 * 2**20
 SCRIPT = r"""
 __keep() {{
   local __status=$? __name IFS=$' \t\n'
-  set +euxv; umask 077; shopt -u nocasematch
+  __kept=1; set +euxv; umask 077; shopt -u nocasematch
   {{
     for __name in $(compgen -v); do
       [[ $__name =~ {own} || ${{__name^^}} =~ {secret} ]] || declare -p "$__name"
@@ -43,10 +43,10 @@ __before=$OLDPWD; cd -- {folder} 2>/dev/null || {{
   printf %s "$PWD" >| {store}/folder
   echo "Not run: the current folder is gone. The next command starts in $PWD."; exit 1
 }}
-OLDPWD=$__before; trap __keep EXIT
+OLDPWD=$__before; trap '{{ [ "${{__kept-}}" ] || __keep; }} 2>/dev/null' EXIT
 """
 OWN = (
-    "^(_|__status|__name|__before|BASH(|_[A-DF-Z].*|_EXEC.*|OPTS|PID)|SHELLOPTS|SHLVL|PWD|IFS|"
+    "^(_|__(status|name|before|kept)|BASH(|_[A-DF-Z].*|_EXEC.*|OPTS|PID)|SHELLOPTS|SHLVL|PWD|IFS|"
     "E?UID|PPID|GROUPS|S?RANDOM|SECONDS|EPOCH.*|LINENO|FUNCNAME|PIPESTATUS|DIRSTACK|HISTCMD|OPTIND)$"
 )
 
@@ -74,7 +74,8 @@ class LastingShell(Runner):
         write_atomic(self._store / "setup", os.fsencode(setup), mode=0o600)
         # On one line, so that bash's messages count only the command's own.
         quoted = shlex.quote(command).replace("\n", r"'$'\n''")
-        script = f". {shlex.quote(self._seen_as)}/setup; eval {quoted}"
+        # The command may replace the trap, which is there for an `exit`.
+        script = f". {shlex.quote(self._seen_as)}/setup; eval {quoted}; {{ __keep; }} 2>/dev/null"
         outcome = self._runner._run(script, output, stdin, timeout)
         if (folder := os.fsdecode(self._kept("folder"))).startswith("/"):
             self.folder = folder
