@@ -37,7 +37,7 @@ def test_a_bugs_results_are_marked_then_withdrawn_and_run_again(lab):
     assert made == [(old, "True"), (facts["task"], "False")]
     assert lab.do("ask", "best?").endswith("This result is outdated.\n")
     lab.do("report")
-    assert f"[OUTDATED: made by task {old}] square=27" in (lab.root / "report.html").read_text()
+    assert "[OUTDATED] square=27" in (lab.root / "report.html").read_text()
     with pytest.raises(Refused, match="OUTDATED"):
         lab.keeper().start(3)
 
@@ -67,6 +67,16 @@ def test_a_key_that_a_bug_made_fail_is_free_once_the_task_is_fixed(lab):
     (lab.root / "task.py").write_text(TASK)
     run(lab, 2)
     assert list(lab.results()) == ["x=2"]
+
+
+def test_a_changed_target_outdates_only_its_own_systems_results(lab):
+    run(lab, 2)
+    lab.configure(systems={"here": lab.system(max_concurrent=9), "there": lab.system(target={})})
+    assert lab.json("status")["outdated"] == 0
+    lab.configure(systems={"here": lab.system(target={"folder": str(lab.root), "lumi": 139})})
+    run(lab, 3)
+    assert [row["outdated"] for row in lab.json("results")] == [True, False]
+    assert lab.json("status")["outdated"] == 1
 
 
 def test_a_withdrawn_job_in_flight_is_cancelled(lab):

@@ -43,12 +43,13 @@ class Job(BaseModel):
     limit: int | None = None
     comparator: bool = False
     task: str = ""  # its version
+    target: str = ""  # the version of its system's `target`
     submitted: float | None = None
 
     @property
     def origin(self) -> str:
-        """The task's version, or `/RUN` if none is on record."""
-        return self.task or f"/{self.run}"
+        """What made it. The first word is the task's version, or `/RUN` if none is on record."""
+        return f"{self.task or '/' + self.run} {self.system} {self.target}"
 
     @property
     def name(self) -> str:

@@ -1,6 +1,8 @@
 """A campaign's config.json: CAS-Framework's keys, and ours."""
 
 import difflib
+import hashlib
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -128,6 +130,10 @@ class System(Section):
         if not isinstance(self.target.get("ppn", 1), int):
             raise ValueError("target.ppn must be a whole number")
         return self
+
+    @property
+    def target_version(self) -> str:
+        return hashlib.sha256(json.dumps(self.target, sort_keys=True).encode()).hexdigest()[:8]
 
     def target_for(self, bucket: str) -> dict[str, Any]:
         target = {"ppn": self.ppn, **self.target}

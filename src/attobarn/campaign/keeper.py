@@ -117,6 +117,7 @@ class Keeper:
             key, chosen = self.task.key(args), self.task.bucket(args, self._systems[name])
             bucket = self._systems[name].buckets[chosen]
             shape = {"bucket": chosen, "nodes": bucket.num_nodes, "limit": bucket.seconds}
+            shape["target"] = self._systems[name].target_version
         shape |= {"task": self.task.version, "submitted": time.time()}
         job = Job(
             id=str(uuid.uuid4()), args=args, system=name, comparator=comparator, **shape, **forecast
@@ -144,7 +145,7 @@ class Keeper:
             if not (head := Chains(site).head(key)):
                 continue
             versions.marked(head)
-            mended = head.kind != "result" and head.task not in (self.task.version, UNKNOWN)
+            mended = head.kind != "result" and head.outdated and self.current(versions)
             if not head.held and (head.withdrawn or mended):
                 void = head.number if site == self.campaign.site else void
                 continue
@@ -159,6 +160,10 @@ class Keeper:
             if head.failures >= self._config.max_attempts:
                 raise Refused(f"{key} has failed {head.failures} times; last: {head.error[:600]}")
         return void
+
+    def current(self, versions: Versions) -> bool:
+        """Whether this run's task is still the one on disk."""
+        return versions.current in (self.task.version, UNKNOWN)
 
     def _refuse_excess(self, job: Job, *, claimed: bool) -> None:
         more = 0 if claimed else 1

@@ -24,7 +24,7 @@ from attobarn.campaign.slack import Bridge
 from attobarn.campaign.sync import Syncer
 from attobarn.campaign.task import Task
 from attobarn.campaign.tools import Bench, shell_tools
-from attobarn.campaign.versions import UNKNOWN, Versions
+from attobarn.campaign.versions import Versions
 from attobarn.campaign.views import write_views
 from attobarn.errors import AttobarnError
 from attobarn.files import read_text
@@ -80,7 +80,7 @@ class Runner:
         self._blocked = math.inf
         self._stopped_by = ""
         self._best = ""
-        self._versions = {task.version, UNKNOWN}  # of the task, which are no news
+        self._superseded = False
         self._refused_in = 0  # the latest cycle in which a job was refused
         (self.run.folder / "inputs").mkdir()
         for path in (campaign.root / "prompt.md", options.brief, campaign.config_path, task.path):
@@ -186,8 +186,8 @@ class Runner:
         ended, tally, versions = self._take_ended(), self.keeper.tally(), Versions(self.campaign)
         for slot in [*ended, *tally.best, *tally.recent]:
             versions.marked(slot)
-        if versions.current not in self._versions:
-            self._versions.add(versions.current)
+        if not (self._superseded or self.keeper.current(versions)):
+            self._superseded = True
             self._alert("The task has changed, and this run still uses the old one. Start anew.")
         told = {slot.key for slot in [*ended, *tally.best[:5]]}
         task = wording.prompt(

@@ -74,8 +74,8 @@ def task_lines(facts: dict[str, Any]) -> list[str]:
     if facts["outdated"]:
         made = ", ".join(f"{count} by {version}" for version, count in facts["tasks"].items())
         lines.append(
-            f"{facts['outdated']} results are outdated: the task's code has changed since, and is "
-            f"now version {facts['task']} (results: {made}). If they are wrong, run "
+            f"{facts['outdated']} results are outdated: the task's code or its target has changed "
+            f"since. The code is version {facts['task']} (results: {made}). If they are wrong, run "
             "`attobarn campaign withdraw --outdated`."
         )
     if facts["withdrawn"]:

@@ -50,7 +50,7 @@ class Tally(Record):
         return dict(counts)
 
     def outdated(self, versions: Versions) -> int:
-        return sum(n for version, n in self.tasks(versions).items() if versions.outdated(version))
+        return sum(n for origin, n in self.origins.items() if versions.outdated(origin))
 
     def running(self, site: Path | None = None) -> list[Slot]:
         prefix = f"{site.name}/" if site else ""
@@ -90,7 +90,7 @@ class Counter:
         paths = {str(path.relative_to(shared)): path for path in ledger_paths(shared)}
         sites = sorted({path.parents[2].name for path in paths.values()})
         self._withdrawn = withdrawals(shared)
-        basis = repr((sites, self._campaign.config.objective, list(self._withdrawn)))
+        basis = repr((sites, list(self._withdrawn), self._campaign.config.objective))
         tally, self._tally = self._tally, Tally()
         shrunk = any(
             name not in paths or paths[name].stat().st_size < offset

@@ -100,6 +100,7 @@ class Versions:
 
     def __init__(self, campaign: Campaign) -> None:
         self._shared, self._task = campaign.shared, campaign.root / campaign.config.task
+        self._targets = {n: each.target_version for n, each in campaign.config.systems.items()}
         self._known: dict[str, str] = {}
 
     @cached_property
@@ -112,7 +113,7 @@ class Versions:
 
     def of(self, origin: str) -> str:
         """See Job.origin. A run keeps a copy of its task, for a job that has no version."""
-        if not origin.startswith("/"):
+        if not (origin := origin.partition(" ")[0]).startswith("/"):
             return origin
         if origin not in self._known:
             copies = (site / f"runs{origin}/inputs" for site in self._shared.glob("sites/*"))
@@ -121,8 +122,11 @@ class Versions:
             self._known[origin] = version or UNKNOWN
         return self._known[origin]
 
-    def outdated(self, version: str) -> bool:
-        return version != self.current and UNKNOWN not in (version, self.current)
+    def outdated(self, origin: str) -> bool:
+        """Whether the task's code, or the `target` that it was given, has changed since."""
+        version, (system, target) = self.of(origin), origin.split(" ")[-2:]
+        changed = version != self.current and UNKNOWN not in (version, self.current)
+        return changed or target not in ("", self._targets.get(system, target))
 
     def withdrawal(self, slot: Slot) -> Withdrawal | None:
         return next((w for w in self.withdrawals if slot.job and slot.job.id in w.jobs), None)
@@ -130,7 +134,7 @@ class Versions:
     def marked(self, slot: Slot) -> Slot:
         """The same slot, with the fields that are worked out and not stored."""
         slot.task = self.of(slot.job.origin) if slot.job else UNKNOWN
-        slot.outdated = self.outdated(slot.task)
+        slot.outdated = bool(slot.job and self.outdated(slot.job.origin))
         found = self.withdrawal(slot)
         slot.withdrawn = f"by {found.by}: {found.reason}".rstrip(": ") if found else ""
         return slot

@@ -30,7 +30,7 @@ def brief(value: Any) -> str:
 def mark(slot: Slot) -> str:
     if slot.withdrawn:
         return f"[WITHDRAWN {line(slot.withdrawn, 100)}] "
-    return f"[OUTDATED: made by task {slot.task}] " if slot.outdated else ""
+    return "[OUTDATED] " if slot.outdated else ""
 
 
 def outcome(slot: Slot, limit: int = 600) -> str:

@@ -260,8 +260,10 @@ def results(found: Campaign, everything: bool, as_json: bool) -> None:
 
 @campaign.command(epilog='Example: attobarn campaign withdraw --outdated --reason "Wrong weights."')
 @click.argument("keys", metavar="[KEY]...", nargs=-1)
-@click.option("--outdated", is_flag=True, help="All that other versions of the task made.")
-@click.option("--task", "tasks", metavar="VERSION", multiple=True, help="All that this one made.")
+@click.option("--outdated", is_flag=True, help="All from before the task or its target changed.")
+@click.option(
+    "--task", "tasks", metavar="VERSION", multiple=True, help="All that this version made."
+)
 @click.option("--reason", default="", help="Why, for the agents and the record.")
 @in_campaign
 def withdraw(
