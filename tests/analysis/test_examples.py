@@ -155,6 +155,7 @@ def test_higgs(open_data, user, tmp_path):
     export(user, root, folder, "--with-data", "--hepdata")
     assert hepdata_problems(folder / "hepdata.zip") == []
     assert "type: HistFactory" in (folder / "hepdata/submission.yaml").read_text()
+    assert {file.suffix for file in (folder / "combine").iterdir()} == {".txt", ".root"}
     shutil.rmtree(root)
     outcomes = dict(
         re.findall(r"Phase (\w+): (\w+) \d* ?(?:numbers|values)", rebuild(user, folder))

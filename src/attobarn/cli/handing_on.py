@@ -27,6 +27,13 @@ from attobarn.errors import UsageError
 )
 @click.option("--with-data", is_flag=True, help="Copy the raw data too, and not only checksums.")
 @click.option("--hepdata", is_flag=True, help="Add a HEPData submission, with the likelihood.")
+@click.option(
+    "--keyword",
+    "keywords",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="With --hepdata: a keyword for every table, as cmenergies=13000.",
+)
 @click.option("--license", "licence", metavar="SPDX|URL", help="For the metadata, as CC-BY-4.0.")
 @click.option("--latex", is_flag=True, help="Write only the note, as LaTeX for arXiv or Overleaf.")
 @click.option(
@@ -45,6 +52,7 @@ def export(
     folder: Path,
     with_data: bool,
     hepdata: bool,
+    keywords: tuple[str, ...],
     licence: str | None,
     latex: bool,
     class_: str | None,
@@ -61,6 +69,8 @@ def export(
             "--latex writes only the note. Export --with-data, --hepdata and --license to another "
             "folder."
         )
+    if keywords and not hepdata:
+        raise UsageError("--keyword is for HEPData. Add --hepdata.")
     if (class_ or templates) and not latex:
         raise UsageError("--class and --template are for LaTeX. Add --latex.")
     found, folder = find_analysis(name, base_dir), folder.expanduser()
@@ -81,6 +91,7 @@ def export(
         with_data=with_data,
         with_hepdata=hepdata,
         licence=licence,
+        keywords=keywords,
         notify=options.say,
     )
     click.echo(f"To rebuild it:  cd {shlex.quote(str(folder))} && pixi run all")

@@ -1,16 +1,18 @@
-"""A HEPData submission: the main results, the note's tables, and the likelihoods."""
+"""A HEPData submission: the main results, the note's tables and figures, and the likelihoods."""
 
-import json
+import html
 import math
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from attobarn.analysis.export import combine, histfactory
 from attobarn.analysis.note.format import pdg_place
 from attobarn.analysis.note.render import render
 from attobarn.analysis.note.template import RenderError
@@ -18,7 +20,10 @@ from attobarn.analysis.state.comparison import workspaces
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.results import (
     Cell,
+    Likelihood,
+    Matrix,
     Outputs,
+    Pair,
     Result,
     Table,
     as_list,
@@ -31,23 +36,48 @@ from attobarn.files import write_atomic
 FOLDER = "hepdata"
 MAX_NAME = 64
 MAX_TABLE_BYTES = 10 * 2**20
+MAX_ARCHIVE_BYTES = 50 * 10**6
+MAX_HEAT_MAP = 5000  # HEPData advises a file for a matrix with more entries.
 DIGITS = 6
+KEYWORDS = ("cmenergies", "reactions", "observables", "phrases")
 _NUMBER = r"[+-]?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
 _RANGE = re.compile(rf"({_NUMBER})\s*-\s*({_NUMBER})")
 _CAPTIONED = re.compile(r"\{\{\s*(\w+)\s*\}\}\s*\nTable:(.*?)(?:\{#tbl:[^}]*\}|\n\s*\n|\Z)", re.S)
+_FIGURE = re.compile(r"!\[((?:(?!\n\s*\n|!\[).)*?)\]\(figures/([\w-]+)\.(?:png|pdf)\)", re.S)
+_BARNS = re.compile(r"[munpfaµμ]?b(\s*/.+)?")
 _PARTS = {"fig": "figure", "tbl": "table", "eq": "equation", "sec": "section"}
 _REFERENCE = re.compile(rf"@({'|'.join(_PARTS)}):([\w-]+)")
 
 type Variable = dict[str, Any]
-type Errors = dict[str, tuple[float, float]]
+type Errors = dict[str, Pair]
+type Keywords = dict[str, list[str | float]]
 
 
 @dataclass
 class Sheet:
+    """`files` are its resources: for each name, a description and the content."""
+
     name: str
     description: str
     independent: list[Variable]
     dependent: list[Variable]
+    keywords: Keywords = field(default_factory=dict)
+    files: dict[str, tuple[str, bytes]] = field(default_factory=dict)
+
+
+def parse_keywords(given: Iterable[str]) -> Keywords:
+    keywords: Keywords = {}
+    for each in given:
+        name, _, value = map(str.strip, each.partition("="))
+        if name not in KEYWORDS or not 0 < len(value) <= 128:
+            raise UsageError(
+                f"{each!r} is no keyword. Write NAME=VALUE, with one of {', '.join(KEYWORDS)} and "
+                "at most 128 characters."
+            )
+        if name == "cmenergies" and not re.fullmatch(r"[0-9]+(\.[0-9]*)?", value):
+            raise UsageError("cmenergies is a number in GeV, as in cmenergies=13000.")
+        keywords.setdefault(name, []).append(float(value) if name == "cmenergies" else value)
+    return keywords
 
 
 def _variable(name: str, values: Sequence[Any], unit: str = "", **qualifiers: Any) -> Variable:
@@ -73,11 +103,10 @@ def _value(value: float, errors: Errors | None = None) -> dict[str, Any]:
     return {"value": round(value, digits), "errors": listed}
 
 
-def _errors(result: Result, index: int) -> Errors:
-    """The components if they make up the whole uncertainty, and else the whole."""
-    if result.uncertainty is None:
+def _errors(result: Result) -> Errors:
+    """Of one number: the components if they make up the whole uncertainty, and else the whole."""
+    if not isinstance(size := result.uncertainty, int | float):
         return {}
-    size = as_list(result.uncertainty)[index]
     whole = (size, size) if result.down is None or result.up is None else (result.down, result.up)
     parts = {label: sides(part) for label, part in result.components.items()}
     added = [math.hypot(*side) for side in zip(*parts.values(), strict=True)]
@@ -87,36 +116,82 @@ def _errors(result: Result, index: int) -> Errors:
 
 
 def _result_variables(name: str, result: Result) -> Iterator[Variable]:
-    values = [_value(v, _errors(result, i)) for i, v in enumerate(as_list(result.value))]
+    values = [_value(as_list(each.value)[0], _errors(each)) for each in result.elements()]
     level = {"CL": f"{100 * result.cl:g}%"} if result.cl else {}
     yield _variable(name, values, result.unit, Kind=result.kind, **level)
     if band := result.band:
         errors = {f"{n} s.d.": (band[2] - band[2 - n], band[2 + n] - band[2]) for n in (1, 2)}
-        yield _variable(
-            name, [_value(band[2], errors)], result.unit, Kind="expected limit", **level
-        )
+        median = [_value(band[2], errors)]
+        yield _variable(f"{name} (expected)", median, result.unit, Kind="expected limit", **level)
+
+
+def _bins(label: str, ranges: Iterable[Pair], unit: str = "") -> Variable:
+    return _variable(label, [{"low": low, "high": high} for low, high in ranges], unit)
+
+
+def _axes(result: Result, bins: Sequence[tuple[Pair, ...]], suffix: str = "") -> list[Variable]:
+    return [
+        _bins(axis.label + suffix, ranges, axis.unit)
+        for axis, ranges in zip(result.axes, zip(*bins, strict=True), strict=True)
+    ]
+
+
+def _observables(results: Iterable[Result]) -> Keywords:
+    """Only what a unit leaves in no doubt: HEPData would rather have none than a wrong one."""
+    units = (_BARNS.fullmatch(each.unit) for each in results if each.kind != "input")
+    phrases = [f"{'Differential ' if unit[1] else ''}Cross Section" for unit in units if unit]
+    whole: Keywords = {"observables": ["SIG"]} if "Cross Section" in phrases else {}
+    return whole | ({"phrases": [*dict.fromkeys(phrases)]} if phrases else {})
+
+
+def _matrix_sheet(name: str, result: Result, title: str, matrix: Matrix) -> Sheet:
+    """Its entries are not rounded, since that can leave a matrix that is not positive."""
+    bins, unit = result.ranges, result.unit and f"({result.unit})^2"
+    sheet = Sheet(f"{name} {title}", f"The {title} of the bins of {name}.", [], [])
+    if len(bins) ** 2 > MAX_HEAT_MAP:
+        rows = "".join(",".join(map(repr, row)) + "\n" for row in matrix)
+        about = f"The matrix, with rows and columns in the order of the table {name}."
+        sheet.files[f"{name[:200]}_{title.replace(' ', '_')}.csv"] = about, rows.encode()
+        return sheet
+    sheet.independent += _axes(result, [row for row in bins for _ in bins], " (row)")
+    sheet.independent += _axes(result, bins * len(bins), " (column)")
+    entries = [{"value": entry} for row in matrix for entry in row]
+    sheet.dependent.append(_variable(title.capitalize(), entries, unit))
+    return sheet
+
+
+def _array_sheets(name: str, result: Result) -> Iterator[Sheet]:
+    index = [_variable("Index", [{"value": n} for n in range(len(as_list(result.value)))])]
+    rows = _axes(result, result.ranges) if result.edges else index
+    columns = list(_result_variables(name, result))
+    yield Sheet(name, result.description or name, rows, columns, _observables([result]))
+    whole, stat = result.covariance, result.stat_covariance
+    if whole and (result.kind == "measured" or len(result.components) > 1):
+        yield _matrix_sheet(name, result, "covariance", whole)
+        if stat and stat != whole:
+            yield _matrix_sheet(name, result, "statistical covariance", stat)
 
 
 def result_sheets(outputs: Outputs, asked: list[str], template: str) -> Iterator[Sheet]:
-    """Those asked for or tied to a likelihood; failing that, the measured ones in the note."""
+    """Those asked for or tied to a likelihood, or else the measured ones that the note quotes.
+
+    Then come the spectra that it quotes or compares with.
+    """
+    quoted = set(re.findall(r"(?:\{\{\s*|\.against\.)(\w+)", template))
+    shown = {name: result for name, result in outputs.results.items() if name in quoted}
     names = [*asked, *(n for each in outputs.likelihoods.values() for n in each.results.values())]
-    names = names or [
-        name
-        for name, result in outputs.results.items()
-        if result.kind in ("measured", "limit", "statistic")
-        if re.search(rf"\{{\{{\s*{name}\b", template)
-    ]
+    names = names or [n for n, r in shown.items() if r.kind in ("measured", "limit", "statistic")]
+    names += [name for name, result in shown.items() if result.edges]
     chosen = {name: outputs.results[name] for name in names if name in outputs.results}
     single = {name: r for name, r in chosen.items() if not isinstance(r.value, list)}
     if single:
         told = [f"{name}: {r.description}." for name, r in single.items() if r.description]
         columns = [v for name, result in single.items() for v in _result_variables(name, result)]
-        yield Sheet("Results", " ".join(["The main results.", *told]), [], columns)
+        about = " ".join(["The main results.", *told])
+        yield Sheet("Results", about, [], columns, _observables(single.values()))
     for name, result in chosen.items():
         if isinstance(result.value, list):
-            index = _variable("Index", [{"value": n} for n in range(len(result.value))])
-            columns = list(_result_variables(name, result))
-            yield Sheet(name, result.description or name, [index], columns)
+            yield from _array_sheets(name, result)
 
 
 def _label(entry: str | float) -> dict[str, Any]:
@@ -147,43 +222,74 @@ def table_sheet(name: str, table: Table, caption: str) -> Sheet:
     return Sheet(name, caption, independent, dependent)
 
 
-def _tables(round_: Round, outputs: Outputs) -> Iterator[Sheet]:
-    earlier = round_.analysis.earlier_outputs(round_.phase)
-    for name, caption in dict(_CAPTIONED.findall(round_.note.template)).items():
-        if name in outputs.tables:
-            try:
-                caption = " ".join(render(caption, outputs, earlier).split())
-                caption = _REFERENCE.sub(lambda m: f"the note's {_PARTS[m[1]]} ({m[2]})", caption)
-            except RenderError:
-                caption = name  # It stands in a branch of the note that was not taken.
-            yield table_sheet(name, outputs.tables[name], caption or name)
+def _captions(round_: Round, outputs: Outputs, found: Iterable[tuple[str, str]]) -> dict[str, str]:
+    earlier, captions = round_.analysis.earlier_outputs(round_.phase), {}
+    for name, caption in found:
+        try:
+            caption = " ".join(render(caption, outputs, earlier).split())
+            caption = _REFERENCE.sub(lambda m: f"the note's {_PARTS[m[1]]} ({m[2]})", caption)
+        except RenderError:
+            caption = ""  # It stands in a branch of the note that was not taken.
+        captions[name] = caption or name
+    return captions
 
 
-def yield_sheets(name: str, file: Path, data: str) -> Iterator[Sheet]:
+def add_figures(sheets: list[Sheet], captions: dict[str, str], folder: Path) -> None:
+    """A figure goes with the table of its name, or else into a table with no numbers."""
+    for name, caption in captions.items():
+        if (sheet := next((each for each in sheets if each.name == name), None)) is None:
+            sheets.append(sheet := Sheet(f"Figure {name}", caption, [], []))
+        for file in (folder / f"{name}.{suffix}" for suffix in ("png", "pdf")):
+            if file.is_file():
+                sheet.files[f"figure_{file.name[-200:]}"] = caption, file.read_bytes()
+
+
+def yield_sheets(name: str, file: Path, record: Likelihood) -> Iterator[Sheet]:
     """Each channel's counts, and its samples before any fit."""
-    try:
-        workspace = json.loads(file.read_bytes())
-        counts = {each["name"]: each["data"] for each in workspace["observations"]}
-        for channel in workspace["channels"]:
-            seen = counts[channel["name"]]
-            columns = {f"Data ({data})": seen} | {s["name"]: s["data"] for s in channel["samples"]}
-            yield Sheet(
-                f"{name} {channel['name']}",
-                f"Counts in the channel {channel['name']} of the likelihood {name}, and each "
-                "sample's nominal yield, before any fit.",
-                [_variable("Bin", [{"value": n + 1} for n in range(len(seen))])],
-                [_variable(title, list(map(_value, row))) for title, row in columns.items()],
-            )
-    except (ValueError, LookupError, TypeError, OverflowError) as error:
-        raise UsageError(f"{file} is not a pyhf workspace ({error!r}).") from None
+    workspace = histfactory.read(file)
+    for channel in workspace.channels:
+        seen = workspace.observed[channel.name]
+        rows = _variable("Bin", [{"value": n + 1} for n in range(len(seen))])
+        if (axis := record.bins.get(channel.name)) and len(axis.edges) == len(seen) + 1:
+            rows = _bins(axis.label, pairwise(axis.edges), axis.unit)
+        columns = [(f"Data ({record.data})", seen), *((s.name, s.data) for s in channel.samples)]
+        yield Sheet(
+            f"{name} {channel.name}",
+            f"Counts in the channel {channel.name} of the likelihood {name}, and each sample's "
+            "nominal yield, before any fit.",
+            [rows],
+            [_variable(title, list(map(_value, row))) for title, row in columns],
+            {"observables": ["N"]},
+        )
 
 
-def write_sheets(sheets: Sequence[Sheet], head: dict[str, Any], folder: Path) -> None:
-    documents, taken = [head], set()
+def _distinct(name: str, taken: set[str], limit: int | None = None) -> str:
+    own, number = name[:limit], 1
+    while own in taken:
+        own = f"{name[: limit and limit - 8]} ({(number := number + 1)})"
+    taken.add(own)
+    return own
+
+
+def _text(text: str) -> str:
+    """HEPData shows a description as HTML."""
+    return html.escape(text, quote=False)
+
+
+def _attached(files: dict[str, tuple[str, bytes]], folder: Path) -> list[dict[str, str]]:
+    for location, (_, content) in files.items():
+        write_atomic(folder / location, content)
+    return [{"location": name, "description": _text(about)} for name, (about, _) in files.items()]
+
+
+def write_sheets(
+    sheets: Sequence[Sheet], head: dict[str, Any], folder: Path, keywords: Keywords | None = None
+) -> None:
+    documents, tables = [head], set[str]()
     for number, sheet in enumerate(sheets, 1):
-        name = sheet.name[:MAX_NAME]
-        name = f"{name[: MAX_NAME - 8]} ({number})" if name in taken else name
-        taken.add(name)
+        name, columns = _distinct(sheet.name, tables, MAX_NAME), set[str]()
+        for variable in (*sheet.independent, *sheet.dependent):
+            variable["header"]["name"] = _distinct(variable["header"]["name"], columns)
         content = {
             "independent_variables": sheet.independent,
             "dependent_variables": sheet.dependent,
@@ -193,36 +299,41 @@ def write_sheets(sheets: Sequence[Sheet], head: dict[str, Any], folder: Path) ->
             raise UsageError(f"The table {name} is over HEPData's limit of 10 MiB.")
         file = f"table_{number}.yaml"
         write_atomic(folder / file, text)
-        documents.append(
-            {"name": name, "description": sheet.description, "keywords": [], "data_file": file}
-        )
+        own = (sheet.keywords | (keywords or {})).items()
+        document = {
+            "name": name,
+            "description": _text(sheet.description),
+            "keywords": [{"name": key, "values": [*values]} for key, values in own],
+            "data_file": file,
+        }
+        resources = _attached(sheet.files, folder)
+        documents.append(document | ({"additional_resources": resources} if resources else {}))
     write_atomic(folder / "submission.yaml", yaml.safe_dump_all(documents, sort_keys=False))
 
 
-# For each format of a likelihood: what HEPData calls it, and the tables of its yields.
-LIKELIHOODS = {"pyhf": ("HistFactory", yield_sheets)}
-
-
-def write(round_: Round, pdf: Path, notices: list[str], export: Path) -> None:
+def write(round_: Round, pdf: Path, notices: list[str], export: Path, keywords: Keywords) -> None:
     """Write hepdata/, and the same as hepdata.zip, from the results that lie beside `pdf`."""
-    config, folder = round_.analysis.config, export / FOLDER
+    config, folder, template = round_.analysis.config, export / FOLDER, round_.note.template
     outputs, _ = read_outputs(pdf.parent)
-    sheets = [
-        *result_sheets(outputs, config.results, round_.note.template),
-        *_tables(round_, outputs),
-    ]
-    write_atomic(folder / pdf.name, pdf.read_bytes())
-    resources = [{"location": pdf.name, "description": "The analysis note."}]
+    sheets = list(result_sheets(outputs, config.results, template))
+    tables = (each for each in _CAPTIONED.findall(template) if each[0] in outputs.tables)
+    for name, caption in _captions(round_, outputs, tables).items():
+        sheets.append(table_sheet(name, outputs.tables[name], caption))
+    resources = _attached({pdf.name: ("The analysis note.", pdf.read_bytes())}, folder)
     for name, file in workspaces(outputs, pdf.parent).items():
         record, location = outputs.likelihoods[name], f"likelihood_{name[:200]}.json"
-        kind, read_yields = LIKELIHOODS[record.format]
-        sheets += read_yields(name, file, record.data)
-        write_atomic(folder / location, file.read_bytes())
-        described = (
-            f"The likelihood {name}, as a {record.format} workspace with {record.data} data."
-        )
-        resources.append({"location": location, "description": described, "type": kind})
+        sheets += yield_sheets(name, file, record)
+        about = f"The likelihood {name}, as a pyhf workspace with {record.data} data."
+        (resource,) = _attached({location: (about, file.read_bytes())}, folder)
+        resources.append(resource | {"type": "HistFactory"})
+    if (export / combine.FOLDER).is_dir():
+        cards = shutil.make_archive(str(folder / "datacards"), "gztar", export, combine.FOLDER)
+        about = "Each likelihood as a Combine datacard with shapes."
+        resources.append({"location": Path(cards).name, "description": about})
+    figures = ((name, text) for text, name in _FIGURE.findall(template) if name in outputs.figures)
+    add_figures(sheets, _captions(round_, outputs, figures), pdf.parent / "figures")
     made = f"The analysis {config.name}, written and reviewed by language-model agents."
-    comment = " ".join([made, *notices, config.credit]).strip()
-    write_sheets(sheets, {"comment": comment, "additional_resources": resources}, folder)
-    shutil.make_archive(str(folder), "zip", folder)
+    comment = _text(" ".join([made, *notices, config.credit]).strip())
+    write_sheets(sheets, {"comment": comment, "additional_resources": resources}, folder, keywords)
+    if Path(shutil.make_archive(str(folder), "zip", folder)).stat().st_size > MAX_ARCHIVE_BYTES:
+        raise UsageError("The submission is over HEPData's limit of 50 MB. Leave out --hepdata.")

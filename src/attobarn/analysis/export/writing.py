@@ -12,11 +12,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from attobarn import __version__
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.checksums import checksums_of
+from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.addresses import is_skim
 from attobarn.analysis.data.imports import with_inputs
 from attobarn.analysis.data.samples import Scale
-from attobarn.analysis.export import crate, hepdata, latex, software
+from attobarn.analysis.export import combine, crate, hepdata, latex, software
 from attobarn.analysis.export import recipe as layout
 from attobarn.analysis.export.planning import Planner, has_view, script_in_export
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
@@ -195,8 +196,10 @@ def export(
     with_hepdata: bool,
     licence: str | None,
     notify: Callable[[str], None],
+    keywords: Sequence[str] = (),
 ) -> None:
     """Fill the new or empty folder `target`. Nothing appears there unless all went well."""
+    search_terms = hepdata.parse_keywords(keywords)
     _check_possible(analysis, target)
     if not all(has_view(analysis, view) for view in analysis.phases[-1].views):
         resume = gate.command(analysis, "resume")
@@ -212,10 +215,12 @@ def export(
     with _filling(target) as folder:
         recipe = _write_recipe(planner, folder, with_data=with_data)
         software.copy_tools(folder / "tools")
+        outputs, pdf = planner.final.computed.outputs, analysis.root / NOTE
+        combine.write(outputs, pdf.parent, folder, tools_sandbox(analysis), notify)
         _fill_templates(planner, recipe, folder, with_data=with_data)
         if with_hepdata:
-            hepdata.write(planner.final, analysis.root / NOTE, recipe.setting["notices"], folder)
-            if not planner.final.computed.outputs.likelihoods:
+            hepdata.write(planner.final, pdf, recipe.setting["notices"], folder, search_terms)
+            if not outputs.likelihoods:
                 notify("warning: the code publishes no likelihood, so the submission has none.")
         software.lock(folder, notify)
         crate.write(planner, recipe, folder, licence)
