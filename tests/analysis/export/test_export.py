@@ -145,7 +145,7 @@ def test_the_crate_lists_every_file_with_its_checksum_and_no_entity_is_missing(e
     assert listed == {str(path.relative_to(exported)): sha256(path) for path in files}
     assert "pixi.lock" in listed
     assert not [n for n in re.findall(r'"@id": "(?!http)(.*)"', text) if n not in graph]
-    assert graph["#run"]["object"] == [{"@id": "data/data/events.csv"}]
+    assert graph["#run"]["object"] == {"@id": "data/data/events.csv"}
     assert graph["#model-1"]["name"] == "openai:test"
     assert graph["./"]["license"] == {"@id": "https://spdx.org/licenses/MIT"}
 

@@ -124,7 +124,7 @@ def test_a_spectrum_with_its_edges_components_covariance_keywords_and_figure(tmp
     assert table(folder, 3)["dependent_variables"][0]["values"][0] == {"value": 9}
     _, result, _, _, figure = yaml.safe_load_all((folder / "submission.yaml").read_text())
     assert {each["name"]: each["values"] for each in result["keywords"]} == {
-        "phrases": ["Differential Cross Section"],
+        "phrases": ["Cross Section"],
         "cmenergies": [8000],
         "reactions": ["P P --> JET X"],
     }

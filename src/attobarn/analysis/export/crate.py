@@ -12,7 +12,8 @@ from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.export.planning import Planner
 from attobarn.analysis.export.recipe import CHECKSUMS, ORIGINAL, Recipe
-from attobarn.analysis.state import history
+from attobarn.analysis.state import history, versions
+from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import NOTE
 from attobarn.files import sha256, write_atomic
 from attobarn.sandbox.images import image_digest
@@ -69,6 +70,23 @@ def _models(planner: Planner) -> list[Entity]:
     ]
 
 
+def _authors(config: Config) -> tuple[list[Entity], list[Entity]]:
+    """The byline's people, and their institutes."""
+    places = dict.fromkeys(place for author in config.authors for place in author.affiliation)
+    ids = {place: f"#institute-{number}" for number, place in enumerate(places, 1)}
+    people = [
+        _entity(f"#author-{n}", "Person", a.name, affiliation=[_ref(ids[p]) for p in a.affiliation])
+        for n, a in enumerate(config.authors, 1)
+    ]
+    return people, [_entity(own, "Organization", place) for place, own in ids.items()]
+
+
+def _compacted(entity: Entity) -> Entity:
+    """RO-Crate's JSON-LD is compacted: a single value stands in no list."""
+    kept = ((key, value) for key, value in entity.items() if value != [])
+    return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in kept}
+
+
 def _licence(given: str | None) -> tuple[str | Entity, list[Entity]]:
     if not given:
         return "notspecified", []
@@ -85,6 +103,7 @@ def write(planner: Planner, recipe: Recipe, folder: Path, licence: str | None) -
         "@type": ["File", "SoftwareSourceCode", "ComputationalWorkflow"],
         "encodingFormat": "text/x-python",
         "programmingLanguage": _ref(SNAKEMAKE),
+        "version": str(versions.number(analysis)),
     }
     files["README.md"] |= {"about": _ref("./"), "encodingFormat": "text/markdown"}
     # A file that was left out is still an input of the run, though no part of the crate.
@@ -112,9 +131,10 @@ def write(planner: Planner, recipe: Recipe, folder: Path, licence: str | None) -
         object=[_ref(entity["@id"]) for entity in inputs],
         result=[_ref(entity["@id"]) for name, entity in files.items() if name.startswith(final)],
         endTime=ended.isoformat(timespec="seconds"),
-        actionStatus=_ref("http://schema.org/CompletedActionStatus"),
+        actionStatus="http://schema.org/CompletedActionStatus",
     )
     terms, licences = _licence(licence)
+    people, institutes = _authors(config)
     about = f"A particle-physics {config.type}, written and reviewed by language-model agents."
     root = _entity(
         "./",
@@ -123,6 +143,7 @@ def write(planner: Planner, recipe: Recipe, folder: Path, licence: str | None) -
         description=" ".join([about, *recipe.setting["notices"], config.credit]).strip(),
         datePublished=datetime.now(UTC).isoformat(timespec="seconds"),
         license=terms,
+        author=[_ref(person["@id"]) for person in people],
         conformsTo=[_ref(profile) for profile in PROFILES],
         mainEntity=_ref(WORKFLOW),
         hasPart=[_ref(entity["@id"]) for entity in files.values()],
@@ -141,6 +162,7 @@ def write(planner: Planner, recipe: Recipe, folder: Path, licence: str | None) -
         _entity(address, "CreativeWork", name, version=address.rpartition("/")[2])
         for address, name in PROFILES.items()
     ]
-    graph = [descriptor, root, run, language, *profiles, *licences, *tools]
-    content = {"@context": CONTEXT, "@graph": [*graph, *files.values(), *absent.values()]}
+    graph = [descriptor, root, run, language, *profiles, *licences, *people, *institutes, *tools]
+    graph += [*files.values(), *absent.values()]
+    content = {"@context": CONTEXT, "@graph": list(map(_compacted, graph))}
     write_atomic(folder / FILE, json.dumps(content, indent=1, ensure_ascii=False) + "\n")

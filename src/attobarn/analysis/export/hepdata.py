@@ -138,10 +138,9 @@ def _axes(result: Result, bins: Sequence[tuple[Pair, ...]], suffix: str = "") ->
 
 def _observables(results: Iterable[Result]) -> Keywords:
     """Only what a unit leaves in no doubt: HEPData would rather have none than a wrong one."""
-    units = (_BARNS.fullmatch(each.unit) for each in results if each.kind != "input")
-    phrases = [f"{'Differential ' if unit[1] else ''}Cross Section" for unit in units if unit]
-    whole: Keywords = {"observables": ["SIG"]} if "Cross Section" in phrases else {}
-    return whole | ({"phrases": [*dict.fromkeys(phrases)]} if phrases else {})
+    units = [_BARNS.fullmatch(each.unit) for each in results if each.kind != "input"]
+    whole: Keywords = {"observables": ["SIG"]} if any(u and not u[1] for u in units) else {}
+    return whole | ({"phrases": ["Cross Section"]} if any(units) else {})
 
 
 def _matrix_sheet(name: str, result: Result, title: str, matrix: Matrix) -> Sheet:
