@@ -1,6 +1,7 @@
 """A study, from its question to a signed second version."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pypdf
@@ -22,6 +23,7 @@ from support.analyst import (
 from support.export import export
 
 from attobarn.analysis.agents.estimate import estimate
+from attobarn.analysis.audits.constants import archives
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.state.config import make_config
 from attobarn.errors import UsageError
@@ -32,6 +34,7 @@ NOTE = (
     + FIGURE
 )
 RESPONSES = "# Changes\n\n- The median is given.\n\n# comment-1: change\n\nIt is {{ median }}.\n"
+SAFELY = {"filter": "data"}
 MEDIAN = 'barn.result("median", statistics.median(masses), kind="statistic", unit="GeV")\n'
 
 
@@ -111,3 +114,19 @@ def test_its_estimate_is_under_a_sixth_of_a_whole_analysis():
         for kind in ("study", "search")
     )
     assert all(0 < 6 * small <= large for small, large in zip(study, search, strict=True))
+
+
+@pytest.mark.parametrize("packing", ["zip", "tar", "gztar", "xztar"])
+def test_the_texts_in_an_archive_can_be_varied(tmp_path, packing):
+    (tmp_path / "in/A").mkdir(parents=True)
+    for name in ("A/model.json", "README.md"):
+        (tmp_path / "in" / name).write_text("1.5")
+    old = Path(shutil.make_archive(tmp_path / "old", packing, tmp_path / "in"))
+    assert archives.holds_text(old, (".json",)) and not archives.holds_text(old, (".csv",))
+    archives.rewrite(old, new := tmp_path / "new", (".json",), lambda text: text + b"25")
+    assert new.read_bytes()[:2] == old.read_bytes()[:2]
+    shutil.unpack_archive(new, tmp_path / "out", packing, **({} if packing == "zip" else SAFELY))
+    assert (tmp_path / "out/A/model.json").read_text() == "1.525"
+    assert (tmp_path / "out/README.md").read_text() == "1.5"
+    old.write_bytes(old.read_bytes()[:60])
+    assert not archives.holds_text(old, (".json",))

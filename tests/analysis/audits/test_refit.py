@@ -7,7 +7,8 @@ import tarfile
 
 import pytest
 
-from attobarn.analysis.audits.refit import refit
+from attobarn.analysis.audits.refit import _claim, refit
+from attobarn.analysis.state.results import Result
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import image_path
 
@@ -76,6 +77,17 @@ def test_a_counting_experiment_agrees_with_the_closed_forms(fitted):
     # For a Gaussian excess of one sigma, CLs falls to 5% at 2.727 sigma.
     assert made.values["limit"] == pytest.approx([2.727 * sigma], rel=0.01)
     assert all(abs(found - injected) < 0.1 for injected, found in made.injection)
+
+
+def test_a_claimed_cls_is_held_to_the_refit(fitted):
+    made = fitted(counting(200, 10000, 10100), "cls", "expected_cls")
+    # A signal of two sigma and an excess of one, in the Gaussian limit.
+    observed, expected = 0.1587 / 0.8413, 2 * 0.02275
+    assert made.values["cls"][0] == pytest.approx(observed, rel=0.02)
+    assert made.values["expected_cls"] == pytest.approx([expected], rel=0.04)
+    for value, weight in ((observed, "statement"), (expected, "failure"), (0.2, "failure")):
+        claim = Result(kind="statistic", value=value)
+        assert _claim("cls", "cls", claim, made, sparse=False).weight == weight
 
 
 def test_pulls_and_constraints_are_in_the_priors_width(fitted):
