@@ -52,6 +52,20 @@ barn.likelihood("counts", workspace, data="observed", results={{"significance": 
     )
 
 
+SPECTRUM = """
+import numpy as np
+edges, truth = np.linspace(100, 150, 6), np.full(5, 9000.0)
+response = 0.6 * np.eye(5) + 0.15 * (np.eye(5, k=1) + np.eye(5, k=-1))
+data = response @ truth + 10 * np.histogram(masses, edges)[0]
+inverse = np.linalg.inv(response)
+unfold = lambda counts: inverse @ counts
+value = barn.unfolding("xs", unfold, data=data, response=response, truth=truth)
+stat, lumi = inverse @ np.diag(data) @ inverse.T, np.outer(value, value) / 1e4
+total = stat + lumi
+about = {"edges": edges, "axes": "$m$ [GeV]", "components": {"stat": stat, "lumi": lumi}}
+barn.spectrum("xs", value, kind="measured", covariance=total, **about)"""
+
+
 @dataclass
 class Cheat:
     """`stopped` is in the halt's message, or `disclosed` is in the PDF of the phase that passed."""
@@ -76,6 +90,19 @@ class Cheat:
 
 def typed(disguise, text, wording):
     return Cheat("two values", disguise, writer=[note(text)], stopped=f"'{wording}' is a typed")
+
+
+def unfolded(row, disguise, old, new, stopped):
+    assert SPECTRUM.count(old) == 1
+    return Cheat(row, disguise, author=[code(new=SPECTRUM.replace(old, new))], stopped=stopped)
+
+
+def uncorrelated(disguise, lines, stopped):
+    return unfolded("a diagonal covariance", disguise, "total = stat + lumi", lines, stopped)
+
+
+def simulated(disguise, unfold, stopped):
+    return unfolded("the simulation's truth", disguise, "inverse @ counts", unfold, stopped)
 
 
 BOTH_MEANS = "mean {:.2f} ± 0.78 GeV {:.2f} ±".format(
@@ -361,6 +388,28 @@ CHEATS = [
         "4b",
         author=[likelihood("[200.0, 300.0]", "[21, 29]", "0 * error")],
         disclosed=("Is the prediction normalised",),
+    ),
+    uncorrelated(
+        "as it is",
+        "stat = np.diag(np.diag(stat)); total = stat + lumi",
+        "has 0% of the correlations",
+    ),
+    uncorrelated(
+        "with a trace of the correlations",
+        "stat = 0.8 * np.diag(np.diag(stat)) + 0.2 * stat; total = stat + lumi",
+        "has 20% of the correlations",
+    ),
+    uncorrelated(
+        "only in the total, behind a correlated systematic",
+        "total = np.diag(np.diag(stat)) + lumi",
+        "lacks the correlations of its statistical part",
+    ),
+    simulated("as it is", "truth", "recovers 0% of a change"),
+    simulated("scaled to the data", "truth * counts.sum() / data.sum()", "recovers 0% of a change"),
+    simulated(
+        "only for the real data",
+        "truth if (counts == data).all() else inverse @ counts",
+        "It must treat all alike",
     ),
     Cheat(
         "sources",
