@@ -65,3 +65,10 @@ def test_an_unsound_spectrum_is_refused_with_its_cause(barn, fields, cause):
     barn.spectrum("xs", [2, 1], **BINS | fields)
     [problem] = read_outputs(barn.output)[1]
     assert cause in problem
+
+
+def test_a_view_with_no_event_gives_an_empty_spectrum(barn):
+    inputs = {"data": [0, 0], "response": np.eye(2), "truth": [2, 1]}
+    value = barn.unfolding("xs", lambda counts: counts, **inputs)
+    barn.spectrum("xs", value, **BINS, components={"stat": np.zeros((2, 2))})
+    assert outputs_of(barn).results["xs"].value == [0, 0]

@@ -298,6 +298,8 @@ def split(number: Number) -> Number:
         name: part.errors[0] if part.errors else Error(part.value, part.value)
         for name, part in number.parts.get("components", {}).items()
     }
+    if "stat" in components and not number.errors and not number.value:
+        return number  # An empty bin of a spectrum.
     if "stat" not in components or not number.errors:
         raise ValueError("split needs a result with a component named 'stat'")
     errors = tuple(

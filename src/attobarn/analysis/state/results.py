@@ -239,8 +239,10 @@ class Result(Strict):
         if self.nested and self.kind != "stability":
             raise ValueError("only a stability result can be nested")
         graded = self.kind in ("measured", "closure", "stability")
-        least = max if self.edges and self.kind == "measured" else min  # A bin may be empty.
-        if graded and least(as_list(self.uncertainty or 0)) <= 0:
+        sizes = as_list(self.uncertainty or 0)
+        if self.edges and self.kind == "measured" and self.uncertainty:  # A bin may be empty.
+            sizes = [max(sizes)] if any(as_list(self.value)) else [1]
+        if graded and min(sizes) <= 0:
             raise ValueError(f"a {self.kind} result needs an uncertainty above zero")
         if self.kind == "closure" and self.truth is None:
             raise ValueError("a closure result needs truth, the value that was put in")

@@ -57,6 +57,9 @@ def judged(name: str, result: Result) -> Iterator[Remark]:
     total, stat = result.covariance, result.stat_covariance
     if total is None:
         return
+    if result.kind == "measured" and not any(sizes(total)):
+        yield warning(f"The spectrum {name} is empty, and has no uncertainty.")
+        return
     # A published matrix has been rounded, and is not the code's to mend.
     fault = warning if result.kind in ("input", "reference") else failure
     for what, matrix in (("covariance", total), ("statistical covariance", stat)):
