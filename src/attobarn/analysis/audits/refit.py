@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
-from attobarn.analysis.audits.validity import FIT_P, chi2_tail
+from attobarn.analysis.audits.validity import FIT_P
 from attobarn.analysis.execution.script import KILLED
+from attobarn.analysis.state.covariance import chi2_tail
 from attobarn.analysis.state.folder import load_if_there
 from attobarn.analysis.state.records import Remark, Stored
 from attobarn.analysis.state.results import Likelihood, Result, as_list

@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
 from attobarn.analysis.audits.closures import ever_failed
-from attobarn.analysis.audits.validity import chi2_tail
+from attobarn.analysis.state.covariance import chi2_tail
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.covariance import chi2_tail as chi2_tail
+from attobarn.analysis.state.covariance import chi2_tail
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Outputs, as_list, sides

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Any, Protocol
 
-from attobarn.analysis.audits.validity import chi2_tail
 from attobarn.analysis.evaluation import spectrum
 from attobarn.analysis.evaluation.scores import AGREES, CLAIM, Answer, Truth
 from attobarn.analysis.operations.examples import PREPARE_SECONDS, load_example, stage_example
+from attobarn.analysis.state.covariance import chi2_tail
 from attobarn.analysis.state.results import Result, as_list
 from attobarn.errors import AttobarnError
 from attobarn.files import read_text

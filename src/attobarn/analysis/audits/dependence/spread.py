@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from functools import cache
 
-from attobarn.analysis.audits.validity import chi2_tail
+from attobarn.analysis.state.covariance import chi2_tail
 
 # The chance that sound code is warned of, shared among its results and the two sides of each.
 FALSE_ALARM = 0.01
