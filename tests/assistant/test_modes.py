@@ -17,7 +17,14 @@ from attobarn.errors import UsageError
 
 HARMLESS = {"read_file", "view_image", "load_skill", "read_skill_file", "analysis_status"}
 HARMLESS |= {"list_codebases", "search_code", "find_symbol", "read_source", "outline"}
-HARMLESS |= {"call_graph", "config_keys", "data_files", "ask_specialists"}
+HARMLESS |= {
+    "call_graph",
+    "config_keys",
+    "data_files",
+    "find_references",
+    "card_keys",
+    "ask_specialists",
+}
 HARMLESS |= {"slurm_status", "slurm_wait", "slurm_log", "slurm_partitions"}
 HARMLESS |= {"tmux_list", "tmux_read", "tmux_wait", "iri_resources", "iri_status", "iri_read"}
 HARMLESS |= {"globus_search", "globus_list", "globus_status"}

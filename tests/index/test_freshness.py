@@ -14,6 +14,7 @@ import pytest
 
 from attobarn.index.library import Library
 from attobarn.index.places import Places
+from attobarn.index.progress import LISTENER
 from attobarn.index.store import rows, schema, store, workers
 from attobarn.index.tools import Tools
 
@@ -179,7 +180,11 @@ def test_odd_files_do_not_stop_a_build(indexed, tree, library):
     odd = {"latin.f": b"C \xe9\n      program p\n", "._good.c": b"\0\5\x16\7", "binary.py": b"\0"}
     (facts,) = indexed(odd | {"empty.py": ""}).list_codebases()
     assert defined(library) == [("good.c", "good"), ("latin.f", "p")]
-    assert facts["skipped"] == ["huge.c: larger than 16 MB", "manual.js: larger than 1 MB"]
+    assert facts["skipped"] == [
+        "'caf\\udce9.c': its name is not printable text",
+        "huge.c: larger than 16 MB",
+        "manual.js: larger than 1 MB",
+    ]
 
 
 def test_worker_processes_give_the_same_index(indexed, library, monkeypatch):
@@ -189,8 +194,12 @@ def test_worker_processes_give_the_same_index(indexed, library, monkeypatch):
     monkeypatch.setattr(workers, "MIN_BYTES_PER_WORKER", 100)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     monkeypatch.setattr(rows, "add_files", None)  # This process scans nothing.
+    told = []
+    token = LISTENER.set(told.append)
     library.rebuild(library.codebases()[0])
+    LISTENER.reset(token)
     monkeypatch.undo()
+    assert len(told) > 2 and told[-1] == "scanned 42 of 42 files"
     assert (defined(library), tools.call_graph("s0"), tools.data_files()) == alone
 
 

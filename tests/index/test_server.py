@@ -14,13 +14,19 @@ PARAMETERS = {
     "call_graph": "name codebase direction max_results",
     "config_keys": "base codebase prefix include_data data_prefix max_results",
     "data_files": "codebase glob has_key max_results",
+    "find_references": "name codebase max_results",
+    "card_keys": "key codebase max_results",
     "index_codebase": "path name version recipe exclude",
     "fetch_codebase": "name version root",
 }
-FILES = {"a.py": "def f(card): card['seed']\ndef g(): f({})\n", "card.json": '{"seed": 4}'}
+FILES = {
+    "run.cmnd": "Beams:eCM = 91",
+    "a.py": "def f(card): card['seed']\ndef g(): f({})\n",
+    "card.json": '{"seed": 4}',
+}
 
 
-def test_the_official_client_calls_all_ten_tools(command, tree, tmp_path):
+def test_the_official_client_calls_all_tools(command, tree, tmp_path):
     head = tree.write(FILES).commit()
     tree.git("tag", "v1")
     (tmp_path / "catalog.toml").write_text(
@@ -28,21 +34,27 @@ def test_the_official_client_calls_all_ten_tools(command, tree, tmp_path):
     )
     env = os.environ | {"HEP_INDEX_CATALOG": str(tmp_path / "catalog.toml")}
     server = StdioServerParameters(command=command[0], args=[*command[1:], "serve"], env=env)
-    called = set()
+    called, progress = set(), []
+
+    async def told(done, total, message):
+        progress.append(message)
 
     async def talk(client):
         async def call(tool, **arguments):
             called.add(tool)
-            result = await client.call_tool(tool, arguments)
+            result = await client.call_tool(tool, arguments, progress_callback=told)
             assert not result.is_error, result.content
             return result.structured_content.get("result", result.structured_content)
 
         tools = (await client.list_tools()).tools
         assert {t.name: " ".join(t.input_schema["properties"]) for t in tools} == PARAMETERS
-        assert [t.annotations.read_only_hint for t in tools] == [True] * 8 + [False] * 2
+        assert [t.annotations.read_only_hint for t in tools] == [True] * 10 + [False] * 2
 
         added = await call("index_codebase", path=str(tree.root), name="code", version="1")
-        assert (added["codebase"], added["n_files"], added["git_head"]) == ("code@1", 2, head)
+        assert (added["codebase"], added["n_files"], added["git_head"]) == ("code@1", 3, head)
+        assert progress[0] == "starting"
+        assert (await call("card_keys", key="Beams:eCM"))[0]["set_at"][0]["value"] == "91"
+        assert (await call("find_references", name="f"))[0]["used_by"][0]["line"] == 2
         assert (await call("search_code", query="def g"))[0]["line_no"] == 2
         assert (await call("find_symbol", name="f"))[0]["signature"] == "f(card)"
         assert (await call("read_file", path="card.json"))["content"] == ['1: {"seed": 4}']

@@ -1,7 +1,9 @@
 """`attobarn index`: the commands of hep-index, with its messages and exit statuses."""
 
 import json
-from contextlib import closing
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import click
@@ -12,6 +14,7 @@ from attobarn.index import recipes
 from attobarn.index.errors import unknown
 from attobarn.index.library import Library
 from attobarn.index.places import Places
+from attobarn.index.progress import LISTENER
 from attobarn.index.query import answer
 from attobarn.index.registry import Codebase
 
@@ -54,6 +57,22 @@ def index(ctx: click.Context, local: bool) -> None:
         click.echo(f"\nregistered: {', '.join(each.id for each in library.codebases()) or 'none'}")
 
 
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """On a terminal, one line that is rewritten and at last erased."""
+
+    def show(text: str) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"\r\x1b[K{text}", err=True, nl=False)
+
+    token = LISTENER.set(show)
+    try:
+        yield
+    finally:
+        LISTENER.reset(token)
+        show("")
+
+
 def report(library: Library, verb: str, codebase: Codebase) -> None:
     facts = library.describe(codebase)
     click.echo(
@@ -62,7 +81,7 @@ def report(library: Library, verb: str, codebase: Codebase) -> None:
     )
     if facts["n_skipped"]:
         first = facts["skipped"][0]
-        click.echo(f"{facts['n_skipped']} of them can only be searched, such as {first}", err=True)
+        click.echo(f"{facts['n_skipped']} not indexed, such as {first}", err=True)
 
 
 @index.command()
@@ -81,9 +100,9 @@ def add(
     Example:
       attobarn index add ~/MG5_aMC_v3_5_7 --name madgraph --version 3.5.7 --recipe madgraph
     """
-    report(
-        library, "registered", library.add(path, name, version, recipes.excludes(recipe, exclude))
-    )
+    with showing_progress():
+        codebase = library.add(path, name, version, recipes.excludes(recipe, exclude))
+    report(library, "registered", codebase)
 
 
 @index.command()
@@ -130,7 +149,8 @@ def reindex(library: Library, selector: str) -> None:
       attobarn index reindex madgraph
     """
     for codebase in library.codebases(selector):
-        library.rebuild(codebase)
+        with showing_progress():
+            library.rebuild(codebase)
         report(library, "reindexed", codebase)
 
 
@@ -161,6 +181,7 @@ def list_(library: Library, as_json: bool) -> None:
     every = [library.describe(codebase) for codebase in library.codebases()]
     lines = [
         f"{each['id']}  {each['path']}  files={each['n_files']}  stale={json.dumps(each['stale'])}"
+        + (f"  skipped={each['n_skipped']}" if each["n_skipped"] else "")
         + ("" if each["ok"] else "  (the folder is missing)")
         for each in every
     ]
@@ -196,7 +217,7 @@ def catalog(category: str | None, as_json: bool) -> None:
 @index.command()
 @click.pass_obj
 def serve(library: Library) -> None:
-    """Serve the ten tools over MCP, on standard input and output.
+    """Serve the tools over MCP, on standard input and output.
 
     \b
     Example, in an MCP client's configuration:

@@ -17,6 +17,9 @@ from attobarn.index.resolve.names import Names
 from attobarn.index.store import schema
 from attobarn.index.store.build import build
 from attobarn.index.store.store import Store
+from attobarn.index.store.tree import LEFT_OUT
+
+MAX_SKIPPED = 100
 
 
 class Library:
@@ -57,6 +60,21 @@ class Library:
                     f"an index in {self.places.cache} cannot be read ({error}); "
                     "`attobarn index reindex NAME` builds it again"
                 ) from None
+
+    def gaps(self, codebases: Sequence[Codebase], *, of_search: bool = False) -> str:
+        """What an answer about these codebases cannot cover, as of their last query."""
+        notes = []
+        for codebase in codebases:
+            with self._lock:
+                names = self._open.get(codebase.id) or self.query([codebase], lambda n: n[0])
+                roles = (schema.OTHER,) if of_search else (schema.OTHER, schema.SOURCE)
+                paths = names.unindexed(roles)
+            if not codebase.root.is_dir():
+                notes.append(f"{codebase.id}: its folder is gone, and only its index is left")
+            elif paths:
+                others = f" and {len(paths) - 3} more" if paths[3:] else ""
+                notes.append(f"{codebase.id}: {', '.join(paths[:3])}{others}")
+        return f"Not covered: {'; '.join(notes)}. list_codebases says why." if notes else ""
 
     def _fresh(self, codebase: Codebase) -> Names:
         names = self._open.get(codebase.id)
@@ -134,10 +152,11 @@ class Library:
         return gone
 
     def describe(self, codebase: Codebase) -> dict[str, Any]:
-        files = self.query([codebase], lambda names: list(names[0].store.files.values()))
-        files = [file for file in files if file.role != schema.FOLDER]
+        files, problems = self.query(
+            [codebase], lambda names: (list(names[0].store.files.values()), names[0].skipped)
+        )
+        files = [f for f in files if f.role != schema.FOLDER and not f.path.endswith(LEFT_OUT)]
         present = codebase.root.is_dir()
-        problems = sorted(f"{file.path}: {file.problem}" for file in files if file.problem)
         ours = ("", "Python", "C", "C++", "Fortran", "Wolfram")
         return {
             "name": codebase.name,
@@ -151,7 +170,7 @@ class Library:
             "stale": not present,
             "ctags_used": any(file.n_symbols and file.language not in ours for file in files),
             "n_skipped": len(problems),
-        } | ({"skipped": problems[:10]} if problems else {})
+        } | ({"skipped": problems[:MAX_SKIPPED]} if problems else {})
 
 
 def _git_head(root: Path) -> str | None:

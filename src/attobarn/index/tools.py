@@ -1,4 +1,4 @@
-"""The ten tools. Their names, parameters and result fields are those of hep-index."""
+"""The tools. Those that hep-index has keep its names, parameters and result fields."""
 
 import os
 from collections.abc import Callable
@@ -7,12 +7,15 @@ from typing import Any
 from attobarn.errors import AttobarnError
 from attobarn.index.errors import NotFound, nearest, unknown
 from attobarn.index.library import Library
+from attobarn.index.progress import LISTENER
 from attobarn.index.queries import keys, read
 from attobarn.index.queries.calls import call_graph
+from attobarn.index.queries.cards import card_keys
 from attobarn.index.queries.data import data_files, split_keys
 from attobarn.index.queries.find import find_symbol
 from attobarn.index.queries.outline import outline
-from attobarn.index.queries.results import cut
+from attobarn.index.queries.references import find_references
+from attobarn.index.queries.results import Nothing, Result, cut
 from attobarn.index.queries.search import search
 from attobarn.index.queries.wrong_names import not_found
 from attobarn.index.recipes import excludes
@@ -21,7 +24,7 @@ from attobarn.index.resolve.names import Names
 from attobarn.index.store.schema import FOLDER, ROW_BITS
 
 READ_ONLY: tuple[str, ...] = ("list_codebases", "search_code", "find_symbol", "read_file")
-READ_ONLY += ("outline", "call_graph", "config_keys", "data_files")
+READ_ONLY += ("outline", "call_graph", "config_keys", "data_files", "find_references", "card_keys")
 WRITING = ("index_codebase", "fetch_codebase")
 DIRECTIONS = ("both", "calls", "callers")
 MAX_RESULTS = 10_000
@@ -52,7 +55,10 @@ class Tools:
         `*.{f,inc}`. To find where something is defined, find_symbol is better.
         """
         _check(query=query, glob=glob or None)
-        return search(self.library.codebases(codebase), query, glob, _limit(max_results))
+        chosen = self._chosen(codebase)
+        if not (found := search(chosen, query, glob, _limit(max_results))):
+            self.library.query(chosen, len)  # So that all that is left out today gets named.
+        return _noting(found, self.library.gaps(chosen, of_search=True))
 
     def find_symbol(
         self, name: str, codebase: str | None = None, kind: str | None = None, max_results: int = 50
@@ -86,7 +92,7 @@ class Tools:
             offset = max(1, center - max(0, before))
             limit = max(1, center + max(0, after) - offset + 1)
         offset, limit = max(1, offset), _limit(limit, "limit")
-        places = read.places_of(self.library.codebases(), path)
+        places = read.places_of(self._chosen(None), path)
         for codebase, relative in places:
             if os.path.isfile(codebase.root / relative):  # noqa: PTH113
                 text = read.text_of(codebase.root / relative)
@@ -132,9 +138,11 @@ class Tools:
     ) -> list[dict[str, Any]]:
         """Show what a function, method or routine calls, and what calls it.
 
-        `direction` is both, calls or callers. `called_by` holds the calls that resolve to this
-        definition. `possible_callers` only may reach it: the object's type is unknown, the method
+        `direction` is both, calls or callers. `called_by` holds each line that calls this
+        definition, in Fortran also by a generic name, a bound procedure or an operator.
+        `possible_callers` only may reach it: the object's type is unknown, the method
         overrides a base's, or several files define the name. `path/to/file:name` picks one file's.
+        A routine that is passed as an argument or named in a macro is found by find_references.
         """
         _check(name=name)
         if direction not in DIRECTIONS:
@@ -144,6 +152,46 @@ class Tools:
         def ask(every: list[Names]) -> list[dict[str, Any]]:
             found = [each for names in every for each in call_graph(names, name, direction, limit)]
             return found or not_found(every, name)
+
+        return self._ask(codebase, ask)
+
+    def find_references(
+        self, name: str, codebase: str | None = None, max_results: int = 50
+    ) -> list[dict[str, Any]]:
+        """Find the lines that use a variable, a data member, a type or a routine.
+
+        `name` may be qualified, as in `Candidate::PID` or `grid_def%dy`. `used_by` holds the uses
+        that resolve to this definition, and `possible_uses` those on an object of unknown type.
+        Comments, strings and local variables of the same name are passed over.
+        """
+        _check(name=name)
+        name, limit = name.strip(), _limit(max_results)
+
+        def ask(every: list[Names]) -> list[dict[str, Any]]:
+            found = [each for names in every for each in find_references(names, name, limit)]
+            return found or not_found(every, name)
+
+        return self._ask(codebase, ask)
+
+    def card_keys(
+        self, key: str | None = None, codebase: str | None = None, max_results: int = 50
+    ) -> list[dict[str, Any]]:
+        """Show where Delphes', Pythia's or MadGraph's cards set a key, and the code that reads it.
+
+        `key` is a key (`PTMin`, `Beams:eCM`, `ptj`), a group (`Isolation`, `Beams`, `mass`) or both
+        (`Isolation/PTMin`), in any letter case, with `*` for any text. With none, the groups and
+        their keys are listed.
+        """
+        _check(key=key or None)
+        wanted, limit = (key or "").strip(), _limit(max_results)
+
+        def ask(every: list[Names]) -> list[dict[str, Any]]:
+            if found := card_keys(every, wanted, limit):
+                return cut(found, limit, "give a key or a group")
+            known = {name for group in card_keys(every, "", limit) for name in group["keys"]}
+            if not known:
+                return Nothing("no card of Delphes, Pythia or MadGraph is here; try config_keys")
+            return Nothing(f"no card sets {wanted!r}{nearest(wanted, known)}")
 
         return self._ask(codebase, ask)
 
@@ -161,7 +209,8 @@ class Tools:
         With no arguments: the dictionaries (bases) that the code reads keys from. With `base`: its
         key paths, set against the JSON, YAML and TOML files. With `prefix` alone: those files'
         keys. A prefix is written `Setup/Type`, and `*` is any key or list element. `data_prefix`
-        says where in the files the base lies, as in `Codes/*`.
+        says where in the files the base lies, as in `Codes/*`. For the cards of Delphes, Pythia
+        and MadGraph, use card_keys.
         """
         limit, start = _limit(max_results), split_keys(prefix)
 
@@ -175,11 +224,13 @@ class Tools:
                     raise NotFound(f"no keys are read from {name!r}{hint}")
                 return sorted(found, key=lambda each: each["keys"])
             if prefix:
-                return [each for names in every for each in keys.data_keys(names, start)]
+                found = [each for names in every for each in keys.data_keys(names, start)]
+                return found or card_keys(every, prefix, limit)
             found = [each for names in every for each in keys.bases(names)]
             return sorted(found, key=lambda each: (-each["n_uses"], each["base"]))
 
-        return cut(self._ask(codebase, ask), limit, "give a codebase, a base or a longer prefix")
+        cure = "give a codebase, a base or a longer prefix"
+        return self._ask(codebase, lambda every: cut(ask(every), limit, cure))
 
     def data_files(
         self,
@@ -193,10 +244,12 @@ class Tools:
         `glob` narrows by path. `has_key` keeps the files with a key path, such as `A/*/B`.
         """
         limit = _limit(max_results)
-        found = self._ask(
-            codebase, lambda every: [e for names in every for e in data_files(names, glob, has_key)]
-        )
-        return cut(found, limit, "give a codebase, a glob or a key")
+
+        def ask(every: list[Names]) -> list[dict[str, Any]]:
+            found = [each for names in every for each in data_files(names, glob, has_key)]
+            return cut(found, limit, "give a codebase, a glob or a key")
+
+        return self._ask(codebase, ask)
 
     def index_codebase(
         self,
@@ -220,15 +273,41 @@ class Tools:
         `version` must be one that the catalog lists, by default its latest. The source goes into
         a new folder under `root`.
         """
-        return self._added(self.library.fetch(name, version, root))
+        tell = LISTENER.get()
+
+        def progress(done: int, total: int | None) -> None:
+            tell(f"downloaded {done / 1e6:.0f} MB")
+
+        return self._added(self.library.fetch(name, version, root, progress=progress))
 
     def _added(self, codebase: Codebase) -> dict[str, Any]:
         facts = self.library.describe(codebase)
-        keys = ("path", "n_files", "n_symbols", "ctags_used", "git_head", "n_skipped")
-        return {"codebase": codebase.id} | {key: facts[key] for key in keys}
+        keys = ("path", "n_files", "n_symbols", "ctags_used", "git_head", "n_skipped", "skipped")
+        return {"codebase": codebase.id} | {key: facts[key] for key in keys if key in facts}
 
-    def _ask[T](self, codebase: str | None, ask: Callable[[list[Names]], T]) -> T:
-        return self.library.query(self.library.codebases(codebase), ask)
+    def _chosen(self, codebase: str | None) -> list[Codebase]:
+        if not self.library.registered():
+            raise NotFound(
+                "no codebases are registered; add one with `attobarn index add` or "
+                "`attobarn index fetch` (over MCP, index_codebase or fetch_codebase)"
+            )
+        return self.library.codebases(codebase)
+
+    def _ask(
+        self, codebase: str | None, ask: Callable[[list[Names]], list[Result]]
+    ) -> list[Result]:
+        chosen = self._chosen(codebase)
+        try:
+            return _noting(self.library.query(chosen, ask), self.library.gaps(chosen))
+        except NotFound as error:
+            raise NotFound(f"{error}\n{self.library.gaps(chosen)}".strip()) from None
+
+
+def _noting(found: list[Result], gaps: str) -> list[Result]:
+    """An answer with what it does not cover, in its last result."""
+    if gaps and not found:
+        return Nothing(f"{getattr(found, 'hint', '')}\n{gaps}".strip())
+    return [*found[:-1], found[-1] | {"not_covered": gaps}] if gaps else found
 
 
 def _limit(value: int, parameter: str = "max_results") -> int:

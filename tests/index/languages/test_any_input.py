@@ -45,7 +45,8 @@ def test_a_half_edited_file_gives_lines_that_it_has(name):
                 text[:at] + rng.choice(marks) * rng.randint(0, 2) + text[at + rng.randint(0, 9) :]
             )
         found = scan(name, text.encode())
-        lines = [each.line for each in (*found.symbols, *found.calls, *found.imports)]
+        lines = [each.line for each in (*found.symbols, *found.imports)]
+        lines += [line for call in found.calls for line in call.lines]
         assert all(1 <= line <= text.count("\n") + 1 for line in lines), text
         assert all(symbol.name for symbol in found.symbols), text
 

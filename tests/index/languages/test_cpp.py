@@ -79,17 +79,13 @@ def test_calls_are_counted_and_keywords_and_declarations_are_none():
   A::make(event.size(), event.size()); get().size();
 }"""
     found = scan("x.cc", text.encode())
-    calls = {call.callee: (call.line, call.n) for call in found.calls}
+    calls = {call.callee: (call.lines[0], len(call.lines)) for call in found.calls}
     assert calls == {
         "Vec4": (2, 1),
-        "p.pT": (3, 1),
+        "Vec4|p.pT": (3, 1),
         "ptr.next": (3, 1),
         "A::make": (4, 1),
-        "event.size": (4, 2),
+        "Event|event.size": (4, 2),
         "get": (4, 1),
-        "?.size": (4, 1),
-    }
-    assert {(each.name, each.type) for each in found.bindings} == {
-        ("event", "Event"),
-        ("p", "Vec4"),
+        "get().size": (4, 1),
     }

@@ -61,7 +61,7 @@ def found(result):
             yield "variable", s.scope, s.name
     for call in result.calls:
         if not call.callee.startswith(("?", "super()")):
-            yield from [("call", call.caller, call.callee)] * call.n
+            yield from [("call", call.caller, call.callee)] * len(call.lines)
     yield from (("import", i.scope, i.name) for i in result.imports)
 
 

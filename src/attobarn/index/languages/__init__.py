@@ -7,7 +7,7 @@ from importlib import import_module
 
 from attobarn.index.languages.base import Scan
 
-# Each is a module here, imported when first needed, with `scan(text, suffix) -> Scan | None`.
+# Each is a module here, imported when first needed, with `scan(text, suffix, word)`.
 # Where two share a suffix, the first gives None for a file that is not its own.
 LANGUAGES = {
     "python": ".py .pyi .pyw",
@@ -32,8 +32,11 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def scan(path: str, data: bytes) -> Scan | None:
-    """Scan a file, whatever it holds. None means that it is binary, or in no language of ours."""
+def scan(path: str, data: bytes, word: str = "") -> Scan | None:
+    """Scan a file, whatever it holds. None means that it is binary, or in no language of ours.
+
+    With a `word`, the scan's `calls` are the uses of that name, whether they call it or not.
+    """
     suffix = suffix_of(path)
     if not suffix and data.startswith(b"#!") and b"python" in data[:200].partition(b"\n")[0]:
         suffix = ".py"
@@ -41,7 +44,7 @@ def scan(path: str, data: bytes) -> Scan | None:
         return None
     for module, suffixes in LANGUAGES.items():
         if suffix in suffixes.split():
-            found: Scan | None = import_module(f"{__name__}.{module}").scan(text, suffix)
+            found: Scan | None = import_module(f"{__name__}.{module}").scan(text, suffix, word)
             if found:
                 return found
     return None

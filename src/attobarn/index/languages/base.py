@@ -22,17 +22,20 @@ class Symbol(NamedTuple):
 
 
 class Call(NamedTuple):
-    """The `n` calls that `caller` (a qualified name, or "") makes to `callee`, first on `line`.
+    """The calls that `caller` (a qualified name, or "") makes to `callee`, with the line of each.
 
     `callee` is as written, less arguments and template parameters: `f`, `self.a.m`, `A::f`. Any
     member access (`->`, `%`) is a dot, a receiver with no name is `?`, and Python's `super().m`
     is kept. A call that is not `certain` may be an array: it counts if a function has the name.
+
+    C++ keeps the steps `()`, `[]` and `*`, the last written after what it dereferences. Where the
+    first name is a local variable, its type stands in front, as in `vector<Jet>|jets[].pt`. The
+    type of an `auto` variable is `=` and its value, written in the same way.
     """
 
     caller: str
     callee: str
-    line: int
-    n: int = 1
+    lines: list[int]
     certain: bool = True
 
 
@@ -82,7 +85,9 @@ class Scan:
         self.bindings: list[Binding] = []
         self.keys: list[KeyUse] = []
         self.doc = ""  # A module's docstring.
-        self.exports: list[str] | None = None  # Its `__all__`.
+        self.exports: list[str] | None = (
+            None  # Its `__all__`; in Fortran `m::a`, or `-m::a` if private.
+        )
 
 
 def separator(language: str) -> str:

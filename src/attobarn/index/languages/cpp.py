@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from attobarn.index.languages.base import Binding, Import, Scan, Symbol
-from attobarn.index.languages.cpp_bodies import KEYWORDS, class_of, read_body
+from attobarn.index.languages.base import Call, Import, Scan, Symbol
+from attobarn.index.languages.cpp_bodies import KEYWORDS, read_body
 from attobarn.index.languages.cpp_mask import mask, preprocess
 from attobarn.index.languages.source import (
     MAX_DOC,
@@ -73,17 +73,20 @@ MACRO = re.compile(r"\s*+((\w++)(?:\([^()]*+\))?)\s*+")
 NOT_BASES = re.compile(r"\b(?:public|protected|private|virtual)\b|\s|\.\.\.")
 
 
-def scan(text: str, suffix: str) -> Scan:
+def scan(text: str, suffix: str, word: str) -> Scan:
     text = "\n" + text
     masked = mask(text)
     code, macros = preprocess(masked)
-    reader = Reader(Source(text, code), Scan("C" if suffix == ".c" else "C++"))
+    reader = Reader(Source(text, code, word), Scan("C" if suffix == ".c" else "C++"))
     reader.block(0, len(code), Scope("", False, 0))
     source = Source(text, masked) if macros else reader.source
     for start, end in macros:
         if macro := MACRO.match(masked, start, end):
             signature = f"#define {source.show(macro.start(1), end, MAX_NAME)}"
             reader.scan.symbols.append(Symbol(macro[2], "", "macro", source.line(start), signature))
+            for used in re.finditer(rf"\b{re.escape(word)}\b", masked[start:end]) if word else ():
+                line = source.line(start + used.start())
+                reader.scan.calls.append(Call(macro[2], f"?.{word}", [line]))
     reader.scan.symbols.sort(key=lambda symbol: symbol.line)
     return reader.scan
 
@@ -216,6 +219,7 @@ class Reader:
                 done, brace = close, self.stop(close + 1, end)
                 close = min(self.closing.get(brace, brace), end)
         caller = self.add(head, name, "function", at, scope)
+        body = head.start if self.source.word else body
         read_body(self.source, self.scan, caller, (opening, head.end), (body, close))
         # Of a function's own declarations, only its types are listed.
         offset = brace
@@ -264,6 +268,8 @@ class Reader:
         if name:
             bases = NOT_BASES.sub("", found[4] or "").split(",") if kind != "enum" else []
             self.add(head, name, kind, head.start + at, scope, tuple(filter(None, bases)))
+        if self.source.word:
+            self.initialiser(head, scope)
         if kind == "enum":
             holder = scope.join(inner)
             for word in ENUMERATOR.finditer(flatten(code[slice(*body)])):
@@ -283,6 +289,8 @@ class Reader:
     def declaration(self, head: Head, scope: Scope) -> None:
         """Read what ends in a semicolon."""
         flat = head.flat
+        if self.source.word or "=" in flat:
+            self.initialiser(head, scope)
         if NOT_A_DEFINITION.match(flat):
             return
         if found := USING.match(flat.removeprefix("template").lstrip()):
@@ -304,6 +312,13 @@ class Reader:
         elif not flat.startswith("extern") or "=" in flat:
             self.variables(head, scope, typedef)
 
+    def initialiser(self, head: Head, scope: Scope) -> None:
+        """Read the code in a declaration, such as the `f()` of `int n = f();`."""
+        start = head.start + (0 if self.source.word else head.flat.index("="))
+        if self.source.word or "(" in self.source.code[start : head.end]:
+            span = (head.start, head.end)
+            read_body(self.source, self.scan, scope.name, span, (start, head.end))
+
     def variables(self, head: Head, scope: Scope, typedef: bool, declared: str = "") -> None:
         source = self.source
         kind = "typedef" if typedef else "member" if scope.is_class else "variable"
@@ -323,8 +338,6 @@ class Reader:
                 outer, _, name = name.rpartition("::")
                 holder, line = scope.join(outer), source.line(start + at)
                 self.scan.symbols.append(Symbol(name, holder, kind, line, signature, doc))
-                if not pointer and (held := class_of(declared)):
-                    self.scan.bindings.append(Binding(holder, name, held))
             elif not declared:
                 return
             start += len(part) + 1

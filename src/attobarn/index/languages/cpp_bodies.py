@@ -1,9 +1,9 @@
-"""Inside a C or C++ function: what it calls, and the classes of the objects it calls on."""
+"""Inside a C or C++ function: what it calls, and the types of the variables that it calls on."""
 
 import re
 
-from attobarn.index.languages.base import Binding, Call, Scan
-from attobarn.index.languages.source import Source, Span, nested
+from attobarn.index.languages.base import Call, Scan
+from attobarn.index.languages.source import MAX_LINKS, MAX_NAME, Source, Span, nested
 
 BUILT_IN = frozenset(
     """auto bool char const double float int long short signed size_t unsigned void
@@ -15,60 +15,126 @@ KEYWORDS = BUILT_IN | frozenset(
     static_assert static_cast switch throw typeid while __attribute__ __declspec""".split()  # noqa: SIM905
 )
 ANGLES = nested("<", ">", 6, never=";{}")
-# `a.b->f<T>(`, read backwards.
-CALLEE = re.compile(
-    r"\(\s*+(?!(?:fi|rof)\b)(?:>[\w\s:,*]{1,80}+<)?"
-    r"(\w++~?(?:\s*+(?:\.|>-|::(?:>[\w\s:,*]{1,80}+<)?(?=\w))\s*+\w*+)*+)"
+PARENS = nested("(", ")", 5, never=";")
+BRACKETS = nested("[", "]", 3, never=";")
+# The `a[i].b()->` before a name, read backwards.
+TEMPLATE = r"(?:>[\w\s:,*&]{1,80}+<)?"
+GROUPS = rf"(?:\s*+(?:{nested(')', '(', 5, ';')}{TEMPLATE}|{nested(']', '[', 3, ';')})){{0,4}}+"
+LINKS = rf"(?:\s*+(?:(?:\.|>-){GROUPS}|::{TEMPLATE}(?=\w))\s*+\w*+){{0,{MAX_LINKS}}}+"
+CALLEE = re.compile(rf"\((?=\s*+(?!(?:fi|rof)\b){TEMPLATE}(\w++~?{LINKS}))")
+PLAIN = re.compile(r"[A-Za-z_][\w.:]*+")
+CHAIN = re.compile(r"[A-Za-z_:?~](?:[\w.:~]++|\(\)|\[\]|\*(?![\w(]))*+")
+NOISE = re.compile(rf"\s|<[^<>]*>|(\()(?:[^()]++|{PARENS})*+(\))|(\[)(?:[^][]++|{BRACKETS})*+(\])")
+BEFORE = re.compile(
+    rf"\s*+(?:(?:return|else|delete|throw|do|case)\b|(?:if|while|for)\s*+{PARENS})?\s*+"
 )
-NOISE = re.compile(r"\s|<[^<>]*>")
-DECLARED = rf"""\s*+(?:(?:const|static|struct)\s++)*+
-    (?!(?:double|int|return|else|bool)\b)(?P<type>[A-Za-z_][\w:]*+(?:\s*+{ANGLES})?+)
-    (?:\s++const\b)?+(?P<pointer>[\s*&]++)(?P<name>[A-Za-z_]\w*+)\s*+(?=(?P<next>[=;,(){{:\[]))"""
-PARAMETER = re.compile(rf"[(,]{DECLARED}", re.VERBOSE)
-LOCAL = re.compile(rf"[;{{}}](?:\s*+for\s*+\()?{DECLARED}", re.VERBOSE)
-MADE = re.compile(r"\s*+(?:new\s++|(?:std::)?make_(?:shared|unique)\s*+<\s*+)?([\w:]++)\s*+[(<>{;]")
-POINTER = re.compile(r"\w*(?:_ptr|Ptr)\s*+<\s*+(?:const\s++)?([\w:]++)")
-TYPE_NAME = re.compile(r"[A-Za-z_][\w:]*+")
+GROUP = re.compile(PARENS)
+# What names its own type: a cast, or a new object.
+TYPED = re.compile(
+    rf"(?:std::)?(?:\w+_cast|make_shared|make_unique)\s*+<([^()]+)>\s*+{PARENS}"
+    r"|new\s++([\w:]++)[\s\S]*+|\(([\w:\s]++\*)\s*+\)\s*+\w[\s\S]*+"
+)
+NAME = (
+    r"(?P<pointer>[\s*&]++)(?:const\s++)?(?P<name>[A-Za-z_]\w*+)\s*+(?=(?P<next>[;,(){:\[]|=(?!=)))"
+)
 
 
-def class_of(declared: str) -> str:
-    """The class whose members a variable of this type has, or "" for a built-in type."""
-    if pointer := POINTER.search(declared[:200]):
-        return pointer[1]
-    names = [name for name in TYPE_NAME.findall(declared.partition("<")[0]) if name != "const"]
-    return names[-1] if names and names[-1] not in KEYWORDS else ""
+def declaration(never: str) -> str:
+    return rf"""\s*+(?:(?:const|constexpr|static|struct|typename|register
+            |(?:unsigned|long)(?=\s++(?:int|long|char|short|double)\b))\s++)*+
+        (?!(?:return|else|delete|throw|new|case|goto|do{never})\b)
+        (?P<type>[A-Za-z_][\w:]*+(?:\s*+{ANGLES}(?:\s*+::\w++)*+)?+)(?:\s++const\b)?+{NAME}"""
+
+
+def declarations(never: str) -> tuple[re.Pattern[str], ...]:
+    """Of a parameter, and of a local variable: in a statement, a `for`, an `if` or a lambda."""
+    leads = ("[(,]", r"[;{}(](?:(?<!\()|(?<=[rf\]]\()|(?<=[rfe]\ \())")
+    return tuple(re.compile(lead + declaration(never), re.VERBOSE) for lead in leads)
+
+
+# Nothing is called on a number, so only a search for a name's uses needs those variables.
+OBJECTS, VARIABLES = declarations("|double|int|bool"), declarations("")
+ANOTHER = re.compile(rf"(?:[^,;(){{}}]++|{PARENS})*+,(?={NAME.replace('++', '*+', 1)})")
+VALUE = re.compile(rf"(?:[^,;(){{}}]++|{PARENS}){{0,40}}+")
+FIRST = re.compile(r"\w*+(?!:)")
+
+type Locals = dict[str, list[tuple[int, str]]]  # Each declaration of a name: its line and type.
+
+
+def chain(written: str) -> str:
+    """An expression as a `Call` holds it, or "?" if it is more than a chain of members."""
+    if PLAIN.fullmatch(text := written.replace("->", ".")):
+        return text
+    text, start = BEFORE.sub("", text, count=1), ""
+    if typed := TYPED.match(text):
+        start, text = f"{typed[1] or typed[2] or typed[3]}|?", text[typed.end() :]
+    elif text.startswith("*") and len(text) < MAX_NAME:
+        return chain(text[1:]) + "*"
+    elif group := GROUP.match(text):
+        start, text = chain(group[0][1:-1]), text[group.end() :]
+    elif text.startswith("."):
+        start = "?"
+    text = start + NOISE.sub(r"\1\2\3\4", text)
+    return text if CHAIN.fullmatch(text.rpartition("|")[2]) else "?"
 
 
 def read_body(source: Source, scan: Scan, caller: str, parameters: Span, body: Span) -> None:
-    calls: dict[str, Call] = {}
-    for callee, line, n in source.callees(CALLEE, [body]):
-        if not callee.isidentifier():
-            callee = NOISE.sub("", callee.replace("->", "."))
-            callee = "?" + callee if callee[0] == "." else callee
-        if callee not in KEYWORDS and not callee[0].isdigit():
-            count(calls, Call(caller, callee, line, n))
-    if not calls:
+    found = []
+    for written, lines in source.callees(CALLEE, LINKS, [body]):
+        callee = written if written.isidentifier() else chain(written)
+        if callee == "?" and not written[0].isdigit():
+            callee = "?." + re.split(r"\W", written)[-1]
+        if callee not in KEYWORDS and callee != "?":
+            found.append((callee, lines))
+    if not found:
         return
-    receivers = {callee.partition(".")[0] for callee in calls if "." in callee}
-    declarations = list(PARAMETER.finditer(source.code, *parameters)) if receivers else []
-    for found in (*declarations, *LOCAL.finditer(source.code, *body)):
-        name = found["name"]
-        constructed = found["next"] == "(" and name in calls and found["pointer"].isspace()
-        if not constructed and name not in receivers:
+    known = _locals(source, parameters, body)
+    calls: dict[str, list[int]] = {}
+    for callee, lines in found:
+        if _first(callee) not in known:
+            calls.setdefault(callee, []).extend(lines)
             continue
-        held = class_of(found["type"])
-        if found["type"] == "auto" and (made := MADE.match(source.code, found.end() + 1)):
-            held = made[1]
-        if held and name in receivers:
-            receivers.remove(name)
-            scan.bindings.append(Binding(caller, name, held))
-        if held and constructed:
+        for line in lines:
+            typed = _typed(callee, line, known)
             # `Vec4 p(1, 2)` calls Vec4, not p.
-            count(calls, calls.pop(name)._replace(callee=held))
-    scan.calls += calls.values()
+            if not source.word and (line, held := typed.partition("|")[0]) in known.get(callee, ()):
+                typed = held.partition("<")[0]
+            if typed.isidentifier() or not typed.endswith("*"):
+                calls.setdefault(typed, []).append(line)
+    scan.calls += [Call(caller, callee, sorted(lines)) for callee, lines in calls.items()]
 
 
-def count(calls: dict[str, Call], call: Call) -> None:
-    if known := calls.get(call.callee):
-        call = call._replace(line=min(known.line, call.line), n=known.n + call.n)
-    calls[call.callee] = call
+def _first(expression: str) -> str:
+    found = FIRST.match(expression)
+    return found[0] if found and "|" not in expression else ""
+
+
+def _typed(expression: str, line: int, known: Locals) -> str:
+    """With the type that its first name has on this line, if that is a local variable."""
+    for declared, held in reversed(known.get(_first(expression), ())):
+        if declared <= line:
+            return f"{held}|{expression}"
+    return expression
+
+
+def _locals(source: Source, parameters: Span, body: Span) -> Locals:
+    code = source.code
+    known: Locals = {}
+    parameter, local = VARIABLES if source.word else OBJECTS
+    for found in (*parameter.finditer(code, *parameters), *local.finditer(code, *body)):
+        held, in_body = found["type"], found.re is local
+        in_brackets = code[found.start()] == "("
+        if in_body and in_brackets and found["next"] not in "=:" and code[found.start() - 1] != "]":
+            continue  # As in `if (a && b)`.
+        each: re.Match[str] | None = found
+        while each:
+            end = each.end("name")
+            line = source.line(end - 1)
+            type_ = held + "*" * (each["pointer"].count("*") + (each["next"] == "["))
+            if held == "auto" and (value := VALUE.match(code, each.start("next") + 1)):
+                type_ = "=" + _typed(chain(value[0]), line, known) + "*" * (each["next"] == ":")
+            known.setdefault(each["name"], []).append(
+                (line, type_ if len(type_) < MAX_NAME else "=?")
+            )
+            each = ANOTHER.match(code, end, body[1]) if in_body and not in_brackets else None
+    return known

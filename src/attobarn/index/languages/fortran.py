@@ -5,6 +5,7 @@ import re
 from attobarn.index.languages.base import Binding, Call, Import, Scan, Symbol
 from attobarn.index.languages.fortran_forms import is_fixed, is_fortran, mask
 from attobarn.index.languages.source import (
+    MAX_LINKS,
     MAX_NAME,
     MAX_NESTING,
     Source,
@@ -20,14 +21,14 @@ TYPE = rf"""(?:(?:integer|real|complex|logical|character|double\ *+(?:precision|
     (?:\ *+\*\ *+(?:\d++|{PARENS})|\ *+{PARENS}|\b) | (?:type|class)\ *+{PARENS})"""
 PREFIX = r"(?:recursive|non_recursive|pure|impure|elemental|module)\b"
 STATEMENT = re.compile(
-    rf"""\n[ \d]*+(?=[abcdefilmnprstu])(?P<all>
+    rf"""\n[ \d]*+(?=[abcdefgilmnprstu])(?P<all>
       end\ *+(?P<end>subroutine|function|program|module|submodule|block\ *+data|interface|type
         |procedure|(?=\n))
     | (?:(?:{PREFIX}|{TYPE})\ *+){{0,5}}+(?P<procedure>subroutine|function)\ *+
         (?=(?<=subroutine)|[\w$]++[ *\d]*+\(|(?<=\ ))
     | (?P<declaration>{TYPE}|(?:dimension|enumerator|parameter)\b)
     | (?P<word>program|module\ ++procedure|module|submodule|block\ *+data|entry|common|namelist
-        |(?:abstract\ ++)?interface|type|use|contains|procedure|generic|final)\b
+        |(?:abstract\ ++)?interface|type|use|contains|procedure|generic|final|public|private)\b
     )(?P<rest>[^\n]*+)""",
     re.VERBOSE,
 )
@@ -39,14 +40,23 @@ PROCEDURE = re.compile(
 DERIVED_TYPE = re.compile(rf"(?:([^:]*+)::)? *+({NAME}) *+(?:\([\w, ]*+\) *+)?")
 GENERIC = re.compile(rf" *+({NAME}(?: *+\([^()]*+\))?)? *+")
 USE = re.compile(rf"(?:[^:]*+::)? *+({NAME}) *+(, *+only *+:)?(.*)")
-RENAME = re.compile(rf"({NAME})(?: *+=> *+({NAME}))?(?! *+\()")
+SPECIFIER = rf"{NAME}(?: *+\([^()]*+\))?"
+RENAME = re.compile(rf"({SPECIFIER})(?: *+=> *+({SPECIFIER}))?")
 BLOCK = re.compile(rf"/ *+({NAME}) *+/[^/]*+")
 ARRAY = re.compile(rf"(?<![\w$])({NAME}) *+\(")
-CALL = re.compile(rf"call(?<![\w$%]call) ++({NAME}(?: *+(?:{PARENS} *+)?% *+{NAME})*+)")
+# In fixed form blanks mean nothing, so `CALLMY SUB` is a call and `CALL X = 1` is none.
+CALL = re.compile(
+    rf"call(?<![\w$%]call) *+([a-z][\w$ ]*+(?:(?:{PARENS} *+)?% *+{NAME} *+)*+)"
+    rf"(?=\n|$|\((?!(?:[^()\n]++|{PARENS})*+\) *+[^ \n]))"
+)
+STARTS = re.compile(r"[\n)][ \d]*+$")
+# What is assigned to with brackets is an array or a statement function, and so no routine.
+ASSIGNED = re.compile(rf"\n[ \d]*+({NAME}) *+\([^()\n]*+\) *+=")
 COMMENT_MARK = re.compile(r"(?:[cC]++(?![a-zA-Z])|.)\.*+")
 SUBSCRIPTS = re.compile(rf"{PARENS}| ")
-# `f(`, read backwards, unless it follows `call` or `%`.
-REFERENCE = re.compile(r"\( *+(?!fi\b)([\w$]++)(?! *+(?:%|llac\b))")
+# `a(i)%f(`, read backwards, unless it follows `call`.
+LINKS = rf"(?: *+% *+(?:{nested(')', '(', 4, never='\n')} *+)?[\w$]++){{0,{MAX_LINKS}}}+"
+REFERENCE = re.compile(rf"\((?= *+(?!fi\b)([\w$]++(?:(?= *+%){LINKS})?+)(?! *+llac\b))")
 
 PROCEDURES = ("subroutine", "function")
 NOT_FUNCTIONS = frozenset(
@@ -64,12 +74,10 @@ NOT_FUNCTIONS = frozenset(
 )
 
 
-def scan(text: str, suffix: str) -> Scan | None:
-    text = "\n" + text + "\n"
-    if suffix in (".h", ".inc") and not is_fortran(text, suffix):
+def scan(text: str, suffix: str, word: str) -> Scan | None:
+    if suffix in (".h", ".inc") and not is_fortran(f"\n{text}\n", suffix):
         return None
-    fixed = is_fixed(text, suffix)
-    return Reader(Source(text, mask(text, fixed)), fixed).read()
+    return Reader(text, suffix, word.lower(), with_locals=bool(word)).read()
 
 
 class Unit:
@@ -81,12 +89,17 @@ class Unit:
         self.contains = False
         self.spans: list[Span] = []
         self.arrays: set[str] = set()
+        self.arguments: list[str] = []
+        self.generic = ""  # An interface's qualified name, if it has one.
 
 
 class Reader:
-    def __init__(self, source: Source, fixed: bool) -> None:
-        self.source = source
-        self.fixed = fixed
+    def __init__(self, text: str, suffix: str, word: str, *, with_locals: bool) -> None:
+        text = f"\n{text}\n"
+        self.fixed = is_fixed(text, suffix)
+        self.source = Source(text, mask(text, self.fixed), word)
+        self.with_locals = with_locals
+        self.units: list[Unit] = []
         self.scan = Scan("Fortran")
         self.stack = [Unit("", "file")]
         self.entered = 0  # Where the executable code of the innermost unit last began.
@@ -106,6 +119,8 @@ class Reader:
                 self.use(statement)
             elif word == "contains":
                 self.stack[-1].contains |= not rest.strip()
+            elif word in ("public", "private"):
+                self.access(word, [name for name, _ in RENAME.findall(rest)] or ["*"])
             elif word in ("procedure", "generic", "final"):
                 self.methods(statement)
             else:
@@ -145,6 +160,7 @@ class Reader:
 
     def skip(self, start: int, end: int) -> None:
         """Leave a statement out of the code that is searched for calls."""
+        end = start if self.source.word else end
         if start > self.entered:
             self.stack[-1].spans.append((self.entered, start))
         self.entered = end
@@ -159,18 +175,39 @@ class Reader:
     def close(self, offset: int) -> None:
         self.skip(offset, offset)
         source, unit = self.source, self.stack.pop()
+        self.units.append(unit)
         called: dict[str, list[int]] = {}
-        for span in unit.spans:
+        for span in unit.spans if not source.word else ():
+            unit.arrays.update(ASSIGNED.findall(source.code, *span))
             for call in CALL.finditer(source.code, *span):
-                called.setdefault(call[1], []).append(call.start())
-        for callee, offsets in called.items():
-            name = SUBSCRIPTS.sub("", callee).replace("%", ".") if "%" in callee else callee
-            self.scan.calls.append(Call(unit.name, name, source.line(offsets[0]), len(offsets)))
-        for name, line, n in source.callees(REFERENCE, unit.spans):
-            if name in unit.arrays or name in NOT_FUNCTIONS or not name[0].isalpha():
-                continue
-            if not any(name in outer.arrays for outer in self.stack):
-                self.scan.calls.append(Call(unit.name, name, line, n, certain=False))
+                if STARTS.search(source.code, max(0, call.start() - 200), call.start()):
+                    called.setdefault(dotted(call[1]), []).append(source.line(call.start(1)))
+        arrays = unit.arrays.union(*(outer.arrays for outer in self.stack))
+
+        def wanted(name: str) -> bool:
+            return name not in arrays and name not in NOT_FUNCTIONS and name[0].isalpha()
+
+        used: dict[str, list[int]] = {}
+        for name, lines in source.callees(
+            REFERENCE, LINKS, unit.spans, None if source.word else wanted
+        ):
+            used.setdefault(dotted(name), []).extend(lines)
+        arguments = {name for each in (unit, *self.stack) for name in each.arguments}
+        for certain, calls in ((True, called), (False, used)):
+            for name, lines in calls.items():
+                callee = f"argument|{name}" if name in arguments else name
+                self.scan.calls.append(Call(unit.name, callee, sorted(lines), certain))
+
+    def access(self, word: str, names: list[str]) -> None:
+        if (unit := self.stack[-1]).kind == "module":
+            mark = f"{'-' if word == 'private' else ''}{unit.name}::"
+            self.scan.exports = self.scan.exports or []
+            self.scan.exports += (mark + name.replace(" ", "") for name in names)
+
+    def leads_to(self, front: str, targets: list[str], offset: int) -> None:
+        """A call to a generic name or to a bound procedure leads on to one of those behind it."""
+        for target in filter(None, targets if front and not self.source.word else ()):
+            self.scan.calls.append(Call(front, target, [self.source.line(offset)]))
 
     def end(self, statement: re.Match[str]) -> None:
         kind = statement["end"]
@@ -180,7 +217,7 @@ class Reader:
             self.close(statement.start())
 
     def procedure(self, statement: re.Match[str]) -> None:
-        found = PROCEDURE.fullmatch(statement["rest"].strip())
+        found = PROCEDURE.fullmatch(statement["rest"].replace(" ", ""))
         kind = statement["procedure"] or "entry"
         if not found or (kind == "function" and found[2] is None):
             return
@@ -196,7 +233,9 @@ class Reader:
             # A second heading, as in another branch of an #if, or after a lost END.
             self.close(statement.start())
         self.add(found[1], "prototype" if outer.kind == "interface" else kind, whole(statement))
+        self.leads_to(outer.generic, [found[1]], statement.start("all"))
         self.open(found[1], kind, statement)
+        self.stack[-1].arguments = (found[2] or "").split(",")
 
     def unit(self, statement: re.Match[str]) -> None:
         kind, rest = statement["word"].split()[-1], statement["rest"]
@@ -208,7 +247,10 @@ class Reader:
             found = DERIVED_TYPE.fullmatch(rest)
             name = found[2] if found and found[2] != "is" else None
             bases = tuple(re.findall(r"extends *\( *(\w+)", rest))
+            if name and (stated := re.search(r"\b(public|private)\b.*::", rest)):
+                self.access(stated[1], [name])
         elif kind == "procedure" and self.stack[-1].kind == "interface":
+            self.methods(statement)
             return
         else:
             found = UNIT.fullmatch(rest)
@@ -219,6 +261,8 @@ class Reader:
         if name:
             self.add(name, kind, whole(statement), bases)
         self.open("" if kind == "interface" else name, kind, statement)
+        if kind == "interface" and name:
+            self.stack[-1].generic = f"{self.stack[-1].name}::{name[:MAX_NAME]}".removeprefix("::")
 
     def declare(self, statement: re.Match[str]) -> None:
         source, unit = self.source, self.stack[-1]
@@ -230,7 +274,7 @@ class Reader:
         unit.arrays.update(ARRAY.findall(statement["rest"]))
         shaped = colons >= 0 and "dimension" in source.code[start:colons]
         derived = declared.startswith(("type", "class"))
-        local = unit.kind in PROCEDURES or declared == "dimension"
+        local = not self.with_locals and (unit.kind in PROCEDURES or declared == "dimension")
         if local and not shaped and not derived:
             return
         if declared == "parameter" and colons < 0:
@@ -247,6 +291,8 @@ class Reader:
                 continue
             if shaped:
                 unit.arrays.add(named[1])
+            if stated := re.search(r"\b(?:public|private)\b", prefix):
+                self.access(stated[0], [named[1]])
             if derived:
                 held = declared.partition("(")[2].strip(") ")[:MAX_NAME]
                 self.scan.bindings.append(Binding(unit.name, named[1], held))
@@ -267,6 +313,9 @@ class Reader:
 
     def methods(self, statement: re.Match[str]) -> None:
         source, unit, (start, end) = self.source, self.stack[-1], statement.span("rest")
+        if unit.kind == "interface":
+            listed = statement["rest"].replace(" ", "").removeprefix("::").split(",")
+            self.leads_to(unit.generic, listed, start)
         if unit.kind != "type":
             return
         self.skip(*statement.span())
@@ -277,11 +326,11 @@ class Reader:
             if not name or not GENERIC.fullmatch(name):
                 continue
             kind, line = "method" if unit.contains else "component", source.line(span[0])
-            self.scan.symbols.append(Symbol(name, unit.name, kind, line, source.show(*span)))
-            if unit.contains:
-                # A call to a bound procedure leads on to the procedure behind it.
-                for target in filter(None, (targets or name).split(",")):
-                    self.scan.calls.append(Call(f"{unit.name}::{name[:MAX_NAME]}", target, line))
+            signature = source.show(*whole(statement) if statement["word"] == "generic" else span)
+            self.scan.symbols.append(Symbol(name, unit.name, kind, line, signature))
+            if unit.contains and "deferred" not in statement["rest"].partition("::")[0]:
+                behind = (targets or name).split(",")
+                self.leads_to(f"{unit.name}::{name[:MAX_NAME]}", behind, span[0])
 
     def use(self, statement: re.Match[str]) -> None:
         if not (found := USE.fullmatch(statement["rest"])):
@@ -290,8 +339,12 @@ class Reader:
         module = found[1][:MAX_NAME]
         if not found[2]:
             self.scan.imports.append(Import(scope, "*", module, line))
-        for name, original in RENAME.findall(found[3]):
+        for name, original in RENAME.findall(found[3].replace(" ", "")):
             self.scan.imports.append(Import(scope, name, f"{module}::{original or name}", line))
+
+
+def dotted(name: str) -> str:
+    return SUBSCRIPTS.sub("", name).replace("%", ".") if "%" in name else name.replace(" ", "")
 
 
 def whole(statement: re.Match[str]) -> Span:

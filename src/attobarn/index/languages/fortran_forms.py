@@ -34,6 +34,26 @@ NUMBERED = re.compile(r"\n[^\n]{72}[a-z\d ]{3,7}\d(?=\n)")
 LONG = re.compile(r"(?<=\n)([^\n]{72})([^\n]++)")
 
 
+# A continuation in the middle of a name, and the rest of that name.
+SPLIT_FIXED = re.compile(r"\r(?<=[a-z_]\r)\r*+(\w++)")
+SPLIT_FREE = re.compile(r"&(?<=\w&)[ \t]*+\n[ \t]*+&(\w++)")
+WHOLE_WORD = re.compile(
+    r"\b(?:call|subroutine|function|entry|program|module|use|real|integer|logical|complex|character"
+    r"|precision|double|external|dimension|recursive|procedure|else|end|data|save)$"
+)
+
+
+def _rejoined(code: str, split: re.Pattern[str]) -> str:
+    """Bring the rest of a split name up to its start, so that offsets stay as they are."""
+
+    def moved(found: re.Match[str]) -> str:
+        if WHOLE_WORD.search(code, max(0, found.start() - 12), found.start()):
+            return found[0]
+        return found[1] + found[0].removesuffix(found[1])
+
+    return split.sub(moved, code)
+
+
 def is_fortran(text: str, suffix: str) -> bool:
     """Whether an include file, which could as well be C, is Fortran."""
     sample = text[:SAMPLE]
@@ -62,7 +82,9 @@ def mask(text: str, fixed: bool) -> str:
             code = LONG.sub(lambda line: line[1] + " " * len(line[2]), code)
         parts = FIXED_JOIN.split(code)
         parts[1::2] = ["\r" * len(part) for part in parts[1::2]]
-        code = "".join(parts)
+        code = _rejoined("".join(parts), SPLIT_FIXED)
+    else:
+        code = _rejoined(code, SPLIT_FREE)
     parts = (FIXED_NOT_CODE if fixed else FREE_NOT_CODE).split(code)
     parts[1::2] = [('"' if part[0] in "'\"" else " ") * len(part) for part in parts[1::2]]
     return "".join(parts).replace("\r", " ").replace("\t", " ").replace(";", "\n")

@@ -54,9 +54,8 @@ CONSTRUCTED = re.compile(rf"\s*+([^\W\d][\w.]*+) *+{nested('(', ')', 8)}\s*+(?:a
 TYPED = re.compile(r"[(,]\s*+(\w++)\s*+:")
 TYPE = re.compile(r"""\s*+["']?(?:(?:\w+\.)?Optional\[["']?)?([^\W\d][\w.]*+)(?!\[)""")
 # `a.b.f(`, read backwards. It takes in a `super()` or a `def` before the name.
-CALLEE = re.compile(
-    r"\( *+(\w++(?:\s*+\.\s*+\w*+)*+(?:(?<=[.\s])\)[\w.,\s]{0,160}+\(repus\b| ++(?:fed|ssalc)\b)?+)"
-)
+LINKS = r"(?:\s*+\.\s*+\w*+)*+(?:(?<=[.\s])\)[\w.,\s]{0,160}+\(repus\b| ++(?:fed|ssalc)\b)?+"
+CALLEE = re.compile(rf"\( *+(\w++{LINKS})")
 # A dot that ends the statement before, as in `x = 1.`, is no member access.
 LINE_BEFORE = re.compile(r"^(?:\d\w*+\.|[\w\s.]*\.\.\.)\s++")
 BUILT_IN = frozenset(dir(builtins))
@@ -64,9 +63,9 @@ KEYWORDS = frozenset(keyword.kwlist)
 NOT_CALLED = KEYWORDS | {"super", ""}
 
 
-def scan(text: str, suffix: str) -> Scan:
+def scan(text: str, suffix: str, word: str) -> Scan:
     text = "\n" + text
-    return Reader(Source(text, mask(text))).read()
+    return Reader(Source(text, mask(text), word)).read()
 
 
 def mask(text: str) -> str:
@@ -211,6 +210,11 @@ class Reader:
                 scope.instance, scope.owner = first[1] + ".", outer.name
         elif kind == "function":
             scope.instance, scope.owner = outer.instance, outer.owner
+        if source.word and re.search(rf"[(,*]\s*+{source.word}\s*+[,:=)]", statement["header"]):
+            scope.values[source.word] = []
+            if statement["header"].count(source.word) == 1:  # The parameter is no use of the name.
+                self.switch(start)
+                self.entered = end
         if ":" in statement["header"]:
             for parameter in TYPED.finditer(source.code, start, end):
                 self.annotate(scope.name, parameter[1], parameter.end())
@@ -313,9 +317,15 @@ class Reader:
             if names or (statement["right"] or "").strip() in ("[]", "()"):
                 self.scan.exports = ((extends and self.scan.exports) or []) + names
 
+    def is_local(self, scope: Scope, name: str) -> bool:
+        shared = re.compile(rf"\bglobal [\w, ]*\b{name}\b")
+        return scope.kind in ("function", "method") and not any(
+            shared.search(self.source.code, *span) for span in scope.spans
+        )
+
     def calls(self) -> None:
         for scope in self.scopes:
-            for callee, line, n in self.source.callees(CALLEE, scope.spans):
+            for callee, lines in self.source.callees(CALLEE, LINKS, scope.spans):
                 if not callee.isidentifier():
                     if callee.startswith(("def ", "class ")):
                         continue
@@ -326,11 +336,14 @@ class Reader:
                         callee = "?." + callee.partition(".")[2]
                 if callee.rpartition(".")[2] in NOT_CALLED:
                     continue
-                self.scan.calls.append(Call(scope.name, callee, line, n))
                 # A local variable's class matters only if something is called on it.
                 receiver, holder = callee.partition(".")[0], scope
                 while holder.outer and receiver not in holder.values:
                     holder = holder.outer
+                if callee == self.source.word and self.is_local(holder, callee):
+                    continue
+                self.scan.calls.append(Call(scope.name, callee, lines))
                 if holder.kind == "function":
-                    for value in holder.values.pop(receiver):
+                    for value in holder.values[receiver]:
                         self.construct(holder.name, receiver, value)
+                    holder.values[receiver] = []

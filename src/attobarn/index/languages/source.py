@@ -6,8 +6,7 @@ see only code, and an offset in one is an offset in the other.
 
 import re
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
 MAX_SIGNATURE = 1000
@@ -17,6 +16,7 @@ MAX_VALUE = 4000
 # Definitions nested deeper are left out, and longer names cut, so that scopes stay small.
 MAX_NESTING = 32
 MAX_NAME = 200
+MAX_LINKS = 8  # Of a chain such as `a.b.c`.
 
 STRINGS = re.compile(r'"+')
 # The blanks that line breaks leave inside brackets, and a comma before the closing one.
@@ -59,9 +59,13 @@ def comment_text(lines: Iterable[str], marks: str) -> str:
 
 
 class Source:
-    """A text and its mask. Both start with an added newline, so every line follows one."""
+    """A text and its mask. Both start with an added newline, so every line follows one.
 
-    def __init__(self, text: str, code: str) -> None:
+    Given a `word`, a scanner reports every use of that name in place of the calls.
+    """
+
+    def __init__(self, text: str, code: str, word: str = "") -> None:
+        self.word = word
         self.text = text
         self.code = code
         self.lines = text.split("\n")
@@ -71,6 +75,9 @@ class Source:
     def line(self, offset: int) -> int:
         """The number of the line that holds `offset`, which is also its index in `lines`."""
         return bisect_right(self._ends, offset)
+
+    def offset(self, line: int) -> int:
+        return self._ends[min(line, len(self._ends)) - 1]
 
     def show(self, start: int, end: int, limit: int = MAX_SIGNATURE) -> str:
         """The code between two offsets on one line, with its strings and without its comments."""
@@ -92,19 +99,29 @@ class Source:
         return f"{target} = {' '.join(value[: SHORT_VALUE - 3].split())}...", value
 
     def callees(
-        self, backwards: re.Pattern[str], spans: Iterable[Span]
-    ) -> Iterator[tuple[str, int, int]]:
-        """Each name that is called within `spans`, with its first line and its count.
+        self,
+        backwards: re.Pattern[str],
+        links: str,
+        spans: Iterable[Span],
+        wanted: Callable[[str], bool] | None = None,
+    ) -> Iterator[tuple[str, list[int]]]:
+        """Each name that is called within `spans`, with the line of every call.
 
         The pattern reads the code from right to left. It then starts at a bracket, which `re`
-        finds several times faster than it can try every word.
+        finds several times faster than it can try every word. `links` is its part for what
+        stands before a name, as `a.b.` does.
         """
-        size = len(self.code)
+        if self.word:
+            word = re.escape(self.word[::-1])
+            backwards = re.compile(rf"(?=(?<![\w$])({word}(?![\w$]){links}))")
+        size, ends = len(self.code), self._ends
         found: list[re.Match[str]] = []
         for start, end in sorted(spans, reverse=True):
             found += backwards.finditer(self._backwards, size - end, size - start)
-        if found:
-            names = [match[1] for match in found]
-            first = dict(zip(names, found, strict=True))
-            for name, n in Counter(reversed(names)).items():
-                yield name[::-1], bisect_right(self._ends, size - 1 - first[name].start(1)), n
+        if wanted:
+            kept = {name for name in {match[1] for match in found} if wanted(name[::-1])}
+            found = [match for match in found if match[1] in kept] if kept else []
+        lines: dict[str, list[int]] = {}
+        for match in reversed(found):
+            lines.setdefault(match[1], []).append(bisect_right(ends, size - 1 - match.start(1)))
+        return ((name[::-1], each) for name, each in lines.items())

@@ -27,7 +27,7 @@ PROPERTIES = frozenset(
 ASSIGNMENTS = ("=", ":=", "^=", "^:=")
 
 
-def scan(text: str, suffix: str) -> Scan | None:
+def scan(text: str, suffix: str, word: str) -> Scan | None:
     if suffix == ".m" and OTHER_LANGUAGE.search(text, 0, 4000) and "(*" not in text:
         return None  # MATLAB or Objective-C.
     text = "\n" + text + "\n"
@@ -131,9 +131,9 @@ class Reader:
         if kind != "function":
             signature, value = source.assignment(written, operator.end(), end)
         self.scan.symbols.append(Symbol(name, "", kind, line, signature, value=value))
-        for callee, at, n in source.callees(CALLEE, [(operator.end(), end)]):
+        for callee, lines in source.callees(CALLEE, "", [(operator.end(), end)]):
             if not callee[0].isdigit():
-                self.scan.calls.append(Call(name, callee.rpartition("`")[2] or callee, at, n))
+                self.scan.calls.append(Call(name, callee.rpartition("`")[2] or callee, lines))
 
     def name(self, start: int, end: int) -> str:
         """A symbol's name, less its context."""

@@ -1,9 +1,11 @@
 """call_graph. Calls are resolved when they are asked for, so an edit touches one file's rows."""
 
+from collections import Counter
+
 from attobarn.index.queries.results import Result, heading
+from attobarn.index.resolve.fortran import FRONTS
 from attobarn.index.resolve.names import CALLABLE, DECLARATIONS, Names
 from attobarn.index.resolve.table import TYPES, Call, Definition, family, nearest_to
-from attobarn.index.store.schema import rows_of
 
 MAX_DEFINITIONS = 10
 MAX_PLACES = 5
@@ -13,6 +15,9 @@ CONSTRUCTORS = ("__init__", "__new__")
 def call_graph(names: Names, name: str, direction: str, limit: int) -> list[Result]:
     found = names.locate(name)
     found = [each for each in found if each.kind in CALLABLE or each.kind in TYPES] or found
+    # A Fortran binding that has its routine's name would only repeat that routine's callers.
+    bound = [each for each in found if each.language == "Fortran" and each.kind == "method"]
+    found = [d for d in found if d not in bound or set(names.fortran.behind(d)).isdisjoint(found)]
     # Overloads in one file share their calls, so they are one entry.
     groups: dict[tuple[int, str], list[Definition]] = {}
     for each in found:
@@ -26,12 +31,12 @@ def call_graph(names: Names, name: str, direction: str, limit: int) -> list[Resu
         if direction != "callers":
             lists["calls"] = _calls(names, first)
         if direction != "calls":
+            if gap := _left_out(names, first):
+                result["left_out"] = gap
             lists["called_by"], possible = _callers(names, first)
             if possible:
                 lists["possible_callers"], result["n_possible_callers"] = possible, len(possible)
-        result |= {key: items[:limit] for key, items in lists.items()}
-        if long := [f"{limit} of {len(each)} {key}" for key, each in lists.items() if each[limit:]]:
-            result["more"] = f"Cut to {', '.join(long)}. Raise max_results."
+        result |= cut_lists(lists, limit)
         results.append(result)
     if len(groups) > MAX_DEFINITIONS:
         note = (
@@ -42,16 +47,43 @@ def call_graph(names: Names, name: str, direction: str, limit: int) -> list[Resu
     return results
 
 
-def _targets(names: Names, call: Call) -> list[Definition] | None:
+def cut_lists(lists: dict[str, list[Result]], limit: int) -> Result:
+    result: Result = {key: items[:limit] for key, items in lists.items()}
+    if long := [f"{limit} of {len(each)} {key}" for key, each in lists.items() if each[limit:]]:
+        result["more"] = f"Cut to {', '.join(long)}. Raise max_results."
+    return result
+
+
+def _left_out(names: Names, found: Definition) -> str:
+    """The calls that are not written with its name, if it can have any."""
+    unwritten = ""
+    if found.kind not in CALLABLE | TYPES | DECLARATIONS:
+        return f"This is a {found.kind}, which is not called. find_references lists its uses."
+    if family(found.language) == "C++":
+        if found.name.startswith(("operator", "~")):
+            unwritten = "Uses of an operator's sign, and the ends of objects' lives,"
+        elif found.kind in TYPES or found.scope.rpartition("::")[2] == found.name:
+            unwritten = "Objects that are made with no parentheses, copied or converted"
+    elif found.language == "Python":
+        if found.name.endswith("__") and found.name not in CONSTRUCTORS:
+            unwritten = "The calls that Python itself makes to a special method"
+        elif "property" in found.more:
+            unwritten = "Reads of a property"
+    elif found.language not in ("Fortran", "Wolfram"):
+        return f"Calls in {found.language} are not indexed. find_references lists the name's uses."
+    return unwritten and f"{unwritten} are not listed. Try find_references or search_code."
+
+
+def targets_of(names: Names, call: Call) -> list[Definition] | None:
     """What a call may run: definitions before declarations, and near ones before far ones."""
     found = names.resolver(call.file.language).resolve(call.file, call.caller, call.callee)
     if not found or call.file.language == "Python":
         return found
     if not call.certain:
-        found = [each for each in found if each.kind in CALLABLE]
+        found = [each for each in found if each.kind in CALLABLE or each.kind == "prototype"]
     bodies = [each for each in found if each.kind not in DECLARATIONS] or found
     # The overloads of a method may be spread over several files, and are all the same method.
-    if bodies and _owners(names, bodies[0]):
+    if bodies and (_owners(names, bodies[0]) or bodies[0].kind == "interface"):
         return bodies
     return nearest_to(call.file, bodies)
 
@@ -61,9 +93,11 @@ def _owners(names: Names, found: Definition) -> list[Definition]:
     return names.resolver(found.language).owners(found.file, found.scope)
 
 
-def _is_one(names: Names, targets: list[Definition]) -> bool:
+def is_one(names: Names, targets: list[Definition]) -> bool:
     """Whether the targets are one thing, and not a choice that is made at run or link time."""
     if len({(each.file.id, each.inner) for each in targets}) == 1:
+        return True
+    if all(each.kind == "interface" for each in targets):  # Modules add to one generic name.
         return True
     owners = {owner.id for each in targets for owner in _owners(names, each)}
     return len(owners) == 1 and len({each.name for each in targets}) == 1
@@ -73,21 +107,24 @@ def _calls(names: Names, found: Definition) -> list[Result]:
     made = (
         f"{found.inner}.__init__" if found.language == "Python" else f"{found.inner}::{found.name}"
     )
-    calls = names.calls(
-        "id BETWEEN ?1 AND ?2 AND caller IN (?3, ?4)",
-        *rows_of(found.file.id),
-        *(found.inner, made if found.kind in TYPES else found.inner),
-    )
+    calls = names.calls_in(found.file, found.inner)
+    calls += names.calls_in(found.file, made) if found.kind in TYPES else []
     results = []
-    for call in sorted(calls, key=lambda call: call.line):
-        targets = _targets(names, call)
-        result: Result = {"callee": call.callee, "line": call.line, "n": call.n}
-        if targets and _is_one(names, targets):
+    for call in sorted(calls, key=lambda call: call.lines):
+        targets = targets_of(names, call)
+        result: Result = {"callee": call.written, "line": call.lines[0], "n": len(call.lines)}
+        if call.lines[0] != call.lines[-1]:
+            result["lines"] = sorted(set(call.lines))
+        if targets and is_one(names, targets):
             result["target"] = names.qualname(targets[0])
             result["defined_at"] = _places(targets)
+            result |= {"n_defined_at": len(targets)} if targets[MAX_PLACES:] else {}
         elif targets:
             result["possible_targets"] = _places(targets)
             result["n_possible_targets"] = len(targets)
+        if targets and found.language == "Fortran" and targets[0].kind in FRONTS:
+            choices = (each for line in set(call.lines) for each in names.generics.of(call, line))
+            result["runs"] = sorted({d.inner for each in choices for d in each.routines})
         if targets or call.certain:
             results.append(result)
     return results
@@ -99,6 +136,54 @@ def _places(targets: list[Definition]) -> list[str]:
 
 
 def _callers(names: Names, found: Definition) -> tuple[list[Result], list[Result]]:
+    sure, possible = _by_name(names, found)
+    if found.language == "Fortran":
+        sure, possible = _through_fronts(names, found, sure, possible)
+    return listed(names, sure), listed(names, possible)
+
+
+def _through_fronts(
+    names: Names, found: Definition, sure: list[Call], possible: list[Call]
+) -> tuple[list[Call], list[Call]]:
+    """Add the calls that reach a Fortran routine by a generic name, a binding or an operator."""
+    lists: dict[bool, list[Call]] = {True: [], False: []}
+    fronts = [found] if found.kind == "interface" and "(" in found.name else []
+    waiting, seen = [(True, sure), (False, possible)], set()
+    while waiting:
+        certain, calls = waiting.pop()
+        for call in calls:
+            scope, _, name = call.caller.rpartition("::")
+            new = [d for d in names.at(call.file, scope, name) if d.kind in FRONTS]
+            if not new:
+                lists[certain].append(call)
+            for front in new[:1] if (call.file.id, call.caller) not in seen else ():
+                seen.add((call.file.id, call.caller))
+                fronts.append(front)
+                waiting += zip((certain, False), _by_name(names, front), strict=True)
+    if not fronts:
+        return sure, possible
+    wanted = set(names.fortran.routines(found))
+    chosen: dict[bool, list[Call]] = {True: [], False: []}
+    for certain, calls in lists.items():
+        for call in {(each.file.id, each.caller, each.callee): each for each in calls}.values():
+            targets = targets_of(names, call) or []
+            offered = {d for each in targets for d in names.fortran.routines(each)}
+            if len(offered) < 2 or not any(each.kind in FRONTS for each in targets):
+                chosen[certain].append(call)
+                continue
+            for line in set(call.lines):
+                choices = names.generics.of(call, line)
+                for choice in (each for each in choices if wanted.intersection(each.routines)):
+                    chosen[certain and choice.certain].append(call._replace(lines=[line]))
+                chosen[False] += [] if choices else [call._replace(lines=[line])]
+    for operator in {front.name for front in fronts if "(" in front.name}:
+        for file, scope, choice in names.generics.uses(operator):
+            if wanted.intersection(choice.routines):
+                chosen[choice.certain].append(Call(file, scope, operator, [choice.line], True))
+    return chosen[True], chosen[False]
+
+
+def _by_name(names: Names, found: Definition) -> tuple[list[Call], list[Call]]:
     owners = _owners(names, found)
     resolver = names.resolver(found.language)
     constructs = bool(owners) and found.name in (*CONSTRUCTORS, owners[0].name)
@@ -118,35 +203,40 @@ def _callers(names: Names, found: Definition) -> tuple[list[Result], list[Result
     for call in (call for name in spellings for call in names.calls("leaf = ?1", name)):
         if family(call.file.language) != family(found.language):
             continue
-        targets = _targets(names, call)
+        targets = targets_of(names, call)
         if targets is None:
-            on_object = "." in call.callee
+            on_object = "." in call.written
             fits = on_object if owners and not constructs else not on_object or not found.scope
             by_name = not call.callee.endswith(CONSTRUCTORS) or not call.callee.startswith("super")
-            if fits and by_name and (call.certain or found.kind in ("function", "entry")):
+            if fits and by_name and (call.certain or found.kind in ("function", "entry", "method")):
                 possible.append(call)
         elif any(each.id in same for each in targets):
-            (sure if _is_one(names, targets) else possible).append(call)
+            (sure if is_one(names, targets) else possible).append(call)
         elif any(each.id in overridden for each in targets) and not _is_static(call):
             possible.append(call)
     if found.language == "Fortran":  # C reaches Fortran under the name with an underscore.
         linked = names.calls("leaf = ?1", f"{found.name}_")
         possible += [call for call in linked if family(call.file.language) == "C++"]
-    return _listed(names, sure), _listed(names, possible)
+    return sure, possible
 
 
 def _is_static(call: Call) -> bool:
     """Whether the call names the class whose method it wants."""
-    return "::" in call.callee or call.callee.startswith("super()")
+    return "::" in call.written or call.callee.startswith("super()")
 
 
-def _listed(names: Names, calls: list[Call]) -> list[Result]:
+def listed(names: Names, calls: list[Call]) -> list[Result]:
+    """One entry for each line, with `n` if the line has the call several times."""
+    sites = Counter((c.file, line, c.caller, c.written) for c in calls for line in c.lines)
     return [
         {
-            "caller": names.qualify(call.file, call.caller) or call.file.path,
-            "callee": call.callee,
-            "path": names.path(call.file),
-            "line": call.line,
+            "caller": names.qualify(file, caller) or file.path,
+            "callee": callee,
+            "path": names.path(file),
+            "line": line,
         }
-        for call in sorted(calls, key=lambda call: (call.file.path, call.line))
+        | ({"n": n} if n > 1 else {})
+        for (file, line, caller, callee), n in sorted(
+            sites.items(), key=lambda site: (site[0][0].path, *site[0][1:])
+        )
     ]

@@ -116,9 +116,10 @@ def _examples(names: Names, mount: Keys, tops: set[str] | None) -> dict[Keys, li
 def _merged(examples: Iterable[Example]) -> Result:
     paths, types, values = zip(*examples, strict=True)
     files = list(dict.fromkeys(paths))
+    distinct = list({repr(v): v for each in values for v in each}.values())
     return {
         "n_files": len(files),
         "files": files[:MAX_PLACES],
         "types": sorted({name for each in types for name in each}),
-        "values": list({repr(v): v for each in values for v in each}.values())[:MAX_VALUES],
+        "values": distinct[:MAX_VALUES],
     }

@@ -3,13 +3,18 @@
 import os
 import re
 import subprocess
+import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import islice
+from pathlib import Path
 
 from attobarn.errors import AttobarnError
+from attobarn.index.languages import decode
 from attobarn.index.queries.results import Result, cut
 from attobarn.index.registry import Codebase
 from attobarn.index.store import tree
@@ -19,6 +24,8 @@ MAX_LINE_LENGTH = 400
 MAX_PLAIN_BYTES = 64 * 2**20
 # ripgrep's order varies. Up to this many hits are sorted, so that an answer does not.
 SORTED_HITS = 2000
+# Only such a query can match a letter outside ASCII.
+BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\[\^|\\[a-zA-Z]|(?<!\\)(?:\\\\)*\.")
 
 type Hit = tuple[str, int, bytes]
 
@@ -30,7 +37,7 @@ def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: i
             continue
         most = max(limit + 1, SORTED_HITS)
         try:
-            hits = _ripgrep(codebase, query, glob, limit + 1, most)
+            hits = _decoding(codebase, query, glob, limit + 1, most)
         except FileNotFoundError:
             hits = list(islice(_plain(codebase, query, glob), most))
         results += [
@@ -45,10 +52,42 @@ def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: i
     return cut(results, limit, "narrow the query, the glob or the codebase", None)
 
 
-def _skipped(exclude: tuple[str, ...]) -> list[str]:
+def _decoding(
+    codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
+) -> list[Hit]:
+    """ripgrep takes all for UTF-8, so a file saved otherwise is searched as read_file shows it."""
+    hits = _ripgrep(codebase, query, glob, per_file, most)
+    suspects = {path for path, _, line in hits if b"\r" in line.rstrip()}
+    if BEYOND_ASCII.search(query) and len(hits) < most:
+        odd = _ripgrep(codebase, r"(?-u:[\x80-\xff])", glob, 1, sys.maxsize)
+        suspects |= {path for path, _, _ in odd}
+    texts = {path: text for path in suspects if (text := _recoded(codebase.root / path))}
+    if not texts:
+        return hits
+    with tempfile.TemporaryDirectory() as folder:
+        for path, text in texts.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(text)
+        again = _ripgrep(codebase._replace(root=Path(folder)), query, None, per_file, most)
+    return [hit for hit in hits if hit[0] not in texts] + again
+
+
+def _recoded(path: Path) -> bytes | None:
+    """A text file in UTF-8 with plain newlines, if it is not in that already."""
+    with suppress(OSError):
+        if path.stat().st_size <= MAX_PLAIN_BYTES and b"\0" not in (content := path.read_bytes()):
+            text = decode(content).encode()
+            return None if text == content.replace(b"\r\n", b"\n") else text
+    return None
+
+
+def _skipped(codebase: Codebase) -> list[str]:
     """The globs that mean no more to ripgrep than to the index. The rest are tested afterwards."""
-    globs = (".*/", *tree.ALWAYS_EXCLUDED, *exclude)
-    return [f"--glob=!{glob}" for glob in globs if re.fullmatch(r"[\w.*?-][\w.*?/-]*", glob)]
+    globs = (".*/", *tree.ALWAYS_EXCLUDED, *codebase.exclude)
+    plain = [glob for glob in globs if re.fullmatch(r"[\w.*?-][\w.*?/-]*", glob)]
+    return [
+        f"--glob=!{glob}" for glob in (*plain, *map("/{}/".format, tree.outputs(codebase.root)))
+    ]
 
 
 def _ripgrep(
@@ -57,7 +96,7 @@ def _ripgrep(
     command = ["rg", "--no-config", "--no-ignore", "--hidden", "--no-messages", "--null", "-n"]
     command += ["--crlf", f"--max-count={per_file}", f"--max-columns={MAX_LINE_LENGTH}"]
     command += ["--max-columns-preview", *([f"--glob={glob}"] if glob else [])]
-    command += [*_skipped(codebase.exclude), "--regexp", query, "."]
+    command += [*_skipped(codebase), "--regexp", query, "."]
     excluded = tree.exclusion(codebase.exclude)
 
     @cache
@@ -96,23 +135,24 @@ def _ripgrep(
 
 def _plain(codebase: Codebase, query: str, glob: str | None) -> Iterator[Hit]:
     try:
-        pattern = re.compile(query.encode(), re.MULTILINE)
+        pattern = re.compile(query, re.MULTILINE)
     except (re.error, OverflowError, RecursionError) as error:
         raise AttobarnError(f"bad regex or glob: {error}") from None
     walked = tree.walk(codebase.root, "", codebase.exclude)
     for path in sorted(path for path, stamp in walked if stamp is None):
         if glob and _fits(path, glob.removeprefix("!")) == glob.startswith("!"):
             continue
-        try:
-            with (codebase.root / path).open("rb") as stream:
-                content = stream.read(MAX_PLAIN_BYTES).replace(b"\r\n", b"\n")
-        except OSError:
-            continue
-        if b"\0" not in content and pattern.search(content):
-            for number, line in enumerate(content.split(b"\n"), 1):
-                if pattern.search(line):
-                    omitted = b" [... omitted end of long line]" if line[MAX_LINE_LENGTH:] else b""
-                    yield path, number, line[:MAX_LINE_LENGTH] + omitted
+        with suppress(OSError), (codebase.root / path).open("rb") as stream:
+            first = 1
+            while (part := stream.read(MAX_PLAIN_BYTES)) and "\0" not in (
+                text := decode(part + stream.readline())
+            ):
+                lines = text.removesuffix("\n").split("\n") if pattern.search(text) else []
+                for number, line in enumerate(lines, first):
+                    if pattern.search(line):
+                        cut_off = " [... omitted end of long line]" * (len(line) > MAX_LINE_LENGTH)
+                        yield path, number, (line[:MAX_LINE_LENGTH] + cut_off).encode()
+                first += text.count("\n")
 
 
 def _fits(path: str, glob: str) -> bool:

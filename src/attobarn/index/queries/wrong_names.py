@@ -15,8 +15,6 @@ def not_found(every: Sequence[Names], name: str) -> NoReturn:
 
 
 def no_such_name(every: Sequence[Names], name: str, advice: str) -> str:
-    if not every:
-        return f"not found: {name!r}; no codebases are registered"
     return f"not found: {name!r}" + next(filter(None, _hints(every, name)), f"; {advice}")
 
 

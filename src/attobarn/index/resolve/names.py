@@ -5,9 +5,12 @@ import re
 from pathlib import Path
 
 from attobarn.index.resolve.base import Resolver
+from attobarn.index.resolve.cpp import CppResolver
+from attobarn.index.resolve.fortran import FortranResolver
+from attobarn.index.resolve.generics import Generics
 from attobarn.index.resolve.python import PythonResolver
 from attobarn.index.resolve.scoped import ScopedResolver
-from attobarn.index.resolve.table import TYPES, Definition, Table
+from attobarn.index.resolve.table import TYPES, Definition, Table, family
 from attobarn.index.store.schema import ROW_BITS, SOURCE, File
 from attobarn.index.store.store import Store
 
@@ -20,9 +23,12 @@ class Names(Table):
         super().__init__(store)
         self.python = PythonResolver(self)
         self.scoped = ScopedResolver(self)
+        self.fortran = FortranResolver(self)
+        self.generics = Generics(self.fortran)
+        self._resolvers = {"Python": self.python, "Fortran": self.fortran, "C++": CppResolver(self)}
 
     def resolver(self, language: str) -> Resolver:
-        return self.python if language == "Python" else self.scoped
+        return self._resolvers.get(family(language), self.scoped)
 
     def locate(self, name: str) -> list[Definition]:
         """A plain name; or a qualified one as it stands, re-exported, as a suffix, or inherited."""
@@ -41,6 +47,7 @@ class Names(Table):
                 or self.python.absolute(wanted[1:])
                 or [each for each, (full, typed) in written if full.endswith(typed)]
                 or self._inherited(parts)
+                or (self.locate("::".join(parts[1:])) if parts[0] in self.unseen_namespaces else [])
             )
         return sorted(found, key=rank)
 

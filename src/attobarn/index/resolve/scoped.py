@@ -2,36 +2,23 @@
 
 from attobarn.index.languages.base import separator
 from attobarn.index.resolve.base import Resolver, Targets
-from attobarn.index.resolve.table import (
-    TYPES,
-    Definition,
-    bare,
-    family,
-    nearest_to,
-    outward,
-)
+from attobarn.index.resolve.table import TYPES, Definition, family, nearest_to, outward
 from attobarn.index.store.schema import File
 
 # Their names are not those of things that can be called or have members.
 UNNAMED = frozenset({"common", "namelist", "program", "blockData", "package"})
-# Types whose methods are surely not the codebase's. Any other may be a template's parameter.
-STANDARD = frozenset(
-    {"string", "vector", "map", "set", "list", "deque", "array", "pair", "unordered_map"}
-    | {"multimap", "ifstream", "ofstream", "ostream", "istream", "stringstream", "ostringstream"}
-)
 
 
 class ScopedResolver(Resolver):
     def lookup(self, file: File, scope: str, name: str) -> Targets:
-        receiver, _, last = name.rpartition(".")
-        if receiver and file.language != "Wolfram":
-            return self._in(self._types(file, scope, receiver), last)
         if name.startswith("::"):
             scope, name = "", name[2:]
         owner, _, last = name.rpartition("::")
         if owner == "std":
             return []
-        if owner:
+        if owner and not self._seen(owner):
+            scope, name = "", last
+        elif owner:
             return self._in(self.resolve(file, scope, owner), last)
         if not any(family(d.language) == family(file.language) for d in self.table.named(name)):
             return self._used(file, scope, name) or []
@@ -42,11 +29,6 @@ class ScopedResolver(Resolver):
 
     def member(self, owner: Definition, name: str) -> Targets:
         def compute() -> Targets:
-            if owner.kind == "module":
-                own = self._declared(owner.file, owner.inner, name)
-                return own or self._used(owner.file, owner.inner, name) or None
-            if owner.kind == "typedef":
-                return self._in(self._bound(owner.file, owner.scope, owner.name), name)
             for each in self.lineage(owner):
                 if found := self._declared(each.file, each.inner, name, is_type=each.kind in TYPES):
                     return found
@@ -62,10 +44,15 @@ class ScopedResolver(Resolver):
         def compute() -> Targets:
             named = self.table.named(scope.rpartition(separator(file.language))[2])
             types = [d for d in named if d.kind in TYPES and family(d.language) == language]
-            found = [each for each in types if each.inner == scope]
+            found = [each for each in types if self._seen(each.inner) == self._seen(scope)]
             return nearest_to(file, found or [d for d in types if d.inner.endswith(f"::{scope}")])
 
         return self.once(("owners", file.id, scope), compute) or []
+
+    def _seen(self, scope: str) -> str:
+        """A scope without the outer namespace that some files open by a macro and some by name."""
+        outer, _, rest = scope.partition("::")
+        return rest if outer and outer in self.table.unseen_namespaces else scope
 
     def _in(self, owners: Targets, name: str) -> Targets:
         if not owners:
@@ -87,8 +74,8 @@ class ScopedResolver(Resolver):
         """What one scope holds under a name, in any file."""
 
         def inside(each: Definition) -> bool:
-            if each.scope == scope or not is_type:
-                return each.scope == scope
+            if (same := self._seen(each.scope) == self._seen(scope)) or not is_type:
+                return same
             return scope.endswith(f"::{each.scope}") and not any(
                 owner.inner == each.scope for owner in self.owners(each.file, each.scope)
             )
@@ -109,7 +96,7 @@ class ScopedResolver(Resolver):
         )
 
     def _used(self, file: File, scope: str, name: str) -> Targets:
-        """What `use` and `using` bring into a scope."""
+        """What `using` brings into a scope."""
         imports = self.table.facts(file).imports
         for each in outward(scope, file.language) if imports else []:
             for target in imports.get((each, name), []):
@@ -120,40 +107,3 @@ class ScopedResolver(Resolver):
                 if found := self._in(modules or self.resolve(file, "", f"::{target}"), name):
                     return found
         return None
-
-    def _types(self, file: File, scope: str, expression: str) -> Targets:
-        """The classes of a variable, or of a chain of members."""
-        receiver, _, name = expression.rpartition(".")
-        scopes = outward(scope, file.language)
-        if receiver:
-            return self._field(self._types(file, scope, receiver), name)
-        if name == "this":
-            return next(filter(None, (self.owners(file, each) for each in scopes)), None)
-        for each in scopes:
-            if (each, name) in self.table.facts(file).bindings:
-                return self._bound(file, each, name)
-            if (found := self._field(self.owners(file, each), name)) is not None:
-                return found
-        for variable in self.resolve(file, scope, name) or []:
-            if variable.kind == "variable":
-                return self._bound(variable.file, variable.scope, variable.name)
-        return None
-
-    def _field(self, owners: Targets, name: str) -> Targets:
-        for owner in owners or []:
-            for each in self.lineage(owner):
-                if (each.inner, name) in self.table.facts(each.file).bindings:
-                    return self._bound(each.file, each.inner, name)
-        return None
-
-    def _bound(self, file: File, scope: str, name: str) -> Targets:
-        types = [bare(type_) for type_ in self.table.facts(file).bindings.get((scope, name), [])]
-        found = [
-            each
-            for type_ in types
-            for each in self.resolve(file, scope, type_) or []
-            if each.kind in TYPES or each.kind == "typedef"
-        ]
-        if not found and types and all(type_.removeprefix("std::") in STANDARD for type_ in types):
-            return []
-        return nearest_to(file, found) or None

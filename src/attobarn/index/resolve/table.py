@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from attobarn.index.languages import suffix_of
 from attobarn.index.languages.base import separator
+from attobarn.index.store import rows
 from attobarn.index.store.schema import ROW_BITS, File, rows_of
 from attobarn.index.store.store import Store
+from attobarn.index.store.tree import LEFT_OUT
 
 COLUMNS = "name, scope, kind, line, signature, doc, more"
 TYPES = frozenset({"class", "struct", "union", "type"})
@@ -45,9 +47,13 @@ class Call(NamedTuple):
     file: File
     caller: str
     callee: str
-    line: int
-    n: int
+    lines: list[int]
     certain: bool
+
+    @property
+    def written(self) -> str:
+        """The callee without the type of its first name."""
+        return self.callee.rpartition("|")[2]
 
 
 class Facts(NamedTuple):
@@ -119,7 +125,18 @@ class Table:
 
     def calls(self, condition: str, *values: Any) -> list[Call]:
         rows = self.store.select("calls", "caller, callee, line, n, certain", condition, *values)
-        return [Call(self.store.files[row[0] >> ROW_BITS], *row[1:]) for row in rows]
+        return [
+            Call(self.store.files[id_ >> ROW_BITS], caller, callee, lines, certain)
+            for id_, caller, callee, line, n, certain in rows
+            for lines in [json.loads(n) if isinstance(n, str) else [line] * n]
+        ]
+
+    def calls_in(self, file: File, scope: str) -> list[Call]:
+        return self.calls("id BETWEEN ?1 AND ?2 AND caller = ?3", *rows_of(file.id), scope)
+
+    def content(self, file: File) -> bytes | None:
+        """The file as it is on disk, for what is too rarely asked to be worth storing."""
+        return rows.read(self.codebase.root, file)[1]
 
     def by_path(self, table: str, columns: str) -> list[tuple[File, list[Any]]]:
         """Each file that has a row in the table, with that row, in order of their paths."""
@@ -177,6 +194,28 @@ class Table:
             if file.language == "Python":
                 found.setdefault(self.module(file), []).append(file)
         return found
+
+    @cached_property
+    def _lacking(self) -> list[File]:
+        files = sorted((f for f in self.store.files.values() if f.problem), key=lambda f: f.path)
+        return [file._replace(path=file.path.removesuffix(LEFT_OUT)) for file in files]
+
+    @property
+    def skipped(self) -> list[str]:
+        """What the index lacks, each with the reason."""
+        return [f"{file.path}: {file.problem}" for file in self._lacking]
+
+    def unindexed(self, roles: tuple[str, ...]) -> list[str]:
+        return [file.path for file in self._lacking if file.role in roles]
+
+    @cached_property
+    def unseen_namespaces(self) -> frozenset[str]:
+        """Those that a macro opens, as FASTJET_BEGIN_NAMESPACE does. Scopes do not name them."""
+        macros = self.where(
+            "id IN (SELECT id FROM {schema}.symbols WHERE kind = 'macro' AND name LIKE '%namesp%')"
+        )
+        opened = (re.findall(r"\bnamespace (\w+) ?\{", each.signature) for each in macros)
+        return frozenset(name for names in opened for name in names)
 
     def qualify(self, file: File, inner: str) -> str:
         """The full name of a scope in a file."""

@@ -46,7 +46,7 @@ def _fill(db: sqlite3.Connection, codebase: Codebase) -> None:
     for number, (path, stamp) in enumerate(tree.walk(codebase.root, "", codebase.exclude), 1):
         if number > MAX_FILES:
             raise AttobarnError(f"{codebase.root} has more than {MAX_FILES} files; exclude some")
-        file = File(number, path, rows.role(path) if stamp is None else FOLDER, stamp or 0)
+        file = rows.listed(number, path, stamp)
         (listed if file.role in (FOLDER, OTHER) else wanted).append(file)
     workers.scan(db, codebase.root, wanted)
     db.execute("BEGIN")

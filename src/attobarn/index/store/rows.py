@@ -15,7 +15,7 @@ from attobarn.index import languages
 from attobarn.index.languages import ctags, suffix_of
 from attobarn.index.languages.base import Scan, Symbol
 from attobarn.index.store import data, schema
-from attobarn.index.store.schema import DATA, OTHER, SOURCE, File
+from attobarn.index.store.schema import DATA, FOLDER, OTHER, SOURCE, File
 from attobarn.index.store.tree import settled_stamp
 
 MAX_SOURCE_BYTES = 16_000_000
@@ -37,6 +37,13 @@ def role(path: str) -> str:
     if ending.lower() in data.FORMATS:
         return DATA
     return SOURCE if not ending or ending in languages.SUFFIXES or is_foreign(path) else OTHER
+
+
+def listed(number: int, path: str, found: int | str | None) -> File:
+    """The row of something that `walk` gave, before it is read."""
+    if isinstance(found, str):
+        return File(number, path, OTHER, problem=found)
+    return File(number, path, role(path) if found is None else FOLDER, found or 0)
 
 
 def is_foreign(path: str) -> bool:
@@ -143,8 +150,8 @@ def _add_scan(db: sqlite3.Connection, root: Path, file: File, scan: Scan) -> Fil
     db.executemany(
         "INSERT INTO main.calls VALUES (?,?,?,?,?,?,?)",
         [
-            (row, leaf(callee), caller, callee, line, n, int(certain))
-            for row, (caller, callee, line, n, certain) in enumerate(scan.calls, first)
+            (row, leaf(callee), caller, callee, at[0], str(at) if at[1:] else 1, int(certain))
+            for row, (caller, callee, at, certain) in enumerate(scan.calls, first)
         ],
     )
     db.executemany(
@@ -170,7 +177,7 @@ def _links(scan: Scan, symbols: list[Symbol], first: int) -> Iterator[tuple[str,
 
 def leaf(name: str) -> str:
     """The last part of a dotted or `::` name."""
-    return name.rpartition(".")[2].rpartition(":")[2]
+    return name.rpartition("|")[2].rpartition(".")[2].rpartition(":")[2]
 
 
 def _encodable(row: tuple[Any, ...]) -> list[Any]:

@@ -18,6 +18,7 @@ TABLES = {
     "files": "id INTEGER PRIMARY KEY, path, role, stamp, crc, language, n_symbols, problem",
     "symbols": "id INTEGER PRIMARY KEY, name COLLATE NOCASE, scope, kind, line, signature, doc,"
     " more",
+    # `n` is the list of all lines, where there are several. It once was their number.
     "calls": "id INTEGER PRIMARY KEY, leaf, caller, callee, line, n, certain",
     # A class's bases and an import's other name, by the last part of what they refer to.
     "links": "id INTEGER PRIMARY KEY, leaf, symbol, alias",

@@ -44,8 +44,9 @@ class Store:
     def select(self, table: str, columns: str, where: str = "1", *values: Any) -> list[Any]:
         """The rows that still hold, each starting with its id. Values are `?1`, `?2` and so on."""
         assert self._db
-        part = f"SELECT id, {columns} FROM {{}}.{table} WHERE {where}".format
-        sql = f"{part('base')} UNION ALL {part('main')}" if self._token else part("main")
+        part = f"SELECT id, {columns} FROM {{schema}}.{table} WHERE {where}"
+        schemas = ("base", "main") if self._token else ("main",)
+        sql = " UNION ALL ".join(part.format(schema=each) for each in schemas)
         return [row for row in self._db.execute(sql, values) if row[0] >> ROW_BITS in self.files]
 
     def refresh(self) -> None:
@@ -131,9 +132,10 @@ class Store:
             [p for p in suspects if self.paths[p].role == FOLDER], gone
         ):
             if path not in self.paths:
-                file = self._new(path, rows.role(path) if stamp is None else FOLDER, stamp or 0)
+                self._last_id += 1
+                file = rows.listed(self._last_id, path, stamp)
                 (noted if file.role in (FOLDER, OTHER) else wanted).append(file)
-            elif stamp is not None and stamp != self.paths[path].stamp:
+            elif isinstance(stamp, int) and stamp != self.paths[path].stamp:
                 noted.append(self.paths[path]._replace(stamp=stamp))
         for old in (self.paths[path] for path in suspects if path not in gone):
             if old.role != FOLDER:
@@ -162,7 +164,7 @@ class Store:
             self._note(list(map(File._make, scanned)))
         self._save_changes()
 
-    def _relist(self, folders: list[str], gone: set[str]) -> Iterator[tuple[str, int | None]]:
+    def _relist(self, folders: list[str], gone: set[str]) -> Iterator[tuple[str, int | str | None]]:
         """What is now in the folders and in any new ones below. What is not goes into `gone`."""
         root, listed = self.codebase.root, set()
         for folder in folders:
@@ -179,9 +181,9 @@ class Store:
             if below := tuple(path for path in gone if path.endswith("/")):
                 gone.update(path for path in self.paths if path.startswith(below))
 
-    def _new(self, path: str, role: str, stamp: int = 0) -> File:
+    def _new(self, path: str, role: str) -> File:
         self._last_id += 1
-        return File(self._last_id, path, role, stamp)
+        return File(self._last_id, path, role)
 
     def _forget(self, files: list[File]) -> None:
         """Drop what the changes said of these paths before."""

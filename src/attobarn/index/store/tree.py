@@ -11,7 +11,8 @@ from pathlib import Path
 from attobarn.index.languages import SUFFIXES, suffix_of
 
 ALWAYS_EXCLUDED = ["._*", "__pycache__", "*.pyc", "node_modules", "*.o", "*.so", "*.a"]
-ALWAYS_EXCLUDED += ["build", "dist"]
+# Ends the path of what was left out, so that a file may later take its name.
+LEFT_OUT = "\t"
 UNSETTLED = 0
 
 
@@ -30,6 +31,11 @@ def exclusion(globs: tuple[str, ...]) -> Callable[[str], bool]:
         return bool(hidden or match(name) or (globs and match(path)))
 
     return excluded
+
+
+def outputs(root: Path) -> tuple[str, ...]:
+    """The folders at the top that hold a build's copies. Inside a package they are its modules."""
+    return () if os.path.exists(root / "__init__.py") else ("build", "dist")  # noqa: PTH110
 
 
 def stamp(status: os.stat_result) -> int:
@@ -64,29 +70,38 @@ def changed(root: Path, stamps: Iterable[tuple[str, int]]) -> list[str]:
 
 def walk(
     root: Path, start: str, globs: tuple[str, ...], known: Container[str] = ()
-) -> Iterator[tuple[str, int | None]]:
+) -> Iterator[tuple[str, int | str | None]]:
     """Folders with their stamps, and files with None, from `start` down.
 
     A folder's path ends in a slash, and the root's is empty. Folders that are `known` are named
     with None and not entered. Links are never followed: their targets are either in the tree
-    anyway, or must not be read.
+    anyway, or must not be read. What a user could miss comes with the reason why it is left out.
     """
     excluded = exclusion(globs)
-    folders = [start]
+    folders, real = [start], Path(os.path.realpath(root))
     while folders:
         folder = folders.pop()
         try:
             yield folder, settled_stamp((root / folder).stat())
             with os.scandir(root / folder) as listing:
                 entries = list(listing)
-        except OSError:
+        except OSError as error:
+            if isinstance(error, PermissionError):
+                yield folder + LEFT_OUT, str(error.strerror)
             continue
         for entry in entries:
             path = folder + entry.name
-            if excluded(path) or not entry.name.isprintable():
+            if excluded(path):
                 continue
-            if entry.is_file(follow_symlinks=False):
+            if not entry.name.isprintable():
+                yield folder + ascii(entry.name) + LEFT_OUT, "its name is not printable text"
+            elif entry.is_file(follow_symlinks=False):
                 yield path, None
+            elif entry.is_symlink():
+                if not Path(os.path.realpath(entry.path)).is_relative_to(real):
+                    yield path + LEFT_OUT, "a link out of the codebase; add its target as another"
+            elif not folder and entry.is_dir() and path in outputs(root):
+                yield path + LEFT_OUT, "taken for a build's output; add it as another codebase"
             elif entry.is_dir(follow_symlinks=False):
                 if f"{path}/" in known:
                     yield f"{path}/", None

@@ -4,6 +4,7 @@ The workers are plain child processes: forking is not safe in a server with thre
 end by themselves when the parent is killed. Each hands back a batch as a small database.
 """
 
+import gc
 import marshal
 import os
 import sqlite3
@@ -11,12 +12,14 @@ import subprocess
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
 from attobarn.index.languages import suffix_of
+from attobarn.index.progress import LISTENER
 from attobarn.index.store import rows, schema
 from attobarn.index.store.schema import File
 
@@ -31,8 +34,20 @@ def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
     sizes = {file: _size(f"{root}/{file.path}") for file in files}
     total = sum(sizes.values())
     workers = min(len(os.sched_getaffinity(0)), MAX_WORKERS, total // MIN_BYTES_PER_WORKER)
+    tell, done = LISTENER.get(), 0
+
+    def advance(n: int) -> None:
+        nonlocal done
+        done += n
+        tell(f"scanned {done} of {len(files)} files")
+
+    def counted() -> Iterator[File]:
+        for file in files:
+            yield file
+            advance(1)
+
     if workers < 2 or len(files) < 2:
-        rows.add_files(db, root, files)
+        rows.add_files(db, root, counted())
         return
     batches = _batches(sizes, min(BATCH_BYTES, total // (8 * workers)))
     lock = threading.Lock()
@@ -40,7 +55,9 @@ def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
     try:
         with ThreadPoolExecutor(workers) as pool:
             try:
-                feeders = [pool.submit(_feed, db, lock, root, batches) for _ in range(workers)]
+                feeders = [
+                    pool.submit(_feed, db, lock, root, batches, advance) for _ in range(workers)
+                ]
                 for feeder in as_completed(feeders):
                     feeder.result()
             finally:
@@ -77,7 +94,11 @@ def _batches(sizes: dict[File, int], limit: int) -> deque[list[File]]:
 
 
 def _feed(
-    db: sqlite3.Connection, lock: threading.Lock, root: Path, batches: deque[list[File]]
+    db: sqlite3.Connection,
+    lock: threading.Lock,
+    root: Path,
+    batches: deque[list[File]],
+    advance: Callable[[int], None],
 ) -> None:
     command = [sys.executable, "-P", "-S", "-c", START, *sys.path]
     # In a session of its own, Ctrl-C reaches only the parent, which then lets it end.
@@ -106,8 +127,9 @@ def _feed(
                     f"the scanner died, perhaps out of memory, in {root} at one of "
                     f"{', '.join(file.path for file in batch[:5])}; exclude that file"
                 ) from None
-            batch = send()
+            n, batch = len(batch), send()
             with lock:
+                advance(n)
                 db.deserialize(content, name="batch")
                 for table in schema.TABLES:
                     db.execute(f"INSERT INTO main.{table} SELECT * FROM batch.{table}")
@@ -115,6 +137,7 @@ def _feed(
 
 def serve() -> None:
     """A worker's life: answer batches until there are no more."""
+    gc.set_threshold(100_000)  # A scan makes many small objects, and few cycles.
     with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
         while True:
             root, batch = marshal.load(sys.stdin.buffer)
