@@ -92,6 +92,11 @@ def test_from_a_question_to_an_export(containers, reader, tmp_path):
         assert "phase 1 takes STRATEGY.md" in reader.type("supply", slice(1))
 
 
+def wording(text):
+    """A preview's numbers follow its random factor and today's prices."""
+    return " ".join(re.sub(r"[\d.]+", "0", text).split())
+
+
 def test_the_tutorial_prints_what_it_shows_and_begins_its_replay(containers, open_data, reader):
     page = PROJECT / "docs/tutorial.md"
     ((name, download),) = load_example("zmass").downloads.items()
@@ -99,9 +104,9 @@ def test_the_tutorial_prints_what_it_shows_and_begins_its_replay(containers, ope
     (reader.folder / name).symlink_to(open_data("cms_zmumu") / name)
     (reader.folder / "examples").symlink_to(PROJECT / "examples")
     reader.type("tutorial's files")
-    said = " ".join(reader.type("tutorial's preview").split())
-    shown = blocks(page, "text")[0].partition("Estimate")[0].split("…")
-    assert [part for part in shown if " ".join(part.split()) not in said] == []
+    said = wording(reader.type("tutorial's preview"))
+    shown = blocks(page, "text")[0].split("…")
+    assert [part for part in shown if wording(part) not in said] == []
     reader.begin("tutorial's run", slice(None), "[phase 1, round 1, executor] ended with replayed")
 
 
@@ -135,6 +140,9 @@ def test_the_index_and_what_stands_around(tmp_path):
 def test_the_campaign(reader, tmp_path):
     assert "Ended: finished" in reader.type("campaign")
     assert list(tmp_path.glob("cuts/**/*.html"))
+    with (tmp_path / "cuts/task.py").open("a") as task:
+        task.write("FIXED = True\n")
+    print(reader.call(*BASH, block("withdraw", slice(2)), cwd=tmp_path / "cuts"))
 
 
 @pytest.fixture

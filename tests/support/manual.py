@@ -30,6 +30,7 @@ TYPED = {
     "agent": ("docs/agent.md", "attobarn run"),
     "index": ("docs/index.md", "query"),
     "campaign": ("docs/campaigns.md", "init"),
+    "withdraw": ("docs/campaigns.md", "campaign withdraw"),
     "serve": ("docs/models.md", "relay serve"),
     "reply": ("docs/models.md", "relay reply"),
     "config": ("config/README.md", "example=higgs"),
