@@ -60,7 +60,7 @@ def _percent(error: Error, of: Number) -> str:
         return f"{size:.{0 if size >= 9.95 or not size else 1 if size >= 0.995 else 2}f}"
 
     down, up = (text(float(100 * side / abs(of.value))) for side in (error.down, error.up))
-    return up if down == up else f"${{}}^{{+{up}}}_{{-{down}}}$"
+    return up if down == up else f"+{up}/−{down}"
 
 
 def _folded(labels: int, rows: Sequence[Sequence[Entry]], most: int) -> Table:
