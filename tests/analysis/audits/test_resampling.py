@@ -69,7 +69,9 @@ def check(monkeypatch):
 
         made = SimpleNamespace(runs=runs, slow=slow)
         monkeypatch.setattr(dependence, "Replicas", lambda *_, **__: made)
-        config = SimpleNamespace(resamples=resamples, results=asked, kind=KINDS["measurement"])
+        config = SimpleNamespace(
+            resamples=resamples, samples={}, results=asked, kind=KINDS["measurement"]
+        )
         round_ = SimpleNamespace(analysis=SimpleNamespace(config=config), phase=find_phase(phase))
         outputs = Outputs(results={"x": Result(**fields)})
         run = CodeRun(round_, Path(), Computed(key="", code="", outputs=outputs))
