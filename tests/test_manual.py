@@ -142,7 +142,8 @@ def test_the_campaign(reader, tmp_path):
     assert list(tmp_path.glob("cuts/**/*.html"))
     with (tmp_path / "cuts/task.py").open("a") as task:
         task.write("FIXED = True\n")
-    print(reader.call(*BASH, block("withdraw", slice(2)), cwd=tmp_path / "cuts"))
+    said = reader.call(*BASH, block("withdraw", slice(2)), cwd=tmp_path / "cuts")
+    assert re.search(r"Withdrew [1-9]\d* results", said)
 
 
 @pytest.fixture
