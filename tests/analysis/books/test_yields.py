@@ -11,14 +11,14 @@ import uproot
 from click.testing import CliRunner
 
 import attobarn
-from attobarn.analysis.audits import yields
+from attobarn.analysis.audits import counting, yields
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding import inputs, mounts, views
 from attobarn.analysis.operations.creation import anchored
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis, Round
 from attobarn.analysis.state.records import Computed
-from attobarn.analysis.state.results import read_outputs
+from attobarn.analysis.state.results import Outputs, Table, read_outputs
 from attobarn.analysis.writing.account import sample_table
 from attobarn.cli.preview import preview
 from attobarn.errors import UsageError
@@ -107,6 +107,14 @@ def test_shared_events_are_counted_in_the_blinded_views_alone(analysis):
     text = (analysis.root / mounts.PROFILE).read_text()
     for other in ("muons", "electrons"):
         assert f"80 of its events occur in other observed samples too** (80 in `{other}`)" in text
+
+
+@pytest.mark.parametrize(("events", "warnings"), [(240 + 320, 1), (240 + 320 - 80, 0)])
+def test_shared_events_must_be_counted_once(analysis, tmp_path, events, warnings):
+    outputs = Outputs(tables={"cutflow": Table(columns=["data"], rows=[[events]])})
+    computed = Computed(key="", code="", outputs=outputs)
+    run = CodeRun(Round(analysis, analysis.phase("2"), 1), tmp_path, computed)
+    assert ["counted twice" in each.text for each in counting.audit(run)] == [True] * warnings
 
 
 @pytest.mark.parametrize(

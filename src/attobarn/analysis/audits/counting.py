@@ -1,10 +1,11 @@
-"""Rows counted as events, where an event has several rows or lies in several files."""
+"""Rows counted as events, where an event has several rows or lies in several files or samples."""
 
 from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import CodeRun, warning
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Outputs, as_list
+from attobarn.files import few
 
 
 def _numbers(outputs: Outputs) -> set[float]:
@@ -19,7 +20,16 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     if "event count" not in run.phase.checks:
         return
     recorded = _numbers(run.outputs_on("blinded"))
-    for name, profile in run.analysis.views("blinded").profiles.items():
+    profiles = run.analysis.views("blinded").profiles
+    sharing = {name: profile.together for name, profile in profiles.items() if profile.together}
+    if sharing and recorded.isdisjoint(sharing.values()):
+        # The right number is not told, or it could be typed in.
+        yield warning(
+            f"The observed samples {few(list(sharing))} share events. No result or table holds the "
+            "number of distinct events that their blinded views have together, before any cut, so "
+            "some may have been counted twice."
+        )
+    for name, profile in profiles.items():
         events = profile.events
         observed = run.analysis.config.samples[name].kind == "data"
         if observed and events and events.count < events.rows and events.count not in recorded:

@@ -31,11 +31,12 @@ class Overlaps(Strict):
     """Each sample's events that each other one has too, and those that `any` other has.
 
     A pair is left out if its samples number their events by different columns, or were renumbered
-    in different ways.
+    in different ways. The samples that share any have `together` distinct events.
     """
 
     pairs: dict[str, dict[str, int]] = {}
     any: dict[str, int] = {}
+    together: int = 0
 
 
 def _numbers(report: ViewReport) -> list[str]:
@@ -100,3 +101,4 @@ def note_overlaps(
     for name, profile in profiles.items():
         others = [other for other in profiles if other != name]
         profile.notices = [*profile.notices, *_said(name, others, found)]
+        profile.together = found.together if any(found.pairs.get(name, {}).values()) else None

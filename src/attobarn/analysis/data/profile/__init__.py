@@ -46,7 +46,10 @@ class Binned(Strict):
 
 
 class Profile(Strict):
-    """`unread` gives the reason for each file that is not counted."""
+    """`unread` gives the reason for each file that is not counted.
+
+    If the sample shares events with others, all that do so have `together` distinct ones.
+    """
 
     files: int = 0
     rows: int = 0
@@ -54,6 +57,7 @@ class Profile(Strict):
     repeated_rows: int = 0
     rows_in_several_files: int = 0
     events: Events | None = None
+    together: int | None = None
     columns: dict[str, Column] = {}
     histograms: dict[str, Binned] = {}
     unread: dict[str, str] = {}

@@ -47,15 +47,17 @@ def count(views: Views, root: Path) -> None:
             spill.add(hashes)
     keys = {name: (_keys(s.ids).keys(), s.numbering) for name, s in views.samples.items()}
     pairs = Counter({(a, b): 0 for a, b in combinations(spills, 2) if keys[a] == keys[b]})
-    in_any = Counter[str]()
+    in_any, sizes, repeats = Counter[str](), Counter[str](), 0
     step = max(1, SLICES * AT_ONCE // max(1, sum(spill.count for spill in spills.values())))
     for first in range(0, SLICES, step):
         own = {n: np.unique(s.read(first, min(first + step, SLICES))) for n, s in spills.items()}
         values, counts = np.unique(np.concatenate(list(own.values())), return_counts=True)
         shared = {n: np.intersect1d(h, values[counts > 1], True) for n, h in own.items()}
+        sizes.update({name: len(hashes) for name, hashes in own.items()})
+        repeats += int(counts.sum()) - len(values)
         in_any.update({name: len(hashes) for name, hashes in shared.items()})
         pairs.update({(a, b): len(np.intersect1d(shared[a], shared[b], True)) for a, b in pairs})
-    found = Overlaps(any=dict(in_any))
+    found = Overlaps(any=dict(in_any), together=sum(sizes[name] for name in +in_any) - repeats)
     for (a, b), events in pairs.items():
         found.pairs.setdefault(a, {})[b] = found.pairs.setdefault(b, {})[a] = events
     save(root / FILE, found)
