@@ -34,7 +34,8 @@ def test_streamed_message_comes_back_whole(scripted):
     assert reply.usage == Usage(prompt_tokens=100, completion_tokens=10)
     assert (reply.model, reply.finish_reason) == ("openai:unlisted", "tool_calls")
     stream = {"stream": True, "stream_options": {"include_usage": True}}
-    assert run.server.requests == [{"model": "unlisted", "messages": HELLO.messages} | stream]
+    asked = {"model": "unlisted", "messages": HELLO.messages, "store": False}
+    assert run.server.requests == [asked | stream]
     assert run.server.headers[0]["Authorization"] == f"Bearer {KEY}"
 
 
@@ -44,7 +45,12 @@ def test_own_server_needs_no_key(configure, monkeypatch):
         configure(f"[providers.lab]\nbase_url='{server.url}'\nstream=false\nparameters.seed=1")
         for spec in ("openai:x", "lab:x"):
             assert connect(spec).complete(HELLO).message == say("ok")
-    assert server.requests[1] == {"model": "x", "seed": 1, "messages": HELLO.messages}
+    assert server.requests[1] == {
+        "model": "x",
+        "seed": 1,
+        "messages": HELLO.messages,
+        "store": False,
+    }
 
 
 def test_repeated_usage_is_not_added_and_missing_usage_is_unknown(scripted):

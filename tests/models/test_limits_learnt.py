@@ -289,3 +289,19 @@ def test_the_api_follows_the_model_and_the_settings(
     assert model.dialect.body(HELLO.messages, []).get("store") is (
         False if litellm or api == "responses" else None
     )
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "litellm.UnsupportedParamsError: bedrock does not support parameters: ['store']",
+        'Invalid JSON payload received. Unknown name "store": Cannot find field.',
+        "store: Extra inputs are not permitted",
+        "Unrecognized request argument supplied: store",
+    ],
+)
+def test_a_proxy_that_hides_its_model_is_told_to_store_nothing(scripted, refusal):
+    run = scripted(say("one"), error(refusal), say("two"), say("three"))
+    for _ in range(3):
+        run.model.complete(HELLO)
+    assert [body.get("store") for body in run.server.requests] == [False, False, None, None]

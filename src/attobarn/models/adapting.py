@@ -16,6 +16,7 @@ TOO_MANY = re.compile("too many|too much media|number of images", re.IGNORECASE)
 TOO_LARGE = re.compile(r"too.large|dimension|pixel|\bsize\b|\d ?MB", re.IGNORECASE)
 BLIND = re.compile(r"not (?:a )?(?:support|multi-?modal)|only supported by|missing data", re.I)
 NO_REASONING = re.compile(r"reasoning\.effort|encrypted.content is not supported", re.IGNORECASE)
+NO_STORE = re.compile(r"""['"`]store\\?['"`]|\bstore:|: store\b""")
 NO_RESPONSES = re.compile(
     r"responses api is (?:not|enabled only)|not support\w* (?:\w+ ){0,2}responses api"
     "|operation ?(?:is )?(?:not|un) ?supported",
@@ -41,6 +42,8 @@ def another_form(tried: Learned, failure: Failure, api: Api, untried: set[Api]) 
     text = failure.text
     if api == "chat" and "responses" in untried and "v1/responses" in text:
         return Change({"api": "responses"}, "the Responses API")
+    if api == "chat" and tried.takes_store and NO_STORE.search(text):
+        return Change({"takes_store": False}, "no `store`, which this server does not know")
     if api == "responses" and NO_REASONING.search(text):
         if "unsupported value" in text.lower():
             return Change({"effort": None}, "its own level of reasoning") if tried.effort else None

@@ -58,6 +58,18 @@ class Dialect:
         suits = at_openai and CHAT_ONLY.isdisjoint(endpoint.options.parameters)
         return "responses" if suits or self._needs_responses else "chat"
 
+    @property
+    def _may_be_stored(self) -> bool:
+        """litellm, here or as a proxy, turns a chat with a recent GPT into a call of the Responses
+        API, which OpenAI stores by default. A proxy's alias may hide such a model."""
+        endpoint = self.endpoint
+        if endpoint.litellm:
+            return endpoint.provider in ("openai", "azure") and self._needs_responses
+        if endpoint.is_vendor or self.api != "chat" or not self.learned.takes_store:
+            return False
+        is_other = re.search("claude|gemini|ollama", f"{endpoint.provider} {self.real_name}")
+        return self._needs_responses or not (self.learned.model or is_other)
+
     def _cap(self) -> dict[str, int]:
         on_bedrock = "bedrock" in self.endpoint.provider or self.real_name.startswith("bedrock")
         own = self.endpoint.options.parameters.keys() & set(responses.CAPS)
@@ -82,8 +94,8 @@ class Dialect:
                 history, tools = gemini.history(history), list(map(gemini.tool, tools))
         body = {"model": endpoint.model} | self._cap() | endpoint.options.parameters
         body |= ({"tools": tools} if tools else {}) | {"messages": history}
-        if endpoint.litellm and endpoint.provider in ("openai", "azure") and self._needs_responses:
-            return {"store": False} | body  # litellm turns this into a call of the Responses API.
+        if self._may_be_stored:
+            return {"store": False} | body
         if api == "ollama":
             return ollama.request(body, endpoint.options.context_tokens)
         if api == "responses":

@@ -21,6 +21,7 @@ class Learned(Strict):
     model: str = ""
     api: Api | None = None
     reasons: bool = True
+    takes_store: bool = True
     effort: str | None = "medium"
     context_tokens: PositiveInt | None = None
     max_tokens: PositiveInt | None = None
