@@ -268,3 +268,18 @@ def test_barn_adds_the_files_up_and_marks_the_hidden_bins(tmp_path, monkeypatch)
     found = runpy.run_path(str(LIBRARY / "barn.py"))["histogram"]("data", "sr/mass")
     assert np.flatnonzero(found["hidden"]).tolist() == [4, 5]
     assert np.isnan(found["variances"][4]) and found["values"][0] == 2 * filled(MASS).contents[1]
+
+
+def test_bins_that_were_made_of_hidden_ones_are_withheld(tmp_path):
+    counts = np.array([0, 900, 500, 300, 200, 90, 60, 20, 9, 3, 0, 0.0])
+    made = {
+        "falling": counts,
+        "rising": counts[::-1],
+        "unit_sum": counts / counts.sum(),
+        "per_cent": 100 * counts / counts.sum(),
+        "density": counts / counts.sum() / 5,
+        "summed": counts.cumsum(),
+        "m_cumulative": counts[::-1].cumsum()[::-1],
+    }
+    histograms = {name: Histogram("", (MASS,), each, each) for name, each in made.items()}
+    assert hidden(tmp_path, histograms, "120 < x < 130") == {"falling": WINDOW, "rising": WINDOW}

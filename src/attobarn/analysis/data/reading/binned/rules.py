@@ -7,13 +7,20 @@ events by another quantity, and its sum, less the visible bins of the first, is 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from attobarn.analysis.data import syntax
 from attobarn.analysis.data.reading.binned import intervals
-from attobarn.analysis.data.reading.binned.stored import LETTERS, Axis, is_auxiliary, is_named
+from attobarn.analysis.data.reading.binned.stored import (
+    LETTERS,
+    Axis,
+    Histogram,
+    is_auxiliary,
+    is_named,
+)
 from attobarn.analysis.data.samples import Sample, function_of
 from attobarn.errors import UsageError
 from attobarn.files import suggest
@@ -26,10 +33,28 @@ HOW = (
     "those that hold no event of the region under `control_histograms:`, and those that hold no "
     "observed events under `aux_histograms:`."
 )
+# A last bin with fewer events than this may equal the one before it by chance.
+PLATEAU = 30
 
 
 class WithheldError(Exception):
     """Why a histogram cannot be shown."""
+
+
+def require_independent_bins(path: str, histogram: Histogram) -> None:
+    """WithheldError if each bin was made of others, so that the visible ones tell of the hidden."""
+    inner = histogram.contents[(slice(1, -1),) * len(histogram.axes)]
+    widths = reduce(np.multiply.outer, (np.diff(axis.edges) for axis in histogram.axes))
+    sums = np.array([histogram.contents.sum(), inner.sum(), (inner * widths).sum()])
+    if not histogram.are_counts and np.isclose(sums[:, None], [1, 100], rtol=1e-6).any():
+        raise WithheldError("they are normalised to their own sums, which hold the hidden bins")
+    # A falling spectrum looks like one that was summed from the right, so only its name tells.
+    steps = np.diff(inner.ravel())
+    rises = inner.ndim == 1 and (steps >= 0).all() and (steps > 0).sum() >= 3 and steps[-1] == 0
+    levels_off = rises and (inner[-1] >= PLATEAU or np.isclose(inner[-1], 1))
+    names = f"{path.rpartition('/')[2]} {histogram.title}"
+    if levels_off or re.search("(?i)(?<!ac)cumul|(?<!un)smoothed", names):
+        raise WithheldError("they are cumulative or smoothed, so each bin tells of others")
 
 
 def _owner(name: str) -> str | None:

@@ -10,7 +10,13 @@ import numpy as np
 
 from attobarn.analysis.data import formats, parallel
 from attobarn.analysis.data.reading.binned import stored
-from attobarn.analysis.data.reading.binned.rules import HOW, Rules, Shape, WithheldError
+from attobarn.analysis.data.reading.binned.rules import (
+    HOW,
+    Rules,
+    Shape,
+    WithheldError,
+    require_independent_bins,
+)
 from attobarn.analysis.data.reading.binned.stored import Histogram
 from attobarn.analysis.data.reading.passes import Passes, about
 from attobarn.analysis.data.samples import FRACTION, Sample, Scale, needs_copy
@@ -85,6 +91,8 @@ def _write(passes: Passes, rules: Rules, file: str) -> _Written:
             histogram = shelf[name]
             try:
                 hidden = rules.hidden((name, histogram.axes)) if hides else np.False_
+                if hidden.any() and not hidden.all():
+                    require_independent_bins(name, histogram)
             except WithheldError as error:
                 written.withheld[name] = str(error)
                 continue
