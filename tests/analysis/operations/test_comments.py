@@ -65,6 +65,14 @@ def test_a_pasted_reply_keeps_what_it_quotes_and_what_it_passes_on(read):
     assert (comments[0].author, comments[0].quote) == ("A. Reader", "The mass is\nwell measured.")
 
 
+def test_a_remark_below_the_signature_is_kept_or_named(tmp_path):
+    path, left_out = tmp_path / "mail.txt", []
+    path.write_text("Hi all,\n\n1. Why 20 GeV?\n\nThanks,\nA. Reader\nFix Table 3\nToo long\n")
+    comments = read_comments([path], left_out.extend)
+    assert [comment.text for comment in comments] == ["Why 20 GeV?", "Fix Table 3"]
+    assert left_out == ["Hi all,", "Thanks,", "A. Reader", "Too long"]
+
+
 def test_no_word_of_a_remark_is_lost(read):
     chance = random.Random(1)
     starts = ["", "", "", "1. ", "2) ", "17. ", "- ", "  - ", "a) ", "> ", "> > ", "> 1. ", "    "]

@@ -2,7 +2,7 @@
 
 import email.policy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from email import message_from_bytes
 from email.message import EmailMessage, MIMEPart
 from email.utils import parseaddr
@@ -29,7 +29,7 @@ def _sender(header: str) -> str:
     return name or (address.partition("@")[0] if "@" in header else header.strip())
 
 
-def _in_text(text: str, source: str, author: str = "") -> Iterator[Comment]:
+def _in_text(text: str, source: str, author: str = "") -> Iterator[Comment | str]:
     if len(text) > MAX_CHARACTERS:
         raise UsageError(f"{source} is longer than the limit of {MAX_CHARACTERS:,} characters.")
     text = _ATTRIBUTION.sub("", "\n".join(text.splitlines()) + "\n")
@@ -41,7 +41,7 @@ def _in_text(text: str, source: str, author: str = "") -> Iterator[Comment]:
     yield from split_comments(text[done:], source, author)
 
 
-def _in_mail(mail: MIMEPart, source: str, author: str, depth: int) -> Iterator[Comment]:
+def _in_mail(mail: MIMEPart, source: str, author: str, depth: int) -> Iterator[Comment | str]:
     if depth > MAX_FORWARDS:
         raise UsageError(f"{source} is nested more than {MAX_FORWARDS} deep. Save its text alone.")
     author = _sender(mail.get("From", "")) or author
@@ -66,7 +66,7 @@ def _in_mail(mail: MIMEPart, source: str, author: str, depth: int) -> Iterator[C
         )
 
 
-def _in_file(path: Path) -> list[Comment]:
+def _in_file(path: Path) -> Sequence[Comment | str]:
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -88,11 +88,18 @@ def _in_file(path: Path) -> list[Comment]:
         raise UsageError(f"{path} is neither a PDF nor UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_comments(paths: Sequence[Path]) -> list[Comment]:
-    """All that the files hold, in order. A file that gives no comment is refused."""
+def read_comments(
+    paths: Sequence[Path], left_out: Callable[[list[str]], None] = lambda _: None
+) -> list[Comment]:
+    """All that the files hold, in order. A file that gives no comment is refused.
+
+    `left_out` is given the lines of each file that were taken for greetings and signatures.
+    """
     comments = []
     for path in {path.resolve(): path for path in paths}.values():
-        if not (found := _in_file(path)):
+        read = _in_file(path)
+        left_out([each for each in read if isinstance(each, str)])
+        if not (found := [each for each in read if isinstance(each, Comment)]):
             raise UsageError(f"{path} holds no comment.")
         comments += found
     if len(comments) > MAX_COMMENTS:

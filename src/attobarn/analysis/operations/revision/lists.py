@@ -32,6 +32,7 @@ _FAREWELL = re.compile(
     r"(?i)(--|(with )?(best|kind|warm|many) (regards|wishes|thanks)|all the best|best|regards"
     r"|cheers|thanks|thank you|(yours )?sincerely|yours)([,.!] *(?-i:[A-Z][\w.-]* ?){0,3})?"
 )
+_CITES = re.compile(rf"(?i)\b(?:{_PLACE}|typos?\b|abstract\b|title\b)")
 _RULE = re.compile(r"([-=_*~] ?){3,}")
 _QUOTED = re.compile(r" {0,3}> ?(?! ?[\d.])|> (?=\d{1,3}[.)] )")
 
@@ -87,8 +88,8 @@ def _heading(line: str, following: str, *, alone: bool) -> str:
     return words if alone and (marked or (leads and not words.endswith("."))) else ""
 
 
-def _body(lines: list[str]) -> list[str]:
-    """Without the greeting, and without a signature at the end of what the sender wrote."""
+def _courtesies(lines: list[str]) -> list[int]:
+    """The lines of the greeting, and of a signature at the end of what the sender wrote."""
     written = [n for n, line in enumerate(lines) if line.strip() and not _QUOTED.match(line)]
     dropped = [n for n in written[:1] if _GREETING.fullmatch(lines[n].strip())]
     last = written[-MAX_SIGNATURE_LINES:]
@@ -97,7 +98,7 @@ def _body(lines: list[str]) -> list[str]:
         if _FAREWELL.fullmatch(lines[number].strip()) and all(map(_is_of_signature, rest)):
             dropped += last[place:]
             break
-    return ["" if n in dropped else line for n, line in enumerate(lines)]
+    return [number for number in dropped if not _CITES.search(lines[number])]
 
 
 def _is_of_signature(line: str) -> bool:
@@ -155,10 +156,12 @@ def _joined(pieces: list[_Piece]) -> list[_Piece]:
     return kept
 
 
-def split_comments(text: str, source: str, author: str = "") -> list[Comment]:
-    lines = textwrap.dedent("\n".join(text.replace("\xa0", " ").expandtabs(4).splitlines()))
-    pieces = _joined(_pieces(_body(lines.split("\n"))))
-    comments: list[Comment] = []
+def split_comments(text: str, source: str, author: str = "") -> list[Comment | str]:
+    """The comments, and after them the lines that were left out."""
+    text = textwrap.dedent("\n".join(text.replace("\xa0", " ").expandtabs(4).splitlines()))
+    dropped = _courtesies(lines := text.split("\n"))
+    pieces = _joined(_pieces(["" if n in dropped else line for n, line in enumerate(lines)]))
+    comments: list[Comment | str] = []
     heading = ""
     for piece, following in zip(pieces, [*pieces[1:], None], strict=False):
         quote = "\n".join(piece.quote).strip()
@@ -175,4 +178,4 @@ def split_comments(text: str, source: str, author: str = "") -> list[Comment]:
         elif quote:
             # Nothing answers these lines, so they may be comments that were passed on.
             comments += split_comments(re.sub(r"(?m)^[> ]*> ?", "", quote), source)
-    return comments
+    return [*comments, *(lines[number].strip() for number in dropped)]

@@ -1,7 +1,7 @@
 """Taking in comments on the final note, and a person's word to an analysis that is at work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, regression
@@ -28,6 +28,7 @@ class Mail:
     new: list[Comment]
     files: Sequence[Path] = ()
     known: int = 0
+    left_out: Sequence[str] = ()
 
 
 def offer(analysis: Analysis) -> str:
@@ -75,11 +76,13 @@ def sorted_mail(analysis: Analysis, comments: Sequence[Comment], files: Sequence
 
 def read_mail(analysis: Analysis, files: Sequence[Path], *, suggestions: bool) -> Mail:
     _require_note(analysis)
-    comments = read_comments(files) + (change_log.suggestions(analysis) if suggestions else [])
+    left_out: list[str] = []
+    comments = read_comments(files, left_out.extend)
+    comments += change_log.suggestions(analysis) if suggestions else []
     if not comments and not (suggestions and versions.pending(analysis)):
         said = "No suggestion is open." if suggestions else "There is nothing to revise by."
         raise UsageError(f"{said} Give --comments FILE.\n{offer(analysis)}".strip())
-    return sorted_mail(analysis, comments, files)
+    return replace(sorted_mail(analysis, comments, files), left_out=left_out)
 
 
 def _keep_file(path: Path, folder: Path) -> None:
@@ -104,6 +107,8 @@ def receive(analysis: Analysis, mail: Mail) -> str:
         total = len(versions.pending(analysis))
         count = "1 comment" if total == 1 else f"{total} comments"
         said.append(f"Version {version + 1} will answer {count} on version {version}.")
+        if lines := " | ".join(map(printable, dict.fromkeys(mail.left_out))):
+            said.append(f"Left out as greetings and signatures: {lines}")
     return " ".join(said)
 
 
