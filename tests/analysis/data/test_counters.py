@@ -86,6 +86,29 @@ def test_a_counter_in_any_disguise(tmp_path, monkeypatch, kind):
         assert view[other] == np.array(read(file)[other])[VISIBLE].tolist()
 
 
+def test_a_clock_and_a_counter_in_a_list_are_left_out(tmp_path):
+    clocks = {
+        "clock": (ROWS * 0.025).astype(np.float32),
+        "date": np.datetime64("2024-01-01T00:00:00", "ms") + 1000 * ROWS,
+        "hit": [[2 * n, 2 * n + 1] for n in range(N)],
+        "owner": [[n] * 9 for n in range(N)],
+    }
+    others = {
+        "m": MASSES,
+        "sorted": np.sort(MASSES).round(1),
+        "arrival": np.datetime64("2024-01-01T00:00:00", "ms") + SPARSE,
+        "waveform": [list(np.arange(200) * 0.5)] * N,
+    }
+    pq.write_table(pa.table(clocks | others), file := tmp_path / "a.parquet")
+    for view in ("blinded", "partial"):
+        output, report = build(tmp_path, file, view, blind=WINDOW)
+        assert pq.read_schema(output / file.name).names == list(others)
+        assert "lack clock, date, hit, owner," in report.notices[0]
+    tree = write(tmp_path / "a.root", {"m": MASSES, "clock": clocks["clock"], "hit": clocks["hit"]})
+    shown = read(build(tmp_path, tree, blind=WINDOW)[0] / tree.name)
+    assert shown["m"] == MASSES[VISIBLE].tolist() and not {"clock", "hit"} & shown.keys()
+
+
 def test_a_counter_in_each_file_has_no_common_range(tmp_path):
     parts = np.split(ROWS, 4)
     tables = [{"event": SPARSE[p], "entry": np.arange(250), "m": MASSES[p]} for p in parts]
@@ -121,6 +144,12 @@ def test_a_named_pandas_index_and_gaps_in_a_counter(tmp_path):
         assert [n is None for n in rows] == (ROWS % 97 == 0)[VISIBLE].tolist()
         assert_uncountable([n for n in rows if n is not None])
         assert b"index_columns" not in made.read_bytes()
+
+
+def test_a_column_with_no_name_is_kept_unless_it_is_an_index_or_empty(tmp_path):
+    (file := tmp_path / "a.csv").write_text(",m,,q,\n0,101,0.5,1,\n1,125,0.7,1,\n2,140,0.9,-1,\n")
+    output, _ = build(tmp_path, file, blind=WINDOW)
+    assert (output / file.name).read_text() == "m,Unnamed: 2,q\n101,0.5,1\n140,0.9,-1\n"
 
 
 def test_what_only_resembles_a_counter_stays(tmp_path):

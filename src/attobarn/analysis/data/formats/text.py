@@ -1,5 +1,6 @@
 """CSV and TSV tables, plain or gzipped. Cells keep their digits on the way into a view."""
 
+import csv
 import functools
 import re
 from collections import Counter
@@ -86,10 +87,28 @@ class TextTable(Table):
             head = stream.read(HEAD_BYTES)
         self.header = find_header(head if len(head) < HEAD_BYTES else head.rpartition(b"\n")[0])
         self.empty = len(head) < HEAD_BYTES and not head[self.header.end :].strip()
-        # A column with no name is a row index, whose gaps would count the hidden rows.
-        self.columns = [n for n in self.header.names if not re.fullmatch(r"(Unnamed: \d+)?", n)]
-        if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
+        self.named = [n for n in self.header.names if not re.fullmatch(r"(Unnamed: \d+)?", n)]
+        self.places = dict(self._places(head[self.header.end :]))
+        self.columns = list(self.places)
+        if twice := [name for name, count in Counter(self.named).items() if count > 1]:
             raise UsageError(f"two columns are named {twice[0]!r}. Rename one.")
+
+    def _places(self, head: bytes) -> Iterator[tuple[str, int]]:
+        """Columns with no name get the one that pandas gives them, unless they begin empty.
+
+        Those in front are a row index, whose gaps would count the hidden rows.
+        """
+        names = self.header.names
+        first = names.index(self.named[0]) if self.named else len(names)
+        lines = head.decode(errors="replace").splitlines() if names[first:] != self.named else []
+        rows = list(csv.reader(lines, delimiter=self.header.separator))
+        for place, name in enumerate(names[first:], first):
+            filled = (row[place].strip() for row in rows if len(row) == len(names))
+            if name in self.named or any(filled):
+                yield name or f"Unnamed: {place}", place
+
+    def content(self) -> list[str]:
+        return self.named
 
     def _batches(self) -> Iterator[Any]:
         width = len(self.header.names)
@@ -133,10 +152,10 @@ class TextTable(Table):
             filled = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in cells))
             comment = pc.and_not(pc.starts_with(cells[0], "#"), pc.equal(cells[0], "#N/A"))
             rows = pc.and_not(filled, comment)
-            named = dict(zip(self.header.names, cells, strict=True))
+            named = {name: cells[place] for name, place in self.places.items()}
             if rows.false_count:
                 named = {name: column.filter(rows) for name, column in named.items()}
-            tidy = decimals.tidy({name: named[name] for name in self.columns})
+            tidy = decimals.tidy(named)
             if rows.true_count:
                 yield Chunk(rows.true_count, tidy.__getitem__, _decode)
 

@@ -77,6 +77,16 @@ def _candidates(table: Table, columns: list[str], ids: dict[str, str]) -> dict[K
     return found
 
 
+def clocks(table: Table, columns: list[str]) -> set[str]:
+    """Those of the columns that count events in a form which cannot be given other numbers.
+
+    An object's members stay, since the object and references to it may not be read without them.
+    """
+    plain = [name for name in columns if name not in table.opaque and not {*name} & {*"./:"}]
+    heads = _first_chunk(table, plain) if plain else {}
+    return {name for name, values in heads.items() if counters.ticks(values[: counters.LOWEST])}
+
+
 class _FileCensus:
     def __init__(self, table: Table, index: int, ids: dict[str, str], compared: list[str]) -> None:
         self.table, self.index, self.ids, self.compared = table, index, ids, compared

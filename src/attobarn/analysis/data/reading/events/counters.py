@@ -47,6 +47,22 @@ def whole_numbers(values: ak.Array, part: int = 0) -> tuple[Numbers, Mask] | Non
     return None if kind == "float" and (numbers != stored)[known].any() else (numbers, known)
 
 
+def ticks(values: ak.Array) -> bool:
+    """Whether fractions, dates or the contents of lists go by one step from event to event."""
+    is_date = re.search(r"datetime64|timedelta64", str(values.type)) and not values.fields
+    if not (is_date or arrays.kind(values) in ("int", "float")) or whole_numbers(values):
+        return False
+    flat = ak.to_numpy(ak.flatten(values, axis=None))
+    with np.errstate(all="ignore"):
+        steps = np.diff(flat).astype(float)
+        steps = steps[np.isfinite(steps) & (steps != 0)]
+        if len(values) < FEWEST or len(steps) < max(FEWEST - 1, len(values) / ROWS_A_VALUE):
+            return False
+        even = np.isclose(steps, step := np.median(steps), rtol=0.05, atol=0).mean() >= 0.99
+        # The number of a track, or the time within a waveform, starts anew in each list.
+        return bool(even and (values.ndim == 1 or steps.sum() / step > len(steps) / 2))
+
+
 def room(values: ak.Array, *, typed: bool) -> int:
     """The bits that a whole number may have in this column."""
     if arrays.kind(values) == "text":

@@ -83,7 +83,7 @@ class Events:
             return "sample"
 
     def _take_census(self) -> None:
-        watched = {file: self._watched(file) for file in self.passes.tables}
+        watched = {file: self.watched(file) for file in self.passes.tables}
         self.census = census.take(self.passes, self.ids, watched)
 
     def _refuse_bins(self) -> None:
@@ -104,7 +104,7 @@ class Events:
                 "have several rows, list the columns that identify it under `event_id:`."
             )
 
-    def _watched(self, file: str) -> list[str]:
+    def watched(self, file: str) -> list[str]:
         """The event number, and the view's columns that could be counters."""
         ids, sample = self.ids[file], self.sample
         number = [ids[identity.number_key(ids)]] if ids else []

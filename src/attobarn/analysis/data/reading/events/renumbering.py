@@ -23,6 +23,9 @@ COUNTS = (
     "remainders mean nothing, and they match neither the full view nor a simulated or "
     "auxiliary file."
 )
+CLOCKS = (
+    "The blinded and partial views lack {}, whose even steps would tell how many events are hidden."
+)
 
 
 class Renumbering:
@@ -36,6 +39,7 @@ class Renumbering:
         self.offsets: dict[str, int] = {}
         if events.conceals:
             self._choose_counters()
+            self._leave_out_clocks()
         if events.scope != "sample":
             self._line_up()
         chosen = [item for file in events.ids for item in self._columns(file)]
@@ -58,6 +62,21 @@ class Renumbering:
                 numbers_events=key == self.number, numbered=bool(self.events.number)
             ):
                 self.bits[key] = shuffling.bits_for(key[0], tally.low, tally.high, tally.room)
+
+    def _leave_out_clocks(self) -> None:
+        """Every column is read for this, so only the largest file of each layout is."""
+        passes, columns = self.events.passes, self.report.columns
+        sources = {file: passes.root / self.job.sources[file] for file in passes.tables}
+        by_size = sorted(sources, key=lambda file: sources[file].stat().st_size)
+        found: set[str] = set()
+        for file in {tuple(columns[file]): file for file in by_size}.values():
+            needed = {*self.report.scaled, *self.events.numbered(file).values()}
+            watched = [name for name in self.events.watched(file) if name not in needed]
+            with passes.about(file):
+                found |= census.clocks(passes.tables[file], watched)
+        if found:
+            columns |= {file: [n for n in columns[file] if n not in found] for file in sources}
+            self.report.notices.append(CLOCKS.format(", ".join(sorted(found))))
 
     def _line_up(self) -> None:
         """Lay the numbers of all files and stretches end to end."""
