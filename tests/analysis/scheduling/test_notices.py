@@ -1,5 +1,6 @@
 """What `notify:` sends, when, and what it keeps to itself."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,6 +13,8 @@ from support.slack_server import Slack
 from support.waiting import wait_for
 
 from attobarn.analysis.scheduling import notices
+from attobarn.analysis.scheduling.schedulers import SCHEDULERS
+from attobarn.analysis.scheduling.schedulers.base import Submission
 from attobarn.analysis.state.config import make_config
 from attobarn.analysis.state.folder import HALT, PROGRESS
 from attobarn.analysis.state.records import Halt
@@ -132,6 +135,24 @@ def test_slurm_sends_the_mail(slurm_installed, office, monkeypatch):
         mailbox = Path(variables["SLURM_CONF"]).with_name("mailbox")
         (mail,) = wait_for(lambda: mailbox.exists() and mailbox.read_text(), 30).splitlines()
         assert not subprocess.check_output(["squeue", "--noheader"])
+
+        def controller(name, script):
+            asked = notices.watched(office.analysis, {"runtime": 5, "mem_mb": 100})
+            command, log = ["sh", "-c", script], office.root / "job.log"
+            return SCHEDULERS["slurm"].submit(
+                Submission(name, command, asked, office.root, log, dict(os.environ))
+            )
+
+        told = office.root / "told"
+        job = controller("halted", f"until [ -e {told} ]; do sleep 0.2; done; exit 1")
+        with monkeypatch.context() as inside:
+            inside.setenv("SLURM_JOB_ID", job)
+            notices.stand_down(office.analysis)
+        told.touch()
+        controller("killed", "kill -9 $$")
+        wait_for(lambda: not subprocess.check_output(["squeue", "--noheader"]), 60)
+        wait_for(lambda: "killed" in mailbox.read_text(), 30)
+        assert "halted" not in mailbox.read_text()
     assert "attobarn_mean_waits_for_you_after_phase_4b" in mail
     assert mail.endswith("o'neil@example.org")
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from attobarn.analysis.scheduling import jobs, ledger
+from attobarn.analysis.scheduling import jobs, ledger, notices
 from attobarn.analysis.scheduling.locks import (
     CANCEL,
     controller_lock,
@@ -84,6 +84,8 @@ class TimeLimit:
 
 def leave(analysis: Analysis) -> None:
     """Clear up after a controller that has no successor."""
+    if was_submitted(analysis) and analysis.config.notify:
+        notices.stand_down(analysis)
     for scheduler in queues():
         (analysis.root / scheduler.controller_record).unlink(missing_ok=True)
     keys.withdraw_keys(analysis.root)
@@ -122,13 +124,14 @@ def submit(analysis: Analysis, until: Phase | None, notify: Callable[[str], None
     root = analysis.root.absolute()
     profile = find_profile(analysis.config.profile, root)
     scheduler, resources = queue_for(profile), profile.resources("controller")
+    asked = notices.watched(analysis, resources) if scheduler is SCHEDULERS["slurm"] else resources
     command = [sys.executable, "-m", "attobarn", "analysis", "resume", "--name", root.name]
     command += ["--base-dir", str(root.parent), "--profile", analysis.config.profile]
     command += ["--until", until.id] if until else []
     with controller_lock(analysis):
         env = keys.keyless_environment(analysis.config.all_models, root) | {VARIABLE: "1"}
         job = Submission(
-            f"attobarn-{root.name}", command, resources, root, root / LOG, env, profile.settings
+            f"attobarn-{root.name}", command, asked, root, root / LOG, env, profile.settings
         )
         try:
             jobs.remember(

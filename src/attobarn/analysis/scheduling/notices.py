@@ -13,7 +13,7 @@ import shlex
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -30,6 +30,7 @@ from attobarn.analysis.state.records import Stored
 from attobarn.analysis.state.settings.notify import MAIL
 from attobarn.errors import AttobarnError
 from attobarn.files import save
+from attobarn.hpc import slurm
 from attobarn.models import keys
 from attobarn.models.settings import WEBHOOKS, variables
 
@@ -94,13 +95,41 @@ def _post(url: str, body: dict[str, object]) -> None:
             time.sleep(pause)
 
 
+def _with_mail(
+    resources: Mapping[str, object], address: str | None, *more: str
+) -> dict[str, object]:
+    options = shlex.join([*more, *([f"--mail-user={address}"] if address else [])])
+    return {**resources, "slurm_extra": f"{resources.get('slurm_extra', '')} {options}"}
+
+
+def _mailed(analysis: Analysis, resources: Mapping[str, object]) -> list[str]:
+    """The channels of mail, unless the profile has its own word on the controller's."""
+    own = "--mail-" in str(resources.get("slurm_extra", ""))
+    return [] if own else [each for each in analysis.config.notify if each not in WEBHOOKS]
+
+
+def watched(analysis: Analysis, resources: Mapping[str, object]) -> Mapping[str, object]:
+    """A controller that is killed can send nothing, so Slurm is to mail if its job fails."""
+    for channel in _mailed(analysis, resources)[:1]:
+        return _with_mail(resources, None if channel == MAIL else channel, "--mail-type=FAIL")
+    return resources
+
+
+def stand_down(analysis: Analysis) -> None:
+    """A controller's job that ends in order has said why, and Slurm need not mail of it again."""
+    with _harmless(analysis, "Slurm may mail that this job has failed"):
+        profile = find_profile(analysis.config.profile, analysis.root.absolute())
+        if (job := slurm.own_job()) and _mailed(analysis, profile.resources("controller")):
+            slurm.call("scontrol", "update", f"JobId={job}", "MailType=NONE")
+
+
 def _mail_by_slurm(analysis: Analysis, subject: str, address: str | None) -> None:
     """Slurm mails only of jobs. One that is held and cancelled takes no time and no allocation."""
     root = analysis.root.absolute()
     profile = find_profile(analysis.config.profile, root)
-    resources = profile.resources("controller")
-    options = ["--hold", "--mail-type=END,FAIL", *([f"--mail-user={address}"] if address else [])]
-    resources["slurm_extra"] = f"{resources.get('slurm_extra', '')} {shlex.join(options)}"
+    resources = _with_mail(
+        profile.resources("controller"), address, "--hold", "--mail-type=END,FAIL"
+    )
     env = {name: value for name, value in os.environ.items() if re.fullmatch(FOR_SBATCH, name)}
     name = re.sub(r"[^\w.-]+", "_", subject)
     job = Submission(name, ["true"], resources, root, Path(os.devnull), env, profile.settings)
