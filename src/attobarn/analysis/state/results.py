@@ -149,8 +149,8 @@ class Result(Strict):
             own |= {"down": down, "up": up} if down != up else {}
             for field in ("uncertainty", "truth"):
                 own[field] = (whole := getattr(self, field)) and whole[index]
-            unbinned = {"edges": None, "axes": [], "covariance": None, "stat_covariance": None}
-            built.append(self.model_copy(update=own | unbinned))
+            own |= {"edges": None, "axes": [], "covariance": None, "stat_covariance": None}
+            built.append(self.model_copy(update=own))
         return built
 
     @field_validator("value", "uncertainty", "truth", mode="before")
