@@ -45,7 +45,7 @@ class Finder { void run(); Jets jets() const; std::map<int, Jet*> byId; Track se
 FJ_END_NAMESPACE
 """
 JETS = """\
-void Finder::run() {
+typedef Finder Short; void Short::run() {
   Jet *first, *second;
   second->pt();  // jet
   jets()[0].sub().pt();  // jet
@@ -177,6 +177,48 @@ def test_fortran_calls_by_generic_names_bindings_and_operators(indexed):
     assert fill["runs"] == ["fill_int", "jets::fill_0d", "jets::fill_1d"]
     for name, mark in (("jet%p", "p"), ("RADIUS", "radius")):
         assert lines(tools.find_references(name), "used_by") == marked(MODULES, mark)
+
+
+SHADOWS = """\
+module m
+  interface evolve
+    module procedure evolve, evolve_dp, evolve_with
+  end interface
+contains
+  subroutine evolve(x)
+    real(sp) :: x
+    call evolve_dp(1.0_dp)  ! evolve_dp
+  end subroutine
+  subroutine evolve_dp(x)
+    real(dp) :: x
+  end subroutine
+  subroutine evolve_with(x, f)
+    real(dp) :: x
+    external f
+  end subroutine
+end module
+function alphas(q)
+end
+function width(q)
+end
+program p
+  use m, mine => evolve
+  real, external :: alphas
+  real width
+  call evolve(1.0_dp)
+  call mine(2 * 1.0_dp)  ! evolve_dp
+  call mine(1.0_sp)  ! m::evolve
+  call mine(1.0_dp, alphas)  ! evolve_with
+  x = alphas(1.) + width(1.)  ! alphas width
+end
+"""
+
+
+def test_fortran_kinds_renames_and_external_functions(indexed):
+    tools = indexed({"m.f90": SHADOWS})
+    for name in ("evolve_dp", "evolve_with", "m::evolve", "alphas", "width"):
+        graphs = [each for each in tools.call_graph(name) if each["kind"] != "interface"]
+        assert lines(graphs) == marked(SHADOWS, name), name
 
 
 def test_a_generic_call_that_cannot_be_decided_is_a_possible_caller(indexed):

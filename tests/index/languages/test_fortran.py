@@ -89,7 +89,12 @@ def test_free_form(name):
     found = scan(name, FREE.encode())
     assert found.symbols[2].bases == ("base",)
     assert [each[:3] for each in found.imports] == [("shapes", "dp", "kinds::double")]
-    assert {call.callee for call in found.calls} == {"circle_area", "norm2d", "self.check", "log"}
+    assert {call.callee for call in found.calls} == {
+        "behind|circle_area",
+        "behind|norm2d",
+        "self.check",
+        "log",
+    }
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ PROGRAMS = {
     "delphes": re.compile(r"\.tcl$|delphes_card[^/]*\.dat$"),
     "pythia": re.compile(r"\.cmnd$|pythia8_card[^/]*\.dat$|(?:^|/)xmldoc/[^/]*\.xml$"),
     "madgraph": re.compile(
-        r"(?:_card[^/]*\.dat|\.slha|_configuration\.txt|(?:MadLoopParams|FKS_params)[^/]*\.dat)$"
+        r"(?:_card[^/]*\.dat|\.slha|_configuration\.txt|(?:madloopparams|fks_params)[^/]*\.dat)$"
     ),
 }
 TCL_WORD = re.compile(r"""\\[\s\S]|[{}\n;]|"(?:[^"\\\n]|\\.)*+"|[^\s{};\\]++""")
@@ -32,11 +32,11 @@ class Setting(NamedTuple):
 
 
 def program_of(path: str) -> str:
-    return next((name for name, pattern in PROGRAMS.items() if pattern.search(path)), "")
+    return next((name for name, pattern in PROGRAMS.items() if pattern.search(path.lower())), "")
 
 
 def settings(path: str, text: str) -> list[Setting]:
-    name = path.rpartition("/")[2]
+    name = path.rpartition("/")[2].lower()
     if (program := program_of(path)) == "delphes":
         is_script = re.search(r"(?m)^proc ", text) and not re.search(r"(?m)^\s*module ", text)
         return [] if is_script else list(_tcl(text))
@@ -44,7 +44,7 @@ def settings(path: str, text: str) -> list[Setting]:
         return list(_declared(text) if name.endswith(".xml") else _commands(text))
     if re.search(r"(?im)^block +\w", text):
         return list(_slha(text))
-    if "params" in name.lower():  # `#Key`, and the value on the next line.
+    if "params" in name:  # `#Key`, and the value on the next line.
         pairs = re.finditer(r"(?m)^#(\w+)[ \t]*\n([^!#\n]+)", text)
         return [Setting("", m[1], m[2].strip(), text.count("\n", 0, m.start()) + 1) for m in pairs]
     return list(_assignments(text, value_first="run_card" in name))

@@ -136,6 +136,7 @@ class Reader:
         self.source = source
         self.scan = scan
         self.closing: dict[int, int] = {}
+        self.aliases: dict[str, str] = {}  # A method may be defined under its class's typedef.
         opened = []
         for brace in BRACE.finditer(source.code):
             if brace[0] == "{":
@@ -302,6 +303,8 @@ class Reader:
                 self.scan.imports.append(Import(scope.name, name, found[2], line))
             return
         typedef = "typedef" in flat and "typedef" in flat.split()
+        if typedef and len(words := flat.split()) == 3 and words[1].isidentifier():
+            self.aliases[scope.join(words[2])] = words[1]
         function = None if typedef else self.function(head)
         if function and not ARGUMENT.match(self.source.code, function[2]):
             name, at, _ = function
@@ -347,6 +350,8 @@ class Reader:
     ) -> str:
         """Record a definition, and give its qualified name."""
         outer = name.partition("operator ")[0].rpartition("::")[0]
+        if real := outer and self.aliases.get(scope.join(outer)):
+            name, outer = real + name.removeprefix(outer), real
         signature = self.source.show(head.start, head.end)
         self.scan.symbols.append(
             Symbol(

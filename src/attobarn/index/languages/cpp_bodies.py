@@ -1,6 +1,7 @@
 """Inside a C or C++ function: what it calls, and the types of the variables that it calls on."""
 
 import re
+from bisect import bisect_right
 
 from attobarn.index.languages.base import Call, Scan
 from attobarn.index.languages.source import MAX_LINKS, MAX_NAME, Source, Span, nested
@@ -89,6 +90,7 @@ def read_body(source: Source, scan: Scan, caller: str, parameters: Span, body: S
     if not found:
         return
     known = _locals(source, parameters, body)
+    declared = {(name, line): held for name, each in known.items() for line, held in each}
     calls: dict[str, list[int]] = {}
     for callee, lines in found:
         if _first(callee) not in known:
@@ -97,10 +99,11 @@ def read_body(source: Source, scan: Scan, caller: str, parameters: Span, body: S
         for line in lines:
             typed = _typed(callee, line, known)
             # `Vec4 p(1, 2)` calls Vec4, not p.
-            if not source.word and (line, held := typed.partition("|")[0]) in known.get(callee, ()):
+            if callee in known and not source.word and (held := declared.get((callee, line))):
                 typed = held.partition("<")[0]
-            if typed.isidentifier() or not typed.endswith("*"):
-                calls.setdefault(typed, []).append(line)
+                if held.endswith("*") or held.startswith("="):
+                    continue
+            calls.setdefault(typed, []).append(line)
     scan.calls += [Call(caller, callee, sorted(lines)) for callee, lines in calls.items()]
 
 
@@ -111,10 +114,9 @@ def _first(expression: str) -> str:
 
 def _typed(expression: str, line: int, known: Locals) -> str:
     """With the type that its first name has on this line, if that is a local variable."""
-    for declared, held in reversed(known.get(_first(expression), ())):
-        if declared <= line:
-            return f"{held}|{expression}"
-    return expression
+    declared = known.get(_first(expression), [])
+    before = bisect_right(declared, line, key=lambda each: each[0])
+    return f"{declared[before - 1][1]}|{expression}" if before else expression
 
 
 def _locals(source: Source, parameters: Span, body: Span) -> Locals:

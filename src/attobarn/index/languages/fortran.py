@@ -46,7 +46,7 @@ BLOCK = re.compile(rf"/ *+({NAME}) *+/[^/]*+")
 ARRAY = re.compile(rf"(?<![\w$])({NAME}) *+\(")
 # In fixed form blanks mean nothing, so `CALLMY SUB` is a call and `CALL X = 1` is none.
 CALL = re.compile(
-    rf"call(?<![\w$%]call) *+([a-z][\w$ ]*+(?:(?:{PARENS} *+)?% *+{NAME} *+)*+)"
+    rf"call(?<![\w$%]call) *+([a-z][\w$ ]{{0,200}}+(?:(?:{PARENS} *+)?% *+{NAME} *+)*+ *+)"
     rf"(?=\n|$|\((?!(?:[^()\n]++|{PARENS})*+\) *+[^ \n]))"
 )
 STARTS = re.compile(r"[\n)][ \d]*+$")
@@ -58,6 +58,8 @@ SUBSCRIPTS = re.compile(rf"{PARENS}| ")
 LINKS = rf"(?: *+% *+(?:{nested(')', '(', 4, never='\n')} *+)?[\w$]++){{0,{MAX_LINKS}}}+"
 REFERENCE = re.compile(rf"\((?= *+(?!fi\b)([\w$]++(?:(?= *+%){LINKS})?+)(?! *+llac\b))")
 
+# Marks the routines behind a generic name or a binding, which the index keeps as its calls.
+BEHIND = "behind|"
 PROCEDURES = ("subroutine", "function")
 NOT_FUNCTIONS = frozenset(
     """abs access achar acos adjustl adjustr aimag aint all allocate allocated alog alog10 amax1
@@ -207,7 +209,7 @@ class Reader:
     def leads_to(self, front: str, targets: list[str], offset: int) -> None:
         """A call to a generic name or to a bound procedure leads on to one of those behind it."""
         for target in filter(None, targets if front and not self.source.word else ()):
-            self.scan.calls.append(Call(front, target, [self.source.line(offset)]))
+            self.scan.calls.append(Call(front, BEHIND + target, [self.source.line(offset)]))
 
     def end(self, statement: re.Match[str]) -> None:
         kind = statement["end"]

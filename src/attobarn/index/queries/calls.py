@@ -2,8 +2,10 @@
 
 from collections import Counter
 
+from attobarn.index.languages.fortran import BEHIND
 from attobarn.index.queries.results import Result, heading
 from attobarn.index.resolve.fortran import FRONTS
+from attobarn.index.resolve.generics import declared
 from attobarn.index.resolve.names import CALLABLE, DECLARATIONS, Names
 from attobarn.index.resolve.table import TYPES, Call, Definition, family, nearest_to
 
@@ -19,9 +21,9 @@ def call_graph(names: Names, name: str, direction: str, limit: int) -> list[Resu
     bound = [each for each in found if each.language == "Fortran" and each.kind == "method"]
     found = [d for d in found if d not in bound or set(names.fortran.behind(d)).isdisjoint(found)]
     # Overloads in one file share their calls, so they are one entry.
-    groups: dict[tuple[int, str], list[Definition]] = {}
+    groups: dict[tuple[int, str, bool], list[Definition]] = {}
     for each in found:
-        groups.setdefault((each.file.id, each.inner), []).append(each)
+        groups.setdefault((each.file.id, each.inner, _is_front(each)), []).append(each)
     results = []
     for first, *others in list(groups.values())[:MAX_DEFINITIONS]:
         result = heading(names, first)
@@ -80,10 +82,13 @@ def targets_of(names: Names, call: Call) -> list[Definition] | None:
     if not found or call.file.language == "Python":
         return found
     if not call.certain:
+        # `real f` and then `f(x)` is a call, since f has no dimensions.
+        if found[0].kind == "variable" and not declared(found[0].name, [found[0].signature]).rank:
+            found = names.fortran.externals(call.file, found[0].name)
         found = [each for each in found if each.kind in CALLABLE or each.kind == "prototype"]
     bodies = [each for each in found if each.kind not in DECLARATIONS] or found
     # The overloads of a method may be spread over several files, and are all the same method.
-    if bodies and (_owners(names, bodies[0]) or bodies[0].kind == "interface"):
+    if bodies and (_owners(names, bodies[0]) or any(d.kind == "interface" for d in bodies)):
         return bodies
     return nearest_to(call.file, bodies)
 
@@ -97,7 +102,7 @@ def is_one(names: Names, targets: list[Definition]) -> bool:
     """Whether the targets are one thing, and not a choice that is made at run or link time."""
     if len({(each.file.id, each.inner) for each in targets}) == 1:
         return True
-    if all(each.kind == "interface" for each in targets):  # Modules add to one generic name.
+    if any(each.kind == "interface" for each in targets):  # Modules add to one generic name.
         return True
     owners = {owner.id for each in targets for owner in _owners(names, each)}
     return len(owners) == 1 and len({each.name for each in targets}) == 1
@@ -110,6 +115,8 @@ def _calls(names: Names, found: Definition) -> list[Result]:
     calls = names.calls_in(found.file, found.inner)
     calls += names.calls_in(found.file, made) if found.kind in TYPES else []
     results = []
+    # A routine may share its name with the generic interface that it is behind.
+    calls = [c for c in calls if c.callee.startswith(BEHIND) == _is_front(found)]
     for call in sorted(calls, key=lambda call: call.lines):
         targets = targets_of(names, call)
         result: Result = {"callee": call.written, "line": call.lines[0], "n": len(call.lines)}
@@ -122,12 +129,16 @@ def _calls(names: Names, found: Definition) -> list[Result]:
         elif targets:
             result["possible_targets"] = _places(targets)
             result["n_possible_targets"] = len(targets)
-        if targets and found.language == "Fortran" and targets[0].kind in FRONTS:
+        if targets and any(map(_is_front, targets)):
             choices = (each for line in set(call.lines) for each in names.generics.of(call, line))
             result["runs"] = sorted({d.inner for each in choices for d in each.routines})
         if targets or call.certain:
             results.append(result)
     return results
+
+
+def _is_front(found: Definition) -> bool:
+    return found.language == "Fortran" and found.kind in FRONTS
 
 
 def _places(targets: list[Definition]) -> list[str]:
@@ -154,6 +165,7 @@ def _through_fronts(
         for call in calls:
             scope, _, name = call.caller.rpartition("::")
             new = [d for d in names.at(call.file, scope, name) if d.kind in FRONTS]
+            new = new if call.callee.startswith(BEHIND) else []
             if not new:
                 lists[certain].append(call)
             for front in new[:1] if (call.file.id, call.caller) not in seen else ():
@@ -167,7 +179,9 @@ def _through_fronts(
     for certain, calls in lists.items():
         for call in {(each.file.id, each.caller, each.callee): each for each in calls}.values():
             targets = targets_of(names, call) or []
-            offered = {d for each in targets for d in names.fortran.routines(each)}
+            offered = {
+                d for each in targets if each.kind != "type" for d in names.fortran.routines(each)
+            }
             if len(offered) < 2 or not any(each.kind in FRONTS for each in targets):
                 chosen[certain].append(call)
                 continue
@@ -196,7 +210,11 @@ def _by_name(names: Names, found: Definition) -> tuple[list[Call], list[Call]]:
         for base in resolver.lineage(owner)[1:]
         for each in resolver.member(base, found.name) or []
     }
-    same = {each.id for each in names.at(found.file, found.scope, found.name)} | {found.id}
+    same = {
+        each.id
+        for each in names.at(found.file, found.scope, found.name)
+        if _is_front(each) == _is_front(found)
+    } | {found.id}
     same |= {owner.id for owner in owners if constructs}
     sure: list[Call] = []
     possible: list[Call] = []

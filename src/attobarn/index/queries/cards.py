@@ -120,7 +120,7 @@ def _mentions(every: Sequence[Names]) -> dict[str, list[Mention]]:
     found = defaultdict(list)
     for names in every:
         for file in sorted(names.store.files.values(), key=lambda file: file.path):
-            if file.role != OTHER and family(file.language) in ("C++", "Python", "Fortran"):
+            if file.role != OTHER and family(file.language) in ("C++", "Python"):
                 for each in _strings(names, file):
                     found[(each.string.rpartition(":")[2] or each.string).lower()].append(each)
     return found
@@ -128,7 +128,7 @@ def _mentions(every: Sequence[Names]) -> dict[str, list[Mention]]:
 
 def _strings(names: Names, file: File) -> Iterator[Mention]:
     text = decode(names.content(file) or b"")
-    mask = {"Python": python.mask, "Fortran": str}.get(file.language, cpp_mask.mask)
+    mask = python.mask if file.language == "Python" else cpp_mask.mask
     code, line, counted = "", 1, 0
     for string in STRING.finditer(text):
         start, code = string.start(), code or mask(text)
@@ -146,7 +146,8 @@ def _readers(
 ) -> tuple[list[Result], list[Result]]:
     program, group, name = key
     head, _, last = name.lower().rpartition(":")
-    sure, possible = [], []
+    sure: list[Mention] = []
+    possible: list[Mention] = []
     classes = {group} | {
         base.inner
         for names in every

@@ -79,7 +79,8 @@ def _scanned(file: File, content: bytes, word: str) -> Iterator[tuple[Call, bool
 
 def _sorted(names: Names, group: list[Definition], uses: list[Use]) -> dict[str, list[Result]]:
     """The uses that mean this definition, and those that may."""
-    sure, possible = [], []
+    sure: list[Use] = []
+    possible: list[Use] = []
     ids, places = {d.id for d in group}, {(d.file.id, d.line) for d in names.named(group[0].name)}
     for use in uses:
         call, _, is_local = use

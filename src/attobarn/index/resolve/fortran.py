@@ -1,5 +1,6 @@
 """Fortran's names: hosts, `use`, `private`, generic interfaces and the components of a type."""
 
+from attobarn.index.languages.fortran import BEHIND
 from attobarn.index.resolve.base import Targets
 from attobarn.index.resolve.scoped import ScopedResolver
 from attobarn.index.resolve.table import Definition, nearest_to, outward
@@ -12,28 +13,43 @@ EXTERNAL = ("subroutine", "function", "entry")
 
 class FortranResolver(ScopedResolver):
     def lookup(self, file: File, scope: str, name: str) -> Targets:
+        if name.startswith(BEHIND):
+            outer, _, inner = scope.rpartition("::")
+            name, fronts = name.removeprefix(BEHIND), self.table.at(file, outer, inner)
+            # A generic binding names other bindings, and any other a routine of the module.
+            if any(each.signature.startswith("generic") for each in fronts):
+                return self._in(self.owners(file, outer), name)
+            outer = outer.rpartition("::")[0] if self.owners(file, outer) else outer
+            found = [d for d in self._named(file, outer, name) if d.kind not in (*FRONTS, "type")]
+            return self._linked(file, found)
         if "|" in name:  # A routine that was passed as an argument.
             return []
         receiver, _, last = name.rpartition(".") if "(" not in name else ("", "", name)
         if receiver:
             return self._in(self._types(file, scope, receiver), last)
-        outer, _, inner = scope.rpartition("::")
-        for binding in (
-            each for each in self.table.at(file, outer, inner) if each.kind == "method"
-        ):
-            # A generic binding names other bindings, and any other a routine of the module.
-            if binding.signature.startswith("generic"):
-                return self._in(self.owners(file, outer), name)
-            scope = outer.rpartition("::")[0]
+        found = self._named(file, scope, name)
+        # A generic name may also be that of a type, or of one of its own routines.
+        if any(each.kind == "interface" for each in found):
+            return [each for each in found if each.kind in ("interface", "type")]
+        return self._linked(file, found)
+
+    def _named(self, file: File, scope: str, name: str) -> list[Definition]:
         found: list[Definition] = []
         for each in outward(scope, "Fortran"):
-            found += self._inside(file, each, name) if each else self._global(file, name, found)
+            found += self._inside(file, each, name) if each else []
             # A generic name has all that any visible interface gives it.
-            if found and any(d.kind != "interface" for d in found):
+            if found and not any(d.kind == "interface" for d in found):
                 break
-        if found and all(each.kind == "prototype" for each in found):
-            return self._global(file, name, []) or found
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(found)) or self._global(file, name)
+
+    def _linked(self, file: File, found: list[Definition]) -> list[Definition]:
+        """The routine itself, where a declaration only says that it is elsewhere."""
+        if found and all(d.kind == "prototype" or "external" in d.signature for d in found):
+            return self.externals(file, found[0].name) or found
+        return found
+
+    def externals(self, file: File, name: str) -> list[Definition]:
+        return [each for each in self._declared(file, "", name) if each.kind in EXTERNAL]
 
     def member(self, owner: Definition, name: str) -> Targets:
         if owner.kind != "module":
@@ -46,12 +62,14 @@ class FortranResolver(ScopedResolver):
         """The routines that a generic name or a bound procedure leads to."""
 
         def compute() -> Targets:
-            found = []
-            for call in self.table.calls_in(front.file, front.inner):
-                # A binding names a routine of the module, and a generic binding other bindings.
-                targets = self.resolve(front.file, front.inner, call.callee) or []
-                routines = [each for each in targets if each.kind not in ("interface", "type")]
-                found += [d for each in routines for d in self.routines(each)]
+            calls = self.table.calls_in(front.file, front.inner)
+            found = (
+                routine
+                for call in calls
+                if call.callee.startswith(BEHIND)
+                for each in self.resolve(front.file, front.inner, call.callee) or []
+                for routine in self.routines(each)
+            )
             return list(dict.fromkeys(found))
 
         return self.once(("behind", front.id), compute) or []
@@ -59,20 +77,27 @@ class FortranResolver(ScopedResolver):
     def routines(self, found: Definition) -> list[Definition]:
         return self.behind(found) if found.kind in FRONTS else [found]
 
-    def _global(self, file: File, name: str, generic: list[Definition]) -> list[Definition]:
-        every = [] if generic else self._declared(file, "", name)
-        return [d for d in every if d.kind in EXTERNAL] or [d for d in every if d.kind != "module"]
+    def _global(self, file: File, name: str) -> list[Definition]:
+        """A routine outside any module, or else what an include file declares."""
+        declared = (each for each in self._declared(file, "", name) if each.kind != "module")
+        return self.externals(file, name) or list(declared)
 
     def _inside(self, file: File, scope: str, name: str) -> list[Definition]:
         """What one unit declares under a name, or takes from the modules that it uses."""
         found = [
             d for d in self.table.at(file, scope, name) if d.kind not in ("common", "namelist")
         ]
-        if any(each.kind != "interface" for each in found):
+        if found and not any(each.kind == "interface" for each in found):
             return found
         imports = self.table.facts(file).imports
         wanted = [target.partition("::")[::2] for target in imports.get((scope, name), [])]
-        for module, original in wanted + [(each, name) for each in imports.get((scope, "*"), [])]:
+        for module in imports.get((scope, "*"), []):
+            # `use m, b => a` hides the name a.
+            if not any(
+                s == scope and f"{module}::{name}" in each for (s, _), each in imports.items()
+            ):
+                wanted.append((module, name))
+        for module, original in wanted:
             modules = [d for d in self._declared(file, "", module) if d.kind == "module"]
             for each in nearest_to(file, modules):
                 if self._offers(each, original):

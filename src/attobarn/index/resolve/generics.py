@@ -23,6 +23,7 @@ BASE = re.compile(
     r"|double *(precision|complex)"
     r"|(?:type|class) *\( *(\w+))"
 )
+ATTRIBUTE = re.compile(r"\n *+(optional\b|external\b|procedure *+\([^\n:]*+)([^\n]*+)")
 SYNONYMS = {".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">="}
 LOGICAL = {".eqv.": 2, ".neqv.": 2, ".or.": 3, ".and.": 4} | dict.fromkeys(SYNONYMS.values(), 6)
 PRECEDENCE = LOGICAL | {"//": 7, "+": 8, "-": 8, "*": 9, "/": 9, "**": 10}
@@ -71,8 +72,6 @@ def declared(name: str, signatures: list[str]) -> Value:
     """What the statements that declare a variable say of it."""
     type_, rank, kind = None, 0, None
     for signature in signatures:
-        if signature == "procedure":
-            return Value("procedure", None, optional=True)  # A statement of its own could say so.
         if base := BASE.match(signature):
             type_ = base[1] or base[4] or base[3].replace("precision", "real")
             kind = "double" if base[3] else base[2] or ""
@@ -80,7 +79,10 @@ def declared(name: str, signatures: list[str]) -> Value:
         own = re.search(rf"(?<![\w$]){re.escape(name)} *({PARENS})", entity.partition("= ")[0])
         if shape := own or re.search(rf"dimension *({PARENS})", signature):
             rank = len(list(split(shape[1], 1, len(shape[1]) - 1)))
-    return Value(type_, rank, any("optional" in each for each in signatures), kind)
+    optional = any(re.search(r"\boptional\b", each) for each in signatures)
+    if any(re.search(r"^procedure\b|\bexternal\b", each) for each in signatures):
+        return Value("procedure", None, optional)
+    return Value(type_, rank, optional, kind)
 
 
 class Generics:
@@ -102,6 +104,13 @@ class Generics:
                     variables.setdefault((each.scope, each.name), []).append(each.signature)
                 elif each.kind == "prototype" and (each.scope, each.name) in arguments:
                     variables[each.scope, each.name] = ["procedure"]
+            for unit in reader.units:
+                for found in (
+                    m for s in unit.spans for m in ATTRIBUTE.finditer(reader.source.code, *s)
+                ):
+                    for name in re.findall(r"[\w$]+", found[2]):
+                        if name in unit.arguments:
+                            variables.setdefault((unit.name, name), []).append(found[1])
             self._read[file.id] = reader, variables
         return self._read[file.id]
 
