@@ -143,8 +143,11 @@ class Generics:
         signs = [sign, *(old for old, new in SYNONYMS.items() if new == sign)]
         pattern = re.compile(rf"(?:{'|'.join(map(re.escape, signs))})[^\n]*")
         homes = {each.file.id for each in table.named(operator)}
-        for file in list(table.store.files.values()):
-            if file.language != "Fortran" or not (file.id in homes or table.facts(file).imports):
+        bound = any(each.kind == "method" for each in table.named(operator))
+        for file in (each for each in table.store.files.values() if each.language == "Fortran"):
+            scopes = {scope for scope, _ in table.facts(file).imports}
+            sees = any(bound or self.resolver.resolve(file, each, operator) for each in scopes)
+            if not sees and file.id not in homes:
                 continue
             reader = self.read(file)[0]
             for unit in reader.units:
