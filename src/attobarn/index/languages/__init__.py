@@ -4,6 +4,7 @@ They use the standard library alone, since they also run inside an analysis's co
 """
 
 from importlib import import_module
+from types import ModuleType
 
 from attobarn.index.languages.base import Scan
 
@@ -16,6 +17,11 @@ LANGUAGES = {
     "wolfram": ".m .wl .wls .fr",
 }
 SUFFIXES = frozenset(" ".join(LANGUAGES.values()).split())
+
+
+def load(module: str) -> ModuleType:
+    """A scanner's module. Compiling its patterns takes longer than most queries do."""
+    return import_module(f"{__name__}.{module}")
 
 
 def suffix_of(path: str) -> str:
@@ -44,7 +50,7 @@ def scan(path: str, data: bytes, word: str = "") -> Scan | None:
         return None
     for module, suffixes in LANGUAGES.items():
         if suffix in suffixes.split():
-            found: Scan | None = import_module(f"{__name__}.{module}").scan(text, suffix, word)
+            found: Scan | None = load(module).scan(text, suffix, word)
             if found:
                 return found
     return None

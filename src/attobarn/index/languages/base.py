@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+# Marks the routines behind a Fortran generic name or binding, which are kept as its calls.
+BEHIND = "behind|"
+
 
 class Symbol(NamedTuple):
     """One definition.

@@ -65,6 +65,7 @@ NOT_A_DEFINITION = re.compile(
     r"(?:template\s++)?(?:friend|static_assert|namespace|return)\b"
     r"|(?:\w++\s++){0,3}?(?:class|struct|union|enum)\s++[\w:]++\s*+$"
 )
+TYPE_WORDS = ("typedef", "using", "struct", "class", "union", "enum")
 LOCAL_TYPE = re.compile(
     r"[;{}](?=\s*+(?:typedef\b|using\b|(?:static\s++)?(?:struct|class|union|enum)\b[\w\s]*+(?:\{|:[^:])))"
 )
@@ -224,7 +225,8 @@ class Reader:
         read_body(self.source, self.scan, caller, (opening, head.end), (body, close))
         # Of a function's own declarations, only its types are listed.
         offset = brace
-        while local := LOCAL_TYPE.search(self.source.code, offset, close):
+        has_types = any(map(self.source.code[brace:close].__contains__, TYPE_WORDS))
+        while has_types and (local := LOCAL_TYPE.search(self.source.code, offset, close)):
             offset = self.statement(local.end(), close, Scope(caller, False, scope.depth + 1)) - 1
         return close + 1
 
@@ -328,7 +330,7 @@ class Reader:
         start = head.start
         doc = self.doc(head)
         for part in head.flat.split(","):
-            stop = len(part) - len(DECLARATOR.sub("", part, count=1))
+            stop = found.end() if (found := DECLARATOR.match(part)) else 0
             name, at = last_name(part, 0, stop)
             if pointer := POINTER.match(source.code, start + stop):
                 name, at = pointer[1], pointer.start(1) - start

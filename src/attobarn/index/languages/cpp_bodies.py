@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from functools import cache, lru_cache
 
 from attobarn.index.languages.base import Call, Scan
 from attobarn.index.languages.source import MAX_LINKS, MAX_NAME, Source, Span, nested
@@ -47,14 +48,13 @@ def declaration(never: str) -> str:
         (?P<type>[A-Za-z_][\w:]*+(?:\s*+{ANGLES}(?:\s*+::\w++)*+)?+)(?:\s++const\b)?+{NAME}"""
 
 
+@cache
 def declarations(never: str) -> tuple[re.Pattern[str], ...]:
     """Of a parameter, and of a local variable: in a statement, a `for`, an `if` or a lambda."""
     leads = ("[(,]", r"[;{}(](?:(?<!\()|(?<=[rf\]]\()|(?<=[rfe]\ \())")
     return tuple(re.compile(lead + declaration(never), re.VERBOSE) for lead in leads)
 
 
-# Nothing is called on a number, so only a search for a name's uses needs those variables.
-OBJECTS, VARIABLES = declarations("|double|int|bool"), declarations("")
 ANOTHER = re.compile(rf"(?:[^,;(){{}}]++|{PARENS})*+,(?={NAME.replace('++', '*+', 1)})")
 VALUE = re.compile(rf"(?:[^,;(){{}}]++|{PARENS}){{0,40}}+")
 FIRST = re.compile(r"\w*+(?!:)")
@@ -62,6 +62,7 @@ FIRST = re.compile(r"\w*+(?!:)")
 type Locals = dict[str, list[tuple[int, str]]]  # Each declaration of a name: its line and type.
 
 
+@lru_cache(maxsize=10_000)
 def chain(written: str) -> str:
     """An expression as a `Call` holds it, or "?" if it is more than a chain of members."""
     if PLAIN.fullmatch(text := written.replace("->", ".")):
@@ -90,16 +91,16 @@ def read_body(source: Source, scan: Scan, caller: str, parameters: Span, body: S
     if not found:
         return
     known = _locals(source, parameters, body)
-    declared = {(name, line): held for name, each in known.items() for line, held in each}
     calls: dict[str, list[int]] = {}
     for callee, lines in found:
         if _first(callee) not in known:
             calls.setdefault(callee, []).extend(lines)
             continue
+        declared = dict(known.get(callee, ()))
         for line in lines:
             typed = _typed(callee, line, known)
             # `Vec4 p(1, 2)` calls Vec4, not p.
-            if callee in known and not source.word and (held := declared.get((callee, line))):
+            if not source.word and (held := declared.get(line)):
                 typed = held.partition("<")[0]
                 if held.endswith("*") or held.startswith("="):
                     continue
@@ -107,6 +108,7 @@ def read_body(source: Source, scan: Scan, caller: str, parameters: Span, body: S
     scan.calls += [Call(caller, callee, sorted(lines)) for callee, lines in calls.items()]
 
 
+@lru_cache(maxsize=10_000)
 def _first(expression: str) -> str:
     found = FIRST.match(expression)
     return found[0] if found and "|" not in expression else ""
@@ -122,7 +124,8 @@ def _typed(expression: str, line: int, known: Locals) -> str:
 def _locals(source: Source, parameters: Span, body: Span) -> Locals:
     code = source.code
     known: Locals = {}
-    parameter, local = VARIABLES if source.word else OBJECTS
+    # Nothing is called on a number, so only a search for a name's uses needs those variables.
+    parameter, local = declarations("" if source.word else "|double|int|bool")
     for found in (*parameter.finditer(code, *parameters), *local.finditer(code, *body)):
         held, in_body = found["type"], found.re is local
         in_brackets = code[found.start()] == "("

@@ -2,7 +2,7 @@
 
 import re
 
-from attobarn.index.languages.base import Binding, Call, Import, Scan, Symbol
+from attobarn.index.languages.base import BEHIND, Binding, Call, Import, Scan, Symbol
 from attobarn.index.languages.fortran_forms import is_fixed, is_fortran, mask
 from attobarn.index.languages.source import (
     MAX_LINKS,
@@ -58,8 +58,6 @@ SUBSCRIPTS = re.compile(rf"{PARENS}| ")
 LINKS = rf"(?: *+% *+(?:{nested(')', '(', 4, never='\n')} *+)?[\w$]++){{0,{MAX_LINKS}}}+"
 REFERENCE = re.compile(rf"\((?= *+(?!fi\b)([\w$]++(?:(?= *+%){LINKS})?+)(?! *+llac\b))")
 
-# Marks the routines behind a generic name or a binding, which the index keeps as its calls.
-BEHIND = "behind|"
 PROCEDURES = ("subroutine", "function")
 NOT_FUNCTIONS = frozenset(
     """abs access achar acos adjustl adjustr aimag aint all allocate allocated alog alog10 amax1

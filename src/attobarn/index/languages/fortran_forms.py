@@ -1,6 +1,7 @@
 """Fortran's two source forms, brought to one: a statement a line, in lower case."""
 
 import re
+from itertools import pairwise
 
 SAMPLE = 10_000
 FIXED_SUFFIXES = (".f", ".for", ".f77", ".ftn")
@@ -35,7 +36,7 @@ LONG = re.compile(r"(?<=\n)([^\n]{72})([^\n]++)")
 
 
 # A continuation in the middle of a name, and the rest of that name.
-SPLIT_FIXED = re.compile(r"\r(?<=[a-z_]\r)\r*+(\w++)")
+SPLIT_FIXED = re.compile(r"\r(?<=[a-z]\r)\r*+(\w++)")
 SPLIT_FREE = re.compile(r"&(?<=\w&)[ \t]*+\n[ \t]*+&(\w++)")
 WHOLE_WORD = re.compile(
     r"\b(?:call|subroutine|function|entry|program|module|use|real|integer|logical|complex|character"
@@ -82,7 +83,9 @@ def mask(text: str, fixed: bool) -> str:
             code = LONG.sub(lambda line: line[1] + " " * len(line[2]), code)
         parts = FIXED_JOIN.split(code)
         parts[1::2] = ["\r" * len(part) for part in parts[1::2]]
-        code = _rejoined("".join(parts), SPLIT_FIXED)
+        code = "".join(parts)
+        if any(a[-1:].isalpha() and b[:1].isalnum() for a, b in pairwise(parts[::2])):
+            code = _rejoined(code, SPLIT_FIXED)
     else:
         code = _rejoined(code, SPLIT_FREE)
     parts = (FIXED_NOT_CODE if fixed else FREE_NOT_CODE).split(code)

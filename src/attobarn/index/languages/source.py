@@ -7,7 +7,8 @@ see only code, and an offset in one is an offset in the other.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, count
+from operator import add
 
 MAX_SIGNATURE = 1000
 MAX_DOC = 4000
@@ -69,7 +70,7 @@ class Source:
         self.text = text
         self.code = code
         self.lines = text.split("\n")
-        self._ends = list(accumulate([len(line) + 1 for line in self.lines]))
+        self._ends = list(map(add, accumulate(map(len, self.lines)), count(1)))
         self._backwards = code[::-1]
 
     def line(self, offset: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from attobarn.index.languages.fortran import BEHIND
+from attobarn.index.languages.base import BEHIND
 from attobarn.index.queries.results import Result, heading
 from attobarn.index.resolve.fortran import FRONTS
 from attobarn.index.resolve.generics import declared

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from attobarn.index.languages import cards, cpp_mask, decode, python
+from attobarn.index.languages import cards, decode, load
 from attobarn.index.queries.calls import cut_lists
 from attobarn.index.queries.results import Result
 from attobarn.index.resolve.names import CALLABLE, Names
@@ -128,7 +128,7 @@ def _mentions(every: Sequence[Names]) -> dict[str, list[Mention]]:
 
 def _strings(names: Names, file: File) -> Iterator[Mention]:
     text = decode(names.content(file) or b"")
-    mask = python.mask if file.language == "Python" else cpp_mask.mask
+    mask = load("python" if file.language == "Python" else "cpp_mask").mask
     code, line, counted = "", 1, 0
     for string in STRING.finditer(text):
         start, code = string.start(), code or mask(text)

@@ -1,6 +1,6 @@
 """Fortran's names: hosts, `use`, `private`, generic interfaces and the components of a type."""
 
-from attobarn.index.languages.fortran import BEHIND
+from attobarn.index.languages.base import BEHIND
 from attobarn.index.resolve.base import Targets
 from attobarn.index.resolve.scoped import ScopedResolver
 from attobarn.index.resolve.table import Definition, nearest_to, outward

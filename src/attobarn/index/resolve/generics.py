@@ -5,15 +5,20 @@ The index keeps no local variables, so the files in question are read again.
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from attobarn.index.languages import decode, suffix_of
-from attobarn.index.languages.fortran import PARENS, Reader
-from attobarn.index.languages.source import split
+from attobarn.index.languages import decode, load, suffix_of
+from attobarn.index.languages.source import nested, split
 from attobarn.index.resolve.fortran import EXTERNAL, FRONTS, FortranResolver
 from attobarn.index.resolve.table import Call, Definition, outward
 from attobarn.index.store.schema import File
 
+if TYPE_CHECKING:
+    from attobarn.index.languages.fortran import Reader
+
+type Read = tuple[Reader, dict[tuple[str, str], list[str]]]
+
+SHAPE = re.compile(rf"([\w$]++) *+({nested('(', ')', 4)})")
 TOKEN = re.compile(
     r"""(?:\d+(?:\.(?![a-z]+\.)\d*)?|\.\d+)(?:[edq][-+]?\d+)?(?:_\w+)?|\.[a-z]+\.|[a-z_][\w$]*|"+"""
     r"|\*\*|//|[=/<>]=|=>|\(/(?![/=)])|(?<!\()/\)|\S"
@@ -76,9 +81,10 @@ def declared(name: str, signatures: list[str]) -> Value:
             type_ = base[1] or base[4] or base[3].replace("precision", "real")
             kind = "double" if base[3] else base[2] or ""
         entity = signature.partition("::")[2] or signature
-        own = re.search(rf"(?<![\w$]){re.escape(name)} *({PARENS})", entity.partition("= ")[0])
-        if shape := own or re.search(rf"dimension *({PARENS})", signature):
-            rank = len(list(split(shape[1], 1, len(shape[1]) - 1)))
+        shapes = [m for m in SHAPE.finditer(entity.partition("= ")[0]) if m[1] == name]
+        shapes += [m for m in SHAPE.finditer(signature) if m[1] == "dimension"]
+        for shape in shapes[:1]:
+            rank = len(list(split(shape[2], 1, len(shape[2]) - 1)))
     optional = any(re.search(r"\boptional\b", each) for each in signatures)
     if any(re.search(r"^procedure\b|\bexternal\b", each) for each in signatures):
         return Value("procedure", None, optional)
@@ -88,14 +94,14 @@ def declared(name: str, signatures: list[str]) -> Value:
 class Generics:
     def __init__(self, resolver: FortranResolver) -> None:
         self.resolver = resolver
-        self._read: dict[int, tuple[Reader, dict[tuple[str, str], list[str]]]] = {}
+        self._read: dict[int, Read] = {}
         self._choices: dict[tuple[int, int], list[Choice]] = {}
 
-    def read(self, file: File) -> tuple[Reader, dict[tuple[str, str], list[str]]]:
+    def read(self, file: File) -> Read:
         """A file's units, and the declarations of its variables by scope and name."""
         if file.id not in self._read:
             text = decode(self.resolver.table.content(file) or b"")
-            reader = Reader(text, suffix_of(file.path), "", with_locals=True)
+            reader = load("fortran").Reader(text, suffix_of(file.path), "", with_locals=True)
             variables: dict[tuple[str, str], list[str]] = {}
             symbols = reader.read().symbols
             arguments = {(unit.name, name) for unit in reader.units for name in unit.arguments}
