@@ -8,7 +8,8 @@ Fortran needs gfortran 10 or later, and C++ needs g++ and `pip install libclang`
 
 A call site is a line in C++, and a statement in Fortran. Only routines that the compiler saw
 count, as callers or as callees. C++ overloads are one routine, and its constructors, destructors
-and operators are not drawn: call_graph says that it leaves their implicit calls out.
+and operators are not drawn: call_graph says that it leaves their implicit calls out. A line of a
+template on which the compiler cannot yet tell what is called counts neither way.
 """
 
 import argparse
@@ -33,7 +34,9 @@ from attobarn.index.tools import MAX_RESULTS, Tools
 NODE = re.compile(r'node: \{ title: "([^"]+)" label: "(\w+)\\n([^":]+):(\d+):\d+" \}')
 EDGE = re.compile(r'sourcename: "([^"]+)" targetname: "([^"]+)" label: "([^":]+):(\d+)')
 MAX_BYTES = 200_000  # Larger files are generated formulas, which take minutes to compile.
-COMMON_HEADERS = "algorithm cmath fstream iomanip iostream map memory set sstream string vector"
+# Compiled once for all files, with ROOT's if they are there.
+COMMON_HEADERS = """algorithm cmath fstream iomanip iostream map memory set sstream string vector
+    TLorentzVector.h TMatrixDSym.h TFormula.h TDatabasePDG.h TObjArray.h TRandom3.h TTask.h"""
 
 type Site = tuple[str, int]
 # `routines`: by the compiler's name, the file, line and name. `calls`: the sites, by that name.
@@ -79,7 +82,7 @@ def clang(root: Path, files: list[Path], flags: list[str], scratch: Path) -> Vie
     kinds = cindex.CursorKind
     drawn = (kinds.FUNCTION_DECL, kinds.CXX_METHOD, kinds.FUNCTION_TEMPLATE)
     view: View = {"routines": {}, "calls": defaultdict(list), "bodies": defaultdict(list)}
-    seen, failed = set(), []
+    view["undecided"], seen, failed = [], set(), []
 
     def place(location: Any) -> Site | None:
         path = os.path.normpath(location.file.name) if location.file else "/"
@@ -105,13 +108,17 @@ def clang(root: Path, files: list[Path], flags: list[str], scratch: Path) -> Vie
                 return
             seen.add((at, cursor.spelling))
             view["bodies"][at[0]].append((cursor.extent.start.line, cursor.extent.end.line))
-            if cursor.kind in drawn and not cursor.spelling.startswith("operator"):
-                view["routines"].setdefault(title(cursor), []).append((*at, cursor.spelling))
-            for call in cursor.walk_preorder():
-                if call._kind_id == kinds.CALL_EXPR.value and (target := call.referenced):
-                    name = next(call.get_children(), call)
-                    if target.kind in drawn and (site := place(name.location)):
-                        view["calls"][title(target)].append(site)
+            name = cursor.spelling
+            special = name.startswith(("operator", f"{cursor.semantic_parent.spelling}<"))
+            if cursor.kind in drawn and not special and name != cursor.semantic_parent.spelling:
+                if name in lines_of(root / at[0])[at[1] - 1]:  # Else a macro wrote the routine.
+                    view["routines"].setdefault(title(cursor), []).append((*at, name))
+            for call in (c for c in cursor.walk_preorder() if c._kind_id == kinds.CALL_EXPR.value):
+                target, site = call.referenced, place(next(call.get_children(), call).location)
+                if site and not target:
+                    view["undecided"].append(site)
+                elif site and target.kind in drawn:
+                    view["calls"][title(target)].append(site)
         else:
             for child in cursor.get_children():
                 visit(child)
@@ -120,7 +127,11 @@ def clang(root: Path, files: list[Path], flags: list[str], scratch: Path) -> Vie
     built_in = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
     flags = ["-w", "-ferror-limit=0", "-I.", *flags, f"-isystem{built_in}"]
     index, header = cindex.Index.create(), scratch / "common.h"
-    header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
+    header.write_text(
+        "".join(
+            f"#if __has_include(<{n}>)\n#include <{n}>\n#endif\n" for n in COMMON_HEADERS.split()
+        )
+    )
     index.parse(str(header), ["-xc++-header", "-std=c++17", *flags]).save(f"{header}.pch")
     index = cindex.Index.create(excludeDecls=True)
     for path in (p.relative_to(root) for p in files if p.suffix in (".c", ".cc", ".cpp", ".cxx")):
@@ -130,7 +141,9 @@ def clang(root: Path, files: list[Path], flags: list[str], scratch: Path) -> Vie
             else ["-std=c++17", "-include-pch", f"{header}.pch"]
         )
         unit = index.parse(str(path), [*own, *flags])
-        if any(each.severity >= cindex.Diagnostic.Error for each in unit.diagnostics):
+        # Errors in g++'s own headers, which use its built-in functions, do no harm.
+        errors = (each for each in unit.diagnostics if each.severity >= cindex.Diagnostic.Error)
+        if any(place(e.location) or e.severity == cindex.Diagnostic.Fatal for e in errors):
             failed.append(str(path))
             continue
         for cursor in unit.cursor.get_children():
@@ -139,10 +152,15 @@ def clang(root: Path, files: list[Path], flags: list[str], scratch: Path) -> Vie
 
 
 @cache
+def lines_of(path: Path) -> list[str]:
+    return path.read_text("latin-1").split("\n")
+
+
+@cache
 def statement_starts(path: Path) -> list[int]:
     """For each line of a Fortran file, the line on which its statement begins."""
     starts, goes_on, start = [0], False, 0
-    for number, line in enumerate(path.read_text("latin-1").split("\n"), 1):
+    for number, line in enumerate(lines_of(path), 1):
         code = re.sub(r"""'[^']*'|"[^"]*"|!.*""", "", line).rstrip()
         if path.suffix.lower() == ".f":
             continues = not code or code[0] in "cC*" or bool(re.match(r" {5}[^ 0]", code))
@@ -165,6 +183,7 @@ def compare(root: Path, view: View, tools: Tools, options: argparse.Namespace) -
         calls = (call for graph in graphs for call in graph.get(key, []))
         return sites((os.path.relpath(call["path"], root), call["line"]) for call in calls)
 
+    undecided = sites(view.get("undecided", []))
     titles = sorted(view["routines"])
     chosen = random.Random(options.seed).sample(titles, min(options.routines, len(titles)))
     n: dict[str, int] = defaultdict(int)
@@ -180,6 +199,7 @@ def compare(root: Path, view: View, tools: Tools, options: argparse.Namespace) -
             graphs.append(found[gaps.index(min(gaps))])
         true, sure = sites(view["calls"].get(title, [])), listed(graphs, "called_by")
         possible = listed(graphs, "possible_callers") - sure
+        sure, possible = sure - (undecided - true), possible - (undecided - true)
         groups = {
             "agreed": true & sure,
             "wrong": sure - true,

@@ -85,6 +85,24 @@ def test_the_type_of_a_cpp_object_is_followed_through_containers_and_results(ind
     assert "find_references" in tools.call_graph("Jet::id")[0]["left_out"]
 
 
+def test_cpp_calls_through_macros_bases_and_smart_pointers(indexed):
+    text = """\
+        void fail VARARGS(char *, format) { }
+        #define CHECK(x) if (!(x)) fail("no")  // fail
+        #define TWICE(x) CHECK(x); CHECK(x)  // fail
+        template <class T> struct SharedPtr { void reset() { } };
+        struct Base { Base(); void set() { } };
+        struct Sub : Base { SharedPtr<Base> held; void set() {
+          Base::set();  // Base::set
+          held->set();  // Base::set
+          held.reset();  // reset
+          TWICE(1);  // fail
+        } };"""
+    tools = indexed({"a.cc": text})
+    for name in ("fail", "Base::set", "reset"):
+        assert lines(tools.call_graph(name)) == marked(text, name), name
+
+
 MODULES = """\
 module jets
   private

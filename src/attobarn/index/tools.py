@@ -142,7 +142,7 @@ class Tools:
         definition, in Fortran also by a generic name, a bound procedure or an operator.
         `possible_callers` only may reach it: the object's type is unknown, the method
         overrides a base's, or several files define the name. `path/to/file:name` picks one file's.
-        A routine that is passed as an argument or named in a macro is found by find_references.
+        A routine that is passed as an argument is found by find_references.
         """
         _check(name=name)
         if direction not in DIRECTIONS:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from attobarn.index.languages.base import Call, Import, Scan, Symbol
+from attobarn.index.languages.base import Import, Scan, Symbol
 from attobarn.index.languages.cpp_bodies import KEYWORDS, read_body
 from attobarn.index.languages.cpp_mask import mask, preprocess
 from attobarn.index.languages.source import (
@@ -54,6 +54,7 @@ POINTER = re.compile(
 BEFORE_HEADING = re.compile(
     r"\( *+\)\s*+(?!(?:const|noexcept|throw|requires)\b)\w[\w:]*+[\s*&]++\w[\w\s:*&]*+\("
 )
+NAMED_BEFORE = re.compile(r"\b(?:void|int|char|double)[\s*]++(\w++)\s++$")
 DECLARATOR = re.compile(r"(?:[^=\[{(:]++|::)*+")
 INITIALISERS = re.compile(r"\)[\w\s]*+:(?!:)")
 OLD_STYLE = re.compile(
@@ -80,14 +81,12 @@ def scan(text: str, suffix: str, word: str) -> Scan:
     code, macros = preprocess(masked)
     reader = Reader(Source(text, code, word), Scan("C" if suffix == ".c" else "C++"))
     reader.block(0, len(code), Scope("", False, 0))
-    source = Source(text, masked) if macros else reader.source
+    source = Source(text, masked, word) if macros else reader.source
     for start, end in macros:
         if macro := MACRO.match(masked, start, end):
             signature = f"#define {source.show(macro.start(1), end, MAX_NAME)}"
             reader.scan.symbols.append(Symbol(macro[2], "", "macro", source.line(start), signature))
-            for used in re.finditer(rf"\b{re.escape(word)}\b", masked[start:end]) if word else ():
-                line = source.line(start + used.start())
-                reader.scan.calls.append(Call(macro[2], f"?.{word}", [line]))
+            read_body(source, reader.scan, macro[2], (start, start), (macro.end(), end))
     reader.scan.symbols.sort(key=lambda symbol: symbol.line)
     return reader.scan
 
@@ -241,6 +240,10 @@ class Reader:
             name, offset = last_name(flat, done, opening)
             if pointer or not name:
                 return None
+            # In `void f VARARGS(a, b)`, a macro stands for the parameters.
+            named = name.isupper() and NAMED_BEFORE.search(flat, max(0, offset - MAX_NAME), offset)
+            if named and named[1] not in KEYWORDS and not named[1].isupper():
+                return named[1], head.start + named.start(1), at
             # In `template <class T> DEPRECATED("why") T f()`, the first brackets are a macro's.
             is_macro = name.isupper() and BEFORE_HEADING.match(flat, opening)
             if (name not in KEYWORDS or name == "operator") and not is_macro:

@@ -20,7 +20,7 @@ ANGLES = nested("<", ">", 6, never=";{}")
 PARENS = nested("(", ")", 5, never=";")
 BRACKETS = nested("[", "]", 3, never=";")
 # The `a[i].b()->` before a name, read backwards.
-TEMPLATE = r"(?:>[\w\s:,*&]{1,80}+<)?"
+TEMPLATE = r"(?:>[\w\s:,*&]{0,80}+<)?"
 GROUPS = rf"(?:\s*+(?:{nested(')', '(', 5, ';')}{TEMPLATE}|{nested(']', '[', 3, ';')})){{0,4}}+"
 LINKS = rf"(?:\s*+(?:(?:\.|>-){GROUPS}|::{TEMPLATE}(?=\w))\s*+\w*+){{0,{MAX_LINKS}}}+"
 CALLEE = re.compile(rf"\((?=\s*+(?!(?:fi|rof)\b){TEMPLATE}(\w++~?{LINKS}))")

@@ -150,7 +150,22 @@ def _callers(names: Names, found: Definition) -> tuple[list[Result], list[Result
     sure, possible = _by_name(names, found)
     if found.language == "Fortran":
         sure, possible = _through_fronts(names, found, sure, possible)
+    elif family(found.language) == "C++":
+        _through_macros(names, sure, possible)
     return listed(names, sure), listed(names, possible)
+
+
+def _through_macros(names: Names, sure: list[Call], possible: list[Call]) -> None:
+    """Add the uses of the macros whose text has one of the calls."""
+    seen = set()
+    for calls in (sure, possible):
+        for call in calls:  # This also visits what is added, since macros use macros.
+            for macro in names.at(call.file, "", call.caller):
+                if macro.kind == "macro" and macro.name not in seen:
+                    seen.add(macro.name)
+                    direct, perhaps = _by_name(names, macro)
+                    calls += direct
+                    possible += perhaps
 
 
 def _through_fronts(
@@ -225,6 +240,8 @@ def _by_name(names: Names, found: Definition) -> tuple[list[Call], list[Call]]:
         if targets is None:
             on_object = "." in call.written
             fits = on_object if owners and not constructs else not on_object or not found.scope
+            # In a C++ method, a plain name may be that of a base that could not be followed.
+            fits = fits or (found.language == "C++" and not on_object and "::" in call.caller)
             by_name = not call.callee.endswith(CONSTRUCTORS) or not call.callee.startswith("super")
             if fits and by_name and (call.certain or found.kind in ("function", "entry", "method")):
                 possible.append(call)

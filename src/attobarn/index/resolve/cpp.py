@@ -18,6 +18,7 @@ MAPS = frozenset({"map", "multimap", "unordered_map"})
 STANDARD = {"string", "pair", "ifstream", "ofstream", "ostream", "istream", "stringstream"}
 STANDARD |= {"ostringstream", "istringstream", *SEQUENCES, *MAPS}
 ELEMENTS = frozenset({"at", "front", "back", "top"})
+OF_POINTERS = frozenset({"get", "reset", "swap", "unique", "use_count"})
 ITERATOR = re.compile(r"c?r?(?:begin|end)|find|(?:lower|upper)_bound")
 ITERATOR_OF = re.compile(r"(.*>|[\w:]+)::\w*iterator")
 SMART = re.compile(r"\w*(?:_ptr|Ptr)|optional")
@@ -86,6 +87,14 @@ class CppResolver(ScopedResolver):
 
     def _select(self, type_: Type | None, name: str) -> Targets:
         """A member, after a `.` or a `->`."""
+        if (
+            type_
+            and name in OF_POINTERS
+            and SMART.fullmatch((own := self._expanded(type_)).template)
+        ):
+            # `p.reset()` is the smart pointer's own, and `p->reset()` its object's.
+            pointed = self._select(own.argument(0), name) or []
+            return [*(self._in(self._classes(own), name) or []), *pointed] or None
         if not (type_ := self._object(type_)):
             return None
         if classes := self._classes(type_):
@@ -97,8 +106,7 @@ class CppResolver(ScopedResolver):
         while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
             name = shorter
         found = (name and self.resolve(type_.file, type_.scope, name)) or []
-        if constructed := [d for d in found if d.scope.rpartition("::")[2] == d.name]:
-            found = [*found, *self.owners(type_.file, constructed[0].scope)]
+        found = self._constructed(type_.file, found)
         classes = [each for each in found if each.kind in TYPES]
         return nearest_to(type_.file, classes or [d for d in found if d.kind == "typedef"])
 

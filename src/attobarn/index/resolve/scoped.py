@@ -19,7 +19,8 @@ class ScopedResolver(Resolver):
         if owner and not self._seen(owner):
             scope, name = "", last
         elif owner:
-            return self._in(self.resolve(file, scope, owner), last)
+            found = self.resolve(file, scope, owner)
+            return self._in(found and self._constructed(file, found), last)
         if not any(family(d.language) == family(file.language) for d in self.table.named(name)):
             return self._used(file, scope, name) or []
         for each in outward(scope, file.language)[:-1]:
@@ -31,7 +32,8 @@ class ScopedResolver(Resolver):
         def compute() -> Targets:
             for each in self.lineage(owner):
                 if found := self._declared(each.file, each.inner, name, is_type=each.kind in TYPES):
-                    return found
+                    # Two programs in one tree may each have a class of this name.
+                    return [d for d in found if each in self.owners(d.file, d.scope)] or found
             return None
 
         return self.once(("member", owner.id, name), compute)
@@ -48,6 +50,12 @@ class ScopedResolver(Resolver):
             return nearest_to(file, found or [d for d in types if d.inner.endswith(f"::{scope}")])
 
         return self.once(("owners", file.id, scope), compute) or []
+
+    def _constructed(self, file: File, found: list[Definition]) -> list[Definition]:
+        """Inside a subclass, a base's name finds its constructors, and means the class."""
+        made = [each for each in found if each.scope.rpartition("::")[2] == each.name]
+        classes = [d for each in made[:1] for d in self.owners(file, each.scope)]
+        return [each for each in found if each not in made or each.kind in TYPES] + classes
 
     def _seen(self, scope: str) -> str:
         """A scope without the outer namespace that some files open by a macro and some by name."""
