@@ -97,6 +97,7 @@ def test_cpp_calls_through_macros_bases_and_smart_pointers(indexed):
           held->set();  // Base::set
           held.reset();  // reset
           TWICE(1);  // fail
+          failed: fail("a label is no type");  // fail
         } };"""
     tools = indexed({"a.cc": text})
     for name in ("fail", "Base::set", "reset"):

@@ -45,7 +45,7 @@ def declaration(never: str) -> str:
     return rf"""\s*+(?:(?:const|constexpr|static|struct|typename|register
             |(?:unsigned|long)(?=\s++(?:int|long|char|short|double)\b))\s++)*+
         (?!(?:return|else|delete|throw|new|case|goto|do{never})\b)
-        (?P<type>[A-Za-z_][\w:]*+(?:\s*+{ANGLES}(?:\s*+::\w++)*+)?+)(?:\s++const\b)?+{NAME}"""
+        (?P<type>[A-Za-z_][\w:]*+(?<!:)(?:\s*+{ANGLES}(?:\s*+::\w++)*+)?+)(?:\s++const\b)?+{NAME}"""
 
 
 @cache
