@@ -21,7 +21,8 @@ TOKENS = {
     ".py": 'def |class |def a(self):|self.a|import |from |lambda |for a in |with |@|#|"""|f"|'
     '["k"]|.get("k")|"k" in |__all__|del |if |super().|a=a["k"]\n|\n |\t',
     ".cc": "class |struct |enum |namespace |template|<|>|::|operator|typedef |using |public:|//|/*|"
-    '*/|\n#if 0\n|\n#else\n|\n#define |R"(|->|void a(){|~|extern |int a|a():|const |a.b();|auto |.a()|a[]|A *a,',
+    '*/|\n#if 0\n|\n#else\n|\n#define |R"(|->|void a(){|~|extern |int a|a():|const |a.b();'
+    "|auto |.a()|a[]|A *a,",
     ".f": FORTRAN,
     ".f90": FORTRAN,
     ".inc": FORTRAN,

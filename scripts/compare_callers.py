@@ -108,11 +108,11 @@ def clang(root: Path, files: list[Path], flags: list[str], scratch: Path) -> Vie
                 return
             seen.add((at, cursor.spelling))
             view["bodies"][at[0]].append((cursor.extent.start.line, cursor.extent.end.line))
-            name = cursor.spelling
-            special = name.startswith(("operator", f"{cursor.semantic_parent.spelling}<"))
-            if cursor.kind in drawn and not special and name != cursor.semantic_parent.spelling:
-                if name in lines_of(root / at[0])[at[1] - 1]:  # Else a macro wrote the routine.
-                    view["routines"].setdefault(title(cursor), []).append((*at, name))
+            name, owner = cursor.spelling, cursor.semantic_parent.spelling
+            special = name == owner or name.startswith(("operator", f"{owner}<"))
+            written = name in lines_of(root / at[0])[at[1] - 1]  # And not made by a macro.
+            if cursor.kind in drawn and written and not special:
+                view["routines"].setdefault(title(cursor), []).append((*at, name))
             for call in (c for c in cursor.walk_preorder() if c._kind_id == kinds.CALL_EXPR.value):
                 target, site = call.referenced, place(next(call.get_children(), call).location)
                 if site and not target:
