@@ -49,9 +49,8 @@ CALL = re.compile(
     rf"call(?<![\w$%]call) *+([a-z][\w$ ]{{0,200}}+(?:(?:{PARENS} *+)?% *+{NAME} *+)*+ *+)"
     rf"(?=\n|$|\((?!(?:[^()\n]++|{PARENS})*+\) *+[^ \n]))"
 )
-STARTS = re.compile(r"[\n)][ \d]*+$")
 # What is assigned to with brackets is an array or a statement function, and so no routine.
-ASSIGNED = re.compile(rf"\n[ \d]*+({NAME}) *+\([^()\n]*+\) *+=")
+ASSIGNED = re.compile(rf"[ \d]*+({NAME}) *+\([^()\n]*+\) *+=")
 COMMENT_MARK = re.compile(r"(?:[cC]++(?![a-zA-Z])|.)\.*+")
 SUBSCRIPTS = re.compile(rf"{PARENS}| ")
 # `a(i)%f(`, read backwards, unless it follows `call`.
@@ -178,9 +177,9 @@ class Reader:
         self.units.append(unit)
         called: dict[str, list[int]] = {}
         for span in unit.spans if not source.word else ():
-            unit.arrays.update(ASSIGNED.findall(source.code, *span))
             for call in CALL.finditer(source.code, *span):
-                if STARTS.search(source.code, max(0, call.start() - 200), call.start()):
+                before = source.code[max(0, call.start() - MAX_NAME) : call.start()]
+                if before.rstrip(" 0123456789")[-1:] in "\n)":
                     called.setdefault(dotted(call[1]), []).append(source.line(call.start(1)))
         arrays = unit.arrays.union(*(outer.arrays for outer in self.stack))
 
@@ -191,7 +190,9 @@ class Reader:
         for name, lines in source.callees(
             REFERENCE, LINKS, unit.spans, None if source.word else wanted
         ):
-            used.setdefault(dotted(name), []).extend(lines)
+            first = not source.word and ASSIGNED.match(source.code, source.offset(lines[0]))
+            if not first or first[1] != name:
+                used.setdefault(dotted(name), []).extend(lines)
         arguments = {name for each in (unit, *self.stack) for name in each.arguments}
         for certain, calls in ((True, called), (False, used)):
             for name, lines in calls.items():
@@ -271,7 +272,8 @@ class Reader:
         if colons < 0 and "=" in statement["rest"] and declared != "parameter":
             return  # An assignment to a variable that is named like a type.
         self.skip(*statement.span())
-        unit.arrays.update(ARRAY.findall(statement["rest"]))
+        if last := statement["rest"].rfind("(") + 1:
+            unit.arrays.update(ARRAY.findall(source.code, start, start + last))
         shaped = colons >= 0 and "dimension" in source.code[start:colons]
         derived = declared.startswith(("type", "class"))
         local = not self.with_locals and (unit.kind in PROCEDURES or declared == "dimension")
@@ -306,7 +308,7 @@ class Reader:
             return
         source, unit, kind = self.source, self.stack[-1], statement["word"]
         self.skip(*statement.span())
-        unit.arrays.update(ARRAY.findall(statement["rest"]))
+        unit.arrays.update(ARRAY.findall(statement["rest"], 0, statement["rest"].rfind("(") + 1))
         for block in BLOCK.finditer(source.code, *statement.span("rest")):
             line, signature = source.line(block.start(1)), source.show(*block.span()).rstrip(",")
             self.scan.symbols.append(Symbol(block[1], unit.name, kind, line, f"{kind} {signature}"))

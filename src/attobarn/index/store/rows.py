@@ -177,6 +177,8 @@ def _links(scan: Scan, symbols: list[Symbol], first: int) -> Iterator[tuple[str,
 
 def leaf(name: str) -> str:
     """The last part of a dotted or `::` name."""
+    if name.isidentifier():
+        return name
     return name.rpartition("|")[2].rpartition(".")[2].rpartition(":")[2]
 
 
