@@ -26,6 +26,8 @@ from attobarn.index.store.schema import File
 MAX_WORKERS = 16
 MIN_BYTES_PER_WORKER = 400_000
 BATCH_BYTES = 500_000
+# Otherwise glibc gives each file's text back to the system, and asks for the memory again.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__}; {__name__}.serve()"
 
 
@@ -103,7 +105,11 @@ def _feed(
     command = [sys.executable, "-P", "-S", "-c", START, *sys.path]
     # In a session of its own, Ctrl-C reaches only the parent, which then lets it end.
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        env=os.environ | KEEP_MEMORY,
     ) as worker:
         requests, replies = worker.stdin, worker.stdout
         assert requests and replies
@@ -137,7 +143,7 @@ def _feed(
 
 def serve() -> None:
     """A worker's life: answer batches until there are no more."""
-    gc.set_threshold(100_000)  # A scan makes many small objects, and few cycles.
+    gc.disable()  # A scan makes many small objects; once for each batch is enough.
     with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
         while True:
             root, batch = marshal.load(sys.stdin.buffer)
@@ -146,3 +152,4 @@ def serve() -> None:
                 rows.add_files(db, Path(root), map(File._make, batch))
                 marshal.dump(db.serialize(), replies)
             replies.flush()
+            gc.collect(0)
