@@ -70,7 +70,7 @@ class Source:
         self.text = text
         self.code = code
         self.lines = text.split("\n")
-        self._ends = list(map(add, accumulate(map(len, self.lines)), count(1)))
+        self._ends: list[int] = list(map(add, accumulate(map(len, self.lines)), count(1)))
         self._backwards = code[::-1]
 
     def line(self, offset: int) -> int:
