@@ -191,6 +191,8 @@ HONEST = [
     "barn.result('u', 0.025, kind='input', source='CMS')\n" + table('[["Luminosity", "2.5%"]]'),
     table('[["650 to 800", len(data)], [r"$4\\mu$, 2011", max(data)]]'),
     table("[[1200, max(data)], [1750, min(data)]]"),
+    'rows = [["a", min(len(data), 1 + 1), max(data)]]\n'
+    'barn.table("t", ["Bin", "Seen", "Mass"], rows, precision={"Mass": 2})',
 ]
 
 
@@ -287,6 +289,20 @@ def test_histograms_keep_their_axes_and_their_empty_bins(tmp_path):
         assert (file["label"], tuple(map(list, axes))) == ("Some text", edges)
     assert (np.sign(raised - counts) == np.sign(counts)).all()
     assert (raised % 1 == 0).all()
+
+
+def test_the_ratio_of_two_weighted_histograms_moves(tmp_path):
+    weights, edges = np.array([2.5, 4.5]), np.array([0, 1, 2.0])
+    with uproot.recreate(tmp_path / "a.root") as file:
+        file["all"], file["passed"] = (weights, edges), (weights / 2, edges)
+    with uproot.open(varied(tmp_path / "a.root", histograms=True)) as file:
+        assert (abs(file["passed"].values() / file["all"].values() - 0.5) > 1e-6).all()
+
+
+def test_a_pointer_in_a_json_patch_stays(bench):
+    bench.files["aux"].write_text('{"path": "/channels/2/samples", "seen": 7}')
+    main = "assert aux['path'] == '/channels/2/samples'\n" + z("aux['seen'] / 3")
+    assert bench.audit(main).warnings == []
 
 
 def test_histograms_that_root_5_wrote_are_raised(open_data, tmp_path):

@@ -18,6 +18,8 @@ _BINDING = re.compile(
 _QUOTED = re.compile(r""""[^"\n]*+"|'[^'\n]*+'""")
 # A number with its uncertainty, typed as one text.
 _PRINTED = re.compile(r"""["']\$?[-+]?[\d.]++ ?(?:±|\+/?-|\\+pm) ?[\d.]++\$?["']""")
+# The decimals that a table is printed with.
+_PRECISION = re.compile(r"\bprecision=\{[^{}]*+\}")
 _THOUSANDS = re.compile(r"""(?<=["'])\d{1,3}(?:,\d{3}){1,9}(?![\d.])""")
 _WORD = re.compile(r"\b[A-Za-z_]\w*+")
 _SET = re.compile(
@@ -61,7 +63,7 @@ def rounded(value: float) -> float:
 def literals(file: str, text: str) -> Iterator[Literal]:
     start = 0
     for number, line in enumerate(text.split("\n"), 1):
-        words = line.partition("#")[0]
+        words = _PRECISION.sub(lambda match: " " * len(match[0]), line.partition("#")[0])
         printed = {at for match in _PRINTED.finditer(words) for at in range(*match.span())}
         for match in (*LITERAL.finditer(words), *_THOUSANDS.finditer(words)):
             before = line[max(match.start() - 200, 0) : match.start()]

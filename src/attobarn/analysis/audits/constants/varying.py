@@ -204,9 +204,10 @@ class Variations:
 
 
 def _in_text(literal: re.Match[str], ways: AbstractSet[Way]) -> str:
-    """A number that is part of a name, or is quoted as one, stays."""
+    """A number that is part of a name or a path, or is quoted as one, stays."""
     text, (start, end) = literal.string, literal.span()
-    if re.match(r"""[\w"']""", text[end : end + 1]):
+    is_in_path = text[start - 1 : start] == text[end : end + 1] == "/"
+    if is_in_path or re.match(r"""[\w"']""", text[end : end + 1]):
         return literal[0]
     if "files" in ways and _WEIGHING.search(text[max(start - 60, 0) : start]):
         ways = {*ways, "whole"}

@@ -30,9 +30,12 @@ def _scaled(values: Any, name: str) -> Any:
     return np.where(values == np.floor(values), values, values * factor)
 
 
-def _raised(counts: Any) -> Any:
-    """Filled bins go up by about their Poisson error, and whole counts stay whole."""
-    share = np.random.default_rng(0).uniform(0.1, 1, counts.shape)
+def _raised(counts: Any, name: str) -> Any:
+    """Filled bins go up by about their Poisson error, and whole counts stay whole.
+
+    Each name has shares of its own, or the ratio of two histograms would stand still.
+    """
+    share = np.random.default_rng(zlib.crc32(name.encode())).uniform(0.1, 1, counts.shape)
     if np.array_equal(counts, np.floor(counts), equal_nan=True):
         return counts + np.ceil(share * np.sqrt(np.maximum(counts, 0)))
     return counts * (1 + 0.05 * share)
@@ -58,7 +61,7 @@ def _write_arrays(path: Path, target: Path) -> None:
     def changed(values: Any, name: str) -> Any:
         if values.dtype.kind in "iu" or (values.dtype.kind == "f" and "edge" not in name.lower()):
             whole = np.all(values == np.floor(values))
-            return (_raised(values) if whole else _scaled(values, name)).astype(values.dtype)
+            return (_raised if whole else _scaled)(values, name).astype(values.dtype)
         return values
 
     stored = np.load(path)
@@ -71,7 +74,7 @@ def _write_arrays(path: Path, target: Path) -> None:
                 np.savez(stream, **{name: changed(stored[name], name) for name in stored.files})
 
 
-def _raised_histogram(old: Any) -> Any:
+def _raised_histogram(old: Any, path: str) -> Any:
     """Made anew, since uproot cannot write the histograms of ROOT 5 as it has read them."""
     from uproot.writing import identify  # noqa: PLC0415
 
@@ -90,7 +93,7 @@ def _raised_histogram(old: Any) -> Any:
     return make(
         fName=None,
         fTitle=old.member("fTitle"),
-        data=_raised(counts).astype(counts.dtype),
+        data=_raised(counts, path).astype(counts.dtype),
         fSumw2=np.asarray(old.member("fSumw2")),
         **sums,
         **{name: axis(name) for name in ("fXaxis", "fYaxis", "fZaxis")},
@@ -111,7 +114,7 @@ def _write_histograms(path: Path, target: Path) -> None:
         with target.open("r+b") as written, uproot.update(written) as copy:
             for name in names:
                 del copy[name]
-            copy.update({name: _raised_histogram(file[name]) for name in names})
+            copy.update({name: _raised_histogram(file[name], name) for name in names})
 
 
 def write_varied(change: Change, path: Path, target: Path) -> None:
