@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -161,6 +162,38 @@ def test_higgs(open_data, user, tmp_path):
         re.findall(r"Phase (\w+): (\w+) \d* ?(?:numbers|values)", rebuild(user, folder))
     )
     assert outcomes == dict.fromkeys(["4c", *outcomes], "all")
+
+
+def published(path):
+    """Each bin's value and its uncertainties down and up, by its edges, for |y| < 0.5."""
+    table = re.search(r"(?s)BEGIN \S+ \S+/d01-x01-y01\n(.*?)\nEND", path.read_text())[1]
+    rows = (map(float, line.split()) for line in table.splitlines() if line[:1].isdigit())
+    return {(round(x - left), round(x + right)): rest for x, left, right, *rest in rows}
+
+
+@pytest.mark.xdist_group("jets")
+def test_jets_agrees_with_cms(open_data, user, tmp_path):
+    (data := tmp_path / "DIR").symlink_to(open_data("cms_jets"))
+    user.type("examples", slice(3, 4))
+    status = user.status("jets")
+    root, text = Path(status["root"]), pdf_text(status["note"])
+    assert status["state"] == "done"
+    assert_within_estimate(root)
+    assert "This is a replay" in text and "written for other data" not in text
+    assert "may be typed: 3 entries of the table overlaps" in text
+    staged = {path.name for path in (root / "resources").iterdir()}
+    assert staged == {"output-DATA-1.root", "output-MC-1.root"}
+
+    spectrum = json.loads(Path(status["results"]).read_text())["spectrum"]
+    ours = dict(zip(pairwise(spectrum["edges"]), spectrum["value"], strict=True))
+    table = published(data / "reference/CMS_2011_S9086218.yoda")
+    compared = {ends: row for ends, row in table.items() if ends[0] >= 97 and ends[1] <= 737}
+    assert len(compared) == len(spectrum["covariance"]) == 20
+    for ends, (value, down, up) in compared.items():
+        assert value - down <= ours[ends] <= value + up, ends
+
+    export(user, root, tmp_path / "export", "--hepdata")
+    assert hepdata_problems(tmp_path / "export/hepdata.zip") == []
 
 
 @pytest.mark.xdist_group("zprime")

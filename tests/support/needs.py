@@ -18,7 +18,17 @@ REFUSAL = f"""#!/bin/sh
 echo "To use ${{0##*/}}, this test must ask for a fixture: {", ".join(sorted(NEEDS))}." >&2
 exit 1
 """
-LONGEST = ("lifecycle", "higgs", "zprime", "manual", "misbehaviour", "zmass", "wheel", "servers")
+LONGEST = (
+    "lifecycle",
+    "higgs",
+    "zprime",
+    "jets",
+    "manual",
+    "misbehaviour",
+    "zmass",
+    "wheel",
+    "servers",
+)
 
 
 def is_fast(item):

@@ -20,7 +20,8 @@ function M.listing(lines, is_diff)
   return code(("#listing(%s, (%s,))"):format(is_diff, table.concat(lines:map(quoted), ",\n")))
 end
 
-function M.math(math) return raw(tex.typst(math)) end
+--- A word joiner keeps a power, as in pb$^{-1}$, on the line of its base.
+function M.math(math) return raw((math.text:find("^[_^]") and "\u{2060}" or "") .. tex.typst(math)) end
 
 function M.code(text) return raw("#raw(" .. quoted(text) .. ");") end
 
