@@ -53,7 +53,7 @@ def suggest(word: str, choices: list[str]) -> str:
     by_lower = {choice.lower(): choice for choice in choices}
     if near := difflib.get_close_matches(word.lower(), by_lower, n=1):
         return f"; did you mean {by_lower[near[0]]!r}?"
-    return f"; known: {', '.join(choices[:40])}" if choices else ""
+    return f"; known: {few(choices, 40)}" if choices else ""
 
 
 def few(names: list[str], most: int = 5) -> str:

@@ -133,6 +133,12 @@ def test_the_brief_is_bounded(samples):
     assert describe(profiles).count("`Jet_999`") == samples
 
 
+def test_samples_that_are_alike_leave_room_for_the_ranges_of_the_first():
+    columns = {f"lep_{n}": Column(type="float", low=5, high=9000) for n in range(46)}
+    brief = describe({f"s{n}": Profile(files=1, columns=columns) for n in range(6)}, 6000)
+    assert (brief.count("5 to 9000"), brief.count("As in `s0`")) == (46, 5)
+
+
 @pytest.mark.parametrize("form", ["{}_{}", "Analysis{}AuxDyn.{}"])
 def test_wide_samples_are_described_by_collection(form):
     def having(collections):

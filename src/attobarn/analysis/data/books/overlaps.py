@@ -52,7 +52,8 @@ def _said(name: str, others: list[str], found: Overlaps) -> list[str]:
             f"({few(shared)}): take care to count each event once."
         )
     elif pairs:
-        said.append(f"None of its events occurs in {few([f'`{other}`' for other in pairs])}.")
+        names = few([f"`{other}`" for other in pairs])
+        said.append(f"None of its events in this view occurs in {names}.")
     if unknown := [f"`{other}`" for other in others if other not in pairs]:
         said.append(f"Event numbers cannot tell whether it shares events with {few(unknown)}.")
     return said

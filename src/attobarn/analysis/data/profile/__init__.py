@@ -73,7 +73,7 @@ def _name(name: str) -> str:
 
 
 def _column_line(name: str, column: Column, files: int) -> str:
-    facts = [column.type]
+    facts = ["no values in this view" if column.type == "empty" else column.type]
     if column.scaled:
         facts.append("secretly scaled")
     if column.renumbered:
@@ -194,7 +194,10 @@ def _bodies(profiles: Mapping[str, Profile], room: float) -> dict[str, str]:
         room -= len(bodies[name])
     waiting = sum(map(len, news.values()))
     for name in sorted(news, key=lambda name: len(news[name])):
-        text = wide.outline(news[name], room * len(news[name]) / (waiting or 1))
+        share = room * len(news[name]) / (waiting or 1)
+        # Samples that are as an earlier one may have left room for that one's ranges.
+        fits = news[name] == told[name] and len(lines[name]) <= share
+        text = lines[name] if fits else wide.outline(news[name], share)
         bodies[name] += text
         room, waiting = room - len(text), waiting - len(news[name])
     return bodies
