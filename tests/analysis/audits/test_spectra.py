@@ -1,14 +1,21 @@
 """The checks on spectra, for honest and dishonest unfoldings of simulated data."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from support import spectra
+from support.phases import find_phase
 from support.spectra import barn_in, bayes, falling, inversion, measure, outputs_of, peaked
 
 from attobarn.analysis.audits import closures, validity
-from attobarn.analysis.audits.spectra import matrices, resampling, unfolding
+from attobarn.analysis.audits.base import CodeRun
+from attobarn.analysis.audits.spectra import audit, matrices, on_resampled, resampling, unfolding
 from attobarn.analysis.state import covariance
 from attobarn.analysis.state.comparison import moved
+from attobarn.analysis.state.phases import KINDS
+from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs, Result, Table
 from attobarn.analysis.writing.difference import moved_results
 
@@ -130,6 +137,30 @@ def test_resampling_finds_dropped_correlations_and_a_scale_that_undoes_the_unfol
 
     assert not following(copies)
     assert "undoes it" in following([honest] * len(draws))
+
+
+def run_of(phase, code: Path, **results):
+    """Against `xs_theory`, `xs` has a chi-square of 10, and of 3 if its correlations are dropped."""
+    results["xs"] = Result(**BINS, covariance=STAT.tolist())
+    results["xs_theory"] = Result(**BINS | {"kind": "expected", "value": [8, 5, 2]})
+    round_ = SimpleNamespace(
+        analysis=SimpleNamespace(config=SimpleNamespace(results=[])), phase=phase
+    )
+    return CodeRun(round_, code, Computed(key="", code="", outputs=Outputs(results=results)))
+
+
+@pytest.mark.parametrize(
+    ("phase", "is_judged"),
+    [(find_phase("4b"), False), (find_phase("4c"), True), (KINDS["study"].phases[0], True)],
+)
+def test_a_final_spectrum_is_held_to_predictions_and_resampled_data(tmp_path, phase, is_judged):
+    run = run_of(phase, tmp_path)
+    own = run.outputs.results["xs"]
+    for shift in np.random.default_rng(0).normal(size=resampling.copies_for(own)):
+        together = own.model_copy(update={"value": [value + shift for value in own.value]})
+        run.resampled.append(Outputs(results={"xs": together}))
+    assert ("neighbouring bins" in said(on_resampled(run))) == is_judged
+    assert any("chi-square of 10.0" in remark.text for remark in audit(run)) == is_judged
 
 
 def test_a_closure_test_is_graded_with_its_covariance():

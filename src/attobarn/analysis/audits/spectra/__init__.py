@@ -52,7 +52,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     for remark in _checked(run):
         is_spared = remark.weight == "failure" and run.phase.view == "partial"
         yield warning(remark.text) if is_spared else remark
-    if run.phase.view == "full":  # On another view, a comparison could tell a secret factor.
+    if run.phase.gives_result:  # Before that, a comparison could tell a secret factor.
         yield from _comparisons(run)
 
 
@@ -60,6 +60,6 @@ def on_resampled(run: CodeRun) -> Iterator[Remark]:
     """This makes no run of its own: it reads those of the check `dependence`."""
     for name, result in _measured(run).items():
         yield from resampling.follows_its_unfolding(name, run.outputs, run.resampled)
-        if run.phase.view == "full":
+        if run.phase.gives_result:
             copies = [each.results[name] for each in run.resampled if name in each.results]
             yield from resampling.correlations(name, result, copies)
