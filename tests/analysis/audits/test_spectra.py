@@ -140,7 +140,7 @@ def test_resampling_finds_dropped_correlations_and_a_scale_that_undoes_the_unfol
 
 
 def run_of(phase, code: Path, **results):
-    """Against `xs_theory`, `xs` has a chi-square of 10, and of 3 if its correlations are dropped."""
+    """Against `xs_theory`, `xs` has a chi-square of 10 in three bins."""
     results["xs"] = Result(**BINS, covariance=STAT.tolist())
     results["xs_theory"] = Result(**BINS | {"kind": "expected", "value": [8, 5, 2]})
     round_ = SimpleNamespace(
@@ -161,6 +161,30 @@ def test_a_final_spectrum_is_held_to_predictions_and_resampled_data(tmp_path, ph
         run.resampled.append(Outputs(results={"xs": together}))
     assert ("neighbouring bins" in said(on_resampled(run))) == is_judged
     assert any("chi-square of 10.0" in remark.text for remark in audit(run)) == is_judged
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "value", "is_doubted"),
+    [
+        ("chi2_theory_ndf", "", 3, False),
+        ("chi2_theory", "", 1, True),
+        ("agreement", r"$\chi^2$ against the theory", 4.2, True),
+        ("chi2_theory", "", 10, False),
+        ("chi2_ndf_theory", "", 10 / 3, False),
+        ("p_theory", "p-value of the chi-square", 0.0186, False),
+        ("chi2_folded", "", 4.2, False),
+        ("pull_theory", "", 4.2, False),
+    ],
+)
+def test_a_recorded_chi_square_is_held_to_the_programs(
+    tmp_path, name, description, value, is_doubted
+):
+    claim = Result(kind="statistic", value=value, description=description)
+    remarks = list(audit(run_of(find_phase("4a"), tmp_path, **{name: claim})))
+    pair = "xs against xs_theory"
+    wanted = f"The result {name} is not the chi-square that the covariance gives for {pair}."
+    assert [r.text for r in remarks if r.code == "advice"] == [wanted] * is_doubted
+    assert not said(remarks)
 
 
 def test_a_closure_test_is_graded_with_its_covariance():

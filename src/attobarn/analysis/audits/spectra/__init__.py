@@ -1,5 +1,7 @@
 """Binned results: their covariances, their unfoldings, and how they compare with predictions."""
 
+import math
+import re
 from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
@@ -7,7 +9,9 @@ from attobarn.analysis.audits.spectra import matrices, resampling, unfolding
 from attobarn.analysis.audits.spelling import is_program, sources
 from attobarn.analysis.state.covariance import are_comparable, chi2_tail, compared
 from attobarn.analysis.state.records import Remark
-from attobarn.analysis.state.results import Result
+from attobarn.analysis.state.results import Result, as_list
+
+_CHI2 = re.compile(r"(?i)(?<![a-z])chi[-_ ^{]{0,2}(2|sq)|χ")
 
 
 def _measured(run: CodeRun) -> dict[str, Result]:
@@ -28,15 +32,44 @@ def _unpublished(run: CodeRun) -> Iterator[Remark]:
         yield statement(f"{said}.")
 
 
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", text.casefold()))
+
+
+def _is_borne_out(claim: Result, chi2: float, ndf: int) -> bool:
+    """Its name does not tell a chi-square from the numbers that go with one."""
+    value, forms = as_list(claim.value)[0], (chi2, chi2 / (ndf or 1), ndf, chi2_tail(chi2, ndf))
+    return any(math.isclose(value, each, rel_tol=matrices.TOLERANCE) for each in forms)
+
+
 def _comparisons(run: CodeRun) -> Iterator[Remark]:
+    """Only its words tie a recorded chi-square to a prediction, so one that differs is advice."""
+    claims = {
+        name: result
+        for name, result in run.of_kind("statistic").items()
+        if _CHI2.search(f"{name} {result.description}") and not isinstance(result.value, list)
+    }
+    doubted, borne_out = dict[str, str](), set[str]()
     for name, result in _measured(run).items():
         for other, prediction in run.of_kind("expected", "reference").items():
-            if run.is_asked(name) and are_comparable(result, prediction):
-                chi2, ndf = compared(result, prediction)
+            own = _words(other) - _words(name) or _words(other)
+            named = [n for n, each in claims.items() if own <= _words(f"{n} {each.description}")]
+            # Before the last view, the program's number could tell a secret factor.
+            is_told = run.phase.gives_result and run.is_asked(name)
+            if not ((named or is_told) and are_comparable(result, prediction)):
+                continue
+            chi2, ndf = compared(result, prediction)
+            doubted |= dict.fromkeys(named, f"{name} against {other}")
+            borne_out.update(each for each in named if _is_borne_out(claims[each], chi2, ndf))
+            if is_told:
                 yield statement(
                     f"With the covariance, {name} against {other} has a chi-square of {chi2:.1f} "
                     f"for {ndf} degrees of freedom (p = {chi2_tail(chi2, ndf):.2g})."
                 )
+    for claim, pair in doubted.items():
+        if claim not in borne_out:
+            text = f"The result {claim} is not the chi-square that the covariance gives for {pair}."
+            yield statement(text, "advice")
 
 
 def _checked(run: CodeRun) -> Iterator[Remark]:
@@ -52,8 +85,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     for remark in _checked(run):
         is_spared = remark.weight == "failure" and run.phase.view == "partial"
         yield warning(remark.text) if is_spared else remark
-    if run.phase.gives_result:  # Before that, a comparison could tell a secret factor.
-        yield from _comparisons(run)
+    yield from _comparisons(run)
 
 
 def on_resampled(run: CodeRun) -> Iterator[Remark]:
