@@ -80,6 +80,16 @@ def test_a_covariance_must_be_that_of_the_unfolding(barn, quoted, words):
     assert words in judged(barn)
 
 
+def test_an_unfolding_in_two_dimensions_takes_a_scale_in_the_shape_of_its_bins(barn):
+    data, scale = np.arange(100.0, 700, 100).reshape(2, 3), 1 / np.outer([1, 2], [1, 2, 4])
+    inputs = {"data": data, "response": np.eye(6) / 2, "truth": data}
+    value = barn.unfolding("xs", lambda counts: 2 * counts, scale=scale, **inputs)
+    assert value == pytest.approx((2 * data * scale).ravel())
+    pairs = np.eye(3).repeat(2, axis=1)
+    merged = barn.unfolding("merged", lambda counts: 2 * counts, scale=pairs, **inputs)
+    assert merged == pytest.approx([600, 1400, 2200])
+
+
 def test_a_normalised_spectrum_loses_a_degree_of_freedom_and_passes(barn):
     setup, rng = peaked(), np.random.default_rng(0)
     unfold = bayes(setup, data := setup.draw(rng))

@@ -353,7 +353,8 @@ def unfolding(
         )
     background = _contents(background).ravel() + np.zeros(len(data))
     chosen, scale = np.eye(len(truth))[bins], np.array(scale, dtype=float)
-    conversion = scale @ chosen if scale.ndim == 2 else scale.reshape(-1, 1) * chosen
+    merges = scale.ndim == 2 and scale.shape[1] == len(chosen)
+    conversion = scale @ chosen if merges else scale.reshape(-1, 1) * chosen
 
     def run(counts: Any) -> Any:
         found = _contents(unfold(counts.copy())).ravel()
