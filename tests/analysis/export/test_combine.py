@@ -9,7 +9,7 @@ import uproot
 from support import datacard
 
 from attobarn.analysis.audits.refit import refit
-from attobarn.analysis.export import combine
+from attobarn.analysis.export import combine, histfactory
 from attobarn.analysis.export.histfactory import Workspace
 from attobarn.analysis.state.results import Outputs
 from attobarn.sandbox import Sandbox
@@ -92,6 +92,14 @@ def test_any_names_stay_distinct_words():
     for own in ([each.name for each in card.processes], [*card.parameters.values()]):
         assert len({*own} - {"r", "data_obs"}) == len(names)
         assert all(re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", each) for each in own)
+
+
+def test_a_parameter_may_have_no_upper_bound(tmp_path):
+    free = {"name": "top", "bounds": [[0, math.inf]]}
+    content = workspace({"c": ([3], sample("s", [2], MU), sample("b", [2], TOP))}, free)
+    (tmp_path / "w.json").write_text(json.dumps(content))
+    card = combine.Card(histfactory.read(tmp_path / "w.json"), {})
+    assert card.directives == ["top rateParam c b 1 [0.0,1e+30]"]
 
 
 def test_a_variation_with_no_events_is_raised_and_said():

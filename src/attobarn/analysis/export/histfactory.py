@@ -3,11 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
 from attobarn.analysis.state.results import Finite
 from attobarn.errors import UsageError
 from attobarn.files import explain
+
+UNBOUNDED = 1e30  # RooFit's infinity
+
+Bound = Annotated[float, AfterValidator(lambda bound: min(max(bound, -UNBOUNDED), UNBOUNDED))]
 
 
 class Factors(BaseModel):
@@ -47,7 +51,7 @@ class Observation(BaseModel):
 class Parameter(BaseModel):
     name: str
     inits: list[Finite] = []
-    bounds: list[tuple[Finite, Finite]] = []
+    bounds: list[tuple[Bound, Bound]] = []
     auxdata: list[Finite] = []
     sigmas: list[Finite] = []
     fixed: bool = False
