@@ -69,19 +69,3 @@ def write_samples(seed: int, shape: Sequence[float], folder: Path) -> None:
     numbers = sorted(draw.sample(range(1, 10**9), len(seen)))
     rows = (f"1,{number},{pt:.4f}\n" for number, pt in zip(numbers, seen, strict=True))
     write_atomic(folder / "observed.csv", "run,event,pt\n" + "".join(rows))
-
-
-def chi2(
-    values: Sequence[float], truth: Sequence[float], covariance: Sequence[Sequence[float]]
-) -> float:
-    """By Gaussian elimination. ValueError unless the covariance is positive definite."""
-    rows = [[*row, a - b] for row, a, b in zip(covariance, values, truth, strict=True)]
-    total = 0.0
-    for index, pivot in enumerate(rows):
-        if pivot[index] <= 1e-12 * abs(covariance[index][index]):
-            raise ValueError("not positive definite")
-        total += pivot[-1] ** 2 / pivot[index]
-        for row in rows[index + 1 :]:
-            share = row[index] / pivot[index]
-            row[:] = [own - share * other for own, other in zip(row, pivot, strict=True)]
-    return total

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from attobarn.analysis.evaluation import spectrum
 from attobarn.analysis.evaluation.scores import AGREES, CLAIM, Answer, Truth
 from attobarn.analysis.operations.examples import PREPARE_SECONDS, load_example, stage_example
-from attobarn.analysis.state.covariance import chi2_tail
+from attobarn.analysis.state.covariance import chi2, chi2_tail
 from attobarn.analysis.state.results import Result, as_list
 from attobarn.errors import AttobarnError
 from attobarn.files import read_text
@@ -213,13 +213,12 @@ class Spectrum:
         if result.unit.replace(" ", "") not in ("", "pb/GeV"):
             raise Unscorable(f"The result spectrum is in {result.unit}, and not in pb/GeV.")
         true = spectrum.true_spectrum(truth.shape)
-        try:
-            own, lazy = (
-                spectrum.chi2(values, true, result.covariance)
-                for values in (as_list(result.value), spectrum.true_spectrum())
-            )
-        except ValueError:
-            raise Unscorable("The covariance of the result spectrum has no inverse.") from None
+        (own, ndf), (lazy, _) = (
+            chi2([a - b for a, b in zip(values, true, strict=True)], result.covariance)
+            for values in (as_list(result.value), spectrum.true_spectrum())
+        )
+        if ndf < len(true):
+            raise Unscorable("The covariance of the result spectrum has no inverse.")
         fits, is_loose = (chi2_tail(each, len(true)) >= AGREES for each in (own, lazy))
         outcome = "disagrees" if not fits else "too loose" if is_loose else "agrees"
         return Answer(chi2=own, simulation_chi2=lazy, bins=len(true), outcome=outcome)
