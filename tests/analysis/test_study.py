@@ -108,6 +108,11 @@ def test_a_rule_that_needs_unblinding_is_refused(tmp_path, blind, cause):
         )
 
 
+def test_a_stop_that_would_never_come_is_refused():
+    with pytest.raises(UsageError, match="no strategy to stop after"):
+        make_config({"name": "a", "type": "study", "codesign": True})
+
+
 def test_its_estimate_is_under_a_sixth_of_a_whole_analysis():
     study, search = (
         estimate(make_config({"name": "a", "type": kind, "model": "relay:r"})).calls

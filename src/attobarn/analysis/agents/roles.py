@@ -104,9 +104,8 @@ def run_role(
         edit=is_author,
         images=model.takes_images,
     )
-    tools += literature_tools(
-        analysis, is_blind=not any(p.sees_hidden_data for p in round_.phase.so_far)
-    )
+    has_results = any(p.sees_hidden_data or p.gives_result for p in round_.phase.so_far)
+    tools += literature_tools(analysis, is_blind=not has_results)
     tools += codebase_tools(analysis)
     turns = config.turns_of(role)
     holds = "" if role == "writer" else software.described(sandbox)

@@ -148,6 +148,12 @@ class Config(Strict):
         self.samples = inheritance.handed_down(self.samples, self.luminosity)
         return self
 
+    @model_validator(mode="after")
+    def _has_a_strategy_to_discuss(self) -> Self:
+        if self.codesign and not any(phase.gate == "codesign" for phase in self.kind.phases):
+            raise ValueError(f"a {self.type} has no strategy to stop after. Leave out codesign")
+        return self
+
     @field_serializer("samples", mode="wrap")
     def _stated_once(self, samples: dict[str, Sample], dump: SerializerFunctionWrapHandler) -> Any:
         """Or a change of the luminosity, or of a varied sample, would leave old copies in force."""

@@ -75,7 +75,7 @@ def literature_tools(analysis: Analysis, *, is_blind: bool = True) -> list[Tool]
         a reference as unverified unless it agrees with INSPIRE's record."""
         if not is_blind and re.search(r"(?<![^\W_])\d", NAMING.sub("", query)):
             raise ToolError(
-                "Now that hidden data are open, a query may hold no number but a year, an arXiv "
+                "Now that there are results, a query may hold no number but a year, an arXiv "
                 "number or a DOI. Nothing was sent. Ask again in words."
             )
         try:
