@@ -110,3 +110,16 @@ def test_a_version_follows_the_code_and_its_modules_but_not_its_prose(tmp_path):
     assert version_of(task) == first
     cuts.write_text("PT = 25")
     assert version_of(task) != first
+
+
+def test_a_job_that_another_version_of_the_task_starts_is_recorded_as_that_versions(lab):
+    (lab.root / "task.py").write_text(BUGGY)
+    old = lab.keeper()
+    (lab.root / "task.py").write_text(TASK)
+    new = lab.keeper()
+    new._start = lambda slot, job: slot  # It dies between its claim and the job's start.
+    new.start(3)
+    new.die()
+    old.collect()
+    rows = [(row["result"]["square"], row["outdated"]) for row in lab.json("results")]
+    assert rows == [(27, True)]

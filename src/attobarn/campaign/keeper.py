@@ -380,6 +380,12 @@ class Keeper:
             self._finish(claimed, job, good.model_copy(update={"seconds": 0}))  # Charged already.
 
     def _restart(self, slot: Slot, job: Job) -> None:
+        """Only with the task and the target that the job's record names; else it is a new job."""
+        same_task = Versions(self.campaign).of(job.origin) in (self.task.version, UNKNOWN)
+        if not same_task or job.target not in ("", self._systems[job.system].target_version):
+            if fence(job_folder(self.campaign, job)):
+                self._lose(slot, job, "The job was lost, and this run has another task or target.")
+            return
         try:
             self._start(slot, job)
         except Refused as refusal:
