@@ -2,6 +2,8 @@
 
 import pytest
 
+from attobarn.index.languages.cards import settings
+
 FILES = {
     "cards/cms.tcl": """
         set MaxEvents 100
@@ -95,3 +97,16 @@ def test_pythia_and_madgraph_keys(ask):
         "decay": ["WT"],
         "mass": ["MT"],
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "key"),
+    [
+        ("param_card.dat", "BLOCK\tMASS\n\t6\t173\t# MT\n", "MT"),
+        ("spectrum.slha", " Block mass\n 6 173 # MT\n", "MT"),
+        ("widths.slha", "DECAY 6 173 # WT\n", "WT"),
+        ("madspin_card.dat", "set\tseed\t173\n", "seed"),
+    ],
+)
+def test_a_card_may_have_tabs_indents_or_only_decays(name, text, key):
+    assert [(each.key, each.value) for each in settings(name, text)] == [(key, "173")]

@@ -88,9 +88,8 @@ class Scan:
         self.bindings: list[Binding] = []
         self.keys: list[KeyUse] = []
         self.doc = ""  # A module's docstring.
-        self.exports: list[str] | None = (
-            None  # Its `__all__`; in Fortran `m::a`, or `-m::a` if private.
-        )
+        # Its `__all__`; in Fortran `m::a`, or `-m::a` if private.
+        self.exports: list[str] | None = None
 
 
 def separator(language: str) -> str:

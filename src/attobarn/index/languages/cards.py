@@ -18,6 +18,7 @@ DECLARED = re.compile(r"<(?:flag|mode|parm|word|[fmpw]vec)(?:fix|open|pick)?\s([
 ATTRIBUTE = re.compile(r'(\w++)\s*+=\s*+"([^"]*+)"')
 # MadGraph's templates put `#IF(jj)#` before the lines that only some processes get.
 TEMPLATE = re.compile(r"#IF\([^()]*+\)#")
+SLHA = re.compile(r"(?im)^[ \t]*+(?:block[ \t]++\w|decay[ \t]++-?\d++[ \t]++[\w.])")
 NAME = re.compile(r"[A-Za-z_][\w()]*+")
 
 
@@ -42,7 +43,7 @@ def settings(path: str, text: str) -> list[Setting]:
         return [] if is_script else list(_tcl(text))
     if program == "pythia":
         return list(_declared(text) if name.endswith(".xml") else _commands(text))
-    if re.search(r"(?im)^block +\w", text):
+    if SLHA.search(text):
         return list(_slha(text))
     if "params" in name:  # `#Key`, and the value on the next line.
         pairs = re.finditer(r"(?m)^#(\w+)[ \t]*\n([^!#\n]+)", text)
@@ -116,7 +117,7 @@ def _assignments(text: str, *, value_first: bool) -> Iterator[Setting]:
     """A run card's `20 = ptj`, and the other cards' `key = value` and `set key value`."""
     for number, line in enumerate(text.split("\n"), 1):
         code = re.split("[#!]", TEMPLATE.sub("", line))[0].strip()
-        if code.startswith("set ") and len(words := code.replace("=", " ").split(None, 2)) > 2:
+        if re.match(r"set\s", code) and len(words := code.replace("=", " ").split(None, 2)) > 2:
             _, key, value = words
         elif value_first:
             value, _, key = code.rpartition("=")
