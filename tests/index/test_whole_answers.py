@@ -345,6 +345,11 @@ def test_search_finds_what_read_file_shows(indexed, monkeypatch, tmp_path, ripgr
     assert tools.search_code("Kr..mer") == []
 
 
+def test_search_finds_a_latin_1_file_in_a_packages_build_module(indexed):
+    tools = indexed({"__init__.py": "", "build/jets.py": "# by Krämer\n".encode("latin-1")})
+    assert [hit["text"] for hit in tools.search_code("by K.")] == ["# by Krämer"]
+
+
 @pytest.mark.parametrize(
     "question",
     [

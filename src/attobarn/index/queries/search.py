@@ -65,6 +65,7 @@ def _decoding(
     if not texts:
         return hits
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "__init__.py").touch()  # So that no folder is taken for a build's output.
         for path, text in texts.items():
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, path).write_bytes(text)
