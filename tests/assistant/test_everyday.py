@@ -207,3 +207,38 @@ def test_resume(desk, sit, choice):
     session.ask("Sure?")
     assert session.title.startswith("coder · amsc:other")
     assert desk.requests[-1]["messages"][-2]["content"] == "It is 91.2."
+
+
+def test_a_diff_shows_no_key_that_the_file_holds(desk, sit):
+    desk.write("setup.sh", f"export CBORG_API_KEY={KEY}\nmodule load root\n")
+    session = sit(mode="yolo")
+    desk.use(session, "edit_file", path="setup.sh", old="root", new="gcc")
+    for shown in (session.screen.shown[0], typed(session, "/diff")):
+        assert "CBORG_API_KEY=[key]" in shown and KEY not in shown
+
+
+def test_a_command_that_was_allowed_in_one_folder_is_asked_about_in_another(desk, sit):
+    desk.write("scratch/old", "")
+    session = sit("p")
+    covers = session.gate.allowances.covers
+    for line in ("/allow git diff", "/allow ls", "!cd scratch"):
+        typed(session, line)
+    desk.use(session, "bash", command="rm -r *")
+    assert covers("rm -r *") and covers("git diff")
+    assert f"rm -r * (in {desk.work}/scratch)" in typed(session, "/allow")
+    typed(session, "!cd ..")
+    assert not covers("rm -r *")
+    typed(session, "!cd ~")
+    assert covers("ls") and not covers("git diff")
+
+
+def test_undo_does_not_take_an_earlier_messages_edits_for_the_last_ones(desk, sit):
+    session = sit(mode="yolo")
+    desk.use(session, "write_file", path="first", content="x")
+    desk.use(session, "bash", command="true")
+    desk.use(session, "write_file", path="fit.py", content="x")
+    desk.use(session, "bash", command="touch mistake")
+    assert f"again takes back earlier edits, to {desk.work}/fit.py" in typed(session, "/undo")
+    assert (desk.work / "fit.py").exists()
+    assert f"Removed {desk.work}/fit.py" in typed(session, "/undo")
+    assert f"Removed {desk.work}/first" in typed(session, "/undo")

@@ -36,9 +36,11 @@ NOT_PLAIN = "A command with a redirection, a substitution or a variable cannot b
 class Rule(Strict, frozen=True):
     words: Words  # as they were typed, with their quotes
     any_arguments: bool
+    moved_to: str = ""  # A word-for-word rule holds only where the shell was when it was made.
 
     def __str__(self) -> str:
-        return " ".join(self.words) + (" …" if self.any_arguments else "")
+        where = f" (in {self.moved_to})" if self.moved_to else ""
+        return " ".join(self.words) + (" …" if self.any_arguments else where)
 
 
 class Stored(Strict):
@@ -92,7 +94,7 @@ class Allowances:
         for words in simple_commands(command):
             starts = (words[:n] for n in (1, 2) if " ".join(words[:n]) in LISTING | READING)
             wide = (Rule(words=start, any_arguments=True) for start in starts)
-            exact = Rule(words=words, any_arguments=False)
+            exact = Rule(words=words, any_arguments=False, moved_to=self._place.moved_to)
             rules.append(next((rule for rule in wide if self._fits(rule, words)), exact))
         return list(dict.fromkeys(rules))
 
@@ -131,8 +133,9 @@ class Allowances:
     def _fits(self, rule: Rule, words: Words) -> bool:
         start, rest = words[: len(rule.words)], words[len(rule.words) :]
         if start != rule.words or not rule.any_arguments:
-            return words == rule.words
+            return words == rule.words and rule.moved_to == self._place.moved_to
         arguments = shlex.split(" ".join(rest))
         if words[0] in RISKY and any(re.match(RISKY[words[0]], each) for each in arguments):
             return False
-        return words[0] in LISTING or not any(map(self._place.may_name_private, arguments))
+        # With no argument at all, `git diff` or `make` still reads the shell's folder.
+        return words[0] in LISTING or not any(map(self._place.may_name_private, [".", *arguments]))

@@ -53,9 +53,15 @@ class Changes:
 
     def undo(self) -> str:
         """Revert the latest message's changes: all of them, or none."""
-        latest = next(filter(None, reversed(self._messages)), None)
-        if latest is None:
+        latest, earlier = self._messages[-1], list(filter(None, self._messages[:-1]))
+        if not latest and not earlier:
             return f"There is nothing to undo. {self._limits()}"
+        if not latest:  # The user may mean what a command did, and there is no redo.
+            self._messages = earlier
+            return (
+                f"There is nothing to undo for the last message. {self._limits()}\n"
+                f"Typing /undo again takes back earlier edits, to {', '.join(earlier[-1])}"
+            )
         for path, change in latest.items():
             if self._files.whole(path) not in (change.after, change.before):
                 raise UsageError(
@@ -69,7 +75,7 @@ class Changes:
             else:
                 self._files.write(path, change.before)
             lines.append(f"{'Removed' if change.before is None else 'Restored'} {path}")
-        latest.clear()
+        self._messages = earlier or [{}]
         return "\n".join([*lines, self._limits()])
 
     def _limits(self) -> str:

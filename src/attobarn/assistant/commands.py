@@ -90,6 +90,10 @@ def _resume(session: Session, name: str) -> RenderableType:
     return Group(render.table(rows), render.plain("Choose one with /resume NUMBER or NAME.", "dim"))
 
 
+def _diff(session: Session, _: str) -> RenderableType:
+    return render.diff(session.gate.keyless(session.workplace.changes.diff()))
+
+
 def _words(command: str) -> Words:
     parts = simple_commands(command)
     if len(parts) != 1:
@@ -206,9 +210,7 @@ COMMANDS = {
         "[NAME]",
         lambda s: [path.stem for path in _other_chats(s)],
     ),
-    "diff": Command(
-        "Show the agent's edits to files.", lambda s, _: render.diff(s.workplace.changes.diff())
-    ),
+    "diff": Command("Show the agent's edits to files.", _diff),
     "undo": Command("Take back the edits for the last message.", lambda s, _: s.undo()),
     "allow": Command(
         "Let a command run unasked, or list those that may.", _allow, "[--project] [COMMAND]"

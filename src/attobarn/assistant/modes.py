@@ -81,7 +81,7 @@ class Gate:
         self.records.append(record := Record(tool.name, arguments))
         try:
             with self._one_at_a_time:
-                self._screen.calling(tool.name, tool.describe(arguments))
+                self._screen.calling(tool.name, self.keyless(tool.describe(arguments)))
                 command = arguments["command"] if tool.name == "bash" else ""
                 reads = tool.read_only and not self._place.is_private(tool.name, arguments)
                 if not typed:
