@@ -10,7 +10,8 @@ from support.model_server import USAGE, Fault, call, chunk, events, held, say
 
 from attobarn.agent.loop import Agent, run_agent
 from attobarn.agent.tools.base import tool
-from attobarn.models import ContextOverflow, ModelError, Request, connect, silence
+from attobarn.models import ContextOverflow, ModelError, Reply, Request, connect, silence
+from attobarn.models.endings import flaw_of
 
 HELLO = Request(messages=[{"role": "user", "content": "hello"}])
 
@@ -136,3 +137,10 @@ def test_litellm_is_told_before_its_import_to_fetch_and_load_nothing(scripted, m
         patch.setattr(sys, "meta_path", [SimpleNamespace(find_spec=importing), *sys.meta_path])
         run.model.complete(HELLO)
     assert stopped.value.code == ("True", "PRODUCTION")
+
+
+@pytest.mark.parametrize(("calls", "flaw"), [([{"id": "a"}], None), ([], "garbled")])
+def test_the_old_finish_reason_of_a_call_is_a_flaw_only_without_one(calls, flaw):
+    message = {"role": "assistant", "content": "Looking.", "tool_calls": calls}
+    reply = Reply(message=message, model="old", finish_reason="function_call")
+    assert flaw_of(reply, has_tools=True) == flaw

@@ -14,7 +14,7 @@ FINISHES: dict[Flaw, str] = {
     "|^(language|other|image_other|escalation)$",
     "cut": "length|max_tokens|context_window",
     "garbled": "malformed|function_call_filter|unexpected_tool_call|too_many_tool_calls"
-    "|missing_thought_signature|^function_call$",
+    "|missing_thought_signature",
 }
 # A call in a model's own notation, which the server failed to parse. Such text is never run: it
 # could be quoted from a file.
@@ -40,6 +40,8 @@ def flaw_of(reply: Reply, *, has_tools: bool) -> Flaw | None:
             return flaw
     if reply.message.get("tool_calls"):
         return None
+    if reply.finish_reason == "function_call":  # It announces a call, and there is none.
+        return "garbled"
     text = text_of(reply.message).strip()
     # Code among prose is a quotation. Code with nothing around it is the reply.
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", text, flags=re.DOTALL).strip() or text
