@@ -151,7 +151,9 @@ def test_real_root_files(open_data, tmp_path, name, blind):
     before, after = read(source, report.tree[name]), read(output / name, report.tree[name])
     column, _, limit = blind.split()
     keep = np.array(before[column]) <= int(limit)
-    assert keep.any() and set(after) == set(before) - {"_collection0"}
+    # Each of the flat tree's arrays is filled with its entry's number, and so is a counter.
+    counters = {key for key in before if "flat-tree" in name and key.startswith("Array")}
+    assert keep.any() and set(after) == set(before) - {"_collection0"} - counters
     assert bool(report.renumbered) == ("flat-tree" in name)  # Each of its numbers is the entry's.
     for key, values in after.items():
         assert (values == ak.Array(before[key])[keep].to_list()) != (key in report.renumbered)

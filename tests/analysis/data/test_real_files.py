@@ -1,5 +1,6 @@
 """Files as experiments write them, through `preview` and its blinded view."""
 
+import re
 from functools import lru_cache
 from itertools import pairwise
 
@@ -18,6 +19,8 @@ pytestmark = pytest.mark.thorough
 
 MUONS = "Run2012BC_DoubleMuParked_Muons_1000evts_rntuple_v1-0-0-0.root"
 PHYSLITE_RNTUPLE = "lhc_formats/uproot-physlite-rntuple_v1-0-0-0.root"
+# Lists that are filled with their entry's number would count the hidden events, so views lack them.
+COUNTERS = {"format_samples/uproot-small-flat-tree.root": "Array"}
 # For each sample its tree, and the column whose highest values are hidden.
 SAMPLES = {
     "lhc_formats/PHYSLITE_example.root": ("CollectionTree", "AnalysisJetsAuxDyn.pt"),
@@ -136,8 +139,11 @@ def test_a_view_equals_its_original_outside_the_region(views, sample):
             keep = ~np.isin(events, events[~keep])
         assert new.num_entries == keep.sum() and (keep.any() or "empty" in sample)
         if isinstance(old, uproot.TTree):
-            assert new.keys() == old.keys()
-            for before, after in zip(old.itervalues(), new.itervalues(), strict=True):
+            counters = [key for key in old.iterkeys() if re.match(COUNTERS.get(sample, "$"), key)]
+            assert new.keys() == [key for key in old.iterkeys() if key not in counters]
+            assert all(key in "".join(report.notices) for key in counters)
+            kept_branches = (branch for key, branch in old.iteritems() if key not in counters)
+            for before, after in zip(kept_branches, new.itervalues(), strict=True):
                 assert (after.title, after.classname) == (before.title, before.classname)
                 kept = [entry for entry, k in zip(stored(before), keep, strict=False) if k]
                 renumbered = any(before.name in name for name in report.renumbered)

@@ -109,6 +109,10 @@ class Table(ABC):
         """The columns of an object of this name."""
         return []
 
+    def is_member(self, name: str) -> bool:
+        """Whether the column is part of an object."""
+        return bool({*name} & {*"./:"})
+
     def writable(self, columns: list[str]) -> list[str]:
         """These columns and those they cannot do without; UsageError if one cannot be written."""
         return columns

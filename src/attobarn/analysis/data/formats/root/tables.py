@@ -79,6 +79,9 @@ class _RootTable(Table):
     def members(self, name: str) -> list[str]:
         return [each for each, column in self.places.items() if f"/{name}/" in f"/{column.key}/"]
 
+    def is_member(self, name: str) -> bool:
+        return super().is_member(name) or "/" in self.places[name].key
+
     def writable(self, columns: list[str]) -> list[str]:
         chosen = [self.places[name] for name in columns]
         needed = {place for column in chosen for place in (column.place, *column.counters)}

@@ -82,7 +82,7 @@ def clocks(table: Table, columns: list[str]) -> set[str]:
 
     An object's members stay, since the object and references to it may not be read without them.
     """
-    plain = [name for name in columns if name not in table.opaque and not {*name} & {*"./:"}]
+    plain = [name for name in columns if name not in table.opaque and not table.is_member(name)]
     heads = _first_chunk(table, plain) if plain else {}
     return {name for name, values in heads.items() if counters.ticks(values[: counters.LOWEST])}
 
