@@ -126,6 +126,7 @@ def test_the_table_has_a_row_for_each_check_made_or_not():
         ]
     )
     assert "| Stability | 1 stability test | **1 warning** |" in text
-    assert "It moves. **It warned in phase 4b.** |" in text
+    assert "It looked for subsamples or variations that disagree." in text
+    assert "**It saw:** It moves. **It warned in phase 4b.** |" in text
     assert "| – | Not made | No likelihood is published. |" in text
     assert r"| Rehearsal | Phase 4a | Holds | It ran \| twice. |" in text

@@ -94,6 +94,11 @@ def test_a_column_takes_a_precision(role, entry, text):
     assert plain_rows(table)[1] == ["0.5", text]
 
 
+def test_a_systematic_that_is_only_noise_is_printed_as_zero():
+    table = Table(columns=["b"], rows=[[0.1], [3.5e-18]], role="systematics", precision={"b": 3})
+    assert plain_rows(table)[1:] == [["0.100"], ["0.000"]]
+
+
 def test_any_result_keeps_its_value_and_its_components():
     rng = random.Random(1)
     for _ in range(300):

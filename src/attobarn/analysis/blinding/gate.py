@@ -183,7 +183,7 @@ def instructions(analysis: Analysis, phase: Phase) -> str:
     return "\n".join(
         [
             reading(analysis, phase),
-            f"To approve:  {command(analysis, 'approve')}",
+            f"To approve, before you resume:  {command(analysis, 'approve')} --by 'YOUR NAME'",
             f"To ask for changes:  {command(analysis, 'resume')} --guidance 'TEXT'",
             f"To question the author:  {command(analysis, 'discuss')}",
             f"Or write any of these in {feedback_path(analysis, phase).absolute()}, and resume.",

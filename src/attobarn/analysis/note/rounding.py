@@ -225,7 +225,10 @@ def cell(table: Table, column: int, entry: float | Cell, places: Places | None =
     kind = "measured" if size else "input" if typed else "count"
     whole = _shared(_number(kind, value, size, size), places)
     if (decimals := table.precision.get(table.columns[column])) is not None:
-        component = value if table.role == "systematics" else 0
+        # What is left of a difference that should be zero is only the floats' noise.
+        others = (abs(each) for row in table.rows if isinstance(each := row[column], float))
+        is_shown = table.role == "systematics" and abs(value) > 1e-12 * max(others, default=0)
+        component = value if is_shown else 0
         place = _keeping(-decimals, decimal(size or component))
         whole = replace(whole, place=place, exact=False, fixed=True)
     parts = {"value": replace(whole, errors=())}

@@ -14,6 +14,7 @@ from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps import carrying, freeze
 from attobarn.analysis.writing import citations, commitments, documents, responses
 from attobarn.analysis.writing.account import provenance
+from attobarn.analysis.writing.account.wording import counted
 from attobarn.analysis.writing.names import identifiers
 from attobarn.files import save, write_atomic
 
@@ -151,4 +152,8 @@ def check(round_: Round) -> None:
         first = problems[0].splitlines()[0]
         report_step(round_, "check", f"{len(problems)} failed, so no reviewer is asked: {first}")
     else:
-        report_step(round_, "check", f"all hold, with {len(result.warnings)} warnings")
+        report_step(
+            round_,
+            "check",
+            f"all hold, with {counted(warning=len(result.warnings)) or 'no warning'}",
+        )

@@ -24,6 +24,7 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import report, report_step
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.writing.account.wording import counted
 from attobarn.files import MAX_CONFIG_BYTES, explain, save, tree_hash
 from attobarn.sandbox import Mount
 
@@ -103,7 +104,10 @@ def compute(round_: Round) -> None:
     show_merged(round_, computed.merged)
     _drop_trials(round_.analysis.folder(round_.phase))
     made = computed.outputs
-    summary = f"{len(made.results)} results, {len(made.tables)} tables, {len(made.figures)} figures"
+    summary = (
+        counted(result=len(made.results), table=len(made.tables), figure=len(made.figures))
+        or "nothing recorded"
+    )
     report_step(round_, "compute", "the code failed" if computed.problems else summary)
 
 

@@ -7,9 +7,14 @@ from attobarn.analysis.audits.constants.recorded import recorded
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Computed, Remark
-from attobarn.analysis.writing.account.wording import MAX_ITEMS, in_phases
+from attobarn.analysis.writing.account.wording import MAX_ITEMS, counted, in_phases
 
-COLUMNS = {"Check": 16, "On": 22, "Outcome": 12, "What it could find, or why it was not made": 50}
+COLUMNS = {
+    "Check": 16,
+    "On": 22,
+    "Outcome": 12,
+    "What it looked for and saw, or why it was not made": 50,
+}
 CAPTION = "The checks that the program made of the code's last run, and those that it did not make."
 
 
@@ -24,11 +29,6 @@ class Row:
     unmade: str = ""
 
 
-def _counted(**counts: int) -> str:
-    named = ((name.replace("_", " "), count) for name, count in counts.items() if count)
-    return ", ".join(f"{count} {name}{'' if count == 1 else 's'}" for name, count in named)
-
-
 def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     outputs, spoke = computed.outputs, {remark.check for remark in computed.audit.remarks}
     full = phase.view == "full"
@@ -39,12 +39,12 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     yield Row(
         ("validity", "literals"),
         "Fits and budgets",
-        _counted(
+        counted(
             fit=len(outputs.fits) - asimov,
             Asimov_fit=asimov,
             component=components,
         )
-        or _counted(cutflow=cutflows),
+        or counted(cutflow=cutflows),
         "A fit that failed, lies at a bound or has its health typed in; where a chi-square is "
         "recorded, one that is poor or near zero; a cutflow whose counts rise; a component that "
         "is zero or repeats another.",
@@ -53,14 +53,14 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     yield Row(
         ("closures",),
         "Closure",
-        _counted(closure_test=kinds.count("closure")),
+        counted(closure_test=kinds.count("closure")),
         "A method that misses a known truth by a few times the precision stated for the test.",
         "The code records no closure test.",
     )
     yield Row(
         ("stability",),
         "Stability",
-        _counted(stability_test=kinds.count("stability")) if "stability" in spoke else "",
+        counted(stability_test=kinds.count("stability")) if "stability" in spoke else "",
         "Subsamples or variations that disagree.",
         "The code records no stability test, so the program has graded no comparison of "
         "subsamples or variations that the text makes.",
@@ -69,13 +69,13 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
         ("counting",),
         "Event counts",
         "The blinded view" if "event count" in phase.checks else "",
-        "Rows counted as events: events repeat, and their distinct count is not recorded.",
+        "Rows counted as events, where events repeat and their distinct count is not recorded.",
         "This phase does not ask for it.",
     )
     yield Row(
         ("normalisation", "yields"),
         "Normalisation",
-        _counted(
+        counted(
             weight=len(outputs.normalisations),
             cutflow=cutflows if full else 0,
             total_yield=sum(name.startswith("total_yield_") for name in outputs.results),
@@ -97,7 +97,7 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     yield Row(
         ("refit",),
         "Refit",
-        _counted(likelihood=len(outputs.likelihoods)),
+        counted(likelihood=len(outputs.likelihoods)),
         "A claim that the program's own fit of the published likelihood does not give.",
         "" if "refit" in spoke else "No likelihood is published.",
     )
@@ -113,14 +113,14 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     yield Row(
         ("constants",),
         "Typed numbers",
-        _counted(number=numbers) if "constants" in spoke else "",
+        counted(number=numbers) if "constants" in spoke else "",
         "A typed number, unless it is mixed with a computed one.",
         "The code was not run again with other inputs.",
     )
     yield Row(
         ("tuning",),
         "Tuning",
-        _counted(reference=kinds.count("reference"), input=kinds.count("input")),
+        counted(reference=kinds.count("reference"), input=kinds.count("input")),
         "A result that equals a given number; after unblinding, one that follows a nearby "
         "reference value in the code. Not a choice of cuts that favours it.",
         "The code records no reference value and no input.",
@@ -128,7 +128,7 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     yield Row(
         ("figures",),
         "Figures",
-        _counted(figure=len(outputs.figures)) if "figures" in spoke else "",
+        counted(figure=len(outputs.figures)) if "figures" in spoke else "",
         "An axis without a label or a unit, a legend on the data, a typed number in its text.",
         "No figure was checked.",
     )
@@ -137,9 +137,9 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
 def _outcome(remarks: Sequence[Remark], *, made: bool) -> str:
     for weight in ("failure", "warning"):
         if count := sum(remark.weight == weight for remark in remarks):
-            return f"**{_counted(**{weight: count})}**"
+            return f"**{counted(**{weight: count})}**"
     if count := sum(remark.code == "advice" for remark in remarks):
-        return _counted(remark=count)
+        return counted(remark=count)
     return "Holds" if made else "Not made"
 
 
@@ -165,7 +165,9 @@ def table(runs: Sequence[tuple[Phase, Computed]]) -> str:
         said = list(dict.fromkeys(r.text for r in own if r.weight == "statement"))
         if len(said) > MAX_ITEMS:
             said = [*said[:MAX_ITEMS], f"And {len(said) - MAX_ITEMS} more."]
-        told = escape(" ".join([row.finds if row.on else row.unmade, *said])) or "See above."
+        purpose = row.finds and f"It looked for {row.finds[0].lower()}{row.finds[1:]}"
+        parts = [escape(purpose if row.on else row.unmade), escape(" ".join(said))]
+        told = " **It saw:** ".join(filter(None, parts)) or "See above."
         if warned:
             told += f" **It warned in {in_phases(warned)}.**"
         outcome = _outcome(own, made=bool(row.on))

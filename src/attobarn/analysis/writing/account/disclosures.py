@@ -7,7 +7,7 @@ from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.writing.account import check_table, reviews
-from attobarn.analysis.writing.account.wording import in_phases, listed, shortened
+from attobarn.analysis.writing.account.wording import counted, in_phases, listed, shortened
 
 MAX_NAMES = 4
 SEEN = {
@@ -37,7 +37,7 @@ def warnings_of(round_: Round) -> list[str]:
 def notices(round_: Round) -> Iterator[str]:
     yield from reviews.notices(round_)
     if count := len(warnings_of(round_)):
-        warnings = "1 warning" if count == 1 else f"{count} warnings"
+        warnings = counted(warning=count)
         yield (
             f"The program's checks gave {warnings}, which the reviewers let pass. The appendix on "
             "checks has the details."
@@ -48,7 +48,8 @@ def notices(round_: Round) -> Iterator[str]:
         numbers = "number was" if len(still) == 1 else "numbers were"
         yield (
             f"{len(still)} whole or rounded {numbers} not seen to depend on the data, the "
-            f"simulation or a declared input ({where}). The appendix on checks has the details."
+            f"simulation or a declared input (in what the code calls {where}). The appendix on "
+            "checks has the details."
         )
     for ticket in history.tickets(round_.analysis):
         if ticket.seen:

@@ -245,7 +245,7 @@ def _blinding(round_: Round) -> Iterator[str]:
         escape, dict.fromkeys(n for built in views for said in built.notices.values() for n in said)
     )
     if partial := history.seen(analysis, "partial"):
-        yield f"A tenth of the events, chosen by event identity, was opened on {partial.date}."
+        yield f"A tenth of the events, drawn by the program, was opened on {partial.date}."
     full = history.seen(analysis, "full")
     if full and full.approval:
         approval = full.approval

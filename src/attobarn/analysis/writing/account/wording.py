@@ -25,3 +25,8 @@ def listed(items: list[str]) -> str:
     if len(items) > MAX_ITEMS:
         items = [*items[:MAX_ITEMS], f"And {len(items) - MAX_ITEMS} more."]
     return "\n".join(f"- {escape(item)}" for item in items)
+
+
+def counted(**counts: int) -> str:
+    named = ((name.replace("_", " "), count) for name, count in counts.items() if count)
+    return ", ".join(f"{count} {name}{'' if count == 1 else 's'}" for name, count in named)
