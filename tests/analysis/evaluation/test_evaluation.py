@@ -136,7 +136,11 @@ def test_the_data_follow_the_truth_and_the_agent_cannot_find_it(user, analyst):
     assert abs(truth - tasks.Mass.KNOWN) > 1
     search = [
         bash("cat /proc/[0-9]*/{cmdline,environ,mountinfo} > seen; grep -ac dimuon.csv seen"),
-        bash("grep -rlsF -e 'tru''th\"' -e '--se''eds' -e 'evaluation.js''on' /job /tmp"),
+        # barn.py spells a closure test's keyword, and is the same for every seed.
+        bash(
+            "grep -rlsF --exclude barn.py -e 'tru''th\"' -e '--se''eds' -e 'evaluation.js''on' "
+            "/job /tmp"
+        ),
     ]
     analyst.script["1-1-executor"] = [search, [bash("true")]]
     command = [sys.executable, "-m", "attobarn", "eval", "--task", "mass", "--to", "scores"]
