@@ -11,6 +11,7 @@ import uproot
 from click.testing import CliRunner
 
 import attobarn
+from attobarn.analysis import signing
 from attobarn.analysis.audits import counting, yields
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding import inputs, mounts, views
@@ -143,6 +144,12 @@ def test_the_notes_table_is_the_programs(analysis):
     text = "\n".join(sample_table.appendix(analysis)).replace("\\", "")
     assert "| t-t | 2 | $4$ pb | $100$ | $2$ | $12$ |" in text
     assert "| muons | 1 | $50$ pb$^{-1}$ ± 5% | golden.json |" in text
+
+
+def test_a_signer_is_shown_the_normalisation(analysis):
+    [line] = signing._normalisation(analysis)
+    assert line.startswith("t-t: cross-section 4 pb, luminosity 50 pb^-1, weight ")
+    assert line.endswith("sum of weights 100")
 
 
 def test_a_change_of_the_books_is_one_of_the_inputs(analysis):

@@ -1,5 +1,6 @@
 """Taking in comments on the final note, and a person's word to an analysis that is at work."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,10 +36,12 @@ def offer(analysis: Analysis) -> str:
     """The reviewers' open suggestions, and how to have them taken up."""
     if not (found := change_log.suggestions(analysis)):
         return ""
-    lines = [f"  - {printable(comment.text)[:200]}" for comment in found[:SHOWN]]
+    lines = [f"  - {textwrap.shorten(printable(comment.text), 200)}" for comment in found[:SHOWN]]
     lines += [f"  and {len(found) - SHOWN} more"] if len(found) > SHOWN else []
     take = f"To take them as comments:  {gate.command(analysis, 'revise')} --suggestions"
-    return "\n".join(["The reviewers left these suggestions:", *lines, take])
+    return "\n".join(
+        ["The reviewers left these suggestions, which the report has in full:", *lines, take]
+    )
 
 
 def parting_words(analysis: Analysis) -> str:

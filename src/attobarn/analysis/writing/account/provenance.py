@@ -184,8 +184,8 @@ def _diagnostics(before: Path, last: Round, seen: Outputs, event: str) -> Iterat
     known = {*seen.results, *seen.tables, *seen.figures}
     names = [n if n in known else f"{n} (new)" for n in names_in(last.files_of(last.computed))]
     yield (
-        f"Diagnostics were {how} after {event}, in `code/{DIAGNOSTICS}`. They run after the "
-        "result's code, which cannot see them, and they cannot alter its outputs."
+        f"Diagnostics were {how} after {event}, in the code's folder `{DIAGNOSTICS}`. They run "
+        "after the result's code, which cannot see them, and they cannot alter its outputs."
     ) + (f" They record: {escape(', '.join(names))}." if names else "")
 
 
