@@ -153,3 +153,17 @@ def test_an_open_sandbox_needs_yolo_and_is_recorded_for_the_note(user, analyst):
     assert opened.setting == "sandbox"
     (changed,) = history.read(Analysis(user.root), history.SettingsChanged)
     assert changed.changes == {"sandbox": ("none", "apptainer")}
+
+
+def test_an_aux_file_that_is_overwritten_under_an_agent_is_never_read(user, analyst):
+    (aux := user.folder / "efficiency.csv").write_text("pt,efficiency\n20,0.9\n")
+
+    def overwrite():
+        shutil.copyfile(user.data, aux)
+        return [bash("cp /job/data/aux/efficiency.csv code/seen")]
+
+    analyst.script = {"1-1-executor": [overwrite]}
+    said = user.attobarn(*user.start_arguments(*ONE, "--aux", aux), status=1)
+    assert "efficiency.csv changed while an agent was at work" in said
+    assert "observed" in user.attobarn("resume", "-n", "mean", status=2)
+    assert not list(user.root.rglob("seen"))

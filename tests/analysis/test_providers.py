@@ -18,7 +18,9 @@ from support.waiting import wait_for
 RING = [OpenAI, Anthropic, Gemini, VLLM, Bedrock, OpenAI]
 STEP = "1-1-executor"
 WINDOW = 24_000
-LONG_TURNS, KILLED_AT, LAST_TURN = 6, 8, 10
+# The later ones outlast the compaction, and must leave room for the prompt and a picture.
+LONG_TURNS = (3300, 3300, 3300, 2300, 2300, 2300)
+KILLED_AT, LAST_TURN = 8, 10
 PICTURE = f"python -c \"open('a.png', 'wb').write(bytes.fromhex('{png(40, 30).hex()}'))\""
 
 
@@ -41,7 +43,8 @@ class LongStep(Analyst):
             return Fault(drop=True)
         if turn == LAST_TURN:
             return call(*usual_calls(STEP))
-        command = f"echo turn {turn} >> code/turns; seq {2800 if turn < LONG_TURNS else 3}"
+        lines = LONG_TURNS[turn] if turn < len(LONG_TURNS) else 3
+        command = f"echo turn {turn} >> code/turns; seq {lines}"
         if turn == KILLED_AT - 1:
             drawing = bash(f"{command}; {PICTURE}")
             return call(drawing, ("view_image", {"path": "a.png"})) | {"content": "I look."}

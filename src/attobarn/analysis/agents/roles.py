@@ -20,6 +20,7 @@ from attobarn.analysis.blinding.mounts import (
     record_settings,
     round_mounts,
 )
+from attobarn.analysis.blinding.watching import Watched
 from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.folder import LEARNED, Analysis, Round
 from attobarn.analysis.state.phases import Role
@@ -97,7 +98,7 @@ def run_role(
         mounts.append(Mount(round_.merged, MERGED))
     sandbox = phase_sandbox(analysis, round_.phase, work, with_data=with_data, more=mounts)
     tools = sandbox_tools(
-        sandbox,
+        Watched(sandbox, analysis) if with_data else sandbox,
         spill=spill,
         output_limit=config.output_limit,
         timeout=config.command_timeout,
