@@ -310,6 +310,15 @@ def test_a_histogram_of_some_events(search, tmp_path, kind):
         )
 
 
+def test_a_normalised_histogram_of_one_file_in_two(search, tmp_path):
+    files = [write(tmp_path / f"{n}.csv", table) for n, table in enumerate([DATA, events(3)])]
+    for table, outcome in (events(2), nullcontext()), (DATA, pytest.raises(UsageError, match="h1")):
+        counts = np.histogram(table["m"], EDGES)[0]
+        _th(tmp_path / "h.root", counts / counts.sum(), EDGES)
+        with outcome:
+            search(tmp_path / "h.root", files)
+
+
 def test_no_simulated_histogram_is_taken_for_observed(search, tmp_path):
     rng = np.random.default_rng(4)
     with uproot.recreate(path := tmp_path / "h.root") as file:

@@ -203,6 +203,9 @@ def of_observed(
             parts = parts[np.count_nonzero(parts.sum(axis=1), axis=1) >= bins.FEWEST]
         within = np.all(parts <= each.contents, axis=2, keepdims=True)
         counts = np.concatenate([parts.sum(axis=1), (parts * within).sum(axis=1)])
+        if groups > 1 and not bins.are_counts(each.contents):
+            # A scaled histogram does not tell by its size which files may be in it.
+            counts = np.concatenate([counts, parts.reshape(-1, parts.shape[-1])])
         if _log_chance(each.contents, counts) + np.log(len(usable)) < LOG_CHANCE:
             return each
     return None
