@@ -43,7 +43,7 @@ class Job(BaseModel):
     limit: int | None = None
     comparator: bool = False
     task: str = ""  # its version
-    target: str = ""  # the version of its system's `target`
+    target: str = ""  # its site, and the version of its system's `target` there
     submitted: float | None = None
 
     @property

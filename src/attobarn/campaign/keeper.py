@@ -25,7 +25,7 @@ from attobarn.campaign.folder import Campaign
 from attobarn.campaign.runs import OwnRun, Run
 from attobarn.campaign.tally import Counter, Tally
 from attobarn.campaign.task import Task
-from attobarn.campaign.versions import UNKNOWN, Versions
+from attobarn.campaign.versions import UNKNOWN, Versions, target_of
 from attobarn.errors import AttobarnError
 from attobarn.files import write_atomic
 from attobarn.hpc.errors import Unsure
@@ -117,7 +117,7 @@ class Keeper:
             key, chosen = self.task.key(args), self.task.bucket(args, self._systems[name])
             bucket = self._systems[name].buckets[chosen]
             shape = {"bucket": chosen, "nodes": bucket.num_nodes, "limit": bucket.seconds}
-            shape["target"] = self._systems[name].target_version
+            shape["target"] = target_of(self.campaign, name)
         shape |= {"task": self.task.version, "submitted": time.time()}
         job = Job(
             id=str(uuid.uuid4()), args=args, system=name, comparator=comparator, **shape, **forecast
@@ -382,7 +382,7 @@ class Keeper:
     def _restart(self, slot: Slot, job: Job) -> None:
         """Only with the task and the target that the job's record names; else it is a new job."""
         same_task = Versions(self.campaign).of(job.origin) in (self.task.version, UNKNOWN)
-        if not same_task or job.target not in ("", self._systems[job.system].target_version):
+        if not same_task or job.target not in ("", target_of(self.campaign, job.system)):
             if fence(job_folder(self.campaign, job)):
                 self._lose(slot, job, "The job was lost, and this run has another task or target.")
             return

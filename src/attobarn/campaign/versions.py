@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from attobarn.campaign.claims import Record, Slot
 from attobarn.campaign.folder import Campaign
-from attobarn.errors import AttobarnError
+from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import read_text, save
 
 UNKNOWN = "unknown"
@@ -95,12 +95,19 @@ def withdraw(campaign: Campaign, slots: list[Slot], *, by: str, reason: str) -> 
     save(path, Withdrawal(jobs=jobs, by=by, reason=reason, time=now))
 
 
+def target_of(campaign: Campaign, system: str) -> str:
+    """The version of a system's `target` here. Another site may give that name to its own."""
+    return f"{campaign.site.name}:{campaign.config.systems[system].target_version}"
+
+
 class Versions:
     """How the records stand at one moment against today's task."""
 
     def __init__(self, campaign: Campaign) -> None:
         self._shared, self._task = campaign.shared, campaign.root / campaign.config.task
-        self._targets = {n: each.target_version for n, each in campaign.config.systems.items()}
+        self._targets: dict[str, str] = {}
+        with suppress(UsageError):  # A reader need not be at any site.
+            self._targets = {name: target_of(campaign, name) for name in campaign.config.systems}
         self._known: dict[str, str] = {}
 
     @cached_property
@@ -126,7 +133,8 @@ class Versions:
         """Whether the task's code, or the `target` that it was given, has changed since."""
         version, (system, target) = self.of(origin), origin.split(" ")[-2:]
         changed = version != self.current and UNKNOWN not in (version, self.current)
-        return changed or target not in ("", self._targets.get(system, target))
+        own = self._targets.get(system, target)
+        return changed or (target != own and target.partition(":")[0] == own.partition(":")[0])
 
     def withdrawal(self, slot: Slot) -> Withdrawal | None:
         return next((w for w in self.withdrawals if slot.job and slot.job.id in w.jobs), None)
