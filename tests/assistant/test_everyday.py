@@ -144,6 +144,7 @@ def test_the_shell_lasts_and_edits_are_undone_in_the_sandbox(containers, desk, s
     desk.use(session, "bash", command="mkdir sub; cd sub; export CUT=25")
     desk.use(session, "write_file", path="made", content="x")
     assert desk.use(session, "bash", command="echo $CUT *").startswith("25 made\n")
+    assert "again takes back earlier edits, to /job/work/sub/made" in typed(session, "/undo")
     assert "Removed /job/work/sub/made" in typed(session, "/undo")
 
 

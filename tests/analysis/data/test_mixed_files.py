@@ -160,7 +160,7 @@ def test_a_file_that_two_samples_name_gets_both_cures(tmp_path):
         "mc": Sample(kind="mc", files=["DY.csv"]),
     }
     with pytest.raises(UsageError, match=r"narrow the files of data.*leave it out of mc"):
-        check_samples(Config.model_construct(samples=samples), tmp_path)
+        check_samples(Config.model_construct(type="search", samples=samples), tmp_path)
 
 
 def test_a_partitions_column_is_not_lost_in_silence(tmp_path):
