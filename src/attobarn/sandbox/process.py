@@ -102,19 +102,32 @@ def run_group(
     return Outcome(status if finished else TIMED_OUT, not finished, time.monotonic() - start)
 
 
+def status_within(process: subprocess.Popen[bytes], seconds: float) -> int | None:
+    """The exit status, if it comes in time.
+
+    Ctrl-C can leave Popen's `poll` or timed `wait` with its lock held, and the next wait hangs.
+    """
+    deadline, pause = time.monotonic() + seconds, 0.0005
+    with suppress(ChildProcessError):
+        while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if (left := deadline - time.monotonic()) <= 0:
+                return None
+            time.sleep(pause := min(2 * pause, left, 0.05))
+    return process.wait()
+
+
 def _follow(
     process: subprocess.Popen[bytes], pipe: int, output: CappedOutput, deadline: float | None
 ) -> bool:
     """Copy output until the process exits (True) or the deadline passes (False)."""
     with selectors.PollSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
-        while process.poll() is None:
+        while status_within(process, 0) is None:
             stopping.pause()
             if deadline is not None and time.monotonic() >= deadline:
                 return False
             if not selector.get_map():
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(POLL_SECONDS)
+                status_within(process, POLL_SECONDS)
             elif selector.select(POLL_SECONDS):
                 if chunk := os.read(pipe, PIPE_BYTES):
                     output.write(chunk)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from attobarn.resources import cache_folder
-from attobarn.sandbox.process import watchdog
+from attobarn.sandbox.process import status_within, watchdog
 
 LOG = "logs/snakemake.log"
 # Tells the workflow that its controller holds the analysis' lock already.
@@ -50,9 +50,7 @@ class SnakemakeProcess:
 
     def wait(self, seconds: float) -> int | None:
         """The exit status, if it comes in time."""
-        with suppress(subprocess.TimeoutExpired):
-            return self._process.wait(seconds)
-        return None
+        return status_within(self._process, seconds)
 
     def interrupt(self) -> None:
         """Give Snakemake time to cancel its jobs."""
