@@ -16,6 +16,8 @@ from support.globus_server import ENDPOINT, Globus
 from support.iri_server import RESOURCE, Iri
 from support.waiting import wait_for
 
+from attobarn.campaign.backends.local import Local
+from attobarn.campaign.config import System
 from attobarn.campaign.keeper import Refused
 from attobarn.errors import AttobarnError
 from attobarn.hpc import slurm as slurm_client
@@ -270,6 +272,26 @@ def test_an_overdue_globus_task_frees_its_key_and_may_still_bring_a_result(
         globus.tasks[task] |= {"status": "success", "result": late}
     keeper.until(lab.results)
     assert (lab.results(), keeper.held) == ({"x=1": {"square": 1}}, {"x=0": again})
+
+
+def test_with_no_walltime_only_a_job_that_has_not_started_is_given_up(lab, monkeypatch):
+    buckets = {"b": {"max_wait": "00:10:00"}}
+    with pytest.raises(ValueError, match="max_wait needs a walltime"):
+        System(endpoint=ENDPOINT, buckets=buckets)
+    keeper = on(lab, backend="local", buckets=buckets, max_concurrent=2)
+    lab.hold()
+    keeper.start(0)
+    wait_for(lambda: list(lab.campaign.shared.glob("jobs/*/*/started")))
+    monkeypatch.setattr(Local, "start", lambda *_: "in a queue")
+    monkeypatch.setattr(Local, "look", lambda *_: "live")
+    monkeypatch.setattr(Local, "cancel", lambda *_: None)
+    keeper.start(1)
+    clock = SimpleNamespace(time=lambda: time.time() + 3600, monotonic=time.monotonic)
+    monkeypatch.setattr("attobarn.campaign.keeper.time", clock)
+    keeper.until(lambda: keeper.in_flight() == {"x=0"})
+    lab.release()
+    keeper.until(lab.results)
+    assert list(lab.results()) == ["x=0"]
 
 
 def test_iri_jobs_get_their_attributes_and_are_followed_by_one_list(lab, monkeypatch):

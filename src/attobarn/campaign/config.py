@@ -129,6 +129,9 @@ class System(Section):
             raise ValueError('give a "backend", such as "local", or a Globus Compute "endpoint"')
         if not isinstance(self.target.get("ppn", 1), int):
             raise ValueError("target.ppn must be a whole number")
+        unbounded = any(each.max_wait and not each.seconds for each in self.buckets.values())
+        if unbounded and self.backend in ("globus", "iri"):
+            raise ValueError("max_wait needs a walltime here, since a job is not seen to start")
         return self
 
     @property

@@ -364,6 +364,10 @@ class Keeper:
         if not wait or time.time() - (job.submitted or slot.time) <= wait + limit:
             return
         why = f"The job has no outcome after its walltime of {limit} s and a max_wait of {wait} s."
+        if not limit:  # It may run for as long as it likes, so only its time in the queue counts.
+            if backend.remote or not fence(job_folder(self.campaign, job)):
+                return
+            why = f"The job has not started after a max_wait of {wait} s."
         self._on_news(f"{slot.key} is free again. {why}", True)
         if (doubt := self._stop(slot, job)) and slot.handle:
             self._overdue[job.id] = slot

@@ -129,6 +129,18 @@ def copy_hiding(stream: IO[bytes], path: Path) -> None:
             )
 
 
+def ends_within(child: subprocess.Popen[bytes], seconds: float) -> bool:
+    """A signal can leave Popen's `poll` or timed `wait` with its lock held, and the next hangs."""
+    deadline, pause = time.monotonic() + seconds, 0.0005
+    with contextlib.suppress(ChildProcessError):
+        while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if time.monotonic() >= deadline:
+                return False
+            pause = min(2 * pause, 0.05)
+            time.sleep(pause)
+    return True
+
+
 def supervise(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
     """Run the function in a child, so that a crash or a time-out still leaves an outcome."""
     start, limit = time.monotonic(), request.get("limit") or math.inf
@@ -152,11 +164,11 @@ def supervise(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
     copier.start()
     failure = ""
     try:
-        while child.poll() is None and not failure:
+        while not failure:
             with contextlib.suppress(OSError):
                 (folder / "pulse").write_text(str(time.monotonic()))
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(min(request["pulse"], max(start + limit - time.monotonic(), 0)))
+            if ends_within(child, min(request["pulse"], start + limit - time.monotonic())):
+                break
             if time.monotonic() - start > limit:
                 failure = f"The job ran past its walltime of {limit} s."
     except KeyboardInterrupt:
