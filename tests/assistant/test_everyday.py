@@ -139,6 +139,21 @@ def test_the_shell_keeps_its_folder_and_variables_but_no_key(desk, sit):
     assert session.workplace.is_private("read_file", {"path": "diary"})
 
 
+def test_a_password_that_is_a_plain_word_changes_no_variable(desk, sit, monkeypatch):
+    for name, value in {
+        "A_PASSWORD": "postgres",
+        "PGUSER": "postgres",
+        "B_TOKEN": "analysis",
+    }.items():
+        monkeypatch.setenv(name, value)
+    desk.write("setup.sh", f"OUT=/my/analysis; COPY=analysis; f() {{ : {KEY}; }}; alias a='echo b'")
+    session = sit(mode="yolo")
+    told = desk.use(session, "bash", command=". setup.sh; g() { echo g; }; export -f g")
+    assert "Not kept, for holding a key or a password: COPY, f]" in told
+    told = desk.use(session, "bash", command='echo ${#OUT} ${#PGUSER} "${COPY-no}"; a; bash -c g')
+    assert told == "12 8 no\nb\ng\n[exit status 0]"
+
+
 def test_the_shell_lasts_and_edits_are_undone_in_the_sandbox(containers, desk, sit):
     session = sit(mode="yolo", confinement=Confinement())
     desk.use(session, "bash", command="mkdir sub; cd sub; export CUT=25")

@@ -16,10 +16,12 @@ from attobarn.agent.tools.environment import (
     secret_values,
 )
 from attobarn.files import write_atomic
+from attobarn.models.keys import SHORTEST_KEY
 from attobarn.sandbox.process import CappedOutput, Outcome
 from attobarn.sandbox.runner import Runner
 
 MAX_STATE_BYTES = 16 * 2**20
+ENTRY = "#attobarn keeps "
 # A set-up script may export keys, so those are not kept. Nor are bash's own variables.
 SCRIPT = r"""
 __keep() {{
@@ -27,9 +29,11 @@ __keep() {{
   __kept=1; set +euxv; umask 077; shopt -u nocasematch
   {{
     for __name in $(compgen -v); do
-      [[ $__name =~ {own} || ${{__name^^}} =~ {secret} ]] || declare -p "$__name"
+      [[ $__name =~ {own} || ${{__name^^}} =~ {secret} ]] ||
+        {{ echo "{entry}$__name"; declare -p "$__name"; }}
     done
-    declare -f; alias -p
+    for __name in $(compgen -A function); do echo "{entry}$__name"; declare -pf -- "$__name"; done
+    for __name in $(compgen -a); do echo "{entry}$__name"; alias -- "$__name"; done
   }} >| {store}/next && command -p mv -f {store}/next {store}/state
   printf %s "$PWD" >| {store}/folder
   return $__status
@@ -68,6 +72,7 @@ class LastingShell(Runner):
             store=shlex.quote(self._seen_as),
             folder=shlex.quote(self.folder),
             mark=MARK,
+            entry=ENTRY,
             own=OWN,
             secret=f"{SECRET.pattern}|^({names})$",
         )
@@ -79,12 +84,25 @@ class LastingShell(Runner):
         outcome = self._runner._run(script, output, stdin, timeout)
         if (folder := os.fsdecode(self._kept("folder"))).startswith("/"):
             self.folder = folder
-        state = keyless = self._kept("state")
-        for value in secret_values():  # A key may also stand under a name of the user's own.
-            keyless = keyless.replace(os.fsencode(value), b"")
-        if keyless != state:
-            write_atomic(self._store / "state", keyless, mode=0o600)
+        if names := ", ".join(self._drop_secrets()):
+            output.write(os.fsencode(f"\n[Not kept, for holding a key or a password: {names}]\n"))
         return outcome
+
+    def _drop_secrets(self) -> list[str]:
+        """A key may also stand under a name of the user's own. That goes whole, and is named."""
+        given = agent_environment().values()
+        # A short one may be a plain word, such as part of a path, and so must be the whole value.
+        secrets = [
+            os.fsencode(value if len(value) >= SHORTEST_KEY else f'="{value}"')
+            for value in secret_values()
+            if not any(value in each for each in given)
+        ]
+        entries = self._kept("state").split(ENTRY.encode())
+        dropped = [entry for entry in entries if any(secret in entry for secret in secrets)]
+        if dropped:
+            rest = ENTRY.encode().join(entry for entry in entries if entry not in dropped)
+            write_atomic(self._store / "state", rest, mode=0o600)
+        return [os.fsdecode(entry.partition(b"\n")[0]) for entry in dropped]
 
     def _kept(self, name: str) -> bytes:
         """A confined command could leave a pipe here, or a link to one of the user's files."""
