@@ -12,7 +12,7 @@ from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.state.folder import HALT
 from attobarn.analysis.state.records import Halt
 from attobarn.cli import relay_runs
-from attobarn.cli.relay import ENDED, relay
+from attobarn.cli.relay import ENDED, PAUSED, relay
 from attobarn.files import save
 from attobarn.models import Request
 from attobarn.models.spool import Letter, Spool
@@ -44,7 +44,9 @@ def calling(spool, *bases):
 
 def ending(*options, wait=0):
     done = CliRunner().invoke(relay, ["next", "--wait", wait, *options], catch_exceptions=False)
-    assert done.exit_code in (0, ENDED)
+    paused = ": waiting. " in done.output
+    assert done.exit_code in ((PAUSED,) if paused else (0, ENDED))
+    assert ("The run has not ended" in done.output) == paused
     return done.output if done.exit_code else None
 
 

@@ -1,5 +1,6 @@
 import base64
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -139,6 +140,33 @@ def test_which_request_is_next(spool):
     assert "Request z.old.0 " in cli("reply", "z.going.2", "--next", stdin="text: done")
     with pytest.raises(UsageError, match="is not waiting"):
         cli("reply", "z.going.2", stdin="text: again")
+
+
+def test_a_printed_command_keeps_to_the_repliers_share(spool):
+    for step, role, channel in ("aaz", "bbz", "cay", "daz", "eaz"):
+        post(spool, request(step=step, role=role), channel)
+    shown = cli("next", "--role", "a", "--channel", "z")
+    for step, more in (("d", ["--by", "A. Person"]), ("e", [])):
+        line = re.search(r"Reply with: attobarn relay (.*) \[--next\]", shown)[1]
+        shown = cli(*shlex.split(line), "--next", *more, stdin="text: done")
+        assert f"Request z.{step}.0 " in shown
+    assert "--by 'A. Person'" in shown
+
+
+@pytest.mark.parametrize("who", ["nobody", "a person", "a server"])
+def test_a_waiting_step_speaks_up_only_if_nobody_answers(spool, monkeypatch, who):
+    said, pauses, letter = [], iter(range(3, -1, -1)), Letter.of(request(), "z")
+    answer = Answer(digest=letter.digest, reply=Reply(message={}, model="m"))
+    clock = SimpleNamespace(
+        monotonic=itertools.count(step=1000).__next__,
+        sleep=lambda _: next(pauses) or spool.answer(letter, answer),
+    )
+    monkeypatch.setattr(relay_module, "time", clock)
+    if who == "a person":
+        cli("next", "--wait", "0")
+    with relay_module._only_server(spool) if who == "a server" else contextlib.nullcontext():
+        relay_module.RelayModel(spool.folder, "z", said.append).complete(request())
+    assert len(said) == (who == "nobody")
 
 
 def test_each_page_names_the_next(spool):

@@ -94,7 +94,7 @@ def export(
         keywords=keywords,
         notify=options.say,
     )
-    click.echo(f"To rebuild it:  cd {shlex.quote(str(folder))} && pixi run all")
+    click.echo(f"To rebuild it:  cd {shlex.quote(str(folder))} && attobarn pixi run all")
     if hepdata:
         click.echo(f"For HEPData:  {folder / 'hepdata.zip'}")
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "login": ("login:login", "Sign in to Globus."),
     "doctor": ("doctor:doctor", "Check this machine, Slurm and the providers."),
     "relay": ("relay:relay", "Answer model requests from nodes with no network."),
+    "pixi": ("pixi:pixi", "Run pixi, as in an analysis' folder or an export."),
 }
 # Those options of run and repl that may also come before the command; True if they take a value.
 LEADING = {"--yolo": False} | dict.fromkeys(

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from attobarn.cli.options import POSITIVE, together
-from attobarn.cli.relay_runs import Runs
+from attobarn.cli.relay_runs import ENDED, PAUSED, Runs
 from attobarn.errors import UsageError
 from attobarn.files import MAX_CONFIG_BYTES
 from attobarn.inspire import lookups
@@ -18,12 +19,17 @@ from attobarn.models import Reply
 from attobarn.models.handwritten import assistant_message
 from attobarn.models.probe import proven
 from attobarn.models.relay import serve as forward_all
+from attobarn.models.relay_callers import attend
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.transcript import describe, paginate
 
 # After a reply, how long that conversation's next turn is awaited before another is shown.
 FOLLOW_SECONDS = 3
-ENDED = 3  # the exit status
+RELAY = "relay"  # Who replies, unless that is said.
+STOPPED = {
+    ENDED: "The run has ended.",
+    PAUSED: "The run has not ended: it waits for a person, and more will come once it is resumed.",
+}
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -63,7 +69,22 @@ _choosing = together(
 def _existing(folder: Path) -> Spool:
     if not folder.exists():
         raise UsageError(f"{folder} does not exist. Start a run with --model relay:{folder}.")
-    return Spool(folder)
+    spool = Spool(folder)
+    attend(spool.folder)
+    return spool
+
+
+def _repeated() -> list[str]:
+    """The options of this command that its follower needs, to go on with the same share of work."""
+    context = click.get_current_context()
+    given = context.params
+    words = ["--dir", str(given["folder"].resolve())]
+    for role in given["roles"]:
+        words += ["--role", role]
+    for name in ("channel", "wait"):
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            words += [f"--{name}", str(given[name]).removesuffix(".0" if name == "wait" else "")]
+    return words
 
 
 def _choose(
@@ -85,15 +106,19 @@ def _choose(
         settled = not follow or waited >= min(wait, FOLLOW_SECONDS)
         if letters and (settled or letters[0].conversation == follow):
             return letters[0]
-        if not letters and (endings := runs.endings(last_look=waited >= wait)):
-            click.echo("\n".join(["No request is waiting, and the run has ended.", *endings]))
-            sys.exit(ENDED)
+        if not letters and (ending := runs.ending(last_look=waited >= wait)):
+            click.echo(
+                "\n".join([f"No request is waiting. {STOPPED[ending.status]}", *ending.lines])
+            )
+            sys.exit(ending.status)
         if waited >= wait:
             return None
         time.sleep(POLL_SECONDS)
 
 
-def _show(folder: Path, letter: Letter | None, everything: bool = False, page: int = 1) -> None:
+def _show(
+    folder: Path, letter: Letter | None, everything: bool = False, page: int = 1, by: str = RELAY
+) -> None:
     if letter is None:
         click.echo("No request is waiting.")
         return
@@ -102,13 +127,14 @@ def _show(folder: Path, letter: Letter | None, everything: bool = False, page: i
     pages = paginate(describe(request, everything=everything, image_stem=folder / letter.id))
     if page > len(pages):
         raise UsageError(f"Request {letter.id} ends at page {len(pages)}.")
-    where = f"--dir {shlex.quote(str(folder))}"
+    where = shlex.join(_repeated())
     click.echo(f"Request {letter.id} (role {request.role}, page {page} of {len(pages)})\n")
     click.echo(pages[page - 1].encode(errors="replace").decode() + "\n")
     if page < len(pages):
         more = f"--id {letter.id}{' --all' if everything else ''} --page {page + 1}"
         click.echo(f"Read on with: attobarn relay next {where} {more}")
         return
+    where += "" if by == RELAY else f" --by {shlex.quote(by)}"
     click.echo(f"Reply with: attobarn relay reply {letter.id} {where} [--next] <<'EOF' ... EOF")
     if everything or not request.turn:
         click.echo(
@@ -127,7 +153,8 @@ def next_request(
 ) -> None:
     """Print what is new in the oldest waiting request; conversations under way come first.
 
-    The exit status is 3 if no request is left and every run that uses the folder has ended.
+    With no request left and no run at work, the exit status is 4 if a run waits for a person, as at
+    a gate, and 3 if all have ended.
 
     \b
     attobarn relay next --role executor
@@ -142,7 +169,7 @@ def next_request(
     "--by",
     envvar="ATTOBARN_RELAY_BY",
     show_envvar=True,
-    default="relay",
+    default=RELAY,
     help="Who replies; recorded as the model's name.",
 )
 @click.option("--next", "go_on", is_flag=True, help="Then print the next request.")
@@ -173,7 +200,8 @@ def reply(request_id: str, by: str, go_on: bool, folder: Path, **choice: Any) ->
     spool.answer(letter, Answer(digest=letter.digest, reply=written))
     click.echo(f"Replied to {letter.id}.")
     if go_on:
-        _show(folder, _choose(folder, **choice, follow=letter.conversation if calls else ""))
+        following = _choose(folder, **choice, follow=letter.conversation if calls else "")
+        _show(folder, following, by=by)
 
 
 @relay.command()

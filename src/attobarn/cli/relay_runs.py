@@ -2,12 +2,19 @@
 
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from attobarn.errors import AttobarnError
 from attobarn.models.relay_callers import Caller, callers
 
 # Time for a command that was started beside `next`, or straight after the last, to show itself.
 QUIET_SECONDS = 10
+ENDED, PAUSED = 3, 4  # exit statuses
+
+
+class Ending(NamedTuple):
+    status: int
+    lines: list[str]
 
 
 class Runs:
@@ -16,33 +23,34 @@ class Runs:
         self._seen_alive: set[Caller] = set()
         self._quiet_since = time.monotonic()
 
-    def endings(self, *, last_look: bool) -> list[str]:
-        """How each run has ended. Empty while any goes on, and before the first begins."""
+    def ending(self, *, last_look: bool) -> Ending | None:
+        """How each run has stopped. None while any goes on, and before the first begins."""
         found, now = callers(self._relay, self._channel), time.monotonic()
         if alive := {caller for caller in found if found[caller]}:
             self._seen_alive |= alive
             self._quiet_since = now
         if alive or not (last_look or now >= self._quiet_since + QUIET_SECONDS):
-            return []
+            return None
         self._quiet_since = now
-        states = dict(filter(None, map(_analysis_state, found)))
-        if None in states.values():
-            return []
+        told = {each.folder: state for each in found if (state := _analysis_state(each.folder))}
+        states = {state for state, _ in told.values()}
+        if "running" in states:
+            return None
         # A `preview` or a `doctor` has called too, but was no run.
-        if not states and self._seen_alive:
-            return ["The command that used the relay is no longer running."]
-        return sorted(f"{root}: {state}" for root, state in states.items())
+        if not states:
+            gone = Ending(ENDED, ["The command that used the relay is no longer running."])
+            return gone if self._seen_alive else None
+        lines = sorted(f"{root}: {state}. {said}" for root, (state, said) in told.items())
+        return Ending(PAUSED if "waiting" in states else ENDED, lines)
 
 
-def _analysis_state(caller: Caller) -> tuple[Path, str | None] | None:
-    """The folder, if it is an analysis, and how it has ended. It may be running in a queue."""
+def _analysis_state(folder: Path) -> tuple[str, str] | None:
+    """If the folder is an analysis, its state and its message. It may be running in a queue."""
     from attobarn.analysis.scheduling.status import status_of  # noqa: PLC0415
     from attobarn.analysis.state.folder import Analysis  # noqa: PLC0415
 
     try:
-        status = status_of(Analysis(caller.folder))
+        status = status_of(Analysis(folder))
     except (AttobarnError, OSError):
         return None
-    if status.state == "running":
-        return caller.folder, None
-    return caller.folder, f"{status.state}. {status.message or f'The note is {status.note}.'}"
+    return status.state, status.message or f"The note is {status.note}."

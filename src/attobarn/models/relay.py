@@ -1,6 +1,7 @@
 """A model that is reached through a folder, and the server that forwards to a provider."""
 
 import contextlib
+import shlex
 import threading
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from attobarn.locks import holder_of, lock
 from attobarn.models.learned import Learned, Memory
+from attobarn.models.relay_callers import is_attended
 from attobarn.models.spool import POLL_SECONDS, Answer, Letter, Spool
 from attobarn.models.types import ContextOverflow, Model, ModelError, Reply, Request, Usage
 
@@ -39,11 +41,14 @@ class RelayModel:
         reminder = time.monotonic() + REMINDER_SECONDS
         while (answer := self.spool.collect(letter)) is None:
             if time.monotonic() > reminder:
-                reminder = float("inf")
-                self.notify(
-                    f"Request {letter.id} is still waiting. "
-                    f"Is `attobarn relay serve {self.spool.folder}` running?"
-                )
+                reminder += REMINDER_SECONDS
+                if not (is_served(self.spool) or is_attended(self.spool.folder)):
+                    reminder, folder = float("inf"), shlex.quote(str(self.spool.folder))
+                    self.notify(
+                        f"Nobody is answering request {letter.id}. "
+                        f"Run `attobarn relay serve {folder} --model PROVIDER:MODEL`, "
+                        f"or `attobarn relay next --dir {folder}`."
+                    )
             time.sleep(POLL_SECONDS)
         if answer.context_tokens != self.context_tokens:
             self.context_tokens = answer.context_tokens

@@ -1,6 +1,7 @@
 """Who may still post requests in a relay's folder: each such process holds a lock there."""
 
 import hashlib
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -11,6 +12,9 @@ from attobarn.files import Strict, write_atomic
 from attobarn.locks import holder_of, lock
 
 CALLERS = "callers"
+REPLIER = f"{CALLERS}/.replier"
+# One who answers by hand may spend this long on a reply.
+REPLIER_SECONDS = 1800
 _until_exit = ExitStack()
 
 
@@ -40,6 +44,18 @@ def enrol(relay: Path, caller: Caller) -> None:
         for earlier, _, is_alive in _entries(relay, f"{key}.*"):
             if not is_alive:
                 earlier.unlink(missing_ok=True)
+
+
+def attend(relay: Path) -> None:
+    """Note that someone answers here by hand."""
+    with suppress(OSError):
+        write_atomic(relay / REPLIER, "")
+
+
+def is_attended(relay: Path) -> bool:
+    with suppress(OSError):
+        return time.time() - (relay / REPLIER).stat().st_mtime < REPLIER_SECONDS
+    return False
 
 
 def callers(relay: Path, channel: str = "") -> dict[Caller, bool]:

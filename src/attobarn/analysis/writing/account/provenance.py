@@ -286,7 +286,8 @@ def _making(round_: Round) -> Iterator[str]:
         f"Language-model agents wrote and reviewed this analysis, under attobarn {__version__}. "
         "Its prose holds placeholders, which a clean run of its code filled. The references were "
         "written by a model, and each says if it was resolved. To rerun the code from the raw "
-        "data, with no model, use `pixi run all` in the analysis' folder."
+        "data, with no model, use `pixi run all` in the analysis' folder, or "
+        "`attobarn pixi run all` where pixi is not installed."
     )
     yield _models(analysis)
     yield f"Code: SHA-256 `{result_hash(round_.code)[:16]}`. Image: {_image(round_)}."
