@@ -139,4 +139,5 @@ def shell_tools(keeper: Keeper, images: bool) -> list[Tool]:
         Mount(own / "inputs", "/job/campaign"),
         Mount(keeper.campaign.shared, "/job/shared"),
     ]
-    return sandbox_tools(Sandbox(build_image("tools"), mounts), spill=own / "output", images=images)
+    sandbox = Sandbox(build_image("tools"), mounts, sparing=True)
+    return sandbox_tools(sandbox, spill=own / "output", images=images)

@@ -16,6 +16,7 @@ from attobarn.sandbox.cache import ENVIRONMENT, built_root, plain_temp
 from attobarn.sandbox.mounts import ROOT, Mount, check_mounts, overlap, place
 from attobarn.sandbox.offline import Cut, cuts, worked
 from attobarn.sandbox.process import CappedOutput, Outcome, run_group
+from attobarn.sandbox.reserve import Reserve
 from attobarn.sandbox.runner import Runner
 
 LAUNCHER = f"{ROOT}/.run/launch"
@@ -29,7 +30,10 @@ class NotStarted(AttobarnError):
 
 @dataclass(frozen=True)
 class Sandbox(Runner):
-    """An image, and all that commands in it may see. Threads can share one."""
+    """An image, and all that commands in it may see. Threads can share one.
+
+    If it is `sparing`, a command is killed before it uses up the machine's memory or a disk.
+    """
 
     image: Path
     mounts: Sequence[Mount] = ()
@@ -37,6 +41,7 @@ class Sandbox(Runner):
     network: bool = False
     engine: Literal["apptainer", "none"] = "apptainer"
     workdir: str = f"{ROOT}/work"
+    sparing: bool = False
 
     def _run(
         self, command: str, output: CappedOutput, stdin: bytes, timeout: float | None
@@ -88,6 +93,7 @@ class Sandbox(Runner):
                     stderr=complaints,
                     output=output,
                     timeout=timeout,
+                    breach=Reserve([scratch, *self._writable]).breach if self.sparing else None,
                 )
             except OSError as error:
                 raise AttobarnError(f"Cannot run {argv[0]}: {error.strerror}.") from None
@@ -101,9 +107,13 @@ class Sandbox(Runner):
             self._check_space()
         return outcome
 
+    @property
+    def _writable(self) -> list[Path]:
+        return [m.source for m in self.mounts if m.writable and m.source.is_dir()]
+
     def _check_space(self) -> None:
         """A command that met a full disk or quota has not failed by any fault of its own."""
-        for folder in (m.source for m in self.mounts if m.writable and m.source.is_dir()):
+        for folder in self._writable:
             try:
                 with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
                     os.posix_fallocate(probe.fileno(), 0, 2**20)

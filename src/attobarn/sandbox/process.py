@@ -70,9 +70,14 @@ def run_group(
     stderr: IO[bytes],
     output: CappedOutput,
     timeout: float | None,
+    breach: Callable[[int], str | None] | None = None,
 ) -> Outcome:
-    """Run `argv` in the folder `scratch`, then end every process left in its group."""
+    """Run `argv` in the folder `scratch`, then end every process left in its group.
+
+    It is killed once `breach`, which is given its process id, returns a reason.
+    """
     start = time.monotonic()
+    deadline = None if timeout is None else start + timeout
     with (
         subprocess.Popen(
             argv,
@@ -89,7 +94,7 @@ def run_group(
         pipe = process.stdout.fileno()
         try:
             stack.enter_context(watchdog(-process.pid, scratch=scratch))
-            finished = _follow(process, pipe, output, None if timeout is None else start + timeout)
+            finished = _follow(process, pipe, output, deadline, breach)
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -117,15 +122,22 @@ def status_within(process: subprocess.Popen[bytes], seconds: float) -> int | Non
 
 
 def _follow(
-    process: subprocess.Popen[bytes], pipe: int, output: CappedOutput, deadline: float | None
+    process: subprocess.Popen[bytes],
+    pipe: int,
+    output: CappedOutput,
+    deadline: float | None,
+    breach: Callable[[int], str | None] | None,
 ) -> bool:
-    """Copy output until the process exits (True) or the deadline passes (False)."""
+    """Copy output until the process exits or must be killed (True), or time is up (False)."""
     with selectors.PollSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
         while status_within(process, 0) is None:
             stopping.pause()
             if deadline is not None and time.monotonic() >= deadline:
                 return False
+            if breach and (reason := breach(process.pid)):
+                output.write(f"\n[Killed: {reason}.]\n".encode())
+                break
             if not selector.get_map():
                 status_within(process, POLL_SECONDS)
             elif selector.select(POLL_SECONDS):

@@ -125,12 +125,12 @@ def script_sandbox(
     mounts = [Mount(work, WORK, writable=True), Mount(LIBRARY, f"{ROOT}/lib"), *mounts]
     env = {"PYTHONPATH": f"{ROOT}/lib", "PYTHONHASHSEED": "0", "BARN_OUTPUT": f"{WORK}/out"}
     if manifest is None:
-        return Sandbox(analysis.image, mounts, env, engine=config.sandbox)
+        return Sandbox(analysis.image, mounts, env, engine=config.sandbox, sparing=True)
     file = work.with_name(f"{work.name}.manifest.json")
     write_atomic(file, json.dumps(manifest, indent=1))
     env["BARN_MANIFEST"] = f"{ROOT}/manifest.json"
     mounts += [Mount(file, env["BARN_MANIFEST"]), *_openings(analysis)]
-    return Sandbox(analysis.image, mounts, env, config.network, config.sandbox)
+    return Sandbox(analysis.image, mounts, env, config.network, config.sandbox, sparing=True)
 
 
 def phase_sandbox(
