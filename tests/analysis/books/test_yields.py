@@ -1,9 +1,11 @@
 """From the settings to the code's scale, the audit and the note, by the real views."""
 
 import json
+import re
 import runpy
 import socket
 from itertools import permutations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +14,9 @@ from click.testing import CliRunner
 
 import attobarn
 from attobarn.analysis import signing
-from attobarn.analysis.audits import counting, yields
+from attobarn.analysis.audits import counting, weighting, yields
 from attobarn.analysis.audits.base import CodeRun
+from attobarn.analysis.audits.rerun import rerun
 from attobarn.analysis.blinding import inputs, mounts, views
 from attobarn.analysis.operations.creation import anchored
 from attobarn.analysis.state.config import make_config, write_config
@@ -138,6 +141,70 @@ def test_the_audit_compares_the_codes_yields(analysis, tmp_path, monkeypatch, to
     run = CodeRun(Round(analysis, analysis.phase("4a"), 1), tmp_path, computed)
     failures = [remark.text for remark in yields.audit(run) if remark.weight == "failure"]
     assert [failure in text for text in failures] == ([True] if failure else [])
+
+
+FILL = """
+import barn, uproot
+def sums(path):
+    events = uproot.open(path)["Events"].arrays(library="np")
+    passed, scale = events["x"] > 1, barn.scale("tt")
+    weight, sf = events["genWeight"][passed], events["sf"][passed]
+    whole = (events["genWeight"] * events["sf"]).sum()
+    sums = whole, (weight * sf).sum(), weight.sum(), passed.sum(), (weight * sf).sum() / scale
+    return [scale * float(each) for each in sums]
+"""
+RECORD = """
+barn.total_yield("tt", total)
+rows = [["cut", right, no_sf, raw]]
+barn.table("flow", ["Cut", "right", "wrong", "raw"], rows, role="cutflow")
+for name, value in dict(right=right, truth=no_sf, bare=bare, scale=barn.scale("tt")).items():
+    barn.result(name, value, kind="expected")
+samples = [{"name": "good", "data": [right]}, {"name": "bad", "data": [no_sf]}]
+workspace = {"channels": [{"name": "sr", "samples": samples}]}
+barn.likelihood("fit", workspace, data="asimov", results={})
+"""
+SUMS = "total, right, no_sf, bare, raw = "
+SCRIPTS = {
+    "each/run.sh": f"{FILL}(barn.output / 'sums').write_text(repr(sums(*barn.files('tt'))))",
+    "merge/run.sh": "import barn, shutil; shutil.copy(barn.parts('tt')[0] / 'sums', barn.output)",
+    "run.sh": f"import barn\n{SUMS}eval((barn.merged / 'sums').read_text()){RECORD}",
+}
+
+
+def test_a_yield_that_lacks_a_factor_of_the_weight(containers, tmp_path):
+    columns = np.random.default_rng(0).uniform(0.5, 1.5, (3, 50)).astype(np.float32)
+    with uproot.recreate(tmp_path / "tt.root") as file:
+        file.mktree("Events", dict(zip(["genWeight", "sf", "x"], columns, strict=True)))
+    tt = {"kind": "mc", "files": ["tt.root"], "cross_section": "4 pb", "weight": "genWeight * sf"}
+    analysis = built(tmp_path, luminosity="7 /pb", samples={"tt": tt | {"sum_of_weights": 90}})
+    code = tmp_path / "code"
+    for name, text in SCRIPTS.items():
+        (code / name).parent.mkdir(exist_ok=True, parents=True)
+        (code / name).write_text(f"python - <<'END'\n{text}\nEND\n")
+    phase = analysis.phase("1")
+    round_ = SimpleNamespace(analysis=analysis, phase=phase, files_of=lambda _: tmp_path / "out")
+    computed = Computed(key="", code="", outputs=Outputs())
+    run = CodeRun(round_, code, computed)
+    computed.outputs, problems = rerun(run, code, tmp_path)
+    assert not problems
+    warned, stated = weighting.audit(run)
+    assert (warned.weight, stated.weight) == ("warning", "statement")
+    named = "bad in sr of the likelihood fit, 'wrong' at 'cut' in the cutflow flow"
+    assert re.search(f": {named}(,| and) bare\\.", warned.text)
+    assert stated.text.endswith(": truth.")
+
+
+@pytest.mark.parametrize(
+    ("weight", "columns"),
+    [
+        ("w[0] * both * 0.5", ["w", "a", "b"]),
+        ("w * sign(w) * a", ["a"]),
+        ("a * a * b", ["b"]),
+        ("1", []),
+    ],
+)
+def test_the_columns_to_which_a_weight_is_in_proportion(weight, columns):
+    assert weighting.factors(weight, {"both": "a * b"}) == columns
 
 
 def test_the_notes_table_is_the_programs(analysis):

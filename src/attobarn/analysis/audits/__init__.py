@@ -19,6 +19,7 @@ from attobarn.analysis.audits import (
     stability,
     tuning,
     validity,
+    weighting,
     yields,
 )
 from attobarn.analysis.audits.base import Auditor, CodeRun, failure
@@ -45,6 +46,7 @@ RERUNNING: tuple[Auditor, ...] = (
     spectra.on_resampled,
     constants.audit,
     tuning.follows_a_reference,
+    weighting.audit,
 )
 
 

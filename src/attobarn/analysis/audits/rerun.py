@@ -1,10 +1,11 @@
 """Running the code once more, with other files standing in for some of its inputs."""
 
 import dataclasses
+import json
 import shutil
 from collections.abc import Callable, Collection, Mapping
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding.mounts import MERGED, data_mounts, phase_sandbox
@@ -18,6 +19,7 @@ from attobarn.analysis.state.results import Outputs
 from attobarn.sandbox import Mount, Sandbox
 
 type Swaps = Mapping[Path, Path]
+type Books = Mapping[str, dict[str, Any]]
 type Sources = dict[Path, Source]
 
 MAX_BYTES = 8 * 2**30
@@ -101,19 +103,37 @@ def undrawn(
     return dataclasses.replace(usual, env={**usual.env, "BARN_DRAW": "no"})
 
 
+def _with_books(samples: dict[str, Any], books: Books) -> None:
+    for name, own in books.items():
+        samples[name]["books"].update(own)
+
+
 def rerun(
-    run: CodeRun, code: Path, scratch: Path, swaps: Swaps | None = None
+    run: CodeRun, code: Path, scratch: Path, swaps: Swaps | None = None, books: Books | None = None
 ) -> tuple[Outputs, list[str]]:
-    """What the code gives, and what went wrong. All that it writes stays in `scratch`."""
+    """What the code gives, and what went wrong. All that it writes stays in `scratch`.
+
+    `books` stand in for those of some samples.
+    """
     analysis, phase, swaps = run.analysis, run.phase, swaps or {}
     folder = None
     if runs_ahead(code):
         parts = Parts(analysis, phase, code)
+        _with_books(parts.samples, books or {})
         _borrow(parts, scratch / "parts", swaps)
         merged = parts.ahead()
         if merged.key is None:
             return Outputs(), merged.problems
         folder = parts.store / merged.key
-    sandbox_in = partial(undrawn, analysis, phase, folder, swaps)
+
+    def sandbox_in(work: Path) -> Sandbox:
+        sandbox = undrawn(analysis, phase, folder, swaps, work)
+        if books:
+            (file,) = (m.source for m in sandbox.mounts if m.target == sandbox.env["BARN_MANIFEST"])
+            manifest = json.loads(file.read_bytes())
+            _with_books(manifest["samples"], books)
+            file.write_text(json.dumps(manifest))
+        return sandbox
+
     outputs, problems, _ = run_whole(analysis, code, sandbox_in, scratch / "out")
     return outputs, problems

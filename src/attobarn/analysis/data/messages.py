@@ -92,12 +92,16 @@ class Source(Strict):
 
 
 class Change(Strict):
-    """Resample the events unless `replica` is 0, scale their `values`, raise the `histograms`."""
+    """Resample the events unless `replica` is 0, scale their `values`, raise the `histograms`.
+
+    The `doubled` columns are multiplied by two.
+    """
 
     source: Source
     replica: int = 0
     values: bool = False
     histograms: bool = False
+    doubled: list[str] = []
 
 
 class Changes(Strict):

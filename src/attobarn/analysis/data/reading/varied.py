@@ -20,7 +20,9 @@ from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk
 from attobarn.analysis.data.messages import ARRAYS, WORK, Change, Changes, Source
+from attobarn.analysis.data.reading.books.weights import spelt
 from attobarn.analysis.data.reading.bootstrap import write_replica
+from attobarn.analysis.data.reading.expressions import columns_read
 from attobarn.analysis.data.reading.serving import serve
 
 
@@ -41,14 +43,18 @@ def _raised(counts: Any, name: str) -> Any:
     return counts * (1 + 0.05 * share)
 
 
-def _write_table(source: Source, path: Path, target: Path) -> None:
+def _write_table(source: Source, doubled: list[str], path: Path, target: Path) -> None:
+    """With no column to double, all fractional values are scaled."""
     if (table := formats.open_table(source.name, path, source.tree)) is None:
         return
     table.hiding, columns = False, table.select(None)
+    twice = {column for name in doubled for column in columns_read(spelt(name), {}, table)}
 
     def rows() -> Iterator[tuple[Chunk, Mask]]:
         for chunk in table.chunks(columns):
-            for name in columns:
+            for name in twice:
+                chunk.replaced[name] = chunk[name] * 2
+            for name in () if twice else columns:
                 if arrays.kind(chunk[name]) == "float":
                     chunk.replaced[name] = ak.Array(_scaled(chunk[name], name))
             yield chunk, np.ones(chunk.size, bool)
@@ -124,7 +130,9 @@ def write_varied(change: Change, path: Path, target: Path) -> None:
         steps.append(lambda old, new: write_replica(source, old, new, change.replica))
     if change.values:
         is_array = source.name.lower().endswith(ARRAYS)
-        steps.append(_write_arrays if is_array else partial(_write_table, source))
+        steps.append(_write_arrays if is_array else partial(_write_table, source, []))
+    if change.doubled:
+        steps.append(partial(_write_table, source, change.doubled))
     if change.histograms:
         steps.append(_write_histograms)
     target.parent.mkdir()

@@ -73,7 +73,7 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
         "This phase does not ask for it.",
     )
     yield Row(
-        ("normalisation", "yields"),
+        ("normalisation", "yields", "weighting"),
         "Normalisation",
         counted(
             weight=len(outputs.normalisations),

@@ -1,0 +1,156 @@
+"""Whether the yields after the cuts have the same weight as the total that yields.py checks.
+
+The code runs once more, with each factor of the declared weight doubled in the files, and with
+the scale lowered to match. A yield with the whole weight stays as it is, to the last bit. One that
+lacks a factor is halved.
+"""
+
+import ast
+import json
+import math
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from attobarn.analysis.audits.base import CodeRun, statement, warning
+from attobarn.analysis.audits.rerun import event_sources, rerun
+from attobarn.analysis.audits.yields import result_name
+from attobarn.analysis.blinding.books import accounts
+from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
+from attobarn.analysis.data import syntax
+from attobarn.analysis.data.messages import Change
+from attobarn.analysis.data.samples import FRACTION
+from attobarn.analysis.data.variation import vary
+from attobarn.analysis.state.records import Remark
+from attobarn.analysis.state.results import Cell, Outputs, as_list
+from attobarn.files import few, read_text
+
+MAX_BYTES, MAX_FILES = 2**31, 200
+EXACT = 1e-6
+
+
+def _factors(node: ast.expr, define: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
+    """Each column that it reads, and whether as a plain factor."""
+    match node:
+        case ast.BinOp(left, ast.Mult(), right):
+            yield from _factors(left, define)
+            yield from _factors(right, define)
+        case ast.Name(name) if name in define:
+            yield from _factors(syntax.parse(define[name]), define)
+        case ast.Name(name) | ast.Subscript(ast.Name(name), ast.Constant()) if name not in define:
+            yield name, True
+        case _:
+            for name in syntax.names(node):
+                read = syntax.columns_used(define[name], define) if name in define else [name]
+                yield from ((column, False) for column in read)
+
+
+def factors(weight: str | None, define: Mapping[str, str]) -> list[str]:
+    """The columns to which the weight is in proportion."""
+    read = list(_factors(syntax.parse(weight), define)) if weight else []
+    return [name for name, plain in read if plain and sum(n == name for n, _ in read) == 1]
+
+
+def _lowered(line: dict[str, Any], doubled: list[str], define: Mapping[str, str]) -> dict[str, Any]:
+    if "scale" not in line or "tree" in line:
+        return line
+    gain = 2 ** len({*factors(line.get("weight"), define)} & {*doubled})
+    return line | {"scale": line["scale"] / gain, "sum_of_weights": line["sum_of_weights"] * gain}
+
+
+def _yields(outputs: Outputs, files: Path) -> Iterator[tuple[str, bool, float]]:
+    """What each is, whether it must have the whole weight, and its sum.
+
+    An expected result may be a prediction before the detector, or be under a variation.
+    """
+    for name, likelihood in outputs.likelihoods.items():
+        path = files / likelihood.file
+        if path.is_file() and path.resolve().is_relative_to(files.resolve()):
+            for channel in json.loads(read_text(path))["channels"]:
+                for sample in channel["samples"]:
+                    what = f"{sample['name']} in {channel['name']} of the likelihood {name}"
+                    yield what, True, sum(sample["data"])
+    for name, table in outputs.tables.items():
+        for row in table.rows if table.role == "cutflow" else ():
+            for title, entry in zip(table.columns, row, strict=True):
+                if isinstance(value := entry.value if isinstance(entry, Cell) else entry, float):
+                    yield f"{title!r} at {row[0]!r} in the cutflow {name}", True, value
+    for name, result in outputs.results.items():
+        if result.kind == "expected":
+            yield name, False, sum(as_list(result.value))
+
+
+def _halvings(old: float, new: float) -> int:
+    """How often it was halved, if that is all that happened to it."""
+    if old * new <= 0:
+        return 0
+    count = math.log2(old / new)
+    return max(round(count), 0) if abs(count - round(count)) < EXACT else 0
+
+
+def _reweighted(run: CodeRun, doubled: dict[str, list[str]]) -> tuple[list[str], dict[str, float]]:
+    """The samples that could be changed, the smallest first, and the yields that then come out."""
+    analysis, view = run.analysis, run.phase.view
+    assert view
+    simulated = [name for name, each in analysis.config.samples.items() if each.kind == "mc"]
+    files = dict(zip(simulated, event_sources(run, ("mc",))[0], strict=True))
+    sizes = {name: sum(path.stat().st_size for path in files[name]) for name in doubled}
+    shown, swaps, books, spent = data_mounts(analysis, view)[1], dict[Path, Path](), {}, 0
+    with tempfile.TemporaryDirectory(prefix=".audit-", dir=run.files.parent) as temporary:
+        scratch, changes = Path(temporary), dict[Path, Change]()
+        for name in sorted(doubled, key=sizes.__getitem__):
+            spent += sizes[name]
+            fits = spent <= MAX_BYTES and len(changes) + len(files[name]) <= MAX_FILES
+            # A file that two samples share could not be changed for each in its own way.
+            others = (files[other] for other in simulated if other != name)
+            if fits and all(files[name].keys().isdisjoint(each) for each in others):
+                for path, source in files[name].items():
+                    changes[path] = Change(source=source, doubled=doubled[name])
+        made = vary(changes, scratch / "data", tools_sandbox(analysis))
+        for name, columns in doubled.items():
+            if files[name] and files[name].keys() <= made.keys():
+                swaps |= {path: made[path] for path in files[name]}
+                own, define = shown[name]["books"], analysis.config.samples[name].define
+                varied = {k: _lowered(v, columns, define) for k, v in own["variations"].items()}
+                books[name] = _lowered(own, columns, define) | {"variations": varied}
+        if not books:
+            return [], {}
+        outputs, _ = rerun(run, run.code, scratch, swaps, books)
+        return list(books), {what: total for what, _, total in _yields(outputs, scratch / "out")}
+
+
+def audit(run: CodeRun) -> Iterator[Remark]:
+    lines = {name: line for name, line in accounts(run.analysis).items() if line.scale}
+    samples = run.analysis.config.samples
+    doubled = {n: own for n, a in lines.items() if (own := factors(a.weight, samples[n].define))}
+    if not any(result_name(name) in run.outputs.results for name in doubled):
+        return
+    changed, after = _reweighted(run, doubled)
+    most = max((len(doubled[name]) for name in changed), default=0)
+    scales = [(a.scale or 0) * share for a in lines.values() for share in FRACTION.values()]
+    wrong, doubtful, lost = list[str](), list[str](), False
+    for what, is_whole, total in _yields(run.outputs, run.files):
+        lost |= what not in after
+        count = _halvings(total, after.get(what, total))
+        if count and not any(math.isclose(total, scale, rel_tol=EXACT) for scale in scales):
+            (wrong if is_whole or count >= most else doubtful).append(what)
+    if wrong:
+        yield warning(
+            "These have the scale of a simulated sample, but not the whole weight that its "
+            f"settings give: {few(wrong, 6)}. Fill them with the weight of barn.total_yield."
+        )
+    if doubtful:
+        yield statement(
+            "These lack a factor of the event's weight, as a variation or a prediction before "
+            f"the detector may: {few(doubtful, 6)}."
+        )
+    if changed and not (wrong or lost):
+        yield statement(
+            f"With the weights of {few(changed, 20)} changed, no cutflow or likelihood is seen to "
+            "lack one of their factors."
+        )
+    if unchecked := [name for name in doubled if lost or name not in changed]:
+        why = "the code left out yields when they were changed"
+        why = why if changed and lost else "their files are too large, or cannot be rewritten"
+        yield statement(f"The weights of {few(unchecked, 20)} were not followed further: {why}.")
