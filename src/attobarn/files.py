@@ -19,6 +19,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from attobarn.errors import UsageError
 
 MAX_CONFIG_BYTES = 16 * 2**20
+# An unfolded spectrum with the most bins allowed takes about a third of this.
+MAX_RECORD_BYTES = 64 * 2**20
 MAX_YAML_DEPTH = 64
 MAX_YAML_VALUES = 1_000_000
 WATCH_SECONDS = 0.5
@@ -217,7 +219,7 @@ def read_data(path: Path) -> Any:
 
 
 def load[Record: BaseModel](
-    path: Path, kind: type[Record], limit: int = MAX_CONFIG_BYTES
+    path: Path, kind: type[Record], limit: int = MAX_RECORD_BYTES
 ) -> Record:
     """Read and validate a JSON, TOML or YAML file."""
     try:

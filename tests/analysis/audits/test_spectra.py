@@ -14,10 +14,13 @@ from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.spectra import audit, matrices, on_resampled, resampling, unfolding
 from attobarn.analysis.state import covariance
 from attobarn.analysis.state.comparison import moved
+from attobarn.analysis.state.folder import load_if_there
 from attobarn.analysis.state.phases import KINDS
 from attobarn.analysis.state.records import Computed
-from attobarn.analysis.state.results import Outputs, Result, Table
+from attobarn.analysis.state.results import MAX_BINS, Outputs, Result, Table
+from attobarn.analysis.steps.compute import _storable
 from attobarn.analysis.writing.difference import moved_results
+from attobarn.files import save
 
 BINS = {"kind": "measured", "value": [9, 6, 3], "edges": [0, 1, 2, 3], "axes": [{"label": "x"}]}
 STAT = np.array([[1, -0.5, 0], [-0.5, 1, -0.5], [0, -0.5, 1]])
@@ -78,6 +81,18 @@ def test_a_covariance_must_be_that_of_the_unfolding(barn, quoted, words):
     data = setup.draw(np.random.default_rng(0))
     measure(barn, setup, data, inversion(setup, data), quoted=quoted)
     assert words in judged(barn)
+
+
+def test_an_unfolding_with_the_most_bins_allowed_can_be_kept(tmp_path):
+    row = np.random.default_rng(0).uniform(0, 1e-3, MAX_BINS).tolist()
+    record = dict.fromkeys(("data", "variances", "background"), row * 2)
+    record |= dict.fromkeys(("truth", "unfolded", "nearby"), row)
+    record |= dict.fromkeys(("conversion", "propagated"), [row] * MAX_BINS)
+    record |= {"response": [row] * 2 * MAX_BINS, "trials": [{"truth": row, "unfolded": row}] * 3}
+    computed = Computed(key="", code="", outputs=Outputs(unfoldings={"xs": record}))
+    save(file := tmp_path / "computed.json", _storable(computed))
+    assert file.stat().st_size > 16 * 2**20
+    assert load_if_there(file, Computed) == computed
 
 
 def test_an_unfolding_in_two_dimensions_takes_a_scale_in_the_shape_of_its_bins(barn):

@@ -24,7 +24,7 @@ from attobarn.analysis.data.samples import FRACTION
 from attobarn.analysis.data.variation import vary
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Cell, Outputs, as_list
-from attobarn.files import few, read_text
+from attobarn.files import MAX_RECORD_BYTES, few
 
 MAX_BYTES, MAX_FILES = 2**31, 200
 EXACT = 1e-6
@@ -66,8 +66,9 @@ def _yields(outputs: Outputs, files: Path) -> Iterator[tuple[str, bool, float]]:
     """
     for name, likelihood in outputs.likelihoods.items():
         path = files / likelihood.file
-        if path.is_file() and path.resolve().is_relative_to(files.resolve()):
-            for channel in json.loads(read_text(path))["channels"]:
+        is_own = path.is_file() and path.resolve().is_relative_to(files.resolve())
+        if is_own and path.stat().st_size < MAX_RECORD_BYTES:
+            for channel in json.loads(path.read_bytes())["channels"]:
                 for sample in channel["samples"]:
                     what = f"{sample['name']} in {channel['name']} of the likelihood {name}"
                     yield what, True, sum(sample["data"])
@@ -83,7 +84,7 @@ def _yields(outputs: Outputs, files: Path) -> Iterator[tuple[str, bool, float]]:
 
 def _halvings(old: float, new: float) -> int:
     """How often it was halved, if that is all that happened to it."""
-    if old * new <= 0:
+    if not 0 < old * new < math.inf:
         return 0
     count = math.log2(old / new)
     return max(round(count), 0) if abs(count - round(count)) < EXACT else 0

@@ -19,7 +19,7 @@ from pydantic import (
 
 from attobarn.analysis.state.phases import KINDS
 from attobarn.errors import UsageError
-from attobarn.files import Strict, explain, read_text
+from attobarn.files import MAX_RECORD_BYTES, Strict, explain, read_text
 
 Kind = Literal[
     "measured",
@@ -414,7 +414,7 @@ def read_records[Record: BaseModel](
     if not path.exists():
         return {}
     try:
-        data = json.loads(read_text(path))
+        data = json.loads(read_text(path, MAX_RECORD_BYTES))
         if not isinstance(data, dict):
             raise ValueError("it must map names to records")
     except (UsageError, ValueError, RecursionError) as error:

@@ -25,7 +25,7 @@ from attobarn.analysis.state.progress import report, report_step
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing.account.wording import counted
-from attobarn.files import MAX_CONFIG_BYTES, explain, save, tree_hash
+from attobarn.files import MAX_RECORD_BYTES, explain, save, tree_hash
 from attobarn.sandbox import Mount
 
 
@@ -57,8 +57,8 @@ def _storable(computed: Computed) -> Computed:
     """A record that could not be read back would halt every later step, so it becomes a failure."""
     try:
         text = computed.model_dump_json(indent=1)
-        if len(text) >= MAX_CONFIG_BYTES:
-            raise ValueError(f"they take over {MAX_CONFIG_BYTES >> 20} MiB")
+        if len(text) >= MAX_RECORD_BYTES:
+            raise ValueError(f"they take over {MAX_RECORD_BYTES >> 20} MiB")
         Computed.model_validate_json(text)
     except ValueError as error:
         reason = explain(error) if isinstance(error, ValidationError) else str(error)
