@@ -27,11 +27,13 @@ def barn(tmp_path, monkeypatch):
     return SimpleNamespace(**runpy.run_path(str(LIBRARY / "barn.py")))
 
 
-def said(barn, *weights):
+def said(barn, *weights, view="full"):
     outputs, problems = read_outputs(barn.output)
     assert not problems
     analysis = SimpleNamespace(config=SimpleNamespace(results=[]))
-    round_ = SimpleNamespace(analysis=analysis, files_of=lambda _: barn.output)
+    round_ = SimpleNamespace(
+        analysis=analysis, phase=SimpleNamespace(view=view), files_of=lambda _: barn.output
+    )
     run = CodeRun(round_, barn.output, Computed(key="", code="", outputs=outputs))
     remarks = [r for r in profiles.audit(run) if not weights or r.weight in weights]
     return "\n".join(f"{remark.weight}: {remark.text}" for remark in remarks)
@@ -89,9 +91,13 @@ def poisson(p):
 @pytest.mark.parametrize(
     ("claim", "expected"),
     [
-        ({"uncertainty": 3}, ""),
+        ({"uncertainty": 3.1}, ""),
+        ({"uncertainty": 2.8}, "warning.* symmetric uncertainty of 0.84 times the longer side"),
+        ({"components": {"stat": 2.8, "outside": 9}}, "warning.* 0.84 times the longer side"),
+        ({"components": {"stat": (2.68, 3.34), "outside": 9}}, ""),
+        ({"components": {"stat": (3.34, 2.68), "outside": 9}}, "warning.* 1.2 times"),
         ({"up": 3.34, "down": 2.68}, ""),
-        ({"components": {"stat": 2, "in_fit": 2.2, "outside": 5}}, ""),
+        ({"components": {"stat": 2, "in_fit": 2.4, "outside": 5}}, ""),
         ({"up": 2.68, "down": 3.34}, "warning.* 1.2 times"),
         ({"uncertainty": 1}, "failure.* 0.37 times"),
         ({"uncertainty": 6}, "warning.* 1.8 times"),
@@ -104,6 +110,7 @@ def test_a_claim_against_the_interval_of_a_poisson_count(barn, claim, expected):
     barn.result("n", **{"value": 9, "kind": "measured"} | claim)
     barn.fit("count", cost=poisson, values={"mean": 9}, errordef=0.5, results={"mean": "n"})
     assert re.match(expected or "$", objections(barn))
+    assert "longer side" not in said(barn, "warning", view="partial")
 
 
 def test_an_interval_that_ends_at_a_physical_bound(barn):

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
 from attobarn.analysis.state.records import Remark
-from attobarn.analysis.state.results import Finite, Fit, Result, read_records, sides
+from attobarn.analysis.state.results import Finite, Fit, Pair, Result, read_records, sides
 from attobarn.files import Strict
 
 MAX_FALL = 0.5  # of -2 ln L, from the code's minimum to the program's
@@ -78,40 +78,51 @@ class Profile(Strict):
     lowest: dict[str, Finite] = {}
 
 
-def _sizes(claim: Result) -> list[float]:
-    """What the profile's width may be: `stat`, with any other components that the fit holds."""
-    sizes = {name: sum(sides(size)) / 2 for name, size in claim.components.items()}
-    sums = [sizes.pop("stat", 0.0)]
-    for size in sorted(sizes.values(), reverse=True)[:MAX_COMPONENTS]:
-        sums += [math.hypot(each, size) for each in sums]
+def _sizes(claim: Result) -> list[Pair]:
+    """What the profile's sides may be: the whole, or `stat` with any components in the fit."""
+    sizes = {name: sides(size) for name, size in claim.components.items()}
+    sums = [sizes.pop("stat", (0.0, 0.0))]
+    for size in sorted(sizes.values(), key=sum, reverse=True)[:MAX_COMPONENTS]:
+        sums += [sides([each, size]) for each in sums]
     assert isinstance(claim.uncertainty, int | float)
-    return [claim.uncertainty, *filter(None, sums)]
+    whole = (claim.down or 0, claim.up or 0) if claim.up or claim.down else sides(claim.uncertainty)
+    return [whole, *filter(any, sums)]
 
 
-def _interval(claim: Result, down: float, up: float, said: str) -> Remark:
+def _interval(claim: Result, down: float, up: float, said: str, *, tenth: bool) -> Remark:
+    """On the `tenth`, few events make a profile lopsided that will not be so on all the data."""
     if not claim.uncertainty or claim.kind not in ("measured", "expected"):
         return statement(f"{said}.")
 
-    def ratio(size: float) -> float:
+    def ratios(size: Pair) -> list[float]:
         """A symmetric uncertainty may lie anywhere between the two sides."""
-        return size / min(max(size, min(down, up)), max(down, up))
+        if size[0] == size[1]:
+            return [size[0] / min(max(size[0], min(down, up)), max(down, up))]
+        return [side / own for side, own in zip(size, (down, up), strict=True) if own]
 
-    if claim.up is not None and claim.down is not None and not claim.components:
-        both = [size / own for size, own in ((claim.down, down), (claim.up, up)) if own]
-        whole, nearest = min(both), max(both, key=lambda each: abs(each - 1))
-    else:
-        ratios = [ratio(size) for size in _sizes(claim)]
-        whole, nearest = ratios[0], min(ratios, key=lambda each: abs(each - 1))
-    if whole < TOO_SMALL:
+    def worst(size: Pair) -> float:
+        return max(ratios(size), key=lambda each: abs(each - 1))
+
+    sizes = _sizes(claim)
+    # Symmetric and asymmetric components add up to sides that need not follow the profile's.
+    mean = sum(sizes[0]) / 2
+    if (whole := min(ratios((mean, mean) if claim.components else sizes[0]))) < TOO_SMALL:
         return failure(
             f"{said}, with {whole:.2g} times that uncertainty. Quote the interval of the fit."
         )
-    if abs(nearest - 1) > SIZE_TOLERANCE:
+    if not (agreeing := [size for size in sizes if abs(worst(size) - 1) <= SIZE_TOLERANCE]):
+        nearest = min(map(worst, sizes), key=lambda each: abs(each - 1))
         return warning(f"{said}, with {nearest:.2g} times that uncertainty.")
+    if (longer := max(map(max, agreeing)) / max(down, up)) < 1 - SIZE_TOLERANCE:
+        return (statement if tenth else warning)(
+            f"{said}, with a symmetric uncertainty of {longer:.2f} times the longer side. "
+            "Quote both sides, as Minos gives them."
+        )
     return statement(f"{said}, with an uncertainty that agrees.")
 
 
-def _claim(name: str, claim: Result | None, scan: Scan, source: str, *, own: bool) -> Remark:
+def _claim(run: CodeRun, name: str, scan: Scan, source: str, *, own: bool) -> Remark:
+    claim = run.outputs.results.get(name)
     if claim is None or not isinstance(claim.value, int | float):
         return failure(f"{source} is for {name}, which is no single result.")
     best, level = scan.minimum(on_grid=not own)
@@ -131,7 +142,7 @@ def _claim(name: str, claim: Result | None, scan: Scan, source: str, *, own: boo
             f"{said}. Either the fit stopped early (try Minuit's strategy 2, or parameters that "
             "are less correlated), or the result is not that parameter in the same unit."
         )
-    return _interval(claim, down, up, said)
+    return _interval(claim, down, up, said, tenth=run.phase.view == "partial")
 
 
 def _shape(name: str, fit: Fit, profile: Profile) -> Iterator[Remark]:
@@ -162,7 +173,7 @@ def _fit(run: CodeRun, name: str, profile: Profile) -> Iterator[Remark]:
     own = bool(profile.lowest)
     source = f"attobarn's own profile of {name}" if own else f"The code's scan of {name}"
     for result, scan in profile.scans.items():
-        yield _claim(result, run.outputs.results.get(result), scan, source, own=own)
+        yield _claim(run, result, scan, source, own=own)
     if own and not profile.scans:
         yield statement(f"attobarn finds no lower minimum of {name}, which names no result.")
     yield from _shape(name, run.outputs.fits[name], profile)
