@@ -7,7 +7,7 @@ import pytest
 import uproot
 from support.views import SUFFIXES, build, read, write
 
-from attobarn.analysis.data.formats import base
+from attobarn.analysis.data.formats import base, open_table
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.reading.events import shuffling
 from attobarn.errors import UsageError
@@ -150,6 +150,11 @@ def test_a_column_with_no_name_is_kept_unless_it_is_an_index_or_empty(tmp_path):
     (file := tmp_path / "a.csv").write_text(",m,,q,\n0,101,0.5,1,\n1,125,0.7,1,\n2,140,0.9,-1,\n")
     output, _ = build(tmp_path, file, blind=WINDOW)
     assert (output / file.name).read_text() == "m,Unnamed: 2,q\n101,0.5,1\n140,0.9,-1\n"
+    file.write_text(",,m\n0,0.51,101\n1,0.73,125\n2,0.19,140\n")
+    assert open_table(file.name, file, None).columns == ["Unnamed: 1", "m"]
+    file.write_text("m,\n" + "101.123456789,\n" * 80_000 + "102,7\n")
+    with pytest.raises(UsageError, match="column 2 has no name and begins empty"):
+        list(open_table(file.name, file, None).chunks(["m"]))
 
 
 def test_what_only_resembles_a_counter_stays(tmp_path):

@@ -24,6 +24,7 @@ BLOCK_BYTES = 4 * 2**20
 HEAD_BYTES = 2**20
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan"]
 
+_INDEX = re.compile(r"\d+([.,]0)?")
 _WITH_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
 _WITH_POINT = r"^[+-]?\d*\.\d+([eE][+-]?\d+)?$"
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
@@ -88,6 +89,7 @@ class TextTable(Table):
         self.header = find_header(head if len(head) < HEAD_BYTES else head.rpartition(b"\n")[0])
         self.empty = len(head) < HEAD_BYTES and not head[self.header.end :].strip()
         self.named = [n for n in self.header.names if not re.fullmatch(r"(Unnamed: \d+)?", n)]
+        self.blank: list[int] = []
         self.places = dict(self._places(head[self.header.end :]))
         self.columns = list(self.places)
         if twice := [name for name, count in Counter(self.named).items() if count > 1]:
@@ -96,15 +98,21 @@ class TextTable(Table):
     def _places(self, head: bytes) -> Iterator[tuple[str, int]]:
         """Columns with no name get the one that pandas gives them, unless they begin empty.
 
-        Those in front are a row index, whose gaps would count the hidden rows.
+        Whole numbers in front are a row index, whose gaps would count the hidden rows.
         """
         names = self.header.names
         first = names.index(self.named[0]) if self.named else len(names)
-        lines = head.decode(errors="replace").splitlines() if names[first:] != self.named else []
-        rows = list(csv.reader(lines, delimiter=self.header.separator))
-        for place, name in enumerate(names[first:], first):
-            filled = (row[place].strip() for row in rows if len(row) == len(names))
-            if name in self.named or any(filled):
+        lines = head.decode(errors="replace").splitlines() if names != self.named else []
+        rows = [
+            row
+            for row in csv.reader(lines, delimiter=self.header.separator)
+            if len(row) == len(names) and not row[0].lstrip().startswith("#")
+        ]
+        for place, name in enumerate(names):
+            filled = [] if name in self.named else [c for row in rows if (c := row[place].strip())]
+            if name not in self.named and not filled:
+                self.blank.append(place)
+            elif place >= first or not all(map(_INDEX.fullmatch, filled)):
                 yield name or f"Unnamed: {place}", place
 
     def content(self) -> list[str]:
@@ -152,6 +160,12 @@ class TextTable(Table):
             filled = functools.reduce(pc.or_, (pc.not_equal(column, "") for column in cells))
             comment = pc.and_not(pc.starts_with(cells[0], "#"), pc.equal(cells[0], "#N/A"))
             rows = pc.and_not(filled, comment)
+            for place in self.blank:
+                if pc.any(pc.and_(rows, pc.not_equal(cells[place], ""))).as_py():
+                    raise UsageError(
+                        f"column {place + 1} has no name and begins empty, but has values further "
+                        "down. Name it, or remove it."
+                    )
             named = {name: cells[place] for name, place in self.places.items()}
             if rows.false_count:
                 named = {name: column.filter(rows) for name, column in named.items()}
