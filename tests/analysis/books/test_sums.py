@@ -66,6 +66,18 @@ def test_pieces_that_each_carry_their_parents_sum_are_refused(tmp_path):
     assert books(piece("d.root", 0), piece("e.root", 0), **SCALED).sum_of_weights == 200
 
 
+def test_pieces_with_no_scale_weights_are_known_by_weights_that_vary(tmp_path):
+    def twins(weights):
+        sums = {"genEventSumw": [weights.sum()], "genEventSumw2": [weights @ weights]}
+        runs = sums | {"genEventCount": [len(weights)]}
+        return books(*(ntuple(tmp_path / f"{name}.root", Runs=runs) for name in "ab"), **SCALED)
+
+    with pytest.raises(UsageError, match="count twice"):
+        twins(np.random.default_rng(0).exponential(1, 1000))
+    signed = np.repeat([72.6983, -72.6983], [900, 100])
+    assert twins(signed).sum_of_weights == pytest.approx(1600 * 72.6983)
+
+
 def test_runs_may_be_an_rntuple(tmp_path):
     with uproot.recreate(path := tmp_path / "a.root") as file:
         file.mkrntuple("Events", EVENTS)

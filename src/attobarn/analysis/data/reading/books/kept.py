@@ -1,6 +1,7 @@
 """The sums of weights that ROOT files keep beside their events."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -45,13 +46,25 @@ class Runs:
     def origin(self) -> str:
         """Tells apart the sets of events that were summed, or is empty if nothing does.
 
-        Counts and sums of weights can agree by chance. Those over varied scales cannot.
+        Sums of weights that have one size can agree by chance. Those of weights that vary, or
+        over varied scales, cannot.
         """
-        if (name := f"LHEScaleSumw{self.ending}") not in self.tree.keys():  # noqa: SIM118
-            return ""
-        sums = self.tree[name].array().tolist()
-        is_varied = any(len(set(entry)) > 4 for entry in sums)
-        return hashlib.sha256(repr(sums).encode()).hexdigest()[:16] if is_varied else ""
+
+        def entries(name: str) -> list[Any]:
+            name += self.ending
+            return self.tree[name].array().tolist() if name in self.tree.keys() else []  # noqa: SIM118
+
+        sums = entries("LHEScaleSumw")
+        if not any(len(set(entry)) > 4 for entry in sums):
+            names = ("genEventCount", "genEventSumw", "genEventSumw2")
+            sums = [run for run in zip(*map(entries, names), strict=False) if _vary(*run)]
+        return hashlib.sha256(repr(sums).encode()).hexdigest()[:16] if sums else ""
+
+
+def _vary(count: int, total: float, squares: float) -> bool:
+    """Weights of one size, whatever their signs, add up to a whole multiple of it."""
+    multiple = total * math.sqrt(count / squares) if squares > 0 else 0
+    return math.isfinite(multiple) and abs(multiple - round(multiple)) > 1e-3 + 1e-7 * count
 
 
 @dataclass
