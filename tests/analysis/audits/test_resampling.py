@@ -15,6 +15,7 @@ from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.dependence import replicas
 from attobarn.analysis.audits.dependence.spread import COARSE, FALSE_ALARM, FINE, Rule
 from attobarn.analysis.data.messages import Source
+from attobarn.analysis.data.reading.bootstrap import write_replica
 from attobarn.analysis.data.reading.varied import write_all
 from attobarn.analysis.state.phases import KINDS
 from attobarn.analysis.state.records import Audit, Computed
@@ -154,3 +155,16 @@ def test_a_copy_is_the_same_however_many_are_made_together(tmp_path, monkeypatch
     assert sums(3, many=True) == one_by_one
     assert calls == [1, 1, 1, 1, 1, 5]
     assert [path.name for path in tmp_path.iterdir()] == [data.name]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "root", "parquet"])
+def test_copies_of_a_row_with_no_number_survive_the_removal_of_duplicates(tmp_path, suffix):
+    draw = random.Random(0)
+    masses = [round(draw.gauss(91, 3), 5) + 1e-6 for _ in range(300)]
+    file = write(tmp_path / f"a.{suffix}", {"m": masses, "code": [0.5, 1.5] * 150})
+    copy = tmp_path / "copy" / file.name
+    write_replica(Source(name=file.name, aux_histograms=[]), file, copy, 1)
+    rows = read(copy)
+    assert len(set(rows["m"])) == len(rows["m"]) > 1.3 * len({round(m, 3) for m in rows["m"]})
+    assert all(min(abs(m / old - 1) for old in masses) < 5e-6 for m in rows["m"])
+    assert set(rows["code"]) == {0.5, 1.5}

@@ -2,11 +2,12 @@
 
 How often an event is drawn follows from its identity alone, so all its rows, in every file, view
 and skim, are drawn alike. Further copies get new event numbers, or code that removes repeated
-events would remove them.
+events would remove them. Observed rows with no number differ in their last digits instead.
 """
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import awkward as ak
@@ -22,6 +23,8 @@ from attobarn.analysis.data.reading.binned import redrawing
 from attobarn.analysis.data.reading.events import counters, shuffling
 from attobarn.errors import UsageError
 
+# A few steps of single precision.
+NUDGE = 2**-21
 _POISSON_STEPS = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(12)])
 
 
@@ -45,6 +48,13 @@ def _renumbered(numbers: ak.Array, copy: int) -> ak.Array:
     return ak.Array((old.astype(np.int64) ^ flips).astype(old.dtype))
 
 
+def _measured(chunk: Chunk, columns: list[str]) -> dict[str, NDArray[np.floating]]:
+    """The columns of fractions that seldom repeat, and so are no codes."""
+    flat = (n for n in columns if chunk[n].ndim == 1 and arrays.kind(chunk[n]) == "float")
+    found = {name: np.ma.filled(ak.to_numpy(chunk[name]), np.nan) for name in flat}
+    return {name: each for name, each in found.items() if 2 * len(np.unique(each)) > chunk.size}
+
+
 def _too_few(table: Table, ids: dict[str, str]) -> bool:
     """Whether the views, too, took each row for an event."""
     numbers: set[int] = set()
@@ -59,15 +69,21 @@ def _too_few(table: Table, ids: dict[str, str]) -> bool:
     return identity.too_few(len(numbers), rows, len(events))
 
 
-def _rows(table: Table, ids: dict[str, str], replica: int) -> Iterator[tuple[Chunk, Mask]]:
+def _rows(
+    table: Table, ids: dict[str, str], replica: int, *, nudge: bool
+) -> Iterator[tuple[Chunk, Mask]]:
     known_by = ids or {name.casefold(): name for name in table.content()}
     number = ids[identity.number_key(ids)] if ids else None
     for chunk in table.chunks({*table.columns, *known_by.values()}):
         counts = draws(identity.event_hashes(chunk, known_by, numbered=False), replica)
         numbers = chunk[number] if number else None
+        measured = _measured(chunk, table.select(None)) if nudge else {}
         for copy in range(int(counts.max(initial=0))):
             if copy and number:
                 chunk.replaced[number] = _renumbered(numbers, copy)
+            for name, values in measured.items() if copy else ():
+                nudged = values * (1 + copy * NUDGE)
+                chunk.replaced[name] = ak.Array(np.where(values == values.round(), values, nudged))
             yield chunk, counts > copy
 
 
@@ -87,7 +103,15 @@ def write_replica(source: Source, path: Path, target: Path, replica: int) -> Non
                 ids = {}
             table.hiding = False
             target.parent.mkdir()
-            table.write(target, table.select(None), _rows(table, ids, replica))
+            rows = partial(_rows, table, ids, replica)
+            nudge = not ids and source.aux_histograms is not None  # Only observed files have that.
+            try:
+                table.write(target, table.select(None), rows(nudge=nudge))
+            except UsageError:  # Some branches can only be copied.
+                if not nudge:
+                    raise
+                target.unlink(missing_ok=True)
+                table.write(target, table.select(None), rows(nudge=False))
     except (UsageError, ValueError, OSError) as error:
         target.unlink(missing_ok=True)
         if isinstance(error, OSError) and error.errno:
