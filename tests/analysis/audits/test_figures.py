@@ -8,11 +8,11 @@ import pytest
 from support.phases import find_phase
 
 from attobarn.analysis import audits
-from attobarn.analysis.audits import figures
+from attobarn.analysis.audits import figures, headings
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.blinding.mounts import LIBRARY, manifest_of
 from attobarn.analysis.state.records import Computed
-from attobarn.analysis.state.results import read_outputs
+from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.files import write_atomic
 from attobarn.sandbox import Mount, Sandbox
 from attobarn.sandbox.images import image_path
@@ -112,3 +112,25 @@ def test_labels(expected, labels):
 )
 def test_typed_texts(expected, texts):
     assert {text: sureness(text=text) for text in texts} == dict.fromkeys(texts, expected)
+
+
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ('title = "Excess (3.2 sigma)"', 3),
+        ('z = 3.21\ntitle = f"Excess ({z:.1f} sigma)"', 3),
+        ('z = 3.21\nz = fit()\ntitle = f"Excess ({z:.1f} sigma)"', 0),
+        ('z = 3.21\ndef title(z): return f"Excess ({z:.1f} sigma)"', 0),
+        ('z = 3.2\ntitle = "Yield, |eta| < 2.4"', 0),
+    ],
+)
+def test_a_result_typed_into_a_heading_a_unit_or_a_description(tmp_path, code, count):
+    (tmp_path / "main.py").write_text(code)
+    text = "Excess (3.2 sigma)"
+    outputs = Outputs(
+        results={"n": {"kind": "count", "value": 1, "unit": text, "description": text}},
+        tables={"t": {"columns": [text, "Yield, |eta| < 2.4"], "rows": [[1, 2]]}},
+    )
+    round_ = SimpleNamespace(analysis=SimpleNamespace(earlier_outputs=lambda _: {}), phase=None)
+    run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
+    assert [remark.weight for remark in headings.audit(run)] == ["warning"] * count

@@ -10,6 +10,7 @@ from attobarn.analysis.audits import (
     counting,
     dependence,
     figures,
+    headings,
     literals,
     normalisation,
     profiles,
@@ -39,6 +40,7 @@ QUICK: tuple[Auditor, ...] = (
     profiles.audit,
     refit.audit,
     figures.audit,
+    headings.audit,
 )
 # These run the code again, so they wait until it is handed in and all else holds.
 RERUNNING: tuple[Auditor, ...] = (

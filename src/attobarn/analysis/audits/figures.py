@@ -7,7 +7,9 @@ advice: the author is warned of it, and the note states it.
 import ast
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +18,7 @@ from PIL import Image
 from attobarn.analysis.audits.base import CodeRun, statement, warning
 from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.state.records import Remark
-from attobarn.analysis.state.results import Outputs, as_list
+from attobarn.analysis.state.results import as_list
 from attobarn.files import Strict, few
 
 MAX_NAMED = 6
@@ -64,32 +66,65 @@ def _plain(text: str) -> str:
     return " ".join(text.replace("\\", "").split())
 
 
-def _strings(code: Path) -> set[str]:
+def _filled_in(nodes: list[ast.AST]) -> Iterator[str]:
+    """The stretches of f-strings that hold nothing but text and names that only a numeral sets."""
+    stores = Counter(n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store)
+    stores.update(node.arg for node in nodes if isinstance(node, ast.arg))
+    typed: dict[str, float] = {}
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Constant(float(value))) if stores[name] == 1:
+                typed[name] = value
+
+    def shown(part: ast.expr) -> str:
+        match part:
+            case ast.Constant(str(text)):
+                return text
+            case ast.FormattedValue(ast.Name(name), _, None) if name in typed:
+                return str(typed[name])
+            case ast.FormattedValue(ast.Name(name), _, ast.JoinedStr([ast.Constant(str(form))])):
+                with suppress(KeyError, ValueError):
+                    return format(typed[name], form)
+        return "\0"
+
+    for node in nodes:
+        if isinstance(node, ast.JoinedStr):
+            yield from "".join(map(shown, node.values)).split("\0")
+
+
+def strings(code: Path) -> set[str]:
     """The code's texts that hold a digit. Of an f-string, only the typed parts are there."""
     found = set()
     for text in (text for file, text in sources(code).items() if file.endswith(".py")):
         try:
             with warnings.catch_warnings(action="ignore"):
-                nodes = ast.walk(ast.parse(text))
+                nodes = list(ast.walk(ast.parse(text)))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
         found |= {n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str}
+        found |= {each for each in _filled_in(nodes) if _RESULT.search(_plain(each))}
     # A bare number is more often a key or a name than a figure's text.
     return {each for each in found if re.search(r"\d", each) and re.search(r"[^\d.]", each)}
 
 
-def _declared(outputs: Outputs) -> set[float]:
-    given = (r for r in outputs.results.values() if r.kind in ("input", "reference"))
+def declared(run: CodeRun) -> set[float]:
+    """The inputs and references of this phase and the earlier ones, with their uncertainties."""
+    results = (r for each in (run.outputs, *run.earlier.values()) for r in each.results.values())
+    given = (r for r in results if r.kind in ("input", "reference"))
     return {abs(n) for r in given for n in (*as_list(r.value), *as_list(r.uncertainty or 0))}
 
 
-def faults(figure: Drawn, strings: set[str], declared: set[float]) -> Iterator[tuple[bool, str]]:
+def _undeclared(pattern: re.Pattern[str], text: str, known: set[float]) -> bool:
+    numbers = (n for found in pattern.findall(_plain(text)) for n in re.findall(_NUMBER, found))
+    return any(float(number) not in known for number in numbers)
+
+
+def states_a_result(text: str, known: set[float]) -> bool:
+    return _undeclared(_RESULT, text, known)
+
+
+def faults(figure: Drawn, texts: set[str], known: set[float]) -> Iterator[tuple[bool, str]]:
     """Each fault, after whether it is sure."""
-
-    def undeclared(pattern: re.Pattern[str], text: str) -> bool:
-        numbers = (n for found in pattern.findall(text) for n in re.findall(_NUMBER, found))
-        return any(float(number) not in declared for number in numbers)
-
     for which, label in dict.fromkeys(figure.axes):
         plain, shown = _plain(label), repr(label[:MAX_TEXT])
         if not label:
@@ -100,10 +135,10 @@ def faults(figure: Drawn, strings: set[str], declared: set[float]) -> Iterator[t
             yield True, f"labels an axis with a variable's name, {shown}"
         elif _DIMENSIONED.search(plain) and not (_UNIT.search(plain) or _PURE.search(plain)):
             yield False, f"gives no unit for {shown}"
-    for typed in sorted(each for each in strings if any(each in text for text in figure.texts)):
-        if undeclared(_RESULT, _plain(typed)):
+    for typed in sorted(each for each in texts if any(each in text for text in figure.texts)):
+        if states_a_result(typed, known):
             yield True, f"shows a result that is typed into the code, {typed[:MAX_TEXT]!r}"
-        elif undeclared(_DECIMAL, _plain(typed)):
+        elif _undeclared(_DECIMAL, typed, known):
             yield False, f"shows a typed number that is no declared input, {typed[:MAX_TEXT]!r}"
     if figure.covering:
         yield False, f"has its legend on the data, at {figure.covering[0][:MAX_TEXT]!r}"
@@ -115,9 +150,8 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         return
     unread = few([name for name, figure in figures.items() if figure is None], MAX_NAMED)
     yield statement(f"Not checked: {unread}." if unread else "Each figure was checked.")
-    strings = _strings(run.code)
-    declared = set().union(*map(_declared, (run.outputs, *run.earlier.values())))
+    texts, known = strings(run.code), declared(run)
     for name, figure in figures.items():
-        for is_sure, fault in faults(figure, strings, declared) if figure else ():
+        for is_sure, fault in faults(figure, texts, known) if figure else ():
             text = f"The figure {name} {fault}."
             yield warning(text) if is_sure else Remark(weight="statement", text=text, code="advice")

@@ -111,7 +111,7 @@ def _rows(computed: Computed, phase: Phase) -> Iterator[Row]:
     )
     numbers = sum(bool(number.value) for number in recorded(outputs))
     yield Row(
-        ("constants",),
+        ("constants", "headings"),
         "Typed numbers",
         counted(number=numbers) if "constants" in spoke else "",
         "A typed number, unless it is mixed with a computed one.",
