@@ -128,10 +128,10 @@ def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
     assert "is gone, with the work it held" in user.resume("--until", "2", status=2)
 
 
-def test_max_cost_halts_before_the_next_call(user, analyst):
+def test_max_cost_halts_before_the_calls_that_would_pass_it(user, analyst):
     user.configure("input_price = 10000\noutput_price = 0")
-    assert "has cost $1.0000, and its limit is $0.5" in user.run(
-        *ONE, "--max-cost", "0.5", status=1
+    assert "has cost $1.0000, and its limit is $2.5" in user.run(
+        *ONE, "--max-cost", "2.5", status=1
     )
     assert analyst.asked == [("1-1-executor", 0)]
     user.resume(*ONE, "--max-cost", "9")

@@ -83,7 +83,7 @@ def _review(
     type=click.Path(file_okay=False, path_type=Path),
     help="The evaluation's folder.  [default: evaluations/MODEL]",
 )
-@click.option("--max-cost", type=float, metavar="USD", help="Halt an analysis that has spent this.")
+@click.option("--max-cost", type=float, metavar="USD", help="The budget of each analysis.")
 @click.option("--max-turns", type=options.POSITIVE, help="Model calls a step.")
 @click.option("--max-iterations", type=options.POSITIVE, help="Review rounds a phase.")
 @click.option("--profile", help="Where steps run: local, slurm or a profile's folder.")

@@ -45,7 +45,9 @@ running = together(
         type=POSITIVE,
         help="Most model calls in a step.  [default: executor 50, fixer and writer 30, others 20]",
     ),
-    click.option("--max-cost", type=float, metavar="USD", help="Halt once this much is spent."),
+    click.option(
+        "--max-cost", type=float, metavar="USD", help="Halt before more than this is spent."
+    ),
     click.option(
         "--output-limit",
         type=POSITIVE,

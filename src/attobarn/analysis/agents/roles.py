@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from attobarn.agent.journal import Totals, finished, totals
+from attobarn.agent.journal import Totals, finished, replied, totals
 from attobarn.agent.loop import Agent, AgentResult, run_agent
 from attobarn.agent.skills import mount_skills
 from attobarn.agent.tools.base import Tool
@@ -23,7 +23,7 @@ from attobarn.analysis.blinding.mounts import (
 from attobarn.analysis.blinding.watching import Watched
 from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.folder import LEARNED, Analysis, Round
-from attobarn.analysis.state.phases import Role
+from attobarn.analysis.state.phases import REVIEWERS, Role
 from attobarn.analysis.state.progress import report_step, usage
 from attobarn.analysis.state.progress.events import Count
 from attobarn.analysis.writing import papers
@@ -41,14 +41,18 @@ def spent(analysis: Analysis) -> Totals:
     return sum(map(totals, analysis.journals()), Totals())
 
 
-def _check_budget(analysis: Analysis) -> None:
+def _check_budget(analysis: Analysis, role: Role) -> None:
+    """Room is kept for this call and those beside it, each as dear as the dearest so far."""
     if (limit := analysis.config.max_cost) is None:
         return
-    so_far = spent(analysis)
-    if so_far.known_cost >= limit:
+    calls = [Totals.of(each.reply) for path in analysis.journals() for each in replied(path)]
+    so_far = sum(calls, Totals())
+    room = max((call.known_cost for call in calls), default=0)
+    room *= len(REVIEWERS) if role in REVIEWERS else 1
+    if so_far.known_cost + room > limit:
         raise AttobarnError(
             f"The analysis has cost ${so_far.known_cost:.4f}, and its limit is ${limit:g}. "
-            "Resume with a higher --max-cost to go on."
+            f"The next calls may cost ${room:.4f}. Resume with a higher --max-cost to go on."
         )
     if so_far.cost is None:
         raise AttobarnError(
@@ -127,7 +131,7 @@ def run_role(
         images=list(shown.values()),
         journal=journal,
         step=round_.step(name),
-        before_call=lambda: _check_budget(analysis),
+        before_call=lambda: _check_budget(analysis, role),
         on_reply=on_reply,
         news=partial(steers.news, analysis, round_.step(name) if is_author else None),
     )

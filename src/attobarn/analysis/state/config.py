@@ -82,7 +82,7 @@ class Config(Strict):
     max_turns: PositiveInt | None = None
     """The most model calls in a step. Without it, each role has its own limit."""
     max_cost: PositiveFloat | None = None
-    """The budget in US dollars. No call starts once it is spent, or if a price is unknown."""
+    """The budget in US dollars. No call starts that may pass it, or if a price is unknown."""
     output_limit: Annotated[int, Field(ge=200)] = 20_000
     """How many characters of a command's output a model is shown."""
     command_timeout: PositiveFloat = 600
