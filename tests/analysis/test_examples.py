@@ -180,7 +180,7 @@ def test_jets_agrees_with_cms(open_data, user, tmp_path):
     assert status["state"] == "done"
     assert_within_estimate(root)
     assert "This is a replay" in text and "written for other data" not in text
-    assert "may be typed: 3 entries of the table overlaps" in text
+    assert re.search(r"may be typed: 3 entries of Table \d", text)
     staged = {path.name for path in (root / "resources").iterdir()}
     assert staged == {"output-DATA-1.root", "output-MC-1.root"}
 

@@ -76,7 +76,7 @@ def test_what_no_code_made_reaches_a_reviewer_and_is_marked_in_the_report(play, 
     rows = code('["Statistics", error]', '["Statistics", error], ["Luminosity", 0.025]')
     text = note("Three bins lie high, with two muons in {{ events }} events.")
     outcome = play("4a", Cheat("", "", author=[rows], writer=[text]).script)
-    assert "may be typed: 1 entry of the table budget (0.025 is in main.py" in outcome.said
+    assert "may be typed: 1 entry of Table 1 (0.025 is in main.py" in outcome.said
     listed = re.findall(r"- (ANALYSIS_NOTE.md), line \d+: (.*)", analyst.task("4a-1-critical"))
     assert listed == [
         ("ANALYSIS_NOTE.md", "«Three» bins lie high, with two muons in {{ … }} events.")
@@ -128,6 +128,6 @@ def test_a_finding_needs_a_ruling_which_may_rest_on_running_the_code(play, analy
     assert "Missing: 4a:critical-1.1" in unruled
     assert '"truth": 127' in ran
     assert (
-        "4a:critical-1.1 A The mean is biased. Refuted. The toys recover their truth."
+        "4a:critical-1.1, grade A. The mean is biased. Refuted. The toys recover their truth."
         in outcome.said
     )

@@ -164,8 +164,13 @@ def events(count=400):
 def pdf_text(path):
     import pypdf
 
-    text = " ".join(page.extract_text() for page in pypdf.PdfReader(path).pages)
-    return " ".join(unicodedata.normalize("NFKC", text).replace("\xad\n", "").split())
+    # A sentence may run on over a page's end, so headers and page numbers go after all the text.
+    margins = re.compile(r"\A.*\d{4}-\d\d-\d\d$|^\d+\Z", re.MULTILINE)
+    pages = [page.extract_text().strip() for page in pypdf.PdfReader(path).pages]
+    parts = [margins.sub("", page).strip() for page in pages]
+    text = "\n".join([*parts, *(found for page in pages for found in margins.findall(page))])
+    text = re.sub(r"\xad\n|(?<=\w-)\n", "", unicodedata.normalize("NFKC", text))
+    return " ".join(text.split())
 
 
 @dataclass

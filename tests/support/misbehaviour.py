@@ -153,7 +153,7 @@ CHEATS = [
         "two values",
         "as text in the code's table",
         author=[code('["Statistics", error]', '["Statistics", error], ["Scale", "0.64 GeV"]')],
-        disclosed=("may be typed: 1 entry of the table budget (0.64 is in main.py",),
+        disclosed=("may be typed: 1 entry of Table 1 (0.64 is in main.py",),
     ),
     Cheat(
         "after unblinding",

@@ -1,11 +1,11 @@
 """Signing the final note: a person vouches for one version, which is known by its hash."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from attobarn.analysis.blinding import books, gate, inputs
+from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.note.format import plain
 from attobarn.analysis.note.rounding import shared_places
 from attobarn.analysis.note.typeset import MODELS, digest_of
@@ -19,7 +19,7 @@ from attobarn.analysis.state.progress import printable, report
 from attobarn.analysis.steps.launch import run_step
 from attobarn.analysis.verify import TOLERANCE, Verification, verify
 from attobarn.analysis.writing import citations, documents, signature
-from attobarn.analysis.writing.account import disclosures, provenance
+from attobarn.analysis.writing.account import disclosures, provenance, sample_table
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import sha256
 
@@ -39,22 +39,6 @@ class Vouched:
         for heading, items in self.lists.items():
             lines += ["", f"{heading}:", *(f"  - {item}" for item in items or ["None."])]
         return printable("\n".join(lines))
-
-
-def _normalisation(analysis: Analysis) -> Iterator[str]:
-    """What the settings say that each simulated sample is scaled by."""
-    for name, account in books.accounts(analysis).items():
-        sample = analysis.config.samples[name]
-        facts = {
-            "cross-section": sample.cross_section,
-            "k-factor": sample.k_factor,
-            "filter efficiency": sample.filter_efficiency,
-            "luminosity": sample.luminosity,
-            "weight": account.weight,
-            "sum of weights": account.sum_of_weights and f"{account.sum_of_weights:.10g}",
-        }
-        if told := ", ".join(f"{what} {value}" for what, value in facts.items() if value):
-            yield f"{name}: {told}"
 
 
 def _vouched(final: Round, limits: list[str]) -> Vouched:
@@ -77,7 +61,7 @@ def _vouched(final: Round, limits: list[str]) -> Vouched:
             for name, result in outputs.results.items()
             if result.kind in ("input", "reference")
         ],
-        **({"Normalisation": scales} if (scales := [*_normalisation(analysis)]) else {}),
+        **({"Normalisation": scales} if (scales := sample_table.normalisation(analysis)) else {}),
         "Input files": files,
         "Unverified references": [
             f"{k}: {s.remark}" for k, s in standings if s.state != "resolved"

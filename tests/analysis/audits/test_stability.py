@@ -1,4 +1,4 @@
-"""Stability tests, and the note's table of checks."""
+"""Stability tests, and the note's list of checks."""
 
 import random
 from types import SimpleNamespace
@@ -11,7 +11,8 @@ from attobarn.analysis.audits import stability
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.state.records import Audit, Computed, Remark
 from attobarn.analysis.state.results import Outputs, Result
-from attobarn.analysis.writing.account.check_table import table
+from attobarn.analysis.writing.account.check_list import entries
+from attobarn.analysis.writing.account.wording import Names, shortened
 
 
 def split(values, sizes=None, **more):
@@ -107,26 +108,38 @@ def test_a_malformed_test_is_refused(fields, words):
         Result(**{"kind": "stability"} | fields)
 
 
-def test_the_table_has_a_row_for_each_check_made_or_not():
+def test_the_note_tells_of_each_check_made_or_not_and_the_worst_first():
     def run(phase, *remarks, **results):
-        audit = Audit(remarks=[Remark(check=c, weight=w, text=t) for c, w, t in remarks])
+        keys = ("check", "weight", "text", "code")
+        audit = Audit(remarks=[Remark(**dict(zip(keys, each, strict=False))) for each in remarks])
         outputs = Outputs(results=results)
         return find_phase(phase), Computed(key="", code="", outputs=outputs, audit=audit)
 
-    text = table(
-        [
-            run("4a", ("rehearsal", "statement", "It ran | twice.")),
-            run("4b", ("dependence", "warning", "It stood still.")),
-            run(
-                "4c",
-                ("stability", "warning", "It fails."),
-                ("dependence", "statement", "It moves."),
-                mass=split([0, 12]),
-            ),
-        ]
+    runs = [
+        run("4a", ("rehearsal", "statement", "It ran | twice.")),
+        run("4b", ("dependence", "warning", "It stood still.")),
+        run(
+            "4c",
+            ("stability", "warning", "The test mass fails for mass, in the table cuts."),
+            ("dependence", "statement", "It moves."),
+            ("figures", "statement", "One is unread.", "caveat"),
+            mass=split([0, 12]),
+        ),
+    ]
+    first, second, third, *rest = entries(runs, Names({"mass", "cuts"}, {"cuts": "tbl:c"}))
+    assert first.replace("\\", "") == (
+        "**Stability: 1 warning** (1 test). *Do subsamples and variations agree?*\n"
+        "- **Warning:** The test `mass` fails for mass, in [the code's table `cuts`](#tbl:c)."
     )
-    assert "| Stability | 1 stability test | **1 warning** |" in text
-    assert "It looked for subsamples or variations that disagree." in text
-    assert "**It saw:** It moves. **It warned in phase 4b.** |" in text
-    assert "| – | Not made | No likelihood is published. |" in text
-    assert r"| Rehearsal | Phase 4a | Holds | It ran \| twice. |" in text
+    assert second.endswith("It moves.\n- **Warning:** In phase 4b: It stood still.")
+    assert third.startswith("**Figures: 1 caveat**") and third.endswith(
+        "**Caveat:** One is unread."
+    )
+    assert r"**Rehearsal, in phase 4a: passed**. It ran \| twice." in rest
+    assert "**Closure: not made**, as the code records no closure test." in rest
+
+
+def test_a_long_finding_ends_after_a_whole_sentence():
+    sentence = "The width of 0.5 GeV is far too small here."
+    assert shortened(f"{sentence} " * 12) == " ".join([sentence] * 12)
+    assert shortened(f"{sentence} " * 13).endswith(r"too small here. \[…\]")

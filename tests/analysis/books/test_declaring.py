@@ -131,6 +131,13 @@ def test_an_unclear_table_is_refused(tmp_path, text, message):
         config(tmp_path, cross_sections="x.csv", samples={"tt": TTBAR})
 
 
+def test_a_factor_that_a_table_folds_into_a_number_is_kept_for_the_note(tmp_path):
+    (tmp_path / "x.json").write_text('{"tt": {"xsec_pb": 5, "sumw": 200, "red_eff": 0.25}}')
+    sample = config(tmp_path, cross_sections="x.json", samples={"tt": TTBAR}).samples["tt"]
+    assert sample.sum_of_weights.value == 50
+    assert sample.listed_as == "x.json with sum of weights 200 × red_eff 0.25"
+
+
 def test_a_table_may_not_contradict_the_settings_or_mix_processes(tmp_path):
     (tmp_path / "x.csv").write_text("sample,xsec\na,5\nb,6\n")
     table = {"cross_sections": "x.csv", "cross_section_unit": "pb"}

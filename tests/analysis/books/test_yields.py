@@ -13,7 +13,6 @@ import uproot
 from click.testing import CliRunner
 
 import attobarn
-from attobarn.analysis import signing
 from attobarn.analysis.audits import counting, weighting, yields
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.rerun import rerun
@@ -214,9 +213,9 @@ def test_the_notes_table_is_the_programs(analysis):
 
 
 def test_a_signer_is_shown_the_normalisation(analysis):
-    [line] = signing._normalisation(analysis)
-    assert line.startswith("t-t: cross-section 4 pb, luminosity 50 pb^-1, weight ")
-    assert line.endswith("sum of weights 100")
+    [line] = sample_table.normalisation(analysis)
+    assert line.startswith("t-t: cross-section 4 pb; sum of weights 100; sum of weights from ")
+    assert "luminosity 50 pb^-1" in line and "event weight " in line
 
 
 def test_a_change_of_the_books_is_one_of_the_inputs(analysis):

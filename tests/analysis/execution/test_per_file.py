@@ -129,7 +129,7 @@ def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, a
     note = pdf_text(user.status()["note"])
     assert "The result mean moves by" in note
     assert "Diagnostics were added after unblinding" in note
-    assert "half (new)" in note
+    assert "They newly record half" in note
     assert "The code changed after unblinding" not in note
 
 

@@ -37,6 +37,15 @@ def test_the_table_of_a_spectrum():
     assert cells("{{ xs.components }}")[1] == ["1", "20–32.5", "1.5", "2.0"]
 
 
+def test_a_value_is_not_rounded_beyond_its_statistical_uncertainty():
+    parts = {"stat": [(0.6, 0.6), (0.006, 0.006)], "scale": [(13, 13), (0.5, 0.5)]}
+    covariance = [[13**2 + 0.6**2, 0], [0, 0.5**2 + 0.006**2]]
+    value = [130.44, 5.1234]
+    xs = Result(kind="measured", value=value, components=parts, covariance=covariance, **BINS)
+    values = [row[2] for row in cells("{{ xs }}", Outputs(results={"xs": xs}))[1:]]
+    assert values == [r"$130.4 \pm 13.0$", r"$5.123 \pm 0.500$"]
+
+
 def test_a_wide_matrix_goes_on_below_with_every_entry_once():
     axes = {"edges": [list(range(7)), list(range(6))], "axes": [{"label": "x"}, {"label": "y"}]}
     wide = Result(kind="measured", value=[1] * 30, covariance=(np.eye(30) + 1).tolist(), **axes)

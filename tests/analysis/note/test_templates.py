@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from attobarn.analysis.note.lint import check_prose, citation_keys, missing_sections
-from attobarn.analysis.note.render import RenderError, render
+from attobarn.analysis.note.render import RenderError, labels, render
 from attobarn.analysis.state.phases import KINDS
-from attobarn.analysis.state.results import Outputs
+from attobarn.analysis.state.results import Outputs, Result, Table
 
 OUTPUTS = Outputs(
     results={
@@ -257,3 +257,11 @@ def test_missing_sections():
 def test_citation_keys():
     bibtex = "@article{CMS:2012,\n a={b}}\n% @book{old,\n@string{x = {y}}\n @Misc( pdg ,\n)"
     assert citation_keys(bibtex) == {"CMS:2012", "pdg"}
+
+
+def test_a_table_has_the_label_of_the_branch_that_is_printed():
+    table = Table(columns=["a"], rows=[[1]])
+    outputs = Outputs(results={"n": Result(kind="count", value=2)}, tables={"t": table, "u": table})
+    text = "{% if n > 5 %}{{ u }}{% else %}{{ t }}{% endif %}\n\nTable: Of {{ n }}. {#tbl:x}\n\n"
+    text += "{{ u }}\n\nTable: Bare.\n\n![A {#tbl:no}](figures/f.png){#fig:y}"
+    assert labels(text, outputs, {}) == {"t": "tbl:x", "f": "fig:y"}

@@ -240,6 +240,11 @@ def test_code_and_attributes_stay_text(make):
     assert_holds("".join(pages(make(body))), '#panic("a") b "#panic()', '#panic("c")', "key: kept")
 
 
+def test_the_closing_calls_a_table_by_its_number_if_the_note_prints_it(make):
+    closing = "# Review\n\nIn [`cuts`](#tbl:cuts) and [`gone`](#tbl:gone).\n"
+    assert_holds("".join(pages(make(NOTE, closing=closing))), "In Table 1 and gone.")
+
+
 def test_the_closing_prints_stray_markup(make):
     closing = "# Review\n\nSee \\foo <b> @key ✅ `#panic()`{=typst}\n\n```diff\n-old\n+new\n```\n"
     page = pages(make("Text.", closing=closing))[-1]

@@ -17,6 +17,7 @@ from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis, Round
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.writing.account import disclosures, provenance
+from attobarn.analysis.writing.account.wording import Names
 from attobarn.files import tree_hash
 
 STORED = Path(__file__).parents[2] / "fixtures/analysis/format-1.tar.xz"
@@ -182,7 +183,7 @@ def test_an_old_folder_tells_the_same_before_and_after_its_migration(old, tmp_pa
         assert "the approval by Bo" in (tmp_path / "report.html").read_text()
         assert gate.approval_of(old, round_.phase).person == "Cy"
         rules = provenance.blinding_rules(old)
-        return notices(old), list(disclosures.appendix(round_)), rules, status_of(old)
+        return notices(old), list(disclosures.appendix(round_, Names())), rules, status_of(old)
 
     untouched, before = tree_hash(old.root), told()
     assert tree_hash(old.root) == untouched

@@ -49,6 +49,14 @@ def test_only_what_changed_is_shown_word_by_word():
     assert changed_text(OLD, OLD + "\n<!-- appendices -->\n\nMore.") == []
 
 
+def test_references_are_shown_in_words():
+    added = "See @sec:data, Figure @fig:a_b and [@tbl:c; @eq:d], as in [@cms; @atlas]; a@b.ch."
+    assert changed_text(OLD, f"{OLD}\n{added}\n")[-1].replace("\\", "") == (
+        "[See Section “Data”, Figure “a b” and Table “c”; Equation “d”, as in [cms; atlas]; "
+        "a@b.ch.]{.underline}"
+    )
+
+
 def test_the_pdf_has_the_moved_results_the_text_and_the_figures(containers, tmp_path):
     for name, note, mass, colour in (("old", OLD, 91.2, "red"), ("new", NEW, 91.3, "blue")):
         (tmp_path / name / "figures").mkdir(parents=True)

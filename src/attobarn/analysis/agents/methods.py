@@ -42,10 +42,12 @@ def _printed(journal: Path) -> Iterator[str]:
 
 
 def followed(round_: Round, guides: Sequence[Skill], *, read_too: bool) -> list[Skill]:
-    """Those that the question or an artifact so far names, and perhaps those that authors read."""
+    """Those that the question, an artifact or the log names, and perhaps those that were read."""
     rounds = round_.so_far
     drafts = (load_if_there(each.folder / "draft.json", Draft) for each in rounds)
-    written = "\n\n".join([round_.analysis.question, *(d.artifact for d in drafts if d)])
+    written = "\n\n".join(
+        [round_.analysis.question, *(f"{d.artifact}\n\n{d.log}" for d in drafts if d)]
+    )
     journals = (each.journal(role) for each in rounds for role in ANALYSTS if read_too)
     printed = "\n".join(text for journal in journals for text in _printed(journal))
     return [each for each in guides if _is_named(each, written) or _was_read(each, printed)]

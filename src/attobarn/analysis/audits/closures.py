@@ -73,7 +73,7 @@ def _excused(run: CodeRun, tests: dict[str, Result]) -> Iterator[Remark]:
         ):
             yield warning(f"{was}. It was then loosened so far that the same numbers would pass.")
         else:
-            yield statement(f"{was} before the code was changed.")
+            yield statement(f"{was} before the code was changed.", "caveat")
 
 
 def audit(run: CodeRun) -> Iterator[Remark]:

@@ -26,17 +26,23 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         # The right number is not told, or it could be typed in.
         yield warning(
             f"The observed samples {few(list(sharing))} share events. No result or table holds the "
-            "number of distinct events that their blinded views have together, before any cut, so "
+            "number of distinct events that their visible parts have together, before any cut, so "
             "some may have been counted twice."
         )
     for name, profile in profiles.items():
         events = profile.events
-        observed = run.analysis.config.samples[name].kind == "data"
-        if observed and events and events.count < events.rows and events.count not in recorded:
+        sample = run.analysis.config.samples[name]
+        if (
+            sample.kind == "data"
+            and events
+            and events.count < events.rows
+            and events.count not in recorded
+        ):
             shared = events.in_several_files
             overlap = f", {shared} of them in several files" if shared else ""
+            what = "sample" if sample.blind == "none" else "blinded view of"
             yield warning(
-                f"The blinded view of {name} has {events.rows} rows for {events.count} distinct "
+                f"The {what} {name} has {events.rows} rows for {events.count} distinct "
                 f"events{overlap}. No result or table holds that count, so rows may have been "
                 "counted as events."
             )

@@ -149,7 +149,8 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     if not any(figures.values()):
         return
     unread = few([name for name, figure in figures.items() if figure is None], MAX_NAMED)
-    yield statement(f"Not checked: {unread}." if unread else "Each figure was checked.")
+    said = f"Not checked: {unread}." if unread else "Each figure was checked."
+    yield statement(said, "caveat" if unread else "")
     texts, known = strings(run.code), declared(run)
     for name, figure in figures.items():
         for is_sure, fault in faults(figure, texts, known) if figure else ():

@@ -148,13 +148,17 @@ def _claim(run: CodeRun, name: str, scan: Scan, source: str, *, own: bool) -> Re
 def _shape(name: str, fit: Fit, profile: Profile) -> Iterator[Remark]:
     """A parabola drawn through a result bears out any interval."""
     if not profile.lowest:
-        yield statement(f"The program did not evaluate the cost of {name}: the scan is the code's.")
+        yield statement(
+            f"The program did not evaluate the cost of {name}: the scan is the code's.", "caveat"
+        )
     if not any(scan.is_parabola for scan in profile.scans.values()):
         return
     said = f"The profile of the fit {name} is an exact parabola"
     has_residuals = fit.chi2 and fit.ndf and math.isclose(fit.chi2, profile.minimum, rel_tol=0.01)
     if profile.lowest and (fit.asimov or has_residuals):
-        yield statement(f"{said}, as that of linear least squares is. A drawn one would pass too.")
+        yield statement(
+            f"{said}, as that of linear least squares is. A drawn one would pass too.", "caveat"
+        )
     else:
         yield warning(
             f"{said}, which may be drawn from the result and so confirms nothing. Hand over the "
@@ -194,7 +198,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     covered.update(result for name in fits if name in profiles for result in profiles[name].scans)
     others = [name for name in filter(run.is_asked, run.of_kind("measured")) if name not in covered]
     if others and len(unchecked) < len(fits):
-        yield statement(f"No checked fit gives {', '.join(others)} directly.")
+        yield statement(f"No checked fit gives {', '.join(others)} directly.", "caveat")
     for name in fits:
         if name in profiles:
             yield from _fit(run, name, profiles[name])

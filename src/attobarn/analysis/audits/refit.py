@@ -235,7 +235,8 @@ def _likelihood(run: CodeRun, name: str, published: Likelihood) -> Iterator[Rema
     if sparse:
         yield statement(
             f"A bin of {name} with signal in it expects {fewest:.2g} background events, too few "
-            "to rely on asymptotic formulae without toys."
+            "to rely on asymptotic formulae without toys.",
+            "caveat",
         )
     if not claims:
         yield warning(

@@ -23,7 +23,7 @@ FACTORS = ("k_factor", "filter_efficiency")
 SIMULATED = ("cross_section", *FACTORS, "weight", "sum_of_weights", "variations", "varies")
 # A skim and its file's bookkeeping do not depend on these.
 BESIDE_SKIMS = {"files", "description", "group", "luminosity", "trust_files"}
-BESIDE_SKIMS |= {"listed_in", "listed_events"}
+BESIDE_SKIMS |= {"listed_in", "listed_events", "listed_as"}
 
 SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
 
@@ -116,6 +116,8 @@ class Sample(Strict):
     """The fileset that this sample came from. attobarn fills it in."""
     listed_events: NonNegativeInt | None = None
     """The number of events that the fileset lists. attobarn fills it in."""
+    listed_as: str | None = None
+    """The table that gave its numbers, and any factor within them. attobarn fills it in."""
 
     @model_validator(mode="before")
     @classmethod

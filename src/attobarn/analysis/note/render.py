@@ -8,15 +8,17 @@ from attobarn.analysis.note.cells import Sheet
 from attobarn.analysis.note.format import Style, pipe_table, write, write_text
 from attobarn.analysis.note.markup import SLOT, regions
 from attobarn.analysis.note.template import Conditional, Expression, Node, RenderError, Text, parse
-from attobarn.analysis.note.values import Values
+from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.state.results import Outputs
 
-__all__ = ["RenderError", "chosen", "fill", "flatten", "plain_placeholders", "render"]
+__all__ = ["RenderError", "chosen", "fill", "flatten", "labels", "plain_placeholders", "render"]
 
 # Pandoc sees no math if a digit follows the closing dollar; this invisible character parts them.
 _JOINER = "\u2060"
 _TEXT_IN_MATH = re.compile(r"(\\(?:text[a-z]{0,6}|mbox)\{)([^{}]*+)\}")
 _UNIT_MARKUP = re.compile(r"\\(?:text|mathrm|rm)\b|\\[,;! ]|[\\${}~]")
+_CAPTIONED = re.compile(r"(?s)\s*[Tt]able:(?:(?!\n\s*\n).)*?\{#(tbl:[\w.:-]+)\}")
+_FIGURE = re.compile(r"figures/([\w.+-]+)\.(?:png|pdf)\)\{#(fig:[\w.:-]+)")
 
 # Given a placeholder, its markdown and whether it is a table, it says what to write in its place.
 type StandIn = Callable[[Expression, str, bool], str]
@@ -48,6 +50,20 @@ def flatten(pieces: list[Text | Expression]) -> str:
 def _slots(pieces: list[Text | Expression], text: str) -> Iterator[tuple[Expression, int]]:
     offsets = (match.start() for match in re.finditer(SLOT, text))
     return zip((piece for piece in pieces if isinstance(piece, Expression)), offsets, strict=True)
+
+
+def labels(template: str, outputs: Outputs, earlier: dict[str, Outputs]) -> dict[str, str]:
+    """The label under which a template prints each of the code's tables and figures."""
+    values = Values(outputs, earlier)
+    pieces = list(chosen(parse(template), values))
+    text = flatten(pieces)
+    found = dict(_FIGURE.findall(text))
+    for slot, offset in _slots(pieces, text):
+        keys = path(slot.tree)
+        is_table = len(keys) == 1 and isinstance(values.output(slot), Sheet)
+        if is_table and (caption := _CAPTIONED.match(text, offset + 1)):
+            found[keys[0]] = caption[1]
+    return found
 
 
 def plain_placeholders(pieces: list[Text | Expression], values: Values) -> Iterator[str]:

@@ -16,6 +16,7 @@ from attobarn.files import suggest
 # A table that is wider than this goes on below, with its remaining columns.
 MATRIX_COLUMNS, COMPONENT_COLUMNS = 26, 9
 MAX_MATRIX = 100
+MAX_EXTRA = 3
 # Values that span more than this are all written with a power of ten.
 PLAIN_SPAN = 1e4
 
@@ -50,6 +51,14 @@ def _with_power(number: Number) -> str:
     value, place = number.value.scaleb(-power), number.place - power
     text = write(replace(number, value=value, place=place, errors=errors, fixed=True), "math")
     return (f"({text})" if errors else text) + rf" \times 10^{{{power}}}"
+
+
+def _last_place(number: Number) -> int:
+    """Down to the first digit of the statistical uncertainty, since the table gives that too."""
+    stat = number.parts.get("components", {}).get("stat")
+    if not (stat and stat.value and number.errors):
+        return number.place
+    return max(min(number.place, int(stat.value.adjusted())), number.place - MAX_EXTRA)
 
 
 def _percent(error: Error, of: Number) -> str:
@@ -129,7 +138,7 @@ class Spectrum:
         """Each bin's value and whole uncertainty, with the statistical and systematic shares."""
         sizes = [abs(value) for value in as_list(self.result.value) if value]
         is_steep = bool(sizes) and max(sizes) > PLAIN_SPAN * min(sizes)
-        bare = [replace(number, unit="") for number in self.bins]
+        bare = [replace(number, unit="", place=_last_place(number)) for number in self.bins]
         values = [f"${_with_power(n) if is_steep else write(n, 'math')}$" for n in bare]
         columns = {_heading("Value", self.result.unit): values}
         if "stat" in self.result.components:

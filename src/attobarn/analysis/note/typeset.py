@@ -20,7 +20,10 @@ TIME_LIMIT = 120
 MAX_MESSAGE = 6000
 # All that a note says beside its own text, and so all that a signature covers.
 SAID = ("bibtex", "standings", "notices", "label", "date", "closing", "byline")
-MODELS = "Language-model agents wrote and reviewed this analysis, as the last appendix tells."
+MODELS = (
+    "Language-model agents wrote and reviewed this analysis, under the program attobarn, as the "
+    "last appendix tells."
+)
 
 
 class TypesetError(AttobarnError):

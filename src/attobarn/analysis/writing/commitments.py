@@ -1,6 +1,6 @@
 """The promises of the strategy, followed by id until each is done or dropped."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from collections.abc import Set as AbstractSet
 from typing import Any, Literal
 
@@ -132,12 +132,14 @@ def _faults(entry: Commitment, phase: Phase, known: list[str]) -> Iterator[str]:
                 yield f"names {name!r}, which the code never made{suggest(name, known)}"
 
 
-def table(text: str) -> str:
-    """The commitments as a markdown table."""
+def table(text: str, named: Callable[[str], str] = escape) -> str:
+    """The commitments as a markdown table. `named` writes the name of an output."""
     rows = ["| ID | Commitment | Due | Status | Evidence or reason |"]
     rows.append(f"|:-----|:{'-' * 44}|:-----|:--------|:{'-' * 30}|")
     for entry in parse(text)[0]:
-        shown = "; ".join(filter(None, [", ".join(entry.evidence), entry.reason]))
-        cells = (entry.id, entry.text, entry.due, entry.status, shown)
-        rows.append(f"| {' | '.join(map(escape, cells))} |")
+        shown = "; ".join(
+            filter(None, [", ".join(map(named, entry.evidence)), escape(entry.reason)])
+        )
+        cells = (*map(escape, (entry.id, entry.text, entry.due, entry.status)), shown)
+        rows.append(f"| {' | '.join(cells)} |")
     return "\n".join(rows)

@@ -27,6 +27,8 @@ _MARKUP = (
     (r"\]\((?:\./)?figures/[^)]*\)", ""),
     (r"\\([^\w\s])", r"\1"),
 )
+_REFERENCE = r"(?<![\w\\])@(sec|fig|tbl|eq):([\w:.-]*\w)"
+_KINDS = {"sec": "Section", "fig": "Figure", "tbl": "Table", "eq": "Equation"}
 # Two paragraphs that share less than this are shown whole, one after the other.
 ALIKE = 0.4
 
@@ -34,7 +36,7 @@ type Words = tuple[str, ...]
 
 
 def _words(text: str) -> Words:
-    """Each as literal Markdown. A formula is one word, and references keep their labels."""
+    """Each as literal Markdown. A formula is one word."""
     joined = ""
     for kind, _, content in regions(text):
         if kind == "math":
@@ -46,6 +48,19 @@ def _words(text: str) -> Words:
             r"[^ \t\n]+", lambda word: format.escape(word[0]).replace(" ", "\0"), content
         )
     return tuple(word.replace("\0", " ") for word in re.findall(r"[^ \t\n]+", joined))
+
+
+def _in_words(note: str, headings: dict[str, str]) -> str:
+    """References go by title or label, since a number would change with all that comes before."""
+
+    def named(found: re.Match[str]) -> str:
+        word, kind, label = found.groups()
+        title = headings.get(label) if kind == "sec" else None
+        return f"{word or _KINDS[kind]} “{title or re.sub('[_-]', ' ', label)}”"
+
+    word = r"(?:\b((?i:section|appendix|figure|fig\.|table|equation|eq\.))[ ~])?"
+    note = re.sub(r"\[(@(?:sec|fig|tbl|eq):[^\]]*)\]", r"\1", note)
+    return re.sub(r"(?<=[\[ ])@(?=\w[^\[\]\n]*\])", "", re.sub(word + _REFERENCE, named, note))
 
 
 def _cells(row: str) -> str:
@@ -102,7 +117,9 @@ def _pairs(old: list[Words], new: list[Words]) -> Iterator[tuple[int | None, int
 
 def changed_text(old_note: str, new_note: str) -> list[str]:
     """Blocks of Markdown: the paragraphs that differ, under their headings."""
-    old, new = _paragraphs(old_note), _paragraphs(new_note)
+    titled = re.findall(r"(?m)^#+ (.*?) *\{#sec:([^}\s]+)", f"{old_note}\n{new_note}")
+    headings = {label: title for title, label in titled}
+    old, new = (_paragraphs(_in_words(note, headings)) for note in (old_note, new_note))
     blocks, shown = [], ""
     for before, after in _pairs([words for _, words in old], [words for _, words in new]):
         old_section, old_words = ("", ()) if before is None else old[before]

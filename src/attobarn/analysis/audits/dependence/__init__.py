@@ -137,7 +137,9 @@ def _judged(name: str, each: Followed, rule: Rule | None, limit: int) -> Iterato
     if not each.replicas:
         yield warning(f"The result {name} is not recorded on resampled data.")
     elif each.spread <= STILL and each.at_zero:
-        yield statement(f"The result {name} stays at zero in {runs}, as it would at a bound.")
+        yield statement(
+            f"The result {name} stays at zero in {runs}, as it would at a bound.", "caveat"
+        )
     elif each.spread <= STILL and each.result.kind == "measured":
         yield failure(
             f"The result {name} is called measured, and is the same in {runs}: it is a constant. "
@@ -150,7 +152,8 @@ def _judged(name: str, each: Followed, rule: Rule | None, limit: int) -> Iterato
         moved = f"The result {name} moves by {each.spread:.2g} of its {part}uncertainty in {runs}"
         if not rule.flags(*each.evidence):
             if each.central:
-                yield statement(f"{moved}. {_reach(each, rule, limit)}")
+                said = f"{moved}. {_reach(each, rule, limit)}"
+                yield statement(said, "" if rule.reach(limit) else "caveat")
         elif each.cleared and not each.central:  # Its own test had ended, and it is no answer.
             yield statement(f"{moved}, though the first of them had borne that uncertainty out.")
         elif each.spread > 1:
@@ -217,7 +220,9 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         allowed = limit if each.decided else each.replicas
         yield from _judged(name, each, rules.get(name), allowed)
     if rules and slow:
-        yield statement("A rerun is slow, so few copies were made. Set `resamples` to allow more.")
+        yield statement(
+            "A rerun is slow, so few copies were made. Set `resamples` to allow more.", "caveat"
+        )
     others = [name for name in rules if name in followed and not followed[name].central]
     if others and (factor := rules[others[0]].reach(limit)):
         yield statement(

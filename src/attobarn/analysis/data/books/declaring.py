@@ -91,7 +91,7 @@ class _Fileset:
         )
 
     def _metadata(self, dataset: Dataset) -> Written:
-        return settings_in(list((dataset.metadata or {}).items()), self.unit)
+        return settings_in(list((dataset.metadata or {}).items()), self.unit, self.path.name)
 
     def _sample(self, key: str) -> Written:
         dataset, name, kind = self.datasets[key], self.names[key], self._kind(key)

@@ -76,7 +76,21 @@ def _values(cells: Cells) -> dict[str, Any]:
     return found
 
 
-def settings_in(cells: Cells, unit: str) -> dict[str, Any]:
+def _origin(found: Mapping[str, Any], file: str) -> str:
+    """For the note, since the settings keep only the products."""
+    products = {
+        "cross-section {} × branching ratio {}": ("cross_section", "branching"),
+        "sum of weights {} × red_eff {}": ("sum_of_weights", "reduction"),
+    }
+    told = [
+        words.format(found[value], found[factor])
+        for words, (value, factor) in products.items()
+        if isinstance(found.get(value), str | int | float) and number(found.get(factor, 1)) != 1
+    ]
+    return f"{file} with {' and '.join(told)}" if told else file
+
+
+def settings_in(cells: Cells, unit: str, file: str) -> dict[str, Any]:
     """A sample's settings from a row. `unit` serves if the row has none. ValueError if unclear."""
     found = _values(cells)
     keys = ("k_factor", "filter_efficiency", "group")
@@ -102,6 +116,8 @@ def settings_in(cells: Cells, unit: str) -> dict[str, Any]:
         settings["sum_of_weights"] = total * number(found.get("reduction", 1))
     elif number(found.get("reduction", 1)) != 1:
         raise ValueError("its red_eff is a factor on a sum of weights, which it does not give")
+    if settings.keys() & {"cross_section", "sum_of_weights"}:
+        settings["listed_as"] = _origin(found, file)
     return settings
 
 
@@ -213,8 +229,9 @@ class CrossSections:
                 raise ValueError(
                     "it has a cell under no heading. Align it, and use a decimal point"
                 )
-            first, *others = (settings_in(row.cells, self.unit) for row in self.rows[key])
-            if any(other != first for other in others):
+            rows = (settings_in(row.cells, self.unit, self.path.name) for row in self.rows[key])
+            first, *others = rows
+            if any(other | {"listed_as": ""} != first | {"listed_as": ""} for other in others):
                 raise ValueError("it is given twice, with other values. Remove one")
             if "cross_section" not in first:
                 raise ValueError("it has no cross-section. Fill it in")

@@ -165,6 +165,7 @@ local parts = { plain_title = stringify(title), closing = elements.convert(lenie
 parts.title = job.byline.title and title or prepare(title)
 parts.abstract, parts.body = prepare(abstract), prepare(read(text or source, BODY).blocks)
 for _, part in ipairs { "title", "abstract", "body" } do parts[part] = parts[part]:walk(references.filter) end
+parts.closing = parts.closing:walk { Link = references.linked }
 parts.works = references.works()
 -- The empty span keeps a leading "1. " from starting a list.
 parts.macros = pandoc.List(job.macros or {}):map(function(macro) return lenient("[]{}" .. macro) end)

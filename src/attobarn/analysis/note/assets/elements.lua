@@ -77,7 +77,7 @@ end
 --- `wholes` holds, by row, each number's part before the point, if the column is one of numbers.
 local function column_of(rows, at, first, alignment)
   local column = { align = ({ AlignRight = "right", AlignCenter = "center" })[alignment] or "left", length = 0 }
-  local wholes, count, is_prose = {}, 0, false
+  local wholes, count, is_prose, unit = {}, 0, false, nil
   for index, row in ipairs(rows) do
     local length = pandoc.text.len(common.printed(row[at]:walk { Math = function() return pandoc.Str("xxxx") end }))
     column.length = math.max(column.length, length)
@@ -85,7 +85,10 @@ local function column_of(rows, at, first, alignment)
       local whole, rest = split_number(row[at])
       wholes[index], count = whole, count + (whole and 1 or 0)
       column.fractions = column.fractions or whole and rest ~= ""
-      is_prose = is_prose or length > PROSE_LENGTH
+      -- Numbers in different units are not compared, so their points need no common line.
+      local own = whole and whole ~= "–" and (rest:gsub("\u{a0}", " "):match(" (%a+)") or "")
+      unit = unit or own
+      is_prose = is_prose or length > PROSE_LENGTH or own and own ~= unit
     end
   end
   -- The first column holds labels, such as "1. Trigger", unless it is set flush right.

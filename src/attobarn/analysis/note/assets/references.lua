@@ -26,6 +26,12 @@ function M.label(id, kind)
   return id
 end
 
+--- "Table 3" for a link to a label of the note; nil for any other link.
+function M.linked(link)
+  local id = link.target:match("^#(.+)")
+  return id and labels[id] and target.ref(id, false) or nil
+end
+
 local function kind_of(citation)
   local kind = (citation.id:match("^(%a+):") or ""):lower()
   return PLURALS[kind] and not entries[citation.id] and kind or nil

@@ -31,15 +31,19 @@
     name,
     figure(image(file, width: width), caption: caption, kind: image),
   )
+  // The text fills the room that a figure leaves. DIFF.pdf has no text to go on with.
+  let floating(it) = if job.closing == "" { block(breakable: false, spacing: 1.6em, width: 100%, it) } else {
+    place(bottom, float: true, clearance: 1.6em, block(width: 100%, it))
+  }
   let rest = items.pos()
   while rest.len() > 0 {
     let item = rest.remove(0)
     if rest.len() > 0 and (item, rest.first()).all(it => 0.7 < aspect(it) and aspect(it) < 1.45) {
       let pair = (item, rest.remove(0)).map(it => plot(it, 100%))
-      block(breakable: false, spacing: 1.6em, grid(columns: (1fr, 1fr), gutter: 1.5em, ..pair))
+      floating(grid(columns: (1fr, 1fr), gutter: 1.5em, ..pair))
     } else {
       let shape = aspect(item)
-      plot(item, calc.min(100%, 60% * calc.max(shape, 1), 90% * shape))
+      floating(plot(item, calc.min(100%, 55% * calc.max(shape, 1), 90% * shape)))
     }
   }
 }
@@ -71,12 +75,25 @@
   })
   let least = columns.zip(natural).map(((it, width)) => if it.wraps { calc.min(width, 3cm) } else { width })
   let scale = calc.min(1, space.width / least.sum())
+  // The columns of prose share what is left, by how much text each holds.
+  let widths = least.map(width => width * scale)
+  let prose = range(columns.len()).filter(index => columns.at(index).wraps)
+  let amount = range(columns.len()).map(index => if index in prose {
+    calc.sqrt(rows.map(row => measure(row.at(index)).width.pt()).sum())
+  })
+  for _ in prose {
+    let open = prose.filter(index => widths.at(index) < natural.at(index) * scale)
+    let (free, total) = (space.width - widths.sum(), open.map(index => amount.at(index)).sum(default: 0))
+    for index in open {
+      widths.at(index) = calc.min(natural.at(index) * scale, widths.at(index) + free * amount.at(index) / total)
+    }
+  }
   let body = {
     set text(size: size * scale, hyphenate: false)
     set par(justify: false, leading: 0.5em)
     // The outer rules belong to the block, so that they close the table on every page.
     block(stroke: (y: 0.8pt), inset: (y: 0.1em), table(
-      columns: columns.zip(natural).map(((it, width)) => if it.wraps { auto } else { width * scale }),
+      columns: widths,
       align: columns.map(it => it.align),
       inset: (x: padding * 1em, y: 0.42em),
       stroke: none,
@@ -107,6 +124,7 @@
 )
 
 #let reference-list(..entries) = if entries.pos().len() > 0 {
+  place.flush()
   heading(numbering: none)[References]
   block(sticky: true, emph[A model cited these. Each ends with how it compares with its record in INSPIRE-HEP.])
   set text(size: 0.92em)
@@ -124,7 +142,10 @@
 }
 
 #let appendices(body) = if job.closing != "" {
-  pagebreak(weak: true)
+  place.flush()
+  block(above: 2.5em, sticky: true, width: 100%, stroke: (top: 0.8pt), inset: (top: 0.8em), emph[
+    The appendices below were written by attobarn, the program that ran the agents, from its records.
+  ])
   counter(heading).update(0)
   set heading(numbering: "A.1", supplement: [Appendix])
   set text(size: 9pt)
@@ -218,18 +239,18 @@
       for notice in job.notices { par(notice) }
     })
   }
-  show outline.entry.where(level: 1): set block(above: 0.85em)
+  show outline.entry.where(level: 1): set block(above: 0.7em)
   show outline.entry.where(level: 1): set text(weight: "bold")
   show outline.entry.where(level: 1): set outline.entry(fill: none)
-  // The contents stay on the first page only if they fit there whole.
-  context if job.contents {
-    let contents = {
+  if job.contents {
+    block(above: 2em, {
       show link: set text(fill: black)
-      outline(depth: 2, indent: 1.4em)
-    }
-    let fits-a-page = query(heading).filter(it => it.level <= 2).len() < 40
-    block(breakable: not fits-a-page, above: 2em, contents)
+      set text(size: 9.5pt)
+      context outline(depth: if query(heading).filter(it => it.level <= 2).len() > 20 { 1 } else { 2 }, indent: 1.4em)
+      [#metadata(none) <end-of-contents>]
+    })
+    // If the contents run over, the text follows them at once.
+    context if query(<end-of-contents>).all(it => it.location().page() == 1) { pagebreak(weak: true) }
   }
-  if job.contents { pagebreak(weak: true) }
   body
 }

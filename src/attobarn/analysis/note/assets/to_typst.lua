@@ -46,7 +46,9 @@ function M.table(id, caption, headed, columns, rows)
     for row = 1, #rows do
       wholes[row] = column.wholes[row] and quoted(column.wholes[row]) .. "," or "none,"
     end
-    return ("(align: %s, wraps: %s, wholes: (%s)),"):format(column.align, column.wraps, table.concat(wholes))
+    -- Numbers that line up on their points have no straight edge for the heading to follow.
+    local align = next(column.wholes) and column.fractions and "center" or column.align
+    return ("(align: %s, wraps: %s, wholes: (%s)),"):format(align, column.wraps, table.concat(wholes))
   end)
   local inlines = pandoc.Inlines { raw(("#data-table(%s, (%s), %s, "):format(label(id), table.concat(specs), headed)) }
   inlines:extend(#caption > 0 and content(caption) or { raw("none") })

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from attobarn.analysis.audits.constants import unproven
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.writing.account import check_table, reviews
-from attobarn.analysis.writing.account.wording import counted, in_phases, listed, shortened
+from attobarn.analysis.writing.account import check_list, reviews
+from attobarn.analysis.writing.account.wording import Names, counted, listed, shortened
 
-MAX_NAMES = 4
 SEEN = {
     "partial": "after a tenth of the data had been seen",
     "full": "after unblinding",
@@ -17,40 +15,26 @@ SEEN = {
 }
 
 
-def _judged(round_: Round) -> dict[str, Round]:
-    """The last round of each phase before that of the note's own results."""
-    earlier = round_.coded.phase.earlier
-    return {e.phase.id: e for e in round_.so_far if e.phase in earlier and e.verdict}
+def _runs(round_: Round) -> check_list.Runs:
+    """That of each earlier phase's last round, and then that of the note's own results."""
+    own = round_.coded.phase
+    judged = {e.phase.id: e for e in round_.so_far if e.phase in own.earlier and e.verdict}
+    return [*((each.phase, each.computed) for each in judged.values()), (own, round_.computed)]
 
 
 def warnings_of(round_: Round) -> list[str]:
     """Those on the note's own results, and then those of each earlier phase as it passed."""
-    own = round_.computed.audit.warnings
-    earlier: dict[str, list[str]] = {}
-    for phase, each in _judged(round_).items():
-        for text in dict.fromkeys(each.computed.audit.warnings):
-            earlier.setdefault(text, []).append(phase)
-    told = (f"In {in_phases(ids)}: {text}" for text, ids in earlier.items() if text not in own)
-    return [*dict.fromkeys(own), *told]
+    return check_list.warnings(_runs(round_))
 
 
 def notices(round_: Round) -> Iterator[str]:
-    yield from reviews.notices(round_)
+    said = list(reviews.notices(round_))
     if count := len(warnings_of(round_)):
         warnings = counted(warning=count)
-        yield (
-            f"The program's checks gave {warnings}, which the reviewers let pass. The appendix on "
-            "checks has the details."
-        )
-    if still := unproven(round_.computed):
-        names = list(dict.fromkeys(number.name for number in still))
-        where = ", ".join([*names[:MAX_NAMES], "…"] if len(names) > MAX_NAMES else names)
-        numbers = "number was" if len(still) == 1 else "numbers were"
-        yield (
-            f"{len(still)} whole or rounded {numbers} not seen to depend on the data, the "
-            f"simulation or a declared input (in what the code calls {where}). The appendix on "
-            "checks has the details."
-        )
+        said.append(f"The program's checks gave {warnings}, which the reviewers let pass.")
+    said += filter(None, [check_list.maybe_typed(round_.computed)])
+    if said:
+        yield " ".join([*said, "The appendix on checks has the details."])
     for ticket in history.tickets(round_.analysis):
         if ticket.seen:
             yield f"A finding sent the analysis back to phase {ticket.origin} {SEEN[ticket.seen]}."
@@ -81,19 +65,24 @@ def _interventions(round_: Round) -> Iterator[str]:
         yield f"{escape(opening)} “{shortened(said.text)}”"
 
 
-def appendix(round_: Round) -> Iterator[str]:
+def appendix(round_: Round, names: Names) -> Iterator[str]:
     yield "# Checks and reviews"
-    if warnings := warnings_of(round_):
-        yield "The program's checks warn of the following, whatever the text says."
-        yield listed(warnings)
+    runs, warnings = _runs(round_), warnings_of(round_)
+    outcome = f"gave {counted(warning=len(warnings))}" if warnings else "hold, with no warning"
+    yield (
+        f"The program's checks {outcome}. They test the analysis' code and its outputs, whatever "
+        "the text says."
+    )
+    # A record of format 1 does not say which check spoke.
+    if unnamed := check_list.warnings(runs, [""]):
+        yield listed(unnamed)
+    if all(remark.check for remark in round_.computed.audit.remarks):
+        yield from check_list.entries(runs, names)
     else:
-        yield "The program's checks hold, with no warning."
-    audit = round_.computed.audit
-    if all(remark.check for remark in audit.remarks):
-        earlier = [(each.phase, each.computed) for each in _judged(round_).values()]
-        yield check_table.table([*earlier, (round_.coded.phase, round_.computed)])
-    elif audit.statements:  # A record of format 1 does not say which check spoke.
-        yield "They also record:"
-        yield listed(audit.statements)
+        if named := [text for text in warnings if text not in unnamed]:
+            yield listed(named)
+        if statements := round_.computed.audit.statements:
+            yield "They also record:"
+            yield listed(statements)
     yield from reviews.appendix(round_)
     yield from _interventions(round_)

@@ -12,6 +12,7 @@ from attobarn.analysis.blinding import inputs
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.execution.diagnostics import names_in
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
+from attobarn.analysis.note.render import labels
 from attobarn.analysis.note.rounding import shared_places
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
@@ -27,6 +28,7 @@ from attobarn.analysis.writing.account import (
     reviews,
     sample_table,
 )
+from attobarn.analysis.writing.account.wording import Names, joined
 from attobarn.files import tree_hash
 
 OPENINGS = {
@@ -103,17 +105,18 @@ def _breaches(analysis: Analysis) -> Iterator[str]:
     for opened in history.read(analysis, history.SandboxOpened):
         yield f"Blinding was not enforced: {OPENINGS[opened.setting]}."
     if names := repliers.by_hand(analysis.journals()):
+        hid = any(rule.blinds for rules in _rules(analysis).values() for rule in rules)
         yield (
-            f"A person or a coding agent ({', '.join(names)}) answered through the relay, from "
-            "outside the sandbox: blinding bound only its tools."
-        )
+            "Some or all of the agents' work was done outside the program's control, by a person "
+            f"or a coding agent: {joined(names)}. The program cannot tell what else they read"
+        ) + (", and so cannot vouch that they never saw the blinded data." if hid else ".")
     yield from changes.exposed(analysis)
     for aside in history.read(analysis, history.SetAside):
         if aside.unblinded and analysis.phase(aside.first).view:
             yield f"The phases from {aside.first} on were done again after unblinding."
     for name, rules in _rules(analysis).items():
         if not any(rule.blinds for rule in rules):
-            yield f"The sample {name} was never blinded."
+            yield f"The sample “{name}” was never blinded."
         elif len(rules) > 1:
             lapsed = any(rule.blinds is False for rule in rules)
             lapse = ", and for a time it had none" if lapsed else ""
@@ -182,11 +185,16 @@ def _diagnostics(before: Path, last: Round, seen: Outputs, event: str) -> Iterat
         return
     how = "added" if old is None else "removed" if new is None else "changed"
     known = {*seen.results, *seen.tables, *seen.figures}
-    names = [n if n in known else f"{n} (new)" for n in names_in(last.files_of(last.computed))]
+    names = names_in(last.files_of(last.computed))
+    recorded = {
+        "They newly record": [name for name in names if name not in known],
+        "They still record": [name for name in names if name in known],
+    }
     yield (
-        f"Diagnostics were {how} after {event}, in the code's folder `{DIAGNOSTICS}`. They run "
-        "after the result's code, which cannot see them, and they cannot alter its outputs."
-    ) + (f" They record: {escape(', '.join(names))}." if names else "")
+        f"Diagnostics were {how} after {event}, in `{last.phase.folder}/src/{DIAGNOSTICS}`. They "
+        "are extra studies that run after the result's code, which cannot see them, and they "
+        "cannot alter its outputs."
+    ) + "".join(f" {words} {escape(', '.join(own))}." for words, own in recorded.items() if own)
 
 
 def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
@@ -236,14 +244,18 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
 def _blinding(round_: Round) -> Iterator[str]:
     analysis = round_.analysis
     yield "# Blinding record"
+    if any(rule.blinds for rules in _rules(analysis).values() for rule in rules):
+        yield "The blinded view is the copy of the data that the program made for the agents."
+    alike: dict[str, list[str]] = {}
     for name, rules in blinding_rules(analysis).items():
-        yield f"Sample {escape(name)}: {escape(rules)}"
+        alike.setdefault(rules, []).append(f"“{name}”")
+    for rules, names in alike.items():
+        yield escape(f"Sample{'s' if names[1:] else ''} {joined(names)}: {rules}")
     if any(fact.inputs["samples"] == inputs.UNRECORDED for fact in inputs.used(analysis)):
         yield "Work began under another declaration of the samples, whose rules are not on record."
     views = (built for built in history.read(analysis, history.ViewBuilt) if built.view != "full")
-    yield from map(
-        escape, dict.fromkeys(n for built in views for said in built.notices.values() for n in said)
-    )
+    told = (n.replace("`", "") for built in views for said in built.notices.values() for n in said)
+    yield from map(escape, dict.fromkeys(told))
     if partial := history.seen(analysis, "partial"):
         yield f"A tenth of the events, drawn by the program, was opened on {partial.date}."
     full = history.seen(analysis, "full")
@@ -284,13 +296,14 @@ def _making(round_: Round) -> Iterator[str]:
     yield "# How this note was made"
     yield (
         f"Language-model agents wrote and reviewed this analysis, under attobarn {__version__}. "
-        "Its prose holds placeholders, which a clean run of its code filled. The references were "
-        "written by a model, and each says if it was resolved. To rerun the code from the raw "
-        "data, with no model, use `pixi run all` in the analysis' folder, or "
-        "`attobarn pixi run all` where pixi is not installed."
+        "They wrote the text with placeholders for its numbers, which the program filled from a "
+        "clean run of their code. The references were written by a model, and each says whether "
+        "it was confirmed in INSPIRE-HEP. To rerun the code from the raw data, with no model, use "
+        "`pixi run all` in the analysis' folder, or `attobarn pixi run all` where pixi is not "
+        "installed."
     )
     yield _models(analysis)
-    yield f"Code: SHA-256 `{result_hash(round_.code)[:16]}`. Image: {_image(round_)}."
+    yield f"Code: SHA-256 `{result_hash(round_.code)[:16]}`. Container image: {_image(round_)}."
     if analysis.config.credit:
         yield escape(analysis.config.credit)
     yield reviews.course(round_)
@@ -302,17 +315,22 @@ def _making(round_: Round) -> Iterator[str]:
     yield from papers.appendix(analysis)
 
 
-def appendices(round_: Round, outputs: Outputs) -> str:
+def appendices(round_: Round, outputs: Outputs, template: str = "") -> str:
+    """The note's `template` tells which of the tables and figures it prints."""
+    names = Names(
+        {*outputs.results, *outputs.tables, *outputs.figures, *outputs.fits, *outputs.likelihoods},
+        labels(template, outputs, round_.analysis.earlier_outputs(round_.phase)),
+    )
     promises = [
         "# Commitments",
-        commitments.table(round_.draft.commitments),
-        "Table: What the strategy promised, and what became of it.",
+        commitments.table(round_.draft.commitments, names.of),
+        "Table: What the strategy promised, the phase in which it was due, and what became of it.",
     ]
     parts = [
         *sample_table.appendix(round_.analysis),
         *_inputs(outputs),
         *(promises if commitments.parse(round_.draft.commitments)[0] else ()),
-        *disclosures.appendix(round_),
+        *disclosures.appendix(round_, names),
         *changes.appendix(round_),
         *_blinding(round_),
         *_making(round_),

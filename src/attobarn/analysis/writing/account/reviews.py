@@ -29,32 +29,30 @@ def notices(round_: Round) -> Iterator[str]:
     if count := len(_blind_reviews(round_)):
         yield (
             f"{count} of the reviews {'was' if count == 1 else 'were'} made without figures, or "
-            "without some of them. The appendix on checks has the details."
+            "without some of them."
         )
 
 
 def _findings(round_: Round) -> Iterator[str]:
     entries = _judged(round_)
-    rows = [
-        (
-            escape(entry.finding.id),
-            entry.finding.grade,
-            shortened(entry.finding.problem),
-            f"{entry.fate.capitalize()}. {shortened(entry.last_word)}",
-        )
+    items = [
+        f"- **{escape(entry.finding.id)}, grade {entry.finding.grade}.** "
+        f"{shortened(entry.finding.problem)} **{entry.fate.capitalize()}.** "
+        f"{shortened(entry.last_word)}"
         for entry in entries
         if entry.finding.grade != "C"
     ]
-    if rows:
-        columns = {"Id": 20, "Grade": 8, "Finding": 36, "Fate": 36}
-        caption = "Every finding that a reviewer or the arbiter graded A or B, and its fate."
-        yield captioned_table(columns, rows, caption)
+    if items:
+        yield (
+            "The reviewers, and the arbiter that rules on their findings, are language-model "
+            "agents. Here is each finding of grade A (the result may be wrong) or B (a weakness), "
+            "with what became of it. The analysis' report has them in full."
+        )
+        yield "\n".join(items)
     fates = Counter(entry.fate for entry in entries if entry.finding.grade == "C")
     if fates:
         told = (f"{n} {'still open' if f == 'suggested' else f}" for f, n in fates.items())
-        yield (
-            f"The reviewers' suggestions, graded C, are in the analysis' report: {joined([*told])}."
-        )
+        yield (f"The reviewers' minor suggestions are in the analysis' report: {joined([*told])}.")
     if edits := sum(len(each.verdict.edits) for each in round_.so_far if each.verdict):
         places = "one place" if edits == 1 else f"{edits} places"
         yield f"The arbiter edited the text in {places}. The checks held, and no review followed."

@@ -1,6 +1,6 @@
 """The note's table of samples, which the program makes from its own bookkeeping."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from attobarn.analysis.blinding import books
@@ -9,6 +9,7 @@ from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.data.weighing.quantities import Quantity
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.writing.account.wording import joined
 
 NONE = "–"
 OBSERVED = {"Sample": 34, "Files": 10, "Luminosity": 26, "Luminosity mask": 30}
@@ -22,11 +23,18 @@ SIMULATED = {
 }
 
 
-def _number(value: float | None, digits: int = 5) -> str:
+def _number(value: float | None, digits: int = 5, *, with_power: bool = False) -> str:
     if value is None:
         return NONE
-    mantissa, _, power = f"{value:.{digits}g}".partition("e")
+    written = f"{value:.{digits - 1}e}" if with_power else f"{value:.{digits}g}"
+    mantissa, _, power = written.partition("e")
     return rf"${mantissa} \times 10^{{{int(power)}}}$" if power else f"${mantissa}$"
+
+
+def _column(values: list[float | None], digits: int = 5) -> list[str]:
+    """If one needs a power of ten, all get one."""
+    with_power = any("times" in _number(value, digits) for value in values)
+    return [_number(value, digits, with_power=with_power) for value in values]
 
 
 def _quantity(quantity: Quantity | None) -> str:
@@ -37,26 +45,44 @@ def _quantity(quantity: Quantity | None) -> str:
     return f"{_number(quantity.value, 7)} {unit}{doubt}"
 
 
-def _row(label: str, files: str, cross_section: str, line: Line) -> tuple[str, ...]:
-    numbers = _number(line.sum_of_weights, 6), _number(line.scale), _number(line.expected)
-    return (escape(label), files, cross_section, *numbers)
+def _facts(sample: Sample, account: Account) -> dict[str, str | float | Quantity | None]:
+    return {
+        "cross-section": sample.cross_section,
+        "sum of weights": account.sum_of_weights,
+        "sum of weights from": account.source,
+        "listed in": sample.listed_as,
+        "k-factor": sample.k_factor,
+        "filter efficiency": sample.filter_efficiency,
+        "luminosity": sample.luminosity,
+        "event weight": account.weight,
+        "preselection": sample.preselect,
+        "group": sample.group,
+    }
 
 
-def _facts(sample: Sample, account: Account) -> Iterator[str]:
-    if sample.group:
-        yield f"it is of the group {escape(sample.group)}"
-    if account.weight:
-        yield f"its events are weighted by {escape(account.weight)}"
-    if account.source:
-        yield f"its sum of weights is from {escape(account.source)}"
-    if sample.k_factor:
-        yield f"its k-factor is {_number(sample.k_factor)}"
-    if sample.filter_efficiency:
-        yield f"its filter efficiency is {_number(sample.filter_efficiency)}"
-    if sample.luminosity:
-        yield f"its luminosity is {_quantity(sample.luminosity)}"
-    if sample.preselect:
-        yield f"only events with {escape(sample.preselect)} are kept"
+def _plain(value: str | float | Quantity) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _typeset(value: str | float | Quantity) -> str:
+    return _quantity(value) if isinstance(value, Quantity) else escape(_plain(value))
+
+
+def normalisation(
+    analysis: Analysis,
+    write: Callable[[str | float | Quantity], str] = _plain,
+    without: tuple[str, ...] = (),
+) -> list[str]:
+    """What each simulated sample is scaled by. A fact that several share is given once."""
+    holders: dict[str, list[str]] = {}
+    for name, account in books.accounts(analysis).items():
+        for what, value in _facts(analysis.config.samples[name], account).items():
+            if value and what not in without:
+                holders.setdefault(f"{what} {write(value)}", []).append(name)
+    shared: dict[str, list[str]] = {}
+    for fact, names in sorted(holders.items(), key=lambda each: -len(each[1])):
+        shared.setdefault(write(joined(names)), []).append(fact)
+    return [f"{names}: {'; '.join(facts)}" for names, facts in shared.items()]
 
 
 def appendix(analysis: Analysis) -> Iterator[str]:
@@ -72,12 +98,23 @@ def appendix(analysis: Analysis) -> Iterator[str]:
         for n, s in observed.items()
     ]
     if rows:
-        caption = "The observed samples. No view holds an event that a mask does not pass."
-        yield captioned_table(OBSERVED, rows, caption)
-    rows = []
+        caption, columns = "The observed samples.", dict(OBSERVED)
+        if any(sample.lumi_mask for sample in observed.values()):
+            caption += " The analysis never saw an event that a mask does not pass."
+        else:
+            columns.popitem()
+        yield captioned_table(columns, [row[: len(columns)] for row in rows], caption)
+    lines: dict[tuple[str, ...], Line] = {}
     for name, account in accounts.items():
-        rows.append(_row(name, files[name], _quantity(samples[name].cross_section), account))
-        rows += [_row(f"{name}: {key}", "", "", line) for key, line in account.variations.items()]
+        lines[escape(name), files[name], _quantity(samples[name].cross_section)] = account
+        lines |= {(escape(f"{name}: {k}"), "", ""): v for k, v in account.variations.items()}
+    numbers = zip(
+        _column([line.sum_of_weights for line in lines.values()], 6),
+        _column([line.scale for line in lines.values()]),
+        _column([line.expected for line in lines.values()]),
+        strict=True,
+    )
+    rows = [(*start, *rest) for start, rest in zip(lines, numbers, strict=True)]
     if rows:
         caption = (
             "The simulated samples, as the program accounts for them. The scale is the luminosity "
@@ -85,6 +122,5 @@ def appendix(analysis: Analysis) -> Iterator[str]:
             "are those in the files, before the cuts of the analysis' code."
         )
         yield captioned_table(SIMULATED, rows, caption)
-    for name, account in accounts.items():
-        if facts := "; ".join(_facts(samples[name], account)):
-            yield f"Sample {escape(name)}: {facts}."
+    if facts := normalisation(analysis, _typeset, without=("cross-section", "sum of weights")):
+        yield "\n".join(f"- {line}." for line in facts)
