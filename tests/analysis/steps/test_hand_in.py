@@ -112,6 +112,17 @@ def test_text_that_lacks_a_heading_is_filled_in_and_shown_once_across_a_resume(r
     assert all("needs text under headings" in told for told in (first, second))
 
 
+@pytest.mark.parametrize(("phase", "is_refused"), [("3", False), ("4b", True)])
+def test_code_may_not_come_to_need_a_file_that_git_will_not_get(round_of, phase, is_refused):
+    round_ = round_of(phase)
+    code = round_.folder / "scratch/executor/code"
+    write_atomic(code / "read.py", "masses = open('code/masses.csv')")
+    for name in ("masses.csv", "stray.csv"):
+        write_atomic(code / name, "m\n124.8\n")
+    (told,), _ = play(round_, [CHECK])
+    assert ("The code names code/masses.csv, which could hold" in told) == is_refused
+
+
 def test_the_writer_sees_the_pages_that_it_asks_for(containers, round_of, tmp_path):
     round_ = round_of("4a")
     check, _ = hand_in.note_tools(round_, tmp_path)

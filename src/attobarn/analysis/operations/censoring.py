@@ -7,6 +7,7 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
+from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import Phase
@@ -52,21 +53,37 @@ def _could_be_events(path: Path) -> bool:
     return len(digits) > FEW_NUMBERS and (is_dense or suffix in SETTINGS)
 
 
-def withheld_code(analysis: Analysis) -> list[Path]:
-    """Files in the code that are neither source nor settings, and came after hidden data did."""
-
+def _withheld(analysis: Analysis, code: Iterable[Path], *supplied: str) -> list[Path]:
+    """Those of these files that are neither source nor settings, and came after hidden data did."""
     blind = [phase for phase in analysis.phases if phase.view == "blinded"]
     later = [phase for phase in analysis.phases if phase.sees_hidden_data]
 
     @cache
     def harmless() -> set[str]:
         older = _found(analysis, blind, "rounds/*/code/**/*")
-        return set(map(sha256, [*older, *_found(analysis, later, "supplied/*/files/**/*")]))
+        return set(map(sha256, [*older, *_found(analysis, later, *supplied)]))
 
-    code = [*_found(analysis, later, "src/**/*", "rounds/*/code/**/*", "supplied/*/code/**/*")]
-    code += filter(Path.is_file, analysis.root.glob("seen/*/code/**/*"))
-    kept = (path for path in code if "__pycache__" not in path.parts)
+    kept = (path for path in code if path.is_file() and "__pycache__" not in path.parts)
     return sorted(p for p in kept if _could_be_events(p) and sha256(p) not in harmless())
+
+
+def withheld_code(analysis: Analysis) -> list[Path]:
+    later = [phase for phase in analysis.phases if phase.sees_hidden_data]
+    code = [*_found(analysis, later, "src/**/*", "rounds/*/code/**/*", "supplied/*/code/**/*")]
+    code += analysis.root.glob("seen/*/code/**/*")
+    return _withheld(analysis, code, "supplied/*/files/**/*")
+
+
+def missed_by_a_clone(analysis: Analysis, code: Path) -> list[str]:
+    """What an agent added to this code that git would not get, and that the rest of it names."""
+    texts = {code / name: text for name, text in sources(code).items()}
+
+    def is_named(path: Path) -> bool:
+        word = re.compile(rf"\b{re.escape(path.stem)}\b")
+        return any(word.search(text) for file, text in texts.items() if file != path)
+
+    withheld = _withheld(analysis, code.rglob("*"), "supplied/*/**/*")
+    return [f"code/{path.relative_to(code)}" for path in withheld if is_named(path)]
 
 
 def records(analysis: Analysis) -> dict[Path, bytes]:

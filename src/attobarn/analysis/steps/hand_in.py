@@ -16,6 +16,7 @@ from attobarn.analysis.audits import audit
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_text, take_tree
 from attobarn.analysis.execution.file_by_file import merged_for, show_merged
+from attobarn.analysis.operations.censoring import missed_by_a_clone
 from attobarn.analysis.state.folder import Round, load_if_there
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, RESPONSES, Role
 from attobarn.analysis.state.records import Answer, Check, Computed, Draft, NoteDraft
@@ -30,6 +31,10 @@ MAX_PAGES = 8
 HELD = (
     "Held back, since you had not read all these warnings. Mend their causes, or submit again to "
     "let them stand: the reviewers get them, and the note prints them."
+)
+NOT_KEPT = (
+    "The code names {}, which could hold hidden events, and so will not be kept with it. Have the "
+    "code compute those numbers, and delete the files."
 )
 TRIAL = (
     "\n\nThis was a trial, without {} of the files. Jobs run those once you have handed in, and "
@@ -140,6 +145,8 @@ def _examine_analysis(round_: Round, work: Path, told: Told) -> _Examined:
         run = CodeRun(round_, code, computed, trial=bool(merged.skipped))
         computed.audit = audit(run, handed_in=False)
         check = check_analysis(round_, draft, computed)
+        if phase.sees_hidden_data and (missed := missed_by_a_clone(analysis, code)):
+            check.analysis.append(NOT_KEPT.format(few(missed)))
         if phase.analyst_writes and not check.analysis:
             unsaved = _Unsaved(analysis, phase, round_.number, (code, draft, computed))
             check.note = check_note(unsaved, note_in(draft))
