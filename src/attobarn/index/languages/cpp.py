@@ -13,9 +13,9 @@ from attobarn.index.languages.source import (
     Source,
     comment_text,
     nested,
+    places,
 )
 
-BRACE = re.compile(r"[{}]")
 PARENS = nested("(", ")", 10, never=";")
 HEAD = re.compile(rf"(?:[^;{{}}(]++|{PARENS}|\()*+")
 OPERATOR = re.compile(
@@ -79,9 +79,11 @@ def scan(text: str, suffix: str, word: str) -> Scan:
     text = "\n" + text
     masked = mask(text)
     code, macros = preprocess(masked)
-    reader = Reader(Source(text, code, word), Scan("C" if suffix == ".c" else "C++"))
+    source = Source(text, code, word)
+    reader = Reader(source, Scan("C" if suffix == ".c" else "C++"))
     reader.block(0, len(code), Scope("", False, 0))
-    source = Source(text, masked, word) if macros else reader.source
+    if macros:
+        source.use_mask(masked)
     for start, end in macros:
         if macro := MACRO.match(masked, start, end):
             signature = f"#define {source.show(macro.start(1), end, MAX_NAME)}"
@@ -96,7 +98,9 @@ def flatten(head: str) -> str:
     if "operator" in head:
         head = OPERATOR.sub(lambda found: "operator".ljust(len(found[0]), "_"), head)
     head = GROUP.sub(hollow, head)
-    return ATTRIBUTE.sub(lambda found: " " * len(found[0]), head)
+    if "__" in head or "alignas" in head:
+        head = ATTRIBUTE.sub(lambda found: " " * len(found[0]), head)
+    return head
 
 
 def hollow(group: re.Match[str]) -> str:
@@ -138,11 +142,11 @@ class Reader:
         self.closing: dict[int, int] = {}
         self.aliases: dict[str, str] = {}  # A method may be defined under its class's typedef.
         opened = []
-        for brace in BRACE.finditer(source.code):
-            if brace[0] == "{":
-                opened.append(brace.start())
+        for at in places(source.code, "{}"):
+            if source.code[at] == "{":
+                opened.append(at)
             elif opened:
-                self.closing[opened.pop()] = brace.start()
+                self.closing[opened.pop()] = at
 
     def stop(self, offset: int, end: int) -> int:
         """The next semicolon or brace outside parentheses."""

@@ -42,7 +42,7 @@ NAME = (
 
 
 def declaration(never: str) -> str:
-    return rf"""\s*+(?:(?:const|constexpr|static|struct|typename|register
+    return rf"""\s*+(?=[\w:]++\s*+[<*&\w])(?:(?:const|constexpr|static|struct|typename|register
             |(?:unsigned|long)(?=\s++(?:int|long|char|short|double)\b))\s++)*+
         (?!(?:return|else|delete|throw|new|case|goto|do{never})\b)
         (?P<type>[A-Za-z_][\w:]*+(?<!:)(?:\s*+{ANGLES}(?:\s*+::\w++)*+)?+)(?:\s++const\b)?+{NAME}"""

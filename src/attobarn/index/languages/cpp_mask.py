@@ -4,7 +4,7 @@ import re
 
 from attobarn.index.languages.source import Span
 
-COMMENT = r"//(?:[^\n\\]++|\\\n?)*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"
+COMMENT = r"//[^\n]*+(?:(?<=\\)\n[^\n]*+)*+|/\*[^*]*+(?:\*++(?!/)[^*]*+)*+(?:\*++/)?"
 STRING = r'"(?:[^"\\\n]++|\\[\s\S]?)*+"?'
 NOT_CODE = re.compile(
     rf"""({COMMENT}|"(?<=R")(?P<tag>[^\s()\\"]{{0,16}}+)\([\s\S]*?(?:\)(?P=tag)"|\Z)|{STRING}"""

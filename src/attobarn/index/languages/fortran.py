@@ -21,7 +21,7 @@ TYPE = rf"""(?:(?:integer|real|complex|logical|character|double\ *+(?:precision|
     (?:\ *+\*\ *+(?:\d++|{PARENS})|\ *+{PARENS}|\b) | (?:type|class)\ *+{PARENS})"""
 PREFIX = r"(?:recursive|non_recursive|pure|impure|elemental|module)\b"
 STATEMENT = re.compile(
-    rf"""\n[ \d]*+(?=[abcdefgilmnprstu])(?P<all>
+    rf"""\n\ *+[ \d]*+(?=[abcdefgilmnprstu][a-z][a-z])(?!call)(?P<all>
       end\ *+(?P<end>subroutine|function|program|module|submodule|block\ *+data|interface|type
         |procedure|(?=\n))
     | (?:(?:{PREFIX}|{TYPE})\ *+){{0,5}}+(?P<procedure>subroutine|function)\ *+
@@ -30,7 +30,7 @@ STATEMENT = re.compile(
     | (?P<word>program|module\ ++procedure|module|submodule|block\ *+data|entry|common|namelist
         |(?:abstract\ ++)?interface|type|use|contains|procedure|generic|final|public|private)\b
     )(?P<rest>[^\n]*+)""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,
 )
 NAMED = re.compile(rf" *+({NAME})")
 UNIT = re.compile(rf" *+(?:\([\w: ]++\) *+)?({NAME})? *+")
@@ -43,7 +43,7 @@ USE = re.compile(rf"(?:[^:]*+::)? *+({NAME}) *+(, *+only *+:)?(.*)")
 SPECIFIER = rf"{NAME}(?: *+\([^()]*+\))?"
 RENAME = re.compile(rf"({SPECIFIER})(?: *+=> *+({SPECIFIER}))?")
 BLOCK = re.compile(rf"/ *+({NAME}) *+/[^/]*+")
-ARRAY = re.compile(rf"(?<![\w$])({NAME}) *+\(")
+ARRAY = re.compile(rf"(?<![\w$])({NAME}) *+\(", re.ASCII)
 # In fixed form blanks mean nothing, so `CALLMY SUB` is a call and `CALL X = 1` is none.
 CALL = re.compile(
     rf"call(?<![\w$%]call) *+([a-z][\w$ ]{{0,200}}+(?:(?:{PARENS} *+)?% *+{NAME} *+)*+ *+)"
@@ -55,7 +55,7 @@ COMMENT_MARK = re.compile(r"(?:[cC]++(?![a-zA-Z])|.)\.*+")
 SUBSCRIPTS = re.compile(rf"{PARENS}| ")
 # `a(i)%f(`, read backwards, unless it follows `call`.
 LINKS = rf"(?: *+% *+(?:{nested(')', '(', 4, never='\n')} *+)?[\w$]++){{0,{MAX_LINKS}}}+"
-REFERENCE = re.compile(rf"\((?= *+(?!fi\b)([\w$]++(?:(?= *+%){LINKS})?+)(?! *+llac\b))")
+REFERENCE = re.compile(rf"\((?= *+(?!fi\b)([\w$]++(?:(?= *+%){LINKS})?+)(?! *+llac\b))", re.ASCII)
 
 PROCEDURES = ("subroutine", "function")
 NOT_FUNCTIONS = frozenset(
@@ -140,13 +140,13 @@ class Reader:
 
     def doc(self, first: int, last: int) -> str:
         """The comment right below a unit's first statement, or else the nearest above or below."""
-        lines = self.source.lines
-        below = range(last + 1, min(last + 60, len(lines)))
+        text_of = self.source.text_of
+        below = range(last + 1, last + 60)
         above = range(first - 1, max(first - 60, 0), -1)
-        for numbers in (below, above) if below and lines[last + 1].strip() else (above, below):
+        for numbers in (below, above) if text_of(last + 1).strip() else (above, below):
             comment = []
             for number in numbers:
-                line = lines[number][:MAX_NAME]
+                line = text_of(number)[:MAX_NAME]
                 if self.fixed and line.startswith(("c", "C", "*")):
                     comment.append(COMMENT_MARK.sub("", line, count=1))
                 elif line.lstrip().startswith("!"):

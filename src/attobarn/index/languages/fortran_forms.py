@@ -3,6 +3,8 @@
 import re
 from itertools import pairwise
 
+from attobarn.index.languages.source import places
+
 SAMPLE = 10_000
 FIXED_SUFFIXES = (".f", ".for", ".f77", ".ftn")
 
@@ -19,9 +21,9 @@ C_SIGN = re.compile(r"[;{}][ \t]*+\n|\n[ \t]*+(?://|/\*)|<\?php")
 # Comment lines, blank lines, directives and continuation marks all join the line before them.
 DIRECTIVE = r"\#(?:[^\n\\]++|\\\n?)*+"
 JOINED = (
-    rf"\n(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&)"
+    rf"\n(?! {{6}} *+[a-z])(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&)"
 )
-FIXED_JOIN = re.compile(f"({JOINED}(?:{JOINED})*+)")
+FIXED_JOIN = re.compile(f"({JOINED}(?:{JOINED})*+)" )
 FIXED_NOT_CODE = re.compile(r"""('[^'\n]*+'|"[^"\n]*+"|![^\n\r]*+|&)""")
 GAP = rf"[ \t]*+(?:![^\n]*+)?\n(?:[ \t]*+(?:![^\n]*+|{DIRECTIVE})?\n)*+[ \t]*+&?"
 FREE_NOT_CODE = re.compile(
@@ -67,10 +69,10 @@ def is_fortran(text: str, suffix: str) -> bool:
 def is_fixed(text: str, suffix: str) -> bool:
     """The text decides, since packages put either form under any suffix; then the suffix."""
     sample = text[:SAMPLE]
-    free, fixed = len(FREE_SIGN.findall(sample)), len(FIXED_SIGN.findall(sample))
     if suffix.lower() in (*FIXED_SUFFIXES, ".inc", ".h"):
-        return fixed >= free
-    return fixed > 0 and free == 0
+        free = len(FREE_SIGN.findall(sample))
+        return not free or len(FIXED_SIGN.findall(sample)) >= free
+    return not FREE_SIGN.search(sample) and bool(FIXED_SIGN.search(sample))
 
 
 def mask(text: str, fixed: bool) -> str:
@@ -88,6 +90,11 @@ def mask(text: str, fixed: bool) -> str:
             code = _rejoined(code, SPLIT_FIXED)
     else:
         code = _rejoined(code, SPLIT_FREE)
-    parts = (FIXED_NOT_CODE if fixed else FREE_NOT_CODE).split(code)
-    parts[1::2] = [('"' if part[0] in "'\"" else " ") * len(part) for part in parts[1::2]]
+    match = (FIXED_NOT_CODE if fixed else FREE_NOT_CODE).match
+    parts, done = [], 0
+    for at in places(code, "'\"!&#"):
+        if at >= done and (found := match(code, at)):
+            parts += (code[done:at], ('"' if code[at] in "'\"" else " ") * (found.end() - at))
+            done = found.end()
+    parts.append(code[done:])
     return "".join(parts).replace("\r", " ").replace("\t", " ").replace(";", "\n")

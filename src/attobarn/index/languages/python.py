@@ -6,10 +6,10 @@ newer Python and a file that is half edited. The tests hold it to what `ast` fin
 
 import builtins
 import codecs
-import inspect
 import keyword
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from attobarn.index.languages.base import Binding, Call, Import, Scan, Symbol
 from attobarn.index.languages.python_keys import KeyReader
@@ -100,6 +100,26 @@ def unescape(escape: re.Match[str]) -> str:
     return escape[0]
 
 
+def dedented(doc: str) -> str:
+    """As `inspect.cleandoc`, whose import takes as long as the scan of several files."""
+    first, *rest = doc.expandtabs().split("\n")
+    margin = min([len(line) - len(words) for line in rest if (words := line.lstrip())], default=0)
+    return "\n".join([first, *[line[margin:] for line in rest]]).strip()
+
+
+@lru_cache(maxsize=10_000)
+def chain(written: str) -> str:
+    """What stands before a bracket, as a `Call` holds it, or "" if that is no call."""
+    if written.startswith(("def ", "class ")):
+        return ""
+    callee = "".join(LINE_BEFORE.sub("", written).split())
+    if callee.startswith("super("):
+        callee = "super()" + callee.partition(")")[2]
+    elif callee[0] == "." or callee[0].isdigit():
+        callee = "?." + callee.partition(".")[2]
+    return "" if callee.rpartition(".")[2] in NOT_CALLED else callee
+
+
 class Scope:
     """The module, a class or a function, while its body is being read."""
 
@@ -187,7 +207,7 @@ class Reader:
         doc = string[quotes:-quotes]
         if "\\" in doc and "r" not in found[1].lower():
             doc = ESCAPE.sub(unescape, doc)
-        return inspect.cleandoc(doc).strip()[:MAX_DOC]
+        return dedented(doc)[:MAX_DOC]
 
     def define(self, statement: re.Match[str], column: int) -> None:
         source, outer = self.source, self.stack[-1]
@@ -325,16 +345,8 @@ class Reader:
 
     def calls(self) -> None:
         for scope in self.scopes:
-            for callee, lines in self.source.callees(CALLEE, LINKS, scope.spans):
-                if not callee.isidentifier():
-                    if callee.startswith(("def ", "class ")):
-                        continue
-                    callee = "".join(LINE_BEFORE.sub("", callee).split())
-                    if callee.startswith("super("):
-                        callee = "super()" + callee.partition(")")[2]
-                    elif callee[0] == "." or callee[0].isdigit():
-                        callee = "?." + callee.partition(".")[2]
-                if callee.rpartition(".")[2] in NOT_CALLED:
+            for written, lines in self.source.callees(CALLEE, LINKS, scope.spans):
+                if not (callee := chain(written)):
                     continue
                 # A local variable's class matters only if something is called on it.
                 receiver, holder = callee.partition(".")[0], scope

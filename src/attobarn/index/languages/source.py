@@ -7,8 +7,8 @@ see only code, and an offset in one is an offset in the other.
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, count
-from operator import add
+from io import BytesIO
+from itertools import accumulate
 
 MAX_SIGNATURE = 1000
 MAX_DOC = 4000
@@ -37,6 +37,15 @@ def nested(opening: str, closing: str, depth: int = 16, never: str = "") -> str:
     for _ in range(depth - 1):
         group = f"[{opening}](?:{plain}|{group})*+[{closing}]"
     return group
+
+
+def places(text: str, marks: str) -> Iterator[int]:
+    """The offset of each of these characters. Where they are rare, `re` is far slower at this."""
+    for other in marks[1:]:
+        text = text.replace(other, marks[0])
+    at, mark = -1, marks[0]
+    while (at := text.find(mark, at + 1)) >= 0:
+        yield at
 
 
 def split(code: str, start: int, end: int, separator: str = ",") -> Iterator[Span]:
@@ -68,17 +77,25 @@ class Source:
     def __init__(self, text: str, code: str, word: str = "") -> None:
         self.word = word
         self.text = text
+        # With a byte for each character, the lines are measured twice as fast.
+        self._ends = list(accumulate(map(len, BytesIO(text.encode("ascii", "replace") + b"\n"))))
+        self.use_mask(code)
+
+    def use_mask(self, code: str) -> None:
         self.code = code
-        self.lines = text.split("\n")
-        self._ends: list[int] = list(map(add, accumulate(map(len, self.lines)), count(1)))
         self._backwards = code[::-1]
 
     def line(self, offset: int) -> int:
-        """The number of the line that holds `offset`, which is also its index in `lines`."""
+        """The number of the line that holds `offset`."""
         return bisect_right(self._ends, offset)
 
     def offset(self, line: int) -> int:
         return self._ends[min(line, len(self._ends)) - 1]
+
+    def text_of(self, line: int) -> str:
+        """A line as it is written, or "" past the last."""
+        ends = self._ends
+        return self.text[ends[line - 1] : ends[line] - 1] if line < len(ends) else ""
 
     def show(self, start: int, end: int, limit: int = MAX_SIGNATURE) -> str:
         """The code between two offsets on one line, with its strings and without its comments."""
