@@ -1,5 +1,6 @@
 """`attobarn index`: the commands of hep-index, with its messages and exit statuses."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -15,7 +16,6 @@ from attobarn.index.errors import unknown
 from attobarn.index.library import Library
 from attobarn.index.places import Places
 from attobarn.index.progress import LISTENER
-from attobarn.index.query import answer
 from attobarn.index.registry import Codebase
 
 EXCLUDE = click.option(
@@ -51,6 +51,7 @@ def index(ctx: click.Context, local: bool) -> None:
       attobarn index fetch pythia8
       attobarn index query outline Pythia8::Pythia
     """
+    gc.freeze()  # Sweeping the imported modules takes a tenth of a short command.
     ctx.obj = library = ctx.with_resource(closing(Library(Places.find(local=local))))
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())
@@ -239,4 +240,6 @@ def query(library: Library, words: list[str], doc: bool) -> None:
     Example:
       attobarn index query call_graph Pythia::init codebase=pythia8 direction=callers
     """
+    from attobarn.index.query import answer  # noqa: PLC0415
+
     click.echo(answer(library, words, doc=doc))

@@ -8,7 +8,7 @@ from attobarn.index.languages.source import places
 SAMPLE = 10_000
 FIXED_SUFFIXES = (".f", ".for", ".f77", ".ftn")
 
-FREE_SIGN = re.compile(r"\n {0,4}(?![cCdD](?<=\n.))[a-zA-Z]{3}|& *+\n(?! {5}\S)")
+FREE_SIGN = re.compile(r"\n(?: {0,4}+(?![cCdD](?<=\n.))[a-zA-Z]{3}|(?<=&\n)(?! {5}\S))")
 FIXED_SIGN = re.compile(r"\n(?:[cC](?![a-zA-Z])|\*| {5}[^\s\w!#&])")
 FORTRAN_SIGN = re.compile(
     r"\n[ \t]*+(?:common *+/"
@@ -68,7 +68,7 @@ def is_fortran(text: str, suffix: str) -> bool:
 
 def is_fixed(text: str, suffix: str) -> bool:
     """The text decides, since packages put either form under any suffix; then the suffix."""
-    sample = text[:SAMPLE]
+    sample = re.sub(r"& ++\n", "&\n", text[:SAMPLE])
     if suffix.lower() in (*FIXED_SUFFIXES, ".inc", ".h"):
         free = len(FREE_SIGN.findall(sample))
         return not free or len(FIXED_SIGN.findall(sample)) >= free

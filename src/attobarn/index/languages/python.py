@@ -36,7 +36,7 @@ STATEMENT = re.compile(
     (?: (?:async\ ++)?(?P<keyword>def|class|if|elif|else|for|while|try|except|finally|with)\b
         (?P<header>(?:[^\n:(\[{{]++|{GROUP}|:=|[(\[{{])*+):?
       | (?P<left>(?P<name>[\w.]++)\ *+(?==(?!=))|{OPERAND})
-        (?:=(?P<right>{OPERAND}(?P<more>=(?:{OPERAND}=?)*+)?))? )""",
+        (?:=(?P<right>{OPERAND}(?P<more>=(?:{OPERAND}=?)*+)?+))?+ )""",
     re.VERBOSE,
 )
 NAME = re.compile(r"\s*+(\w+)")

@@ -122,7 +122,7 @@ class Source:
         links: str,
         spans: Iterable[Span],
         wanted: Callable[[str], bool] | None = None,
-    ) -> Iterator[tuple[str, list[int]]]:
+    ) -> list[tuple[str, list[int]]]:
         """Each name that is called within `spans`, with the line of every call.
 
         The pattern reads the code from right to left. It then starts at a bracket, which `re`
@@ -142,4 +142,4 @@ class Source:
         lines: dict[str, list[int]] = {}
         for match in reversed(found):
             lines.setdefault(match[1], []).append(bisect_right(ends, size - 1 - match.start(1)))
-        return ((name[::-1], each) for name, each in lines.items())
+        return [(name[::-1], each) for name, each in lines.items()]

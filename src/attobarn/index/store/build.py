@@ -29,8 +29,9 @@ def build(codebase: Codebase, folder: Path) -> None:
                 sqlite3.connect(uri, uri=True, autocommit=True, check_same_thread=False)
             ) as db:
                 db.executescript(
-                    "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; PRAGMA cache_size=-65536;"
-                    "PRAGMA temp_store=MEMORY; PRAGMA locking_mode=EXCLUSIVE;"
+                    "PRAGMA page_size=16384; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;"
+                    "PRAGMA cache_size=-65536; PRAGMA temp_store=MEMORY;"
+                    "PRAGMA locking_mode=EXCLUSIVE;"
                 )
                 _fill(db, codebase)
         except sqlite3.OperationalError as error:

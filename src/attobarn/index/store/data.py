@@ -1,7 +1,6 @@
 """The key paths of a JSON, YAML or TOML file."""
 
 import json
-import tomllib
 from collections import deque
 from typing import Any
 
@@ -49,6 +48,8 @@ def _parse(text: str, suffix: str) -> list[Any]:
     if FORMATS[suffix] == "json":
         return [json.loads(text)]
     if FORMATS[suffix] == "toml":
+        import tomllib  # noqa: PLC0415
+
         return [tomllib.loads(text)]
     import yaml  # noqa: PLC0415
 

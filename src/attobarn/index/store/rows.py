@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import shutil
 import sqlite3
 import subprocess
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -105,10 +105,10 @@ def add_files(db: sqlite3.Connection, root: Path, files: Iterable[File]) -> None
 
 
 def _add_foreign(db: sqlite3.Connection, root: Path, files: list[File]) -> list[File]:
-    if not files or not shutil.which("ctags"):
-        return [file._replace(problem="ctags is not installed") for file in files]
     try:
         scans = ctags.scan_files(root, [file.path for file in files])
+    except FileNotFoundError:
+        return [file._replace(problem="ctags is not installed") for file in files]
     except (subprocess.SubprocessError, OSError, ValueError):
         return [file._replace(problem="ctags failed; is it Universal Ctags?") for file in files]
     return [
@@ -140,8 +140,8 @@ def _add_scan(db: sqlite3.Connection, root: Path, file: File, scan: Scan) -> Fil
         name = folder if name == "__init__" else name
         symbols = [Symbol(name, "", "module", 1, doc=scan.doc), *symbols]
     rows = [
-        (row, *symbol[:6], json.dumps(symbol[6:]) if any(symbol[6:]) else "")
-        for row, symbol in enumerate(symbols, first)
+        (row, name, scope, kind, line, signature, doc, json.dumps(more) if any(more) else "")
+        for row, (name, scope, kind, line, signature, doc, *more) in enumerate(symbols, first)
     ]
     try:
         db.executemany("INSERT INTO main.symbols VALUES (?,?,?,?,?,?,?,?)", rows)
@@ -150,7 +150,7 @@ def _add_scan(db: sqlite3.Connection, root: Path, file: File, scan: Scan) -> Fil
     db.executemany(
         "INSERT INTO main.calls VALUES (?,?,?,?,?,?,?)",
         [
-            (row, leaf(callee), caller, callee, at[0], str(at) if at[1:] else 1, int(certain))
+            (row, leaf(callee), caller, callee, at[0], str(at) if len(at) > 1 else 1, int(certain))
             for row, (caller, callee, at, certain) in enumerate(scan.calls, first)
         ],
     )
@@ -175,6 +175,7 @@ def _links(scan: Scan, symbols: list[Symbol], first: int) -> Iterator[tuple[str,
             yield leaf(target), 0, name
 
 
+@lru_cache(maxsize=10_000)
 def leaf(name: str) -> str:
     """The last part of a dotted or `::` name."""
     if name.isidentifier():

@@ -4,7 +4,6 @@ The workers are plain child processes: forking is not safe in a server with thre
 end by themselves when the parent is killed. Each hands back a batch as a small database.
 """
 
-import gc
 import marshal
 import os
 import sqlite3
@@ -14,7 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
@@ -28,7 +27,10 @@ MIN_BYTES_PER_WORKER = 400_000
 BATCH_BYTES = 500_000
 # Otherwise glibc gives each file's text back to the system, and asks for the memory again.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
-START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__}; {__name__}.serve()"
+START = (
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:];"
+    "from attobarn.index.store.worker import serve; serve()"
+)
 
 
 def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
@@ -139,17 +141,3 @@ def _feed(
                 db.deserialize(content, name="batch")
                 for table in schema.TABLES:
                     db.execute(f"INSERT INTO main.{table} SELECT * FROM batch.{table}")
-
-
-def serve() -> None:
-    """A worker's life: answer batches until there are no more."""
-    gc.disable()  # A scan makes many small objects; once for each batch is enough.
-    with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
-        while True:
-            root, batch = marshal.load(sys.stdin.buffer)
-            with closing(sqlite3.connect(":memory:", autocommit=True)) as db:
-                schema.create_tables(db)
-                rows.add_files(db, Path(root), map(File._make, batch))
-                marshal.dump(db.serialize(), replies)
-            replies.flush()
-            gc.collect(0)
