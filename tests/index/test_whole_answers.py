@@ -345,6 +345,25 @@ def test_search_finds_what_read_file_shows(indexed, monkeypatch, tmp_path, ripgr
     assert tools.search_code("Kr..mer") == []
 
 
+def test_search_follows_a_file_that_is_saved_in_another_encoding(indexed, tree):
+    names = ["a.f", "doc/AUTHORS", "doc/a.txt"]  # The index reads only the first.
+    tools = indexed(dict.fromkeys(names, "C by nobody\n"))
+
+    def found(glob=None):
+        hits = tools.search_code("Kr.mer", glob=glob)
+        return [hit["path"].removeprefix(f"{tree.root}/") for hit in hits]
+
+    assert found() == []
+    for encoding in ("latin-1", "utf-8", "latin-1"):
+        tree.write(dict.fromkeys(names, "C by Krämer\n".encode(encoding)))
+        assert found() == names
+        assert (found("/doc/*.txt"), found("*.f"), found("!*.f")) == (
+            names[2:],
+            names[:1],
+            names[1:],
+        )
+
+
 def test_search_finds_a_latin_1_file_in_a_packages_build_module(indexed):
     tools = indexed({"__init__.py": "", "build/jets.py": "# by Krämer\n".encode("latin-1")})
     assert [hit["text"] for hit in tools.search_code("by K.")] == ["# by Krämer"]

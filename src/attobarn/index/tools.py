@@ -56,7 +56,7 @@ class Tools:
         """
         _check(query=query, glob=glob or None)
         chosen = self._chosen(codebase)
-        if not (found := search(chosen, query, glob, _limit(max_results))):
+        if not (found := search(self.library, chosen, query, glob, _limit(max_results))):
             self.library.query(chosen, len)  # So that all that is left out today gets named.
         return _noting(found, self.library.gaps(chosen, of_search=True))
 

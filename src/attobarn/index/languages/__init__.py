@@ -38,6 +38,15 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def is_utf8(data: bytes) -> bool:
+    try:
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def scan(path: str, data: bytes, word: str = "") -> Scan | None:
     """Scan a file, whatever it holds. None means that it is binary, or in no language of ours.
 

@@ -20,10 +20,8 @@ C_SIGN = re.compile(r"[;{}][ \t]*+\n|\n[ \t]*+(?://|/\*)|<\?php")
 
 # Comment lines, blank lines, directives and continuation marks all join the line before them.
 DIRECTIVE = r"\#(?:[^\n\\]++|\\\n?)*+"
-JOINED = (
-    rf"\n(?! {{6}} *+[a-z])(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&)"
-)
-FIXED_JOIN = re.compile(f"({JOINED}(?:{JOINED})*+)" )
+JOINED = rf"\n(?! {{6}} *+[a-z])(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&)"
+FIXED_JOIN = re.compile(f"({JOINED}(?:{JOINED})*+)")
 FIXED_NOT_CODE = re.compile(r"""('[^'\n]*+'|"[^"\n]*+"|![^\n\r]*+|&)""")
 GAP = rf"[ \t]*+(?:![^\n]*+)?\n(?:[ \t]*+(?:![^\n]*+|{DIRECTIVE})?\n)*+[ \t]*+&?"
 FREE_NOT_CODE = re.compile(

@@ -3,21 +3,24 @@
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
-from attobarn.index.languages import decode
+from attobarn.index.languages import decode, is_utf8
+from attobarn.index.library import Library
 from attobarn.index.queries.results import Result, cut
 from attobarn.index.registry import Codebase
+from attobarn.index.resolve.names import Names
 from attobarn.index.store import tree
+from attobarn.index.store.schema import FOLDER, ROW_BITS
 
 MAX_SECONDS = 60
 MAX_LINE_LENGTH = 400
@@ -30,14 +33,16 @@ BEYOND_ASCII = re.compile(r"[^\0-\x7f]|\[\^|\\[a-zA-Z]|(?<!\\)(?:\\\\)*\.")
 type Hit = tuple[str, int, bytes]
 
 
-def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: int) -> list[Result]:
+def search(
+    library: Library, codebases: Sequence[Codebase], query: str, glob: str | None, limit: int
+) -> list[Result]:
     results: list[Result] = []
     for codebase in codebases:
         if len(results) > limit or not codebase.root.is_dir():
             continue
         most = max(limit + 1, SORTED_HITS)
         try:
-            hits = _decoding(codebase, query, glob, limit + 1, most)
+            hits = _decoding(library, codebase, query, glob, limit + 1, most)
         except FileNotFoundError:
             hits = list(islice(_plain(codebase, query, glob), most))
         results += [
@@ -53,14 +58,13 @@ def search(codebases: Sequence[Codebase], query: str, glob: str | None, limit: i
 
 
 def _decoding(
-    codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
+    library: Library, codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
 ) -> list[Hit]:
     """ripgrep takes all for UTF-8, so a file saved otherwise is searched as read_file shows it."""
     hits = _ripgrep(codebase, query, glob, per_file, most)
     suspects = {path for path, _, line in hits if b"\r" in line.rstrip()}
     if BEYOND_ASCII.search(query) and len(hits) < most:
-        odd = _ripgrep(codebase, r"(?-u:[\x80-\xff])", glob, 1, sys.maxsize)
-        suspects |= {path for path, _, _ in odd}
+        suspects |= _not_utf8(library, codebase, glob)
     texts = {path: text for path in suspects if (text := _recoded(codebase.root / path))}
     if not texts:
         return hits
@@ -71,6 +75,37 @@ def _decoding(
             Path(folder, path).write_bytes(text)
         again = _ripgrep(codebase._replace(root=Path(folder)), query, None, per_file, most)
     return [hit for hit in hits if hit[0] not in texts] + again
+
+
+def _not_utf8(library: Library, codebase: Codebase, glob: str | None) -> set[str]:
+    """The index knows this of the files that it reads. Any other is read once, until it changes."""
+
+    def ask(names: list[Names]) -> tuple[set[str], set[str]]:
+        store = names[0].store
+        known = {store.files[row >> ROW_BITS].path for row, _ in store.select("not_utf8", "1")}
+        return known, {f.path for f in store.files.values() if f.crc < 0 and f.role != FOLDER}
+
+    known, unread = library.query([codebase], ask)
+    if glob:
+        command = [*_command(codebase, glob), "--files"]
+        listed = subprocess.run(
+            command, cwd=codebase.root, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        chosen = os.fsdecode(listed.stdout).split("\0")
+        known, unread = known.intersection(chosen), unread.intersection(chosen)
+    for path in unread:
+        with suppress(OSError):
+            status = os.lstat(whole := f"{codebase.root}/{path}")
+            stamp = tree.settled_stamp(status) or time.time_ns()
+            if status.st_size <= MAX_PLAIN_BYTES and _is_other_text(whole, stamp):
+                known.add(path)
+    return known
+
+
+@lru_cache(maxsize=100_000)
+def _is_other_text(path: str, stamp: int) -> bool:
+    with Path(path).open("rb", buffering=0) as stream:
+        return b"\0" not in os.pread(stream.fileno(), 8192, 0) and not is_utf8(stream.readall())
 
 
 def _recoded(path: Path) -> bytes | None:
@@ -91,13 +126,16 @@ def _skipped(codebase: Codebase) -> list[str]:
     ]
 
 
+def _command(codebase: Codebase, glob: str | None) -> list[str]:
+    command = ["rg", "--no-config", "--no-ignore", "--hidden", "--no-messages", "--null"]
+    return [*command, *([f"--glob={glob}"] if glob else []), *_skipped(codebase)]
+
+
 def _ripgrep(
     codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
 ) -> list[Hit]:
-    command = ["rg", "--no-config", "--no-ignore", "--hidden", "--no-messages", "--null", "-n"]
-    command += ["--crlf", f"--max-count={per_file}", f"--max-columns={MAX_LINE_LENGTH}"]
-    command += ["--max-columns-preview", *([f"--glob={glob}"] if glob else [])]
-    command += [*_skipped(codebase), "--regexp", query, "."]
+    command = [*_command(codebase, glob), "-n", "--crlf", f"--max-count={per_file}"]
+    command += [f"--max-columns={MAX_LINE_LENGTH}", "--max-columns-preview", "--regexp", query, "."]
     excluded = tree.exclusion(codebase.exclude)
 
     @cache

@@ -84,6 +84,8 @@ def add_files(db: sqlite3.Connection, root: Path, files: Iterable[File]) -> None
     db.execute("BEGIN")
     for file in files:
         file, content = read(root, file)
+        if content and not languages.is_utf8(content):
+            db.execute("INSERT INTO main.not_utf8 VALUES (?)", (file.id << schema.ROW_BITS,))
         try:
             if content is None:
                 pass

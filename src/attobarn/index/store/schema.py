@@ -25,6 +25,7 @@ TABLES = {
     "facts": "id INTEGER PRIMARY KEY, imports, bindings, exports",
     "keys": "id INTEGER PRIMARY KEY, uses",
     "data": "id INTEGER PRIMARY KEY, size, truncated, paths, text",
+    "not_utf8": "id INTEGER PRIMARY KEY",
 }
 INDEXES = (("symbols", "name, kind"), ("symbols", "scope"), ("calls", "leaf"), ("links", "leaf"))
 
