@@ -12,10 +12,8 @@ import errno
 import hashlib
 import os
 import shutil
-import socket
 import subprocess
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -80,7 +78,7 @@ def _notice(folder: Path, holder: Holder) -> Path:
 def _machine() -> str:
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text()
-        parts = (socket.gethostname(), boot, Path("/proc/self/ns/pid").stat().st_ino, os.getuid())
+        parts = (os.uname().nodename, boot, Path("/proc/self/ns/pid").stat().st_ino, os.getuid())
     except OSError:
         return ""
     # The user is a part, since /proc may hide the processes of others.
@@ -183,7 +181,7 @@ def lock(subject: Path, *, refusal: str = "", patience: float = 0, job: str = ""
     another machine is watched until it shows life, or has been silent for a minute.
     """
     process, folder = os.getpid(), _folder(subject)
-    me = Holder(uuid.uuid4().hex, _machine(), process, _born(process), socket.gethostname(), job)
+    me = Holder(os.urandom(16).hex(), _machine(), process, _born(process), os.uname().nodename, job)
     with subprocess.Popen(
         ["bash", "--norc", "-c", KEEPER, folder / me.name, _notice(folder, me), str(BEAT_SECONDS)],
         env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},

@@ -32,7 +32,8 @@ def suffix_of(path: str) -> str:
 def decode(data: bytes) -> str:
     """A source file's text, with plain newlines: UTF-8, UTF-16 with its mark, or else Latin-1."""
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+        text = data.decode("utf-16") if wide else data.decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
         text = data.decode("latin-1")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

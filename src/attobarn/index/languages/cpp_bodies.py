@@ -93,11 +93,11 @@ def read_body(source: Source, scan: Scan, caller: str, parameters: Span, body: S
     known = _locals(source, parameters, body)
     calls: dict[str, list[int]] = {}
     for callee, lines in found:
-        if not known or _first(callee) not in known:
+        if not known or (first := _first(callee)) not in known:
             calls.setdefault(callee, []).extend(lines)
             continue
         declared = dict(known.get(callee, ()))
-        if not declared and len(only := known[_first(callee)]) == 1 and only[0][0] <= lines[0]:
+        if not declared and len(only := known[first]) == 1 and only[0][0] <= lines[0]:
             calls.setdefault(f"{only[0][1]}|{callee}", []).extend(lines)
             continue
         for line in lines:

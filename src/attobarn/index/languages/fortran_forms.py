@@ -20,7 +20,10 @@ C_SIGN = re.compile(r"[;{}][ \t]*+\n|\n[ \t]*+(?://|/\*)|<\?php")
 
 # Comment lines, blank lines, directives and continuation marks all join the line before them.
 DIRECTIVE = r"\#(?:[^\n\\]++|\\\n?)*+"
-JOINED = rf"\n(?! {{6}} *+[a-z])(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&)"
+JOINED = (
+    r"\n(?! {6} *+[a-z])"  # Most lines are ruled out at once.
+    rf"(?:[c*!d][^\n]*+| {{5}}[^\s0]|\t[1-9]|[ \t]*+(?:![^\n]*+|{DIRECTIVE}|(?=\n))| {{0,4}}&)"
+)
 FIXED_JOIN = re.compile(f"({JOINED}(?:{JOINED})*+)")
 FIXED_NOT_CODE = re.compile(r"""('[^'\n]*+'|"[^"\n]*+"|![^\n\r]*+|&)""")
 GAP = rf"[ \t]*+(?:![^\n]*+)?\n(?:[ \t]*+(?:![^\n]*+|{DIRECTIVE})?\n)*+[ \t]*+&?"

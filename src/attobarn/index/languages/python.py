@@ -58,7 +58,9 @@ LINKS = r"(?:\s*+\.\s*+\w*+)*+(?:(?<=[.\s])\)[\w.,\s]{0,160}+\(repus\b| ++(?:fed
 CALLEE = re.compile(rf"\( *+(\w++{LINKS})")
 # A dot that ends the statement before, as in `x = 1.`, is no member access.
 LINE_BEFORE = re.compile(r"^(?:\d\w*+\.|[\w\s.]*\.\.\.)\s++")
+VARIABLES = {"module": "variable", "class": "attribute"}  # Their kind, by that of their scope.
 BUILT_IN = frozenset(dir(builtins))
+FUNCTIONS = ("function", "method")
 KEYWORDS = frozenset(keyword.kwlist)
 NOT_CALLED = KEYWORDS | {"super", ""}
 
@@ -148,11 +150,11 @@ class Reader:
     def read(self) -> Scan:
         stack, keys = self.stack, self.keys
         self.scan.doc = self.docstring(0)
-        column = 0
+        column, tabs = 0, "\t" in self.source.code or "\f" in self.source.code
         for statement in STATEMENT.finditer(self.source.code):
             indent, word, header, left, name, right, more = statement.groups()
             if indent is not None:
-                column = len(indent.lstrip("\f").expandtabs())
+                column = len(indent.lstrip("\f").expandtabs() if tabs else indent)
                 while column <= stack[-1].indent:
                     self.switch(statement.start())
                     stack.pop()
@@ -163,8 +165,10 @@ class Reader:
             if keys.next < statement.end():
                 keys.read(scope.name, scope.values, *statement.span())
             if name and not more:
-                if scope.kind == "function" and "." not in name and "lambda" not in right:
-                    scope.values.setdefault(name, []).append(statement.span("right"))
+                if scope.kind in FUNCTIONS and "." not in name and "lambda" not in right:
+                    scope.values.setdefault(name, []).append(value := statement.span("right"))
+                    if scope.kind == "method" and "(" in right:
+                        self.construct(scope.name, name, value)
                 else:
                     self.bind(scope, name, statement.start("name"), statement.span("right"))
                     if name == "__all__":
@@ -290,7 +294,7 @@ class Reader:
         self, scope: Scope, name: str, offset: int, value: Span, hint: str = ""
     ) -> tuple[str, str] | None:
         """Record `name = value`, and say in which scope which name was bound."""
-        holder, kind = scope.name, {"module": "variable", "class": "attribute"}.get(scope.kind)
+        holder, kind = scope.name, VARIABLES.get(scope.kind)
         if "." not in name:
             scope.values.setdefault(name, []).append(value if value[0] >= 0 else (offset, offset))
         elif scope.instance and name.startswith(scope.instance) and name.count(".") == 1:
@@ -339,7 +343,7 @@ class Reader:
 
     def is_local(self, scope: Scope, name: str) -> bool:
         shared = re.compile(rf"\bglobal [\w, ]*\b{name}\b")
-        return scope.kind in ("function", "method") and not any(
+        return scope.kind in FUNCTIONS and not any(
             shared.search(self.source.code, *span) for span in scope.spans
         )
 

@@ -64,8 +64,9 @@ def split(code: str, start: int, end: int, separator: str = ",") -> Iterator[Spa
 
 def comment_text(lines: Iterable[str], marks: str) -> str:
     """The words of a comment, less the `marks` around each line and less ruled lines."""
-    stripped = (line.strip(marks + " \t") for line in lines)
-    return "\n".join(line for line in stripped if line.strip("-=*_#+~. "))[:MAX_DOC]
+    marks += " \t"
+    kept = [words for line in lines if (words := line.strip(marks)).strip("-=*_#+~. ")]
+    return "\n".join(kept)[:MAX_DOC]
 
 
 class Source:

@@ -25,9 +25,7 @@ def build(codebase: Codebase, folder: Path) -> None:
         # cluster file systems lack.
         uri = f"{partial.as_uri()}?nolock=1"
         try:
-            with closing(
-                sqlite3.connect(uri, uri=True, autocommit=True, check_same_thread=False)
-            ) as db:
+            with closing(sqlite3.connect(uri, uri=True, autocommit=True)) as db:
                 db.executescript(
                     "PRAGMA page_size=16384; PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;"
                     "PRAGMA cache_size=-65536; PRAGMA temp_store=MEMORY;"

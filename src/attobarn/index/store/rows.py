@@ -7,7 +7,6 @@ import sqlite3
 import subprocess
 import zlib
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -177,7 +176,6 @@ def _links(scan: Scan, symbols: list[Symbol], first: int) -> Iterator[tuple[str,
             yield leaf(target), 0, name
 
 
-@lru_cache(maxsize=10_000)
 def leaf(name: str) -> str:
     """The last part of a dotted or `::` name."""
     if name.isidentifier():

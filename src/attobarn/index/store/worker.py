@@ -13,6 +13,7 @@ from attobarn.index.store import rows, schema
 
 def serve() -> None:
     """Answer batches until there are no more. The garbage collector is off."""
+    gc.freeze()
     with suppress(EOFError, BrokenPipeError), os.fdopen(os.dup(1), "wb") as replies:
         while True:
             root, batch = marshal.load(sys.stdin.buffer)

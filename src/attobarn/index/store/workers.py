@@ -6,14 +6,13 @@ end by themselves when the parent is killed. Each hands back a batch as a small 
 
 import marshal
 import os
+import selectors
 import sqlite3
 import subprocess
 import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from attobarn.errors import AttobarnError
@@ -54,18 +53,14 @@ def scan(db: sqlite3.Connection, root: Path, files: list[File]) -> None:
         rows.add_files(db, root, counted())
         return
     batches = _batches(sizes, min(BATCH_BYTES, total // (8 * workers)))
-    lock = threading.Lock()
     db.execute("ATTACH ':memory:' AS batch")
     try:
-        with ThreadPoolExecutor(workers) as pool:
-            try:
-                feeders = [
-                    pool.submit(_feed, db, lock, root, batches, advance) for _ in range(workers)
-                ]
-                for feeder in as_completed(feeders):
-                    feeder.result()
-            finally:
-                batches.clear()
+        with closing(_scanned(root, batches, workers)) as replies:
+            for n, content in replies:
+                advance(n)
+                db.deserialize(content, name="batch")
+                for table in schema.TABLES:
+                    db.execute(f"INSERT INTO main.{table} SELECT * FROM batch.{table}")
     finally:
         db.execute("DETACH batch")
 
@@ -97,47 +92,41 @@ def _batches(sizes: dict[File, int], limit: int) -> deque[list[File]]:
     return deque(batches[n] for n in order)
 
 
-def _feed(
-    db: sqlite3.Connection,
-    lock: threading.Lock,
-    root: Path,
-    batches: deque[list[File]],
-    advance: Callable[[int], None],
-) -> None:
-    command = [sys.executable, "-P", "-S", "-c", START, *sys.path]
+def _scanned(root: Path, batches: deque[list[File]], workers: int) -> Generator[tuple[int, bytes]]:
+    """The number of files in each batch and its database, as the workers finish them."""
+    with ExitStack() as stack, selectors.DefaultSelector() as busy:
+
+        def send(worker: subprocess.Popen[bytes]) -> None:
+            assert worker.stdin and worker.stdout
+            if batches:
+                batch = batches.popleft()
+                busy.register(worker.stdout, selectors.EVENT_READ, (worker, batch))
+                with suppress(BrokenPipeError):
+                    marshal.dump((str(root), [tuple(file) for file in batch]), worker.stdin)
+                    worker.stdin.flush()
+
+        for worker in [stack.enter_context(_start()) for _ in range(workers)]:
+            send(worker)
+        while busy.get_map():
+            for ready, _ in busy.select():
+                worker, batch = busy.unregister(ready.fileobj).data
+                try:
+                    content = marshal.load(worker.stdout)
+                except (EOFError, ValueError):
+                    raise AttobarnError(
+                        f"the scanner died, perhaps out of memory, in {root} at one of "
+                        f"{', '.join(file.path for file in batch[:5])}; exclude that file"
+                    ) from None
+                send(worker)
+                yield len(batch), content
+
+
+def _start() -> subprocess.Popen[bytes]:
     # In a session of its own, Ctrl-C reaches only the parent, which then lets it end.
-    with subprocess.Popen(
-        command,
+    return subprocess.Popen(
+        [sys.executable, "-P", "-S", "-c", START, *sys.path],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         start_new_session=True,
         env=os.environ | KEEP_MEMORY,
-    ) as worker:
-        requests, replies = worker.stdin, worker.stdout
-        assert requests and replies
-
-        def send() -> list[File]:
-            try:
-                batch = batches.popleft()
-            except IndexError:
-                return []
-            with suppress(BrokenPipeError):
-                marshal.dump((str(root), [tuple(file) for file in batch]), requests)
-                requests.flush()
-            return batch
-
-        batch = send()
-        while batch:
-            try:
-                content = marshal.load(replies)
-            except (EOFError, ValueError):
-                raise AttobarnError(
-                    f"the scanner died, perhaps out of memory, in {root} at one of "
-                    f"{', '.join(file.path for file in batch[:5])}; exclude that file"
-                ) from None
-            n, batch = len(batch), send()
-            with lock:
-                advance(n)
-                db.deserialize(content, name="batch")
-                for table in schema.TABLES:
-                    db.execute(f"INSERT INTO main.{table} SELECT * FROM batch.{table}")
+    )
