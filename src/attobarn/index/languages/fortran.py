@@ -55,7 +55,7 @@ COMMENT_MARK = re.compile(r"(?:[cC]++(?![a-zA-Z])|.)\.*+")
 SUBSCRIPTS = re.compile(rf"{PARENS}| ")
 # `a(i)%f(`, read backwards, unless it follows `call`.
 LINKS = rf"(?: *+% *+(?:{nested(')', '(', 4, never='\n')} *+)?[\w$]++){{0,{MAX_LINKS}}}+"
-REFERENCE = re.compile(rf"\((?= *+(?!fi\b)([\w$]++(?:(?= *+%){LINKS})?+)(?! *+llac\b))", re.ASCII)
+REFERENCE = re.compile(rf"\((?= *+(?!fi\b)([\w$]++(?>(?= *+%){LINKS}|))(?! *+llac\b))", re.ASCII)
 
 PROCEDURES = ("subroutine", "function")
 NOT_FUNCTIONS = frozenset(
