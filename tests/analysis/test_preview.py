@@ -185,7 +185,7 @@ def test_it_refuses_what_run_refuses(visitor, wrong):
 @pytest.mark.parametrize(
     ("samples", "message"),
     [
-        (one(blind="mass > 1"), "there is no column 'mass'"),
+        (one(blind="mass > 1"), "define: {mass: EXPRESSION}"),
         (one(blind="abs(m - 125000) < 5000"), "1,000 times too small"),
         (one(blind="m > 100") | {"two": one("mc", ["mc.gz"])["one"]}, "two holds the observed"),
     ],

@@ -49,6 +49,7 @@ class SamplePreview(BaseModel):
     files: int
     events: int | None
     sum_of_weights: float | None = None
+    listed_as: str = ""
     scale: float | None = None
     expected: float | None = None
     cross_section_pb: float | None = None
@@ -58,6 +59,7 @@ class SamplePreview(BaseModel):
     varies: str | None = None
     variations: dict[str, Line] = {}
     read: bool = True
+    blinded: bool
     blinding: str
     columns: list[str]
 
@@ -234,10 +236,12 @@ def _described(
         files=files,
         events=events,
         **books.model_dump(include={"sum_of_weights", "scale", "expected", "weight", "variations"}),
+        listed_as=sample.listed_as,
         cross_section_pb=sample.effective_pb,
         luminosity_per_pb=sample.luminosity.in_pb if sample.luminosity else None,
         group=sample.group,
         varies=sample.varies,
+        blinded=sample.kind == "data" and sample.blind != "none",
         blinding=sample.describe_blinding(),
         columns=list(profile.columns) if profile else [],
     )

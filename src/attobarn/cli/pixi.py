@@ -19,4 +19,4 @@ def pixi(arguments: tuple[str, ...]) -> None:
     program = Path(find_pixi()).absolute()
     # An export's steps call pixi themselves.
     path = os.pathsep.join([*os.get_exec_path(), str(program.parent)])
-    os.execve(program, [program, *arguments], pixi_environment() | {"PATH": path})
+    os.execve(program, [str(program), *arguments], pixi_environment() | {"PATH": path})

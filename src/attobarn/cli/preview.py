@@ -65,7 +65,7 @@ def _count(number: int, noun: str) -> str:
 def _sample(name: str, sample: SamplePreview) -> Iterator[str]:
     size = _count(sample.files, "file")
     if sample.events is not None:
-        where = " in the blinded view" if sample.kind == "data" else ""
+        where = " in the blinded view" if sample.blinded else ""
         size += f", {_count(sample.events, 'event')}{where}"
     yield f"  {name} ({sample.kind}): {size}{'' if sample.read else ', not fetched'}"
     books = {
@@ -79,6 +79,8 @@ def _sample(name: str, sample: SamplePreview) -> Iterator[str]:
     }
     if said := [text.format(value) for text, value in books.items() if value is not None]:
         yield f"    {', '.join(said)}"
+    if sample.listed_as:
+        yield f"    from {sample.listed_as}"
     if sample.description:
         yield textwrap.indent(sample.description.strip(), "    ")
     if sample.kind == "data":

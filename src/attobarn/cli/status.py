@@ -13,6 +13,7 @@ from attobarn.analysis.state.progress import printable
 from attobarn.cli import options
 from attobarn.errors import UsageError
 
+MAX_STEPS = 8
 MARKS = {
     "pass": "✓ PASS",
     "in_progress": "→ IN PROGRESS",
@@ -48,6 +49,9 @@ def _described(found: Status) -> str:
     if found.version:
         state = f"signed by {printable(found.signed_by)}" if found.signed_by else "a draft"
         lines.append(f"Version {found.version}, {state}")
+    lines += map(str, found.steps[:MAX_STEPS])
+    if len(found.steps) > MAX_STEPS:
+        lines.append(f"{len(found.steps) - MAX_STEPS} more steps are running.")
     lines += map(str, found.jobs)
     if found.message:
         lines.append("\n" + printable(found.message))

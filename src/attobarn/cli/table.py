@@ -49,7 +49,7 @@ def _progress(work: Work, *, wide: bool) -> RenderableType:
     if count and count.unit == "turns":
         return _cell(_counted(count))
     if work.phase and not count:
-        return _cell("running")
+        return _cell(work.doing or "running")
     if count is None or count.total in (None, 1):
         bar = ProgressBar(pulse=True)
     else:

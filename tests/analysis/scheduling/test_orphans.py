@@ -7,7 +7,7 @@ import threading
 from support.analyst import usual_calls
 from support.waiting import wait_for
 
-from attobarn.analysis.scheduling.locks import LOCKS, step_is_running
+from attobarn.analysis.scheduling.locks import LOCKS, running_steps
 from attobarn.analysis.state.folder import Analysis
 
 
@@ -34,9 +34,9 @@ def test_no_step_outlives_whatever_ran_it(user, analyst):
             with subprocess.Popen(argv, cwd=user.root, env=user.env) as process:
                 try:
                     assert asked.acquire(timeout=200)
-                    assert step_is_running(Analysis(user.root))
+                    assert running_steps(Analysis(user.root))
                     end(process)
-                    wait_for(lambda: not step_is_running(Analysis(user.root)))
+                    wait_for(lambda: not running_steps(Analysis(user.root)))
                 finally:
                     process.kill()
     finally:

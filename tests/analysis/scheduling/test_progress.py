@@ -18,15 +18,18 @@ from attobarn import files
 from attobarn.analysis.controller import Controller
 from attobarn.analysis.project import plain_run
 from attobarn.analysis.scheduling.display import Display
-from attobarn.analysis.scheduling.locks import controller_lock
+from attobarn.analysis.scheduling.locks import controller_lock, step_lock
+from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.scheduling.tracker import Tracker
 from attobarn.analysis.scheduling.workflow_profile import find_profile
+from attobarn.analysis.state import progress
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import PROGRESS, Analysis
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.state.progress import working
 from attobarn.analysis.state.progress.events import EVENTS, Count, Event, Reader
 from attobarn.analysis.steps.launch import describe
+from attobarn.cli.status import _described
 from attobarn.cli.table import frame
 
 TEXTS = ["", "two\nlines", '{"time":', "μ\u2028±" * 30]
@@ -96,7 +99,9 @@ def test_a_pipe_gets_one_line_a_step_and_the_log_one_a_turn(user, analyst):
     replies = [usual_calls("1-1-executor"), Fault(500)]
     analyst.script = {"1-1-executor": [[bash("true")], replies.pop]}
     said = user.run("--until", "1")
-    places = re.findall(r"^\S+ \[(?:phase 1, round 1, )?(.*?)\] (?!warning)", said, re.M)
+    places = re.findall(
+        r"^\S+ \[(?:phase 1, round 1, )?(.*?)\] (?!warning|still running)", said, re.M
+    )
     steps = ["data", "executor", "compute", "check", *REVIEWERS, "verdict", "phase 1"]
     assert sorted(places) == sorted([*steps, "executor"])
     assert "HTTP 500" in said
@@ -130,6 +135,27 @@ def test_a_wait_for_space_is_told_though_no_log_can_be_written(analysis):
         told.set()
         waiting.join()
     assert [line.partition(" ")[2] for line in lines] == [f"[controller] {files.NO_SPACE}"]
+
+
+def test_a_long_step_is_named_in_the_status_and_shows_life_in_the_log(analysis, monkeypatch):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.01)
+    words, log = ("compute", "phase1_strategy", "1"), analysis.root / PROGRESS
+    step = describe(analysis, *words)
+    with step_lock(analysis, "-".join(words)), working(analysis, step, analysis.root / "logs/own"):
+        progress.doing("running the code")
+        progress.doing("resampling")
+        alive = r"\[phase 1, compute\] still running after \d+ s: resampling"
+        until(lambda: log.exists() and re.search(alive, log.read_text()))
+        said = _described(status_of(analysis))
+        assert re.search(r"Running: compute of phase 1, for \d+ s \(resampling\)", said)
+    assert status_of(analysis).steps == []
+
+
+@pytest.mark.parametrize(("blind", "title"), [("none", "open view"), ("M > 1", "blinded view")])
+def test_a_view_is_called_blinded_only_if_it_hides_something(analysis, blind, title):
+    samples = {"data": {"kind": "data", "files": ["a.csv"], "blind": blind}}
+    config = make_config({"name": "a", "type": "study", "samples": samples})
+    assert describe(analysis.under(config), "view", "blinded").title == title
 
 
 @pytest.mark.parametrize("width", [50, 80])

@@ -11,7 +11,9 @@ from support.scripted import Scripted, call, calls, png
 from attobarn.agent.journal import restore
 from attobarn.agent.loop import Agent, run_agent
 from attobarn.agent.tools.base import tool
+from attobarn.analysis import audits
 from attobarn.analysis.agents.listing import MAX_CHARACTERS, listing
+from attobarn.analysis.audits.base import failure, warning
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs, read_outputs
@@ -98,7 +100,9 @@ def play(round_, *turns, text=None, max_turns=20):
     return [turn.results[len(turn.calls) - 1].text for turn in made], result.final is not None
 
 
-def live(office):
+def live(office, monkeypatch, *rerunning):
+    """The simulated code cannot be run again, so these stand for the checks that do."""
+    monkeypatch.setattr(audits, "RERUNNING", rerunning)
     office.edit(lambda settings: settings.update(model="openai:test"))
 
 
@@ -166,13 +170,40 @@ def test_a_refusal_gives_the_numbers_and_an_acceptance_says_what_was_checked(rou
     ],
     ids=["since the check", "in the same turn", "read", "no check"],
 )
-def test_a_warning_that_was_overlooked_holds_the_work_back_once(round_of, office, turns, held):
+def test_a_warning_that_was_overlooked_holds_the_work_back_once(
+    round_of, office, monkeypatch, turns, held
+):
     round_of("1")
-    live(office)
+    live(office, monkeypatch)
     told, done = play(Round(office.analysis, office.analysis.phases[0], 1), *turns)
     assert done and "is exact and not marked asimov" in told[-1]
     assert len(told) == len(turns) - (not held)
     assert any(each.startswith("Held back") and "is exact" in each for each in told) == held
+
+
+@pytest.mark.parametrize("remark", [warning, failure])
+def test_what_the_reruns_find_is_told_before_the_hand_in_and_found_once(
+    round_of, office, monkeypatch, remark
+):
+    made = []
+
+    def resample(run):
+        made.append(run.computed.key)
+        yield remark("That uncertainty is too small.")
+
+    round_of("1")
+    live(office, monkeypatch, resample)
+    round_ = Round(office.analysis, office.analysis.phases[0], 1)
+    (checked, refused, *_), _ = play(round_, [CHECK], [SUBMIT], [SUBMIT])
+    assert "too small" not in checked and "too small" in refused
+    assert refused.startswith("Held back" if remark is warning else "Not handed in")
+    shutil.rmtree(round_.code)
+    shutil.copytree(round_.folder / "scratch/executor/code", round_.code)
+    compute.compute(round_)
+    found = load(round_.folder / "computed.json", Computed)
+    assert "That uncertainty is too small." in [each.text for each in found.audit.remarks]
+    assert made == [found.key]
+    assert not list(round_.files_of(found).parent.glob("*.*.json"))
 
 
 @pytest.mark.parametrize("recorded", [2, 3])

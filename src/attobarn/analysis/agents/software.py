@@ -1,6 +1,7 @@
 """What an image holds, in a few words for the agents that work in it."""
 
 import json
+import os
 import re
 import shlex
 import tomllib
@@ -24,6 +25,8 @@ WANTED = (
     *("iminuit", "pyhf", "coffea", "numba", "scikit-learn", "xgboost", "torch", "tensorflow"),
 )
 PROGRAMS = ("python", "python3", "root", "combine", "g++", "gfortran", "Rscript", "julia")
+# Agents take these for granted.
+USUAL = ("tar", "gzip", "unzip", "git", "make", "gcc", "file", "which")
 MARK = "attobarn-software: "
 PROBE = f"""
 import importlib.metadata as m, importlib.util as u, json, platform, re
@@ -61,11 +64,12 @@ def _built(folder: Path) -> str:
 
 
 def _probed(sandbox: Sandbox) -> str:
-    look = f"for each in {' '.join(PROGRAMS)}; do command -v $each >/dev/null && echo $each; done"
+    names = (*PROGRAMS, *USUAL)
+    look = f"for each in {' '.join(names)}; do command -v $each >/dev/null && echo $each; done"
     python = f'"$(command -v python3 || echo python)" -c {shlex.quote(PROBE)} 2>/dev/null'
     said = sandbox.capture(f"{look}; {python}")[1].decode(errors="replace").splitlines()
     found = [_listed(json.loads(line.removeprefix(MARK))) for line in said if line.startswith(MARK)]
-    programs = ", ".join(["bash", *(each for each in PROGRAMS if each in said)])
+    programs = ", ".join(["bash", *(each for each in names if each in said)])
     return "; ".join([*found, f"the programs {programs}"])
 
 
@@ -74,5 +78,9 @@ def described(sandbox: Sandbox) -> str:
     if not sandbox.image.exists():
         return ""
     root = built_root(sandbox.image)
-    held = _built(root.parent) if root else _probed(Sandbox(sandbox.image, engine=sandbox.engine))
-    return f"Your container has {held}.\n\n"
+    if root is None:
+        return f"Your container has {_probed(Sandbox(sandbox.image, engine=sandbox.engine))}.\n\n"
+    lacking = ", ".join(name for name in USUAL if not os.path.lexists(root / "opt/env/bin" / name))
+    shell = "The shell has coreutils, find, diff, grep, sed and awk"
+    shell += f", but no {lacking}: open archives with Python" if lacking else ""
+    return f"Your container has {_built(root.parent)}. {shell}.\n\n"

@@ -46,19 +46,19 @@ class Told:
         return "\n".join([state.start.task, *_answers(state.turns[first:])])
 
     def overlooked(self, warnings: list[str]) -> list[str]:
-        """The warnings that came after the last check that the author has read.
-
-        One who has asked for no check has chosen not to hear them.
-        """
+        """The warnings that came after the last check that the author has read."""
         state = self._state
-        if all(call.name != "check" for turn in state.turns for call in turn.calls):
-            return []
         read = "\n".join([state.start.task, *_answers(state.turns[:-1])])
         return [warning for warning in warnings if warning not in read]
 
     @property
-    def can_reply(self) -> bool:
-        """Whether another turn can follow. In a recording that ends here, none did."""
+    def can_mend(self) -> bool:
+        """Whether another turn can follow. In a recording that ends here, none did.
+
+        An author who has asked for no check has chosen not to hear of warnings.
+        """
+        if all(call.name != "check" for turn in self._state.turns for call in turn.calls):
+            return False
         analysis, turns = self.round.analysis, len(self._state.turns)
         kind, _, folder = analysis.config.model_of(self.role).partition(":")
         if kind == "replay":

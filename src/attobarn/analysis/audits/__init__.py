@@ -1,8 +1,10 @@
 """Checks on an analysis' code and numbers. A new one is a module here and a line below."""
 
 import errno
+import hashlib
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 
 from attobarn.analysis.audits import (
     closures,
@@ -24,8 +26,11 @@ from attobarn.analysis.audits import (
     yields,
 )
 from attobarn.analysis.audits.base import Auditor, CodeRun, failure
+from attobarn.analysis.state.folder import load_if_there
+from attobarn.analysis.state.progress import doing
 from attobarn.analysis.state.records import Audit, Remark
 from attobarn.errors import AttobarnError
+from attobarn.files import save
 
 QUICK: tuple[Auditor, ...] = (
     validity.audit,
@@ -42,7 +47,7 @@ QUICK: tuple[Auditor, ...] = (
     figures.audit,
     headings.audit,
 )
-# These run the code again, so they wait until it is handed in and all else holds.
+# These run the code again, so they wait until it is being handed in and all else holds.
 RERUNNING: tuple[Auditor, ...] = (
     dependence.audit,
     spectra.on_resampled,
@@ -55,6 +60,7 @@ RERUNNING: tuple[Auditor, ...] = (
 def _remarks(auditor: Auditor, run: CodeRun, check: str) -> list[Remark]:
     """What the code wrote may break a check. That fails the round; the machine's faults halt it."""
     remarks: list[Remark] = []
+    doing(f"the check {check}")
     try:
         remarks.extend(auditor(run))
     except (AttobarnError, MemoryError):
@@ -88,6 +94,23 @@ def _on_stand_ins(run: CodeRun, realistic: bool) -> list[Remark]:
     return found.remarks
 
 
+def _kept(run: CodeRun) -> Path:
+    """Beside the clean run, where agents cannot write, until the round's `compute` has ended."""
+    given = f"{run.round.number} {run.analysis.config.model_dump_json()}"
+    return run.files.with_suffix(f".{hashlib.sha256(given.encode()).hexdigest()[:16]}.json")
+
+
+def rerun_audit(run: CodeRun, *, keep: bool = False) -> Audit:
+    """The checks that run the code again. What `submit` keeps, `compute` does not repeat."""
+    if (found := load_if_there(_kept(run), Audit)) is None:
+        found = Audit()
+        with constants.begun(run):
+            _gather(RERUNNING, run, found)
+        if keep:
+            save(_kept(run), found)
+    return found
+
+
 def audit(run: CodeRun, *, handed_in: bool) -> Audit:
     found = Audit()
     if not run.computed.problems:
@@ -100,6 +123,5 @@ def audit(run: CodeRun, *, handed_in: bool) -> Audit:
             remarks = _remarks(rehearse, run, "rehearsal")
             found.remarks += [each.model_copy(update={"check": "rehearsal"}) for each in remarks]
         if handed_in and not found.failures:
-            with constants.begun(run):
-                _gather(RERUNNING, run, found)
+            found.remarks += rerun_audit(run).remarks
     return found

@@ -191,4 +191,4 @@ def build_view(analysis: Analysis, view: View) -> None:
     record_view(analysis, view, views)
     save(analysis.root / f"views/{view}.json", views)
     shares.clear(analysis, view)
-    report(analysis, "data", f"the {view} view is ready")
+    report(analysis, "data", f"the {config.view_name(view)} is ready")

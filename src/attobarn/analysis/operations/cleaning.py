@@ -11,7 +11,7 @@ from attobarn.analysis.blinding.mounts import data_mounts
 from attobarn.analysis.data import addresses
 from attobarn.analysis.execution.file_by_file import STORE, Parts, runs_ahead
 from attobarn.analysis.scheduling.jobs import step_jobs
-from attobarn.analysis.scheduling.locks import controller_lock, step_is_running
+from attobarn.analysis.scheduling.locks import controller_lock, running_steps
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
@@ -110,7 +110,7 @@ def _bytes(places: Iterable[Path], met: dict[int, int]) -> int:
 
 def _check(analysis: Analysis) -> None:
     """What is needed can be told only of inputs that are as the views have them."""
-    if step_jobs(analysis) or step_is_running(analysis):
+    if step_jobs(analysis) or running_steps(analysis):
         raise UsageError(
             "A step of this analysis is still at work. Wait for it, or stop it with "
             "`attobarn analysis cancel`."

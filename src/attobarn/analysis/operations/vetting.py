@@ -122,7 +122,7 @@ def check(
     if (redone or (acts and is_built and analysis.unfinished)) and _has_files(analysis):
         due = inputs.stale_views(analysis, ["blinded", "partial"]) if is_built else ["blinded"]
     for view in due:
-        notify(f"Trying the {view} view, before anything is changed.")
+        notify(f"Trying the {analysis.config.view_name(view)}, before anything is changed.")
         try_view(analysis, view)
     # The step that builds the first view looks for copies itself.
     if due or (new and is_built and not history.seen(analysis, "full")):

@@ -42,9 +42,13 @@ def running_controller(analysis: Analysis) -> str | None:
     return str(holder) if holder else _older_controller(path)
 
 
-def step_is_running(analysis: Analysis) -> bool:
-    """Whether a step holds its lock, on any machine."""
-    return any(f"{LOCKS}/{name}" != CONTROLLER for name in held_in(analysis.root / LOCKS))
+def lock_name(step: str) -> str:
+    return re.sub("[/ ]", "-", step)
+
+
+def running_steps(analysis: Analysis) -> set[str]:
+    """The lock of each step that holds one, on any machine."""
+    return {name for name in held_in(analysis.root / LOCKS) if f"{LOCKS}/{name}" != CONTROLLER}
 
 
 def is_cancelled(analysis: Analysis) -> bool:
@@ -99,4 +103,4 @@ def uninterrupted() -> Iterator[None]:
 
 def step_lock(analysis: Analysis, name: str) -> AbstractContextManager[None]:
     """Wait until a copy of this step that outlived its controller has ended."""
-    return lock(analysis.root / LOCKS / name.replace("/", "-"))
+    return lock(analysis.root / LOCKS / lock_name(name))

@@ -1,14 +1,16 @@
 """Where an analysis stands, read from its files."""
 
+import time
 from typing import Literal
 
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.scheduling.jobs import CONTROLLER, JobStatus, jobs_of, own_label
-from attobarn.analysis.scheduling.locks import running_controller
+from attobarn.analysis.scheduling.locks import lock_name, running_controller, running_steps
 from attobarn.analysis.state import versions
 from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.progress.events import duration, recent
 from attobarn.analysis.state.records import Halt, Stored
 from attobarn.analysis.writing import signature
 from attobarn.errors import UsageError
@@ -23,6 +25,20 @@ class PhaseStatus(Strict):
     name: str
     status: Literal["pass", "in_progress", "pending", "halted"]
     iterations: int
+
+
+class StepStatus(Strict):
+    """A step that is running. `seconds` is None if it began too many events ago."""
+
+    name: str
+    phase: str | None = None
+    doing: str = ""
+    seconds: float | None = None
+
+    def __str__(self) -> str:
+        where = f" of phase {self.phase}" if self.phase else ""
+        since = "" if self.seconds is None else f", for {duration(self.seconds)}"
+        return f"Running: {self.name}{where}{since}" + (f" ({self.doing})" if self.doing else "")
 
 
 class Status(Stored):
@@ -45,6 +61,7 @@ class Status(Stored):
     jobs: list[JobStatus]
     version: int | None = None
     signed_by: str | None = None
+    steps: list[StepStatus] = []
 
 
 def phase_status(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
@@ -59,6 +76,24 @@ def phase_status(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
         status = "in_progress"
     iterations = round_.number - (not round_.folder.exists())
     return PhaseStatus(id=phase.id, name=phase.name, status=status, iterations=iterations)
+
+
+def _steps(analysis: Analysis) -> list[StepStatus]:
+    """Its lock says that a step runs, and its events what it is at."""
+    steps = {name: StepStatus(name=name) for name in sorted(running_steps(analysis))}
+    unseen = set(steps)
+    for event in recent(analysis.root) if steps else ():
+        if event.step and (name := lock_name(event.step.id)) in unseen:
+            own = steps[name]
+            own.name, own.phase = event.step.title, event.step.phase
+            if event.kind in ("turn", "count"):
+                own.doing = own.doing or event.doing
+            elif event.kind == "began":
+                own.seconds = time.time() - event.time
+                unseen.remove(name)
+                if not unseen:
+                    break
+    return list(steps.values())
 
 
 def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tuple[State, str]:
@@ -120,4 +155,5 @@ def status_of(analysis: Analysis) -> Status:
         jobs=jobs,
         version=version if has_version else None,
         signed_by=signed.person if signed else None,
+        steps=_steps(analysis),
     )

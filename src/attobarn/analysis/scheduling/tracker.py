@@ -55,7 +55,7 @@ class Tracker:
         for event in events:
             if event.kind == "warning":
                 lasting.append(event)
-            if event.step is None:
+            if event.step is None or event.kind == "alive":
                 continue
             if event.kind == "halt":
                 self.halts[event.step.id] = event

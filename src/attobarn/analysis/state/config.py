@@ -202,6 +202,15 @@ class Config(Strict):
     def kind(self) -> Kind:
         return KINDS[self.type]
 
+    @property
+    def hides(self) -> bool:
+        """Whether the first view lacks or alters any observed event."""
+        return any(s.kind == "data" and s.blind != "none" for s in self.samples.values())
+
+    def view_name(self, view: str) -> str:
+        """For messages. Where nothing is hidden, nothing is called blinded."""
+        return f"{'open' if view == 'blinded' and not self.hides else view} view"
+
     def model_of(self, role: Role) -> str:
         return self.models.get(role, self.model)
 

@@ -8,7 +8,7 @@ from attobarn.analysis.note.render import RenderError, render
 from attobarn.analysis.note.typeset import TypesetError
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.phases import NOTE_FILE, RESPONSES
-from attobarn.analysis.state.progress import report_step
+from attobarn.analysis.state.progress import doing, report_step
 from attobarn.analysis.state.records import Check, Computed, Draft, NoteDraft
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.steps import carrying, freeze
@@ -117,6 +117,7 @@ def check_note(round_: Round, note: NoteDraft) -> list[str]:
             filled = render(note.template, computed.outputs, earlier)
             write_atomic(target.with_suffix(".md"), filled)
         return _bounded(problems)
+    doing("typesetting the note")
     try:
         given = round_, note, computed.outputs, round_.files_of(computed)
         documents.write_note(*given, target)

@@ -21,7 +21,7 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
 from attobarn.analysis.state.frozen import has_diagnostics
 from attobarn.analysis.state.phases import Phase
-from attobarn.analysis.state.progress import report, report_step
+from attobarn.analysis.state.progress import doing, report, report_step
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing.account.wording import counted
@@ -42,6 +42,7 @@ def run_code(
         return Computed(key=target.name, code="", outputs=Outputs(), problems=merged.problems)
     more = [Mount(analysis.root / STORE / merged.key, MERGED)] if merged.key else []
     sandbox = partial(phase_sandbox, analysis, phase, with_data=True, more=more)
+    doing("running the code")
     outputs, problems, invalid = run_whole(analysis, code, sandbox, target, main)
     computed = Computed(
         key=target.name,

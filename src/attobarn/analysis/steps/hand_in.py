@@ -12,7 +12,7 @@ from attobarn.agent.journal import totals
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.listing import listing
 from attobarn.analysis.agents.told import Told
-from attobarn.analysis.audits import audit
+from attobarn.analysis.audits import audit, rerun_audit
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_text, take_tree
 from attobarn.analysis.execution.file_by_file import merged_for, show_merged
@@ -135,7 +135,7 @@ def _made(round_: Round, computed: Computed, told: Told) -> str:
     return f"{made}\nOf those, as before: {names}" if same else made
 
 
-def _examine_analysis(round_: Round, work: Path, told: Told) -> _Examined:
+def _examine_analysis(round_: Round, work: Path, told: Told, rerun: bool) -> _Examined:
     analysis, phase, last = round_.analysis, round_.phase, round_.before
     with tempfile.TemporaryDirectory(dir=work.parent) as temporary:
         code = Path(temporary, "code")
@@ -151,6 +151,11 @@ def _examine_analysis(round_: Round, work: Path, told: Told) -> _Examined:
             unsaved = _Unsaved(analysis, phase, round_.number, (code, draft, computed))
             check.note = check_note(unsaved, note_in(draft))
             check.warnings += citations.doubts(analysis, note_in(draft))
+        rerun = rerun and not (check.problems or run.trial)
+        if rerun:
+            again = rerun_audit(run, keep=True)
+            check.analysis += again.failures
+            check.warnings += again.warnings
     show_merged(round_, merged.key)
     trial = TRIAL.format(merged.skipped) if merged.skipped else ""
     before = last.rendered / last.phase.artifact if last else None
@@ -162,12 +167,13 @@ def _examine_analysis(round_: Round, work: Path, told: Told) -> _Examined:
         checked=(
             f"a clean run of the code (results: {len(outputs.results)}, tables: "
             f"{len(outputs.tables)}, fits: {len(outputs.fits)}, figures: {len(outputs.figures)}), "
-            f"{phase.artifact} and the commitments. The checks that rerun the code follow"
+            f"{phase.artifact} and the commitments. The checks that rerun the code "
+            f"{'were made too' if rerun else 'follow'}"
         ),
     )
 
 
-def _examine_note(round_: Round, work: Path, told: Told) -> _Examined:
+def _examine_note(round_: Round, work: Path, told: Told, rerun: bool) -> _Examined:
     note, last = take_note(work), round_.before
     problems = check_note(round_, note)
     before = last.rendered / f"{last.phase.note}.md" if last else None
@@ -197,11 +203,13 @@ def _with_pages(round_: Round, answer: str, wanted: Sequence[int]) -> ToolResult
     return ToolResult(f"{answer}\n\n{said}", images=images)
 
 
-def _hand_in_tools(round_: Round, role: Role, examine: Callable[[Told], _Examined]) -> list[Tool]:
+def _hand_in_tools(
+    round_: Round, role: Role, examine: Callable[[Told, bool], _Examined]
+) -> list[Tool]:
     def check() -> str:
         """Run the program's checks on your files as they stand, from a clean folder, and render
         them into /job/phase. You get the warnings, and the numbers and text that are new."""
-        found = examine(Told(round_, role))
+        found = examine(Told(round_, role), False)
         return _answer(found.check, found.made, found.text)
 
     def check_and_show(pages: Sequence[int] = ()) -> str | ToolResult:
@@ -218,11 +226,11 @@ def _hand_in_tools(round_: Round, role: Role, examine: Callable[[Told], _Examine
         you did, and `answers` what became of each finding that you were given. Set
         `despite_failures` only if you cannot mend a failure honestly; the phase will not pass."""
         told = Told(round_, role)
-        found = examine(told)
+        found = examine(told, told.can_mend and not despite_failures)
         if not despite_failures:
             if found.check.problems:
                 return ToolResult(_answer(found.check, "Not handed in.", found.made))
-            if told.overlooked(found.check.warnings) and told.can_reply:
+            if told.can_mend and told.overlooked(found.check.warnings):
                 return ToolResult(_answer(found.check, HELD, found.made))
         given = [answer.model_dump() for answer in answers]
         said = _answer(found.check, f"Handed in. Checked: {found.checked}.")

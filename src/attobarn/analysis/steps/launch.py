@@ -38,7 +38,8 @@ def _view(analysis: Analysis, view: View) -> None:
     if (inputs.files(analysis), gate.inputs_hash(analysis)) != before:
         (analysis.root / f"views/{view}.json").unlink()
         raise UsageError(
-            f"A sample's files changed while the {view} view was built. Resume when they are whole."
+            f"A sample's files changed while the {analysis.config.view_name(view)} was built. "
+            "Resume when they are whole."
         )
 
 
@@ -97,9 +98,11 @@ def describe(analysis: Analysis, step: str, *arguments: str) -> Step:
     if step == "reproduce":
         return Step(id=name, title=step, phase=analysis.phases[-1].id)
     if step in ("fetch", "view_share"):
-        title = "fetch" if step == "fetch" else f"{arguments[0]} view's files"
+        title = "fetch" if step == "fetch" else f"{analysis.config.view_name(arguments[0])}'s files"
         return Step(id=name, title=title, group=title)
-    titles = {"stage": "example's files", "view": "{} view", "image": "{} image"}
+    if step == "view":
+        return Step(id=name, title=analysis.config.view_name(arguments[0]))
+    titles = {"stage": "example's files", "image": "{} image"}
     return Step(id=name, title=titles[step].format(*arguments) if step in titles else name)
 
 

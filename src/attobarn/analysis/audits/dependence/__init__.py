@@ -13,6 +13,7 @@ from attobarn.analysis.audits.dependence.replicas import Replicas
 from attobarn.analysis.audits.dependence.spread import COARSE, FINE, MAX_COPIES, Rule
 from attobarn.analysis.audits.rerun import MAX_BYTES
 from attobarn.analysis.audits.spectra.resampling import copies_for
+from attobarn.analysis.state.progress import doing
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 
@@ -191,6 +192,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     limit, made, slow, rules = given or MAX_COPIES, 0, False, dict[str, Rule]()
     with closing(replicas.runs(limit)) as runs:
         for made, (outputs, problems) in enumerate(runs, 1):
+            doing(f"resampling the data: {made} of at most {limit} copies are done")
             run.resampled.append(outputs)
             if problems:
                 last = problems[0].strip().splitlines()[-1][:200]

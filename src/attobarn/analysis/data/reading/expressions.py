@@ -55,11 +55,17 @@ def _place(name: str, define: Mapping[str, str], table: Table) -> tuple[str, lis
     """The column that a name reads, and the fields within it: `Jet.pt` may lie in `Jet`."""
     try:
         return table.find(name, define), []
-    except NoColumnError:
+    except NoColumnError as error:
         parts = name.split(".")
         for cut in range(len(parts) - 1, 0, -1):
             with suppress(NoColumnError):
                 return table.find(".".join(parts[:cut])), parts[cut:]
+        if name.isidentifier():
+            said = str(error) if str(error).endswith("?") else f"{error}."
+            error.args = (
+                f"{said} To compute it from other columns, write `define: {{{name}: EXPRESSION}}` "
+                "in the sample's settings",
+            )
         raise
 
 

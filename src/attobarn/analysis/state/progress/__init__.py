@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +22,7 @@ from attobarn.analysis.state.progress.events import (
     Kind,
     Step,
     append,
+    duration,
 )
 from attobarn.analysis.state.progress.events import printable as printable
 from attobarn.files import SPACE_LOG
@@ -27,14 +30,19 @@ from attobarn.files import SPACE_LOG
 if TYPE_CHECKING:
     from attobarn.agent.state import Totals
 
+# A step that prints nothing says that it is alive after this long, and then ever more rarely.
+QUIET_SECONDS, LONGEST_QUIET = 60, 900
+
 
 @dataclass
 class _Working:
     """The step that this process carries out. `turn` is its last, unless a line has followed."""
 
+    analysis: Analysis
     step: Step
     log: Path
     turn: Event | None = None
+    doing: str = ""
 
 
 _working: _Working | None = None
@@ -59,20 +67,36 @@ def _echo(event: Event) -> None:
         sys.stderr.write(f"{event.line}\n")
 
 
+def _show_life(own: _Working, ended: threading.Event) -> None:
+    began, pause, step = time.monotonic(), QUIET_SECONDS, own.step
+    where = f"phase {step.phase}, {step.title}" if step.phase else step.title
+    while not ended.wait(pause):
+        said = f"still running after {duration(time.monotonic() - began)}"
+        report(own.analysis, where, f"{said}: {own.doing}" if own.doing else said, "alive")
+        pause = min(2 * pause, LONGEST_QUIET)
+
+
 @contextmanager
 def working(analysis: Analysis, step: Step, log: Path) -> Iterator[None]:
     """All that this process reports meanwhile is the step's, and is also kept in `log`."""
     global _working
-    _working = _Working(step, log)
+    _working = _Working(analysis, step, log)
+    ended = threading.Event()
+    pulse = threading.Thread(target=_show_life, args=(_working, ended), daemon=True)
     marker = _SpaceMarker(analysis.root / SPACE_MARK)
     SPACE_LOG.setLevel(logging.DEBUG)
     SPACE_LOG.addHandler(marker)
     report(analysis, "", "", "began")
+    if not step.group:  # There may be hundreds of those.
+        pulse.start()
     try:
         yield
         if turn := _working.turn:
             report(analysis, turn.where, f"ended with {turn.message}")
     finally:
+        ended.set()
+        if pulse.is_alive():
+            pulse.join()
         report(analysis, "", "", "ended")
         SPACE_LOG.removeHandler(marker)
         _working = None
@@ -85,6 +109,8 @@ def report(
     event = Event(kind=kind, step=step, where=where, message=message, count=count)
     if _working and kind in ("turn", "info"):
         _working.turn = event if kind == "turn" else None
+    if _working and kind in ("turn", "count"):
+        _working.doing = event.doing
     if kind in LOGGED:
         append(analysis.root / PROGRESS, event.line)
         # A step that goes back has just set its own phase aside, and its log with it.
@@ -93,6 +119,12 @@ def report(
     append(analysis.root / EVENTS, event.model_dump_json(exclude_none=True))
     if kind in PRINTED:
         _echo(event)
+
+
+def doing(what: str) -> None:
+    """Say what the step of this process is at, if it carries one out."""
+    if _working:
+        report(_working.analysis, "", what, "count")
 
 
 def report_step(

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,10 +15,13 @@ EVENTS = "logs/progress.jsonl"
 # A step that waits for space keeps setting this file's time, which a full disk still allows.
 SPACE_MARK = "logs/space"
 SPACE_SILENCE_SECONDS = 5
+RECENT_BYTES = 2**20
 
-Kind = Literal["began", "ended", "count", "turn", "file", "info", "notice", "warning", "halt"]
+Kind = Literal[
+    "began", "ended", "count", "turn", "file", "alive", "info", "notice", "warning", "halt"
+]
 # A notice is about a retry or a wait, and holds until its step goes on.
-PRINTED: tuple[Kind, ...] = ("info", "notice", "warning", "halt")
+PRINTED: tuple[Kind, ...] = ("alive", "info", "notice", "warning", "halt")
 LOGGED: tuple[Kind, ...] = (*PRINTED, "turn", "file")
 
 
@@ -55,6 +59,13 @@ class Event(Strict):
     count: Count | None = None
 
     @property
+    def doing(self) -> str:
+        """Of a turn or a count: what its step is at from then on."""
+        if self.kind == "turn" and self.count:
+            return f"turn {self.count.done} of {self.count.total}"
+        return self.message
+
+    @property
     def line(self) -> str:
         clock = time.strftime("%H:%M:%S", time.localtime(self.time))
         return f"{clock} [{self.where}] {self.message}"
@@ -68,6 +79,31 @@ def append(path: Path, line: str) -> None:
             file.write(f"{line}\n")
 
 
+def _parsed(lines: Iterable[bytes]) -> Iterator[Event]:
+    for line in lines:
+        # A full disk or a killed step can leave half an event in front of a whole one.
+        with suppress(ValidationError):
+            yield Event.model_validate_json(line[line.rfind(b'{"time":') :])
+
+
+def recent(root: Path) -> Iterator[Event]:
+    """The last events of an analysis, the newest first."""
+    with suppress(OSError), (root / EVENTS).open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - RECENT_BYTES, 0))
+        yield from _parsed(reversed(file.read().split(b"\n")))
+
+
+def duration(seconds: float) -> str:
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    return (
+        f"{hours} h {minutes} min"
+        if hours
+        else f"{minutes} min"
+        if minutes
+        else f"{max(seconds, 0):.0f} s"
+    )
+
+
 class Reader:
     """The events of an analysis from now on."""
 
@@ -79,16 +115,13 @@ class Reader:
         self._marked, self._full_until = self._mark.stat().st_mtime_ns, 0.0
 
     def read(self) -> list[Event]:
-        events = []
+        lines = []
         # Each look opens its file anew, or NFS would not show what other nodes have done to it.
         with suppress(FileNotFoundError), self._events.open("rb") as file:
             file.seek(self._offset)
-            for line in file.read().split(b"\n")[:-1]:
-                self._offset += len(line) + 1
-                # A full disk or a killed step can leave half an event in front of a whole one.
-                with suppress(ValidationError):
-                    events.append(Event.model_validate_json(line[line.rfind(b'{"time":') :]))
-        return events
+            lines = file.read().split(b"\n")[:-1]
+            self._offset += sum(len(line) + 1 for line in lines)
+        return list(_parsed(lines))
 
     def lacks_space(self) -> bool:
         """Whether a step waits for disk space."""
