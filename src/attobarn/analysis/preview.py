@@ -49,7 +49,7 @@ class SamplePreview(BaseModel):
     files: int
     events: int | None
     sum_of_weights: float | None = None
-    listed_as: str = ""
+    listed_as: str | None = None
     scale: float | None = None
     expected: float | None = None
     cross_section_pb: float | None = None
