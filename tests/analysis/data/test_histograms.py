@@ -253,6 +253,18 @@ def test_only_the_named_histograms_are_in_any_view(tmp_path):
         build(tmp_path, file, "partial", histograms=["cr/*"])
 
 
+def test_an_efficiencys_two_histograms_are_resampled_together(tmp_path):
+    total = filled(Axis("xaxis", "", tuple(np.arange(2001.0)), regular=True))
+    counts = np.random.default_rng(0).binomial(total.contents.astype(int), 0.95)
+    passed = total.holding(counts, counts)
+    file = saved(tmp_path, {"pt_total": total, "pt_pass": passed, "eta_total": total})
+    redrawing.write_replica(file, copy := tmp_path / "copy/h.root", [], 1)
+    new, old = contents(copy), counts / total.contents
+    binomial = np.sqrt(old * (1 - old) / total.contents)
+    assert ((new["pt_pass"] / new["pt_total"] - old) / binomial).std() == pytest.approx(1, abs=0.1)
+    assert ((new["pt_pass"] / new["eta_total"] - old) / binomial).std() > 5
+
+
 def test_a_stand_ins_hidden_tail_goes_on_falling():
     filled = redrawing._bridged(np.array([800, 400, 200, np.nan, np.nan]))
     assert filled.tolist() == [800, 400, 200, 100, 50]

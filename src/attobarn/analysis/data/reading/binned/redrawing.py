@@ -1,5 +1,6 @@
 """Other histograms that the observed ones might have been, for the checks to run the code on."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,10 @@ from attobarn.analysis.data import formats
 from attobarn.analysis.data.reading.binned import stored
 from attobarn.analysis.data.reading.binned.stored import Histogram
 from attobarn.analysis.data.reading.binned.views import generator, share_of
+
+# The words by which an efficiency's two histograms are told apart.
+_PASSED = re.compile(r"(?i)pass(?:ed|ing)?|num(?:er(?:ator)?)?|fired|matched")
+_TOTAL = re.compile(r"(?i)tot(?:al)?|all|den(?:om(?:inator)?)?")
 
 
 def _rewrite(
@@ -43,11 +48,35 @@ def _fluctuated(histogram: Histogram, random: np.random.Generator) -> Histogram:
     return histogram.holding(histogram.contents * factors, histogram.variances * factors)
 
 
-def write_replica(path: Path, target: Path, auxiliary: list[str], replica: int) -> None:
-    """A Poisson bootstrap, bin by bin."""
+def _stems(name: str, word: re.Pattern[str]) -> set[tuple[str, str]]:
+    return {(name[: each.start()], name[each.end() :]) for each in word.finditer(name)}
 
-    def change(name: str, histogram: Histogram) -> Histogram:
+
+def _passed(path: Path, name: str, whole: Histogram) -> tuple[str, Histogram] | None:
+    """The histogram that holds some of this one's events, by its name and by its counts."""
+    if not (stems := _stems(name, _TOTAL)) or not whole.are_counts:
+        return None
+    with stored.opened(path) as shelf:
+        for other in (each for each in shelf.names if stems & _stems(each, _PASSED)):
+            part = shelf[other]
+            is_alike = part.contents.shape == whole.contents.shape and part.are_counts
+            if is_alike and np.array_equal(part.contents <= whole.contents, ~whole.hidden):
+                return other, part
+    return None
+
+
+def write_replica(path: Path, target: Path, auxiliary: list[str], replica: int) -> None:
+    """A Poisson bootstrap, bin by bin. An efficiency's total is what passed, and the rest."""
+
+    def drawn(name: str, histogram: Histogram) -> Histogram:
         return _fluctuated(histogram, generator(replica, target.name, name))
+
+    def change(name: str, whole: Histogram) -> Histogram:
+        if not (found := _passed(path, name, whole)):
+            return drawn(name, whole)
+        left = whole.contents - found[1].contents
+        counts = drawn(*found).contents + drawn(name, whole.holding(left, left)).contents
+        return whole.holding(counts, counts)
 
     _rewrite(path, target, auxiliary, change)
 
