@@ -7,7 +7,9 @@ import signal
 import pytest
 
 from attobarn.analysis import plan
-from attobarn.analysis.blinding import inputs
+from attobarn.analysis.blinding import inputs, rescaling
+from attobarn.analysis.data.profile import Column, Profile
+from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.operations import discussion, steering, supply
 from attobarn.analysis.state import history
 from attobarn.analysis.steps import launch
@@ -94,11 +96,39 @@ def test_another_secret_means_other_views_and_is_told(office, how):
         ({"scale": ["M"], "within": 0.05}, False),
     ],
 )
-def test_two_scalings_of_the_same_events_are_told(office, blind, tells):
+def test_two_scalings_of_the_same_events_are_refused_or_told(office, blind, tells):
     office.begin("--until", "1", blind=SCALE)
     office.edit(lambda settings: settings["samples"]["data"].update(blind=blind))
+    if tells:
+        for more in ([], ["--from-phase", "1"]):
+            assert "would tell them the secret factor" in office.do("resume", *more)
+        office.edit(lambda settings: settings["samples"]["data"].update(trust_blind=True))
     office.must("resume", "--until", "2")
     assert ("would tell the secret factor" in office.first_page) == tells
+
+
+def test_which_changes_of_a_rule_tell_the_factor():
+    def sample(blind, kind="data"):
+        return Sample(kind=kind, files=["a.csv"], blind=blind)
+
+    def scale(*columns):
+        return sample({"scale": list(columns), "within": 0.05})
+
+    columns = {name: Column(type="float", scaled=name != "eta") for name in ("m", "pt", "eta")}
+    shown = Profile(columns=columns)
+    telling = [scale("eta"), scale("m", "Eta"), sample(None), sample(None, "mc"), sample("m > 1")]
+    assert all(rescaling._tells(scale("m"), new, shown) for new in telling)
+    assert rescaling._tells(sample("m > 1"), scale("m"), shown)
+    harmless = [scale("m", "pt"), scale("m", "left_out"), sample("none")]
+    assert not any(rescaling._tells(scale("m"), new, shown) for new in harmless)
+
+
+def test_a_scale_is_free_to_change_after_unblinding(office):
+    office.begin("--approve-unblinding", blind=SCALE)
+    computed = office.latest.computed
+    history.append(office.analysis, history.DataSeen(view="full", computed=computed))
+    office.edit(lambda settings: settings["samples"]["data"]["blind"].update(within=0.1))
+    office.must("resume")
 
 
 def test_a_supply_that_changes_nothing_or_cannot_work_is_refused(office):

@@ -9,6 +9,7 @@ from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import NOTE
 from attobarn.analysis.state.records import Finding, Review
 from attobarn.analysis.writing import documents
+from attobarn.errors import UsageError
 from attobarn.files import load, save, sha256, write_atomic
 
 
@@ -65,6 +66,31 @@ def test_a_figure_that_no_run_of_the_code_drew_is_named(finished):
         write_atomic(shown, content)
         named += [content for _ in verify._figure_changes(final.analysis, rerun)]
     assert named == ["outdated", "edited"]
+
+
+def test_results_that_were_edited_by_hand_are_not_published(finished):
+    final, results = finished.latest, finished.root / "results"
+    outputs = final.computed.outputs
+    write_atomic(final.files_of(final.computed) / "figures/mass.png", "drawn")
+    text, numbers = results / "ANALYSIS_NOTE.md", results / "results.json"
+    documents.copy_outputs(outputs, final.files_of(final.computed), results)
+    write_atomic(text, documents.filled(final, outputs))
+    versions.keep(finished.analysis)
+    documents.published(final)
+    other = numbers.read_text().replace(repr(outputs.results["mean"].value), "58.88")
+    for path, edit, named in (
+        (numbers, other, "a result"),
+        (results / "figures/mass.png", "prettier", "figures/mass.png"),
+        (text, "The mean is 58.88 GeV.", text.name),
+    ):
+        original = path.read_text()
+        path.write_text(edit)
+        with pytest.raises(UsageError, match=f"{named}.* is not as the code made it"):
+            documents.published(final)
+        path.write_text(original)
+    numbers.write_text(other)  # As a rerun of code with an unseeded generator would.
+    history.append(final.analysis, documents.digests(final, results))
+    assert documents.published(final)[0].results["mean"].value == 58.88
 
 
 def test_open_suggestions_are_taken_as_comments_once(finished):

@@ -263,11 +263,12 @@ class Signed(Fact):
 
 
 class Redrawn(Fact):
-    """A final run of this code drew its figures unlike the reviewed ones, with these SHA-256."""
+    """A final run of this code differed from the reviewed one: the SHA-256 of what it gave."""
 
     kind: Literal["redrawn"] = "redrawn"
     code: str
     figures: dict[str, str]
+    numbers: str = ""
 
 
 class BylineSet(Fact):

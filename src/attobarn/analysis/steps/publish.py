@@ -108,10 +108,10 @@ def _run_again(final: Round, results: Path) -> Outputs:
         else:
             count = len(rerun.outputs.results)
             report(analysis, "reproduce", f"a clean run gave all {count} reviewed results again")
-        figures = documents.figure_hashes(files)
-        if figures != documents.figure_hashes(final.files_of(final.computed)):
-            history.append(analysis, history.Redrawn(code=final.draft.code, figures=figures))
         documents.copy_outputs(rerun.outputs, files, results)
+        gave = documents.digests(final, results)
+        if gave.content != documents.digests(final).content:
+            history.append(analysis, gave)
     return rerun.outputs
 
 

@@ -1,8 +1,10 @@
 """Filling a round's templates, and laying out the documents that people and reviewers read."""
 
+import hashlib
+import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.note.render import render
 from attobarn.analysis.note.typeset import digest_of, typeset
 from attobarn.analysis.state import history, versions
-from attobarn.analysis.state.comparison import rerun_notices
+from attobarn.analysis.state.comparison import rerun_notices, values_of
 from attobarn.analysis.state.folder import NOTE, Analysis, Round
 from attobarn.analysis.state.progress import report_step
 from attobarn.analysis.state.records import Computed, Draft, NoteDraft
@@ -20,7 +22,7 @@ from attobarn.analysis.state.results_file import write_results
 from attobarn.analysis.writing import citations, commitments, signature
 from attobarn.analysis.writing.account import provenance
 from attobarn.errors import UsageError
-from attobarn.files import sha256, write_atomic
+from attobarn.files import read_text, sha256, write_atomic
 
 # Prose cannot hold HTML, so this line can only be the program's own.
 APPENDICES = "<!-- appendices -->"
@@ -43,6 +45,14 @@ def copy_outputs(outputs: Outputs, source: Path, target: Path) -> None:
 def figure_hashes(files: Path) -> dict[str, str]:
     paths = (path for kind in ("pdf", "png") for path in files.glob(f"figures/*.{kind}"))
     return {path.name: sha256(path) for path in sorted(paths) if path.is_file()}
+
+
+def digests(final: Round, folder: Path | None = None) -> history.Redrawn:
+    """Of the numbers and figures in `folder`, or else of those that were reviewed."""
+    files = folder or final.files_of(final.computed)
+    values = values_of(files, None if folder else final.computed.outputs)
+    numbers = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+    return history.Redrawn(code=final.draft.code, figures=figure_hashes(files), numbers=numbers)
 
 
 def lay_out(round_: Round, draft: Draft, computed: Computed, target: Path) -> None:
@@ -134,12 +144,37 @@ def _final_setting(final: Round, outputs: Outputs, notices: Sequence[str]) -> di
     return rest | {"label": f"{rest['label']}, version {version}"}
 
 
+def _edited(final: Round, outputs: Outputs, results: Path) -> Iterator[str]:
+    """What in `results/` is neither from a run of the final code nor as its version keeps it."""
+    analysis = final.analysis
+    kept = versions.folder(analysis, versions.number(analysis))
+    text = Path(NOTE).with_suffix(".md").name
+    if not (kept / text).is_file():  # An older attobarn kept nothing to hold it against.
+        return
+    facts = history.read(analysis, history.Redrawn)
+    runs = [digests(final), digests(final, kept), *(f for f in facts if f.code == final.draft.code)]
+    found = digests(final, results)
+    if all(run.numbers != found.numbers for run in runs):
+        yield "a result, a table or a likelihood"
+    for name, digest in found.figures.items():
+        if all(run.figures.get(name) != digest for run in runs):
+            yield f"figures/{name}"
+    written = (paragraphs_of(each) for each in (read_text(kept / text), filled(final, outputs)))
+    if (results / text).is_file() and paragraphs_of(read_text(results / text)) not in written:
+        yield text
+
+
 def published(final: Round) -> tuple[Outputs, dict[str, Any]]:
     """What `results/` holds, and the setting of the final note."""
     results = (final.analysis.root / NOTE).parent
     outputs, problems = read_outputs(results)
     if problems:
         raise UsageError(f"{results}: {problems[0]} Delete that folder, and resume.")
+    if edited := next(_edited(final, outputs, results), None):
+        raise UsageError(
+            f"In {results}, {edited} is not as the code made it. Delete that folder, and resume. "
+            "To change the note or a figure, use `revise` or `supply`."
+        )
     return outputs, _final_setting(final, outputs, rerun_notices(final.computed.outputs, outputs))
 
 
