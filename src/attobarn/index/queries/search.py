@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from itertools import islice
@@ -61,20 +61,21 @@ def _decoding(
     library: Library, codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
 ) -> list[Hit]:
     """ripgrep takes all for UTF-8, so a file saved otherwise is searched as read_file shows it."""
-    hits = _ripgrep(codebase, query, glob, per_file, most)
-    suspects = {path for path, _, line in hits if b"\r" in line.rstrip()}
-    if BEYOND_ASCII.search(query) and len(hits) < most:
-        suspects |= _not_utf8(library, codebase, glob)
-    texts = {path: text for path in suspects if (text := _recoded(codebase.root / path))}
-    if not texts:
-        return hits
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "__init__.py").touch()  # So that no folder is taken for a build's output.
-        for path, text in texts.items():
-            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, path).write_bytes(text)
-        again = _ripgrep(codebase._replace(root=Path(folder)), query, None, per_file, most)
-    return [hit for hit in hits if hit[0] not in texts] + again
+
+    def recoded(paths: set[str]) -> dict[str, bytes]:
+        return {path: text for path in paths if (text := _recoded(codebase.root / path))}
+
+    def run(texts: dict[str, bytes]) -> list[Hit]:
+        with tempfile.TemporaryDirectory() if texts else nullcontext("") as folder:
+            copies = {f"{folder}/{n}": path for n, path in enumerate(texts)}
+            for copy, path in copies.items():
+                Path(copy).write_bytes(texts[path])
+            return _ripgrep(codebase, query, glob, per_file, most, copies)
+
+    texts = recoded(_not_utf8(library, codebase, glob)) if BEYOND_ASCII.search(query) else {}
+    hits = run(texts)
+    old_newlines = recoded({path for path, _, line in hits if b"\r" in line.rstrip()})
+    return run(texts | old_newlines) if old_newlines else hits
 
 
 def _not_utf8(library: Library, codebase: Codebase, glob: str | None) -> set[str]:
@@ -132,16 +133,26 @@ def _command(codebase: Codebase, glob: str | None) -> list[str]:
 
 
 def _ripgrep(
-    codebase: Codebase, query: str, glob: str | None, per_file: int, most: int
+    codebase: Codebase,
+    query: str,
+    glob: str | None,
+    per_file: int,
+    most: int,
+    copies: dict[str, str],
 ) -> list[Hit]:
+    """Each of the `copies` is searched in place of the file whose path it maps to."""
     command = [*_command(codebase, glob), "-n", "--crlf", f"--max-count={per_file}"]
     command += [f"--max-columns={MAX_LINE_LENGTH}", "--max-columns-preview", "--regexp", query, "."]
-    excluded = tree.exclusion(codebase.exclude)
+    command += copies
+    excluded, copied = tree.exclusion(codebase.exclude), set(copies.values())
 
     @cache
     def shown(path: bytes) -> str:
-        parts = os.fsdecode(path).split("/")[1:]
+        if (name := os.fsdecode(path)) in copies:
+            return copies[name]
+        parts = name.split("/")[1:]
         hidden = any(excluded("/".join(parts[: n + 1])) for n in range(len(parts)))
+        hidden |= "/".join(parts) in copied
         return "" if hidden or not "".join(parts).isprintable() else "/".join(parts)
 
     hits = []
