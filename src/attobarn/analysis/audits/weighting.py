@@ -144,7 +144,8 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     if doubtful:
         yield statement(
             "These lack a factor of the event's weight, as a variation or a prediction before "
-            f"the detector may: {few(doubtful, 6)}."
+            f"the detector may: {few(doubtful, 6)}.",
+            "caveat",
         )
     if changed and not (wrong or lost):
         yield statement(
@@ -154,4 +155,6 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     if unchecked := [name for name in doubled if lost or name not in changed]:
         why = "the code left out yields when they were changed"
         why = why if changed and lost else "their files are too large, or cannot be rewritten"
-        yield statement(f"The weights of {few(unchecked, 20)} were not followed further: {why}.")
+        yield statement(
+            f"The weights of {few(unchecked, 20)} were not followed further: {why}.", "caveat"
+        )
