@@ -20,6 +20,7 @@ from attobarn.analysis.blinding import inputs, mounts, views
 from attobarn.analysis.operations.creation import anchored
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis, Round
+from attobarn.analysis.state.phases import KINDS
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import Outputs, Table, read_outputs
 from attobarn.analysis.writing.account import sample_table
@@ -113,10 +114,11 @@ def test_shared_events_are_counted_in_the_blinded_views_alone(analysis):
 
 
 @pytest.mark.parametrize(("events", "warnings"), [(240 + 320, 1), (240 + 320 - 80, 0)])
-def test_shared_events_must_be_counted_once(analysis, tmp_path, events, warnings):
+@pytest.mark.parametrize(("kind", "phase"), [("search", "2"), ("study", "1")])
+def test_shared_events_must_be_counted_once(analysis, tmp_path, kind, phase, events, warnings):
     outputs = Outputs(tables={"cutflow": Table(columns=["data"], rows=[[events]])})
     computed = Computed(key="", code="", outputs=outputs)
-    run = CodeRun(Round(analysis, analysis.phase("2"), 1), tmp_path, computed)
+    run = CodeRun(Round(analysis, KINDS[kind].find(phase), 1), tmp_path, computed)
     assert ["counted twice" in each.text for each in counting.audit(run)] == [True] * warnings
 
 

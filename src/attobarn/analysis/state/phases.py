@@ -195,7 +195,7 @@ PHASES = (
 )
 STUDY = (
     Phase("1", "Study", "phase1_study", NOTE_FILE, "blinded", ("Method", "Results", "Limitations"),
-          ("answer",), task="study"),
+          ("event count", "answer"), task="study"),
 )
 # fmt: on
 KINDS = {
