@@ -1,7 +1,6 @@
 """Figures that matplotlib really draws, and what their author and the note are told of them."""
 
 import json
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -65,8 +64,7 @@ def test_what_is_drawn_reaches_the_author_and_the_note(containers, tmp_path, mon
     (tmp_path / "out/figures/other.png").write_text("No picture.")
 
     monkeypatch.setattr(audits, "QUICK", (figures.audit,))
-    monkeypatch.setattr(audits, "RERUNNING", ())
-    monkeypatch.setattr(audits.constants, "begun", nullcontext)
+    monkeypatch.setattr(audits, "rerun_audit", lambda _: audits.Audit())
     round_ = SimpleNamespace(
         analysis=SimpleNamespace(earlier_outputs=lambda _: {}),
         phase=find_phase("2"),
