@@ -13,4 +13,4 @@ def analyst():
 @pytest.fixture
 def user(containers, analyst, tmp_path):
     with ModelServer(analyst, KEY) as server:
-        yield User(tmp_path / "my work", server.url)
+        yield User(tmp_path / "my work", server.url, in_process=True)

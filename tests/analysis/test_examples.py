@@ -46,7 +46,7 @@ def user(containers, tmp_path):
     for table in ("dependencies", "pypi-dependencies", "feature", "environments"):
         del manifest[table]
     (tmp_path / "pixi.toml").write_text(tomlkit.dumps(manifest))
-    return Typist(tmp_path)
+    return Typist(tmp_path, in_process=True)
 
 
 def outcome(user, name):

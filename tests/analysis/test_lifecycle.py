@@ -299,7 +299,7 @@ def test_going_back_sets_later_phases_aside_and_does_not_restore_blindness(stage
 
 def test_a_recording_replays_to_the_same_results(life, containers, tmp_path):
     life.user.attobarn("record", "-n", "mean", tmp_path / "recording")
-    other = User(tmp_path)
+    other = User(tmp_path, in_process=True)
     said = other.run("--model", "replay:recording", "--approve-unblinding", "--until", "4a")
     assert "replayed turn" in said
     name = "phase4a_inference_expected/outputs/results.json"

@@ -25,7 +25,7 @@ PAIRS = "run,event,m\n1,1,80\n1,2,81\n1,2,82\n1,3,83\n1,3,125\n2,1,84\n"
 @pytest.fixture
 def visitor(containers, tmp_path, monkeypatch):
     """Someone with no key and no model server."""
-    user = User(tmp_path / "my work")
+    user = User(tmp_path / "my work", in_process=True)
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", user.env["XDG_CONFIG_HOME"])
     monkeypatch.chdir(user.folder)

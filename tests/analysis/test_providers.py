@@ -63,7 +63,7 @@ def unreturned(server, journal):
 def test_a_compaction_a_kill_and_a_resume_with_another_provider(containers, tmp_path, one, other):
     analyst = LongStep()
     with one(analyst, WINDOW) as first, other(analyst) as second:
-        user = User(tmp_path, variables=first.env | second.env)
+        user = User(tmp_path, variables=first.env | second.env, in_process=True)
         arguments = user.start_arguments("--model", first.spec, "--approve-unblinding")
         with (
             (tmp_path / "log").open("w") as log,

@@ -79,13 +79,13 @@ def test_a_config_file_declares_samples_beside_itself_and_only_they_are_mounted(
 )
 def test_wrong_config_files(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
-    said = User(tmp_path).run("--config", "a.yaml", status=2)
+    said = User(tmp_path, in_process=True).run("--config", "a.yaml", status=2)
     assert message in said
     assert "a.yaml" in said
 
 
 def test_commands_on_an_analysis_that_does_not_exist(tmp_path):
-    user = User(tmp_path)
+    user = User(tmp_path, in_process=True)
     for command in ("status", "resume", "approve"):
         assert "There is no analysis 'x'" in user.attobarn(command, "-n", "x", status=2)
     assert "Give --name and --type and --prompt-file" in user.attobarn("run", status=2)

@@ -10,6 +10,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from support.in_process import can_stay, command_line
 from support.model_server import call
 from support.phases import find_phase
 from support.scripted import png
@@ -173,14 +174,25 @@ def pdf_text(path):
     return " ".join(text.split())
 
 
+def checked(status, said, expected):
+    assert status == expected, said
+    assert "Traceback" not in said, said
+    return said
+
+
 @dataclass
 class User:
-    """Someone at a shell in `folder`, with a question, a data file and a model server."""
+    """Someone at a shell in `folder`, with a question, a data file and a model server.
+
+    With `in_process`, a command that needs no process of its own is called in the test's.
+    Snakemake, its steps and their containers are started as always.
+    """
 
     folder: Path
     url: str = ""
     inspire: str = field(default="off", kw_only=True)  # or a stand-in's address
     variables: dict = field(default_factory=dict, kw_only=True)
+    in_process: bool = field(default=False, kw_only=True)
 
     def __post_init__(self):
         (self.folder / "data").mkdir(parents=True, exist_ok=True)
@@ -249,12 +261,14 @@ class User:
             text=True,
             timeout=1800,
         )
-        assert done.returncode == status, done.stdout
-        assert "Traceback" not in done.stdout, done.stdout
-        return done.stdout
+        return checked(done.returncode, done.stdout, status)
 
-    def attobarn(self, *arguments, **options):
-        return self.call(sys.executable, "-m", "attobarn", "analysis", *arguments, **options)
+    def attobarn(self, *arguments, status=0, **options):
+        words = ["analysis", *map(str, arguments)]
+        place = {"cwd": self.folder, "env": self.env, **options}
+        if self.in_process and can_stay(words, **place):
+            return checked(*command_line(words, **place), status)
+        return self.call(sys.executable, "-m", "attobarn", *words, status=status, **options)
 
     def run(self, *more, **options):
         return self.attobarn(*self.start_arguments(*more), **options)

@@ -77,7 +77,7 @@ def build(base):
     files = {"code/main.py": CODE, "commitments.yaml": COMMITMENTS, "references.bib": BIBTEX}
     first = [*(write(*item) for item in files.items()), write("STRATEGY.md", artifact("1"))]
     with ModelServer(Analyst({"1-1-executor": [[*first, submit()]]}), KEY) as server:
-        user = User(base / "user", server.url)
+        user = User(base / "user", server.url, in_process=True)
         rows = [f"{run},{event},{m}\n" for run, event, m in events()]
         user.data.write_text("".join(["run,event,m\n", *rows[:300], *rows[:40]]))
         user.data.with_name("more.csv").write_text("".join(["run,event,m\n", *rows[250:]]))

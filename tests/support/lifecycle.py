@@ -138,7 +138,7 @@ def life(containers, tmp_path_factory):
     base = tmp_path_factory.mktemp("life")
     analyst = Analyst()
     with ModelServer(analyst) as server, stand_in() as inspire:
-        user = User(base / "it's mine", server.url, inspire=inspire.url)
+        user = User(base / "it's mine", server.url, inspire=inspire.url, in_process=True)
         port = re.search(r":(\d+)/", server.url)[1]
         analyst.script = script(str(user.folder).replace("'", "'\\''"), port)
         user.configure("input_price = 1\noutput_price = 10")

@@ -46,7 +46,7 @@ def export_here(root, target):
 
 @pytest.fixture(scope="module")
 def stranger(tmp_path_factory):
-    return User(tmp_path_factory.mktemp("stranger"))
+    return User(tmp_path_factory.mktemp("stranger"), in_process=True)
 
 
 @pytest.fixture(scope="module")
