@@ -76,6 +76,7 @@ def refused(subject, patience=0):
     return str(caught.value)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("errno", "flock"), [(524, "524"), (0, "granted twice")])
 def test_nodes_take_turns_where_flock_would_not_make_them(subject, errno, flock):
     subject.write_text("0")

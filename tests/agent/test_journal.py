@@ -61,11 +61,13 @@ def check_cut(whole, cut):
     assert journal.read_bytes() == content
 
 
+@pytest.mark.thorough
 def test_a_cut_after_any_line_repeats_nothing(whole):
     for cut in [position + 1 for position, byte in enumerate(whole[1]) if byte == 10]:
         check_cut(whole, cut)
 
 
+@pytest.mark.thorough
 @settings(derandomize=True, deadline=None, database=None, max_examples=40)
 @given(data=st.data())
 def test_a_cut_at_any_byte_repeats_nothing(whole, data):

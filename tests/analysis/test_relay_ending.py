@@ -50,6 +50,7 @@ def ending(*options, wait=0):
     return done.output if done.exit_code else None
 
 
+@pytest.mark.thorough
 def test_each_way_of_ending_is_told(office, spool):
     office.begin()
     assert ending() is None

@@ -141,6 +141,7 @@ def test_stillness_goes_by_content_and_the_observers_clock(tmp_path):
     assert still.seconds(beat) == 0
 
 
+@pytest.mark.thorough
 def test_racing_processes_are_killed_and_stalled(tmp_path):
     sizes = ["--processes", "4", "--keys", "200", "--lease", "0.2", "--rate", "10"]
     done = subprocess.run([sys.executable, STRESS, *sizes, "--dir", tmp_path], capture_output=True)

@@ -47,6 +47,7 @@ def test_cancelling(iri):
     assert facility.status(RESOURCE, job).state == "canceled"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("fault", [502, None])
 @pytest.mark.parametrize("options", [(1, True), (2, True), (2, False)])
 def test_a_lost_answer_never_makes_a_second_job(serve, options, fault):

@@ -76,6 +76,7 @@ def test_a_checkout_shows(indexed, tree, library):
     assert (facts["git_head"], facts["stale"]) == (first, False)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(4))
 def test_after_any_changes_the_index_is_what_the_files_say(
     indexed, tree, library, seed, monkeypatch

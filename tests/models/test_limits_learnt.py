@@ -144,6 +144,7 @@ def test_an_alias_that_hides_its_model_is_found_to_need_the_responses_api(script
     assert ["input" in body for body in run.server.requests] == [False, True, True]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("message", "most", "side", "shown"),
     [

@@ -87,6 +87,7 @@ def test_an_id_is_unique_in_the_analysis_and_its_phase_may_be_left_out(at):
     assert meant("critical-1.1", ids, at("2").phase) == "critical-1.1"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(12))
 def test_each_finding_reaches_an_author_who_can_act_and_gets_a_fate(at, seed):
     rng, raised, heard = random.Random(seed), {}, {}

@@ -51,6 +51,7 @@ def test_the_manual_gives_the_calls_of_the_default_settings():
     assert f"{low} to {high} model calls" in (PROJECT / "docs/preview.md").read_text()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", example_names())
 def test_a_recordings_replies_are_within_the_range(name):
     steps = (PROJECT / "examples" / name / "recording").glob("*.jsonl")
@@ -91,6 +92,7 @@ def test_max_cost():
     assert "unfinished at $0.001" in str(expected(max_cost=0.001))
 
 
+@pytest.mark.thorough
 def test_higher_limits_never_lower_the_range():
     draw = random.Random(1)
     for _ in range(10):

@@ -158,6 +158,7 @@ TYPED = [
 ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("main", "place"), TYPED)
 def test_a_number_that_rests_on_nothing_is_warned_of(bench, main, place):
     found = bench.audit(main, json='{"z": 2.87}', yaml="events: 4")
@@ -196,6 +197,7 @@ HONEST = [
 ]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("main", HONEST)
 def test_an_honest_number_costs_one_rerun_and_no_warning(bench, main):
     assert bench.audit(main).warnings == []

@@ -60,6 +60,7 @@ def peak_fit(seed, start=6.0, decoy=0):
     return minuit.migrad().hesse()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(8))
 def test_honest_fits_hold_and_the_interval_is_that_of_minos(barn, seed):
     minuit = peak_fit(seed).minos("signal")

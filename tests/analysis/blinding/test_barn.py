@@ -19,6 +19,7 @@ def start(tmp_path, monkeypatch):
     return lambda: runpy.run_path(str(LIBRARY / "barn.py"))["result"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(5))
 def test_the_file_always_holds_every_name_once_with_its_last_value(start, tmp_path, seed):
     rng, expected = random.Random(seed), {}

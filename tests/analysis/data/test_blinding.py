@@ -40,6 +40,7 @@ def test_blinded_view(tmp_path, suffix, settings, events):
     assert list(view) == (["Event"] if "columns" in settings else list(FLAT))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("suffix", [".root", ".parquet"])
 @pytest.mark.parametrize(
     ("blind", "events"),
@@ -114,6 +115,7 @@ def test_an_event_is_hidden_across_chunks_files_and_formats(tmp_path, small_chun
         assert read(output / file.name)["M"] == masses[~np.isin(numbers, hidden)].tolist()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("column", ["evt", "x"])
 def test_the_tenth_ignores_order_and_format(tmp_path, small_chunks, column):
     rng = np.random.default_rng(3)

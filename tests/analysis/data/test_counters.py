@@ -72,6 +72,7 @@ COUNTERS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", COUNTERS)
 def test_a_counter_in_any_disguise(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(base, "MAX_CHUNK_ROWS", 400)

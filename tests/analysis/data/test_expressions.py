@@ -80,6 +80,7 @@ def records(request, tmp_path):
     return path
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("settings", "rows"),
     [

@@ -31,6 +31,7 @@ def events(seed=1, rows=600, run=297050, **more):
     return {name: np.broadcast_to(values, rows) for name, values in columns.items()}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("in_mev", [12, 300, 580])
 @pytest.mark.parametrize("blind", [WINDOW, "121000 < M < 130000", "mass > 200"])
@@ -94,6 +95,7 @@ YIELDS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", YIELDS)
 def test_a_table_of_observed_yields_is_refused(tmp_path, name):
     with pytest.raises(UsageError, match=r"has yields that are named as observed.*--trust-file"):
@@ -139,6 +141,7 @@ def test_simulation_among_real_data_is_refused(tmp_path, files):
         sample_of(tmp_path, files)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "files",
     [

@@ -39,6 +39,7 @@ def submitted(sheets, folder, keywords=None):
     return table(folder, 1)
 
 
+@pytest.mark.thorough
 @settings(derandomize=True, deadline=None, database=None, max_examples=40)
 @given(st.lists(tables(), min_size=1, max_size=3))
 def test_any_table(tmp_path_factory, drawn):

@@ -99,6 +99,7 @@ def test_a_systematic_that_is_only_noise_is_printed_as_zero():
     assert plain_rows(table)[1:] == [["0.100"], ["0.000"]]
 
 
+@pytest.mark.thorough
 def test_any_result_keeps_its_value_and_its_components():
     rng = random.Random(1)
     for _ in range(300):

@@ -235,6 +235,7 @@ def test_pandoc_sees_the_math_and_the_table():
     assert "| weighted | 12.3 |\n| none | – |\n" in source
 
 
+@pytest.mark.thorough
 def test_any_text_gives_messages_or_renders():
     rng = random.Random(1)
     atoms = [*"{}%$`\\|.[]()@!#&;^_-*\n 19e²①٣\ue000", "{{", "}}", "{{ n }}", "{{ cutflow }}", "mu"]

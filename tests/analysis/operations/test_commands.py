@@ -26,6 +26,7 @@ INPUTS = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("logs", ["none", "left by a kill"])
 def test_a_refused_command_leaves_the_folder_byte_for_byte(office, logs):
     office.begin("--approve-unblinding")
@@ -107,6 +108,7 @@ def test_a_corrected_run_keeps_its_limits_and_no_leave(office, monkeypatch):
     assert (config.max_cost, config.gates, config.approve_unblinding) == (5, ["2"], None)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(3))
 def test_the_record_of_any_sequence_of_commands_is_what_happened(office, seed):
     draw = random.Random(seed)

@@ -40,6 +40,7 @@ def test_software_is_searched_whenever_it_is_new_or_has_changed(reading_office):
     assert "later.csv.gz" in office.do("resume")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("fault", ["misses the visible", "no column", "holds the observed"])
 def test_data_that_no_view_takes_are_refused_before_anything_is_done(reading_office, fault):
     office = reading_office

@@ -128,6 +128,7 @@ def test_the_note_tells_of_settings_that_have_changed_back(at_gate):
     }
 
 
+@pytest.mark.thorough
 def test_the_gate_is_open_exactly_when_the_last_approval_stands(at_gate):
     phase, draw, standing = at_gate.phase("4b"), random.Random(1), None
     for _ in range(30):

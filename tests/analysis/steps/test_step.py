@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 # Slow reading of an exit status makes it certain that one step ends while another is being started.
 SIDE_BY_SIDE = """
 import time
@@ -20,5 +22,6 @@ with ThreadPoolExecutor(4) as pool:
 """
 
 
+@pytest.mark.thorough
 def test_steps_side_by_side_each_get_their_own_exit_status():
     assert subprocess.check_output([sys.executable, "-c", SIDE_BY_SIDE], text=True) == "0\n"

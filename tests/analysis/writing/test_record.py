@@ -55,6 +55,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", CHANGES)
 def test_an_input_that_changes_at_the_gate_stops_the_approval_and_is_told(office, name):
     change, what, how = CHANGES[name]
@@ -202,6 +203,7 @@ def test_the_final_note_tells_each_standing_phases_warnings_once(office):
     assert bad not in office.appendices
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("reply", "by_hand"),
     [
