@@ -13,6 +13,8 @@ from attobarn.sandbox.images import apptainer_problem, build_image
 
 # No test may reach the real INSPIRE. Those that need one name a stand-in on loopback.
 os.environ["ATTOBARN_INSPIRE"] = "off"
+# As in the images. Beside other tests, OpenBLAS's threads spin while they wait for each other.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 

@@ -19,6 +19,7 @@ from support.model_server import ModelServer
 from support.phases import find_phase
 from support.scripted import png
 
+from attobarn.analysis.execution.stand_ins import stand_in_data
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.analysis.steps.launch import run_step
@@ -86,6 +87,7 @@ def build(base):
             shutil.copytree(user.root, base / phase, symlinks=True)
 
         user.run("--data", "data/more.csv", "--until", "3")
+        stand_in_data(Analysis(user.root), control=False)  # Or each copy would make its own.
         keep("4a")
         user.snakemake("phase4b_inference_partial/sealed.json")
         keep("4b")

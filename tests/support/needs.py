@@ -21,11 +21,11 @@ exit 1
 LONGEST = (
     "lifecycle",
     "higgs",
+    "zmass",
     "zprime",
+    "misbehaviour",
     "jets",
     "manual",
-    "misbehaviour",
-    "zmass",
     "wheel",
     "servers",
 )

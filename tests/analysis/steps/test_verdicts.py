@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 from support.analyst import CODE, artifact, bash, finding, ruling, submit, usual_calls, write
 from support.model_server import Fault, say
 
@@ -76,11 +75,13 @@ def test_only_a_tool_call_is_a_verdict(user, analyst):
     assert first_phase(user) == {"id": "1", "name": "Strategy", "status": "pass", "iterations": 1}
 
 
-@pytest.mark.parametrize("reply", [Fault(500), say("FAIL. Reject.")])
-def test_a_review_that_was_not_made_is_not_a_clean_one(user, analyst, reply):
+def test_a_review_that_was_not_made_is_not_a_clean_one(user, analyst):
     user.configure("retry_seconds = 0")
-    analyst.script = {f"1-1-{role}": [reply] * 9 for role in ("physics", "critical")}
+    analyst.script = {"1-1-physics": [Fault(500)] * 9, "1-1-critical": [say("FAIL. Reject.")] * 9}
     assert "Resume" in user.run(*ONE, status=1)
+    assert {"1-1-physics", "1-1-critical"} <= set(analyst.steps)
+    made = {path.stem for path in user.root.glob("phase1_strategy/rounds/1/*.json")}
+    assert made & {"physics", "critical", "constructive", "verdict"} == {"constructive"}
     assert "1-1-arbiter" not in analyst.steps
     assert first_phase(user)["status"] == "halted"
 

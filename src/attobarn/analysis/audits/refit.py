@@ -78,7 +78,7 @@ def refit(
     ]
     command = ["python", "-I", f"{ROOT}/refitter.py", f"{ROOT}/workspace.json", *quantities]
     outcome, printed = Sandbox(sandbox.image, mounts, engine=sandbox.engine, workdir=ROOT).capture(
-        f"python -I -c 'import pyhf, iminuit' || exit 77; {shlex.join(command)}", timeout=limit
+        shlex.join(command), timeout=limit
     )
     last = printed.decode(errors="replace").strip().rpartition("\n")[2]
     if outcome.status == 77 or outcome.timed_out:

@@ -2,6 +2,7 @@
 
 Usage: python refitter.py WORKSPACE.json [QUANTITY[=CONFIDENCE_LEVEL]]...
 The formulae are the asymptotic ones of Cowan, Cranmer, Gross and Vitells (arXiv:1007.1727).
+It ends with status 77 if the image lacks one of its libraries.
 """
 
 import json
@@ -13,9 +14,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyhf
-from scipy import optimize, special
+try:
+    import iminuit  # noqa: F401
+    import numpy as np
+    import pyhf
+    from scipy import optimize, special
+except ImportError:
+    sys.exit(77)
 
 INJECTED = (0.0, 1.0, 2.0, 5.0)
 

@@ -24,12 +24,13 @@ LEFT_OUT = {"__pycache__", "shipped", "recording"}
 def _sources() -> dict[Path, Path]:
     """Each file of this version, by its place in the copy."""
     tops = {Path(): PACKAGE, **{Path("shipped", name): shipped(name) for name in SHIPPED}}
-    return {
-        place / path.relative_to(top): path
-        for place, top in tops.items()
-        for path in top.rglob("*")
-        if path.is_file() and LEFT_OUT.isdisjoint(path.relative_to(top).parts)
-    }
+    found = {}
+    for place, top in tops.items():
+        for folder, folders, names in top.walk():
+            folders[:] = (name for name in folders if name not in LEFT_OUT)
+            there = place / folder.relative_to(top)
+            found |= {there / name: folder / name for name in names if (folder / name).is_file()}
+    return found
 
 
 def _copy(target: Path) -> None:

@@ -5,6 +5,7 @@ import importlib
 import os
 
 from attobarn.files import Strict
+from attobarn.models import catalog
 
 MODULES = ("attobarn.analysis.steps.launch", "attobarn.models.hosted", "platformdirs", "yaml")
 
@@ -21,6 +22,7 @@ def _prepare() -> None:
     for name in MODULES:
         importlib.import_module(name)
     _build(Strict)
+    catalog.provider_names()  # This reads the table of models.
     importlib.import_module("attobarn.analysis.agents.briefs").compile_prompts()
 
 
