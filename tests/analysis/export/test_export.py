@@ -173,6 +173,7 @@ def test_hepdatas_validator_accepts_the_submission(exported):
         ("rm -r views", "views of the data are missing"),
         ("echo >> phase4c*/rounds/1/code/run.sh", "changed since its review"),
         ("echo >> phase4c*/src/main.py", "has been edited"),
+        ("echo >> results/figures/mass.png", "not as the code made it"),
     ],
 )
 def test_what_was_not_reviewed_is_not_exported(life, stranger, tmp_path, spoil, message):
@@ -182,6 +183,16 @@ def test_what_was_not_reviewed_is_not_exported(life, stranger, tmp_path, spoil, 
     with pytest.raises(UsageError, match=message):
         export_here(root, tmp_path / "out")
     assert set(tmp_path.glob("out/*")) == before
+
+
+def test_annotations_in_the_note_are_not_exported(life, tmp_path, monkeypatch):
+    monkeypatch.setenv("PIXI_EXE", "false")
+    root = shutil.copytree(life.base / "done", tmp_path / "mean", symlinks=True)
+    clean = (pdf := root / "results/ANALYSIS_NOTE.pdf").read_bytes()
+    pdf.write_bytes(clean + b"% I doubt this.")
+    flags = {"with_data": False, "with_hepdata": True, "licence": None}
+    writing.export(Analysis(root), tmp_path / "out", **flags, notify=print)
+    assert [path.read_bytes() for path in (tmp_path / "out").rglob(pdf.name)] == [clean] * 2
 
 
 def test_with_no_network_the_export_is_written_and_says_what_it_lacks(life, tmp_path, monkeypatch):

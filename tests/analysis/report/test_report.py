@@ -218,6 +218,14 @@ def test_a_line_that_was_not_traced_is_not_called_so(copy):
     assert re.search(r"(?s)Not traced. Its name is in.*main.py:7<", row)
 
 
+def test_a_number_that_was_edited_by_hand_is_not_shown_as_the_codes(copy):
+    root = copy("done")
+    path = root / "results/results.json"
+    mean = repr(json.loads(path.read_text())["mean"]["value"])
+    path.write_text(path.read_text().replace(mean, "58888.0"))
+    assert "58888" in path.read_text() and "58888" not in html(root)
+
+
 def test_keys_the_secret_and_the_factor_are_hidden_even_if_pasted(copy, monkeypatch):
     root, key = copy("gate"), "an<unusual>&key"
     config = root / "analysis.yaml"

@@ -89,6 +89,10 @@ def _write_recipe(planner: Planner, folder: Path, *, with_data: bool) -> Recipe:
         shutil.copytree(round_.code, folder / planner.code_folder(phase))
         if phase == planner.phases[-1]:
             shutil.copytree(results, original, ignore=shutil.ignore_patterns(versions.KEPT))
+            # A reader may have saved annotations in the one in `results/`.
+            kept = versions.folder(analysis, versions.number(analysis)) / Path(NOTE).name
+            if kept.is_file():
+                shutil.copyfile(kept, original / kept.name)
         else:
             documents.copy_outputs(
                 round_.computed.outputs, round_.files_of(round_.computed), original
@@ -219,7 +223,8 @@ def export(
         combine.write(outputs, pdf.parent, folder, tools_sandbox(analysis), notify)
         _fill_templates(planner, recipe, folder, with_data=with_data)
         if with_hepdata:
-            hepdata.write(planner.final, pdf, recipe.setting["notices"], folder, search_terms)
+            clean = folder / ORIGINAL / planner.phases[-1].id / pdf.name
+            hepdata.write(planner.final, clean, recipe.setting["notices"], folder, search_terms)
             if not outputs.likelihoods:
                 notify("warning: the code publishes no likelihood, so the submission has none.")
         software.lock(folder, notify)

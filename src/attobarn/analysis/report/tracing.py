@@ -23,6 +23,7 @@ from attobarn.analysis.state import versions
 from attobarn.analysis.state.folder import RESULTS, Analysis, Round, load_if_there
 from attobarn.analysis.state.records import Check
 from attobarn.analysis.state.results import Result, read_outputs
+from attobarn.analysis.writing import documents
 
 _HEADING = re.compile(r"(?m)^#{1,2} ++([^\n]*+)\n")
 _LABEL = re.compile(r" ?\{#\w++:[^{}\s]*+\}")
@@ -110,12 +111,14 @@ def latest_sound(analysis: Analysis) -> Round | None:
 
 
 def _own_run(round_: Round) -> Run:
-    """The final note is set from one more run than the reviewed one."""
+    """The final note is set from one more run than the reviewed one. Edits are not shown."""
     run, root = run_of(round_), round_.analysis.root
     if round_.phase.later or not versions.is_finished(round_.analysis):
         return run
     folder = (root / RESULTS).parent
-    return replace(run, outputs=read_outputs(folder)[0], folder=folder)
+    outputs, _ = read_outputs(folder)
+    is_edited = any(documents.edited(round_, outputs))
+    return run if is_edited else replace(run, outputs=outputs, folder=folder)
 
 
 def _keys(node: nodes.Node) -> tuple[str, ...]:

@@ -144,9 +144,9 @@ def _final_setting(final: Round, outputs: Outputs, notices: Sequence[str]) -> di
     return rest | {"label": f"{rest['label']}, version {version}"}
 
 
-def _edited(final: Round, outputs: Outputs, results: Path) -> Iterator[str]:
+def edited(final: Round, outputs: Outputs) -> Iterator[str]:
     """What in `results/` is neither from a run of the final code nor as its version keeps it."""
-    analysis = final.analysis
+    analysis, results = final.analysis, (final.analysis.root / NOTE).parent
     kept = versions.folder(analysis, versions.number(analysis))
     text = Path(NOTE).with_suffix(".md").name
     if not (kept / text).is_file():  # An older attobarn kept nothing to hold it against.
@@ -170,9 +170,9 @@ def published(final: Round) -> tuple[Outputs, dict[str, Any]]:
     outputs, problems = read_outputs(results)
     if problems:
         raise UsageError(f"{results}: {problems[0]} Delete that folder, and resume.")
-    if edited := next(_edited(final, outputs, results), None):
+    if what := next(edited(final, outputs), None):
         raise UsageError(
-            f"In {results}, {edited} is not as the code made it. Delete that folder, and resume. "
+            f"In {results}, {what} is not as the code made it. Delete that folder, and resume. "
             "To change the note or a figure, use `revise` or `supply`."
         )
     return outputs, _final_setting(final, outputs, rerun_notices(final.computed.outputs, outputs))
