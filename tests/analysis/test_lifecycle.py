@@ -124,7 +124,7 @@ def test_a_finding_carries_its_command_and_is_settled_where_it_was_put_off_to(li
     assert "The analyst, declined: It is unbiased." in analyst.task("2-1-critical")
     assert "Missing: 1:critical-1.1" in analyst.results("2-1-arbiter")[0]
     assert "1:critical" not in analyst.task("3-1-executor")
-    assert "1:critical-1.1 B The mean is biased. Resolved." in life.text
+    assert "1:critical-1.1, grade B. The mean is biased. Resolved." in life.text
     assert "report: 1 declined and 1 not answered" in life.text
 
 
