@@ -23,6 +23,7 @@ from attobarn.analysis.writing.account import disclosures, provenance, sample_ta
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import sha256
 
+HEADLINES = ("measured", "limit", "statistic")
 MAX_FILES = 20
 MAX_NAME = 200
 
@@ -51,9 +52,12 @@ def _vouched(final: Round, limits: list[str]) -> Vouched:
         files[MAX_FILES:] = [f"And {len(files) - MAX_FILES} more."]
     authors = ", ".join(author.name for author in config.authors)
     standings = citations.standings(analysis, final.note).items()
+    answers = config.results or [
+        name for name, result in outputs.results.items() if result.kind in HEADLINES
+    ]
     lists = {
         "Byline": [*filter(None, [config.title, setting["label"], authors, config.collaboration])],
-        "Results": [values[name] for name in config.results if name in values],
+        "Results": [values[name] for name in answers if name in values],
         "Notices": [MODELS, *setting["notices"], *limits],
         "Warnings": disclosures.warnings_of(final),
         "Inputs that the code takes as given": [

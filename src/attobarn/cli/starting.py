@@ -32,7 +32,8 @@ arguments = options.together(
         "--blind",
         multiple=True,
         metavar="EXPR",
-        help="Which events to hide, such as '121 < M < 130'. Each one given is hidden.",
+        help="Which events to hide, such as '121 < M < 130'. Each one given is hidden. For a "
+        "measurement, '{scale: [M], within: 0.02}' multiplies columns by a secret factor instead.",
     ),
     click.option(
         "--trust-blind", is_flag=True, help="Take a region that looks wrong; the note says so."

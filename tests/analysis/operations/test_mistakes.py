@@ -11,6 +11,7 @@ from attobarn.analysis.blinding import inputs, rescaling
 from attobarn.analysis.data.profile import Column, Profile
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.operations import discussion, steering, supply
+from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.state import history
 from attobarn.analysis.steps import launch
 from attobarn.errors import UsageError
@@ -79,13 +80,45 @@ def test_another_secret_means_other_views_and_is_told(office, how):
         (office.root / inputs.SECRET).unlink()
     with pytest.raises(UsageError, match="the secret have changed"):
         launch.run_step(office.analysis, "execute", "3", "1")
+    assert "under another secret" in office.do("resume")
+    with pytest.raises(UsageError, match="under another secret"):  # As bare Snakemake would.
+        launch.run_step(office.analysis, "view", "blinded")
+    office.edit(lambda settings: settings["samples"]["data"].update(trust_blind=True))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("attobarn.api.drive", lambda *_, **__: office.status)
         office.must("resume")
     assert plan.Plan(office.analysis).outdated == ["views/blinded.json"]
     office.must("resume", "--until", "3")
     assert plan.Plan(office.analysis).outdated == []
-    assert "phases 1 and 2 saw another secret" in office.first_page
+    assert "another secret" in office.first_page
+    assert "would tell the secret factor" in office.first_page
+
+
+@pytest.mark.parametrize(
+    ("before", "change", "tells"),
+    [(SCALE, {}, True), (SCALE, {"blind": "m > 140"}, True), ("m > 140", {}, False)],
+)
+def test_a_renamed_sample_gets_no_second_factor_untold(office, before, change, tells):
+    def rename(settings):
+        settings["samples"]["observed"] = settings["samples"].pop("data") | change
+
+    office.begin("--until", "1", blind=before)
+    office.edit(rename)
+    if tells:
+        assert "would tell them the secret factor" in office.do("resume")
+        office.edit(lambda settings: settings["samples"]["observed"].update(trust_blind=True))
+    office.must("resume", "--until", "2")
+    assert ("would tell the secret factor" in office.first_page) == tells
+
+
+def test_an_analysis_can_be_steered_before_its_first_view(office, monkeypatch):
+    monkeypatch.setattr("attobarn.api.drive", lambda *_, **__: office.status)
+    office.begin()
+    with controller_lock(office.analysis):
+        office.must("steer", "Mention the sidebands.")
+    assert [f.text for f in history.read(office.analysis, history.Steered)] == [
+        "Mention the sidebands."
+    ]
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,8 @@ def test_a_signed_note_says_what_was_not_verified(finished, monkeypatch):
     found = verify.Verification(tolerance=0, limits=[limit])
     monkeypatch.setattr(signing, "verify", lambda *_: found)
     monkeypatch.setattr(documents, "set_note", set_note)
+    assert not finished.analysis.config.results
+    assert "Results:\n  - mean = " in str(signing._vouched(final, []))
     signing.sign(finished.analysis, "Ann", lambda vouched: limit in str(vouched), print)
     assert limit in (finished.root / "versions/1/ANALYSIS_NOTE.pdf").read_text()
     assert limit in documents.published(final)[1]["notices"]

@@ -109,6 +109,10 @@ def known_secret(analysis: Analysis) -> str:
     return known or (read_text(path) if path.exists() else "")
 
 
+def is_other_secret(analysis: Analysis, worked: Inputs) -> bool:
+    return "secret" in worked and worked["secret"]["secret"] != _digest(known_secret(analysis))
+
+
 def given_folders(config: Config, root: Path) -> list[str]:
     """The folders that agents are given, other than the mounts that end blinding."""
     entries = [*config.software, *(each.path for each in config.codebases if each.path)]

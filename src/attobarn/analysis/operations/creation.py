@@ -260,6 +260,7 @@ def create(
             recorded = shipped("examples") / (config.example or "") / RECORDING
             if recorded.is_dir():
                 shutil.copytree(recorded, new / RECORDING)
+            (new / HISTORY).mkdir()  # Without it, this would be taken for an older attobarn's.
             write_atomic(new / "prompt.md", question)
             write_config(new / CONFIG, config)
             repository.write_list(Analysis(new))

@@ -1,8 +1,9 @@
 """What a note says of inputs that changed after a phase had worked on them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from attobarn.analysis.blinding import inputs
+from attobarn.analysis.blinding import inputs, rescaling
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
@@ -87,11 +88,16 @@ def _other_rules(analysis: Analysis, facts: Sequence[InputsUsed]) -> Iterator[st
             "precautions that the appendix on blinding lists. What those hide could be inferred "
             "then."
         )
+    steps = list(pairwise(fact.inputs for fact in facts if fact.phases))
+    moved = {pair for old, new in steps for pair in rescaling.moves(old["data"], new["data"])}
+    secrets = {fact.inputs["secret"]["secret"] for fact in facts if "secret" in fact.inputs}
     for name in dict.fromkeys(name for each in built for name in each.samples):
-        rules = [each.samples[name].blind for each in built if name in each.samples]
+        names = {name, *(was for was, now in moved if now == name)}
+        rules = [s.blind for each in built for n, s in each.samples.items() if n in names]
         scales = [rule for rule in rules if isinstance(rule, Scale)]
         shapes = {(frozenset(map(str.casefold, each.scale)), each.within) for each in scales}
-        if len(shapes) > 1 or (scales and any(isinstance(rule, str | list) for rule in rules)):
+        has_region = any(isinstance(rule, str | list) for rule in rules)
+        if scales and (has_region or max(map(len, (shapes, names, secrets))) > 1):
             yield (
                 f"Events of the sample {name} were shown under different scalings, and comparing "
                 "them would tell the secret factor."
