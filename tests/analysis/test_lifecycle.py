@@ -74,7 +74,7 @@ def test_each_role_sees_its_own_view(life):
     blinded = len(MASSES) - len(HIDDEN)
     assert counts("3-1-critical") == [blinded]
     tenth, also = counts("4b-1-executor")
-    assert 20 < tenth < 60
+    assert 10 < tenth < 75
     assert also == blinded
     assert counts("4c-1-executor") == [len(MASSES)]
     assert not {"data", "blinded", "code"} & set(life.analyst.results("4a-1-writer")[0].split())

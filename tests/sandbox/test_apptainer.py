@@ -83,7 +83,7 @@ def test_own_image_file_is_unpacked_once_where_it_cannot_be_mounted(
 def test_a_file_that_is_no_image(closed, tmp_path, monkeypatch):
     monkeypatch.setenv("ATTOBARN_CACHE", str(tmp_path))
     (tmp_path / "a.sif").write_bytes(os.urandom(5000))
-    with pytest.raises(AttobarnError, match="neither mount nor unpack"):
+    with pytest.raises(AttobarnError, match="cannot unpack"):
         replace(closed, image=tmp_path / "a.sif").capture("true")
 
 

@@ -86,7 +86,8 @@ def build(base):
         def keep(phase):
             shutil.copytree(user.root, base / phase, symlinks=True)
 
-        user.run("--data", "data/more.csv", "--until", "3")
+        # A fixed secret draws the same tenth each time.
+        user.run("--data", "data/more.csv", "--until", "3", *user.settings("secret: fixed"))
         stand_in_data(Analysis(user.root), control=False)  # Or each copy would make its own.
         keep("4a")
         user.snakemake("phase4b_inference_partial/sealed.json")

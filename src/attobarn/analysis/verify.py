@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from attobarn.analysis.blinding import older
-from attobarn.analysis.blinding.views import SECRET, build_view
+from attobarn.analysis.blinding.inputs import SECRET
+from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.execution.file_by_file import STORE, merged_for
 from attobarn.analysis.operations.creation import anchored

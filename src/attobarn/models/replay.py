@@ -12,12 +12,16 @@ from attobarn.models.types import ModelError, Reply, Request, Usage
 
 
 class Recording(Strict):
-    """Who wrote the replies, when, and for which data ("sample/file" -> SHA-256)."""
+    """Who wrote the replies, when, and for which data ("sample/file" -> SHA-256).
+
+    `tenth` is the key of the partial view that they speak of.
+    """
 
     format: Literal[1] = 1
     written_by: str
     date: str
     data: dict[str, str] = {}
+    tenth: int = 0
 
 
 def read_recording(folder: Path) -> Recording:

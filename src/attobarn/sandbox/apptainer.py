@@ -96,11 +96,11 @@ def _runnable(image: Path) -> Path:
     if not folder.is_dir() and _mountable(image, key):
         return image
 
-    make_once(folder, lambda partial: _unpack(image, partial / "rootfs"))
+    make_once(folder, lambda partial: unpack(image, partial / "rootfs"))
     return folder / "rootfs"
 
 
-def _unpack(image: Path, target: Path) -> None:
+def unpack(image: Path, target: Path) -> None:
     # Apptainer cannot unpack to a path that holds a comma or a colon, as the cache's may.
     with tempfile.TemporaryDirectory(prefix="attobarn-", dir=plain_temp()) as folder:
         root = f"{folder}/rootfs"
@@ -110,7 +110,7 @@ def _unpack(image: Path, target: Path) -> None:
         done = _call(*wrapper, program(), "build", *flags, root, image)
         if done.returncode:
             raise AttobarnError(
-                f"Apptainer can neither mount nor unpack {image}: {done.stderr[-2000:].strip()}\n"
+                f"Apptainer cannot unpack {image}: {done.stderr[-2000:].strip()}\n"
                 "Give a .sif file or a folder that holds an image."
             )
         shutil.move(root, target)

@@ -321,12 +321,77 @@ def test_a_normalised_histogram_of_one_file_in_two(search, tmp_path):
 
 def test_no_simulated_histogram_is_taken_for_observed(search, tmp_path):
     rng = np.random.default_rng(4)
-    with uproot.recreate(path := tmp_path / "h.root") as file:
+    with uproot.recreate(path := tmp_path / "mc.root") as file:
         for number in range(60):
             edges = np.linspace(70, 220, rng.choice([5, 20, 100, 400]))
             expected = -np.diff(np.exp((70 - edges) / 40)) * rng.choice([100, 1000, 10_000])
             file[f"h{number}"] = rng.poisson(expected) if number % 3 else expected.round(), edges
     search(path)
+
+
+MANY = events(5, 4000)
+SEEN = np.histogram(MANY["m"], EDGES)[0]
+EXPECTED = np.histogram(70 + np.random.default_rng(6).exponential(40, 80_000), EDGES)[0] / 20
+COARSE = SEEN.reshape(5, -1).sum(axis=1) / EXPECTED.reshape(5, -1).sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.where(EDGES[1:] > 210, np.nan, SEEN / EXPECTED),
+        (SEEN - EXPECTED) / np.sqrt(EXPECTED),
+        SEEN - 0.9 * EXPECTED,
+        EXPECTED / SEEN,
+    ],
+    ids=["ratio", "pull", "difference", "inverse"],
+)
+def test_bins_that_follow_the_observed_ones_under_any_name(search, tmp_path, values):
+    path = write(tmp_path / "mc_sf.csv", {"lo": EDGES[:-1], "weight": values})
+    with pytest.raises(UsageError, match="rise and fall with the observed data"):
+        search(path, MANY, blind="pt > 90")
+
+
+@pytest.mark.parametrize(
+    ("name", "table"),
+    [
+        ("a.csv", {"m_low": EDGES[:-1:10], "r": COARSE}),
+        ("a.parquet", {"x": EDGES[:-1:10] * 1000, "y": [0.3, -1.2, 2.2, -0.4, 0.9]}),
+        ("mc.csv", {"lo": EDGES[:-1:10], "data/MC": 3 * COARSE}),
+        ("regions.csv", {"region": ["CR", "SR"], "data/mc": [1.01, 1.32]}),
+    ],
+)
+def test_ratios_in_a_few_bins_of_the_blinded_quantity(search, tmp_path, name, table):
+    with pytest.raises(UsageError, match=r"(ratios or diff|comparison with|data/mc).*trust_files"):
+        search(path := write(tmp_path / name, table), MANY, kind="aux")
+    search(path, MANY, kind="aux", trust_files=[name])
+
+
+def test_corrections_pass(search, tmp_path):
+    factors, coarse = np.random.default_rng(7).normal(1, 0.05, 50), EDGES[:-1:10]
+    tables = {
+        "muons.csv": {"pt_lo": EDGES[:-1], "pt_hi": EDGES[1:], "data/mc": factors},
+        "trigger.csv": {"m": coarse, "ratio": COARSE},
+        "a.csv": {"m": EDGES[:-1], "sf": factors, "k_factor": factors[::-1]},
+        "pileup.csv": {"n": np.arange(100), "ratio": np.tile(factors, 2)},
+        "b.csv": {"m": EDGES[:-1], "y": EXPECTED},
+    }
+    search([write(tmp_path / name, table) for name, table in tables.items()], MANY, kind="aux")
+
+
+@pytest.mark.parametrize("name", ["h.root", "edges.csv", "h.json"])
+def test_a_histogram_after_hard_cuts(search, tmp_path, name):
+    cut = (abs(MANY["eta"]) < 0.5) & (MANY["charge"] > 0) & (MANY["m"] < 140)
+    BINNED[name](tmp_path / name, np.histogram(MANY["m"][cut], EDGES)[0])
+    with pytest.raises(UsageError, match="may be a selection of the observed data"):
+        search(tmp_path / name, MANY)
+    BINNED[name](named := tmp_path / f"ttbar_{name}", np.histogram(DATA["m"], EDGES)[0])
+    search(named, MANY)
+
+
+def test_a_running_sum_of_the_observed_events(search, tmp_path):
+    _th(tmp_path / "mc.root", SEEN[::-1].cumsum()[::-1], EDGES)
+    with pytest.raises(UsageError, match="histogram of the observed data"):
+        search(tmp_path / "mc.root", MANY)
 
 
 def test_counts_that_are_called_observed(search, tmp_path):

@@ -8,6 +8,7 @@ import uproot
 from support.views import SUFFIXES, build, read, write
 
 from attobarn.analysis.data.formats import base, open_table
+from attobarn.analysis.data.formats.root import tables
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.reading.events import shuffling
 from attobarn.errors import UsageError
@@ -108,6 +109,46 @@ def test_a_clock_and_a_counter_in_a_list_are_left_out(tmp_path):
     tree = write(tmp_path / "a.root", {"m": MASSES, "clock": clocks["clock"], "hit": clocks["hit"]})
     shown = read(build(tmp_path, tree, blind=WINDOW)[0] / tree.name)
     assert shown["m"] == MASSES[VISIBLE].tolist() and not {"clock", "hit"} & shown.keys()
+
+
+def test_shuffled_clocks_and_counters_in_records_are_left_out(tmp_path):
+    order = np.random.default_rng(2).permutation(6 * N)
+    clocks = {
+        "clock": (order * 0.025).astype(np.float32),
+        "date": np.datetime64("2024-01-01T00:00:00", "ms") + 1000 * order,
+        "info": [{"entry": n, "x": 0.5} for n in range(6 * N)],
+        "owner": [[{"entry": n}] * 2 for n in order],
+    }
+    angles = np.random.default_rng(3).uniform(-3, 3, 6 * N)
+    others = {"m": np.tile(MASSES, 6), "phi": angles, "coarse": angles.round(3)}
+    table, files = pa.table(clocks | others), [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    for start, file in enumerate(files):
+        pq.write_table(table.slice(start * 3 * N, 3 * N), file)
+    output, report = build(tmp_path, files, blind=WINDOW)
+    assert pq.read_schema(output / "b.parquet").names == list(others)
+    assert "lack clock, date, info, owner," in report.notices[0]
+
+
+def test_a_branch_that_cannot_be_read_is_left_out_if_it_could_count(tmp_path, monkeypatch):
+    readable = tables.of_branch
+    monkeypatch.setattr(tables, "of_branch", lambda b: readable(b) if b.key == "m" else [])
+    unread = {"id": ROWS, "time": ROWS * 0.5, "flag": ROWS % 2, "in_run": ROWS % 40}
+    unread["size"] = np.random.default_rng(2).poisson(20, N)
+    file = write(tmp_path / "a.root", {"m": MASSES, **unread})
+    output, report = build(tmp_path, file, blind=WINDOW)
+    assert list(read(output / file.name)) == ["m", "flag", "size"]
+    assert "lack id, in_run, time, which only ROOT can read" in report.notices[0]
+    output, report = build(tmp_path, file, blind=WINDOW, columns=["*", "time"])
+    assert list(read(output / file.name)) == ["m", "time", "flag", "size"]
+    assert "vouched that time," in report.notices[1]
+
+
+def test_the_tenth_follows_its_key(tmp_path):
+    file = write(tmp_path / "a.csv", {"event": ROWS, "m": MASSES})
+    views = (build(tmp_path, file, "partial", blind=WINDOW, tenth_key=k)[0] for k in (0, 1, 2, 2))
+    *tenths, again = (set(read(view / "a.csv")["m"]) for view in views)
+    assert again == tenths[2] and all(70 < len(each) < 130 for each in tenths)
+    assert len(set.union(*tenths)) > 0.8 * sum(map(len, tenths))
 
 
 def test_a_counter_in_each_file_has_no_common_range(tmp_path):

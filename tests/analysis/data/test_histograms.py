@@ -282,6 +282,23 @@ def test_barn_adds_the_files_up_and_marks_the_hidden_bins(tmp_path, monkeypatch)
     assert np.isnan(found["variances"][4]) and found["values"][0] == 2 * filled(MASS).contents[1]
 
 
+def test_smoothed_and_summed_bins_are_known_by_their_scatter(tmp_path):
+    axis, rng = Axis("xaxis", "m", tuple(np.linspace(100, 150, 51))), np.random.default_rng(3)
+    counts = rng.poisson(300 * np.exp(-np.arange(52) / 15)) * 1.0
+    smooth, summed = np.convolve(counts, [0.25, 0.5, 0.25], "same"), counts[::-1].cumsum()[::-1]
+    made = {
+        "plain": (counts, counts),
+        "weighted": (counts * 0.37, counts * 0.37**2),
+        "old_errors": (smooth, counts),
+        "rounded": (np.rint(smooth), np.rint(smooth)),
+        "scaled": (smooth * 0.37, smooth * 0.37**2),
+        "tail": (summed, summed),
+    }
+    histograms = {name: Histogram("", (axis,), *each) for name, each in made.items()}
+    assert set(hidden(tmp_path, histograms, "120 < x < 130")) == {"plain", "weighted"}
+    assert set(hidden(tmp_path, histograms, "120 < x < 130", trust_blind=True)) == set(made)
+
+
 def test_bins_that_were_made_of_hidden_ones_are_withheld(tmp_path):
     counts = np.array([0, 900, 500, 300, 200, 90, 60, 20, 9, 3, 0, 0.0])
     made = {

@@ -20,7 +20,11 @@ pytestmark = pytest.mark.thorough
 MUONS = "Run2012BC_DoubleMuParked_Muons_1000evts_rntuple_v1-0-0-0.root"
 PHYSLITE_RNTUPLE = "lhc_formats/uproot-physlite-rntuple_v1-0-0-0.root"
 # Lists that are filled with their entry's number would count the hidden events, so views lack them.
-COUNTERS = {"format_samples/uproot-small-flat-tree.root": "Array"}
+COUNTERS = {
+    "format_samples/uproot-small-flat-tree.root": "Array|Slice",
+    "format_samples/uproot-nesteddirs.root": "evt/(Array|Slice|StlVec[IUF])",
+    "root_files/uproot-issue513.root": "Event/Event.Number",
+}
 # For each sample its tree, and the column whose highest values are hidden.
 SAMPLES = {
     "lhc_formats/PHYSLITE_example.root": ("CollectionTree", "AnalysisJetsAuxDyn.pt"),
@@ -141,7 +145,7 @@ def test_a_view_equals_its_original_outside_the_region(views, sample):
         if isinstance(old, uproot.TTree):
             counters = [key for key in old.iterkeys() if re.match(COUNTERS.get(sample, "$"), key)]
             assert new.keys() == [key for key in old.iterkeys() if key not in counters]
-            assert all(key in "".join(report.notices) for key in counters)
+            assert all(key.rpartition("/")[2] in "".join(report.notices) for key in counters)
             kept_branches = (branch for key, branch in old.iteritems() if key not in counters)
             for before, after in zip(kept_branches, new.itervalues(), strict=True):
                 assert (after.title, after.classname) == (before.title, before.classname)

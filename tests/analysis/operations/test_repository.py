@@ -4,14 +4,17 @@ import json
 import shutil
 import subprocess
 
+import pytest
 from support.analyst import finding
 
+from attobarn.agent.journal import finished
 from attobarn.analysis.operations import replies, repository
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state.folder import PROGRESS, Analysis
 from attobarn.analysis.state.records import Review
 from attobarn.analysis.steps.review import _described
-from attobarn.files import save, tree_hash, write_atomic
+from attobarn.errors import UsageError
+from attobarn.files import save, write_atomic
 
 EVENT = "124.8137"
 FULL = "phase4c_inference_observed"
@@ -38,6 +41,7 @@ def test_hidden_events_reach_no_commit(office, template):
     sealed = json.loads((root / FULL / "sealed.json").read_text()) | {"problems": [failed]}
     write_atomic(root / FULL / "sealed.json", json.dumps(sealed))
     shown = finding() | {"id": "c", "command": "head a.csv", "output": f"m\n\n{EVENT}"}
+    shown["evidence"] = f'In "a.csv":\n\n{EVENT}'
     review = Review(findings=[shown])
     save(root / FULL / "rounds/1/critical.json", review)
     write_atomic(root / FULL / "review/critical_review.md", _described(review.findings * 2))
@@ -46,7 +50,10 @@ def test_hidden_events_reach_no_commit(office, template):
         for start in ('"task":"', '"index":0,"text":"'):
             assert start in text
             text = text.replace(start, start + EVENT)
-        journal.write_text(text)
+        typed = text.replace('"role":"assistant"', f'"role":"assistant","thought":"{EVENT}"')
+        typed = typed.replace('"arguments":"{', f'"arguments":"{{\\"typed\\": {EVENT}, ')
+        assert typed.count(EVENT) >= text.count(EVENT) + 2
+        journal.write_text(typed)
 
     repository.commit(office.analysis, "Finish")
     assert "src/candidates [1].csv" in (root / PROGRESS).read_text()
@@ -55,9 +62,10 @@ def test_hidden_events_reach_no_commit(office, template):
     assert status_of(Analysis(clone)).tokens == office.status.tokens > 0
     assert json.loads((clone / FULL / "sealed.json").read_text())["key"] == sealed["key"]
     shutil.copytree(root / "views", clone / "views")
-    for folder in (root, clone):
-        replies.record(Analysis(folder), office.folder / f"replies of {folder.name}")
-    assert len({tree_hash(folder) for folder in office.folder.glob("replies of *")}) == 1
+    assert all(finished(journal) for journal in Analysis(clone).journals())
+    assert replies.record(office.analysis, office.folder / "replies")
+    with pytest.raises(UsageError, match="in the folder where it ran"):
+        replies.record(Analysis(clone), office.folder / "no replies")
 
     git("restore", ".")
     git("add", "--all")

@@ -31,6 +31,11 @@ def stamp_of(path: Path | str, status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {path}"
 
 
+def but_for_links(stamp: str) -> list[str]:
+    """All but the inode's time of change, which also moves when a hard link is made or removed."""
+    return stamp.split(" ", 3)[:3]
+
+
 def _known(analysis: Analysis) -> dict[str, str]:
     with suppress(UsageError):
         return load(analysis.root / KNOWN, Known, MAX_VIEWS_BYTES).by_stamp
@@ -77,7 +82,7 @@ def relinking(analysis: Analysis) -> Iterator[None]:
     for path, old in before.items():
         with suppress(OSError):
             new = stamp_of(path, os.stat(path))  # noqa: PTH116
-            if new != old and new.split(" ", 3)[:3] == old.split(" ", 3)[:3]:
+            if new != old and but_for_links(new) == but_for_links(old):
                 renewed[old] = new
     if renewed:
         kept = {renewed.get(stamp, stamp): sha for stamp, sha in (_known(analysis) | known).items()}

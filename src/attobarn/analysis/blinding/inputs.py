@@ -8,6 +8,7 @@ from pathlib import Path
 
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.checksums import checksums_of
+from attobarn.analysis.data.building import draw
 from attobarn.analysis.data.samples import FRACTION, Scale, View
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config
@@ -17,6 +18,7 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Stored, Views
 from attobarn.errors import UsageError
 from attobarn.files import read_text, save, sha256
+from attobarn.sandbox.cache import built_root
 
 KINDS: tuple[Aspect, ...] = ("data", "mc", "aux")
 HIDING: tuple[View, ...] = ("blinded", "partial")
@@ -35,6 +37,8 @@ NOUNS: dict[Aspect, str] = {
 }
 # In place of a declaration that an older version did not keep.
 UNRECORDED = {"": ""}
+# No smaller file holds a file system.
+LEAST_IMAGE = 4096
 MAX_VALUE = 200
 MAX_FILES_TOLD = 20
 SECRET, TERMS = "views/secret", "views/terms.json"
@@ -113,10 +117,24 @@ def is_other_secret(analysis: Analysis, worked: Inputs) -> bool:
     return "secret" in worked and worked["secret"]["secret"] != _digest(known_secret(analysis))
 
 
+def tenth_key(analysis: Analysis) -> int:
+    """What chooses the partial view's events. Once drawn it stays, since a second tenth would show
+    more of them. A replay meets the tenth that its replies speak of."""
+    built = [fact for fact in history.read(analysis, history.ViewBuilt) if fact.view == "partial"]
+    if settled := [each.tenth for each in (*built, *history.recordings(analysis))]:
+        return settled[0]
+    return 0 if history.seen(analysis, "partial") else draw(known_secret(analysis), "tenth", "")
+
+
+def _is_searched(image: Path) -> bool:
+    is_packed = image.is_file() and image.stat().st_size >= LEAST_IMAGE and not built_root(image)
+    return is_packed or image.is_dir()
+
+
 def given_folders(config: Config, root: Path) -> list[str]:
-    """The folders that agents are given, other than the mounts that end blinding."""
+    """The folders and the image that agents are given, other than the mounts that end blinding."""
     entries = [*config.software, *(each.path for each in config.codebases if each.path)]
-    if config.image and (root / Path(config.image).expanduser()).is_dir():
+    if config.image and _is_searched(root / Path(config.image).expanduser()):
         entries.append(config.image)
     return entries
 

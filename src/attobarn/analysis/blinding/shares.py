@@ -101,6 +101,7 @@ def write_share(analysis: Analysis, view: View, number: str) -> None:
             folder / name,
             view,
             secret=inputs.known_secret(analysis),
+            tenth=inputs.tenth_key(analysis),
             base=analysis.root,
             sandbox=tools_sandbox(analysis),
             final=analysis.unfinished is None,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attobarn.analysis.blinding import books, gate, inputs, shares, shelves
 from attobarn.analysis.blinding.checksums import checksums_of, relinking
+from attobarn.analysis.blinding.inputs import SECRET
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
 from attobarn.analysis.data import addresses
 from attobarn.analysis.data.building import build_views, refuse_copies
@@ -23,8 +24,6 @@ from attobarn.analysis.state.records import SampleView, Views
 from attobarn.errors import UsageError
 from attobarn.files import save, write_atomic
 from attobarn.sandbox import Sandbox
-
-SECRET = "views/secret"
 
 
 def _size(path: Path) -> int | Path:
@@ -98,7 +97,8 @@ def check_samples(config: Config, root: Path) -> None:
             raise UsageError(f"Cannot mount {entry}: there is no such file or folder.")
     for entry in software:
         folder = (root / Path(entry).expanduser()).resolve()
-        for hidden in (root.resolve(), *observed):
+        is_image_file = entry == config.image and folder.is_file()
+        for hidden in () if is_image_file else (root.resolve(), *observed):
             if hidden.is_relative_to(folder) or folder.is_relative_to(hidden):
                 kind = "image" if entry == config.image else "software"
                 raise UsageError(
@@ -131,7 +131,10 @@ def record_view(analysis: Analysis, view: View, built: Views | None = None) -> N
     made = built.samples.items() if built else ()
     notices = {name: sample.report.notices for name, sample in made if sample.report.notices}
     scripts = gate.script_hashes(analysis)
-    fact = history.ViewBuilt(view=view, samples=samples, scripts=scripts, notices=notices)
+    tenth = inputs.tenth_key(analysis) if view == "partial" else 0
+    fact = history.ViewBuilt(
+        view=view, samples=samples, scripts=scripts, notices=notices, tenth=tenth
+    )
     history.append(analysis, fact)
 
 
@@ -159,6 +162,7 @@ def build_view(analysis: Analysis, view: View) -> None:
             folder / name,
             view,
             secret=secret_of(analysis),
+            tenth=inputs.tenth_key(analysis),
             base=analysis.root,
             sandbox=tools_sandbox(analysis),
             progress=partial(_report_pass, analysis, name),

@@ -4,22 +4,12 @@ Simulated and auxiliary files are mounted where they lie, and were searched for 
 only as they were before the step began.
 """
 
-from pathlib import Path
-
 from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.checksums import but_for_links, stamp_of
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import AttobarnError
 from attobarn.sandbox.process import CappedOutput, Outcome
 from attobarn.sandbox.runner import Runner
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    """Not the inode's time of change, which moves when another step links to the file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class Watched(Runner):
@@ -29,11 +19,12 @@ class Watched(Runner):
         self._runner, self._analysis = runner, analysis
         shown = (sample for sample in analysis.config.samples.values() if sample.kind != "data")
         paths = (path for sample in shown for path in sample.resolve(analysis.root).values())
-        self._stamps = {path: _stamp(path) for path in paths}
+        self._stamps = {path: stamp_of(path, path.stat()) for path in paths}
 
     def _refuse_changes(self) -> None:
         for path, stamp in self._stamps.items():
-            if _stamp(path) != stamp:
+            now = stamp_of(path, path.stat()) if path.exists() else ""
+            if but_for_links(now) != but_for_links(stamp):
                 raise AttobarnError(
                     f"{path} changed while an agent was at work, and has not been searched for "
                     "observed events. To do that, and go on:  "

@@ -15,18 +15,19 @@ from attobarn.analysis.data.worker import Inputs, run_worker
 from attobarn.errors import UsageError
 from attobarn.files import watching
 from attobarn.sandbox import Sandbox
+from attobarn.sandbox.apptainer import unpack
 
-__all__ = ["ViewReport", "build_views", "refuse_copies", "secret_factor"]
+__all__ = ["ViewReport", "build_views", "draw", "refuse_copies", "secret_factor"]
 
 
-def _draw(secret: str, purpose: str, sample_name: str) -> int:
+def draw(secret: str, purpose: str, sample_name: str) -> int:
     digest = hmac.digest(secret.encode(), f"{purpose}:{sample_name}".encode(), "sha256")
     return int.from_bytes(digest[:8])
 
 
 def secret_factor(secret: str, sample_name: str, blind: Scale) -> float:
     """The factor on a sample's scaled columns: uniform within the stated range around 1."""
-    return 1 + blind.within * (_draw(secret, "factor", sample_name) / 2**63 - 1)
+    return 1 + blind.within * (draw(secret, "factor", sample_name) / 2**63 - 1)
 
 
 def build_views(
@@ -40,6 +41,7 @@ def build_views(
     base: Path,
     sandbox: Sandbox,
     progress: Callable[[Pass], None] = lambda now: None,
+    tenth: int = 0,
     final: bool = False,
     only: list[str] | None = None,
     made: dict[str, Path] | None = None,
@@ -64,7 +66,8 @@ def build_views(
         sources=inputs.files(files),
         output=WORK,
         processes=process_count(files),
-        number_key=_draw(secret, "numbers", ""),
+        number_key=draw(secret, "numbers", ""),
+        tenth_key=tenth,
         final=final,
         only=only,
         made=inputs.files(made or {}),
@@ -76,7 +79,7 @@ def build_views(
         job.sample = sample.with_mask(partial(inputs.script, base))
     if isinstance(sample.blind, Scale) and sample.hides(view):
         job.factor = secret_factor(secret, name, sample.blind)
-        job.noise_key = _draw(secret, "noise", name)
+        job.noise_key = draw(secret, "noise", name)
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".view-", dir=folder.parent) as temporary:
@@ -101,7 +104,7 @@ def build_views(
 def refuse_copies(
     samples: dict[str, Sample], software: list[Path], base: Path, scratch: Path, sandbox: Sandbox
 ) -> None:
-    """UsageError if another sample or a software folder holds events that a sample hides."""
+    """UsageError if another sample, a software folder or an image holds events that one hides."""
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
     if not any(software or other.exposes(one) for one in hiding for other in samples.values()):
         return
@@ -113,14 +116,20 @@ def refuse_copies(
         )
         for name, sample in samples.items()
     }
-    job = Search(
-        samples=holders,
-        software={str(path): inputs.folder(path) for path in software},
-        work=WORK,
-        processes=process_count([".csv"]),  # Any file may turn out to be read with Arrow.
-    )
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
+        folders = {}
+        for number, path in enumerate(software):
+            folder = path if path.is_dir() else Path(temporary, str(number))
+            if folder != path and sandbox.engine != "none":
+                unpack(path, folder)
+            folders |= {str(path): inputs.folder(folder)} if folder.is_dir() else {}
+        job = Search(
+            samples=holders,
+            software=folders,
+            work=WORK,
+            processes=process_count([".csv"]),  # Any file may turn out to be read with Arrow.
+        )
         output = Path(temporary).resolve() / "output"
         answer = run_worker(
             "copies.search", job, "Looking for copies of the data", inputs, output, sandbox

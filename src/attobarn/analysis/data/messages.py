@@ -68,6 +68,7 @@ class Job(Strict):
     factor: float = 1.0
     noise_key: int = 0
     number_key: int = 0
+    tenth_key: int = 0
     final: bool = False
     only: list[str] | None = None
     made: dict[str, str] = {}

@@ -134,6 +134,7 @@ def view(plan: Recipe, name: str) -> None:
         step.view,
         final=True,
         secret=plan.secret,
+        tenth=plan.tenth,
         base=Path(),
         sandbox=sandbox,
     )

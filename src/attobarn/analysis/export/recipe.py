@@ -51,6 +51,7 @@ class Recipe(Strict):
     name: str
     samples: dict[str, Sample]
     secret: str = ""
+    tenth: int = 0
     sources: dict[str, list[str]]
     views: dict[str, ViewStep]
     steps: dict[str, Step]

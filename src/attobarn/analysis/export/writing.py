@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from attobarn import __version__
 from attobarn.analysis.blinding import gate
 from attobarn.analysis.blinding.checksums import checksums_of
+from attobarn.analysis.blinding.inputs import tenth_key
 from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.addresses import is_skim
@@ -109,7 +110,8 @@ def _write_recipe(planner: Planner, folder: Path, *, with_data: bool) -> Recipe:
     recipe = Recipe(
         name=config.name,
         samples={name: planner.sample(name) for name in config.samples},
-        secret=secret_of(analysis) if scaled or renumbered else "",
+        secret=secret_of(analysis) if scaled or renumbered or config.kind.unblinds else "",
+        tenth=tenth_key(analysis) if config.kind.unblinds else 0,
         sources=sources,
         views=planner.views,
         steps=planner.steps,

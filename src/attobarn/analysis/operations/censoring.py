@@ -3,28 +3,37 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
+from attobarn.agent.journal import restore
+from attobarn.agent.state import Turn
 from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import Phase
+from attobarn.errors import UsageError
 from attobarn.files import sha256
 
 LEFT_OUT = "(left out of git)"
+WORDLESS = {"role": "assistant", "content": LEFT_OUT}
 TOPS = ("", "set_aside/*/")
 SOURCE = (".py", ".sh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".f", ".f90", ".jl", ".r", ".rs")
 SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".md", ".mplstyle", "")
 # A file of settings has no more numbers than this, and source is not mostly made of them.
 FEW_NUMBERS = 40
 _NUMBER = re.compile(rb"(?<![\w.])\d[\d.]*")
-# Records quote what was printed by a run that failed, and by the command behind a finding.
+# Records quote what was printed by a run that failed, and the evidence for a finding.
 _PRINTED = {
-    ".json": re.compile(rb'(ended with status \d+:(?=\\n)|"output": ?")(?:[^"\\]+|\\.)++'),
+    ".json": re.compile(
+        rb'(ended with status \d+:(?=\\n)|"(?:output|evidence|command)": ?"(?!"))(?:[^"\\]+|\\.)++'
+    ),
     ".md": re.compile(
-        rb"(?m)(ended with status \d+:(?=\n)|^    \$ )(?:\n[\s\S]*|.*(?:\n+    .*)*)"
+        rb"(?m)(ended with status \d+:(?=\n)|^    \$ |^Evidence: )"
+        rb"(?:(?<=Evidence: )[\s\S]*?(?=\n\n(?:Remedy|Change): )|\n[\s\S]*|.*(?:\n+    .*)*)"
     ),
 }
 
@@ -96,20 +105,29 @@ def records(analysis: Analysis) -> dict[Path, bytes]:
     return {path: new for path, old in contents if (new := _unquoted(old, path.suffix)) != old}
 
 
-def _line(line: bytes) -> bytes:
-    try:
-        event = json.loads(line)
-        key = {"start": "task", "result": "text"}.get(event["kind"])
-    except (ValueError, KeyError, TypeError):
-        return b""  # A kill has torn it.
-    if key is None:
-        return line
-    text = json.dumps(event | {key: LEFT_OUT, "images": []}, separators=(",", ":"))
-    return _unquoted(text.encode(), ".json") + b"\n"
+def _wordless(turn: Turn | None) -> dict[str, Any]:
+    """A reply with the names of its calls, which the results that follow must match."""
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": "{}"}}
+        for call in (turn.calls if turn else ())
+    ]
+    return WORDLESS | {"tool_calls": calls}
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    turns = iter(restore(path).turns)
+    with path.open("rb") as lines:
+        for event in (json.loads(line) for line in lines if line.endswith(b"\n")):
+            if "reply" in event:
+                turn = next(turns, None) if event["kind"] == "reply" else None
+                event["reply"]["message"] = _wordless(turn)
+            elif key := {"start": "task", "result": "text"}.get(event["kind"]):
+                event |= {key: LEFT_OUT, "images": []}
+            yield _unquoted(json.dumps(event, separators=(",", ":")).encode(), ".json") + b"\n"
 
 
 def journals(analysis: Analysis) -> Iterator[tuple[Path, bytes]]:
-    """Each with the model's replies, which the note's account and `record` need, and no more."""
+    """Each with who replied and at what cost, which the note's account needs, and no more."""
     for path in _found(analysis, exposed(analysis), "rounds/*/journal/*.jsonl"):
-        with path.open("rb") as lines:
-            yield path, b"".join(map(_line, lines))
+        with suppress(UsageError):  # Git does without one that is damaged.
+            yield path, b"".join(_lines(path))

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from attobarn.agent.journal import Totals, replies, totals
+from attobarn.analysis.blinding.inputs import tenth_key
+from attobarn.analysis.operations.censoring import LEFT_OUT
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.phases import TURNS
@@ -35,6 +37,11 @@ def record(analysis: Analysis, folder: Path) -> int:
             rounds = later
     journals = {r.step(role): r.journal(role) for r in rounds for role in TURNS}
     steps = {step: said for step, path in journals.items() if (said := replies(path))}
+    if any(each.get("content") == LEFT_OUT for said in steps.values() for each in said):
+        raise UsageError(
+            "This is a clone, and git is not given the replies that followed the sight of hidden "
+            "events. Record the analysis in the folder where it ran."
+        )
     models = sum(map(totals, journals.values()), Totals()).models
     hands = repliers.by_hand(journals.values())
     names = (f"{name} ({repliers.BY_HAND})" if name in hands else name for name in sorted(models))
@@ -42,6 +49,7 @@ def record(analysis: Analysis, folder: Path) -> int:
         written_by=", ".join(names),
         date=now().split()[0],
         data=checksums(analysis.passed(analysis.phases[-1])),
+        tenth=tenth_key(analysis),
     )
     write_recording(folder, recording, steps)
     return sum(map(len, steps.values()))

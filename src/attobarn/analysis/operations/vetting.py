@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, inputs, rescaling, views
+from attobarn.analysis.blinding.checksums import stamp_of
 from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.samples import View
@@ -40,6 +41,8 @@ def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
 
 def _contents(folder: Path) -> str:
     """A digest that changes with any file there that could be a table of events."""
+    if folder.is_file():  # An image.
+        return stamp_of(folder, folder.stat())
     stamps = []
     for entry in islice(_entries(folder), MAX_ENTRIES):
         if entry.is_file(follow_symlinks=False) and not entry.name.endswith(SOURCE):

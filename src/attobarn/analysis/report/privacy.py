@@ -8,7 +8,8 @@ from typing import Any
 from markupsafe import escape
 
 from attobarn.agent.output import shorten
-from attobarn.analysis.blinding.views import SECRET, secret_of
+from attobarn.analysis.blinding.inputs import SECRET
+from attobarn.analysis.blinding.views import secret_of
 from attobarn.analysis.data.building import secret_factor
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.state import history

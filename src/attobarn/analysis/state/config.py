@@ -52,7 +52,7 @@ class Config(Strict):
     credit: str = ""
     """Whose data these are, for the note."""
     secret: str | None = None
-    """The seed of the secret factors. Leave it out, and a random one is drawn."""
+    """The seed of the secret factors and of the tenth. Leave it out, and a random one is drawn."""
     example: str | None = None
     """A [shipped example](examples.md), in place of a question and samples."""
     data_dir: str | None = None

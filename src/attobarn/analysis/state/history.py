@@ -48,7 +48,8 @@ class Fact(Stored):
 class ViewBuilt(Fact):
     """The observed samples as they were declared, and the SHA-256 of each one's region script.
 
-    `notices` are what the note must say of each sample's view.
+    `notices` are what the note must say of each sample's view. `tenth` is the key that chose the
+    events of a partial view.
     """
 
     kind: Literal["view_built"] = "view_built"
@@ -56,6 +57,7 @@ class ViewBuilt(Fact):
     samples: dict[str, Sample]
     scripts: dict[str, str] = {}
     notices: dict[str, list[str]] = {}
+    tenth: int = 0
 
     def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
         return [fact for fact in earlier if fact.view == self.view][-1:]

@@ -109,9 +109,13 @@ class Table(ABC):
         """The columns of an object of this name."""
         return []
 
-    def is_member(self, name: str) -> bool:
-        """Whether the column is part of an object."""
-        return bool({*name} & {*"./:"})
+    def unread_entries(self, columns: Collection[str]) -> dict[str, list[bytes]]:
+        """The first entries of these opaque columns, as they are stored."""
+        return {}
+
+    def written_with(self, columns: set[str]) -> set[str]:
+        """These columns, and those that would bring one of them into a view."""
+        return columns
 
     def writable(self, columns: list[str]) -> list[str]:
         """These columns and those they cannot do without; UsageError if one cannot be written."""

@@ -14,6 +14,16 @@ _SIMULATED = re.compile(
 )
 # The observed spectra of these are measured elsewhere, and come with corrections.
 _CONDITIONS = re.compile(r"\b(pile ?up|pu|lumi\w*|eff\w*|trig\w*|pass\w*|fail\w*|calib\w*)\b")
+_PREDICTED = r"(mc|sim\w*|bkg|bg|background|pred\w*|exp|expected|sm|fit|model)"
+_COMPARED = re.compile(
+    rf"\b((data|obs|observed) ?(over|minus|to|vs|div|by)? ?{_PREDICTED}|{_PREDICTED} (over|minus) "
+    r"(data|obs|observed)|pulls?|resid\w*|excess|subtracted)\b"
+)
+_RATIO = re.compile(r"\b(ratios?|diff|difference)\b")
+_CORRECTION = re.compile(
+    r"\b(sfs?|\w*factors?|k|corr\w*|\w*weight\w*|n+lo|ewk?|id|iso\w*|up|down|syst\w*|unc\w*"
+    r"|accept\w*|xsecs?|cross sections?|limits?)\b"
+)
 
 
 def words(name: str) -> str:
@@ -31,3 +41,14 @@ def says_simulated(name: str) -> bool:
 
 def says_observed(name: str) -> bool:
     return bool(_OBSERVED.search(words(name))) and not says_simulated(name)
+
+
+def is_correction(name: str) -> bool:
+    return is_condition(name) or bool(_CORRECTION.search(words(name)))
+
+
+def says_compared(name: str) -> bool:
+    """Whether it speaks of data held against a prediction, and not of a correction."""
+    said = words(name)
+    compared = _COMPARED.search(said) or (_RATIO.search(said) and not says_simulated(name))
+    return bool(compared) and not is_correction(name)

@@ -225,7 +225,9 @@ class Builder:
         """Scale the chunk's columns, and return the rows that this view may show."""
         allowed = self.scaler.apply(file, chunk, hashes)
         if self.job.view == "partial":
-            shown: Mask = hashes < np.uint64(FRACTION["partial"] * 2**64)
+            key = np.uint64(self.job.tenth_key)
+            lots = identity.mix(hashes ^ key) if key else hashes
+            shown: Mask = lots < np.uint64(FRACTION["partial"] * 2**64)
         else:
             shown = ~self.hidden.holds(hashes)
         shown &= allowed

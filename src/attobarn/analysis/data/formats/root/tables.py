@@ -18,7 +18,7 @@ from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.formats.root import copying, files, patching
 from attobarn.analysis.data.formats.root.branches import Branch, branches_of
 from attobarn.analysis.data.formats.root.columns import Column, Decoder, members, of_branch, unread
-from attobarn.analysis.data.formats.root.entries import Entries
+from attobarn.analysis.data.formats.root.entries import Entries, Reader
 from attobarn.analysis.data.formats.root.files import Output
 from attobarn.errors import UsageError
 
@@ -26,6 +26,8 @@ type Marked = Iterable[tuple[Chunk, Mask]]
 
 # With a thousand branches, most of them flags or short lists, small chunks cost more than the data.
 WIDE_ROWS = 5000
+# So many entries tell whether a branch that cannot be read holds anything.
+FIRST_ROWS = 200
 # What a chunk may take of all its branches, and of any one, as they are stored unpacked.
 CHUNK_BYTES, BRANCH_BYTES = 2**25, 2**22
 # The branches of NanoAOD's and PHYSLITE's other trees that say nothing of the events.
@@ -79,8 +81,9 @@ class _RootTable(Table):
     def members(self, name: str) -> list[str]:
         return [each for each, column in self.places.items() if f"/{name}/" in f"/{column.key}/"]
 
-    def is_member(self, name: str) -> bool:
-        return super().is_member(name) or "/" in self.places[name].key
+    def written_with(self, columns: set[str]) -> set[str]:
+        gone = {self.places[name].place for name in columns}
+        return {name for name, c in self.places.items() if gone & {c.place, *c.counters}}
 
     def writable(self, columns: list[str]) -> list[str]:
         chosen = [self.places[name] for name in columns]
@@ -185,6 +188,16 @@ class TreeTable(_RootTable):
         sizes = [1, *(each.member("fTotBytes") / max(each.num_entries, 1) for each in read)]
         fitting = min(CHUNK_BYTES / sum(sizes), BRANCH_BYTES / max(sizes))
         return max(1, min(self._rows(columns), int(fitting)))
+
+    def unread_entries(self, columns: Collection[str]) -> dict[str, list[bytes]]:
+        found: dict[str, list[bytes]] = {name: [] for name in columns}
+        with files.opened(self.path) as file:
+            every = branches_of(file[self.tree])
+            for name, branch in ((name, every[self.places[name].place]) for name in columns):
+                if rows := branch.model.num_baskets and min(branch.model.num_entries, FIRST_ROWS):
+                    entries = Reader(branch).read(0, rows)
+                    found[name] = [entries.between(n, n + 1).data.tobytes() for n in range(rows)]
+        return found
 
     def _write(self, output: Output, columns: list[str], rows: Marked) -> None:
         tree = output.source[self.tree]

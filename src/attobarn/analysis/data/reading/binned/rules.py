@@ -21,6 +21,7 @@ from attobarn.analysis.data.reading.binned.stored import (
     is_auxiliary,
     is_named,
 )
+from attobarn.analysis.data.reading.scatter import scatters
 from attobarn.analysis.data.samples import Sample, function_of
 from attobarn.errors import UsageError
 from attobarn.files import suggest
@@ -41,20 +42,45 @@ class WithheldError(Exception):
     """Why a histogram cannot be shown."""
 
 
-def require_independent_bins(path: str, histogram: Histogram) -> None:
+def _looks_smoothed(histogram: Histogram) -> bool:
+    """Smoothing keeps the variances of counts, and leaves too little scatter, as summing does."""
+    inner = (slice(1, -1),) * len(histogram.axes)
+    contents, variances = (
+        np.nan_to_num(a[inner]) for a in (histogram.contents, histogram.variances)
+    )
+    is_whole, had_counts = (np.allclose(a, np.rint(a), 0, 1e-6) for a in (contents, variances))
+    if not is_whole and (
+        (had_counts and variances.max() < 2**23) or np.allclose(variances, contents, 1e-6, 0)
+    ):
+        return True
+    for place, axis in enumerate(histogram.axes):
+        sums, spread = (
+            np.abs(np.moveaxis(a, place, 0).reshape(len(axis.edges) - 1, -1).sum(axis=1))[None]
+            for a in (contents, variances if variances.any() else contents)
+        )
+        if any(each.is_too_smooth() for each in scatters(sums, spread, np.array(axis.edges))):
+            return True
+    return False
+
+
+def require_independent_bins(path: str, histogram: Histogram, *, trusted: bool) -> None:
     """WithheldError if each bin was made of others, so that the visible ones tell of the hidden."""
     inner = histogram.contents[(slice(1, -1),) * len(histogram.axes)]
     widths = reduce(np.multiply.outer, (np.diff(axis.edges) for axis in histogram.axes))
     sums = np.array([histogram.contents.sum(), inner.sum(), (inner * widths).sum()])
     if not histogram.are_counts and np.isclose(sums[:, None], [1, 100], rtol=1e-6).any():
         raise WithheldError("they are normalised to their own sums, which hold the hidden bins")
-    # A falling spectrum looks like one that was summed from the right, so only its name tells.
     steps = np.diff(inner.ravel())
     rises = inner.ndim == 1 and (steps >= 0).all() and (steps > 0).sum() >= 3 and steps[-1] == 0
     levels_off = rises and (inner[-1] >= PLATEAU or np.isclose(inner[-1], 1))
     names = f"{path.rpartition('/')[2]} {histogram.title}"
     if levels_off or re.search("(?i)(?<!ac)cumul|(?<!un)smoothed", names):
         raise WithheldError("they are cumulative or smoothed, so each bin tells of others")
+    if not trusted and _looks_smoothed(histogram):
+        raise WithheldError(
+            "their bins do not scatter as counted events do, as if they were cumulative or "
+            "smoothed (if they are neither, give --trust-blind)"
+        )
 
 
 def _owner(name: str) -> str | None:

@@ -92,7 +92,7 @@ def _write(passes: Passes, rules: Rules, file: str) -> _Written:
             try:
                 hidden = rules.hidden((name, histogram.axes)) if hides else np.False_
                 if hidden.any() and not hidden.all():
-                    require_independent_bins(name, histogram)
+                    require_independent_bins(name, histogram, trusted=job.sample.trust_blind)
             except WithheldError as error:
                 written.withheld[name] = str(error)
                 continue

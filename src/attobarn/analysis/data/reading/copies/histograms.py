@@ -1,13 +1,14 @@
 """Histograms in a file of any kind, and whether the observed events filled one.
 
 Two independent samples differ in each bin by their Poisson fluctuations. A histogram that follows
-the observed counts more closely than that shares their events.
+the observed counts more closely than that shares their events. After hard cuts that no longer
+shows, so bins of a blinded quantity that may have been made of those events are doubted too.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -17,15 +18,17 @@ from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.reading import bins, identity, naming
 from attobarn.analysis.data.reading.copies import unpacking
+from attobarn.analysis.data.reading.copies.observed import Observed
 from attobarn.analysis.data.reading.passes import about
+from attobarn.analysis.data.reading.scatter import LOG_CHANCE, scatters
 
 # A table of bins is no larger than this.
 MOST_BYTES = 2**20
 UNITS = np.array([1, 1e3, 1e-3])
 # The observed files are counted in up to this many groups, since a histogram may be of a channel.
 MOST_GROUPS, GROUP_EDGES = 16, 100_000
-# The log of a chance that no honest file reaches, if it has one histogram.
-LOG_CHANCE = -10
+# What corrections are binned in.
+_OTHER_AXES = {"pt", "et", "eta", "abseta", "phi", "npv", "nvtx", "rho", "run"}
 
 
 @dataclass
@@ -34,14 +37,18 @@ class Histogram:
     name: str
     contents: Floats
     edges: Floats | None = None
+    axis: str = ""
+
+    @property
+    def called(self) -> str:
+        return f"{PurePosixPath(self.file).name} {self.name}"
 
     @property
     def is_named_observed(self) -> bool:
         """`data_obs` is the name that Combine demands. Others tell only of whole numbers."""
         if re.search(r"\bdata ?obs\b", naming.words(self.name)):
             return True
-        whole = f"{PurePosixPath(self.file).name} {self.name}"
-        own = self.name.rpartition("/")[2]
+        whole, own = self.called, self.name.rpartition("/")[2]
         named = naming.says_observed(own) or naming.says_observed(whole)
         return named and not naming.is_condition(whole) and bins.are_counts(self.contents)
 
@@ -94,7 +101,8 @@ class Finder:
                     values = held.values().astype(np.float64)
                     for place, axis in enumerate(held.axes):
                         contents = np.moveaxis(values, place, 0).reshape(len(axis), -1).sum(axis=1)
-                        self.whole.append(Histogram(self.file, name, contents, axis.edges()))
+                        title = str(axis.member("fTitle"))
+                        self.whole.append(Histogram(self.file, name, contents, axis.edges(), title))
 
     @staticmethod
     def _columns(path: Path, head: bytes) -> Iterator[tuple[str, Floats]]:
@@ -108,27 +116,30 @@ class Finder:
             return
         if any(identity.id_columns(table, None) for table in unpacking.tables(path)):
             return  # Its rows are events.
-        for block in unpacking.blocks(path, read):
-            yield from block.items()
+        named = [item for block in unpacking.blocks(path, read) for item in block.items()]
+        yield from named
+        known = {values.astype(np.float32).tobytes() for _, values in named}
         # The edges may be part of a text, such as "(120, 125]".
         for block in () if b"\0" in head else unpacking.loose(path):
-            yield from ((f"column {int(name) + 1}", values) for name, values in block.items())
+            for name, values in block.items():
+                if values.astype(np.float32).tobytes() not in known:
+                    yield f"column {int(name) + 1}", values
 
     def histograms(self) -> Iterator[Histogram]:
         yield from self.whole
-        axes: dict[int, dict[bytes, tuple[Floats, list[slice]]]] = {}
-        for _, values in self.columns:
+        axes: dict[int, dict[bytes, tuple[str, Floats, list[slice]]]] = {}
+        for name, values in reversed(self.columns):
             if stretches := list(bins.axes(values)):
-                axes.setdefault(len(values), {})[values.tobytes()] = values, stretches
+                axes.setdefault(len(values), {})[values.tobytes()] = name, values, stretches
         for name, values in self.columns:
             if "observations" in name.split("/"):  # pyhf keeps no edges.
                 yield Histogram(self.file, name, values)
-            for axis, _ in axes.get(len(values) + 1, {}).values():
-                yield Histogram(self.file, name, values, axis)
-            for axis, stretches in axes.get(len(values), {}).values():
+            for title, axis, _ in axes.get(len(values) + 1, {}).values():
+                yield Histogram(self.file, name, values, axis, title)
+            for title, axis, stretches in axes.get(len(values), {}).values():
                 for rows in () if np.array_equal(axis, values) else stretches:
                     for edges in _edges(axis[rows]):
-                        yield Histogram(self.file, name, values[rows], edges)
+                        yield Histogram(self.file, name, values[rows], edges, title)
 
 
 def _log_chance(contents: Floats, counts: Floats) -> float:
@@ -158,32 +169,26 @@ def _log_chance(contents: Floats, counts: Floats) -> float:
     return float(best)
 
 
-def of_observed(
-    found: list[Histogram],
-    tables: dict[str, Table],
-    quantities: Callable[[str, Table], Iterator[dict[str, Floats]]],
-    processes: int,
-) -> Histogram | None:
-    """The first that one of the quantities filled, in all of these files or in some."""
-    usable = [
-        (each, each.edges)
-        for each in found
-        if each.edges is not None
-        and np.all((each.contents >= 0) & np.isfinite(each.contents))
-        and np.count_nonzero(each.contents) >= bins.FEWEST
-    ]
-    if not (usable and tables):
-        return None
-    places = np.unique(np.outer(UNITS, np.unique(np.concatenate([edges for _, edges in usable]))))
+def _unsummed(found: list[Histogram]) -> Iterator[Histogram]:
+    """Each, and also the steps of whole numbers that may be a running sum from the right."""
+    for each in found:
+        yield each
+        if bins.are_counts(each.contents) and np.all(np.diff(each.contents) <= 0):
+            yield replace(each, contents=-np.diff(each.contents, append=each.contents[-1]))
+
+
+def _below(observed: Observed, places: Floats, processes: int) -> dict[str, Floats]:
+    """For each quantity and each group of files, how many values lie below each place."""
+    tables = observed.tables
     groups = max(1, min(MOST_GROUPS, len(tables), GROUP_EDGES // len(places)))
 
     def count(file: str) -> dict[str, Floats]:
         below: dict[str, Floats] = {}
         with about(file):
-            for chunk in quantities(file, tables[file]):
-                for name, values in chunk.items():
+            for chunk in observed.quantities(file, tables[file]):
+                for name, values in {name.casefold(): v for name, v in chunk.items()}.items():
                     more = np.sort(values).searchsorted(places).astype(np.float64)
-                    below[name.casefold()] = below.get(name.casefold(), 0) + more
+                    below[name] = below.get(name, 0) + more
         return below
 
     sums: dict[str, Floats] = {}
@@ -192,20 +197,78 @@ def of_observed(
             if name not in sums:
                 sums[name] = np.zeros((groups, len(places)))
             sums[name][number * groups // len(tables)] += more
-    if not sums:
+    return sums
+
+
+def _is_filled_by(contents: Floats, parts: Floats, trials: float) -> bool:
+    """Whether one of the quantities filled it, in all groups of files or in some."""
+    if not np.all((contents >= 0) & np.isfinite(contents)):
+        return False
+    within = np.all(parts <= contents, axis=2, keepdims=True)
+    counts = np.concatenate([parts.sum(axis=1), (parts * within).sum(axis=1)])
+    if parts.shape[1] > 1 and not bins.are_counts(contents):
+        # A scaled histogram does not tell by its size which files may be in it.
+        counts = np.concatenate([counts, parts.reshape(-1, parts.shape[-1])])
+    return _log_chance(contents, counts) + trials < LOG_CHANCE
+
+
+def _looks_compared(contents: Floats) -> bool:
+    """Ratios lie about one, and pulls and differences about zero."""
+    known = contents[np.isfinite(contents) & (contents != 0)]
+    low, high = np.quantile(known, [0.25, 0.75]) if len(known) else (0, 0)
+    return bool(low < 0 < high or (0.5 < low < 1.2 and 0.8 < high < 2)) and not bins.are_counts(
+        contents
+    )
+
+
+def _doubt(each: Histogram, blinded: Floats, observed: Observed) -> str | None:
+    """`blinded` has the observed counts in its bins, of each quantity that the regions name."""
+    said = set(naming.words(f"{each.name} {each.axis}").split())
+    own = set(naming.words(" ".join(observed.blinded)).split())
+    if not len(blinded) or (said & _OTHER_AXES - own and not said & own):
         return None
-    stacked, last = np.stack(list(sums.values())), np.zeros(0)
+    # It is another column of edges, or one of events.
+    if np.all(np.diff(each.contents) >= 0) or each.name.casefold() in observed.names:
+        return None
+    if naming.says_compared(each.called):
+        return "bins that are named as a comparison with"
+    if naming.says_simulated(each.called) or naming.is_correction(each.called):
+        return None
+    if _looks_compared(each.contents) and (said & own or np.median(blinded, axis=1).any()):
+        return "ratios or differences in bins of a blinded quantity, which may be those of"
+    fits = bins.are_counts(each.contents) and np.all(each.contents <= blinded, axis=1).any()
+    return "counts that no name calls simulated, and that may be a selection of" if fits else None
+
+
+def of_observed(
+    found: list[Histogram], observed: Observed, processes: int
+) -> Iterator[tuple[Histogram, str]]:
+    """Those that were made of the observed events, then those that may be, each with what it is."""
+    usable = [
+        (each, each.edges)
+        for each in _unsummed(found)
+        if each.edges is not None and np.count_nonzero(each.contents) >= bins.FEWEST
+    ]
+    if not (usable and observed.tables):
+        return
+    places = np.unique(np.outer(UNITS, np.unique(np.concatenate([edges for _, edges in usable]))))
+    if not (sums := _below(observed, places, processes)):
+        return
+    stacked, last, trials = np.stack(list(sums.values())), np.zeros(0), np.log(len(usable))
+    named = np.tile(np.isin(list(sums), [n.casefold() for n in observed.blinded]), len(UNITS))
+    doubts = []
     for each, edges in sorted(usable, key=lambda pair: pair[1].tobytes()):
         if not np.array_equal(edges, last):
             last = edges
             at = places.searchsorted(np.outer(UNITS, edges))
             parts = np.concatenate([np.diff(stacked[:, :, unit]) for unit in at])
-            parts = parts[np.count_nonzero(parts.sum(axis=1), axis=1) >= bins.FEWEST]
-        within = np.all(parts <= each.contents, axis=2, keepdims=True)
-        counts = np.concatenate([parts.sum(axis=1), (parts * within).sum(axis=1)])
-        if groups > 1 and not bins.are_counts(each.contents):
-            # A scaled histogram does not tell by its size which files may be in it.
-            counts = np.concatenate([counts, parts.reshape(-1, parts.shape[-1])])
-        if _log_chance(each.contents, counts) + np.log(len(usable)) < LOG_CHANCE:
-            return each
-    return None
+            filled = np.count_nonzero(parts.sum(axis=1), axis=1) >= bins.FEWEST
+            parts, blinded = parts[filled], parts[filled & named].sum(axis=1)
+            rests = scatters(parts.sum(axis=1), parts.sum(axis=1), edges)
+        if _is_filled_by(each.contents, parts, trials):
+            yield each, "a histogram of"
+        elif any(rest.log_chance(each.contents) + trials < LOG_CHANCE for rest in rests):
+            yield each, "bins that rise and fall with"
+        elif doubt := _doubt(each, blinded, observed):
+            doubts.append((each, doubt))
+    yield from doubts

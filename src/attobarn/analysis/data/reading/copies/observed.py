@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import awkward as ak
@@ -161,13 +161,20 @@ class Observed:
         self.tables = {file: table for draw in draws for file, table in draw.files.items()}
         self.names = {name for draw in draws for name in (*draw.columns, draw.number) if name}
 
+    @cached_property
+    def blinded(self) -> list[str]:
+        """What the regions are stated in: each side of a comparison, and the names there."""
+        found: list[ast.expr] = []
+        for region in (text for text in self.sample.region or () if not function_of(text)):
+            for node in ast.walk(syntax.parse(region)):
+                found += [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+                found += [node] if isinstance(node, ast.Name) else []
+        return list(dict.fromkeys(map(ast.unparse, found)))
+
     def quantities(self, file: str, table: Table) -> Iterator[dict[str, Floats]]:
         """For each chunk, what a histogram might be of: columns, and what the sample computes."""
         draw, define = next(draw for draw in self.draws if file in draw.files), self.sample.define
-        texts = [*define]
-        for region in (text for text in self.sample.region or () if not function_of(text)):
-            tests = (n for n in ast.walk(syntax.parse(region)) if isinstance(n, ast.Compare))
-            texts += [ast.unparse(side) for n in tests for side in (n.left, *n.comparators)]
+        texts = [*define, *self.blinded]
         columns = set(filter(None, (column_of(name, table) for name in draw.columns)))
         read = set(columns)
         for text in texts:

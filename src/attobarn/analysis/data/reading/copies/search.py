@@ -123,6 +123,7 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
         for member, path in unpacking.unpacked(root / sources[file], root / job.work):
             why = why or family.likeness(member or file, path)
             counts = counts or yields.observed_in(member or file, path)
+            counts = counts or yields.compared_in(member or file, path)
             found.read(member, path)
         return why, counts, list(found.histograms())
 
@@ -136,8 +137,8 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
     for each in found:
         if each.is_named_observed:
             yield each.file, f"has a histogram that is named as observed data are ({each.name})"
-    if same := histograms.of_observed(found, observed.tables, observed.quantities, job.processes):
-        yield same.file, f"has a histogram of the observed data {whose} ({same.name})"
+    for each, what in histograms.of_observed(found, observed, job.processes):
+        yield each.file, f"has {what} the observed data {whose} ({each.name})"
     for file, counts in tables.items():
         yield file, f"has yields that are named as observed data are ({counts})"
     if observed.sample.region:
@@ -198,7 +199,7 @@ def refuse_copies(job: Search, root: Path) -> None:
                 )
         if where := look(software, None):
             raise UsageError(
-                f"A folder of software, or the image's, holds the observed data of sample {name} "
+                f"A folder of software, or the image, holds the observed data of sample {name} "
                 f"({where}), which agents would then see unblinded. Move that file out of it."
             )
 

@@ -108,6 +108,18 @@ def observed_in(file: str, path: Path) -> str | None:
     return next(counts, None)
 
 
+def compared_in(file: str, path: Path) -> str | None:
+    """The name under which a small file holds data against a prediction in a signal region."""
+    found: list[str] = []
+    with unpacking.as_far_as_readable():
+        for name, labels, _ in _cells(path) if path.stat().st_size <= MOST_BYTES else ():
+            said = [name, *labels]
+            is_signal = re.search(r"\b(sr|signal region)\b", naming.words(" ".join(said)))
+            if is_signal and not naming.is_correction(" ".join([file, *said])):
+                found += filter(naming.says_compared, said)
+    return next(iter(found), None)
+
+
 def totals_in(path: Path) -> set[float]:
     """The numbers in a small file that stand in a row or under a key that says data."""
     found = set()

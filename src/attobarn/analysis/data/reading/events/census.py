@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
+from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.events import counters, sharing
@@ -20,8 +21,11 @@ from attobarn.analysis.data.reading.passes import Passes
 
 # A column, by its role or its name in lower case, and which run of digits if it holds text.
 type Key = tuple[str, int]
+# The lowest values of each part of a column.
+type Lowest = dict[tuple[str, int], Floats]
 
 TEXT_PARTS = 3
+KEPT = counters.LOWEST
 COMPARED_COLUMNS = 32
 # In a file whose numbers fall more often than this, the rows are in no order.
 FALLS = 0.2
@@ -77,14 +81,44 @@ def _candidates(table: Table, columns: list[str], ids: dict[str, str]) -> dict[K
     return found
 
 
-def clocks(table: Table, columns: list[str]) -> set[str]:
-    """Those of the columns that count events in a form which cannot be given other numbers.
+def clocks(table: Table, columns: list[str]) -> tuple[set[str], set[str]]:
+    """Those of the columns that count events in a form which cannot be given other numbers, and
+    those that may do so in a shuffled order."""
+    steady, spread = set(), set()
+    for name, values in _first_chunk(table, columns).items():
+        head = values[: counters.LOWEST]
+        if any(counters.ticks(*part) for part in counters.fixed_parts(head)):
+            steady.add(name)
+        elif any(counters.may_be_shuffled(*p) for p in counters.fixed_parts(head, firsts=True)):
+            spread.add(name)
+    return steady, spread
 
-    An object's members stay, since the object and references to it may not be read without them.
-    """
-    plain = [name for name in columns if name not in table.opaque and not table.is_member(name)]
-    heads = _first_chunk(table, plain) if plain else {}
-    return {name for name, values in heads.items() if counters.ticks(values[: counters.LOWEST])}
+
+def shuffled_clocks(passes: Passes, suspects: dict[str, set[str]]) -> set[str]:
+    """Those that count in one file or in all. `suspects` has each file's columns."""
+
+    def add(lowest: Lowest, key: tuple[str, int], more: Floats) -> None:
+        both = np.append(lowest.get(key, []), more)
+        lowest[key] = np.partition(both, min(len(both), KEPT) - 1)[:KEPT] if len(both) else both
+
+    def read(file: str, table: Table) -> tuple[Lowest, int]:
+        lowest: Lowest = {}
+        rows = 0
+        for chunk in table.chunks(suspects[file]) if suspects[file] else ():
+            rows += chunk.size
+            for name in suspects[file]:
+                for place, (_, flat) in enumerate(counters.fixed_parts(chunk[name], firsts=True)):
+                    add(lowest, (name, place), flat)
+        return lowest, rows
+
+    whole: Lowest = {}
+    found, total = set[str](), 0
+    for lowest, rows in passes.each("identifying", read):
+        total += rows
+        for key, values in lowest.items():
+            found |= {key[0]} if counters.are_even(values, rows) else set()
+            add(whole, key, values)
+    return found | {key[0] for key, values in whole.items() if counters.are_even(values, total)}
 
 
 class _FileCensus:

@@ -5,14 +5,16 @@ in any order, its values are evenly spaced and occur equally often, as no measur
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
-from attobarn.analysis.data.arrays import Mask
+from attobarn.analysis.data.arrays import Floats, Mask
 from attobarn.analysis.data.reading.identity import Hashes, mix
 
 type Numbers = NDArray[np.int64]
@@ -47,20 +49,62 @@ def whole_numbers(values: ak.Array, part: int = 0) -> tuple[Numbers, Mask] | Non
     return None if kind == "float" and (numbers != stored)[known].any() else (numbers, known)
 
 
-def ticks(values: ak.Array) -> bool:
-    """Whether fractions, dates or the contents of lists go by one step from event to event."""
-    is_date = re.search(r"datetime64|timedelta64", str(values.type)) and not values.fields
-    if not (is_date or arrays.kind(values) in ("int", "float")) or whole_numbers(values):
+def fixed_parts(
+    values: ak.Array, *, firsts: bool = False, within: bool = False
+) -> Iterator[tuple[ak.Array, Floats]]:
+    """What cannot be given other numbers: fractions, dates, lists and the fields of a record.
+
+    Each comes with its values in a row, less those that repeat the one before. With `firsts`, a
+    list's first entry stands for it.
+    """
+    for name in values.fields:
+        yield from fixed_parts(values[name], firsts=firsts, within=True)
+    is_date = re.search(r"datetime64|timedelta64", str(values.type))
+    if values.fields or not (is_date or arrays.kind(values) in ("int", "float")):
+        return
+    if within or not whole_numbers(values):
+        flat = ak.to_numpy(
+            ak.flatten(values[:, :1] if firsts and values.ndim > 1 else values, axis=None)
+        )
+        flat = flat[np.isfinite(flat)]
+        flat = flat.view(np.int64) if is_date else flat
+        yield values, flat[np.append(True, flat[1:] != flat[:-1])[: len(flat)]].astype(float)
+
+
+def ticks(values: ak.Array, flat: Floats) -> bool:
+    """Whether such a part goes by one step from event to event."""
+    steps = np.diff(flat)
+    if len(values) < FEWEST or len(steps) < max(FEWEST - 1, len(values) / ROWS_A_VALUE):
         return False
-    flat = ak.to_numpy(ak.flatten(values, axis=None))
-    with np.errstate(all="ignore"):
-        steps = np.diff(flat).astype(float)
-        steps = steps[np.isfinite(steps) & (steps != 0)]
-        if len(values) < FEWEST or len(steps) < max(FEWEST - 1, len(values) / ROWS_A_VALUE):
-            return False
-        even = np.isclose(steps, step := np.median(steps), rtol=0.05, atol=0).mean() >= 0.99
-        # The number of a track, or the time within a waveform, starts anew in each list.
-        return bool(even and (values.ndim == 1 or steps.sum() / step > len(steps) / 2))
+    even = np.isclose(steps, step := np.median(steps), rtol=0.05, atol=0).mean() >= 0.99
+    # The number of a track, or the time within a waveform, starts anew in each list.
+    return bool(even and (values.ndim == 1 or steps.sum() / step > len(steps) / 2))
+
+
+def may_be_shuffled(values: ak.Array, flat: Floats) -> bool:
+    """Whether the first rows of a part have many values, spread evenly but for a few gaps."""
+    # A rounded quantity that sorts the rows takes each value in turn.
+    is_sorted = len(np.unique(np.diff(flat) > 0)) < 2 and len(flat) < 0.8 * len(values)
+    if is_sorted or len(np.unique(flat)) < max(FEWEST, len(values) / ROWS_A_VALUE**2):
+        return False
+    widths = np.sort(np.diff(np.quantile(flat, np.linspace(0, 1, 9))))
+    return len(values) < LOWEST or bool(widths[5] < 1.5 * widths[0])
+
+
+def are_even(lowest: Floats, rows: int) -> bool:
+    """Whether the lowest values of a part are evenly spaced and equally frequent."""
+    values, counts = (each[:-1] for each in np.unique(lowest, return_counts=True))
+    if len(values) < FEWEST or counts[0] > min(len(values), rows / ROWS_A_VALUE):
+        return False
+    gaps = np.diff(values)
+    even = (np.isclose(gaps, np.median(gaps), rtol=0.05, atol=0) & (np.diff(counts) == 0)).sum()
+    return bool(even - 2 * (len(gaps) - even) >= EVIDENCE)
+
+
+def cannot_count(entries: list[bytes]) -> bool:
+    """Whether stored entries are of only a few kinds, or recur in no fixed order."""
+    kinds, steps = len(set(entries)), {pair for pair in pairwise(entries) if pair[0] != pair[1]}
+    return kinds < FEWEST or len(steps) >= kinds + FEWEST
 
 
 def room(values: ak.Array, *, typed: bool) -> int:

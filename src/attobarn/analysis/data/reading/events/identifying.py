@@ -1,16 +1,17 @@
 """What an event is in one observed sample."""
 
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 
-from attobarn.analysis.data import syntax
 from attobarn.analysis.data.formats.base import Chunk
 from attobarn.analysis.data.reading import bins, identity
 from attobarn.analysis.data.reading.events import census, sharing
 from attobarn.analysis.data.reading.events.census import Census
 from attobarn.analysis.data.reading.events.counters import Numbers
 from attobarn.analysis.data.reading.events.scope import Judge, Scope
+from attobarn.analysis.data.reading.expressions import columns_read
 from attobarn.analysis.data.reading.identity import Hashes, mix
 from attobarn.analysis.data.reading.passes import Passes, about
 from attobarn.analysis.data.samples import function_of
@@ -111,15 +112,15 @@ class Events:
         if not self.conceals:
             return number
         # What a region reads is a measurement, however evenly it is spread.
-        rules = (rule for rule in sample.region or () if not function_of(rule))
-        read = {
-            name.casefold() for rule in rules for name in syntax.columns_used(rule, sample.define)
-        }
+        read: set[str] = set()
+        for rule in (rule for rule in sample.region or () if not function_of(rule)):
+            with suppress(UsageError):  # The region itself is refused later, with the cure.
+                read |= columns_read(rule, sample.define, self.passes.tables[file])
         return number + [
             column
             for column in self.passes.report.columns[file]
             if column not in number
-            and column.casefold() not in read
+            and column not in read
             and identity.role(column) not in ("run", "lumi")
         ]
 

@@ -1,5 +1,6 @@
 """Which columns of a view get other numbers: counters, and event numbers that start anew."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import awkward as ak
@@ -12,6 +13,8 @@ from attobarn.analysis.data.reading.events.census import Key
 from attobarn.analysis.data.reading.events.counters import Numbers
 from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.identity import Hashes
+from attobarn.errors import UsageError
+from attobarn.files import few
 
 RESTARTS = (
     "The stored numbers of the column {} start anew, so each event was given a number of its own, "
@@ -26,6 +29,12 @@ COUNTS = (
 CLOCKS = (
     "The blinded and partial views lack {}, whose even steps would tell how many events are hidden."
 )
+UNREAD = (
+    "The blinded and partial views lack {}, which only ROOT can read, so that the program cannot "
+    "tell whether they count the events."
+)
+VOUCHED = "By naming them, the user vouched that {}, which only ROOT can read, count no events."
+MOST_NAMED = 50
 
 
 class Renumbering:
@@ -39,6 +48,7 @@ class Renumbering:
         self.offsets: dict[str, int] = {}
         if events.conceals:
             self._choose_counters()
+            self._leave_out_unread()
             self._leave_out_clocks()
         if events.scope != "sample":
             self._line_up()
@@ -63,20 +73,54 @@ class Renumbering:
             ):
                 self.bits[key] = shuffling.bits_for(key[0], tally.low, tally.high, tally.room)
 
+    def _leave_out(self, found: set[str], notice: str) -> None:
+        """With them goes whatever cannot be written without them."""
+        columns, gone = self.report.columns, set[str]()
+        for file, table in self.events.passes.tables.items() if found else ():
+            lost = table.written_with(found.intersection(columns[file]))
+            gone |= lost.intersection(columns[file])
+            columns[file] = [name for name in columns[file] if name not in lost]
+            if not columns[file]:
+                raise UsageError(f"{notice.format(few(sorted(lost)))} No other column is left.")
+        if gone:
+            self.report.notices.append(notice.format(few(sorted(gone), MOST_NAMED)))
+
+    def _largest(self) -> list[str]:
+        """The largest file of each layout, for what has to read every column."""
+        passes = self.events.passes
+        sizes = {
+            file: (passes.root / self.job.sources[file]).stat().st_size for file in passes.tables
+        }
+        by_size = sorted(sizes, key=sizes.__getitem__)
+        return list({tuple(self.report.columns[file]): file for file in by_size}.values())
+
+    def _leave_out_unread(self) -> None:
+        passes, unread = self.events.passes, set[str]()
+        for file in self._largest():
+            shown = set(passes.tables[file].opaque).intersection(self.report.columns[file])
+            # An object's bits say how it is stored, and no object can be read without them.
+            if doubted := [name for name in shown if not re.search(r"\bfBits\b", name)]:
+                with passes.about(file):
+                    stored = passes.tables[file].unread_entries(doubted)
+                unread |= {name for name in doubted if not counters.cannot_count(stored[name])}
+        named = unread.intersection(self.job.sample.columns or ())
+        self._leave_out(unread - named, UNREAD)
+        if named:
+            self.report.notices.append(VOUCHED.format(few(sorted(named), MOST_NAMED)))
+
     def _leave_out_clocks(self) -> None:
-        """Every column is read for this, so only the largest file of each layout is."""
         passes, columns = self.events.passes, self.report.columns
-        sources = {file: passes.root / self.job.sources[file] for file in passes.tables}
-        by_size = sorted(sources, key=lambda file: sources[file].stat().st_size)
-        found: set[str] = set()
-        for file in {tuple(columns[file]): file for file in by_size}.values():
+        found, spread = set[str](), set[str]()
+        for file in self._largest():
             needed = {*self.report.scaled, *self.events.numbered(file).values()}
             watched = [name for name in self.events.watched(file) if name not in needed]
             with passes.about(file):
-                found |= census.clocks(passes.tables[file], watched)
-        if found:
-            columns |= {file: [n for n in columns[file] if n not in found] for file in sources}
-            self.report.notices.append(CLOCKS.format(", ".join(sorted(found))))
+                steady, more = census.clocks(passes.tables[file], watched)
+            found, spread = found | steady, spread | more
+        if spread := spread - found:
+            suspects = {file: spread.intersection(columns[file]) for file in passes.tables}
+            found |= census.shuffled_clocks(passes, suspects)
+        self._leave_out(found, CLOCKS)
 
     def _line_up(self) -> None:
         """Lay the numbers of all files and stretches end to end."""

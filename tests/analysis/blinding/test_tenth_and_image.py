@@ -1,0 +1,50 @@
+"""The key of the tenth, and observed events that were packed into an image."""
+
+import subprocess
+
+import pytest
+from support.analyst import BLIND, User
+
+from attobarn.analysis.blinding import inputs, views
+from attobarn.analysis.state import history
+from attobarn.analysis.state.config import make_config, write_config
+from attobarn.analysis.state.folder import CONFIG, Analysis
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.models.replay import Recording
+from attobarn.sandbox import Sandbox, apptainer
+from attobarn.sandbox.images import build_image
+
+
+def begun(root, secret):
+    write_config(root / CONFIG, make_config({"name": "a", "type": "search", "secret": secret}))
+    return Analysis(root)
+
+
+def test_the_tenth_is_drawn_from_the_secret_once(tmp_path):
+    key = inputs.tenth_key(first := begun(tmp_path, "one"))
+    assert key and inputs.tenth_key(begun(tmp_path / "other", "two")) not in (0, key)
+    views.record_view(first, "partial")
+    assert inputs.tenth_key(begun(tmp_path, "two")) == key
+
+
+@pytest.mark.parametrize("stored", [{}, {"tenth": 7}])
+def test_a_replay_meets_the_recorded_tenth(tmp_path, stored):
+    recording = Recording(written_by="a script", date="2026-01-01", **stored)
+    history.append(analysis := begun(tmp_path, "one"), history.Replayed(recording=recording))
+    assert inputs.tenth_key(analysis) == stored.get("tenth", 0)
+
+
+def test_an_image_file_is_searched_or_refused(containers, tmp_path):
+    data, sif = User(tmp_path).data, tmp_path / "own.sif"
+    (folder := tmp_path / "root/opt/share").mkdir(parents=True)
+    (folder / "test.csv").write_bytes(data.read_bytes())
+    subprocess.run([apptainer.program(), "-q", "build", sif, tmp_path / "root"], check=True)
+    samples = {"data": {"kind": "data", "files": [str(data)], "blind": BLIND}}
+    config = make_config({"name": "a", "type": "search", "samples": samples, "image": str(sif)})
+    views.check_samples(config, tmp_path)
+    given = config, tmp_path / "analysis", Sandbox(build_image("tools"))
+    with pytest.raises(UsageError, match=r"image, holds .*own\.sif/opt/share/test\.csv"):
+        views.check_events(*given)
+    sif.write_bytes(bytes(5000))
+    with pytest.raises(AttobarnError, match="cannot unpack"):
+        views.check_events(*given)
