@@ -120,8 +120,10 @@ def is_other_secret(analysis: Analysis, worked: Inputs) -> bool:
 def tenth_key(analysis: Analysis) -> int:
     """What chooses the partial view's events. Once drawn it stays, since a second tenth would show
     more of them. A replay meets the tenth that its replies speak of."""
-    built = [fact for fact in history.read(analysis, history.ViewBuilt) if fact.view == "partial"]
-    if settled := [each.tenth for each in (*built, *history.recordings(analysis))]:
+    built = history.read(analysis, history.ViewBuilt)
+    settled = [fact.tenth for fact in built if fact.view == "partial"]
+    settled += [recording.tenth for recording in history.recordings(analysis)]
+    if settled:
         return settled[0]
     return 0 if history.seen(analysis, "partial") else draw(known_secret(analysis), "tenth", "")
 

@@ -118,7 +118,7 @@ def refuse_copies(
     }
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
-        folders = {}
+        folders: dict[str, str] = {}
         for number, path in enumerate(software):
             folder = path if path.is_dir() else Path(temporary, str(number))
             if folder != path and sandbox.engine != "none":

@@ -8,6 +8,7 @@ curve is fitted to each stretch of bins alone, so that a peak or an edge spoils 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from attobarn.analysis.data.arrays import Floats
 
@@ -22,7 +23,7 @@ SHAPED, SHAPED_ON_AVERAGE = 2.5, 1.6
 IN_STEP = 0.8
 
 
-def _together(logs: Floats, count: Floats) -> Floats:
+def _together(logs: Floats, count: NDArray[np.integer]) -> Floats:
     """The log of the chance that so many logs of chances have such a sum, by Fisher's method."""
     total, powers = np.maximum(-logs.sum(axis=1), 1e-9)[:, None], np.arange(1, logs.shape[1])
     terms = np.where(powers < count[:, None], np.cumsum(np.log(total / powers), axis=1), -np.inf)

@@ -107,7 +107,7 @@ class Events:
 
     def watched(self, file: str) -> list[str]:
         """The event number, and the view's columns that could be counters."""
-        ids, sample = self.ids[file], self.sample
+        ids, sample = self.numbered(file), self.sample
         number = [ids[identity.number_key(ids)]] if ids else []
         if not self.conceals:
             return number
