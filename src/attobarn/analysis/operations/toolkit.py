@@ -24,7 +24,7 @@ LEFT_OUT = {"__pycache__", "shipped", "recording"}
 def _sources() -> dict[Path, Path]:
     """Each file of this version, by its place in the copy."""
     tops = {Path(): PACKAGE, **{Path("shipped", name): shipped(name) for name in SHIPPED}}
-    found = {}
+    found: dict[Path, Path] = {}
     for place, top in tops.items():
         for folder, folders, names in top.walk():
             folders[:] = (name for name in folders if name not in LEFT_OUT)
