@@ -139,9 +139,8 @@ def _alone(particle: Particle, vector: Floats, like: Values) -> Iterator[Quantit
     momentum = frozenset(columns[role] for role in ("pt", "px", "py", "pz") if role in columns)
     for name, numbers in found.items():
         inputs = momentum - {columns.get("pz")} if name == "pt" else momentum
-        yield Quantity(
-            f"the {name} of `{particle.label}`", inputs, like.like(numbers), name == "pt"
-        )
+        label = f"the {name} of the particle with `{particle.label}`"
+        yield Quantity(label, inputs, like.like(numbers), name == "pt")
 
 
 def of_particles(frame: Frame, particles: list[Particle]) -> Iterator[Quantity]:

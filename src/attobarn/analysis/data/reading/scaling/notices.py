@@ -73,11 +73,11 @@ def changes(plan: Plan, lost: float) -> Iterator[str]:
             f"view has them: {_names(plan.withheld)}."
         )
     if plan.bands:
-        places = (
-            f"{name} from {low:g} to {high:g}"
-            for name, bands in plan.bands.items()
-            for low, high in bands
-        )
+        sharing: dict[str, list[str]] = {}
+        for name, bands in plan.bands.items():
+            for low, high in bands:
+                sharing.setdefault(f"from {low:g} to {high:g}", []).append(name)
+        places = (f"{listed(names, ' or ')} {band}" for band, names in sharing.items())
         yield (
             "The scaled place of a sharp cut would tell the secret factor. So the blinded and "
             f"partial views lack up to about {max(lost, 0.01):.0%} of the full view's rows"
@@ -109,7 +109,7 @@ def limits(plan: Plan, frame: Frame, spectra: Mapping[str, Spectrum]) -> Iterato
             "scaled ones, the secret factor can be inferred from them on average."
         )
     yield (
-        "Simulation is not scaled. The secret factor can be inferred from a simulation of a scaled "
-        "spectrum, or from other knowledge of its true shape"
+        "The secret factor can be inferred from any simulation of a scaled spectrum, since that is "
+        "not scaled, or from other knowledge of its true shape"
         + (" or of the true number of rows." if plan.bands else ".")
     )
