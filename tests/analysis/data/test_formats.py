@@ -152,7 +152,7 @@ def test_real_root_files(open_data, tmp_path, name, blind):
     column, _, limit = blind.split()
     keep = np.array(before[column]) <= int(limit)
     # Each of the flat tree's arrays is filled with its entry's number, and so is a counter.
-    counters = {key for key in before if "flat-tree" in name and key.startswith("Array")}
+    counters = {key for key in before if "flat-tree" in name and key.startswith(("Array", "Slice"))}
     assert keep.any() and set(after) == set(before) - {"_collection0"} - counters
     assert bool(report.renumbered) == ("flat-tree" in name)  # Each of its numbers is the entry's.
     for key, values in after.items():
@@ -172,7 +172,14 @@ def test_one_of_several_trees_is_named(open_data, tmp_path):
     source = open_data("format_samples/uproot-nesteddirs.root")
     with pytest.raises(UsageError, match="Name one with `tree:`"):
         build(tmp_path, source)
-    view = view_of(tmp_path, source, tree="three/tree", blind="I32 > 2", columns=["StlVecI32"])
+    view = view_of(
+        tmp_path,
+        source,
+        tree="three/tree",
+        blind="none",
+        preselect="I32 <= 2",
+        columns=["StlVecI32"],
+    )
     assert view["StlVecI32"] == [[], [1], [2, 2]]
 
 
