@@ -40,7 +40,9 @@ def copy_tools(target: Path) -> None:
         if not file.is_relative_to(PACKAGE):
             continue
         copy = target / (file.name if file == entry else Path(KIT, file.relative_to(PACKAGE)))
-        write_atomic(copy, re.sub(rf"\b{PACKAGE.name}\b", KIT, file.read_text(encoding="utf-8")))
+        # The note's own words name "the program attobarn", and must stay as they were.
+        package = rf"(?<!the program )\b{PACKAGE.name}\b"
+        write_atomic(copy, re.sub(package, KIT, file.read_text(encoding="utf-8")))
     credit = f"The modules of attobarn {__version__} that a rebuild needs, under the MIT licence."
     write_atomic(target / KIT / "__init__.py", f'"""{credit}"""\n')
     litter = shutil.ignore_patterns("__pycache__")
