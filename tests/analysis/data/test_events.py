@@ -277,3 +277,17 @@ def test_real_data_keep_their_numbers(open_data, tmp_path, pattern, blind):
     folder, _, name = pattern.rpartition("/")
     report = build(tmp_path, sorted(open_data(folder).glob(name)), blind=blind)[1]
     assert report.profile.events and not (report.warnings or report.notices or report.renumbered)
+
+
+@pytest.mark.parametrize(
+    ("tables", "event_id", "known_by"),
+    [
+        ([{"event": COUNT}], None, ""),
+        ([{"q": COUNT % 2}], None, "content"),
+        ([{"event": COUNT}] * 2, ["restarting"], "file"),
+    ],
+)
+def test_a_view_says_what_else_chooses_its_tenth(tmp_path, rng, tables, event_id, known_by):
+    files = save(tmp_path, rng, tables)
+    _, report = build(tmp_path, files, "partial", blind=WINDOW, event_id=event_id)
+    assert report.known_by == known_by

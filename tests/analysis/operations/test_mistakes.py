@@ -7,15 +7,17 @@ import signal
 import pytest
 
 from attobarn.analysis import plan
-from attobarn.analysis.blinding import inputs, rescaling
+from attobarn.analysis.blinding import inputs, second_views
+from attobarn.analysis.data.building import ViewReport
 from attobarn.analysis.data.profile import Column, Profile
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.operations import discussion, steering, supply
 from attobarn.analysis.scheduling.locks import controller_lock
 from attobarn.analysis.state import history
+from attobarn.analysis.state.records import SampleView
 from attobarn.analysis.steps import launch
 from attobarn.errors import UsageError
-from attobarn.files import write_atomic
+from attobarn.files import save, write_atomic
 
 SELECTION = "phase3_selection"
 FORM = "phase4b_inference_partial/codesign/HUMAN_FEEDBACK.md"
@@ -111,6 +113,34 @@ def test_a_renamed_sample_gets_no_second_factor_untold(office, before, change, t
     assert ("would tell the secret factor" in office.first_page) == tells
 
 
+@pytest.mark.parametrize(
+    ("known_by", "change", "why"),
+    [
+        ("", "event_id", "`event_id:` has changed"),
+        ("content", "content", "known by their content"),
+        ("file", "name", "known by their file's name"),
+        ("", "content", None),
+        ("content", "name", None),
+    ],
+)
+def test_a_second_tenth_is_refused_or_told(office, known_by, change, why):
+    office.begin()
+    sample = SampleView(files=["a.csv"], report=ViewReport(known_by=known_by))
+    record = office.analysis.views("partial").model_copy(update={"samples": {"data": sample}})
+    save(office.root / "views/partial.json", record)
+    if change == "event_id":
+        office.edit(lambda settings: settings["samples"]["data"].update(event_id=["event"]))
+    elif change == "content":
+        office.replace("data/a.csv", "run,event,m\n1,1,102\n")
+    else:
+        (office.folder / "data/a.csv").rename(office.folder / "data/b.csv")
+    if why:
+        assert why in office.do("resume")
+        office.edit(lambda settings: settings["samples"]["data"].update(trust_blind=True))
+    office.must("resume")
+    assert ("more than a tenth" in office.first_page) == bool(why)
+
+
 def test_an_analysis_can_be_steered_before_its_first_view(office, monkeypatch):
     monkeypatch.setattr("attobarn.api.drive", lambda *_, **__: office.status)
     office.begin()
@@ -151,10 +181,10 @@ def test_which_changes_of_a_rule_tell_the_factor():
     columns = {name: Column(type="float", scaled=name != "eta") for name in ("m", "pt", "eta")}
     shown = Profile(columns=columns)
     telling = [scale("eta"), scale("m", "Eta"), sample(None), sample(None, "mc"), sample("m > 1")]
-    assert all(rescaling._tells(scale("m"), new, shown) for new in telling)
-    assert rescaling._tells(sample("m > 1"), scale("m"), shown)
+    assert all(second_views._tells(scale("m"), new, shown) for new in telling)
+    assert second_views._tells(sample("m > 1"), scale("m"), shown)
     harmless = [scale("m", "pt"), scale("m", "left_out"), sample("none")]
-    assert not any(rescaling._tells(scale("m"), new, shown) for new in harmless)
+    assert not any(second_views._tells(scale("m"), new, shown) for new in harmless)
 
 
 def test_a_scale_is_free_to_change_after_unblinding(office):

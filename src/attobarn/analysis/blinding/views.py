@@ -5,7 +5,7 @@ import shutil
 from functools import cache, partial
 from pathlib import Path
 
-from attobarn.analysis.blinding import books, gate, inputs, shares, shelves
+from attobarn.analysis.blinding import books, gate, inputs, second_views, shares, shelves
 from attobarn.analysis.blinding.checksums import checksums_of, relinking
 from attobarn.analysis.blinding.inputs import SECRET
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
@@ -135,6 +135,8 @@ def record_view(analysis: Analysis, view: View, built: Views | None = None) -> N
     fact = history.ViewBuilt(
         view=view, samples=samples, scripts=scripts, notices=notices, tenth=tenth
     )
+    if view == "partial":
+        fact.redrawn = [name for name, _ in second_views.other_tenths(analysis)]
     history.append(analysis, fact)
 
 

@@ -39,6 +39,8 @@ class ViewReport(Strict):
     scaled: list[str] = []
     renumbered: list[str] = []
     trimmed: bool = False
+    # What, beside their numbers, tells its events apart, and so chooses the tenth.
+    known_by: Literal["", "content", "file"] = ""
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []

@@ -91,7 +91,9 @@ class Talk:
         facts: dict[str, Any] = {"discussion": self.transcript, "question": question}
         final = run_role(self.round, role, work, [submit], task=task, **facts).final
         if final is None:
-            raise AttobarnError(f"The {role} gave no answer. Try again, or with another --model.")
+            raise AttobarnError(
+                f"The {role} gave no answer. Try again, or change `model:` in analysis.yaml."
+            )
         return final
 
     def ask(self, question: str) -> str:

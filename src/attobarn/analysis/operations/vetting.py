@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from attobarn.analysis.blinding import gate, inputs, rescaling, views
+from attobarn.analysis.blinding import gate, inputs, second_views, views
 from attobarn.analysis.blinding.checksums import stamp_of
 from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.data.building import build_views, refuse_copies
@@ -111,7 +111,7 @@ def check(
     """
     inputs.question(analysis)
     supply.refuse_edits(analysis, before=redone)
-    rescaling.refuse(analysis)
+    second_views.refuse(analysis)
     if not redone and (lost := lost_phase(analysis)):
         raise UsageError(
             f"The work of phase {lost.id} is gone from {analysis.folder(lost)}, and later work "

@@ -49,7 +49,7 @@ class ViewBuilt(Fact):
     """The observed samples as they were declared, and the SHA-256 of each one's region script.
 
     `notices` are what the note must say of each sample's view. `tenth` is the key that chose the
-    events of a partial view.
+    events of a partial view, and `redrawn` the samples whose events it chose by other identities.
     """
 
     kind: Literal["view_built"] = "view_built"
@@ -57,6 +57,7 @@ class ViewBuilt(Fact):
     samples: dict[str, Sample]
     scripts: dict[str, str] = {}
     notices: dict[str, list[str]] = {}
+    redrawn: list[str] = []
     tenth: int = 0
 
     def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:

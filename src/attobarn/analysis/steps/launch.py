@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.agents.codebases import build_index
-from attobarn.analysis.blinding import fetching, gate, inputs, rescaling, shares, views
+from attobarn.analysis.blinding import fetching, gate, inputs, second_views, shares, views
 from attobarn.analysis.blinding.regression import SentBack
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.scheduling.locks import step_lock
@@ -33,7 +33,7 @@ from attobarn.sandbox.process import watchdog
 
 def _view(analysis: Analysis, view: View) -> None:
     """A view's record names the files as they are at the end, so none may change meanwhile."""
-    rescaling.refuse(analysis)  # Snakemake may have been started by hand.
+    second_views.refuse(analysis)  # Snakemake may have been started by hand.
     before = inputs.files(analysis, keep=True), gate.inputs_hash(analysis)
     views.build_view(analysis, view)
     if (inputs.files(analysis), gate.inputs_hash(analysis)) != before:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from attobarn.analysis.blinding import inputs, rescaling
+from attobarn.analysis.blinding import inputs, second_views
 from attobarn.analysis.data.samples import Scale
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
@@ -88,8 +88,13 @@ def _other_rules(analysis: Analysis, facts: Sequence[InputsUsed]) -> Iterator[st
             "precautions that the appendix on blinding lists. What those hide could be inferred "
             "then."
         )
+    for name in dict.fromkeys(name for each in built for name in each.redrawn):
+        yield (
+            f"The tenth of the sample {name} was drawn again by other identities of its events, so "
+            "the agents may have seen more than a tenth before unblinding."
+        )
     steps = list(pairwise(fact.inputs for fact in facts if fact.phases))
-    moved = {pair for old, new in steps for pair in rescaling.moves(old["data"], new["data"])}
+    moved = {pair for old, new in steps for pair in second_views.moves(old["data"], new["data"])}
     secrets = {fact.inputs["secret"]["secret"] for fact in facts if "secret" in fact.inputs}
     for name in dict.fromkeys(name for each in built for name in each.samples):
         names = {name, *(was for was, now in moved if now == name)}
@@ -97,7 +102,7 @@ def _other_rules(analysis: Analysis, facts: Sequence[InputsUsed]) -> Iterator[st
         scales = [rule for rule in rules if isinstance(rule, Scale)]
         shapes = {(frozenset(map(str.casefold, each.scale)), each.within) for each in scales}
         has_region = any(isinstance(rule, str | list) for rule in rules)
-        if scales and (has_region or max(map(len, (shapes, names, secrets))) > 1):
+        if scales and (has_region or max(len(shapes), len(names), len(secrets)) > 1):
             yield (
                 f"Events of the sample {name} were shown under different scalings, and comparing "
                 "them would tell the secret factor."

@@ -72,6 +72,8 @@ class Events:
                 self._take_census()
             else:
                 self.scope = scope
+        if self.unnumbered or self.scope != "sample":
+            self.passes.report.known_by = "content" if self.unnumbered else "file"
         for file in self.unnumbered:
             self.ids[file] = {name.casefold(): name for name in tables[file].content()}
 

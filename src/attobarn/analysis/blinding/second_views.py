@@ -1,5 +1,10 @@
-"""The same events under two scalings give the secret factor away, and that cannot be undone."""
+"""A second view of the same events can show what the first one hid, and that cannot be undone.
 
+Two scalings give the secret factor away, and two draws of the tenth open nearly a fifth.
+"""
+
+import json
+from collections.abc import Iterator
 from contextlib import suppress
 
 from attobarn.analysis.blinding import inputs
@@ -43,8 +48,7 @@ def _refusal(name: str, what: str, cure: str) -> UsageError:
     )
 
 
-def refuse(analysis: Analysis) -> None:
-    """UsageError if today's views would show agents what those of their work so far disguise."""
+def _refuse_second_factor(analysis: Analysis) -> None:
     built = [each for each in history.read(analysis, history.ViewBuilt) if each.view != "full"]
     has_begun = (analysis.folder(analysis.phases[0]) / "rounds").is_dir()
     if not (built and has_begun) or history.seen(analysis, "full"):
@@ -74,3 +78,47 @@ def refuse(analysis: Analysis) -> None:
             if has_new_secret:
                 cure = f"Put back `secret:` in analysis.yaml as it was, or the file {inputs.SECRET}"
                 raise _refusal(name, "under another secret", cure)
+
+
+def _of(sample: str, files: dict[str, str]) -> dict[str, str]:
+    return {n.partition("/")[2]: sum_ for n, sum_ in files.items() if n.startswith(f"{sample}/")}
+
+
+def other_tenths(analysis: Analysis) -> Iterator[tuple[str, str]]:
+    """Each sample whose events would not be identified as in the tenth that was seen, and why."""
+    opening = {phase.id for phase in analysis.phases if phase.view == "partial"}
+    facts = [fact for fact in inputs.used(analysis) if opening.intersection(fact.phases)]
+    if not facts or history.seen(analysis, "full"):
+        return
+    worked, news = facts[-1].inputs, analysis.config.samples
+    try:
+        files = inputs.files(analysis)
+    except UsageError:  # Files that are still to be fetched are met by their view.
+        return
+    records = (load_if_there(analysis.root / f"views/{v}.json", Views) for v in inputs.HIDING)
+    bases = {(n, s.report.known_by) for each in records if each for n, s in each.samples.items()}
+    for was, name in sorted({(name, name) for name in news} | moves(worked["data"], files)):
+        then, now = _of(was, worked["data"]), _of(name, files)
+        if not then or not news[name].hides("partial") or worked["samples"] == inputs.UNRECORDED:
+            continue
+        known_by = {basis for sample, basis in bases if sample in (was, name)}
+        old, new = set(then.values()), set(now.values())
+        if json.loads(worked["samples"].get(f"{was}.event_id", "null")) != news[name].event_id:
+            yield name, "its `event_id:` has changed"
+        elif "content" in known_by and old - new and new - old:
+            yield name, "its events are known by their content, and a file has changed"
+        elif "file" in known_by and then.keys() - now.keys() and now.keys() - then.keys():
+            yield name, "its events are known by their file's name, and that has changed"
+
+
+def refuse(analysis: Analysis) -> None:
+    """UsageError if today's views would show agents what those of their work so far hid."""
+    _refuse_second_factor(analysis)
+    for name, why in other_tenths(analysis):
+        if not analysis.config.samples[name].trust_blind:
+            raise UsageError(
+                f"Sample {name}: {why}. The tenth is chosen by the events' identities, so the "
+                "agents could be shown another one beside the tenth that they have seen. Undo the "
+                "change, or add `trust_blind: true` to the sample; the note then says that more "
+                "than a tenth may have been seen."
+            )
