@@ -9,6 +9,7 @@ from attobarn.sandbox import reserve
 
 MIB = 2**20
 HOLD = "python -c 'import time; held = b\"x\" * {} * 2**20; time.sleep({})'"
+FORK = HOLD.replace("time.sleep", "import os; os.fork(); os.fork(); time.sleep")
 
 
 def test_only_the_command_that_uses_up_the_memory_is_killed(sandbox, monkeypatch):
@@ -18,7 +19,7 @@ def test_only_the_command_that_uses_up_the_memory_is_killed(sandbox, monkeypatch
     outcome, said = sparing.capture(f"({HOLD.format(250, 100)}) | cat")
     assert (outcome.status, outcome.timed_out) == (137, False)
     assert b"the machine's memory was nearly used up" in said
-    assert sparing.capture(HOLD.format(1, 0.3))[0].status == 0
+    assert sparing.capture(FORK.format(100, 0.5))[0].status == 0
     short.available = 500 * MIB
     assert sparing.capture(HOLD.format(250, 0.3))[0].status == 0
 

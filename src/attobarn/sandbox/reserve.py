@@ -20,13 +20,15 @@ SECONDS = 0.1
 
 
 def _held(pid: int) -> int:
+    """Pages that forked workers share count once, and those of a mapped file not at all."""
     import psutil  # noqa: PLC0415
 
     held = 0
     with suppress(psutil.Error):
         for process in (top := psutil.Process(pid), *top.children(recursive=True)):
             with suppress(psutil.Error):
-                held += process.memory_info().rss
+                memory = process.memory_full_info()
+                held += min(memory.pss, memory.rss - memory.shared)
     return held
 
 
