@@ -48,3 +48,6 @@ def test_an_image_file_is_searched_or_refused(containers, tmp_path):
     sif.write_bytes(bytes(5000))
     with pytest.raises(AttobarnError, match="cannot unpack"):
         views.check_events(*given)
+    # A single file of software, such as a library, is no image.
+    other = config.model_copy(update={"image": None, "software": [str(sif)]})
+    views.check_events(other, *given[1:])

@@ -111,7 +111,7 @@ def check_events(config: Config, root: Path, sandbox: Sandbox) -> None:
     """Refuse observed events in any other guise. This reads every file, so it is done once."""
     software = [root / Path(entry).expanduser() for entry in inputs.given_folders(config, root)]
     samples = config.samples | instructions.as_samples(root)
-    refuse_copies(samples, software, root, root / "views", sandbox)
+    refuse_copies(samples, software, root, root / "views", sandbox, config.image)
 
 
 def secret_of(analysis: Analysis) -> str:

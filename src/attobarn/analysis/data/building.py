@@ -102,9 +102,17 @@ def build_views(
 
 
 def refuse_copies(
-    samples: dict[str, Sample], software: list[Path], base: Path, scratch: Path, sandbox: Sandbox
+    samples: dict[str, Sample],
+    software: list[Path],
+    base: Path,
+    scratch: Path,
+    sandbox: Sandbox,
+    image: str | None = None,
 ) -> None:
-    """UsageError if another sample, a software folder or an image holds events that one hides."""
+    """UsageError if another sample or the `software` holds events that one hides.
+
+    If the `image` is among the software and is one file, it is unpacked for the search.
+    """
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
     if not any(software or other.exposes(one) for one in hiding for other in samples.values()):
         return
@@ -118,15 +126,15 @@ def refuse_copies(
     }
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
-        folders: dict[str, str] = {}
-        for number, path in enumerate(software):
-            folder = path if path.is_dir() else Path(temporary, str(number))
-            if folder != path and sandbox.engine != "none":
-                unpack(path, folder)
-            folders |= {str(path): inputs.folder(folder)} if folder.is_dir() else {}
+        folders = {path: path for path in software if path.is_dir()}
+        packed = image and sandbox.engine != "none" and (base / Path(image).expanduser()).resolve()
+        for path in software:
+            if path.is_file() and path.resolve() == packed:
+                folders[path] = Path(temporary, "image")
+                unpack(path, folders[path])
         job = Search(
             samples=holders,
-            software=folders,
+            software={str(path): inputs.folder(folder) for path, folder in folders.items()},
             work=WORK,
             processes=process_count([".csv"]),  # Any file may turn out to be read with Arrow.
         )

@@ -64,7 +64,8 @@ def _bench(analysis: Analysis) -> Iterator[tuple[Path, Sandbox]]:
 def search(analysis: Analysis, folders: list[str]) -> None:
     """UsageError if one of these folders, or another sample, holds observed events."""
     with _bench(analysis) as bench:
-        refuse_copies(analysis.config.samples, list(map(Path, folders)), analysis.root, *bench)
+        config, paths = analysis.config, list(map(Path, folders))
+        refuse_copies(config.samples, paths, analysis.root, *bench, config.image)
 
 
 def try_view(analysis: Analysis, view: View) -> None:
