@@ -165,6 +165,8 @@ def test_the_tenth(tmp_path):
         assert abs(pulls.mean()) < 0.1 and abs(pulls.std() - 1) < 0.06
     assert (tenth["n"] == contents(same / "h.root")["n"]).all()
     assert (tenth["n"] != contents(other / "h.root")["n"]).any()
+    kept, _ = build(tmp_path, file, "partial", number_key=2, tenth_key=1, **settings)
+    assert (tenth["n"] == contents(kept / "h.root")["n"]).all()  # Under another secret.
     assert (tenth["n"] != tenth["cr"]).any()
     assert np.isnan(tenth["w"][1001:]).all()
     assert tenth["w"][:1001] == pytest.approx(0.1 * every["w"].contents[:1001])
@@ -289,13 +291,14 @@ def test_smoothed_and_summed_bins_are_known_by_their_scatter(tmp_path):
     made = {
         "plain": (counts, counts),
         "weighted": (counts * 0.37, counts * 0.37**2),
+        "per_pb": (counts / 36100, counts / 36100**2),
         "old_errors": (smooth, counts),
         "rounded": (np.rint(smooth), np.rint(smooth)),
         "scaled": (smooth * 0.37, smooth * 0.37**2),
         "tail": (summed, summed),
     }
     histograms = {name: Histogram("", (axis,), *each) for name, each in made.items()}
-    assert set(hidden(tmp_path, histograms, "120 < x < 130")) == {"plain", "weighted"}
+    assert set(hidden(tmp_path, histograms, "120 < x < 130")) == {"plain", "weighted", "per_pb"}
     assert set(hidden(tmp_path, histograms, "120 < x < 130", trust_blind=True)) == set(made)
 
 

@@ -49,9 +49,8 @@ def _looks_smoothed(histogram: Histogram) -> bool:
         np.nan_to_num(a[inner]) for a in (histogram.contents, histogram.variances)
     )
     is_whole, had_counts = (np.allclose(a, np.rint(a), 0, 1e-6) for a in (contents, variances))
-    if not is_whole and (
-        (had_counts and variances.max() < 2**23) or np.allclose(variances, contents, 1e-6, 0)
-    ):
+    had_counts = had_counts and 0.5 < variances.max() < 2**23  # Tiny and huge ones look whole.
+    if not is_whole and (had_counts or np.allclose(variances, contents, 1e-6, 0)):
         return True
     for place, axis in enumerate(histogram.axes):
         sums, spread = (

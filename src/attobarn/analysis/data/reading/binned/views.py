@@ -102,7 +102,7 @@ def _write(passes: Passes, rules: Rules, file: str) -> _Written:
                 histogram = histogram.without(hidden)
             elif hides and not rules.is_auxiliary(name):
                 (written.thinned if histogram.are_counts else written.scaled).append(name)
-                seed = job.number_key, job.name, file, name
+                seed = job.tenth_key or job.number_key, job.name, file, name
                 histogram = share_of(histogram, hidden, FRACTION[job.view], *seed)
             digest.update(name.encode() + histogram.contents.tobytes())
             written.digest = digest.hexdigest()
