@@ -120,7 +120,9 @@ def test_text_that_lacks_a_heading_is_filled_in_and_shown_once_across_a_resume(r
 def test_code_may_not_come_to_need_a_file_that_git_will_not_get(round_of, phase, is_refused):
     round_ = round_of(phase)
     code = round_.folder / "scratch/executor/code"
-    write_atomic(code / "read.py", "masses = open('code/masses.csv')")
+    write_atomic(code / "read.py", "masses, edges = open('code/masses.csv'), open('code/e.csv')")
+    for folder in (code, round_.analysis.folder(round_.phase) / "src"):  # That one has passed.
+        write_atomic(folder / "e.csv", "edge\n120\n")
     for name in ("masses.csv", "stray.csv"):
         write_atomic(code / name, "m\n124.8\n")
     (told,), _ = play(round_, [CHECK])

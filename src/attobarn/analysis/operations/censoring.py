@@ -84,14 +84,17 @@ def withheld_code(analysis: Analysis) -> list[Path]:
 
 
 def missed_by_a_clone(analysis: Analysis, code: Path) -> list[str]:
-    """What an agent added to this code that git would not get, and that the rest of it names."""
+    """What an agent added to this code that git would not get, and that the rest of it names.
+
+    A file with which a phase has passed may stay, since the code is frozen by then.
+    """
     texts = {code / name: text for name, text in sources(code).items()}
 
     def is_named(path: Path) -> bool:
         word = re.compile(rf"\b{re.escape(path.stem)}\b")
         return any(word.search(text) for file, text in texts.items() if file != path)
 
-    withheld = _withheld(analysis, code.rglob("*"), "supplied/*/**/*")
+    withheld = _withheld(analysis, code.rglob("*"), "supplied/*/**/*", "src/**/*")
     return [f"code/{path.relative_to(code)}" for path in withheld if is_named(path)]
 
 
