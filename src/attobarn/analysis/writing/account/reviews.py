@@ -52,7 +52,7 @@ def _findings(round_: Round) -> Iterator[str]:
     fates = Counter(entry.fate for entry in entries if entry.finding.grade == "C")
     if fates:
         told = (f"{n} {'still open' if f == 'suggested' else f}" for f, n in fates.items())
-        yield (f"The reviewers' minor suggestions are in the analysis' report: {joined([*told])}.")
+        yield f"The reviewers' minor suggestions are in the analysis' report: {joined([*told])}."
     if edits := sum(len(each.verdict.edits) for each in round_.so_far if each.verdict):
         places = "one place" if edits == 1 else f"{edits} places"
         yield f"The arbiter edited the text in {places}. The checks held, and no review followed."
