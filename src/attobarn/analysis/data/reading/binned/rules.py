@@ -49,7 +49,7 @@ def _looks_smoothed(histogram: Histogram) -> bool:
         np.nan_to_num(a[inner]) for a in (histogram.contents, histogram.variances)
     )
     is_whole, had_counts = (np.allclose(a, np.rint(a), 0, 1e-6) for a in (contents, variances))
-    had_counts = had_counts and 0.5 < variances.max() < 2**23  # Tiny and huge ones look whole.
+    had_counts &= bool(0.5 < variances.max() < 2**23)  # Tiny and huge numbers all look whole.
     if not is_whole and (had_counts or np.allclose(variances, contents, 1e-6, 0)):
         return True
     for place, axis in enumerate(histogram.axes):
