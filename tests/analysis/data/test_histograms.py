@@ -159,6 +159,7 @@ def test_the_tenth(tmp_path):
     (one, report), (same, _), (other, _) = (
         build(tmp_path, file, "partial", number_key=key, **settings) for key in (1, 1, 2)
     )
+    assert report.known_by == "bins"
     tenth = contents(one / "h.root")
     for name in ("n", "cr"):
         pulls = (tenth[name] - 0.1 * every[name].contents) / np.sqrt(0.09 * every[name].contents)

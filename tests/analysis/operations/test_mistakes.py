@@ -119,6 +119,8 @@ def test_a_renamed_sample_gets_no_second_factor_untold(office, before, change, t
         ("", "event_id", "`event_id:` has changed"),
         ("content", "content", "known by their content"),
         ("file", "name", "known by their file's name"),
+        ("bins", "name", "it has histograms"),
+        ("bins", "content", "it has histograms"),
         ("", "content", None),
         ("content", "name", None),
     ],

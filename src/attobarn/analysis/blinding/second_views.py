@@ -103,12 +103,15 @@ def other_tenths(analysis: Analysis) -> Iterator[tuple[str, str]]:
             continue
         known_by = {basis for sample, basis in bases if sample in (was, name)}
         old, new = set(then.values()), set(now.values())
+        redone = then.items() - now.items() and now.items() - then.items()
         if json.loads(worked["samples"].get(f"{was}.event_id", "null")) != news[name].event_id:
             yield name, "its `event_id:` has changed"
         elif "content" in known_by and old - new and new - old:
             yield name, "its events are known by their content, and a file has changed"
         elif "file" in known_by and then.keys() - now.keys() and now.keys() - then.keys():
             yield name, "its events are known by their file's name, and that has changed"
+        elif "bins" in known_by and (was != name or redone):
+            yield name, "it has histograms, and its name, a file's name or a file has changed"
 
 
 def refuse(analysis: Analysis) -> None:

@@ -40,7 +40,7 @@ class ViewReport(Strict):
     renumbered: list[str] = []
     trimmed: bool = False
     # What, beside their numbers, tells its events apart, and so chooses the tenth.
-    known_by: Literal["", "content", "file"] = ""
+    known_by: Literal["", "content", "file", "bins"] = ""
     columns: dict[str, list[str]] = {}
     tree: dict[str, str] = {}
     withheld: list[str] = []

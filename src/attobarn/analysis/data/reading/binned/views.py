@@ -136,6 +136,7 @@ def _tell(passes: Passes, written: list[_Written], rules: Rules, shapes: list[Sh
             )
         return
     if any(each.thinned for each in written):
+        report.known_by = "bins"
         report.notices.append(
             f"In the tenth of the sample {job.name}, each histogram of counts is thinned by "
             "itself, so two that share events no longer agree."
