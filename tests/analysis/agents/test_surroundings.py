@@ -24,7 +24,8 @@ SKILL = "---\nname: fits\ndescription: Our fits.\n---\nRun SKILL_FOLDER/fit.py"
 
 def test_an_image_is_described_by_what_it_holds(containers):
     built = software.described(Sandbox(image_path("analysis")))
-    assert "python 3.12, awkward 2.15, " in built and "xgboost-cpu 3." in built and len(built) < 650
+    assert "python 3.12, awkward 2.15, " in built and "xgboost-cpu 3." in built and len(built) < 730
+    assert '"pd" fails on strings' in built
     assert re.search(r"but no tar, .*: open archives with Python", built) and "which" in built
     own = software.described(Sandbox(built_root(image_path("tools"))))
     assert all(word in own for word in ("python 3.12", "uproot 5.", "typst 0.", "programs bash, p"))

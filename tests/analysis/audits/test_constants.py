@@ -231,6 +231,16 @@ def test_the_first_page_counts_what_stood_still_but_for_labels_and_copies(bench)
     assert [number.place for number in constants.unproven(bench.last.computed)] == ["t[0][1]"]
 
 
+def test_a_fits_degrees_of_freedom_are_not_on_the_first_page_but_an_equal_count_is(bench):
+    bench.audit(
+        "ndf = len(range(40)) - 33\n"
+        'barn.fit("peak", converged=bool(data), covariance_ok=True, chi2=6.5, ndf=ndf)\n'
+        'barn.result("free", ndf, kind="count")\n'
+        'barn.result("ndf", 3 + 4, kind="count", description="Events")'
+    )
+    assert [number.place for number in constants.unproven(bench.last.computed)] == ["ndf"]
+
+
 def test_code_that_refuses_every_variation_clears_nothing(bench):
     main = f"assert sum(data) == {sum(read(bench.files['data'])['m'])!r}, 'other data'\n"
     [said] = bench.audit(main + z("min(data)")).warnings

@@ -128,7 +128,8 @@ def test_the_note_tells_of_each_check_made_or_not_and_the_worst_first():
     ]
     first, second, third, *rest = entries(runs, Names({"mass", "cuts"}, {"cuts": "tbl:c"}))
     assert first.replace("\\", "") == (
-        "**Stability: 1 warning** (1 test). *Do subsamples and variations agree?*\n"
+        "**Stability: 1 warning** (1 test). *Do subsamples and variations agree, with p over "
+        "0.01 divided by the number of tests?*\n"
         "- **Warning:** The test `mass` fails for mass, in [the code's table `cuts`](#tbl:c)."
     )
     assert second.endswith("It moves.\n- **Warning:** In phase 4b: It stood still.")

@@ -9,6 +9,7 @@ import pytest
 
 from attobarn.analysis.blinding import gate, regression, views
 from attobarn.analysis.blinding.mounts import record_settings
+from attobarn.analysis.data.samples import TIED
 from attobarn.analysis.operations import supply
 from attobarn.analysis.report import write_report
 from attobarn.analysis.scheduling.status import status_of
@@ -105,6 +106,22 @@ def test_a_rule_edited_in_mid_run_is_stated_with_the_one_before_it(at_gate):
     assert new.startswith(
         "The blinding rule of the sample data changed, and for a time it had none"
     )
+
+
+def test_a_draft_says_which_data_it_saw_and_the_rule_names_every_scaled_column(at_gate):
+    assert notices(at_gate)[0].startswith("This draft was made with a random tenth")
+    before = provenance.notices(at_gate.passed(at_gate.phase("4a")))
+    assert before[0] == "This draft was made with blinded data."
+    sample = at_gate.config.samples["data"].model_dump() | {
+        "blind": {"scale": ["pt"], "within": 0.02}
+    }
+    scaled = edited(at_gate, samples={"data": sample})
+    assert notices(scaled)[0].endswith("carry the secret factor.")
+    said = {"data": [f"{TIED}: `M`."]}
+    fact = history.ViewBuilt(view="blinded", samples=scaled.config.samples, notices=said)
+    history.append(scaled, fact)
+    assert provenance.blinding_rules(scaled)["data"].endswith(f"in the tenth too. {TIED}: M.")
+    assert "".join(provenance._blinding(scaled.passed(scaled.phase("4a")))).count(TIED) == 1
 
 
 def test_an_edit_of_a_regions_script_is_a_change_of_rule(tmp_path):

@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from support.analyst import BIBTEX, NOTE, artifact
+from support.analyst import BIBTEX, NOTE, artifact, finding
 from support.scripted import Scripted, call, calls, png
 
 from attobarn.agent.journal import restore
@@ -14,10 +14,11 @@ from attobarn.agent.tools.base import tool
 from attobarn.analysis import audits
 from attobarn.analysis.agents.listing import MAX_CHARACTERS, listing
 from attobarn.analysis.audits.base import failure, warning
+from attobarn.analysis.state.findings import Ledger
 from attobarn.analysis.state.folder import Round
-from attobarn.analysis.state.records import Computed
+from attobarn.analysis.state.records import Check, Computed, Finding, Review
 from attobarn.analysis.state.results import Outputs, read_outputs
-from attobarn.analysis.steps import compute, hand_in
+from attobarn.analysis.steps import authoring, compute, hand_in
 from attobarn.files import load, save, write_atomic
 from attobarn.models.images import check_image
 
@@ -235,3 +236,59 @@ def test_a_fixer_finds_the_last_round(round_of):
     write_atomic(round_.before.rendered / "STRATEGY.md", "As it was reviewed.")
     hand_in.analysis_tools(round_, round_.folder / "scratch/fixer")
     assert (round_.rendered / "STRATEGY.md").read_text() == "As it was reviewed."
+
+
+DONE = [{"id": "4a:critical-1.1", "fate": "done", "reason": "Said in Results."}]
+
+
+@pytest.mark.parametrize(
+    ("turns", "held", "fate"),
+    [
+        (["fail"], [], "suggested"),
+        (["space", "", ""], [hand_in.UNCHANGED], "suggested"),
+        (["fail", "edit"], [hand_in.AFTER_FAILURE], "done"),
+        (["edit fail", ""], [hand_in.AFTER_FAILURE], "done"),
+        (["edit", ""], [], "done"),
+    ],
+)
+def test_done_counts_only_with_a_change(office, round_of, monkeypatch, turns, held, fate):
+    """Each turn of the writer runs these commands, and then submits."""
+
+    def bash(command: str) -> str:
+        """Stand for the shell."""
+        with (round_.folder / "scratch/writer/ANALYSIS_NOTE.md").open("a") as file:
+            file.write({"edit": "\nMore words.\n", "space": "\n\n", "fail": ""}[command])
+        return f"Output.\n[exit status {int(command == 'fail')}]"
+
+    def run_role(round_, role, work, tools, **_):
+        submit = call("submit", {"summary": "Revised.", "answers": DONE})
+        made = [calls(*(call("bash", {"command": c}) for c in t.split()), submit) for t in turns]
+        agent = Agent(Scripted(made), "", [tool(bash), *tools], len(turns), must_submit="submit")
+        return run_agent(agent, "Work.", journal=round_.journal(role))
+
+    round_ = round_of("4b")
+    office.edit(lambda settings: settings.update(model="openai:test", max_turns=len(turns)))
+    round_ = Round(office.analysis, round_.phase, 1)
+    raised = Finding(id=DONE[0]["id"], **finding("C", "note"))
+    save(round_.before.folder / "critical.json", Review(findings=[raised]))
+    monkeypatch.setattr(authoring, "run_role", run_role)
+    monkeypatch.setattr(authoring, "check_analysis", lambda *_: Check())
+    monkeypatch.setattr(hand_in, "check_note", lambda *_: [])
+    authoring.write(round_)
+    made = restore(round_.journal("writer")).turns
+    assert [turn.results[len(turn.calls) - 1].text for turn in made[:-1]] == held
+    assert Ledger(round_.so_far).entries[raised.id].fate == fate
+    assert ("changed nothing" in round_.note.summary) == (fate != "done")
+
+
+@pytest.mark.parametrize("file", ["experiment_log.md", "STRATEGY.md", "code/main.py"])
+def test_the_log_alone_is_no_change_by_a_fixer(round_of, tmp_path, file):
+    round_, work = round_of("1", 2), tmp_path / "work"
+    start = round_.before.draft
+    write_atomic(work / "code/main.py", "pass")
+    texts = {"STRATEGY.md": start.artifact, "commitments.yaml": start.commitments}
+    for name, text in (texts | {"references.bib": start.bibtex, "experiment_log.md": ""}).items():
+        write_atomic(work / name, text)
+    save(round_.before.folder / "draft.json", hand_in.take_draft(round_, work, tmp_path / "code"))
+    write_atomic(work / file, "mended")
+    assert hand_in.is_unchanged(round_, "fixer", work) == (file == "experiment_log.md")

@@ -1,14 +1,17 @@
 """Rulings that cannot be true let no finding pass."""
 
+import re
 import shutil
+from contextlib import nullcontext
 
 import pytest
 from support.analyst import finding
 
 from attobarn.agent.tools.base import ToolError
 from attobarn.analysis.state.folder import Analysis, Round
-from attobarn.analysis.state.records import Finding, Ruling, Ticket, Verdict
+from attobarn.analysis.state.records import Finding, Review, Ruling, Ticket, Verdict
 from attobarn.analysis.steps.rulings import still_open, worked_on
+from attobarn.analysis.writing.account import reviews
 from attobarn.files import save
 
 RAISED = {"a-1.1": "A", "b-1.1": "A", "c-1.1": "B", "d-1.1": "B", "e-1.1": "C", "old-1.1": "A"}
@@ -109,3 +112,32 @@ def test_only_a_change_of_its_subject_can_resolve_a_finding(
     save(second.folder / "note.json", note)
     save(second.folder / "draft.json", draft.model_copy(update=change))
     assert worked_on(second) == ({"critical-1.1"} if counts else set())
+
+
+@pytest.mark.parametrize("target", ["note", "analysis"])
+def test_an_edit_resolves_the_duplicates_of_its_finding_on_the_note(target):
+    raised = [Finding(id="a-1", **finding("B", "note")), Finding(id="b-1", **finding("B", target))]
+    rulings = [
+        Ruling(id="a-1", ruling="resolved", grade="B", reason="Edited."),
+        Ruling(id="b-1", ruling="duplicate", grade="B", reason="The same.", of="a-1"),
+    ]
+    with nullcontext() if target == "note" else pytest.raises(ToolError, match="not resolved"):
+        assert still_open(raised, rulings, edited={"a-1"}) == []
+
+
+def test_the_note_lists_a_fault_once(office):
+    office.begin("--until", "4a")
+    round_ = office.latest
+    names = [f"4a:critical-1.{n}" for n in range(3)]
+    raised = [Finding(id=n, **finding(g, "note")) for n, g in zip(names, "BBA", strict=True)]
+    rulings = [
+        Ruling(id=n, ruling="duplicate", grade="A", reason="So.", of=names[0]) for n in names
+    ]
+    rulings[0].ruling = "refuted"
+    save(round_.folder / "critical.json", Review(findings=raised))
+    save(round_.folder / "verdict.json", Verdict(decision="PASS", date="", rulings=rulings))
+    text = "\n".join(reviews.appendix(round_)).replace("\\", "")
+    assert re.findall(r"- \*\*(4a:.*?)\.\*\*", text) == [
+        f"{names[0]} and {names[1]}, grade B",
+        f"{names[2]}, grade A",
+    ]

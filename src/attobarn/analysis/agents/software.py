@@ -83,4 +83,7 @@ def described(sandbox: Sandbox) -> str:
     lacking = ", ".join(name for name in USUAL if not os.path.lexists(root / "opt/env/bin" / name))
     shell = "The shell has coreutils, find, diff, grep, sed and awk"
     shell += f", but no {lacking}: open archives with Python" if lacking else ""
-    return f"Your container has {_built(root.parent)}. {shell}.\n\n"
+    held = _built(root.parent)
+    if "uproot " in held and "awkward-pandas" not in held:
+        held += '. In uproot, use library="np" or "ak": "pd" fails on strings and lists'
+    return f"Your container has {held}. {shell}.\n\n"

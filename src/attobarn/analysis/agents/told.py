@@ -1,5 +1,6 @@
 """What `check` and `submit` have told an author so far. The journal knows, also after a crash."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from attobarn.analysis.writing.documents import paragraphs_of
 from attobarn.models.replay import ReplayModel
 
 MAX_FILLED = 8000
+_FAILED = re.compile(r"\AError: |^\[(?:exit status (?!0\])|Timed out)[^\n]*\Z", re.MULTILINE)
 
 
 def _answers(turns: list[Turn]) -> list[str]:
@@ -52,13 +54,20 @@ class Told:
         return [warning for warning in warnings if warning not in read]
 
     @property
-    def can_mend(self) -> bool:
-        """Whether another turn can follow. In a recording that ends here, none did.
+    def missed_a_failure(self) -> bool:
+        """Whether a call of this very turn has failed, which the author cannot have read."""
+        results = (each for turn in self._state.turns[-1:] for each in turn.results.values())
+        return any(_FAILED.search(each.text) for each in results)
 
-        An author who has asked for no check has chosen not to hear of warnings.
-        """
-        if all(call.name != "check" for turn in self._state.turns for call in turn.calls):
-            return False
+    @property
+    def can_mend(self) -> bool:
+        """An author who has asked for no check has chosen not to hear of warnings."""
+        asked = any(call.name == "check" for turn in self._state.turns for call in turn.calls)
+        return asked and self.has_turn
+
+    @property
+    def has_turn(self) -> bool:
+        """Whether another turn can follow. In a recording that ends here, none did."""
         analysis, turns = self.round.analysis, len(self._state.turns)
         kind, _, folder = analysis.config.model_of(self.role).partition(":")
         if kind == "replay":

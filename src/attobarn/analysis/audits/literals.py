@@ -9,8 +9,8 @@ from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.state.records import Remark
 
 
-def _typed_fits(text: str) -> Iterator[tuple[object, int]]:
-    """The name and the line of each call of `fit` that gives a constant for `converged`."""
+def _calls(text: str, function: str) -> Iterator[tuple[object, dict[str | None, ast.expr], int]]:
+    """The name, the arguments and the line of each call that spells its name out."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
@@ -18,12 +18,35 @@ def _typed_fits(text: str) -> Iterator[tuple[object, int]]:
         return
     for call in ast.walk(tree):
         match call:
-            case ast.Call(func=ast.Attribute(attr="fit") | ast.Name(id="fit")):
+            case ast.Call(func=ast.Attribute(attr=own) | ast.Name(id=own)) if own == function:
                 given = {each.arg: each.value for each in call.keywords}
-                name = call.args[0] if call.args else given.get("name")
-                parts = set(map(type, ast.walk(given.get("converged", ast.Name(id="")))))
-                if isinstance(name, ast.Constant) and ast.Name not in parts:
-                    yield name.value, call.lineno
+                given |= zip(("name", "value"), call.args, strict=False)
+                if isinstance(name := given.get("name"), ast.Constant):
+                    yield name.value, given, call.lineno
+
+
+def _typed_fits(text: str) -> Iterator[tuple[object, int]]:
+    """The name and the line of each call of `fit` that gives a constant for `converged`."""
+    for name, given, line in _calls(text, "fit"):
+        if ast.Name not in map(type, ast.walk(given.get("converged", ast.Name(id="")))):
+            yield name, line
+
+
+def degrees_of_freedom(run: CodeRun) -> Iterator[str]:
+    """The results that are a fit's `ndf`, in their value and in the expression that gives it.
+
+    Bins and parameters fix that number, so no change of the data need move it.
+    """
+    for text in (text for file, text in sources(run.code).items() if file.endswith(".py")):
+        known = [
+            (ast.dump(given["ndf"]), fit.ndf)
+            for name, given, _ in _calls(text, "fit")
+            if "ndf" in given and (fit := run.outputs.fits.get(str(name)))
+        ]
+        for name, given, _ in _calls(text, "result") if known else ():
+            result = run.outputs.results.get(str(name))
+            if result and "value" in given and (ast.dump(given["value"]), result.value) in known:
+                yield str(name)
 
 
 def audit(run: CodeRun) -> Iterator[Remark]:

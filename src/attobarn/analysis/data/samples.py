@@ -26,6 +26,8 @@ BESIDE_SKIMS = {"files", "description", "group", "luminosity", "trust_files"}
 BESIDE_SKIMS |= {"listed_in", "listed_events", "listed_as"}
 
 SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
+# How the notice begins that completes the rule of a secret factor.
+TIED = "These columns are tied to the scaled ones"
 
 
 class Scale(Strict):

@@ -14,7 +14,7 @@ from attobarn.files import Strict
 Grade = Literal["A", "B", "C"]
 Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
 Action = Literal["reply", "prose", "cross-check", "change"]
-Code = Literal["", "view_share", "unchecked", "advice", "caveat"]
+Code = Literal["", "view_share", "unchecked", "advice", "caveat", "ndf"]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -79,6 +79,7 @@ class Remark(Strict):
     others: "view_share" says that a yield does not suit the view's share of the data, and
     "unchecked" that a check had nothing to go on. "advice" marks a statement that the author gets
     as a warning, while it can still be mended, and "caveat" one that limits what was verified.
+    "ndf" marks a statement of numbers that are a fit's degrees of freedom.
     `places` are the recorded numbers that it speaks of, such as "mass.uncertainty" or
     "budget[2][1]".
     """

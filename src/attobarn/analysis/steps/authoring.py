@@ -25,6 +25,7 @@ from attobarn.analysis.steps import carrying
 from attobarn.analysis.steps.check import check_analysis, check_note
 from attobarn.analysis.steps.hand_in import (
     analysis_tools,
+    is_unchanged,
     note_in,
     note_tools,
     take_draft,
@@ -78,7 +79,15 @@ def _work_on(
     for answer in answers:
         answer.id = meant(answer.id, ids, round_.phase)
     known = [answer for answer in answers if answer.id in ids]
-    return {"summary": _summary(round_, role, result), "given": given, "answers": known}
+    summary, done = _summary(round_, role, result), [a.id for a in known if a.fate == "done"]
+    if done and is_unchanged(round_, role, work):
+        # With no answer, and as if never offered, they wait for the next author.
+        given = [name for name in given if name not in done]
+        known = [answer for answer in known if answer.id not in done]
+        said = f"The {role} changed nothing, so its `done` is not counted for {', '.join(done)}."
+        report_step(round_, role, said, "warning")
+        summary = f"{summary} ({said})"
+    return {"summary": summary, "given": given, "answers": known}
 
 
 def _summary(round_: Round, role: Role, result: AgentResult) -> str:

@@ -32,6 +32,14 @@ HELD = (
     "Held back, since you had not read all these warnings. Mend their causes, or submit again to "
     "let them stand: the reviewers get them, and the note prints them."
 )
+AFTER_FAILURE = (
+    "Not handed in: you answer `done`, but a call before this one has failed. See that your "
+    "changes were made, and submit again."
+)
+UNCHANGED = (
+    "Not handed in: you answer `done`, but your files are as you got them. Make the changes, or "
+    "answer `declined` and say why none is needed. With no change, `done` is not counted."
+)
 NOT_KEPT = (
     "The code names {}, which could hold hidden events, and so will not be kept with it. Have the "
     "code compute those numbers, and delete the files."
@@ -66,6 +74,24 @@ def take_note(work: Path) -> NoteDraft:
 def note_in(draft: Draft) -> NoteDraft:
     """The note, where it is the analyst's artifact."""
     return NoteDraft(template=draft.artifact, bibtex=draft.bibtex, responses=draft.responses)
+
+
+def is_unchanged(round_: Round, role: Role, work: Path) -> bool:
+    """Whether an author's files say what the last round's did. The experiment log mends nothing."""
+    last = round_.before
+    if last is None or role == "executor":  # Its artifact is new.
+        return False
+    if role == "writer":
+        note = take_note(work)
+        new = [note.template, note.bibtex]
+        old = [last.note.template, last.note.bibtex or round_.draft.bibtex]
+    else:
+        with tempfile.TemporaryDirectory(dir=work.parent) as temporary:
+            draft, start = take_draft(round_, work, Path(temporary, "code")), last.draft
+        text = last.note.template if round_.phase.analyst_writes else start.artifact
+        new = [draft.code, draft.artifact, draft.commitments, draft.bibtex]
+        old = [start.code, text, start.commitments, start.bibtex]
+    return [text.split() for text in new] == [text.split() for text in old]
 
 
 @dataclass(frozen=True)
@@ -204,7 +230,7 @@ def _with_pages(round_: Round, answer: str, wanted: Sequence[int]) -> ToolResult
 
 
 def _hand_in_tools(
-    round_: Round, role: Role, examine: Callable[[Told, bool], _Examined]
+    round_: Round, role: Role, work: Path, examine: Callable[[Told, bool], _Examined]
 ) -> list[Tool]:
     def check() -> str:
         """Run the program's checks on your files as they stand, from a clean folder, and render
@@ -226,6 +252,11 @@ def _hand_in_tools(
         you did, and `answers` what became of each finding that you were given. Set
         `despite_failures` only if you cannot mend a failure honestly; the phase will not pass."""
         told = Told(round_, role)
+        if any(answer.fate == "done" for answer in answers) and told.has_turn:
+            if told.missed_a_failure:
+                return ToolResult(AFTER_FAILURE)
+            if told.overlooked([UNCHANGED]) and is_unchanged(round_, role, work):
+                return ToolResult(UNCHANGED)
         found = examine(told, told.can_mend and not despite_failures)
         if not despite_failures:
             if found.check.problems:
@@ -243,8 +274,8 @@ def analysis_tools(round_: Round, work: Path) -> list[Tool]:
     """It also lays out what the author finds in /job/phase."""
     role: Role = "executor" if round_.number == 1 else "fixer"
     _furnish(round_, role)
-    return _hand_in_tools(round_, role, partial(_examine_analysis, round_, work))
+    return _hand_in_tools(round_, role, work, partial(_examine_analysis, round_, work))
 
 
 def note_tools(round_: Round, work: Path) -> list[Tool]:
-    return _hand_in_tools(round_, "writer", partial(_examine_note, round_, work))
+    return _hand_in_tools(round_, "writer", work, partial(_examine_note, round_, work))

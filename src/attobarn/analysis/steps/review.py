@@ -220,9 +220,10 @@ def _arbiters_verdict(round_: Round) -> Verdict:
             edit.finding = in_full(edit.finding)
             if edit.finding not in by_id or not is_on_note(by_id[edit.finding], phase):
                 raise ToolError(f"An edit settles a finding on the note, and not {edit.finding}.")
-        mended = worked_on(round_) | {edit.finding for edit in edits if edit.old != edit.new}
+        edited = {edit.finding for edit in edits if edit.old != edit.new}
         own = _numbered(round_, "arbiter", own_findings)
-        unsettled = [*still_open(raised, rulings, mended), *(f for f in own if f.grade != "C")]
+        unsettled = still_open(raised, rulings, worked_on(round_), edited)
+        unsettled += [finding for finding in own if finding.grade != "C"]
         if verdict == "ITERATE" and not unsettled:
             raise ToolError("ITERATE needs an upheld A or B finding for the fixer to work on.")
         given = Verdict(

@@ -52,7 +52,7 @@ def _covering(ruling: Ruling, rulings: dict[str, Ruling]) -> Ruling:
     return ruling
 
 
-def _check(finding: Finding, ruling: Ruling, changed: Collection[str]) -> None:
+def _check(finding: Finding, ruling: Ruling, has_changed: bool) -> None:
     """`ruling` is the finding's own, or that of the one which covers it."""
     name = finding.id
     if ruling.id != name:
@@ -68,7 +68,7 @@ def _check(finding: Finding, ruling: Ruling, changed: Collection[str]) -> None:
         raise ToolError(
             f"An A cannot be accepted, or made a C: {name}. Uphold it, or refute it if it is false."
         )
-    if ruling.ruling == "resolved" and finding.id not in changed:
+    if ruling.ruling == "resolved" and not has_changed:
         raise ToolError(
             f"Nothing that could mend it has changed since it was raised or last upheld: {name}. "
             "So it is not resolved. Uphold it, or refute it if it is false."
@@ -76,11 +76,15 @@ def _check(finding: Finding, ruling: Ruling, changed: Collection[str]) -> None:
 
 
 def still_open(
-    findings: Sequence[Finding], rulings: Sequence[Ruling], changed: Collection[str] = ()
+    findings: Sequence[Finding],
+    rulings: Sequence[Ruling],
+    changed: Collection[str] = (),
+    edited: Collection[str] = (),
 ) -> list[Finding]:
     """The findings upheld as A or B. ToolError unless every A and B has one sound ruling.
 
-    Only those in `changed` can have been resolved.
+    Only those in `changed` can have been resolved, and those for which the arbiter has `edited` the
+    note, with their duplicates. An edit mends no fault of the analysis by way of one in the note.
     """
     by_id = {finding.id: finding for finding in findings}
     ruled = [ruling.id for ruling in rulings]
@@ -92,7 +96,9 @@ def still_open(
     for own in rulings:
         finding, ruling = by_id[own.id], own
         if (finding.grade, own.grade) != ("C", "C"):
-            _check(finding, ruling := _covering(own, by_ruled), changed)
+            ruling = _covering(own, by_ruled)
+            shares = ruling.id in edited and finding.target in ("note", by_id[ruling.id].target)
+            _check(finding, ruling, shares or own.id in (*changed, *edited))
         if ruling.ruling != "upheld" or ruling.grade == "C":
             continue
         # The writer cannot mend the analysis, so a finding on the note does not stand for it.

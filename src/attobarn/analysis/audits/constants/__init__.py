@@ -23,6 +23,7 @@ from attobarn.analysis.audits.constants.recorded import (
     unmoved,
 )
 from attobarn.analysis.audits.constants.varying import Variations, Way
+from attobarn.analysis.audits.literals import degrees_of_freedom
 from attobarn.analysis.audits.spelling import (
     Literal,
     Statement,
@@ -70,7 +71,7 @@ def explained(outputs: Outputs) -> Callable[[Number], bool]:
 def unproven(computed: Computed) -> list[Number]:
     """The whole or rounded numbers that stood still, and that drew only a statement."""
     remarks = (r for r in computed.audit.remarks if r.check == CHECK and r.weight == "statement")
-    places = {place for remark in remarks for place in remark.places}
+    places = {place for remark in remarks if remark.code != "ndf" for place in remark.places}
     is_explained = explained(computed.outputs)
     numbers = (n for n in recorded(computed.outputs) if n.value and n.place in places)
     return list({n.place: n for n in numbers if not is_explained(n)}.values())
@@ -259,7 +260,13 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         f"{len(numbers) - len(still)} were seen to move with {varied}."
     )
     suspects = list(filter(judge.is_suspect, still))
-    if harmless := [number for number in still if not judge.is_suspect(number)]:
+    harmless = [number for number in still if not judge.is_suspect(number)]
+    names = set(degrees_of_freedom(run)) if harmless else set()
+    if ndf := [number.place for number in harmless if number.place in names]:
+        yield statement(
+            f"Not seen to move, as the degrees of freedom of a fit: {'; '.join(ndf)}.", "ndf"
+        ).model_copy(update={"places": ndf})
+    if harmless := [number for number in harmless if number.place not in names]:
         yield statement(
             "Not seen to move, which is usual for labels, whole or rounded numbers and copies of "
             "inputs: "

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from attobarn.analysis.audits.constants import CHECK, unproven
+from attobarn.analysis.audits.stability import STABLE_P
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.records import Computed, Remark
@@ -70,7 +71,8 @@ def _checks(computed: Computed, phase: Phase) -> Iterator[Check]:
         ("stability",),
         "Stability",
         "stability" in spoke and "stability" in kinds,
-        "Do subsamples and variations agree?",
+        f"Do subsamples and variations agree, with p over {STABLE_P:g} divided by the number of "
+        "tests?",
         "the code records no stability test; any such comparison in the text is ungraded",
         counted(test=kinds.count("stability")),
     )

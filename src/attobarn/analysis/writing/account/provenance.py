@@ -9,7 +9,7 @@ from pathlib import Path
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.blinding import inputs
-from attobarn.analysis.data.samples import View
+from attobarn.analysis.data.samples import TIED, Scale, View
 from attobarn.analysis.execution.diagnostics import names_in
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
 from attobarn.analysis.note.render import labels
@@ -58,13 +58,15 @@ def checksums(round_: Round) -> dict[str, str]:
 class Rule:
     """How a sample was blinded from `date` on. `script` is the hash of the region's script.
 
-    `blinds` is None while there was no observed sample of that name.
+    `blinds` is None while there was no observed sample of that name. `tied` tells of the other
+    columns that a secret factor changes.
     """
 
     text: str
     script: str
     blinds: bool | None
     date: str = field(compare=False)
+    tied: str = field(default="", compare=False)
 
 
 def _rules(analysis: Analysis) -> dict[str, list[Rule]]:
@@ -76,6 +78,8 @@ def _rules(analysis: Analysis) -> dict[str, list[Rule]]:
         if sample := built.samples.get(name):
             text = sample.describe_blinding().replace("`", "")
             rule = Rule(text, built.scripts.get(name, ""), sample.blind != "none", built.date)
+            said = (each for each in built.notices.get(name, ()) if each.startswith(TIED))
+            rule.tied = "".join(f" {each}" for each in said).replace("`", "")
         if rules[name][-1:] != [rule]:
             rules[name].append(rule)
     return rules
@@ -87,13 +91,13 @@ def _hides(analysis: Analysis) -> bool:
 
 def _dated(rule: Rule) -> str:
     script = f", by a script with SHA-256 {rule.script[:16]}" if rule.script else ""
-    return f"From {rule.date}{script}: {rule.text}"
+    return f"From {rule.date}{script}: {rule.text}{rule.tied}"
 
 
 def blinding_rules(analysis: Analysis) -> dict[str, str]:
     """In words, for each observed sample."""
     return {
-        name: rules[0].text
+        name: rules[0].text + rules[0].tied
         if len(rules) == 1
         else " ".join(["The rule changed.", *map(_dated, rules)])
         for name, rules in _rules(analysis).items()
@@ -132,10 +136,22 @@ def _code_changed(round_: Round, seen: history.DataSeen) -> bool:
     return result_hash(round_.code) != (result_hash(frozen) if intact else seen.computed.code)
 
 
+def _stage(round_: Round) -> Iterator[str]:
+    """Which data a draft's numbers come from, whatever its text says."""
+    analysis, view = round_.analysis, round_.coded.phase.view
+    samples = [sample for sample in analysis.config.samples.values() if sample.kind == "data"]
+    if view == "partial" and samples:
+        yield "This draft was made with a random tenth of the observed events, not with them all."
+    elif view == "blinded" and analysis.config.kind.unblinds and _hides(analysis):
+        yield "This draft was made with blinded data."
+    if view != "full" and any(isinstance(sample.blind, Scale) for sample in samples):
+        yield "Values that rest on a scaled column carry the secret factor."
+
+
 def notices(round_: Round) -> list[str]:
     """What a reader must know before trusting the first page."""
     analysis = round_.analysis
-    said = []
+    said = [stage] if (stage := " ".join(_stage(round_))) else []
     if history.read(analysis, history.Simulated):
         said.append("All data in this note are simulated.")
     if not analysis.config.kind.unblinds and _hides(analysis):
@@ -255,7 +271,7 @@ def _blinding(round_: Round) -> Iterator[str]:
         yield "Work began under another declaration of the samples, whose rules are not on record."
     views = (built for built in history.read(analysis, history.ViewBuilt) if built.view != "full")
     told = (n.replace("`", "") for built in views for said in built.notices.values() for n in said)
-    yield from map(escape, dict.fromkeys(told))
+    yield from (escape(n) for n in dict.fromkeys(told) if not any(n in rule for rule in alike))
     if partial := history.seen(analysis, "partial"):
         yield f"A tenth of the events, drawn by the program, was opened on {partial.date}."
     full = history.seen(analysis, "full")

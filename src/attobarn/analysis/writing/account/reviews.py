@@ -33,16 +33,31 @@ def notices(round_: Round) -> Iterator[str]:
         )
 
 
+def _items(entries: list[Followed]) -> list[str]:
+    """One for each fault. A duplicate goes with what covers it, if of no lower grade."""
+    grades = {e.finding.id: e.finding.grade for e in entries if e.fate != "duplicate"}
+    covered = {
+        entry.finding.id: of
+        for entry in entries
+        if entry.fate == "duplicate"
+        and grades.get(of := entry.rulings[-1][1].of, "C") <= entry.finding.grade
+    }
+    items = []
+    for entry in entries:
+        name = entry.finding.id
+        if name not in covered:
+            names = joined([name, *(n for n, of in covered.items() if of == name)])
+            items.append(
+                f"- **{escape(names)}, grade {entry.finding.grade}.** "
+                f"{shortened(entry.finding.problem)} **{entry.fate.capitalize()}.** "
+                f"{shortened(entry.last_word)}"
+            )
+    return items
+
+
 def _findings(round_: Round) -> Iterator[str]:
     entries = _judged(round_)
-    items = [
-        f"- **{escape(entry.finding.id)}, grade {entry.finding.grade}.** "
-        f"{shortened(entry.finding.problem)} **{entry.fate.capitalize()}.** "
-        f"{shortened(entry.last_word)}"
-        for entry in entries
-        if entry.finding.grade != "C"
-    ]
-    if items:
+    if items := _items([entry for entry in entries if entry.finding.grade != "C"]):
         yield (
             "The reviewers, and the arbiter that rules on their findings, are language-model "
             "agents. Here is each finding of grade A (the result may be wrong) or B (a weakness), "

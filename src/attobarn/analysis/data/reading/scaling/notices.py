@@ -8,6 +8,7 @@ from attobarn.analysis.data.reading.scaling.edges import BIN, Spectrum
 from attobarn.analysis.data.reading.scaling.kinematics import Particle
 from attobarn.analysis.data.reading.scaling.plan import Plan
 from attobarn.analysis.data.reading.values import Frame
+from attobarn.analysis.data.samples import TIED
 
 # The mass in GeV, and the relative half-width of a window that holds the peak.
 RESONANCES = {
@@ -64,8 +65,8 @@ def changes(plan: Plan, lost: float) -> Iterator[str]:
     """`lost` is the largest share of the rows that any factor would withhold."""
     if followers := [name for name in sorted(plan.laws) if name not in plan.declared]:
         yield (
-            "These columns are tied to the scaled ones, and change with the secret factor as their "
-            f"dimension demands: {_names(followers)}."
+            f"{TIED}, and change with the secret factor as their dimension demands: "
+            f"{_names(followers)}."
         )
     if plan.withheld:
         yield (
