@@ -10,6 +10,7 @@ from attobarn.cli.main import cli
 from attobarn.errors import AttobarnError
 
 INTERRUPTED = 130
+RESUMABLE = (["run"], ["resume"], ["revise"])
 
 
 def main() -> None:
@@ -25,7 +26,9 @@ def main() -> None:
         error.show()
         sys.exit(error.exit_code)
     except click.Abort:
-        click.echo("Interrupted. Every answered model call is kept; resume goes on.", err=True)
+        goes_on = sys.argv[1:2] == ["analysis"] and sys.argv[2:3] in RESUMABLE
+        kept = " Every answered model call is kept; resume goes on." if goes_on else ""
+        click.echo(f"Interrupted.{kept}", err=True)
         sys.exit(INTERRUPTED)
     except (AttobarnError, OSError) as error:
         click.echo(f"Error: {error}", err=True)

@@ -52,6 +52,12 @@ def said(weight, phase="4c", **changes):
     return [remark.text for remark in remarks if remark.weight == weight]
 
 
+def test_a_bound_that_may_be_touched_is_stated():
+    touching = {"fit": {"touches": ["frac"]}}
+    assert said("failure", **touching) == said("warning", **touching) == []
+    assert any("ended with frac at a bound" in text for text in said("statement", **touching))
+
+
 def test_sound_outputs_draw_no_remark():
     assert said("failure") == said("warning") == []
 

@@ -47,4 +47,5 @@ def test_a_physical_bound_may_be_touched_by_any_fitter(start, tmp_path):
     start()
     fit = runpy.run_path(str(LIBRARY / "barn.py"))["fit"]
     fit("own", converged=True, covariance_ok=True, at_bound=["mu", "width"], may_touch=["mu"])
-    assert json.loads((tmp_path / "out/fits.json").read_text())["own"]["at_bound"] == ["width"]
+    own = json.loads((tmp_path / "out/fits.json").read_text())["own"]
+    assert (own["at_bound"], own["touches"]) == (["width"], ["mu"])

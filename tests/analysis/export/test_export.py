@@ -185,6 +185,12 @@ def test_what_was_not_reviewed_is_not_exported(life, stranger, tmp_path, spoil, 
     assert set(tmp_path.glob("out/*")) == before
 
 
+def test_an_interrupted_export_leaves_no_folder(tmp_path):
+    with pytest.raises(KeyboardInterrupt), writing._filling(tmp_path / "out"):
+        raise KeyboardInterrupt
+    assert not (tmp_path / "out").exists()
+
+
 def test_annotations_in_the_note_are_not_exported(life, tmp_path, monkeypatch):
     monkeypatch.setenv("PIXI_EXE", "false")
     root = shutil.copytree(life.base / "done", tmp_path / "mean", symlinks=True)

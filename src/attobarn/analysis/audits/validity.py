@@ -113,3 +113,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     for rules, remark in ((FAILURES, failure), (WARNINGS, warning), (STATEMENTS, statement)):
         for rule in rules:
             yield from map(remark, rule(run.outputs, run.phase, run.analysis.config))
+    for name, fit in run.outputs.fits.items():
+        if fit.touches:
+            said = f"The fit {name} ended with {', '.join(fit.touches)} at a bound"
+            yield statement(f"{said}, which the code allows as a physical one.", "caveat")

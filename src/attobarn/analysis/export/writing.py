@@ -175,11 +175,16 @@ def _check_possible(analysis: Analysis, target: Path) -> None:
 @contextmanager
 def _filling(target: Path) -> Iterator[Path]:
     """A folder whose files are moved to `target` if all goes well."""
+    is_new = not target.exists()
     target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".new-", dir=target) as temporary:
-        yield Path(temporary).absolute()
-        for path in Path(temporary).iterdir():
-            path.rename(target / path.name)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=target) as temporary:
+            yield Path(temporary).absolute()
+            for path in Path(temporary).iterdir():
+                path.rename(target / path.name)
+    finally:
+        if is_new and not any(target.iterdir()):
+            target.rmdir()
 
 
 def export_latex(
@@ -219,12 +224,14 @@ def export(
     _check_unchanged(planner)
     supply.refuse_edits(analysis)
     with _filling(target) as folder:
+        notify("Copying the code, the results and any data. An export can take a few minutes.")
         recipe = _write_recipe(planner, folder, with_data=with_data)
         software.copy_tools(folder / "tools")
         outputs, pdf = planner.final.computed.outputs, analysis.root / NOTE
         combine.write(outputs, pdf.parent, folder, tools_sandbox(analysis), notify)
         _fill_templates(planner, recipe, folder, with_data=with_data)
         if with_hepdata:
+            notify("Writing the submission for HEPData.")
             clean = folder / ORIGINAL / planner.phases[-1].id / pdf.name
             hepdata.write(planner.final, clean, recipe.setting["notices"], folder, search_terms)
             if not outputs.likelihoods:

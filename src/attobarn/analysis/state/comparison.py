@@ -65,7 +65,8 @@ def values_of(folder: Path, outputs: Outputs | None = None) -> dict[str, Leaf]:
     """All that a run recorded, by name. Text counts too, as a table may hold numbers as text."""
     outputs = outputs or read_outputs(folder)[0]
     trials = {"__all__": {"trials", "propagated", "nearby"}}
-    content = outputs.model_dump(exclude={"unfoldings": trials})
+    # A stored run may have touched a bound with no record of it.
+    content = outputs.model_dump(exclude={"unfoldings": trials, "fits": {"__all__": {"touches"}}})
     # An entry that should be zero holds the processor's rounding, which no ratio could compare.
     for result in content["results"].values():
         for key in ("covariance", "stat_covariance"):

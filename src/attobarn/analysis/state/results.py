@@ -292,9 +292,12 @@ class Table(Strict):
 
 
 class Fit(Strict):
+    """`touches` are the parameters that ended at a bound which the code calls physical."""
+
     converged: bool
     covariance_ok: bool
     at_bound: list[str] = []
+    touches: list[str] = []
     chi2: Finite | None = None
     ndf: int | None = None
     asimov: bool = False

@@ -468,6 +468,8 @@ def fit(
         _record("profiles.json", name, {"scans": given})
     record = {**(_health(minuit) if minuit is not None else {}), **fields}
     if isinstance(record.get("at_bound"), (list, tuple)):
+        if touched := [each for each in record["at_bound"] if each in may_touch]:
+            record["touches"] = touched
         record["at_bound"] = [each for each in record["at_bound"] if each not in may_touch]
     _record("fits.json", name, record)
 
