@@ -1,5 +1,6 @@
 """Writing the exported folder."""
 
+import re
 import shutil
 import tempfile
 import tomllib
@@ -131,6 +132,13 @@ def _write_recipe(planner: Planner, folder: Path, *, with_data: bool) -> Recipe:
     return recipe
 
 
+def _literal(text: str) -> str:
+    """A README is also read as it is, and only pandoc gives quotes and colons a meaning."""
+    return re.sub(
+        r"\\(.)", lambda found: found[1] if found[1] in "'\":" else found[0], escape(text)
+    )
+
+
 def _fill_templates(planner: Planner, recipe: Recipe, folder: Path, *, with_data: bool) -> None:
     templates = Environment(
         loader=FileSystemLoader(TEMPLATES),
@@ -142,7 +150,7 @@ def _fill_templates(planner: Planner, recipe: Recipe, folder: Path, *, with_data
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["literal"] = escape
+    templates.filters["literal"] = _literal
     pins = tomllib.loads((SKELETON / "pixi.toml").read_text())
     context = {
         "recipe": recipe,

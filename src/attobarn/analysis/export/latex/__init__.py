@@ -30,7 +30,7 @@ _MATH = re.compile("([\ue010\ue011])(.*?)\ue013", re.DOTALL)
 _ROWS = re.compile("\ue012(.)(.*?)\ue012", re.DOTALL)
 _PRIVATE = re.compile("[\ue010-\ue013\U000f0000-\U000ffffd]")
 _BRACES = {r"\{": r"\noteopen{}", r"\}": r"\noteclose{}"}
-REFERENCES = "A model cited the references. Each ends with how it compares with INSPIRE-HEP."
+REFERENCES = "A model cited the references. Each ends with whether INSPIRE-HEP confirmed it."
 
 
 class Work(Strict):

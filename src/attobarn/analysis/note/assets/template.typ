@@ -126,7 +126,7 @@
 #let reference-list(..entries) = if entries.pos().len() > 0 {
   place.flush()
   heading(numbering: none)[References]
-  block(sticky: true, emph[A model cited these. Each ends with how it compares with its record in INSPIRE-HEP.])
+  block(sticky: true, emph[A model cited these. Each ends with whether it was checked against INSPIRE-HEP, and what was found.])
   set text(size: 0.92em)
   set par(justify: false)
   grid(
