@@ -111,6 +111,29 @@ def test_a_clock_and_a_counter_in_a_list_are_left_out(tmp_path):
     assert shown["m"] == MASSES[VISIBLE].tolist() and not {"clock", "hit"} & shown.keys()
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".root"])
+def test_a_column_that_states_the_total_is_left_out(tmp_path, suffix):
+    files = []
+    for name, part in (("a", slice(300)), ("b", slice(300, N))):
+        size = len(ROWS[part])
+        columns = {"event": SPARSE[part], "m": MASSES[part], "year": np.full(size, 2012)}
+        columns |= {"pdg": np.where(np.arange(size) < 211, 211, 321), "lumi_w": np.full(size, 0.01)}
+        columns |= {"all": np.full(size, N), "here": np.full(size, size)}
+        columns |= {"w": np.full(size, 1 / size, np.float32)}
+        columns |= {"merged": np.where(np.arange(size) < 90, 90, size - 90)}
+        files.append(write(tmp_path / f"{name}{suffix}", columns))
+    for view in ("blinded", "partial"):
+        output, report = build(tmp_path, files, view, blind=WINDOW)
+        assert list(read(output / files[0].name)) == ["event", "m", "year", "pdg", "lumi_w"]
+        assert "lack all, here, merged, w, whose values" in report.notices[0]
+
+
+def test_so_is_the_total_of_events_that_have_several_rows(tmp_path):
+    columns = {"event": SPARSE.repeat(2), "m": MASSES.repeat(2), "n": np.full(2 * N, N)}
+    file = write(tmp_path / "a.parquet", columns)
+    assert list(read(build(tmp_path, file, blind=WINDOW)[0] / file.name)) == ["event", "m"]
+
+
 def test_shuffled_clocks_and_counters_in_records_are_left_out(tmp_path):
     order = np.random.default_rng(2).permutation(6 * N)
     clocks = {

@@ -150,7 +150,7 @@ def test_the_tenth(tmp_path):
     fine = Axis("xaxis", "", tuple(np.arange(2001.0)), regular=True)
     every = {
         "n": filled(fine),
-        "cr": filled(fine),
+        "cr": filled(fine, level=900),
         "w": filled(fine, weight=3.0),
         "lumi": filled(ETA),
     }
@@ -187,6 +187,23 @@ def test_the_tenth(tmp_path):
 def test_refusals(tmp_path, settings, message):
     with pytest.raises(UsageError, match=message):
         build(tmp_path, saved(tmp_path, {"mass": filled(MASS)}), **settings)
+
+
+@pytest.mark.parametrize("key", ["control_histograms", "aux_histograms"])
+def test_a_listed_histogram_of_the_same_events_is_refused(tmp_path, key):
+    both = filled(MASS, ETA)
+    mass, eta = (
+        Histogram("", (axis,), both.contents.sum(over), both.contents.sum(over))
+        for axis, over in ((MASS, 1), (ETA, 0))
+    )
+    steps = np.array([0, 3, 2, 1, 0]) * both.contents.sum()
+    others = {"eta": eta, "both": both, "cutflow": eta.holding(steps, steps), "cr": filled(ETA)}
+    file = saved(tmp_path, {"data_obs": mass} | others)
+    settings = {"blind": "data_obs.x > 140", key: ["*"]}
+    with pytest.raises(UsageError, match="show eta, both, cutflow whole, with exactly as many"):
+        build(tmp_path, file, **settings)
+    assert build(tmp_path, file, trust_blind=True, **settings)[1].kept
+    assert build(tmp_path, file, **settings | {key: ["cr"]})[1].kept
 
 
 def test_histograms_beside_a_file_of_events(tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,6 +29,8 @@ NO_SCALE = (
     "away. Hide bins with a region, such as `x > 500`; or all of them, with no `blind:`; or "
     "none, with `blind: none`."
 )
+# Smaller sums are often equal by chance.
+LEAST_SUM = 20
 _NUMBER = re.compile(r"(?<![\w.{^])\d[\d,.]*(e[+-]?\d+)?")
 
 
@@ -51,6 +54,36 @@ class _Written:
     withheld: dict[str, str] = field(default_factory=dict)
     thinned: list[str] = field(default_factory=list)
     scaled: list[str] = field(default_factory=list)
+    # The totals of histograms with hidden bins, and of those that the user has listed.
+    secret: Counter[tuple[str, int]] = field(default_factory=Counter)
+    told: Counter[tuple[str, int]] = field(default_factory=Counter)
+
+
+def _totals(name: str, histogram: Histogram, *, listed: bool) -> dict[tuple[str, int], int]:
+    """Its counts' sum with and without the flow bins, and each bin of a listed cutflow."""
+    if not histogram.are_counts:
+        return {}
+    contents = np.nan_to_num(histogram.contents)
+    inner = contents[(slice(1, -1),) * len(histogram.axes)]
+    sums = [contents.sum(), inner.sum()]
+    is_cutflow = histogram.axes[0].labels or re.search("(?i)cut_?flow", name)
+    sums += list(inner) if listed and is_cutflow and inner.ndim == 1 else []
+    return {(name, place): round(total) for place, total in enumerate(sums)}
+
+
+def _refuse_same_events(written: list[_Written]) -> None:
+    secret, told = Counter[tuple[str, int]](), Counter[tuple[str, int]]()
+    for each in written:
+        secret.update(each.secret)
+        told.update(each.told)
+    owners = {total: name for (name, _), total in secret.items() if total >= LEAST_SUM}
+    if same := {name: owners[total] for (name, _), total in told.items() if total in owners}:
+        raise UsageError(
+            f"`control_histograms:` or `aux_histograms:` would show {few(list(same))} whole, with "
+            f"exactly as many events as {few(sorted(set(same.values())))}. If they are the same "
+            "events, that tells how many are hidden: narrow the list. If the totals are equal by "
+            "chance, give --trust-blind."
+        )
 
 
 def _picked(names: list[str], sample: Sample) -> list[str]:
@@ -96,7 +129,11 @@ def _write(passes: Passes, rules: Rules, file: str) -> _Written:
             except WithheldError as error:
                 written.withheld[name] = str(error)
                 continue
-            if hidden.any():  # A title may quote a count or a fit.
+            if rules.is_listed(name):
+                written.told.update(_totals(name, histogram, listed=True))
+            if hidden.any():
+                written.secret.update(_totals(name, histogram, listed=False))
+                # A title may quote a count or a fit.
                 histogram = replace(histogram, title=_NUMBER.sub("?", histogram.title))
             if job.view == "blinded" and hides:
                 histogram = histogram.without(hidden)
@@ -162,6 +199,8 @@ def write_views(passes: Passes) -> None:
         return
     rules = Rules(job.sample, shapes)
     written = dict(parallel.each(lambda file: _write(passes, rules, file), files, job.processes))
+    if job.view == "blinded" and not (job.final or job.sample.trust_blind):
+        _refuse_same_events(list(written.values()))
     kept = {file: each.digest for file, each in written.items() if each.digest}
     report.kept |= kept
     report.withheld = [file for file in report.withheld if file not in kept]

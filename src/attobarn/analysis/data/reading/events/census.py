@@ -81,17 +81,48 @@ def _candidates(table: Table, columns: list[str], ids: dict[str, str]) -> dict[K
     return found
 
 
-def clocks(table: Table, columns: list[str]) -> tuple[set[str], set[str]]:
-    """Those of the columns that count events in a form which cannot be given other numbers, and
-    those that may do so in a shuffled order."""
-    steady, spread = set(), set()
+def clocks(table: Table, columns: list[str]) -> tuple[set[str], set[str], set[str]]:
+    """Those of the columns that count events in a form which cannot be given other numbers,
+    those that may do so in a shuffled order, and those that may state a total."""
+    steady, spread, level = set(), set(), set()
     for name, values in _first_chunk(table, columns).items():
         head = values[: counters.LOWEST]
         if any(counters.ticks(*part) for part in counters.fixed_parts(head)):
             steady.add(name)
         elif any(counters.may_be_shuffled(*p) for p in counters.fixed_parts(head, firsts=True)):
             spread.add(name)
-    return steady, spread
+        numbers = counters.as_totals(head)
+        if numbers is not None and 0 < len(np.unique(numbers)) <= len(head) / counters.LEAST_TOTAL:
+            level.add(name)
+    return steady, spread, level
+
+
+def totals(passes: Passes, suspects: dict[str, set[str]], events: int) -> set[str]:
+    """Those whose every value is the number of rows that have it, in one file or in all, or of
+    the sample's `events`. `suspects` has each file's columns."""
+
+    def read(file: str, table: Table) -> dict[str, Counter[int]]:
+        rows: dict[str, Counter[int]] = {name: Counter() for name in suspects[file]}
+        for chunk in table.chunks(suspects[file]) if suspects[file] else ():
+            for name in list(rows):
+                if (numbers := counters.as_totals(chunk[name])) is None or len(rows[name]) > KEPT:
+                    del rows[name]
+                else:
+                    values, counts = np.unique(numbers, return_counts=True)
+                    rows[name].update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+        return rows
+
+    def tells(rows: Counter[int]) -> bool:
+        # One over a large number is stored to a few digits only.
+        return bool(rows) and np.allclose(list(rows), list(rows.values()), rtol=1e-5, atol=0)
+
+    whole: dict[str, Counter[int]] = {}
+    found = set[str]()
+    for each in passes.each("identifying", read):
+        for name, rows in each.items():
+            found |= {name} if tells(rows) else set()
+            whole.setdefault(name, Counter()).update(rows)
+    return found | {name for name, rows in whole.items() if tells(rows) or list(rows) == [events]}
 
 
 def shuffled_clocks(passes: Passes, suspects: dict[str, set[str]]) -> set[str]:

@@ -27,6 +27,8 @@ LOWEST = 2048
 EVIDENCE = 16
 # A column that is the same on more rows in a row than this labels periods, and not events.
 ROWS_A_VALUE = 4
+# A smaller value may stand on that many rows by chance.
+LEAST_TOTAL = 20
 DIGITS = re.compile(r"[0-9]{1,18}")
 
 
@@ -99,6 +101,18 @@ def are_even(lowest: Floats, rows: int) -> bool:
     gaps = np.diff(values)
     even = (np.isclose(gaps, np.median(gaps), rtol=0.05, atol=0) & (np.diff(counts) == 0)).sum()
     return bool(even - 2 * (len(gaps) - even) >= EVIDENCE)
+
+
+def as_totals(values: ak.Array) -> Numbers | None:
+    """The numbers of rows that a flat column's values would stand for, as N or as 1/N."""
+    if values.ndim > 1 or values.fields or arrays.kind(values) not in ("int", "float"):
+        return None
+    with np.errstate(all="ignore"):
+        numbers = np.ma.getdata(ak.to_numpy(values))[~arrays.missing(values)].astype(float)
+        numbers = np.where(numbers < 1, 1 / numbers, numbers)
+        whole = np.isclose(numbers, np.rint(numbers), rtol=1e-5, atol=0)
+    fit = whole & (numbers >= LEAST_TOTAL) & (numbers < 2**53)
+    return np.rint(numbers).astype(np.int64) if fit.all() else None
 
 
 def cannot_count(entries: list[bytes]) -> bool:

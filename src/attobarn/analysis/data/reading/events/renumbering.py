@@ -29,6 +29,7 @@ COUNTS = (
 CLOCKS = (
     "The blinded and partial views lack {}, whose even steps would tell how many events are hidden."
 )
+TOTALS = "The blinded and partial views lack {}, whose values would tell how many events there are."
 UNREAD = (
     "The blinded and partial views lack {}, which only ROOT can read, so that the program cannot "
     "tell whether they count the events."
@@ -110,17 +111,21 @@ class Renumbering:
 
     def _leave_out_clocks(self) -> None:
         passes, columns = self.events.passes, self.report.columns
-        found, spread = set[str](), set[str]()
+        found, spread, level = set[str](), set[str](), set[str]()
         for file in self._largest():
             needed = {*self.report.scaled, *self.events.numbered(file).values()}
             watched = [name for name in self.events.watched(file) if name not in needed]
             with passes.about(file):
-                steady, more = census.clocks(passes.tables[file], watched)
-            found, spread = found | steady, spread | more
+                steady, more, even = census.clocks(passes.tables[file], watched)
+            found, spread, level = found | steady, spread | more, level | even
         if spread := spread - found:
             suspects = {file: spread.intersection(columns[file]) for file in passes.tables}
             found |= census.shuffled_clocks(passes, suspects)
         self._leave_out(found, CLOCKS)
+        if level:
+            suspects = {file: level.intersection(columns[file]) for file in passes.tables}
+            events = self.tallies[self.number].events if self.number in self.tallies else 0
+            self._leave_out(census.totals(passes, suspects, events), TOTALS)
 
     def _line_up(self) -> None:
         """Lay the numbers of all files and stretches end to end."""
