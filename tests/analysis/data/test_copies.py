@@ -187,6 +187,7 @@ def period(seed, first_run=None, **more):
 
 
 ONES = np.ones(300)
+WEIGHTS = np.random.default_rng(0).uniform(0.5, 1.5, 300)
 STRAYS = {
     "a sibling": ("Run2012B.csv", period(1), "Run2012C.csv", period(2), "named like"),
     "the same runs": ("a.csv", period(1, 1900), "signal.root", period(2, 1903), "real run"),
@@ -198,6 +199,15 @@ STRAYS = {
     ),
     "flagged": ("a.csv", period(1), "late.csv", period(2, isData=ONES), "a flag that says"),
     "says data": ("a.csv", period(1), "more_data.csv", period(2, iso=ONES), "name says data"),
+    "swapped runs": ("a.csv", period(1, run=ONES), "late.csv", period(2, 283270), "changed places"),
+    "swapped weight": (
+        "a.csv",
+        period(1, run=ONES, weight=WEIGHTS),
+        "late.csv",
+        period(2),
+        "places",
+    ),
+    "swapped truth": ("a.csv", period(1, genWeight=WEIGHTS), "late.csv", period(2), "places"),
 }
 SIMULATED = {
     "a weight": ("mu_1.csv", period(1, 1900), "mu_2.csv", period(2, 1900, genWeight=ONES)),
@@ -206,6 +216,8 @@ SIMULATED = {
     "flagged": ("a.csv", period(1), "b.csv", period(2, isData=ONES * 0)),
     "run 1": ("a.csv", period(1, 1900), "b.csv", period(2, run=ONES)),
     "a borrowed run": ("a.csv", period(1, 1900), "DYJets.csv", period(2, run=ONES * 1500)),
+    "weighted data": ("a.csv", period(1, sweight=WEIGHTS), "sample.csv", period(2)),
+    "weighted toys": ("a.csv", period(1, genWeight=WEIGHTS), "signal_mc.csv", period(2)),
     "as declared": ("a.csv", period(1), "sample.csv", period(2)),
     "by name": ("data.csv", period(1), "background.csv", period(2)),
     "pseudo-data": ("data.csv", period(1), "pseudo_data.csv", period(2)),

@@ -160,6 +160,21 @@ class Family:
             shares.append(len(one & two) / (min(len(one), len(two)) or 1))
         return max(shares)
 
+    def _is_swapped(self, head: _Head) -> str | None:
+        """What shows the observed files to be the simulation, and this one to be the data."""
+        if len(self.runs) or head.generator_column() or not self.heads:
+            return None
+        early = all(len(own.runs) for own in self.heads)
+        if early and (head.runs >= LATE_RUN).sum() > 1:
+            return "real run numbers, which they lack"
+        for name in self.heads[0].marks.keys() - head.columns:
+            if all(
+                len(own.marks.get(name, ())) > 1 and (early or name in own.generated)
+                for own in self.heads
+            ):
+                return "no weight or generator column, while they have one"
+        return None
+
     def likeness(self, file: str, path: Path) -> str | None:
         """Why the file may be one of them, unless something shows that it is not."""
         name, heads = PurePosixPath(file).name, []
@@ -182,4 +197,8 @@ class Family:
             return f"it is named like {sibling}, {unmarked}"
         if alike and naming.says_observed(name):
             return f"it has their columns, its name says data, {unmarked}"
+        if not naming.says_simulated(name) and (
+            sign := next(filter(None, map(self._is_swapped, alike)), None)
+        ):
+            return f"it has their columns and {sign}, as if data and simulation had changed places"
         return None
