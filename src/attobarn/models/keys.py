@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from attobarn.errors import AttobarnError
+from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import write_atomic
 from attobarn.models import settings
 
@@ -31,6 +31,17 @@ def without_keys(more: Iterable[str] = ()) -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in secret and not any(key in value for key in values)
     }
+
+
+def refuse_in(text: str, what: str) -> None:
+    """UsageError if a text for agents holds a key, as a pasted command line may."""
+    given = settings.variables()
+    for name in sorted(settings.key_names()):
+        if len(key := given.get(name, "")) >= SHORTEST_KEY and key in text:
+            raise UsageError(
+                f"The value of {name} stands in {what}, which agents read and the analysis keeps. "
+                "Take it out."
+            )
 
 
 def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:

@@ -143,6 +143,23 @@ def test_a_second_tenth_is_refused_or_told(office, known_by, change, why):
     assert ("more than a tenth" in office.first_page) == bool(why)
 
 
+def test_a_pasted_key_is_refused(office, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-test-0123456789abcdef")
+    pasted, question = f"I ran export OPENAI_API_KEY={key}", office.folder / "question.md"
+    asked = question.read_text()
+    question.write_text(pasted)
+    said = [office.do(*office.start())]
+    question.write_text(asked)
+    office.begin("--until", "1")
+    said += [office.do("steer", pasted), office.do("resume", "--guidance", pasted)]
+    office.must("resume")
+    office.must("approve")
+    office.must("resume")
+    write_atomic(letter := office.folder / "letter.txt", pasted)
+    said += [office.do("revise", "--comments", letter)]
+    assert all("value of OPENAI_API_KEY" in each and key not in each for each in said), said
+
+
 def test_an_analysis_can_be_steered_before_its_first_view(office, monkeypatch):
     monkeypatch.setattr("attobarn.api.drive", lambda *_, **__: office.status)
     office.begin()

@@ -27,7 +27,7 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.writing import papers
 from attobarn.errors import UsageError
 from attobarn.files import read_text, write_atomic
-from attobarn.models import connect
+from attobarn.models import connect, keys
 from attobarn.models.hosted import HostedModel
 from attobarn.resources import shipped
 from attobarn.sandbox.images import apptainer_problem, image_path
@@ -143,6 +143,7 @@ def place(config: Config, question: str, base: Path) -> Path:
     """Where the analysis belongs, if it may be started at all."""
     if not question.strip():
         raise UsageError("The prompt is empty. Write your question in it.")
+    keys.refuse_in(question, "the question")
     root = Path(absolute(config.name, base))
     if config.approve_unblinding and not config.example:
         old = load_if_there(root / CONFIG, Config)
@@ -156,8 +157,8 @@ def _difference(old: Config, new: Config) -> str:
         for key, value in old.samples[name]:
             if value != getattr(new.samples[name], key):
                 return f"`{key}:` of the sample {name}, in its {CONFIG}"
-    keys = (f"`{key}:`" for key in sorted(IDENTITY) if getattr(old, key) != getattr(new, key))
-    return next(keys, "the question")
+    changed = (f"`{key}:`" for key in sorted(IDENTITY) if getattr(old, key) != getattr(new, key))
+    return next(changed, "the question")
 
 
 def goes_on(config: Config, question: str, root: Path) -> bool:

@@ -17,6 +17,7 @@ from attobarn.analysis.state.progress import printable, report
 from attobarn.analysis.writing.account import change_log
 from attobarn.errors import UsageError
 from attobarn.files import sha256, write_atomic
+from attobarn.models import keys
 
 MAX_STEERING = 20_000
 SHOWN = 10
@@ -65,6 +66,8 @@ def _require_note(analysis: Analysis) -> None:
 def sorted_mail(analysis: Analysis, comments: Sequence[Comment], files: Sequence[Path]) -> Mail:
     """A command that was interrupted can be given again, so what is known is not taken twice."""
     _require_note(analysis)
+    for each in comments:
+        keys.refuse_in(each.model_dump_json(), f"a comment in {each.source}")
     facts = history.read(analysis, history.Commented)
     known = {each.model_dump_json() for fact in facts for each in fact.comments.values()}
     new = [each for each in comments if each.model_dump_json() not in known]
@@ -120,6 +123,7 @@ def steer(analysis: Analysis, text: str, person: str) -> None:
     text = text.strip().encode(errors="replace").decode()
     if not text or len(text) > MAX_STEERING:
         raise UsageError(f"Say what the agents should do, in at most {MAX_STEERING:,} characters.")
+    keys.refuse_in(text, "this text")
     if (phase := analysis.unfinished) is None:
         raise UsageError(
             "Every phase has passed, so no agent is left to steer. Write that in a file, and send "
