@@ -171,6 +171,30 @@ def test_the_observed_total(search, tmp_path, text):
         search(path, kind="aux")
 
 
+@pytest.mark.parametrize(
+    ("text", "tells"),
+    [
+        ("Opening a.root\nProcessed 1037 events\n", True),
+        ("We have 1,037 selected events.", True),
+        ("[INFO] Entries read: 1037", True),
+        ("              m\ncount  1037.000000\nmean    110.2\n", True),
+        ("Processed 11037 events in 1037 s\nevents: 1037.5", False),
+        ("The simulation has 1037 events.", False),
+    ],
+)
+def test_the_observed_total_in_words(search, tmp_path, text, tells):
+    (path := tmp_path / "notes.log").write_text(text)
+    with pytest.raises(UsageError, match="gives the size of") if tells else nullcontext():
+        search(path, events(1, 1037), kind="aux")
+
+
+def test_a_picture_needs_a_word_of_trust(search, tmp_path):
+    (path := tmp_path / "mass.svg").write_text("<svg></svg>")
+    with pytest.raises(UsageError, match=r"mass\.svg is a picture"):
+        search(path, kind="aux")
+    search(path, kind="aux", trust_files=["*.svg"])
+
+
 def test_the_observed_histogram_among_templates(search, tmp_path):
     with uproot.recreate(path := tmp_path / "templates.root") as file:
         file["sr/background"] = file["pileup_data"] = np.histogram(events(2)["m"])

@@ -180,6 +180,8 @@ There are 0 events above the cut. => 0
 with $N_{obs} = 7$ => 7
 $7\ \text{events}$ => 7
 the upper limit is 3 at 95% CL => 3
+The fit has chi2/ndf = 9/8. => 9
+with $\chi^2/\mathrm{ndf} = 9/8$ => 9
 The 95% upper limit on the signal strength is three. => three
 We set $\mu < 3$ at 95% CL. => 3
 an observed limit of 4, and more => 4

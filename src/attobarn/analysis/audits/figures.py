@@ -35,10 +35,11 @@ _PURE = re.compile(
     r"resolution|correction|asymmetry|number|efficiency|events|log|ln)\b"
 )
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?![\d.]*\d)"
-# A value with its uncertainty, a significance or a test's outcome.
+# A value with its uncertainty, a significance, a test's outcome, or a count that is not round.
 _RESULT = re.compile(
     rf"{_NUMBER} ?(?:±|pm|\+/-) ?[\d.]+|(?<![\w.])\d+\.\d+ ?(?:σ|sigma)"
     rf"|(?:(?:χ²|chi\^?2)(?: ?/ ?\w+)?|\bp(?:.value)?|\bCL_?s) ?= ?{_NUMBER}"
+    r"|(?<![\w.])(?<!per )(?<!/ )(?!(?:19|20)\d\d )\d+[1-9] (?:events|candidates)\b"
 )
 # Neither a generator's version nor the collider's energy is a finding.
 _DECIMAL = re.compile(r"(?i)(?<![\w.])(?<!pythia )(?<!herwig )(?<!sherpa )\d+\.\d++(?! ?TeV)")

@@ -117,6 +117,7 @@ _OF_A_YEAR = r"""data(?:\s?sets?|-taking)? | runs? | running | samples? | files?
     | conditions | simulation | calibration | analysis | paper | edition | review | release
     | discovery | measurement | luminosity"""
 _RESULT = rf"{_QUANTITY} | {COUNTED} | observed | expected | predicted | signal | value | n"
+_GOODNESS = r"(?:chi|χ) \S{0,4} \s? / \s? \S{1,12} \s? (?: = | is | of )"
 _SAMPLE = r"(?i)\W*(?:data|obs|exp|bkg|mc|simulation)\W*"
 _INDEX = r"""years? | periods? | dates? | eras? | runs? | phases? | steps? | due | id | no | index
     | order | rank | degree | version | section | round"""
@@ -125,6 +126,8 @@ _INDEX = r"""years? | periods? | dates? | eras? | runs? | phases? | steps? | due
 def judge(numeral: Context) -> Verdict:
     if numeral.cell:
         return _in_a_cell(numeral, numeral.cell)
+    if numeral.follows(_GOODNESS) and re.match(r"\s?/\s?\d", numeral.after):
+        return "refused"
     if numeral.side is not None and (verdict := _in_math(numeral, numeral.side)):
         return verdict
     if numeral.after.startswith("π"):

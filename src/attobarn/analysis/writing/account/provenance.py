@@ -313,7 +313,8 @@ def _making(round_: Round) -> Iterator[str]:
     yield (
         f"Language-model agents wrote and reviewed this analysis, under attobarn {__version__}. "
         "They wrote the text with placeholders for its numbers, which the program filled from a "
-        "clean run of their code. The references were written by a model, and each says whether "
+        "clean run of their code. Small whole numbers and years could be typed, unless the program "
+        "took them for a result. The references were written by a model, and each says whether "
         "it was confirmed in INSPIRE-HEP. To rerun the code from the raw data, with no model, use "
         "`pixi run all` in the analysis' folder, or `attobarn pixi run all` where pixi is not "
         "installed."

@@ -34,6 +34,7 @@ _DATA_FILE = re.compile(
     r"|t?gz|bz2|xz|zst|lz4|zip|tar|bak)$",
     re.IGNORECASE,
 )
+PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".eps"}
 
 
 def _copy_in(
@@ -116,6 +117,9 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
     held, whose = Holder(sample=held.sample, sources=sources), f"of sample {observed.name}"
     if file := friends.friend_in(held, observed.holder, root):
         yield file, f"has a row for each event {whose}, so its columns belong in that one's files"
+    for file in sources:
+        if Path(file).suffix.lower() in PICTURES:
+            yield file, f"is a picture, and no program can tell whether it shows the data {whose}"
     family = strays.Family(observed.holder, observed.tables)
 
     def read(file: str) -> tuple[str | None, str | None, list[Histogram]]:
@@ -153,9 +157,9 @@ def _tellers(
     totals: dict[float, str] = {}
     for file, source in held.sources.items():
         if (root / source).stat().st_size <= lists.MOST_BYTES:
-            for _, path in unpacking.unpacked(root / source, root / job.work):
+            for member, path in unpacking.unpacked(root / source, root / job.work):
                 listed += lists.read(file, path, simulated=held.sample.kind == "mc")
-                totals |= dict.fromkeys(yields.totals_in(path), file)
+                totals |= dict.fromkeys(yields.totals_in(member or file, path), file)
     if naming := lists.of_hidden(listed, observed, root):
         yield naming, f"lists hidden events of sample {observed.name} by their numbers"
     for total in sorted(observed.totals().intersection(totals)) if totals else ():

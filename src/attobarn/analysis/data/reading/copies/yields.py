@@ -19,6 +19,11 @@ _OBSERVED = re.compile(
     rf"({_FILLER} )*(observed data|data ?obs|n?data|n?obs|observed|observations?)( {_FILLER})*"
 )
 _BOOKKEEPING = re.compile(r"\b(year|runs?|id|index|files?|xsec|weights?|scale|sf|colou?r)\b")
+_WHOLE = r"(?<![\w.,])(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.0+)?(?![.,]?\d)"
+_THINGS = r"(?:events|entries|rows|candidates)"
+_COUNTED = re.compile(
+    rf"(?i){_WHOLE} (?:[a-z]+ )?{_THINGS}\b|(?:{_THINGS}(?: [a-z]+)?|^count)[ \t:=]+{_WHOLE}"
+)
 
 # A number's own name, the other words that describe it, and the number.
 type Cell = tuple[str, list[str], float]
@@ -120,10 +125,25 @@ def compared_in(file: str, path: Path) -> str | None:
     return next(iter(found), None)
 
 
-def totals_in(path: Path) -> set[float]:
-    """The numbers in a small file that stand in a row or under a key that says data."""
-    found = set()
+def _counted_in_words(file: str, path: Path) -> Iterator[float]:
+    """As a log, a README or pandas' `describe` gives them. A round number may be simulation's."""
+    head = unpacking.head_of(path)
+    if b"\0" in head or head.lstrip().startswith((b"{", b"[{")) or naming.says_simulated(file):
+        return
+    for line in path.read_text("utf-8-sig", "replace").splitlines():
+        for found in _COUNTED.finditer(line):
+            number = int((found[1] or found[2]).replace(",", ""))
+            if number >= LEAST_TOTAL and not naming.says_simulated(line):
+                yield from (
+                    [number] if number % 100 or naming.says_observed(f"{file} {line}") else []
+                )
+
+
+def totals_in(file: str, path: Path) -> set[float]:
+    """The numbers in a small file that count events, or stand under a name that says data."""
+    found = set[float]()
     with unpacking.as_far_as_readable():
+        found.update(_counted_in_words(file, path) if path.stat().st_size <= MOST_BYTES else ())
         for name, labels, number in _cells(path) if path.stat().st_size <= MOST_BYTES else ():
             said = (each for each in (name, *labels) if not each.startswith("by "))
             counts = number >= LEAST_TOTAL and number % 1 == 0
