@@ -50,7 +50,7 @@ def plain(events):
 
 @pytest.fixture
 def view(containers, tmp_path):
-    masses = np.random.default_rng(1).permutation(np.linspace(100, 149.75, 200))
+    masses = np.append(np.random.default_rng(1).uniform(100, 149.5, 198), [140, 149.75])
     file = write(tmp_path / "a.root", {"m": masses, "pt": [[m, 1.0] for m in masses]})
 
     def view(script, function, image="analysis", **settings):
