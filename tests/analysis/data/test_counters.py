@@ -130,8 +130,9 @@ def test_a_column_that_states_the_total_is_left_out(tmp_path, suffix):
 
 def test_so_is_the_total_of_events_that_have_several_rows(tmp_path):
     columns = {"event": SPARSE.repeat(2), "m": MASSES.repeat(2), "n": np.full(2 * N, N)}
-    file = write(tmp_path / "a.parquet", columns)
-    assert list(read(build(tmp_path, file, blind=WINDOW)[0] / file.name)) == ["event", "m"]
+    file = write(tmp_path / "a.parquet", columns | {"width": np.full(2 * N, 0.001, np.float32)})
+    shown = read(build(tmp_path, file, blind=WINDOW)[0] / file.name)
+    assert list(shown) == ["event", "m", "width"]
 
 
 def test_shuffled_clocks_and_counters_in_records_are_left_out(tmp_path):

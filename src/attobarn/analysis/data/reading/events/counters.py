@@ -109,7 +109,9 @@ def as_totals(values: ak.Array) -> Numbers | None:
         return None
     with np.errstate(all="ignore"):
         numbers = np.ma.getdata(ak.to_numpy(values))[~arrays.missing(values)].astype(float)
-        numbers = np.where(numbers < 1, 1 / numbers, numbers)
+        # A short fraction such as 0.01 is more often a setting than a weight.
+        is_short = np.isclose(numbers, numbers.round(4), rtol=1e-6, atol=0)
+        numbers = np.where((numbers < 1) & ~is_short, 1 / numbers, numbers)
         whole = np.isclose(numbers, np.rint(numbers), rtol=1e-5, atol=0)
     fit = whole & (numbers >= LEAST_TOTAL) & (numbers < 2**53)
     return np.rint(numbers).astype(np.int64) if fit.all() else None
