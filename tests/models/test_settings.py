@@ -45,6 +45,14 @@ def test_connect_refuses(spec, message):
         connect(spec)
 
 
+@pytest.mark.parametrize("prefix", ["", "openai:"])
+def test_a_key_in_place_of_the_model_is_refused_and_not_repeated(monkeypatch, prefix):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-0123456789abcdefghij")
+    with pytest.raises(UsageError, match="OPENAI_API_KEY was given as the model") as caught:
+        connect(prefix + key)
+    assert key not in str(caught.value)
+
+
 def test_layers_override_field_by_field(configure, monkeypatch):
     hepagent = Path.home() / ".hepagent" / "config"
     configure('[providers.amsc]\ndefault_model="a"\napi_key_env="LAB_TOKEN"', folder=hepagent)

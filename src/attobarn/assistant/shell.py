@@ -16,7 +16,7 @@ from attobarn.agent.tools.environment import (
     secret_values,
 )
 from attobarn.files import write_atomic
-from attobarn.models.keys import SHORTEST_KEY
+from attobarn.models.settings import SHORTEST_KEY
 from attobarn.sandbox.process import CappedOutput, Outcome
 from attobarn.sandbox.runner import Runner
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import write_atomic
 from attobarn.models import settings
+from attobarn.models.settings import SHORTEST_KEY
 
 VARIABLE = "ATTOBARN_KEYS"
-# A shorter value, such as a local server's "none", may be part of another by chance.
-SHORTEST_KEY = 16
 
 
 def _file(owner: Path) -> Path:
@@ -35,13 +34,11 @@ def without_keys(more: Iterable[str] = ()) -> dict[str, str]:
 
 def refuse_in(text: str, what: str) -> None:
     """UsageError if a text for agents holds a key, as a pasted command line may."""
-    given = settings.variables()
-    for name in sorted(settings.key_names()):
-        if len(key := given.get(name, "")) >= SHORTEST_KEY and key in text:
-            raise UsageError(
-                f"The value of {name} stands in {what}, which agents read and the analysis keeps. "
-                "Take it out."
-            )
+    if name := settings.key_in(text):
+        raise UsageError(
+            f"The value of {name} stands in {what}, which agents read and the analysis keeps. "
+            "Take it out."
+        )
 
 
 def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:

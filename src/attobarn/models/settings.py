@@ -14,6 +14,8 @@ from attobarn.files import Strict, explain, read_data, suggest
 from attobarn.models import catalog
 
 PACKAGED = Path(__file__).with_name("providers.toml")
+# A shorter value, such as a local server's "none", may be part of another by chance.
+SHORTEST_KEY = 16
 # litellm providers that use cloud credentials, or none, in place of NAME_API_KEY.
 KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "hosted_vllm", "lm_studio", "ollama_chat")
 # litellm providers that speak OpenAI's protocol, and the path that it has on their servers.
@@ -148,6 +150,13 @@ def key_names() -> set[str]:
     return named | CLOUD_KEYS | {name for name in variables() if name.endswith("_API_KEY")}
 
 
+def key_in(text: str) -> str | None:
+    """The variable whose key stands in the text."""
+    given = variables()
+    keys = ((name, given.get(name, "")) for name in sorted(key_names()))
+    return next((name for name, key in keys if len(key) >= SHORTEST_KEY and key in text), None)
+
+
 def _provider(name: str, known: dict[str, Provider]) -> Provider:
     provider = known.get(name, Provider())
     if provider.base_url and not provider.litellm:
@@ -180,6 +189,8 @@ def _address(name: str, provider: Provider, env: dict[str, str]) -> str:
 
 def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     """Look up `provider:model`, a provider alone (its default model) or a CBorg model alone."""
+    if pasted := key_in(spec):
+        raise UsageError(f"The value of {pasted} was given as the model. Write PROVIDER:MODEL.")
     known, env = providers(), variables()
     name, colon, model = spec.strip().partition(":")
     if not colon and name not in known:
