@@ -225,6 +225,15 @@ def test_what_may_well_stand_still_is_stated(bench):
     assert found.statements[1].endswith(": ndf.")
 
 
+@pytest.mark.parametrize(
+    ("factor", "kind", "suspects"),
+    [("", "expected", []), ("", "statistic", ["answer"]), ("3 * ", "expected", ["answer"])],
+)
+def test_an_expected_signal_strength_of_one_draws_no_warning(bench, factor, kind, suspects):
+    found = bench.audit(f'barn.result("answer", {factor}max(data) / max(data), kind="{kind}")')
+    assert warned(found) == suspects
+
+
 def test_the_first_page_counts_what_stood_still_but_for_labels_and_copies(bench):
     main = 'barn.result("u", 0.025, kind="input", source="CMS")\n'
     bench.audit(main + table('[[1200, 40 - 6], [1750, "2.5%"], [1800, len(data)]]'))

@@ -152,7 +152,9 @@ class Judge:
             return False
         # A p-value on Asimov data is 1 but for the fit's noise.
         if math.isclose(number.value, round(number.value), rel_tol=1e-7):
-            asked = number.place in self.run.analysis.config.results
+            # A fit to Asimov data gives back the signal strength that was put in.
+            expected = number.name in self.run.of_kind("expected") and round(number.value) == 1
+            asked = number.place in self.run.analysis.config.results and not expected
             return asked or self.spelling(number) is not None
         may_be_rounded = number.role == "entry" and digits(number.value) <= COARSE
         return not may_be_rounded or self.spelling(number) is not None
