@@ -340,6 +340,8 @@ def appendices(round_: Round, outputs: Outputs, template: str = "") -> str:
     )
     promises = [
         "# Commitments",
+        "Each status is the analyst's own. The program checks that its evidence exists, and "
+        "leaves to the reviewers whether that shows it.",
         commitments.table(round_.draft.commitments, names.of),
         "Table: What the strategy promised, the phase in which it was due, and what became of it.",
     ]
