@@ -62,7 +62,8 @@ def unreturned(server, journal):
 @pytest.mark.parametrize(("one", "other"), list(pairwise(RING)))
 def test_a_compaction_a_kill_and_a_resume_with_another_provider(containers, tmp_path, one, other):
     analyst = LongStep()
-    with one(analyst, WINDOW) as first, other(analyst) as second:
+    limit = {"max_images": 3} if other is VLLM else {}
+    with one(analyst, WINDOW) as first, other(analyst, **limit) as second:
         user = User(tmp_path, variables=first.env | second.env, in_process=True)
         arguments = user.start_arguments("--model", first.spec, "--approve-unblinding")
         with (
