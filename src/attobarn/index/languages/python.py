@@ -6,6 +6,7 @@ newer Python and a file that is half edited. The tests hold it to what `ast` fin
 
 import builtins
 import codecs
+import inspect
 import keyword
 import re
 from contextlib import suppress
@@ -100,13 +101,6 @@ def unescape(escape: re.Match[str]) -> str:
     with suppress(UnicodeError):
         return codecs.decode(escape[0], "unicode_escape").encode().decode()
     return escape[0]
-
-
-def dedented(doc: str) -> str:
-    """As `inspect.cleandoc`, whose import takes as long as the scan of several files."""
-    first, *rest = doc.expandtabs().split("\n")
-    margin = min([len(line) - len(words) for line in rest if (words := line.lstrip())], default=0)
-    return "\n".join([first, *[line[margin:] for line in rest]]).strip()
 
 
 @lru_cache(maxsize=10_000)
@@ -211,7 +205,7 @@ class Reader:
         doc = string[quotes:-quotes]
         if "\\" in doc and "r" not in found[1].lower():
             doc = ESCAPE.sub(unescape, doc)
-        return dedented(doc)[:MAX_DOC]
+        return inspect.cleandoc(doc).strip()[:MAX_DOC]
 
     def define(self, statement: re.Match[str], column: int) -> None:
         source, outer = self.source, self.stack[-1]

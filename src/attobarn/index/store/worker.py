@@ -23,4 +23,3 @@ def serve() -> None:
                 marshal.dump(db.serialize(), replies)
             replies.flush()
             gc.collect(0)  # A scan makes many small objects; once for each batch is enough.
-    os._exit(0)  # The parent waits, and nothing here needs to be tidied.
