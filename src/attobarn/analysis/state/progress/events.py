@@ -95,13 +95,9 @@ def recent(root: Path) -> Iterator[Event]:
 
 def duration(seconds: float) -> str:
     hours, minutes = divmod(int(seconds) // 60, 60)
-    return (
-        f"{hours} h {minutes} min"
-        if hours
-        else f"{minutes} min"
-        if minutes
-        else f"{max(seconds, 0):.0f} s"
-    )
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min" if minutes else f"{max(seconds, 0):.0f} s"
 
 
 class Reader:

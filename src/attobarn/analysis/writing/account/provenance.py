@@ -85,6 +85,10 @@ def _rules(analysis: Analysis) -> dict[str, list[Rule]]:
     return rules
 
 
+def _ever_hid(analysis: Analysis) -> bool:
+    return any(rule.blinds for rules in _rules(analysis).values() for rule in rules)
+
+
 def _hides(analysis: Analysis) -> bool:
     return any(rules[-1].blinds for rules in _rules(analysis).values())
 
@@ -109,7 +113,7 @@ def _breaches(analysis: Analysis) -> Iterator[str]:
     for opened in history.read(analysis, history.SandboxOpened):
         yield f"Blinding was not enforced: {OPENINGS[opened.setting]}."
     if names := repliers.by_hand(analysis.journals()):
-        hid = any(rule.blinds for rules in _rules(analysis).values() for rule in rules)
+        hid = _ever_hid(analysis)
         yield (
             "Some or all of the agents' work was done outside the program's control, by a person "
             f"or a coding agent: {joined(names)}. The program cannot tell what else they read"
@@ -260,7 +264,7 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
 def _blinding(round_: Round) -> Iterator[str]:
     analysis = round_.analysis
     yield "# Blinding record"
-    if any(rule.blinds for rules in _rules(analysis).values() for rule in rules):
+    if _ever_hid(analysis):
         yield "The blinded view is the copy of the data that the program made for the agents."
     alike: dict[str, list[str]] = {}
     for name, rules in blinding_rules(analysis).items():

@@ -133,18 +133,20 @@ def _counted_in_words(file: str, path: Path) -> Iterator[float]:
     for line in path.read_text("utf-8-sig", "replace").splitlines():
         for found in _COUNTED.finditer(line):
             number = int((found[1] or found[2]).replace(",", ""))
-            if number >= LEAST_TOTAL and not naming.says_simulated(line):
-                yield from (
-                    [number] if number % 100 or naming.says_observed(f"{file} {line}") else []
-                )
+            if number < LEAST_TOTAL or naming.says_simulated(line):
+                continue
+            if number % 100 or naming.says_observed(f"{file} {line}"):
+                yield number
 
 
 def totals_in(file: str, path: Path) -> set[float]:
     """The numbers in a small file that count events, or stand under a name that says data."""
     found = set[float]()
     with unpacking.as_far_as_readable():
-        found.update(_counted_in_words(file, path) if path.stat().st_size <= MOST_BYTES else ())
-        for name, labels, number in _cells(path) if path.stat().st_size <= MOST_BYTES else ():
+        if path.stat().st_size > MOST_BYTES:
+            return found
+        found.update(_counted_in_words(file, path))
+        for name, labels, number in _cells(path):
             said = (each for each in (name, *labels) if not each.startswith("by "))
             counts = number >= LEAST_TOTAL and number % 1 == 0
             if counts and not _BOOKKEEPING.search(naming.words(name)):
