@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from attobarn.api import preview_analysis
 from attobarn.errors import UsageError
 from attobarn.models import DEFAULT_MODEL, catalog, connect
 from attobarn.models.settings import key_names, resolve
@@ -50,6 +51,16 @@ def test_a_key_in_place_of_the_model_is_refused_and_not_repeated(monkeypatch, pr
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-0123456789abcdefghij")
     with pytest.raises(UsageError, match="OPENAI_API_KEY was given as the model") as caught:
         connect(prefix + key)
+    assert key not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "key", ["sk-proj-0123456789abcdefghij", "AIza" + "Sy-0" * 9, "gsk_" + "a1" * 26, "0f" * 16]
+)
+@pytest.mark.parametrize("prefix", ["", "openai:", "OPENAI_API_KEY="])
+def test_nor_does_a_preview_repeat_a_key_that_is_not_set(tmp_path, prefix, key):
+    with pytest.raises(UsageError, match="looks like a key") as caught:
+        preview_analysis("Why?", name="a", type="search", model=prefix + key, base_dir=tmp_path)
     assert key not in str(caught.value)
 
 

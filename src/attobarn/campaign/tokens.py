@@ -20,7 +20,7 @@ EVERYWHERE = {"HOME", "PATH", "USER", "TMPDIR", "SCRATCH", "PYTHONPATH", "LD_LIB
 def _model_keys() -> set[str]:
     """The variables that hold a model's key, under its usual name or another."""
     given, names = settings.variables(), settings.key_names() | {keys.VARIABLE}
-    values = [given[name] for name in names if len(given.get(name, "")) >= settings.SHORTEST_KEY]
+    values = settings.key_values(names).values()
     return names | {name for name, text in given.items() if any(key in text for key in values)}
 
 

@@ -252,5 +252,4 @@ class HostedModel:
         self.notify(f"{self.name}: no word for {seconds:.0f} s; waiting up to {limit:.0f} s")
 
     def _summary(self, failure: Failure) -> str:
-        env = settings.variables()
-        return failure.summary([self.endpoint.key, *(env.get(n, "") for n in settings.key_names())])
+        return failure.summary([self.endpoint.key, *settings.key_values(shortest=1).values()])

@@ -9,7 +9,6 @@ from pathlib import Path
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import write_atomic
 from attobarn.models import settings
-from attobarn.models.settings import SHORTEST_KEY
 
 VARIABLE = "ATTOBARN_KEYS"
 
@@ -23,8 +22,7 @@ def without_keys(more: Iterable[str] = ()) -> dict[str, str]:
     """This process' environment, less every key and the variables that `more` names."""
     secret = {*settings.key_names(), *more}
     # People keep a key under a name of their own too, and set the usual variable from that.
-    given = settings.variables()
-    values = {given[name] for name in secret if len(given.get(name, "")) >= SHORTEST_KEY}
+    values = settings.key_values(secret).values()
     return {
         name: value
         for name, value in os.environ.items()

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +17,8 @@ from attobarn.models import catalog
 PACKAGED = Path(__file__).with_name("providers.toml")
 # A shorter value, such as a local server's "none", may be part of another by chance.
 SHORTEST_KEY = 16
+# A key that is not set here is known by its maker's prefix, or as one long word.
+KEY_SHAPE = re.compile(r"(^|[:=\s])((sk-|AIza)[\w-]{20,}|(gsk_|hf_|xai-)?[^\W_]{32,}\s*$)")
 # litellm providers that use cloud credentials, or none, in place of NAME_API_KEY.
 KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "hosted_vllm", "lm_studio", "ollama_chat")
 # litellm providers that speak OpenAI's protocol, and the path that it has on their servers.
@@ -150,11 +153,15 @@ def key_names() -> set[str]:
     return named | CLOUD_KEYS | {name for name in variables() if name.endswith("_API_KEY")}
 
 
+def key_values(more: Iterable[str] = (), shortest: int = SHORTEST_KEY) -> dict[str, str]:
+    """Every key that is set, and the values of the variables that `more` names, by variable."""
+    given, names = variables(), sorted({*key_names(), *more})
+    return {name: given[name] for name in names if len(given.get(name, "")) >= shortest}
+
+
 def key_in(text: str) -> str | None:
     """The variable whose key stands in the text."""
-    given = variables()
-    keys = ((name, given.get(name, "")) for name in sorted(key_names()))
-    return next((name for name, key in keys if len(key) >= SHORTEST_KEY and key in text), None)
+    return next((name for name, key in key_values().items() if key in text), None)
 
 
 def _provider(name: str, known: dict[str, Provider]) -> Provider:
@@ -191,6 +198,11 @@ def resolve(spec: str, *, need_key: bool = True) -> Endpoint:
     """Look up `provider:model`, a provider alone (its default model) or a CBorg model alone."""
     if pasted := key_in(spec):
         raise UsageError(f"The value of {pasted} was given as the model. Write PROVIDER:MODEL.")
+    if KEY_SHAPE.search(spec):
+        raise UsageError(
+            "What looks like a key was given as the model. Write PROVIDER:MODEL, and put the key "
+            "in a variable such as OPENAI_API_KEY."
+        )
     known, env = providers(), variables()
     name, colon, model = spec.strip().partition(":")
     if not colon and name not in known:

@@ -18,9 +18,8 @@ def secret_names() -> set[str]:
 
 def secret_values() -> list[str]:
     """The longest first, since one may hold another. A short one may be a plain word."""
-    known = settings.variables()
-    values = {known.get(name, "") for name in secret_names()}
-    return sorted((v for v in values if len(v) >= SHORTEST_SECRET), key=len, reverse=True)
+    values = settings.key_values(secret_names(), SHORTEST_SECRET).values()
+    return sorted(set(values), key=len, reverse=True)
 
 
 def agent_environment() -> dict[str, str]:

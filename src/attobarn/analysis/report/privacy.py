@@ -24,8 +24,7 @@ MIN_LENGTH, FACTOR_DECIMALS = 12, 8
 
 
 def _patterns(analysis: Analysis) -> Iterator[str]:
-    values = settings.variables()
-    texts = [values.get(name, "") for name in settings.key_names()]
+    texts = [*settings.key_values(shortest=MIN_LENGTH).values()]
     # secret_of() would make a secret where there is none yet.
     if (
         analysis.config.secret
