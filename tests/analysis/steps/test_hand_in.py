@@ -121,13 +121,13 @@ def test_text_that_lacks_a_heading_is_filled_in_and_shown_once_across_a_resume(r
 def test_code_may_not_come_to_need_a_file_that_git_will_not_get(round_of, phase, is_refused):
     round_ = round_of(phase)
     code = round_.folder / "scratch/executor/code"
-    write_atomic(code / "read.py", "masses, edges = open('code/masses.csv'), open('code/e.csv')")
-    for folder in (code, round_.analysis.folder(round_.phase) / "src"):  # That one has passed.
-        write_atomic(folder / "e.csv", "edge\n120\n")
-    for name in ("masses.csv", "stray.csv"):
-        write_atomic(code / name, "m\n124.8\n")
+    write_atomic(code / "read.py", "tables = glob.glob('code/*.csv')")
+    for number, folder in enumerate([round_.before.code, round_.supplied / "code"]):
+        for place in (folder, code):
+            write_atomic(place / f"e{number}.csv", f"edge\n{number}\n")
+    write_atomic(code / "masses.csv", "m\n124.8\n")
     (told,), _ = play(round_, [CHECK])
-    assert ("The code names code/masses.csv, which could hold" in told) == is_refused
+    assert ("holds code/figures/mass.png, code/masses.csv, which could" in told) == is_refused
 
 
 def test_the_writer_sees_the_pages_that_it_asks_for(containers, round_of, tmp_path):

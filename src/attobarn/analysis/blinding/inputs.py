@@ -79,21 +79,21 @@ def files(analysis: Analysis, *, keep: bool = False) -> dict[str, str]:
     return {name: checksums[path] for name, path in paths.items()}
 
 
-def _declared(analysis: Analysis) -> dict[str, str]:
+def declared(analysis: Analysis) -> dict[str, str]:
     """With no paths: files that have only moved are the same files."""
     masks = {
         f"{name}.lumi_mask": f"{path.name} (SHA-256 {sha256(path)[:12]})"
         for name, sample in analysis.config.samples.items()
         if sample.lumi_mask and (path := analysis.path(sample.lumi_mask)).is_file()
     }
-    declared = {
+    found = {
         f"{name}.{key}": json.dumps(value, ensure_ascii=False)
         for name, sample in analysis.config.samples.items()
         for key, value in sample.with_scripts(lambda script: Path(script).name)
         .model_dump(mode="json", exclude_defaults=True, exclude={"files"})
         .items()
     }
-    return declared | masks
+    return found | masks
 
 
 def question(analysis: Analysis) -> str:
@@ -126,6 +126,10 @@ def tenth_key(analysis: Analysis) -> int:
     if settled:
         return settled[0]
     return 0 if history.seen(analysis, "partial") else draw(known_secret(analysis), "tenth", "")
+
+
+def tenth_drawn(analysis: Analysis) -> history.TenthDrawn:
+    return history.TenthDrawn(digest=_digest(str(tenth_key(analysis))))
 
 
 def _is_searched(image: Path) -> bool:
@@ -169,7 +173,7 @@ def _current(analysis: Analysis, checksums: dict[str, str], *, keep: bool = Fals
     config = analysis.config
     settings = config.model_dump(mode="json", include=SETTINGS)
     found = _by_kind(analysis, checksums)
-    found["samples"] = _declared(analysis)
+    found["samples"] = declared(analysis)
     found["scripts"] = gate.script_hashes(analysis)
     found["settings"] = {key: json.dumps(v, ensure_ascii=False) for key, v in settings.items()}
     found["question"] = {"question": _digest(question(analysis))}
@@ -207,14 +211,14 @@ def _refuse_old_sums(analysis: Analysis, checksums: dict[str, str]) -> None:
     """A sum of weights that was stated for some files does not hold for fewer, or for more."""
     samples = analysis.config.samples.items()
     stated = {n: s for n, x in samples if (s := x.sum_of_weights) and s.value and not s.files}
-    facts, declared = (used(analysis), _declared(analysis)) if stated else ([], {})
+    facts, today = (used(analysis), declared(analysis)) if stated else ([], {})
     for (name, given), fact in product(stated.items(), facts[-1:]):
         key = f"{name}.sum_of_weights"
         then, now = (
             sum(file.startswith(f"{name}/") for file in each)
             for each in (fact.inputs["mc"], checksums)
         )
-        if then != now and fact.inputs["samples"].get(key) == declared[key]:
+        if then != now and fact.inputs["samples"].get(key) == today[key]:
             raise UsageError(
                 f"Sample {name}: its sum of weights was stated for {then} files, and it now has "
                 f"{now}. Put them back, state the sum of these, or write "
@@ -267,7 +271,7 @@ def used(analysis: Analysis) -> list[InputsUsed]:
     view = analysis.views("blinded")
     inputs = _by_kind(analysis, view.checksums)
     same = view.declaration == gate.inputs_hash(analysis)
-    inputs["samples"] = _declared(analysis) if same else UNRECORDED
+    inputs["samples"] = declared(analysis) if same else UNRECORDED
     if same:
         inputs["scripts"] = gate.script_hashes(analysis)
     count = len(history.read(analysis, history.SetAside))

@@ -84,10 +84,33 @@ def _of(sample: str, files: dict[str, str]) -> dict[str, str]:
     return {n.partition("/")[2]: sum_ for n, sum_ in files.items() if n.startswith(f"{sample}/")}
 
 
+def _drawn_elsewhere(analysis: Analysis) -> set[str]:
+    """The digests of the tenths that a clone knows of, until it has built one itself."""
+    if any(fact.view == "partial" for fact in history.read(analysis, history.ViewBuilt)):
+        return set()
+    return {fact.digest for fact in history.read(analysis, history.TenthDrawn)}
+
+
+def _refuse_second_key(analysis: Analysis) -> None:
+    drawn, samples = _drawn_elsewhere(analysis), analysis.config.samples.values()
+    is_trusted = all(sample.trust_blind for sample in samples if sample.kind == "data")
+    if drawn and inputs.tenth_drawn(analysis).digest not in drawn and not is_trusted:
+        raise UsageError(
+            "This is a clone of an analysis that has opened its tenth. Until unblinding, git has "
+            "neither the key of that tenth nor the work on it, so going on would open a second "
+            "one. Copy the whole folder in which it ran, or copy its file "
+            f"{inputs.SECRET} to do that work again. To go on all the same, add `trust_blind: "
+            "true` to each observed sample; the note then says that more than a tenth may have "
+            "been seen."
+        )
+
+
 def other_tenths(analysis: Analysis) -> Iterator[tuple[str, str]]:
     """Each sample whose events would not be identified as in the tenth that was seen, and why."""
     opening = {phase.id for phase in analysis.phases if phase.view == "partial"}
     facts = [fact for fact in inputs.used(analysis) if opening.intersection(fact.phases)]
+    if _drawn_elsewhere(analysis):
+        facts = inputs.used(analysis)
     if not facts or history.seen(analysis, "full"):
         return
     worked, news = facts[-1].inputs, analysis.config.samples
@@ -116,6 +139,7 @@ def other_tenths(analysis: Analysis) -> Iterator[tuple[str, str]]:
 
 def refuse(analysis: Analysis) -> None:
     """UsageError if today's views would show agents what those of their work so far hid."""
+    _refuse_second_key(analysis)
     _refuse_second_factor(analysis)
     for name, why in other_tenths(analysis):
         if not analysis.config.samples[name].trust_blind:

@@ -137,6 +137,7 @@ def record_view(analysis: Analysis, view: View, built: Views | None = None) -> N
     )
     if view == "partial":
         fact.redrawn = [name for name, _ in second_views.other_tenths(analysis)]
+        history.append(analysis, inputs.tenth_drawn(analysis))
     history.append(analysis, fact)
 
 

@@ -38,7 +38,7 @@ def take_tree(source: Path, target: Path, limit: int, problems: list[str]) -> No
     size = count = 0
     for folder, folders, names in source.walk():
         folders[:] = [name for name in folders if name not in ("__pycache__", ".git")]
-        for path in (folder / name for name in sorted(names)):
+        for path in (folder / name for name in sorted(names) if name != ".git"):
             relative = path.relative_to(source)
             status = path.lstat()
             if not stat.S_ISREG(status.st_mode) or not os.access(path, os.R_OK):

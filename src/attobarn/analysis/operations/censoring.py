@@ -11,12 +11,12 @@ from typing import Any
 
 from attobarn.agent.journal import restore
 from attobarn.agent.state import Turn
-from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import Phase
+from attobarn.analysis.state.records import Verdict
 from attobarn.errors import UsageError
-from attobarn.files import sha256
+from attobarn.files import load, sha256
 
 LEFT_OUT = "(left out of git)"
 WORDLESS = {"role": "assistant", "content": LEFT_OUT}
@@ -62,40 +62,29 @@ def _could_be_events(path: Path) -> bool:
     return len(digits) > FEW_NUMBERS and (is_dense or suffix in SETTINGS)
 
 
-def _withheld(analysis: Analysis, code: Iterable[Path], *supplied: str) -> list[Path]:
-    """Those of these files that are neither source nor settings, and came after hidden data did."""
-    blind = [phase for phase in analysis.phases if phase.view == "blinded"]
-    later = [phase for phase in analysis.phases if phase.sees_hidden_data]
+def withheld(analysis: Analysis, code: Iterable[Path]) -> list[Path]:
+    """Those of these files that are neither source nor settings, and that an agent made of hidden
+    data. What a person supplied is none of them, and nor is a file with which a round has passed.
+    """
 
     @cache
-    def harmless() -> set[str]:
-        older = _found(analysis, blind, "rounds/*/code/**/*")
-        return set(map(sha256, [*older, *_found(analysis, later, *supplied)]))
+    def needed() -> set[str]:
+        blind = [phase for phase in analysis.phases if phase.view == "blinded"]
+        files = [*_found(analysis, blind, "rounds/*/code/**/*")]
+        files += _found(analysis, analysis.phases, "supplied/*/**/*")
+        for path in _found(analysis, analysis.phases, "rounds/*/verdict.json"):
+            if load(path, Verdict).decision == "PASS":
+                files += filter(Path.is_file, path.with_name("code").rglob("*"))
+        return set(map(sha256, files))
 
     kept = (path for path in code if path.is_file() and "__pycache__" not in path.parts)
-    return sorted(p for p in kept if _could_be_events(p) and sha256(p) not in harmless())
+    return sorted(p for p in kept if _could_be_events(p) and sha256(p) not in needed())
 
 
 def withheld_code(analysis: Analysis) -> list[Path]:
     later = [phase for phase in analysis.phases if phase.sees_hidden_data]
-    code = [*_found(analysis, later, "src/**/*", "rounds/*/code/**/*", "supplied/*/code/**/*")]
-    code += analysis.root.glob("seen/*/code/**/*")
-    return _withheld(analysis, code, "supplied/*/files/**/*")
-
-
-def missed_by_a_clone(analysis: Analysis, code: Path) -> list[str]:
-    """What an agent added to this code that git would not get, and that the rest of it names.
-
-    A file with which a phase has passed may stay, since the code is frozen by then.
-    """
-    texts = {code / name: text for name, text in sources(code).items()}
-
-    def is_named(path: Path) -> bool:
-        word = re.compile(rf"\b{re.escape(path.stem)}\b")
-        return any(word.search(text) for file, text in texts.items() if file != path)
-
-    withheld = _withheld(analysis, code.rglob("*"), "supplied/*/**/*", "src/**/*")
-    return [f"code/{path.relative_to(code)}" for path in withheld if is_named(path)]
+    code = [*_found(analysis, later, "src/**/*", "rounds/*/code/**/*")]
+    return withheld(analysis, [*code, *analysis.root.glob("seen/*/code/**/*")])
 
 
 def records(analysis: Analysis) -> dict[Path, bytes]:

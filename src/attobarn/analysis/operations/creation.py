@@ -10,7 +10,7 @@ from typing import Any
 
 from attobarn.agent.journal import totals
 from attobarn.analysis.agents.estimate import estimate
-from attobarn.analysis.blinding import gate, inputs
+from attobarn.analysis.blinding import gate, inputs, neighbours
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address, is_signed, shown
@@ -130,6 +130,7 @@ def preflight(config: Config, root: Path, *, models: bool = True) -> None:
         )
     if not config.example:
         check_samples(config, root)
+        neighbours.refuse(Analysis(root).under(config))
     image_path("analysis", config.packages)
     if config.image and config.packages:
         raise UsageError("Packages cannot be added to an image of your own. Give one or the other.")

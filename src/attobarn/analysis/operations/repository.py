@@ -9,13 +9,16 @@ from pathlib import Path
 
 from attobarn.analysis.operations import censoring
 from attobarn.analysis.scheduling.locks import step_lock
+from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import CONFIG, Analysis
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG
 from attobarn.analysis.state.progress import report
-from attobarn.files import few, read_text, write_atomic
+from attobarn.files import read_text, write_atomic
 
 BEGIN = "# Git takes only what is listed here. Write lines of your own below the list."
 END = "# The end of attobarn's list."
+BY_THE_LIST = "--exclude-from=.gitignore"
+SETTINGS = ("commit.gpgsign=false", "gc.auto=0", "core.autocrlf=false")
 # What older versions wrote in its place.
 OLD = (
     *("/.*/", "/codebases/", "/logs/", "/parts/", "/report.html", "/resources/", "/views/"),
@@ -48,7 +51,18 @@ def _recorded(folder: str, *more: str) -> Iterator[str]:
     yield from _only(f"{folder}/figures", "*.png", "*.pdf")
 
 
+def waits(analysis: Analysis) -> bool:
+    """From the tenth to unblinding, anything that is written may quote a hidden event."""
+    has_tenth = history.read(analysis, history.TenthDrawn) or history.seen(analysis, "partial")
+    return bool(has_tenth) and not history.seen(analysis, "full")
+
+
 def _listed(analysis: Analysis) -> Iterator[str]:
+    if waits(analysis):
+        yield "# Until unblinding, git takes no more work."
+        yield from _only("", ".gitignore", "history/")
+        yield from _only("/history", "tenth_drawn-*")
+        return
     yield from _only("", *TOP, "set_aside/", "phase*/", "results/", "versions/")
     yield from _only("/set_aside/*", "phase*/", "results/")
     for top in ("", "/set_aside/*"):
@@ -85,14 +99,14 @@ def write_list(analysis: Analysis) -> None:
 
 def _git(root: Path, *command: str, given: bytes = b"") -> bytes:
     git = ["git", "-C", str(root), f"--git-dir={root / '.git'}", f"--work-tree={root}"]
-    for setting in ("user.name=attobarn", "user.email=", "commit.gpgsign=false", "gc.auto=0"):
+    for setting in ("user.name=attobarn", "user.email=", *SETTINGS):
         git += ["-c", setting]
     return subprocess.run([*git, *command], input=given, check=True, capture_output=True).stdout
 
 
 def _forget(root: Path) -> None:
     """Take the last stand-ins out of the index, and whatever an older version let in."""
-    unlisted = ("--cached", "--ignored", "--exclude-per-directory=.gitignore")
+    unlisted = ("--cached", "--ignored", BY_THE_LIST)
     names = _git(root, "ls-files", "-z", *unlisted, "phase*", *MADE)
     entries = _git(root, "ls-files", "-z", "-t").split(b"\0")
     names += b"".join(entry[2:] + b"\0" for entry in entries if entry.startswith(b"S "))
@@ -119,15 +133,20 @@ def _add_stand_ins(analysis: Analysis, root: Path) -> None:
     _git(root, "update-index", "--skip-worktree", "-z", "--stdin", given=b"\0".join(names))
 
 
-def _tell_withheld(analysis: Analysis, root: Path) -> None:
-    sources = [f"{phase.folder}/src" for phase in analysis.phases if phase.sees_hidden_data]
-    if not sources:
-        return
-    others = ("--others", "--exclude=__pycache__")
-    if names := _git(root, "ls-files", *others, *sources).decode(errors="replace").splitlines():
-        said = f"warning: git is not given {few(names)}, which may hold hidden events. If a clone "
-        said += "needs such a file and it holds none, add `!NAME` at the end of .gitignore."
-        report(analysis, "git", said, "warning")
+def _add_all(analysis: Analysis, root: Path) -> None:
+    _forget(root)
+    _git(root, "add", "--all")
+    # Neither a .gitignore in the code nor the user's global one may keep a file from a clone.
+    names = _git(root, "ls-files", "-z", "--others", BY_THE_LIST, "phase*", *MADE)
+    _git(root, "update-index", "--add", "-z", "--stdin", given=names)
+    _add_stand_ins(analysis, root)
+
+
+def _add_the_draw(root: Path) -> None:
+    """Work that has changed is marked, so that the user's own `git commit -a` leaves it too."""
+    _git(root, "add", ".gitignore", "history")
+    names = _git(root, "ls-files", "-z", "--modified", "phase*", *MADE, "COMMITMENTS.md", LOG)
+    _git(root, "update-index", "--skip-worktree", "-z", "--stdin", given=names)
 
 
 def commit(analysis: Analysis, message: str) -> None:
@@ -139,12 +158,13 @@ def commit(analysis: Analysis, message: str) -> None:
             (root / ".git/index.lock").unlink(missing_ok=True)
             write_list(analysis)
             _git(root, "init")
-            _forget(root)
-            _git(root, "add", "--all")
-            _add_stand_ins(analysis, root)
-            if _git(root, "status", "--porcelain"):
-                _git(root, "commit", "--no-verify", "--message", message)
-                _tell_withheld(analysis, root)
+            if is_waiting := waits(analysis):
+                _add_the_draw(root)
+                message += "\n\nThe work on the tenth is committed after unblinding."
+            else:
+                _add_all(analysis, root)
+            if is_waiting or _git(root, "status", "--porcelain"):
+                _git(root, "commit", "--no-verify", "--allow-empty", "--message", message)
     except (OSError, subprocess.CalledProcessError) as error:
         said = getattr(error, "stderr", None)
         cause = said.decode(errors="replace").strip() if said else error

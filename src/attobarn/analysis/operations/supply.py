@@ -110,7 +110,8 @@ def refuse_edits(analysis: Analysis, before: Phase | None = None) -> None:
             raise UsageError(
                 f"{changed[0]} has been edited since phase {phase.id} passed. Hand it in with: "
                 f"{gate.command(analysis, 'supply')} --phase {phase.id}\n"
-                "Or undo the edit with git restore and git clean, in the analysis' folder."
+                "Or undo the edit with git restore and git clean, in the analysis' folder. If git "
+                "does not have that yet, delete it: the phase's rounds/ keep the original."
             )
 
 

@@ -64,6 +64,13 @@ class ViewBuilt(Fact):
         return [fact for fact in earlier if fact.view == self.view][-1:]
 
 
+class TenthDrawn(Fact):
+    """The SHA-256 of the key of a tenth. Git gets this at once, and the key after unblinding."""
+
+    kind: Literal["tenth_drawn"] = "tenth_drawn"
+    digest: str
+
+
 class InputsUsed(Fact):
     """What these phases worked on; with no phase, what the run that gave `results/` did.
 
@@ -78,6 +85,19 @@ class InputsUsed(Fact):
 
     def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
         return earlier[-1:]
+
+
+class Neighboured(Fact):
+    """Another analysis in the base folder works on the same observed files, under this `rule`.
+
+    `opened` is its view that showed what this one hid. With none, it hid what this one showed.
+    """
+
+    kind: Literal["neighboured"] = "neighboured"
+    name: str
+    type: str
+    opened: View | None = None
+    rule: str = ""
 
 
 class Simulated(Fact):
@@ -296,7 +316,9 @@ class PaperGiven(Fact):
 
 type AnyFact = Annotated[
     ViewBuilt
+    | TenthDrawn
     | InputsUsed
+    | Neighboured
     | Simulated
     | Approved
     | Voided

@@ -16,7 +16,7 @@ from attobarn.analysis.audits import audit, rerun_audit
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_text, take_tree
 from attobarn.analysis.execution.file_by_file import merged_for, show_merged
-from attobarn.analysis.operations.censoring import missed_by_a_clone
+from attobarn.analysis.operations.censoring import withheld
 from attobarn.analysis.state.folder import Round, load_if_there
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, RESPONSES, Role
 from attobarn.analysis.state.records import Answer, Check, Computed, Draft, NoteDraft
@@ -41,8 +41,8 @@ UNCHANGED = (
     "answer `declined` and say why none is needed. With no change, `done` is not counted."
 )
 NOT_KEPT = (
-    "The code names {}, which could hold hidden events, and so will not be kept with it. Have the "
-    "code compute those numbers, and delete the files."
+    "The code holds {}, which could hold hidden events, and so cannot be kept with it. Delete such "
+    "files, and have the code compute any numbers that it needs from them."
 )
 TRIAL = (
     "\n\nThis was a trial, without {} of the files. Jobs run those once you have handed in, and "
@@ -53,6 +53,8 @@ TRIAL = (
 def take_draft(round_: Round, work: Path, code: Path) -> Draft:
     problems: list[str] = []
     take_tree(work / "code", code, MAX_CODE_BYTES, problems)
+    if round_.phase.sees_hidden_data and (files := withheld(round_.analysis, code.rglob("*"))):
+        problems.append(NOT_KEPT.format(few([f"code/{path.relative_to(code)}" for path in files])))
     return Draft(
         code=tree_hash(code),
         artifact=take_text(work / round_.phase.artifact, problems),
@@ -171,8 +173,6 @@ def _examine_analysis(round_: Round, work: Path, told: Told, rerun: bool) -> _Ex
         run = CodeRun(round_, code, computed, trial=bool(merged.skipped))
         computed.audit = audit(run, handed_in=False)
         check = check_analysis(round_, draft, computed)
-        if phase.sees_hidden_data and (missed := missed_by_a_clone(analysis, code)):
-            check.analysis.append(NOT_KEPT.format(few(missed)))
         if phase.analyst_writes and not check.analysis:
             unsaved = _Unsaved(analysis, phase, round_.number, (code, draft, computed))
             check.note = check_note(unsaved, note_in(draft))

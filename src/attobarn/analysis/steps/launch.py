@@ -13,9 +13,18 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.agents.codebases import build_index
-from attobarn.analysis.blinding import fetching, gate, inputs, second_views, shares, views
+from attobarn.analysis.blinding import (
+    fetching,
+    gate,
+    inputs,
+    neighbours,
+    second_views,
+    shares,
+    views,
+)
 from attobarn.analysis.blinding.regression import SentBack
 from attobarn.analysis.data.samples import View
+from attobarn.analysis.operations import repository
 from attobarn.analysis.scheduling.locks import step_lock
 from attobarn.analysis.state.folder import HALT, Analysis, Round, load_if_there
 from attobarn.analysis.state.phases import REVIEWERS
@@ -34,6 +43,7 @@ from attobarn.sandbox.process import watchdog
 def _view(analysis: Analysis, view: View) -> None:
     """A view's record names the files as they are at the end, so none may change meanwhile."""
     second_views.refuse(analysis)  # Snakemake may have been started by hand.
+    neighbours.refuse(analysis)
     before = inputs.files(analysis, keep=True), gate.inputs_hash(analysis)
     views.build_view(analysis, view)
     if (inputs.files(analysis), gate.inputs_hash(analysis)) != before:
@@ -42,6 +52,8 @@ def _view(analysis: Analysis, view: View) -> None:
             f"A sample's files changed while the {analysis.config.view_name(view)} was built. "
             "Resume when they are whole."
         )
+    if view == "partial" and repository.waits(analysis):
+        repository.commit(analysis, "Draw the tenth")
 
 
 ROUND_STEPS: dict[str, Callable[[Round], None]] = {
@@ -80,6 +92,8 @@ def run_step(analysis: Analysis, step: str, *arguments: Any) -> None:
             inputs.record(analysis, None)
         elif step in ("split", "each_file", "merge"):
             inputs.require_fresh(analysis, analysis.phase(arguments[0].partition("-")[0]))
+        if step in ("execute", "seal"):
+            neighbours.meet(analysis)
         if step in ROUND_STEPS:
             phase, number = arguments
             ROUND_STEPS[step](Round(analysis, analysis.phase(phase), int(number)))

@@ -93,6 +93,11 @@ def _other_rules(analysis: Analysis, facts: Sequence[InputsUsed]) -> Iterator[st
             f"The tenth of the sample {name} was drawn again by other identities of its events, so "
             "the agents may have seen more than a tenth before unblinding."
         )
+    if history.read(analysis, history.TenthDrawn)[1:]:
+        yield (
+            "The tenth was drawn again in a clone, with another key, so more than a tenth may have "
+            "been seen before unblinding."
+        )
     steps = list(pairwise(fact.inputs for fact in facts if fact.phases))
     moved = {pair for old, new in steps for pair in second_views.moves(old["data"], new["data"])}
     secrets = {fact.inputs["secret"]["secret"] for fact in facts if "secret" in fact.inputs}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
-from attobarn.analysis.blinding import inputs
+from attobarn.analysis.blinding import inputs, neighbours
 from attobarn.analysis.data.samples import TIED, Scale, View
 from attobarn.analysis.execution.diagnostics import names_in
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
@@ -119,6 +119,9 @@ def _breaches(analysis: Analysis) -> Iterator[str]:
             f"or a coding agent: {joined(names)}. The program cannot tell what else they read"
         ) + (", and so cannot vouch that they never saw the blinded data." if hid else ".")
     yield from changes.exposed(analysis)
+    met = history.read(analysis, history.Neighboured)
+    unblinded = {fact.name for fact in met if fact.opened == "full"}
+    yield from (neighbours.told(f) for f in met if f.opened == "full" or f.name not in unblinded)
     for aside in history.read(analysis, history.SetAside):
         if aside.unblinded and analysis.phase(aside.first).view:
             yield f"The phases from {aside.first} on were done again after unblinding."
@@ -276,6 +279,9 @@ def _blinding(round_: Round) -> Iterator[str]:
     views = (built for built in history.read(analysis, history.ViewBuilt) if built.view != "full")
     told = (n.replace("`", "") for built in views for said in built.notices.values() for n in said)
     yield from (escape(n) for n in dict.fromkeys(told) if not any(n in rule for rule in alike))
+    for fact in history.read(analysis, history.Neighboured):
+        rule = fact.rule and f" Its rule: {fact.rule.replace('`', '')}"
+        yield escape(f"Found on {fact.date}: {neighbours.told(fact)}{rule}")
     if partial := history.seen(analysis, "partial"):
         yield f"A tenth of the events, drawn by the program, was opened on {partial.date}."
     full = history.seen(analysis, "full")
