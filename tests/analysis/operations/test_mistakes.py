@@ -43,6 +43,15 @@ def test_software_is_searched_whenever_it_is_new_or_has_changed(reading_office):
     assert "later.csv.gz" in office.do("resume")
 
 
+def test_instructions_that_were_edited_are_searched_again(reading_office):
+    office, path = reading_office, reading_office.root / "instructions/AGENTS.md"
+    office.begin("--until", "1")
+    write_atomic(path, f"Look at these:\n\n{(office.folder / 'data/a.csv').read_text()}")
+    assert "instructions/ holds the observed data" in office.do("resume")
+    write_atomic(path, "Label every axis.\n")
+    office.must("resume", "--until", "2")
+
+
 @pytest.mark.thorough
 @pytest.mark.parametrize("fault", ["misses the visible", "no column", "holds the observed"])
 def test_data_that_no_view_takes_are_refused_before_anything_is_done(reading_office, fault):

@@ -71,7 +71,8 @@ class Sample(Strict):
     """[What to hide](blinding.md): a region, a list of regions, a secret factor, or `none`.
     Without it, agents see the columns and no events."""
     trust_blind: bool = False
-    """Accepts a region that looks like a mistake, or a second scale or tenth. The note says so."""
+    """Accepts a region that looks like a mistake, a second scale or tenth, or a study that shows
+    what another analysis hides. The note says so."""
     trust_files: list[str] = []
     """Files that look like observed data and are not. The note says that you vouched for them."""
     histograms: list[str] = []

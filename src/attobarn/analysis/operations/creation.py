@@ -269,9 +269,10 @@ def create(
             new.replace(root)
     readiness.remember(root, models)
     analysis = Analysis(root)
-    vetting.accept(analysis, vetting.check(analysis) if software is None else software)
-    if not _has_begun(analysis):
+    if is_new := not _has_begun(analysis):
         instructions.keep(analysis, Path.cwd(), lambda text: notify(f"warning: {text}"))
+    vetting.accept(analysis, vetting.check(analysis) if software is None else software)
+    if is_new:
         for line in forecast:
             notify(line)
     return analysis

@@ -15,10 +15,11 @@ from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.operations import supply
-from attobarn.analysis.state import history
+from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
+from attobarn.files import tree_hash
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import build_image
 
@@ -62,10 +63,11 @@ def _bench(analysis: Analysis) -> Iterator[tuple[Path, Sandbox]]:
 
 
 def search(analysis: Analysis, folders: list[str]) -> None:
-    """UsageError if one of these folders, or another sample, holds observed events."""
+    """UsageError if these folders, another sample or the instructions hold observed events."""
     with _bench(analysis) as bench:
-        config, paths = analysis.config, list(map(Path, folders))
-        refuse_copies(config.samples, paths, analysis.root, *bench, config.image)
+        config, paths = analysis.config, [Path(f) for f in folders if f != instructions.FOLDER]
+        samples = config.samples | instructions.as_samples(analysis.root)
+        refuse_copies(samples, paths, analysis.root, *bench, config.image)
 
 
 def try_view(analysis: Analysis, view: View) -> None:
@@ -120,6 +122,8 @@ def check(
             f"{gate.command(analysis, 'resume')} --from-phase {lost.id}"
         )
     software = {folder: _contents(Path(folder)) for folder in inputs.software(analysis)}
+    if instructions.as_samples(analysis.root):
+        software[instructions.FOLDER] = tree_hash(analysis.root / instructions.FOLDER)
     is_built = (analysis.root / "views/blinded.json").is_file()
     terms = inputs.terms(analysis)
     new = [f for f in software if not terms or terms.software.get(f) != software[f]]
