@@ -136,6 +136,7 @@ class Office:
         """As `cp -p` or `rsync -t` would."""
         path = self.folder / name
         then = path.stat().st_mtime_ns if path.exists() else 0
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         os.utime(path, ns=(then, then))
 

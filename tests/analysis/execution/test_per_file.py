@@ -61,7 +61,7 @@ def ran(said, run):
 
 def test_only_files_that_failed_or_changed_are_run_again(user, analyst):
     visible = spread(user, 6, as_csv)
-    flaky = user.folder / "software/flaky"
+    flaky = user.folder / "software/.flaky"
     flaky.parent.mkdir()
     flaky.write_text("part04.csv")
     each = EACH + f"assert path.name != open({str(flaky)!r}).read(), 'a bad night'"

@@ -8,12 +8,12 @@ from click.testing import CliRunner
 from support.analyst import BLIND
 
 from attobarn.agent.events import Replied
-from attobarn.analysis.blinding import checksums, inputs, views
+from attobarn.analysis.blinding import checksums, gate, inputs, views
 from attobarn.analysis.data.messages import ViewReport
 from attobarn.analysis.state.records import Remark, SampleView
 from attobarn.analysis.steps import launch
 from attobarn.cli.relay import relay
-from attobarn.errors import UsageError
+from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save, sha256
 from attobarn.models import Reply, Request, Usage
 from attobarn.models.relay import is_by_hand
@@ -76,6 +76,23 @@ def test_an_input_that_changes_at_the_gate_stops_the_approval_and_is_told(office
     assert "in phase 4c" in changed and how in changed
     assert "Ann approved phase 4b although" in blinding
     assert not inputs.stale_views(office.analysis, ["blinded", "partial", "full"])
+
+
+def test_your_software_is_an_input_and_an_installed_release_is_not(office, monkeypatch):
+    for name in ("mine/cuts.py", "mine/sf/muons.json", *(f"release/{n}.py" for n in range(4))):
+        office.replace(name, "1")
+    monkeypatch.setattr(checksums, "MAX_SOFTWARE_FILES", 3)
+    office.begin("--software", office.folder / "mine", "--software", office.folder / "release")
+    for name in ("mine/cuts.py", "mine/.cuts.py.swp", "mine/__pycache__/a.pyc", "release/4.py"):
+        office.replace(name, "1")
+    office.must("approve")
+    office.replace("mine/sf/muons.json", "2")
+    with pytest.raises(AttobarnError, match="is void: the software changed"):
+        gate.require(office.analysis, office.analysis.phase("4b"))
+    assert f"the software in {office.folder}/mine went" in office.do("approve")
+    office.must("approve", "--despite-changes")
+    office.must("resume")
+    assert f"{UP_TO_GATE} other software" in office.first_page
 
 
 def test_files_that_were_touched_moved_or_put_back_are_no_change(office):

@@ -1,10 +1,12 @@
 """The SHA-256 of input files, which are read again only if they may have changed."""
 
+import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from attobarn.analysis.data.addresses import is_skim
@@ -18,6 +20,9 @@ from attobarn.files import load, save, sha256
 KNOWN = "logs/checksums.json"
 # Within one tick of a file system's clock, a file can change again and keep its stamp.
 TICK_SECONDS = 2
+# A folder with more files is an installed release, as all are that CernVM-FS publishes.
+MAX_SOFTWARE_FILES = 20_000
+PUBLISHED = "/cvmfs"
 
 _read_here: dict[str, str] = {}
 
@@ -67,6 +72,31 @@ def checksums_of(
     if keep and new:  # Other jobs may have added theirs meanwhile.
         save(analysis.root / KNOWN, Known(by_stamp=_known(analysis) | new))
     return found
+
+
+def _software_files(top: Path) -> Iterator[Path]:
+    """Hidden files and bytecode change with no change of what the software does."""
+    if top.is_file():
+        yield top
+    for folder, below, names in top.walk():
+        below[:] = [name for name in below if name[0] != "." and name != "__pycache__"]
+        yield from (folder / name for name in names if name[0] != "." and name[-1] != "~")
+
+
+def software_hashes(analysis: Analysis, *, keep: bool = False) -> dict[str, str]:
+    """One hash of each folder under `software:`, but for installed releases."""
+    hashes = {}
+    for entry in analysis.config.software:
+        top = analysis.path(entry).resolve()
+        if top.is_relative_to(PUBLISHED):
+            continue
+        found = sorted(islice(_software_files(top), MAX_SOFTWARE_FILES + 1))
+        if len(found) <= MAX_SOFTWARE_FILES:
+            readable = [path for path in found if os.access(path, os.R_OK) and path.is_file()]
+            known = checksums_of(analysis, readable, keep=keep)
+            content = [(str(path.relative_to(top)), known[path]) for path in readable]
+            hashes[entry] = hashlib.sha256(ascii(content).encode()).hexdigest()
+    return hashes
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import os
 import shlex
 from pathlib import Path
 
-from attobarn.analysis.blinding.checksums import checksums_of
+from attobarn.analysis.blinding.checksums import checksums_of, software_hashes
 from attobarn.analysis.data.imports import with_inputs
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.state import history
@@ -123,6 +123,7 @@ def _hashes(analysis: Analysis, phase: Phase) -> dict[str, str]:
         "code": result_hash(analysis.passed(phase).code),
         "inputs": _digest([analysis.question, inputs_hash(analysis)]),
         "image": image_hash(analysis),
+        "software": _digest(software_hashes(analysis)),
         "data": _digest({n: {f: known[p] for f, p in fs.items()} for n, fs in files.items()}),
     }
 
@@ -148,7 +149,7 @@ def require(analysis: Analysis, phase: Phase, *, verify: bool = True) -> Approve
     used = (analysis.folder(phase.later[0]) / "sealed.json").exists()
     if verify and not used:
         current = _hashes(analysis, phase)
-        if changed := [name for name in current if current[name] != approval.hashes.get(name)]:
+        if changed := [name for name, then in approval.hashes.items() if current[name] != then]:
             void(analysis, phase)
             raise AttobarnError(
                 f"The approval by {approval.person} is void: the {' and '.join(changed)} changed "

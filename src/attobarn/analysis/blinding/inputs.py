@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.blinding.checksums import checksums_of
+from attobarn.analysis.blinding.checksums import checksums_of, software_hashes
 from attobarn.analysis.data.building import draw
 from attobarn.analysis.data.samples import FRACTION, Scale, View
 from attobarn.analysis.state import history
@@ -33,6 +33,7 @@ NOUNS: dict[Aspect, str] = {
     "settings": "the setting",
     "question": "the",
     "image": "the",
+    "software": "the software in",
     "secret": "the",
 }
 # In place of a declaration that an older version did not keep.
@@ -177,6 +178,8 @@ def _current(analysis: Analysis, checksums: dict[str, str], *, keep: bool = Fals
     found["scripts"] = gate.script_hashes(analysis)
     found["settings"] = {key: json.dumps(v, ensure_ascii=False) for key, v in settings.items()}
     found["question"] = {"question": _digest(question(analysis))}
+    if hashes := software_hashes(analysis, keep=keep):
+        found["software"] = hashes
     scaled = any(isinstance(sample.blind, Scale) for sample in config.samples.values())
     if scaled and (secret := known_secret(analysis)):
         found["secret"] = {"secret": _digest(secret)}

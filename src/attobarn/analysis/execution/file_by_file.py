@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.blinding import gate
+from attobarn.analysis.blinding.checksums import software_hashes
 from attobarn.analysis.blinding.mounts import (
     data_mounts,
     manifest_of,
@@ -118,8 +119,9 @@ class Parts:
         analysis, config = self.analysis, self.analysis.config
         checksums = analysis.views("blinded").checksums
         aux = {name: sha for name, sha in checksums.items() if name.split("/")[0] in self.aux}
-        image = analysis.image.name
-        return _key(image, config.software, config.mounts, aux, gate.inputs_hash(analysis))
+        image = gate.image_hash(analysis) if config.image else analysis.image.name
+        software = [*config.software, *software_hashes(analysis).values()]
+        return _key(image, software, config.mounts, aux, gate.inputs_hash(analysis))
 
     @cached_property
     def all(self) -> list[Part]:

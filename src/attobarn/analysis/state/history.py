@@ -23,7 +23,7 @@ from attobarn.models.replay import Recording
 
 type Opening = Literal["mounts", "network", "sandbox"]
 type Aspect = Literal[
-    "data", "mc", "aux", "samples", "scripts", "settings", "question", "image", "secret"
+    "data", "mc", "aux", "samples", "scripts", "settings", "question", "image", "software", "secret"
 ]
 # Each thing's checksum or value, by its name. An aspect that is left out is not known.
 type Inputs = dict[Aspect, dict[str, str]]

@@ -21,6 +21,7 @@ OTHER: dict[Aspect, str] = {
     "settings": "other settings",
     "question": "another question",
     "image": "another image",
+    "software": "other software",
     "secret": "another secret",
 }
 
