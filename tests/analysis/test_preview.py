@@ -222,5 +222,5 @@ def test_the_manuals_command(containers, tmp_path):
     (tmp_path / "simulation").mkdir()
     (tmp_path / "simulation/signal.csv").write_text("run,event,m\n1,1,125.1\n1,2,124.7\n")
     said = reader.type("preview")
-    assert "mc (mc): 1 file, 2 events" in said
+    assert "mc (mc): 1 file, 2 events" in said and "\n    files: " in said
     assert "model calls, $" in said

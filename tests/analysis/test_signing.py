@@ -15,8 +15,8 @@ from attobarn.analysis.blinding import gate
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import NOTE, Analysis
+from attobarn.analysis.state.results import Result
 from attobarn.analysis.steps.launch import run_step
-from attobarn.analysis.verify import Verification
 from attobarn.cli import handing_on
 from attobarn.cli.analysis import analysis as commands
 from attobarn.errors import AttobarnError
@@ -83,12 +83,12 @@ def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, m
     assert "AN-7, version 2" in pdf_text(root / NOTE) and "A. Author" in pdf_text(root / NOTE)
     assert gate.approval_of(Analysis(root), Analysis(root).phase("4b"))
 
-    monkeypatch.setattr(signing, "verify", lambda *_: Verification(tolerance=0))
+    monkeypatch.setattr(signing, "verify", lambda *_: pytest.fail("Only the byline has changed."))
     monkeypatch.setattr(handing_on, "has_terminal", lambda: True)
     with (root / "analysis.yaml").open("a") as settings:
         settings.write("title: My title\n")
     refused(root, "Nothing is signed", input="n\n")
-    do(root, "sign", "--by", "A. Author", input="y\n")
+    assert "Verified on 20" in do(root, "sign", "--by", "A. Author", input="y\n")
     assert state(root) == (3, "A. Author", {False})
     assert "My title" in pdf_text(root / "results/versions/3/ANALYSIS_NOTE.pdf")
     assert signed.pdf == sha256(first)
@@ -111,3 +111,8 @@ def test_what_cannot_be_signed_is_left_as_it_is(stage, user, monkeypatch):
     refused(user.root, "NOT verified")
     (user.root / "phase5_documentation/rounds/2/verdict.json").unlink()
     refused(user.root, "Only a finished note")
+
+
+def test_a_signer_sees_the_total_uncertainty_named_and_apart():
+    result = Result(kind="measured", value=9.1, uncertainty=0.5, components={"stat": 0.4})
+    assert signing._spelt(result, {}) == "9.1 ± 0.5 in total, or 9.1 ± 0.4 (stat) ± 0.3 (syst)"

@@ -146,6 +146,7 @@ def test_a_printed_command_keeps_to_the_repliers_share(spool):
     for step, role, channel in ("aaz", "bbz", "cay", "daz", "eaz"):
         post(spool, request(step=step, role=role), channel)
     shown = cli("next", "--role", "a", "--channel", "z")
+    assert "[--by 'YOUR NAME']" in shown
     for step, more in (("d", ["--by", "A. Person"]), ("e", [])):
         line = re.search(r"Reply with: attobarn relay (.*) \[--next\]", shown)[1]
         shown = cli(*shlex.split(line), "--next", *more, stdin="text: done")

@@ -156,7 +156,7 @@ class Office:
 
     @property
     def appendices(self):
-        text = provenance.appendices(self.latest, self.latest.computed.outputs)
+        text = provenance.appendices(self.latest, self.latest.computed.outputs, self.latest.note)
         return text.replace("\\", "")
 
     def copy_phase(self, round_):

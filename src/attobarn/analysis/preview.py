@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +20,7 @@ from attobarn.analysis.data import addresses, syntax
 from attobarn.analysis.data.books.accounts import Account, Line, account, unread_account
 from attobarn.analysis.data.books.overlaps import note_overlaps
 from attobarn.analysis.data.building import build_views
+from attobarn.analysis.data.listing import stems
 from attobarn.analysis.data.messages import Holder, ViewReport
 from attobarn.analysis.data.profile import BRIEF_CHARACTERS, NO_TABLE, Profile, describe
 from attobarn.analysis.data.remote.fetch import fetch
@@ -47,6 +48,7 @@ class SamplePreview(BaseModel):
     kind: Literal["data", "mc", "aux"]
     description: str
     files: int
+    stems: str = ""
     events: int | None
     sum_of_weights: float | None = None
     listed_as: str | None = None
@@ -228,15 +230,20 @@ def _cuts_on_scaled(sample: Sample) -> bool:
 
 
 def _described(
-    sample: Sample, files: int, events: int | None, books: Account, profile: Profile | None
+    sample: Sample,
+    files: Collection[str],
+    events: int | None,
+    books: Account,
+    profile: Profile | None,
 ) -> SamplePreview:
     return SamplePreview(
         kind=sample.kind,
         description=sample.description,
-        files=files,
+        files=len(files),
+        stems=stems(files),
         events=events,
         **books.model_dump(include={"sum_of_weights", "scale", "expected", "weight", "variations"}),
-        listed_as=sample.listed_as,
+        listed_as=sample.origin,
         cross_section_pb=sample.effective_pb,
         luminosity_per_pb=sample.luminosity.in_pb if sample.luminosity else None,
         group=sample.group,
@@ -258,7 +265,7 @@ def _samples(
         files = sample.resolve(scratch, fetched=False)
         if name in viewer.unread:
             books = unread_account(name, sample, files)
-            samples[name] = _described(sample, len(files), sample.listed_events, books, None)
+            samples[name] = _described(sample, files, sample.listed_events, books, None)
             samples[name].read = False
             continue
         viewer.notify(f"Reading the sample {name}.")
@@ -275,7 +282,7 @@ def _samples(
             )
         else:
             events, reports[name] = viewer.events(name, sample, report), report
-        samples[name] = _described(sample, len(files), events, books, report.profile)
+        samples[name] = _described(sample, files, events, books, report.profile)
     if viewer.read:
         tools = viewer.sandbox("tools")
         note_overlaps(config.samples, reports, scratch / "kept", scratch, tools)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, inputs
-from attobarn.analysis.note.format import plain
-from attobarn.analysis.note.rounding import shared_places
+from attobarn.analysis.note.format import plain, write
+from attobarn.analysis.note.rounding import Places, numbers, shared_places, split
 from attobarn.analysis.note.typeset import MODELS, digest_of
 from attobarn.analysis.operations import supply, toolkit
 from attobarn.analysis.operations.repository import commit
@@ -16,8 +16,9 @@ from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
 from attobarn.analysis.state.history import Signed
 from attobarn.analysis.state.progress import printable, report
+from attobarn.analysis.state.results import Result
 from attobarn.analysis.steps.launch import run_step
-from attobarn.analysis.verify import TOLERANCE, Verification, verify
+from attobarn.analysis.verify import TOLERANCE, Verification, record, standing, verify
 from attobarn.analysis.writing import citations, documents, signature
 from attobarn.analysis.writing.account import disclosures, provenance, sample_table
 from attobarn.errors import AttobarnError, UsageError
@@ -42,11 +43,19 @@ class Vouched:
         return printable("\n".join(lines))
 
 
+def _spelt(result: Result, places: Places) -> str:
+    """With its uncertainty as one and apart, since the note may print either."""
+    whole, (number, *others) = plain(result, places), numbers(result, places)
+    if others or not number.errors or "stat" not in result.components:
+        return whole
+    return f"{whole} in total, or {write(split(number), 'plain')}"
+
+
 def _vouched(final: Round, limits: list[str]) -> Vouched:
     analysis, config = final.analysis, final.analysis.config
     outputs, setting = documents.published(final)
     places = shared_places(outputs)
-    values = {name: f"{name} = {plain(each, places)}" for name, each in outputs.results.items()}
+    values = {name: f"{name} = {_spelt(each, places)}" for name, each in outputs.results.items()}
     files = [f"{name}, SHA-256 {sum_[:16]}" for name, sum_ in provenance.checksums(final).items()]
     if len(files) > MAX_FILES:
         files[MAX_FILES:] = [f"And {len(files) - MAX_FILES} more."]
@@ -84,6 +93,19 @@ def _refuse_unready(analysis: Analysis) -> None:
             f"An input is not as it was when the note was made: {changes[0]}. Undo that, or make "
             f"a new draft:  {resume}"
         )
+
+
+def _verified(analysis: Analysis, notify: Callable[[str], None]) -> Verification:
+    if earlier := standing(analysis):
+        notify(
+            f"Verified on {earlier.date}, and the code, inputs, image and results are the same. "
+            f"To run it all again:  {gate.command(analysis, 'verify')}"
+        )
+        return Verification(tolerance=TOLERANCE)
+    if not (found := verify(analysis, TOLERANCE, notify)).agrees:
+        raise AttobarnError(f"{found}\nNothing is signed.")
+    notify(str(found))
+    return found
 
 
 def _record(analysis: Analysis, person: str, limits: list[str]) -> Signed:
@@ -135,9 +157,7 @@ def sign(
                 f"{signed.person} has signed version {signed.version}, and it stays as it is. "
                 "Name further people under `authors:`, which makes a new draft."
             )
-        if not (found := verify(analysis, TOLERANCE, notify)).agrees:
-            raise AttobarnError(f"{found}\nNothing is signed.")
-        notify(str(found))
+        found = _verified(analysis, notify)
         if not agrees(_vouched(analysis.passed(analysis.phases[-1]), found.limits)):
             raise AttobarnError("Nothing is signed.")
         return found
@@ -149,6 +169,7 @@ def sign(
         else:
             if signature.byline_changed(analysis):
                 run_step(analysis, "reproduce")
+            record(analysis, outcome)
             signed = _record(analysis, person, outcome.limits)
             report(analysis, "sign", f"version {signed.version} is signed by {person}")
         versions.keep(analysis)

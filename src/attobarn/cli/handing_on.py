@@ -3,6 +3,7 @@
 import math
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -117,7 +118,9 @@ def verify(name: str, base_dir: Path, tolerance: float, as_json: bool) -> None:
     """
     if math.isnan(tolerance):
         raise click.BadParameter("give a number.", param_hint="--tolerance")
-    found = verifying.verify(find_analysis(name, base_dir), tolerance, options.say)
+    found = verifying.verify(analysis := find_analysis(name, base_dir), tolerance, options.say)
+    with suppress(OSError):  # Someone else's analysis can be verified too.
+        verifying.record(analysis, found)
     click.echo(found.model_dump_json(indent=1) if as_json else str(found))
     sys.exit(0 if found.agrees else 1)
 

@@ -1,5 +1,6 @@
 """`attobarn relay`: answer the requests of a `relay:DIR` model."""
 
+import os
 import shlex
 import sys
 import threading
@@ -135,7 +136,9 @@ def _show(
         click.echo(f"Read on with: attobarn relay next {where} {more}")
         return
     where += "" if by == RELAY else f" --by {shlex.quote(by)}"
-    click.echo(f"Reply with: attobarn relay reply {letter.id} {where} [--next] <<'EOF' ... EOF")
+    unnamed = by == RELAY and not os.environ.get("ATTOBARN_RELAY_BY")
+    optional = "[--next] [--by 'YOUR NAME']" if unnamed else "[--next]"
+    click.echo(f"Reply with: attobarn relay reply {letter.id} {where} {optional} <<'EOF' ... EOF")
     if everything or not request.turn:
         click.echo(
             "in YAML: `text: ...` and/or `calls: [{tool: NAME, ARGUMENT: VALUE}, ...]`; "

@@ -135,11 +135,11 @@ def test_a_factor_that_a_table_folds_into_a_number_is_kept_for_the_note(tmp_path
     (tmp_path / "x.json").write_text('{"tt": {"xsec_pb": 5, "sumw": 200, "red_eff": 0.25}}')
     sample = config(tmp_path, cross_sections="x.json", samples={"tt": TTBAR}).samples["tt"]
     assert sample.sum_of_weights.value == 50
-    assert sample.listed_as == "x.json with sum of weights 200 × red_eff 0.25"
+    assert sample.origin == "x.json with sum of weights 200 × red_eff 0.25"
+    edited = sample.model_dump(mode="json") | {"sum_of_weights": 7}
+    assert type(sample).model_validate(edited).origin == "x.json"
     own = {"tt": TTBAR | {"sum_of_weights": 7}}
-    assert (
-        config(tmp_path, cross_sections="x.json", samples=own).samples["tt"].listed_as == "x.json"
-    )
+    assert config(tmp_path, cross_sections="x.json", samples=own).samples["tt"].origin == "x.json"
 
 
 def test_a_table_may_not_contradict_the_settings_or_mix_processes(tmp_path):

@@ -376,7 +376,9 @@ def test_followers_are_found_without_their_angles_and_in_lists(tmp_path):
     }
     columns = {"pt": jets.pt, "n": ak.num(jets), **followers}
     file = table(tmp_path, {name: values.to_list() for name, values in columns.items()}, "a.root")
-    assert build(tmp_path, file, blind=SCALE)[1].scaled == sorted(["pt", *followers])
+    report = build(tmp_path, file, blind=SCALE)[1]
+    assert (report.scaled, report.tied) == (sorted(["pt", *followers]), sorted(followers))
+    assert all(f"`{name}`" in report.profile.notices[0] for name in followers)
 
 
 def test_what_cannot_be_scaled_is_withheld_and_said(tmp_path):

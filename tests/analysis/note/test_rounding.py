@@ -133,3 +133,14 @@ def test_any_typed_input_is_printed_as_typed():
         typed = float(f"{rng.randrange(10 ** rng.randint(1, 7))}e{rng.randint(-12, 3)}")
         [(shown, _)] = figures(plain(Result(kind="input", value=typed, source="a paper")))
         assert shown == pytest.approx(typed, rel=1e-14, abs=0)
+
+
+def test_a_budget_has_the_digits_of_its_result_and_no_lone_power_of_ten():
+    down, up, small = 0.28412345, 0.37212345, 0.000612345678
+    mu = {"kind": "measured", "value": 0.79345678, "down": 0.29034567, "up": 0.37698765}
+    outputs = Outputs(
+        results={"mu": mu | {"uncertainty": 0.33366666, "components": {"stat": [down, up]}}},
+        tables={"t": {"columns": ["Size"], "rows": [[small], [down], [up]], "role": "systematics"}},
+    )
+    rows = plain_rows(outputs.tables["t"], shared_places(outputs))
+    assert rows[1:] == [["0.000612"], ["0.28"], ["0.37"]]

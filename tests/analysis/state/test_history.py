@@ -9,7 +9,6 @@ import pytest
 
 from attobarn.analysis.blinding import gate, regression, views
 from attobarn.analysis.blinding.mounts import record_settings
-from attobarn.analysis.data.samples import TIED
 from attobarn.analysis.operations import supply
 from attobarn.analysis.report import write_report
 from attobarn.analysis.scheduling.status import status_of
@@ -116,12 +115,12 @@ def test_a_draft_says_which_data_it_saw_and_the_rule_names_every_scaled_column(a
         "blind": {"scale": ["pt"], "within": 0.02}
     }
     scaled = edited(at_gate, samples={"data": sample})
-    assert notices(scaled)[0].endswith("carry the secret factor.")
-    said = {"data": [f"{TIED}: `M`."]}
-    fact = history.ViewBuilt(view="blinded", samples=scaled.config.samples, notices=said)
-    history.append(scaled, fact)
-    assert provenance.blinding_rules(scaled)["data"].endswith(f"in the tenth too. {TIED}: M.")
-    assert "".join(provenance._blinding(scaled.passed(scaled.phase("4a")))).count(TIED) == 1
+    assert notices(scaled) == notices(at_gate), "an edit alone changes no view"
+    tied = {"data": ["M"]}
+    history.append(scaled, history.ViewBuilt(view="blinded", samples={"data": sample}, tied=tied))
+    assert notices(edited(scaled, samples={}))[0].endswith("carry the secret factor.")
+    assert provenance.blinding_rules(scaled)["data"].endswith("dimension demands: M.")
+    assert "".join(provenance._blinding(scaled.passed(scaled.phase("4a")))).count("are tied") == 1
 
 
 def test_an_edit_of_a_regions_script_is_a_change_of_rule(tmp_path):

@@ -9,9 +9,14 @@ from support.analyst import BLIND
 
 from attobarn.agent.events import Replied
 from attobarn.analysis.blinding import checksums, gate, inputs, views
+from attobarn.analysis.data.building import secret_factor
+from attobarn.analysis.data.listing import stems
 from attobarn.analysis.data.messages import ViewReport
-from attobarn.analysis.state.records import Remark, SampleView
+from attobarn.analysis.state import history
+from attobarn.analysis.state.records import Remark, Review, SampleView
 from attobarn.analysis.steps import launch
+from attobarn.analysis.writing.account import provenance
+from attobarn.cli.analysis import analysis as commands
 from attobarn.cli.relay import relay
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import save, sha256
@@ -251,3 +256,51 @@ def test_a_reply_that_is_typed_is_by_hand_whatever_name_it_takes(tmp_path):
     words = ["reply", letter.id, "--dir", str(tmp_path), "--by", "replay"]
     assert CliRunner().invoke(relay, words, input="text: Yes.").exit_code == 0
     assert is_by_hand(spool.collect(letter).reply)
+
+
+def test_each_round_is_told_with_those_who_reviewed_it(office):
+    office.begin("--approve-unblinding")
+    again = shutil.copytree(office.latest.folder, office.latest.folder.with_name("2"))
+    for role in ("physics", "constructive"):
+        save(again / f"{role}.json", Review(held=False))
+    verdict = office.latest.verdict.model_copy(update={"decision": "ITERATE"})
+    save(again.with_name("1") / "verdict.json", verdict)
+    rows = [line.split("|")[1:-1] for line in office.appendices.splitlines()]
+    first, second = [[cell.strip() for cell in row] for row in rows if len(row) == 5][-2:]
+    assert first[:4] == ["5: Documentation", "1", "physics, critical, constructive", "ITERATE"]
+    assert second[:4] == ["", "2", "critical", "PASS"]
+
+
+def test_the_secret_factor_is_told_only_beside_the_full_data(office):
+    office.begin(blind="{scale: [m], within: 0.02}")
+    analysis, draft = office.analysis, office.latest
+    secret, rule = inputs.known_secret(analysis), analysis.config.samples["data"].blind
+    factor = f"{secret_factor(secret, 'data', rule):.6f}"
+    office.must("approve")
+    assert factor not in office.appendices
+    office.must("resume")
+    approval = gate.approval_of(analysis, draft.phase)
+    seen = history.DataSeen(view="full", computed=draft.computed, approval=approval, secret=secret)
+    history.append(analysis, seen)
+    declare(blind={"scale": ["m"], "within": 0.05})(office)
+    assert f"The secret factor of the sample “data” was {factor}." in office.appendices
+    assert factor not in provenance.appendices(draft, draft.computed.outputs, draft.note)
+
+
+def test_references_are_spoken_of_only_if_the_note_cites(office):
+    office.begin()
+    final, bibtex = office.latest, "@article{key, title = {A title}}"
+    for template, cites in (("See [@key].", True), ("Nothing.", False)):
+        note = final.note.model_copy(update={"template": template, "bibtex": bibtex})
+        assert ("INSPIRE" in provenance.appendices(final, final.computed.outputs, note)) == cites
+
+
+def test_a_run_says_which_files_each_sample_has(office):
+    for name in ("zz_1.csv", "zz_2.csv"):
+        office.replace(f"mc/{name}", "run,event,m\n1,1,91\n")
+    given = [*office.start("--model", f"replay:{office.folder}/A"), "-n", "mean", "--base-dir"]
+    given += [office.root.parent, "--image", office.folder / "image.sif"]
+    said = CliRunner().invoke(commands, list(map(str, given))).output
+    assert "Sample mc has 3 files: signal, zz_1, zz_2." in said
+    many = [*(f"ttbar_{n}.root" for n in range(99)), "wjets_0.lhe.gz"]
+    assert stems(many) == "ttbar_* (99), wjets_0"

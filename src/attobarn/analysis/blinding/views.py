@@ -130,10 +130,11 @@ def record_view(analysis: Analysis, view: View, built: Views | None = None) -> N
     samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
     made = built.samples.items() if built else ()
     notices = {name: sample.report.notices for name, sample in made if sample.report.notices}
+    tied = {name: sample.report.tied for name, sample in made if sample.report.tied}
     scripts = gate.script_hashes(analysis)
     tenth = inputs.tenth_key(analysis) if view == "partial" else 0
     fact = history.ViewBuilt(
-        view=view, samples=samples, scripts=scripts, notices=notices, tenth=tenth
+        view=view, samples=samples, scripts=scripts, notices=notices, tied=tied, tenth=tenth
     )
     if view == "partial":
         fact.redrawn = [name for name, _ in second_views.other_tenths(analysis)]

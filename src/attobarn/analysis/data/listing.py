@@ -3,15 +3,16 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from attobarn.analysis.data.addresses import is_address
 from attobarn.analysis.data.formats import find
 from attobarn.errors import UsageError
-from attobarn.files import read_text
+from attobarn.files import few, read_text
 
 SNIFF_BYTES = 2**16
+MOST_STEMS = 12
 TEMPLATE = re.compile(r"\$?\{[^/]*?\}+|<[^/]*?>|\$\w+|%\(\w+\)[sd]|%\d*[sd]")
 
 
@@ -89,3 +90,18 @@ def _visible_below(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
+
+
+def stems(names: Collection[str]) -> str:
+    """The files' names, so that a glob which took in two processes is seen to have done so.
+
+    Where there are many, those that differ only in their numbers are counted together.
+    """
+    bare = [re.sub(r"\.\w+(\.(gz|bz2|xz|zst))?$", "", name) for name in names]
+    if len(bare) <= MOST_STEMS:
+        return ", ".join(bare)
+    alike: dict[str, list[str]] = {}
+    for stem in bare:
+        alike.setdefault(re.sub(r"\d+", "*", stem), []).append(stem)
+    told = [f"{shape} ({len(own)})" if own[1:] else own[0] for shape, own in alike.items()]
+    return few(told, MOST_STEMS)

@@ -37,6 +37,8 @@ class ViewReport(Strict):
     warnings: list[str] = []
     notices: list[str] = []
     scaled: list[str] = []
+    # Those of them that the rule does not name.
+    tied: list[str] = []
     renumbered: list[str] = []
     trimmed: bool = False
     # What, beside their numbers, tells its events apart, and so chooses the tenth.

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -23,11 +24,9 @@ FACTORS = ("k_factor", "filter_efficiency")
 SIMULATED = ("cross_section", *FACTORS, "weight", "sum_of_weights", "variations", "varies")
 # A skim and its file's bookkeeping do not depend on these.
 BESIDE_SKIMS = {"files", "description", "group", "luminosity", "trust_files"}
-BESIDE_SKIMS |= {"listed_in", "listed_events", "listed_as"}
+BESIDE_SKIMS |= {"listed_in", "listed_events", "listed_as", "folded"}
 
 SampleName = Annotated[str, Field(pattern=r"^\w[\w.+-]{0,99}$")]
-# How the notice begins that completes the rule of a secret factor.
-TIED = "These columns are tied to the scaled ones"
 
 
 class Scale(Strict):
@@ -35,6 +34,15 @@ class Scale(Strict):
 
     scale: list[str] = Field(min_length=1)
     within: float = Field(gt=0, lt=1)
+
+
+def describe_tied(columns: list[str]) -> Iterator[str]:
+    """The sentence that completes the rule of a secret factor, if other columns follow it."""
+    if columns:
+        yield (
+            "These columns are tied to the scaled ones, and change with the secret factor as their "
+            f"dimension demands: {few([f'`{name}`' for name in columns], 24)}."
+        )
 
 
 def function_of(region: str) -> tuple[str, str] | None:
@@ -120,7 +128,10 @@ class Sample(Strict):
     listed_events: NonNegativeInt | None = None
     """The number of events that the fileset lists. attobarn fills it in."""
     listed_as: str | None = None
-    """The table that gave its numbers, and any factor within them. attobarn fills it in."""
+    """The table that gave its numbers. attobarn fills it in."""
+    folded: dict[Literal["cross_section", "sum_of_weights"], tuple[float, float]] = {}
+    """A number of that table, and the branching ratio or `red_eff` that it was multiplied by.
+    attobarn fills it in."""
 
     @model_validator(mode="before")
     @classmethod
@@ -186,6 +197,21 @@ class Sample(Strict):
         """The cross-section with its factors."""
         factors = (self.k_factor or 1) * (self.filter_efficiency or 1)
         return self.cross_section.in_pb * factors if self.cross_section else None
+
+    @property
+    def origin(self) -> str | None:
+        """The table, with each of its products that the sample still uses."""
+        products = {
+            "cross_section": "cross-section {:.10g} × branching ratio {:.10g}",
+            "sum_of_weights": "sum of weights {:.10g} × red_eff {:.10g}",
+        }
+        told = [
+            products[key].format(*pair)
+            for key, pair in self.folded.items()
+            if (given := getattr(self, key)) and given.value
+            if math.isclose(given.value, math.prod(pair), rel_tol=1e-6)
+        ]
+        return f"{self.listed_as} with {' and '.join(told)}" if told else self.listed_as
 
     @property
     def region(self) -> list[str] | None:

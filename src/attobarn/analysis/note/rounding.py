@@ -231,6 +231,10 @@ def cell(table: Table, column: int, entry: float | Cell, places: Places | None =
         component = value if is_shown else 0
         place = _keeping(-decimals, decimal(size or component))
         whole = replace(whole, place=place, exact=False, fixed=True)
+    elif table.role == "systematics" and 1e-6 <= abs(value) < 1:
+        # Among plain decimals, a small source has no power of ten either.
+        entries = (row[column] for row in table.rows)
+        whole = replace(whole, fixed=any(isinstance(e, float) and abs(e) >= 1e-3 for e in entries))
     parts = {"value": replace(whole, errors=())}
     if isinstance(entry, Cell):
         parts["uncertainty"] = _size(whole, size, size)
@@ -266,10 +270,11 @@ def shared_places(outputs: Outputs) -> Places:
     ]
     uncertain = finest([number for number in recorded if number.errors])
     sizes = [
-        size
+        replace(size, value=side)
         for result in results
         if isinstance(result.uncertainty, float)
         for size in _sizes(numbers(result, uncertain)[0])
+        for side in (size.value, *(each for e in size.errors for each in (e.down, e.up)))
     ]
     given = [n for r in outputs.results.values() if r.kind in _GIVEN for n in numbers(r)]
     return finest(recorded) | finest(given) | finest(sizes) | uncertain

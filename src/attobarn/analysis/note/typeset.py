@@ -43,9 +43,12 @@ def marks(markdown: str, setting: Mapping[str, Any]) -> dict[str, str]:
     """
     signature = setting.get("signature")
     if not signature or signature["digest"] != digest_of(markdown, setting):
-        return {"mark": "DRAFT", "status": MODELS}
-    signed = "{person} signed this version on {date}. Its content has the SHA-256 {digest:.16}."
-    return {"mark": "", "status": f"{MODELS} {signed.format(**signature)}"}
+        return {"mark": "DRAFT", "status": MODELS, "signed": ""}
+    return {
+        "mark": "",
+        "status": f"{MODELS} The signed content has the SHA-256 {signature['digest']:.16}.",
+        "signed": "{person} signed this version on {date}.".format(**signature),
+    }
 
 
 @contextmanager
@@ -120,7 +123,7 @@ def typeset(
         "quoted": quoted,
         "figures": {name: f"figures/{file.name}" for name, file in found.items()},
     }
-    job |= {"mark": "", "status": ""} if byline is None else marks(markdown, job)
+    job |= {"mark": "", "status": "", "signed": ""} if byline is None else marks(markdown, job)
     with workshop(job) as work:
         (work / "figures").mkdir()
         for file in found.values():

@@ -4,7 +4,7 @@ import getpass
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address, is_signed, shown
 from attobarn.analysis.data.books.declaring import spelt_out
+from attobarn.analysis.data.listing import stems
 from attobarn.analysis.operations import readiness, repository, toolkit, vetting
 from attobarn.analysis.operations.examples import check_data_dir, load_example
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
@@ -205,6 +206,13 @@ def blinding_warnings(config: Config) -> list[str]:
     return warnings
 
 
+def _files_told(config: Config, root: Path) -> Iterator[str]:
+    """An example's files are not there yet."""
+    for name, sample in () if config.example else config.samples.items():
+        files = sample.resolve(root, fetched=False)
+        yield f"Sample {name} has {len(files)} file{'s' * (len(files) != 1)}: {stems(files)}."
+
+
 def _clear(root: Path) -> None:
     """Remove what was made for samples that were declared wrongly. What a person supplied stays."""
     made = [
@@ -226,7 +234,7 @@ def create(
     """The analysis' folder. One that exists is gone on with, and its work is never redone."""
     root = place(config, question, base)
     preflight(config, root)
-    forecast = [f"warning: {warning}" for warning in blinding_warnings(config)]
+    forecast = [*_files_told(config, root), *(f"warning: {w}" for w in blinding_warnings(config))]
     forecast.append(str(estimate(config, until)))
     old = Analysis(root)
 

@@ -48,8 +48,9 @@ class Fact(Stored):
 class ViewBuilt(Fact):
     """The observed samples as they were declared, and the SHA-256 of each one's region script.
 
-    `notices` are what the note must say of each sample's view. `tenth` is the key that chose the
-    events of a partial view, and `redrawn` the samples whose events it chose by other identities.
+    `notices` are what the note must say of each sample's view, and `tied` the columns that its
+    secret factor changed beside those of its rule. `tenth` is the key that chose the events of a
+    partial view, and `redrawn` the samples whose events it chose by other identities.
     """
 
     kind: Literal["view_built"] = "view_built"
@@ -57,6 +58,7 @@ class ViewBuilt(Fact):
     samples: dict[str, Sample]
     scripts: dict[str, str] = {}
     notices: dict[str, list[str]] = {}
+    tied: dict[str, list[str]] = {}
     redrawn: list[str] = []
     tenth: int = 0
 
@@ -285,6 +287,17 @@ class Signed(Fact):
     setting: dict[str, Any]
 
 
+class Verified(Fact):
+    """How a rerun of every phase ended. `basis` is the SHA-256 of all that this depended on."""
+
+    kind: Literal["verified"] = "verified"
+    basis: str
+    agrees: bool
+
+    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
+        return earlier[-1:]
+
+
 class Redrawn(Fact):
     """A final run of this code differed from the reviewed one: the SHA-256 of what it gave."""
 
@@ -337,6 +350,7 @@ type AnyFact = Annotated[
     | Steered
     | Heard
     | Signed
+    | Verified
     | Redrawn
     | BylineSet
     | PaperGiven,

@@ -85,7 +85,7 @@ def setting(
         "label": f"{signature.label_of(analysis.config)}{stage}",
         "byline": signature.byline_of(analysis.config),
         "date": provenance.date_of(round_),
-        "closing": provenance.appendices(round_, outputs, note.template),
+        "closing": provenance.appendices(round_, outputs, note),
     }
 
 

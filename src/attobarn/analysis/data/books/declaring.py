@@ -169,8 +169,6 @@ def _with_row(name: str, sample: Written, table: CrossSections, key: str) -> Wri
                 f"Sample {name} has the cross-section {own.cross_section}, but {table.path} gives "
                 f"it {listed.cross_section}. Remove one of them."
             )
-    if own.sum_of_weights:  # The row's is not used, so the note must not quote it.
-        row["listed_as"] = re.sub(" (with|and) sum of weights .*", "", row["listed_as"])
     return {k: v for k, v in row.items() if not (k in FACTORS and own.states(k))} | sample
 
 

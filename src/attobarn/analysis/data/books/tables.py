@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -76,25 +77,12 @@ def _values(cells: Cells) -> dict[str, Any]:
     return found
 
 
-def _origin(found: Mapping[str, Any], file: str) -> str:
-    """For the note, since the settings keep only the products."""
-    products = {
-        "cross-section {} × branching ratio {}": ("cross_section", "branching"),
-        "sum of weights {} × red_eff {}": ("sum_of_weights", "reduction"),
-    }
-    told = [
-        words.format(found[value], found[factor])
-        for words, (value, factor) in products.items()
-        if isinstance(found.get(value), str | int | float) and number(found.get(factor, 1)) != 1
-    ]
-    return f"{file} with {' and '.join(told)}" if told else file
-
-
 def settings_in(cells: Cells, unit: str, file: str) -> dict[str, Any]:
     """A sample's settings from a row. `unit` serves if the row has none. ValueError if unclear."""
     found = _values(cells)
     keys = ("k_factor", "filter_efficiency", "group")
     settings = {key: found[key] for key in keys if key in found}
+    folded = {}
     if isinstance(given := found.get("cross_section"), dict):
         settings["cross_section"] = given
     elif given is not None:
@@ -109,15 +97,18 @@ def settings_in(cells: Cells, unit: str, file: str) -> dict[str, Any]:
             raise ValueError(f"{units[0]!r} is not a unit of a cross-section, such as pb")
         if len({prefix_of(each, inverse=False) for each in units}) > 1:
             raise ValueError(f"its cross-section is in {' and in '.join(units)}. Give one unit")
-        value_in_all = number(value) * number(found.get("branching", 1))
+        folded["cross_section"] = number(value), number(found.get("branching", 1))
+        value_in_all = math.prod(folded["cross_section"])
         settings["cross_section"] = str(CrossSection(value=value_in_all, unit=units[0]))
     if "sum_of_weights" in found:
         total = number(found["sum_of_weights"])
-        settings["sum_of_weights"] = total * number(found.get("reduction", 1))
+        folded["sum_of_weights"] = total, number(found.get("reduction", 1))
+        settings["sum_of_weights"] = math.prod(folded["sum_of_weights"])
     elif number(found.get("reduction", 1)) != 1:
         raise ValueError("its red_eff is a factor on a sum of weights, which it does not give")
     if settings.keys() & {"cross_section", "sum_of_weights"}:
-        settings["listed_as"] = _origin(found, file)
+        settings["listed_as"] = file
+        settings["folded"] = {key: pair for key, pair in folded.items() if pair[1] != 1}
     return settings
 
 
@@ -231,7 +222,7 @@ class CrossSections:
                 )
             rows = (settings_in(row.cells, self.unit, self.path.name) for row in self.rows[key])
             first, *others = rows
-            if any(other | {"listed_as": ""} != first | {"listed_as": ""} for other in others):
+            if any(other | {"folded": {}} != first | {"folded": {}} for other in others):
                 raise ValueError("it is given twice, with other values. Remove one")
             if "cross_section" not in first:
                 raise ValueError("it has no cross-section. Fill it in")

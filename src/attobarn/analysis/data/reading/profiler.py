@@ -16,7 +16,7 @@ from attobarn.analysis.data.profile import NO_TABLE, Binned, Column, Events, Pro
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.binned import stored
 from attobarn.analysis.data.reading.repeats import Spill, count_repeats
-from attobarn.analysis.data.samples import Sample
+from attobarn.analysis.data.samples import Sample, describe_tied
 from attobarn.errors import UsageError
 
 # Rows times columns. Beyond this a profile would take hours, so each file gets an equal share.
@@ -144,7 +144,7 @@ def make_profile(
     `ids` has the columns by which the view knew each file's events, if it had to know them.
     """
     numbers = {file: number for number, file in enumerate(files)}
-    profile, surveys = Profile(notices=report.notices), []
+    profile, surveys = Profile(notices=[*describe_tied(report.tied), *report.notices]), []
     with tempfile.TemporaryDirectory(prefix=".profile-", dir=work) as folder:
 
         def survey(file: str) -> _Survey | str:

@@ -127,6 +127,8 @@ def _bbl(works: Sequence[Work], finished: _Finisher) -> str:
 
 def _note(converted: Converted, setting: dict[str, Any], finished: _Finisher) -> Iterator[str]:
     said = [setting["status"], *setting["notices"], *([REFERENCES] if converted.works else [])]
+    if setting["signed"]:
+        yield f"\\begin{{center}}\\textbf{{{text(setting['signed'])}}}\\end{{center}}"
     yield "\\begin{quote}\\footnotesize\n" + "\n\n".join(map(text, said)) + "\n\\end{quote}"
     # An equation is part of its sentence.
     body = re.sub(r"\s+(?=\\begin\{equation)", "\n", finished(converted.body))

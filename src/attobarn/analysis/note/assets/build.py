@@ -12,7 +12,7 @@ import bibtex
 import typst
 
 FONTS = typst.Fonts(include_system_fonts=False)
-GIVEN = ("bibtex", "closing", "byline", "label", "status")
+GIVEN = ("bibtex", "closing", "byline", "label", "status", "signed")
 
 
 def unprintable(characters: list[str]) -> list[str]:

@@ -225,6 +225,10 @@
       parbreak()
     }
     text(size: 11.5pt)[#job.label #h(1.5em) #job.date]
+    if job.signed != "" {
+      parbreak()
+      text(size: 11.5pt, weight: "bold", hyphenate: false, job.signed)
+    }
   })
   v(0.4cm)
   pad(x: 1.2cm, {

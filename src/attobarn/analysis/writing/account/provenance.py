@@ -1,5 +1,6 @@
 """What the program itself says in a note: its first-page notices and its appendices."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,8 @@ from pathlib import Path
 from attobarn import __version__
 from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.blinding import inputs, neighbours
-from attobarn.analysis.data.samples import TIED, Scale, View
+from attobarn.analysis.data.building import secret_factor
+from attobarn.analysis.data.samples import Sample, Scale, View, describe_tied
 from attobarn.analysis.execution.diagnostics import names_in
 from attobarn.analysis.note.format import captioned_table, escape, markdown, with_math
 from attobarn.analysis.note.render import labels
@@ -18,8 +20,9 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, Round, now
 from attobarn.analysis.state.frozen import DIAGNOSTICS, has_diagnostics, result_hash
 from attobarn.analysis.state.progress import usage
+from attobarn.analysis.state.records import NoteDraft
 from attobarn.analysis.state.results import Outputs
-from attobarn.analysis.writing import commitments, papers
+from attobarn.analysis.writing import citations, commitments, papers
 from attobarn.analysis.writing.account import (
     changes,
     code_diff,
@@ -69,16 +72,25 @@ class Rule:
     tied: str = field(default="", compare=False)
 
 
+def _hiding_views(analysis: Analysis) -> list[history.ViewBuilt]:
+    return [built for built in history.read(analysis, history.ViewBuilt) if built.view != "full"]
+
+
+def _last_built(analysis: Analysis) -> dict[str, Sample]:
+    """The observed samples, as they were declared when a view was last built for the agents."""
+    return views[-1].samples if (views := _hiding_views(analysis)) else {}
+
+
 def _rules(analysis: Analysis) -> dict[str, list[Rule]]:
     """Each observed sample's rules, in the order in which views were built under them."""
-    views = [built for built in history.read(analysis, history.ViewBuilt) if built.view != "full"]
+    views = _hiding_views(analysis)
     rules: dict[str, list[Rule]] = {name: [] for built in views for name in built.samples}
     for built, name in product(views, rules):
         rule = Rule("No observed sample has this name.", "", None, built.date)
         if sample := built.samples.get(name):
             text = sample.describe_blinding().replace("`", "")
             rule = Rule(text, built.scripts.get(name, ""), sample.blind != "none", built.date)
-            said = (each for each in built.notices.get(name, ()) if each.startswith(TIED))
+            said = describe_tied(built.tied.get(name, []))
             rule.tied = "".join(f" {each}" for each in said).replace("`", "")
         if rules[name][-1:] != [rule]:
             rules[name].append(rule)
@@ -146,7 +158,7 @@ def _code_changed(round_: Round, seen: history.DataSeen) -> bool:
 def _stage(round_: Round) -> Iterator[str]:
     """Which data a draft's numbers come from, whatever its text says."""
     analysis, view = round_.analysis, round_.coded.phase.view
-    samples = [sample for sample in analysis.config.samples.values() if sample.kind == "data"]
+    samples = _last_built(analysis).values()
     if view == "partial" and samples:
         yield "This draft was made with a random tenth of the observed events, not with them all."
     elif view == "blinded" and analysis.config.kind.unblinds and _hides(analysis):
@@ -264,6 +276,24 @@ def _changes(round_: Round, view: View, event: str) -> Iterator[str]:
     yield from diagnostics
 
 
+def _factors(round_: Round, seen: history.DataSeen) -> Iterator[str]:
+    """Only beside results of the full data, since a phase that is done again is blinded again."""
+    analysis, secret = round_.analysis, seen.secret
+    if not (secret and round_.coded.phase.view == "full"):
+        return
+    rules = ((name, s.blind) for v in _hiding_views(analysis) for name, s in v.samples.items())
+    factors: dict[str, dict[str, None]] = {}
+    for name, rule in rules:
+        if isinstance(rule, Scale):
+            decimals = 4 - math.floor(math.log10(rule.within))
+            factors.setdefault(name, {})[f"{secret_factor(secret, name, rule):.{decimals}f}"] = None
+    for name, own in factors.items():
+        yield escape(f"The secret factor of the sample “{name}” was {', and then '.join(own)}.")
+    secrets = {f.inputs["secret"]["secret"] for f in inputs.used(analysis) if "secret" in f.inputs}
+    if factors and len(secrets) > 1:
+        yield "That is by the secret that held at unblinding. Some work was done under another."
+
+
 def _blinding(round_: Round) -> Iterator[str]:
     analysis = round_.analysis
     yield "# Blinding record"
@@ -276,9 +306,9 @@ def _blinding(round_: Round) -> Iterator[str]:
         yield escape(f"Sample{'s' if names[1:] else ''} {joined(names)}: {rules}")
     if any(fact.inputs["samples"] == inputs.UNRECORDED for fact in inputs.used(analysis)):
         yield "Work began under another declaration of the samples, whose rules are not on record."
-    views = (built for built in history.read(analysis, history.ViewBuilt) if built.view != "full")
+    views = _hiding_views(analysis)
     told = (n.replace("`", "") for built in views for said in built.notices.values() for n in said)
-    yield from (escape(n) for n in dict.fromkeys(told) if not any(n in rule for rule in alike))
+    yield from map(escape, dict.fromkeys(told))
     for fact in history.read(analysis, history.Neighboured):
         rule = fact.rule and f" Its rule: {fact.rule.replace('`', '')}"
         yield escape(f"Found on {fact.date}: {neighbours.told(fact)}{rule}")
@@ -293,6 +323,7 @@ def _blinding(round_: Round) -> Iterator[str]:
             f"with SHA-256 `{approval.hashes['code'][:16]}`. The full data were opened on "
             f"{full.date}."
         )
+        yield from _factors(round_, full)
     elif not _rules(analysis):
         yield "No sample was declared as observed data, so nothing was hidden."
     elif analysis.config.kind.unblinds or _hides(analysis):
@@ -317,22 +348,25 @@ def _image(round_: Round) -> str:
     return f"{escape(facts[-1].image)}, SHA-256 `{facts[-1].inputs['image']['image'][:16]}`"
 
 
-def _making(round_: Round) -> Iterator[str]:
+def _making(round_: Round, *, cites: bool) -> Iterator[str]:
     analysis = round_.analysis
+    references = (
+        "The references were written by a model, and each says whether it was confirmed in "
+        "INSPIRE-HEP. "
+    )
     yield "# How this note was made"
     yield (
         f"Language-model agents wrote and reviewed this analysis, under attobarn {__version__}. "
         "They wrote the text with placeholders for its numbers, which the program filled from a "
         "clean run of their code. Small whole numbers and years could be typed, unless the program "
-        "took them for a result. The references were written by a model, and each says whether "
-        "it was confirmed in INSPIRE-HEP. To rerun the code from the raw data, with no model, use "
-        "`pixi run all` in the analysis' folder, or `attobarn pixi run all` where pixi is not "
-        "installed."
+        f"took them for a result. {references if cites else ''}To rerun the code from the raw "
+        "data, with no model, use `pixi run all` in the analysis' folder, or "
+        "`attobarn pixi run all` where pixi is not installed."
     )
     yield _models(analysis)
     yield f"Code: SHA-256 `{result_hash(round_.code)[:16]}`. Container image: {_image(round_)}."
     if analysis.config.credit:
-        yield escape(analysis.config.credit)
+        yield f"**Acknowledgement.** {escape(analysis.config.credit)}"
     yield reviews.course(round_)
     rows = [(escape(name), f"`{digest[:32]}`") for name, digest in checksums(round_).items()]
     more = f" The files in `views/` list all {len(rows)}." if len(rows) > MAX_ROWS else ""
@@ -342,11 +376,11 @@ def _making(round_: Round) -> Iterator[str]:
     yield from papers.appendix(analysis)
 
 
-def appendices(round_: Round, outputs: Outputs, template: str = "") -> str:
-    """The note's `template` tells which of the tables and figures it prints."""
+def appendices(round_: Round, outputs: Outputs, note: NoteDraft) -> str:
+    """The `note` tells which of the tables and figures it prints, and whether it cites."""
     names = Names(
         {*outputs.results, *outputs.tables, *outputs.figures, *outputs.fits, *outputs.likelihoods},
-        labels(template, outputs, round_.analysis.earlier_outputs(round_.phase)),
+        labels(note.template, outputs, round_.analysis.earlier_outputs(round_.phase)),
     )
     promises = [
         "# Commitments",
@@ -362,6 +396,6 @@ def appendices(round_: Round, outputs: Outputs, template: str = "") -> str:
         *disclosures.appendix(round_, names),
         *changes.appendix(round_),
         *_blinding(round_),
-        *_making(round_),
+        *_making(round_, cites=bool(citations.cited(note))),
     ]
     return "\n\n".join(parts) + "\n"

@@ -81,15 +81,16 @@ def appendix(round_: Round) -> Iterator[str]:
 
 
 def course(round_: Round) -> str:
-    rows, entries = [], _judged(round_)
-    for phase in round_.phase.so_far:
-        judged = [each for each in round_.so_far if each.phase == phase and each.verdict]
-        course = ", ".join(each.verdict.decision for each in judged if each.verdict)
-        roles = dict.fromkeys(role for each in judged for role in each.reviews)
-        raised = sum(entry.raised_in.phase == phase for entry in entries)
-        name = escape(f"{phase.id}: {phase.name}")
-        rows.append((name, ", ".join(roles), course or "under review", str(raised)))
-    columns = {"Phase": 26, "Reviewers": 36, "Verdicts": 24, "Findings": 12}
+    """A row for each round, since a later one may have had fewer reviewers than the first."""
+    rows, raised = [], Counter(entry.raised_in.folder for entry in _judged(round_))
+    for each in round_.so_far:
+        name = escape(f"{each.phase.id}: {each.phase.name}") if each.number == 1 else ""
+        if verdict := each.verdict:
+            told = ", ".join(each.reviews) or "none", verdict.decision, str(raised[each.folder])
+        else:
+            told = "", "under review", ""
+        rows.append((name, str(each.number), *told))
+    columns = {"Phase": 26, "Round": 9, "Reviewers": 36, "Verdict": 16, "Findings": 12}
     return captioned_table(
         columns, rows, "The review rounds. Each phase's folder keeps them in full."
     )

@@ -50,7 +50,7 @@ def _facts(sample: Sample, account: Account) -> dict[str, str | float | Quantity
         "cross-section": sample.cross_section,
         "sum of weights": account.sum_of_weights,
         "sum of weights from": account.source,
-        "listed in": sample.listed_as,
+        "listed in": sample.origin,
         "k-factor": sample.k_factor,
         "filter efficiency": sample.filter_efficiency,
         "luminosity": sample.luminosity,

@@ -8,7 +8,6 @@ from attobarn.analysis.data.reading.scaling.edges import BIN, Spectrum
 from attobarn.analysis.data.reading.scaling.kinematics import Particle
 from attobarn.analysis.data.reading.scaling.plan import Plan
 from attobarn.analysis.data.reading.values import Frame
-from attobarn.analysis.data.samples import TIED
 
 # The mass in GeV, and the relative half-width of a window that holds the peak.
 RESONANCES = {
@@ -63,11 +62,6 @@ def _energies(plan: Plan, particles: list[Particle], frame: Frame) -> Iterator[s
 
 def changes(plan: Plan, lost: float) -> Iterator[str]:
     """`lost` is the largest share of the rows that any factor would withhold."""
-    if followers := [name for name in sorted(plan.laws) if name not in plan.declared]:
-        yield (
-            f"{TIED}, and change with the secret factor as their dimension demands: "
-            f"{_names(followers)}."
-        )
     if plan.withheld:
         yield (
             "These columns could tell the secret factor and cannot be scaled, so only the full "

@@ -132,6 +132,7 @@ class Survey:
         lost = self._settle_bands(frame, grids, excerpt.rank)
         if self.passes.job.view == "blinded":
             self._refuse_idle(frame, spectra)
+        self.passes.report.tied = [name for name in sorted(plan.laws) if name not in plan.declared]
         self.passes.report.notices += notices.changes(plan, lost)
         self.passes.report.notices += notices.limits(plan, frame, spectra)
 
