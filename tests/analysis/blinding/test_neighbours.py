@@ -72,6 +72,16 @@ def test_a_study_may_not_open_what_a_blind_neighbour_hides(office, start):
     assert "Its rule: This sample is not blinded" in " ".join(provenance._blinding(round_))
 
 
+def test_so_it_is_with_a_neighbour_that_has_not_begun(start, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(api, "drive", lambda *_, **__: None)
+        queued = start("queued")
+    with pytest.raises(UsageError, match="still blind"):
+        start("peak", "none", "study")
+    peak = start("peak", "none", "study", sample={"trust_blind": True})
+    assert "“queued”" in said(peak) and "“peak”" in said(queued)
+
+
 def test_a_study_is_free_once_its_neighbour_has_unblinded_and_never_refused_afterwards(start):
     opens(first := start("first"), "full")
     assert not said(peak := start("peak", "none", "study")) and not said(first)

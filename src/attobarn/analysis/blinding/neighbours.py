@@ -144,7 +144,10 @@ def _opened(shower: Analysis, hider: Analysis) -> View | None:
 
 def _facts(shower: Analysis, hider: Analysis) -> Iterator[tuple[Analysis, Neighboured]]:
     """What each must be told, if the first has shown what the second still hides."""
-    hiding = [look for look in _had(hider) if look.sample.hides("blinded")]
+    is_trusted = any(sample.trust_blind for sample in shower.config.samples.values())
+    was_let_through = is_trusted and not shower.config.kind.unblinds
+    looks = _had(hider) or (_hidden_by(hider) if was_let_through else [])
+    hiding = [look for look in looks if look.sample.hides("blinded")]
     pairs = [(a, b) for a, b in product(_had(shower), hiding) if a.files & b.files]
     for shown, hidden in pairs if pairs and _is_blind(hider) else ():
         if view := _opened(shower, hider):
