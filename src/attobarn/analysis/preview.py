@@ -255,7 +255,7 @@ def _described(
 
 
 def _samples(
-    viewer: _Viewer, warnings: list[str]
+    viewer: _Viewer, question: str, warnings: list[str]
 ) -> tuple[dict[str, SamplePreview], dict[str, Profile]]:
     config, scratch = viewer.config, viewer.scratch
     viewer.get_files()
@@ -286,7 +286,7 @@ def _samples(
     if viewer.read:
         tools = viewer.sandbox("tools")
         note_overlaps(config.samples, reports, scratch / "kept", scratch, tools)
-        check_events(config.model_copy(update={"samples": viewer.read}), scratch, tools)
+        check_events(config.model_copy(update={"samples": viewer.read}), scratch, tools, question)
     if viewer.unread:
         warnings.append(
             f"The remote files of {few(viewer.unread)} were not fetched, so all that is shown of "
@@ -314,7 +314,7 @@ def preview(
     if creation.goes_on(config, question, root):
         warnings.append(f"{root} exists, so a run goes on there. The estimate is for all of it.")
     with _scratch(root) as scratch:
-        samples, profiles = _samples(_Viewer(config, scratch, notify), warnings)
+        samples, profiles = _samples(_Viewer(config, scratch, notify), question, warnings)
     warnings += _book_warnings(config)
     expected = estimate(config, until)
     if config.max_cost and expected.cost is None:

@@ -1,6 +1,7 @@
 """The key of the tenth, and observed events that were packed into an image."""
 
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 from support.analyst import BLIND, User
@@ -32,6 +33,22 @@ def test_a_replay_meets_the_recorded_tenth(tmp_path, stored):
     recording = Recording(written_by="a script", date="2026-01-01", **stored)
     history.append(analysis := begun(tmp_path, "one"), history.Replayed(recording=recording))
     assert inputs.tenth_key(analysis) == stored.get("tenth", 0)
+
+
+@pytest.mark.parametrize(
+    ("question", "file", "where"),
+    [
+        ("My file has 1,037\ndimuon events. Any peak?", "a.csv", "The question"),
+        ("Any peak?", "data_1037evts.csv", "The name of the file data_1037evts.csv"),
+        ("Any peak? CMS had 1036 events.", "run1037_nEvents1036.csv", None),
+    ],
+)
+def test_the_total_in_the_question_or_a_files_name(containers, tmp_path, question, file, where):
+    (tmp_path / file).write_text("m\n" + "".join(f"{100 + n / 20}\n" for n in range(1037)))
+    samples = {"data": {"kind": "data", "files": [str(tmp_path / file)], "blind": BLIND}}
+    config = make_config({"name": "a", "type": "search", "samples": samples})
+    with pytest.raises(UsageError, match=f"{where} gives the size") if where else nullcontext():
+        views.check_events(config, tmp_path / "analysis", Sandbox(build_image("tools")), question)
 
 
 def test_an_image_file_is_searched_or_refused(containers, tmp_path):

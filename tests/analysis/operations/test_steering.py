@@ -130,7 +130,7 @@ def test_a_gate_in_a_batch_job_is_answered_through_a_file(user, analyst):
     assert "Count the events." in (folder / "CODESIGN_SUMMARY.md").read_text()
 
     at_gate(analyst, "There is no sideband yet.", "REVISE")
-    form.write_text(BLANK.replace("# Changes", "Where is the sideband?\n\n# Changes"))
+    form.write_text(BLANK + "Where is the sideband?\n")
     assert "waits for a person" in user.resume()
     assert "There is no sideband yet." in analyst.task("1-1-arbiter")
     assert "Add a sideband." in analyst.task("1-2-fixer")
@@ -180,7 +180,11 @@ def test_an_agents_shell_cannot_unblind(stage, user):
     [
         (BLANK, {}),
         ("\ufeff## QUESTIONS:\r\n\r\nWhy?\r\n", {"Questions": "Why?"}),
-        (BLANK + "Nora\n", {"Approved by": "Nora"}),
+        (BLANK + "Redo it\n", {"Questions": "Redo it"}),
+        *(
+            (BLANK.replace("# Approved by", f"# Approved by\n{name}"), {"Approved by": name})
+            for name in ("Nora", "nora", "A. van der Berg", "The convener", "李明", "J. Doe, Jr.")
+        ),
         ("# Changes\nOne.\n# changes\nTwo.", {"Changes": "One.\n\nTwo."}),
     ],
 )
@@ -192,8 +196,17 @@ def test_the_form_as_people_fill_it_in(tmp_path, text, filled):
 @pytest.mark.parametrize(
     "text",
     [
-        *("Looks fine.", "# Changes\nMore toys.\n# Approved by\nAnn", BLANK + "Ann\nif it holds"),
-        *(BLANK + word for word in ("No", "not yet", "(nobody)", "N/A", "TBD", "-", "?")),
+        *(
+            "Looks fine.",
+            "# Changes\nMore toys.\n# Approved by\nAnn",
+        ),
+        *(
+            f"# Approved by\n{words}"
+            for words in (
+                *("No", "not yet", "(nobody)", "N/A", "TBD", "-", "?", "Ann\nif it holds"),
+                *("Please redo the fit", "Why so large?", "Wider window.", "Ann, if it holds"),
+            )
+        ),
     ],
 )
 def test_a_doubtful_form_opens_no_gate(tmp_path, text):

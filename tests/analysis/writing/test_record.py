@@ -12,6 +12,7 @@ from attobarn.analysis.blinding import checksums, gate, inputs, views
 from attobarn.analysis.data.building import secret_factor
 from attobarn.analysis.data.listing import stems
 from attobarn.analysis.data.messages import ViewReport
+from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state import history
 from attobarn.analysis.state.records import Remark, Review, SampleView
 from attobarn.analysis.steps import launch
@@ -69,7 +70,7 @@ def test_an_input_that_changes_at_the_gate_stops_the_approval_and_is_told(office
     office.begin(blind=f"{office.folder}/hide.py:hide")
     change(office)
     assert "changed" not in office.first_page
-    assert how in office.do("approve")
+    assert how in office.do("approve") and how in status_of(office.analysis).message
     (office.root / "phase4b_inference_partial/codesign/HUMAN_FEEDBACK.md").write_text(
         "# Approved by\nAnn"
     )

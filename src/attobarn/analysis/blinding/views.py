@@ -107,11 +107,11 @@ def check_samples(config: Config, root: Path) -> None:
                 )
 
 
-def check_events(config: Config, root: Path, sandbox: Sandbox) -> None:
+def check_events(config: Config, root: Path, sandbox: Sandbox, question: str = "") -> None:
     """Refuse observed events in any other guise. This reads every file, so it is done once."""
     software = [root / Path(entry).expanduser() for entry in inputs.given_folders(config, root)]
     samples = config.samples | instructions.as_samples(root)
-    refuse_copies(samples, software, root, root / "views", sandbox, config.image)
+    refuse_copies(samples, software, root, root / "views", sandbox, config.image, question)
 
 
 def secret_of(analysis: Analysis) -> str:
@@ -190,7 +190,7 @@ def build_view(analysis: Analysis, view: View) -> None:
         checksums |= {f"{name}/{file}": digests[path] for file, path in files.items()}
     if view == "blinded" and not is_final:
         report(analysis, "data", "looking for copies of the data", "count")
-        check_events(config, analysis.root, tools_sandbox(analysis))
+        check_events(config, analysis.root, tools_sandbox(analysis), analysis.question)
     if view == "blinded":
         books.settle(analysis, samples, tools_sandbox(analysis))
     views = Views(samples=samples, checksums=checksums, declaration=gate.inputs_hash(analysis))

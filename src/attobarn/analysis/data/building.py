@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from attobarn.analysis.data import formats
+from attobarn.analysis.data import formats, stated
 from attobarn.analysis.data.messages import PASS_FILE, WORK, Holder, Job, Pass, Search, ViewReport
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.partitions import refuse_partitions
@@ -108,13 +108,17 @@ def refuse_copies(
     scratch: Path,
     sandbox: Sandbox,
     image: str | None = None,
+    question: str = "",
 ) -> None:
     """UsageError if another sample or the `software` holds events that one hides.
 
     If the `image` is among the software and is one file, it is unpacked for the search.
     """
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
-    if not any(software or other.exposes(one) for one in hiding for other in samples.values()):
+    named = [file for sample in hiding if sample.region for file in sample.resolve(base)]
+    counts = stated.totals(question, named) if named else {}
+    exposed = any(other.exposes(one) for one in hiding for other in samples.values())
+    if not (exposed or counts or (hiding and software)):
         return
     inputs = Inputs()
     holders = {
@@ -135,6 +139,7 @@ def refuse_copies(
         job = Search(
             samples=holders,
             software={str(path): inputs.folder(folder) for path, folder in folders.items()},
+            stated=counts,
             work=WORK,
             processes=process_count([".csv"]),  # Any file may turn out to be read with Arrow.
         )

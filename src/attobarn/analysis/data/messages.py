@@ -124,9 +124,10 @@ class Holder(Strict):
 
 class Search(Strict):
     """For copies of observed events. `software` has each folder's path in the container, by its
-    own, and `work` is for unpacking."""
+    own, and `work` is for unpacking. `stated` has where the agents can read of each count."""
 
     samples: dict[str, Holder]
     software: dict[str, str] = {}
+    stated: dict[int, str] = {}
     work: str
     processes: int = 1

@@ -24,21 +24,24 @@ from attobarn.files import read_text, save, suggest, write_atomic
 
 SUMMARY, ADJUDICATION = "CODESIGN_SUMMARY.md", "CODESIGN_ADJUDICATION.md"
 QUESTIONS, CHANGES, APPROVAL = HEADINGS = ("Questions", "Changes", "Approved by")
-# What people write under the last heading to say that nobody approves.
+# What people write in place of a name, to say that nobody approves.
 NO_NAME = re.compile(
     r"(?i)\W*(?:$|(?:no|not|none|nobody|n/a|tb[acd]|todo|pending|later|wait|rejected)\b)"
 )
+# The words of a name or a title that begin with a small letter.
+PARTICLE = re.compile(r"van|von|de[lnr]?|d[aiou]|d[ao]s|l[ae]|te[nr]|[ae]l|bin|ibn|y|and|for|the")
+# The approval stands first, since people type their remarks at the end of a file.
 BLANK = f"""\
 <!-- Write under one of these headings, and resume the analysis. -->
 
-# {QUESTIONS}
-<!-- The author answers in {SUMMARY}, and the arbiter then judges the phase anew. -->
+# {APPROVAL}
+<!-- Your name, and nothing else, opens the gate. -->
 
 # {CHANGES}
 <!-- The author makes them, and the phase is checked and reviewed again. -->
 
-# {APPROVAL}
-<!-- Your name opens the gate. -->
+# {QUESTIONS}
+<!-- The author answers in {SUMMARY}, and the arbiter then judges the phase anew. -->
 """
 
 
@@ -147,6 +150,14 @@ def prepare(analysis: Analysis, phase: Phase) -> None:
     write_atomic(form, BLANK)
 
 
+def _is_name(text: str) -> bool:
+    """Unblinding cannot be undone, so what may be a remark is no name."""
+    words = text.split()
+    small = [word for word in words[1:] if word.islower() and not PARTICLE.fullmatch(word)]
+    is_sentence = re.search(r"[?!]|\b[a-z]+\.$", text) or len(words) > 8
+    return not (NO_NAME.match(text) or is_sentence or (small and len(words) > 2))
+
+
 def read_form(path: Path) -> dict[str, str]:
     """What is written under each heading of the form."""
     text = re.sub(r"<!--.*?-->", "", read_text(path), flags=re.S)
@@ -162,8 +173,11 @@ def read_form(path: Path) -> dict[str, str]:
             filled[name] = f"{filled.get(name, '')}\n\n{body.strip()}".strip()
     if APPROVAL in filled and (len(filled) > 1 or "\n" in filled[APPROVAL]):
         raise UsageError(f"{path}: an approval is one name, with no question or change beside it.")
-    if APPROVAL in filled and NO_NAME.match(name := filled[APPROVAL]):
-        raise UsageError(f"{path}: {name!r} is no approval. Write a name there, or nothing.")
+    if APPROVAL in filled and not _is_name(name := filled[APPROVAL]):
+        raise UsageError(
+            f"{path}: {name!r} is no approval. Write only a name there, or move it under "
+            f"{QUESTIONS} or {CHANGES}. If it is a name, give it to `approve --by`."
+        )
     return filled
 
 

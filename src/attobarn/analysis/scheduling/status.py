@@ -1,6 +1,7 @@
 """Where an analysis stands, read from its files."""
 
 import time
+from contextlib import suppress
 from typing import Literal
 
 from attobarn.agent.journal import Totals, totals
@@ -10,11 +11,11 @@ from attobarn.analysis.scheduling.locks import lock_name, running_controller, ru
 from attobarn.analysis.state import versions
 from attobarn.analysis.state.folder import HALT, NOTE, RESULTS, Analysis, load_if_there
 from attobarn.analysis.state.phases import Phase
-from attobarn.analysis.state.progress.events import duration, recent
+from attobarn.analysis.state.progress.events import duration, printable, recent
 from attobarn.analysis.state.records import Halt, Stored
 from attobarn.analysis.writing import signature
-from attobarn.errors import UsageError
-from attobarn.files import Strict
+from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import Strict, few
 from attobarn.hpc.errors import ServiceError
 
 State = Literal["running", "waiting", "halted", "done"]
@@ -96,6 +97,13 @@ def _steps(analysis: Analysis) -> list[StepStatus]:
     return list(steps.values())
 
 
+def _changed(analysis: Analysis, phase: Phase) -> str:
+    with suppress(AttobarnError):  # The inputs may be out of this machine's reach.
+        if changes := inputs.changes_since(analysis, phase):
+            return printable(f"The inputs have changed since the review: {few(changes)}.\n")
+    return ""
+
+
 def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tuple[State, str]:
     resume = f"To go on:  {gate.command(analysis, 'resume')}"
     if holder := running_controller(analysis):
@@ -110,7 +118,7 @@ def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tupl
             inputs.question(analysis)
         except UsageError as error:
             return "halted", str(error)
-        return "waiting", gate.instructions(analysis, phase)
+        return "waiting", _changed(analysis, phase) + gate.instructions(analysis, phase)
     unfinished = analysis.unfinished
     if versions.is_finished(analysis):
         stale = f"The note does not show the new byline yet. {resume}"

@@ -175,9 +175,15 @@ def refuse_copies(job: Search, root: Path) -> None:
     }
     for name, holder in job.samples.items():
         suspects = {n: h for n, h in job.samples.items() if h.sample.exposes(holder.sample)}
-        if not (suspects or (software and holder.sample.hides("blinded"))):
+        stated = job.stated if holder.sample.region and not holder.sample.trust_blind else {}
+        if not (suspects or stated or (software and holder.sample.hides("blinded"))):
             continue
         observed = Observed(name, holder, root, job.processes)
+        if told := stated and observed.totals().intersection(stated):
+            raise UsageError(
+                f"{stated[min(told)]} gives the size of sample {name}, from which agents could "
+                "tell how many events are hidden. Take that number out of it."
+            )
         look = partial(_copy_in, observed=observed, work=root / job.work, processes=job.processes)
         for other, suspect in suspects.items():
             sources = {file: root / source for file, source in suspect.sources.items()}

@@ -9,21 +9,15 @@ from pathlib import Path, PurePosixPath
 
 from attobarn.analysis.data.reading import identity, naming
 from attobarn.analysis.data.reading.copies import unpacking
+from attobarn.analysis.data.stated import LEAST_TOTAL, counts_in
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 2**16, 500, 64
-# A smaller number may equal the total by chance.
-LEAST_TOTAL = 100
 _PLACE = r"(sr|cr|vr|sb|side ?bands?|(signal |control )?regions?|windows?|yields?|cut ?flow)"
 _FILLER = rf"({_PLACE}|n|num|number|of|in|the|events?|counts?|total|\d+)"
 _OBSERVED = re.compile(
     rf"({_FILLER} )*(observed data|data ?obs|n?data|n?obs|observed|observations?)( {_FILLER})*"
 )
 _BOOKKEEPING = re.compile(r"\b(year|runs?|id|index|files?|xsec|weights?|scale|sf|colou?r)\b")
-_WHOLE = r"(?<![\w.,])(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.0+)?(?![.,]?\d)"
-_THINGS = r"(?:events|entries|rows|candidates)"
-_COUNTED = re.compile(
-    rf"(?i){_WHOLE} (?:[a-z]+ )?{_THINGS}\b|(?:{_THINGS}(?: [a-z]+)?|^count)[ \t:=]+{_WHOLE}"
-)
 
 # A number's own name, the other words that describe it, and the number.
 type Cell = tuple[str, list[str], float]
@@ -131,9 +125,8 @@ def _counted_in_words(file: str, path: Path) -> Iterator[float]:
     if b"\0" in head or head.lstrip().startswith((b"{", b"[{")) or naming.says_simulated(file):
         return
     for line in path.read_text("utf-8-sig", "replace").splitlines():
-        for found in _COUNTED.finditer(line):
-            number = int((found[1] or found[2]).replace(",", ""))
-            if number < LEAST_TOTAL or naming.says_simulated(line):
+        for number in counts_in(line):
+            if naming.says_simulated(line):
                 continue
             if number % 100 or naming.says_observed(f"{file} {line}"):
                 yield number

@@ -1,0 +1,24 @@
+"""Counts of events that stand in words. With the visible ones, a total gives the hidden count."""
+
+import re
+from collections.abc import Iterator
+
+# A smaller number may equal the total by chance.
+LEAST_TOTAL = 100
+_WHOLE = r"(?<![\w.,])(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.0+)?(?![.,]?\d)"
+_THINGS = r"(?:events|evts|entries|rows|candidates|pairs)"
+_COUNTED = re.compile(
+    rf"(?i){_WHOLE} ?(?:[a-z-]+ )?{_THINGS}\b|(?:{_THINGS}(?: [a-z]+)?|^count)[ \t:=]*{_WHOLE}"
+)
+
+
+def counts_in(text: str) -> Iterator[int]:
+    numbers = (int((found[1] or found[2]).replace(",", "")) for found in _COUNTED.finditer(text))
+    return (number for number in numbers if number >= LEAST_TOTAL)
+
+
+def totals(question: str, files: list[str]) -> dict[int, str]:
+    """Where the question or the name of a file states each count. A round one is a loose word."""
+    texts = {f"The name of the file {file}": re.sub(r"[\W_]", " ", file) for file in files}
+    texts["The question"] = " ".join(question.split())
+    return {n: where for where, text in texts.items() for n in counts_in(text) if n % 100}
