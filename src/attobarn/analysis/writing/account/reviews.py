@@ -85,10 +85,9 @@ def course(round_: Round) -> str:
     rows, raised = [], Counter(entry.raised_in.folder for entry in _judged(round_))
     for each in round_.so_far:
         name = escape(f"{each.phase.id}: {each.phase.name}") if each.number == 1 else ""
+        told = "", "under review", ""
         if verdict := each.verdict:
             told = ", ".join(each.reviews) or "none", verdict.decision, str(raised[each.folder])
-        else:
-            told = "", "under review", ""
         rows.append((name, str(each.number), *told))
     columns = {"Phase": 26, "Round": 9, "Reviewers": 36, "Verdict": 16, "Findings": 12}
     return captioned_table(
