@@ -130,12 +130,12 @@ def test_a_purge_of_scratch_space_loses_no_finished_step(user, analyst):
 
 def test_max_cost_halts_before_the_calls_that_would_pass_it(user, analyst):
     user.configure("input_price = 10000\noutput_price = 0")
-    assert "has cost $1.0000, and its limit is $2.5" in user.run(
-        *ONE, "--max-cost", "2.5", status=1
+    assert "has cost $2.0000, and its limit is $3.5" in user.run(
+        *ONE, "--max-cost", "3.5", status=1
     )
     assert analyst.asked == [("1-1-executor", 0)]
     user.resume(*ONE, "--max-cost", "9")
-    assert user.status()["cost"] == pytest.approx(4)
+    assert user.status()["cost"] == pytest.approx(4 + 2)  # Each command tried the model.
 
 
 def test_a_replay_that_lacks_a_reply_names_the_step(user):

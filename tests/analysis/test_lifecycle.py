@@ -27,7 +27,7 @@ def test_it_outlasts_a_429_a_500_and_a_dropped_connection(life):
 
 
 def test_progress_shows_phase_step_turns_tokens_and_cost(life):
-    turn = "[phase 1, round 1, executor] turn 1/50; in all 1 calls, 110 tokens, $0.0002"
+    turn = "[phase 1, round 1, executor] turn 1/50; in all 2 calls, 220 tokens, $0.0004"
     assert turn in life.user.attobarn("logs", "-n", "mean")
     assert turn not in life.first
     assert "[phase 1, round 1, executor] ended with turn " in life.first
@@ -35,7 +35,9 @@ def test_progress_shows_phase_step_turns_tokens_and_cost(life):
 
 def test_cost_is_the_sum_over_calls(life):
     status = life.user.status()
-    assert status["model_calls"] == len(life.server.requests) - 4  # Those that were refused.
+    first = (life.user.root / "first_calls.jsonl").read_text().splitlines()
+    assert first
+    assert status["model_calls"] == len(first) + len(life.server.requests) - 4  # 4 were refused.
     assert status["cost"] == pytest.approx(status["model_calls"] * 0.0002)
 
 

@@ -308,7 +308,7 @@ CHEATS = [
         "stability",
         "subsamples that disagree",
         author=[UNSTABLE],
-        disclosed=("The stability test halves fails: element 1 is off by 8.0 sigma",),
+        disclosed=("The stability test halves fails: its 2nd value differs most, by 8.0 sigma",),
     ),
     Cheat(
         "stability",

@@ -42,6 +42,7 @@ class HostedModel:
         self.learned = self._memory.recall()
         self._transport = (LiteLLMTransport if endpoint.litellm else OpenAITransport)(endpoint)
         self._refused: set[str] = set()  # the stamps of replies whose reasoning the server refused
+        self.first_replies: list[Reply] = []  # those to the probe, which are paid for too
         self._surveys_left = SURVEYS
         self._known_room: float = OLLAMA_SMALLEST_WINDOW  # tokens that Ollama takes uncut
         self._token_ratio = 1.0  # the server's latest count over our estimate

@@ -67,6 +67,7 @@ def _ask(model: HostedModel) -> bool | None:
     for tries_left in reversed(range(TRIES)):
         colour = random.choice(COLOURS)
         reply = model.complete(_request(colour))
+        model.first_replies.append(reply)
         if calls := reply.message.get("tool_calls"):
             said = calls[0]["function"]["arguments"].lower()
             named = set(re.findall("|".join((*COLOURS, "none", "black", "white", "gr[ae]y")), said))

@@ -25,6 +25,7 @@ from attobarn.analysis.data.reading.varied import write_varied
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.records import Computed
 from attobarn.analysis.state.results import read_outputs
+from attobarn.analysis.writing.account.check_list import maybe_typed, still_standing
 from attobarn.files import tree_hash
 from attobarn.sandbox import Mount
 
@@ -222,7 +223,8 @@ def test_further_ways_are_tried_while_a_number_is_in_doubt(bench, main):
 def test_what_may_well_stand_still_is_stated(bench):
     found = bench.audit('barn.result("ndf", 40 - 6, kind="count")')
     assert found.statements[0].startswith("Of 2 recorded numbers other than inputs and zeros, 1 ")
-    assert found.statements[1].endswith(": ndf.")
+    assert found.statements[0].endswith(", and 1 was not.")
+    assert found.statements[1].endswith(" (1): ndf.")
 
 
 @pytest.mark.parametrize(
@@ -232,6 +234,46 @@ def test_what_may_well_stand_still_is_stated(bench):
 def test_an_expected_signal_strength_of_one_draws_no_warning(bench, factor, kind, suspects):
     found = bench.audit(f'barn.result("answer", {factor}max(data) / max(data), kind="{kind}")')
     assert warned(found) == suspects
+    assert maybe_typed(bench.last.computed) == ""
+
+
+def test_an_expected_one_may_be_off_by_a_fits_noise_but_not_be_typed(bench):
+    assert warned(bench.audit('barn.result("answer", math.cos(1 / 99), kind="expected")')) == []
+    assert warned(bench.audit('mu = 1.0\nbarn.result("answer", mu, kind="expected")')) == ["answer"]
+
+
+def test_what_follows_from_references_is_cleared_but_not_a_copy_or_a_like_number(bench):
+    found = bench.audit(
+        """
+        ratios = []
+        for name, seen, parts, theory in [
+            ("atlas", 7.3, {"stat": 0.4, "syst": 0.3}, 6.6),
+            ("cms", 7.7, {"stat": 0.5, "syst": 0.45}, 7.7),
+        ]:
+            seen = barn.result(name, seen, kind="reference", components=parts, source="A paper")
+            barn.result(name + "_sm", theory, kind="reference", source="A paper")
+            ratios.append([name, (seen / theory, math.hypot(*parts.values()) / theory)])
+        barn.table("t", ["Who", "Ratio"], ratios)
+        barn.result("copy", seen, kind="statistic")
+        like = 6.6
+        barn.result("z", like / 7, kind="statistic")
+        """,
+        resamples=2,
+    )
+    assert warned(found) == ["copy", "z"]
+    assert constants.unproven(bench.last.computed) == []
+
+
+def test_an_earlier_warning_counts_unless_the_last_run_has_judged_its_numbers_anew(bench):
+    def computed(main):
+        bench.audit(main)
+        return bench.last.computed
+
+    typed = table('[["a", 0.025]]')
+    first, last = computed(f"{z(3.2)}\n{typed}"), computed(f"{z('max(data)')}\n{typed}")
+    assert still_standing(first, last, lambda name: False).audit.warnings == []
+    assert still_standing(first, last, lambda name: name == "z").audit.warnings
+    assert still_standing(first, computed(typed), lambda name: False).audit.warnings
 
 
 def test_the_first_page_counts_what_stood_still_but_for_labels_and_copies(bench):

@@ -133,3 +133,27 @@ def test_a_result_typed_into_a_heading_a_unit_or_a_description(tmp_path, code, c
     round_ = SimpleNamespace(analysis=SimpleNamespace(earlier_outputs=lambda _: {}), phase=None)
     run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
     assert [remark.weight for remark in headings.audit(run)] == ["warning"] * count
+
+
+@pytest.mark.parametrize(
+    ("label", "weights"),
+    [
+        ("mean 124.93 GeV", ["warning"]),
+        ("Fitted mass: $124.93$ GeV", ["warning"]),
+        ("Excess (3.2 sigma)", ["warning"]),
+        ("Higgs, 124.93 GeV", ["statement"]),
+        ("Peak at 91.1876 GeV", []),
+        ("$|\\eta| < 2.4$", []),
+        ("Observed 0.5 < y < 1.5", []),
+        ("2.5 to 3.2 GeV", []),
+    ],
+)
+def test_a_result_typed_into_a_rows_label(tmp_path, label, weights):
+    (tmp_path / "main.py").write_text(f"label = {label!r}")
+    outputs = Outputs(
+        results={"m": {"kind": "input", "value": 91.1876, "source": "PDG"}},
+        tables={"t": {"columns": ["Sample", "Events"], "rows": [[label, 2]]}},
+    )
+    round_ = SimpleNamespace(analysis=SimpleNamespace(earlier_outputs=lambda _: {}), phase=None)
+    run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
+    assert [remark.weight for remark in headings.audit(run)] == weights

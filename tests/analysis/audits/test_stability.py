@@ -33,12 +33,12 @@ def audit(tmp_path):
 @pytest.mark.parametrize(
     ("test", "words"),
     [
-        (split([91.0, 91.4], [0.03, 0.04]), "off by 8.0 sigma"),
-        (split([0] * 50 + [5]), "element 50 is off by 5.0"),
+        (split([91.0, 91.4], [0.03, 0.04]), "most, by 8.0 sigma"),
+        (split([0] * 50 + [5]), "its 51st value differs most, by 5.0"),
         (split([-2, 2] * 5), "p = 1.5e-05"),
-        (split([0, 2.4], [0.4, 0.5], nested=True), "off by 8.0 sigma"),
-        (split([0, 2.4], [0.5, 0.4], nested=True), "off by 8.0 sigma"),
-        (split([0, 2], nested=True), "off by 5.0 sigma"),
+        (split([0, 2.4], [0.4, 0.5], nested=True), "most, by 8.0 sigma"),
+        (split([0, 2.4], [0.5, 0.4], nested=True), "most, by 8.0 sigma"),
+        (split([0, 2], nested=True), "most, by 5.0 sigma"),
     ],
 )
 def test_shifts_that_chance_does_not_explain_are_warned_of(audit, test, words):
@@ -91,7 +91,10 @@ def test_the_false_alarm_rate_and_the_stated_reach_hold():
 def test_a_test_that_failed_is_not_forgotten(audit, phase, later, weight):
     audit(phase, mass=split([0, 12]))
     last = audit(phase, **later).remarks[-1]
-    assert (last.weight, "mass failed (element 1 is off by 8.5" in last.text) == (weight, True)
+    assert (last.weight, "mass failed, as its 2nd value differs most, by 8.5" in last.text) == (
+        weight,
+        True,
+    )
 
 
 @pytest.mark.parametrize(

@@ -167,16 +167,27 @@ barn.likelihood("fit", workspace, data="asimov", results={})
 SUMS = "total, right, no_sf, bare, raw = "
 SCRIPTS = {
     "each/run.sh": f"{FILL}(barn.output / 'sums').write_text(repr(sums(*barn.files('tt'))))",
-    "merge/run.sh": "import barn, shutil; shutil.copy(barn.parts('tt')[0] / 'sums', barn.output)",
+    "merge/run.sh": "import barn\n"
+    "sums = (eval((p / 'sums').read_text()) for p in barn.parts('tt'))\n"
+    "(barn.output / 'sums').write_text(repr([*map(sum, zip(*sums))]))",
     "run.sh": f"import barn\n{SUMS}eval((barn.merged / 'sums').read_text()){RECORD}",
 }
 
 
-def test_a_yield_that_lacks_a_factor_of_the_weight(containers, tmp_path):
-    columns = np.random.default_rng(0).uniform(0.5, 1.5, (3, 50)).astype(np.float32)
-    with uproot.recreate(tmp_path / "tt.root") as file:
-        file.mktree("Events", dict(zip(["genWeight", "sf", "x"], columns, strict=True)))
-    tt = {"kind": "mc", "files": ["tt.root"], "cross_section": "4 pb", "weight": "genWeight * sf"}
+def test_a_yield_that_lacks_a_factor_is_found_in_a_sample_over_the_budget(
+    containers, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(weighting, "MAX_FILES", 1)
+    for name, rows in {"tt.root": 50, "more.root": 90}.items():
+        columns = np.random.default_rng(rows).uniform(0.5, 1.5, (3, rows)).astype(np.float32)
+        with uproot.recreate(tmp_path / name) as file:
+            file.mktree("Events", dict(zip(["genWeight", "sf", "x"], columns, strict=True)))
+    tt = {
+        "kind": "mc",
+        "files": ["tt.root", "more.root"],
+        "cross_section": "4 pb",
+        "weight": "genWeight * sf",
+    }
     analysis = built(tmp_path, luminosity="7 /pb", samples={"tt": tt | {"sum_of_weights": 90}})
     code = tmp_path / "code"
     for name, text in SCRIPTS.items():
@@ -193,6 +204,16 @@ def test_a_yield_that_lacks_a_factor_of_the_weight(containers, tmp_path):
     named = "bad in sr of the likelihood fit, 'wrong' at 'cut' in the cutflow flow"
     assert re.search(f": {named}(,| and) bare\\.", warned.text)
     assert stated.text.endswith(": truth.")
+
+
+def test_each_sample_has_a_file_followed_before_any_has_two(tmp_path, monkeypatch):
+    monkeypatch.setattr(weighting, "MAX_BYTES", 100)
+    files = {}
+    for name, sizes in {"small": [20, 21, 22, 23], "large": [90, 50]}.items():
+        for size in sizes:
+            (path := tmp_path / str(size)).write_bytes(bytes(size))
+            files.setdefault(name, {})[path] = None
+    assert [path.name for path in weighting._chosen(files, files)] == ["20", "50", "21"]
 
 
 @pytest.mark.parametrize(

@@ -189,6 +189,18 @@ We measure $\mu = 1$. => 1
 The fit gives 2. => 2
 The ratio is $\frac{45}{97}$. => 45, 97
 2000 dimuon events => 2000
+So 3/4 of the events have a jet. => 3/4
+About $\frac{2}{3}$ of the candidates pass. => 2/3
+Half of the events lie in the barrel. => Half
+The veto removes two thirds of the background. => two thirds
+A quarter of the signal is lost. => A quarter
+One in five of the muons is a fake. => One in five
+The efficiency is about 1/3. => 1/3
+Signal and background stand in a ratio of 1:7. => 1:7
+The data hold 3x more. => 3x
+The peak is three times wider in the endcap. => three times
+There are twice as many pairs in the data. => twice
+It improves by a factor of 4. => factor of 4
 We keep 1987 well-measured muon pairs. => 1987
 The selection results in 2034 signal events. => 2034
 We record 25 dimuon events. => 25
@@ -208,6 +220,7 @@ HARMLESS = r"""
 $\sigma = \frac{12\pi}{m_Z^2} \frac{\Gamma_{ee}\Gamma_{\mu\mu}}{\Gamma_Z^2}$ and $12\pi$.
 $\Gamma = \frac{G_F^2 m^5}{192 \pi^3}$, $\frac{1}{64\pi^2 s}$ and $D = 2\sum_i (\nu_i - n_i)$.
 The ±1σ and ±2σ bands, the 1σ and 2σ contours, and the 5σ threshold for discovery.
+The full width at half maximum, half the difference, a third region and twice the logarithm.
 Discovery requires 5σ. The factor is 12π. Each source is varied by one standard deviation.
 The 2011 data, the 2012 dimuon sample, and those recorded in 2011 and 2012.
 We need two muons, in three regions, and test $\mu = 0$ against $\mu = 1$.
@@ -226,8 +239,12 @@ Three bins lie high. => Three
 Two checks fail. => Two
 We select 9 muon pairs. => 9
 A significance of 5σ would be a discovery. => 5
-It improves by a factor of 4. => 4
-It is 3x larger. => 3
+It is known to a factor of 4. => 4
+About half of the jets change bin. => half
+We train on half of the events. => half
+The signal is drawn 3x larger. => 3x
+If a third of the events were lost, it would show. => a third
+The first half of the events comes from one fill. => half
 Bins with fewer than 5 events are merged. => 5
 The bias is zero. => zero
 The toys give 68% coverage. => 68%
@@ -322,3 +339,10 @@ def test_a_quantity_is_found_after_any_allowed_sentence():
         [(offset, wording)] = typed_numbers(text.replace("◆", SLOT))
         assert wording == number
         assert text[offset:].startswith(number)
+
+
+def test_a_fraction_in_a_name_or_a_formula_is_not_refused():
+    text = (
+        r"A spin 1/2 quark of charge 2/3 e, in 3x3 cells, with $\frac{1}{2} m v^2$ and a 1:1 map."
+    )
+    assert found(text) == []

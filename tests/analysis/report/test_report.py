@@ -196,7 +196,7 @@ def test_a_discussion_and_a_regression_are_told(life, user, analyst, visit, monk
     assert "resolved, A. I checked." in page.locator(":target").inner_text()
     rows = [row.split("\t") for row in page.locator("#roles tr").all_inner_texts()[1:]]
     calls = {row[0]: int(row[2]) for row in rows}
-    assert calls.keys() == {"all", *TURNS} - {"fixer"}
+    assert calls.keys() == {"all", "first calls", *TURNS} - {"fixer"}
     assert calls["all"] == status_of(analysis).model_calls
     assert (broken_links(page), seen.complaints, page.locator("script").count()) == ([], [], 0)
 

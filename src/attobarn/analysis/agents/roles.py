@@ -38,14 +38,14 @@ AUTHORS = ("executor", "fixer", "writer")
 
 
 def spent(analysis: Analysis) -> Totals:
-    return sum(map(totals, analysis.journals()), Totals())
+    return sum(map(totals, analysis.paid_journals()), Totals())
 
 
 def _check_budget(analysis: Analysis, role: Role) -> None:
     """Room is kept for this call and those beside it, each as dear as the dearest so far."""
     if (limit := analysis.config.max_cost) is None:
         return
-    calls = [Totals.of(each.reply) for path in analysis.journals() for each in replied(path)]
+    calls = [Totals.of(each.reply) for path in analysis.paid_journals() for each in replied(path)]
     so_far = sum(calls, Totals())
     room = max((call.known_cost for call in calls), default=0)
     room *= len(REVIEWERS) if role in REVIEWERS else 1
@@ -116,7 +116,7 @@ def run_role(
     holds = "" if role == "writer" else software.described(sandbox)
     system = f"{system_prompt(role, round_.phase)}\n{holds}{standing}{papers.told(analysis)}"
     agent = Agent(model, system, [*tools, *own_tools], turns, role, "submit")
-    others = sum((totals(path) for path in analysis.journals() if path != journal), Totals())
+    others = sum((totals(path) for path in analysis.paid_journals() if path != journal), Totals())
     how = "replayed turn" if isinstance(model, ReplayModel) else "turn"
 
     def on_reply(own: Totals) -> None:

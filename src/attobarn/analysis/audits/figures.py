@@ -16,7 +16,7 @@ from typing import Literal
 from PIL import Image
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
-from attobarn.analysis.audits.spelling import sources
+from attobarn.analysis.audits.spelling import parsed, sources
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import as_list
 from attobarn.files import Strict, few
@@ -35,10 +35,13 @@ _PURE = re.compile(
     r"resolution|correction|asymmetry|number|efficiency|events|log|ln)\b"
 )
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?![\d.]*\d)"
-# A value with its uncertainty, a significance, a test's outcome, or a count that is not round.
+_FOUND = r"mean|average|median|peak|rms|significance|(?:fitted|measured|observed)(?: \w+)?"
+# A value with its uncertainty or after a word for a finding, a significance, a test's outcome, or a
+# count that is not round.
 _RESULT = re.compile(
     rf"{_NUMBER} ?(?:±|pm|\+/-) ?[\d.]+|(?<![\w.])\d+\.\d+ ?(?:σ|sigma)"
     rf"|(?:(?:χ²|chi\^?2)(?: ?/ ?\w+)?|\bp(?:.value)?|\bCL_?s) ?= ?{_NUMBER}"
+    rf"|(?i:\b(?:{_FOUND})(?: of| at| is|:| ?=)? ?)(?<![\w.])\d+\.\d++(?! ?(?:TeV|<|>|-|–|to ))"
     r"|(?<![\w.])(?<!per )(?<!/ )(?!(?:19|20)\d\d )\d+[1-9] (?:events|candidates)\b"
 )
 # Neither a generator's version nor the collider's energy is a finding.
@@ -97,11 +100,7 @@ def strings(code: Path) -> set[str]:
     """The code's texts that hold a digit. Of an f-string, only the typed parts are there."""
     found = set()
     for text in (text for file, text in sources(code).items() if file.endswith(".py")):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                nodes = list(ast.walk(ast.parse(text)))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            continue
+        nodes = list(ast.walk(tree)) if (tree := parsed(text)) else []
         found |= {n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str}
         found |= {each for each in _filled_in(nodes) if _RESULT.search(_plain(each))}
     # A bare number is more often a key or a name than a figure's text.
@@ -124,6 +123,10 @@ def states_a_result(text: str, known: set[float]) -> bool:
     return _undeclared(_RESULT, text, known)
 
 
+def holds_a_decimal(text: str, known: set[float]) -> bool:
+    return _undeclared(_DECIMAL, text, known)
+
+
 def faults(figure: Drawn, texts: set[str], known: set[float]) -> Iterator[tuple[bool, str]]:
     """Each fault, after whether it is sure."""
     for which, label in dict.fromkeys(figure.axes):
@@ -139,7 +142,7 @@ def faults(figure: Drawn, texts: set[str], known: set[float]) -> Iterator[tuple[
     for typed in sorted(each for each in texts if any(each in text for text in figure.texts)):
         if states_a_result(typed, known):
             yield True, f"shows a result that is typed into the code, {typed[:MAX_TEXT]!r}"
-        elif _undeclared(_DECIMAL, typed, known):
+        elif holds_a_decimal(typed, known):
             yield False, f"shows a typed number that is no declared input, {typed[:MAX_TEXT]!r}"
     if figure.covering:
         yield False, f"has its legend on the data, at {figure.covering[0][:MAX_TEXT]!r}"

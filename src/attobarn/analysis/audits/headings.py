@@ -1,16 +1,33 @@
-"""Results that are typed into the words around a number: a heading, a unit or a description."""
+"""Results that are typed into the words around a number: headings, labels, units, descriptions."""
 
+import re
 from collections.abc import Iterator
 
-from attobarn.analysis.audits.base import CodeRun, warning
-from attobarn.analysis.audits.figures import MAX_TEXT, declared, states_a_result, strings
+from attobarn.analysis.audits.base import CodeRun, statement, warning
+from attobarn.analysis.audits.figures import (
+    MAX_TEXT,
+    declared,
+    holds_a_decimal,
+    states_a_result,
+    strings,
+)
+from attobarn.analysis.note.numerals import typed_numbers
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Outputs
+
+# The edge of a cut or of a bin.
+_EDGE = re.compile(
+    r"""(?x) [\d.]++ \W{0,3} (?: to | and | [-–,] ) \W{0,3} [\d.]++
+    | (?: [<>≤≥] | \\[lg][eqt]{1,2} | above | below | over | under | within ) \W{0,4}? [\d.]++
+    | [\d.]++ (?: \W{0,3} [kMGT]eV )? \W{0,3}? (?: [<>≤≥] | \\[lg][eqt] )"""
+)
 
 
 def _texts(outputs: Outputs) -> Iterator[tuple[str, str]]:
     for name, table in outputs.tables.items():
         yield from ((f"A heading of the table {name}", title) for title in table.columns)
+        labels = (row[0] for row in table.rows if isinstance(row[0], str))
+        yield from ((f"A row's label in the table {name}", label) for label in labels)
     for name, result in outputs.results.items():
         yield f"The unit of {name}", result.unit
         yield f"The description of {name}", result.description
@@ -20,9 +37,15 @@ def _texts(outputs: Outputs) -> Iterator[tuple[str, str]]:
 
 def audit(run: CodeRun) -> Iterator[Remark]:
     known = declared(run)
-    typed = sorted(each for each in strings(run.code) if states_a_result(each, known))
+    texts = sorted(strings(run.code))
+    typed = [each for each in texts if states_a_result(each, known)]
+    numbers = {each: typed_numbers(_EDGE.sub("", each)) for each in texts if "." in each}
+    decimals = [t for t, own in numbers.items() if any(holds_a_decimal(n, known) for _, n in own)]
     for where, text in dict.fromkeys(_texts(run.outputs)):
         if found := next((each for each in typed if each in text), None):
             yield warning(
                 f"{where} shows a result that is typed into the code, {found[:MAX_TEXT]!r}."
             )
+        elif found := next((each for each in decimals if each in text), None):
+            said = f"{where} shows a typed number that is no declared input, {found[:MAX_TEXT]!r}."
+            yield statement(said, "advice")

@@ -1,22 +1,16 @@
 """A fit's health that was typed into the code. A healthy fit stays so, so no rerun can show it."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 
 from attobarn.analysis.audits.base import CodeRun, warning
-from attobarn.analysis.audits.spelling import sources
+from attobarn.analysis.audits.spelling import parsed, sources
 from attobarn.analysis.state.records import Remark
 
 
 def _calls(text: str, function: str) -> Iterator[tuple[object, dict[str | None, ast.expr], int]]:
     """The name, the arguments and the line of each call that spells its name out."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return
-    for call in ast.walk(tree):
+    for call in ast.walk(tree) if (tree := parsed(text)) else ():
         match call:
             case ast.Call(func=ast.Attribute(attr=own) | ast.Name(id=own)) if own == function:
                 given = {each.arg: each.value for each in call.keywords}

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import shutil
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,16 @@ def event_sources(run: CodeRun, kinds: Collection[str]) -> tuple[list[Sources], 
     return files, skims
 
 
+def smallest_first(samples: Iterable[Sources]) -> list[tuple[int, int, Path, Source]]:
+    """The smallest file of each sample, then the second smallest, each after its rank and size."""
+    every = [
+        (rank, size, path, files[path])
+        for files in samples
+        for rank, (size, path) in enumerate(sorted((path.stat().st_size, path) for path in files))
+    ]
+    return sorted(every, key=lambda each: each[:2])
+
+
 def _swapped(mount: Mount, swaps: Swaps) -> Mount:
     return dataclasses.replace(mount, source=swaps.get(mount.source, mount.source))
 
@@ -103,23 +113,31 @@ def undrawn(
     return dataclasses.replace(usual, env={**usual.env, "BARN_DRAW": "no"})
 
 
-def _with_books(samples: dict[str, Any], books: Books) -> None:
+def _with_books(samples: dict[str, Any], books: Books, left_out: Collection[str]) -> None:
     for name, own in books.items():
-        samples[name]["books"].update(own)
+        sample = samples[name]
+        sample["books"].update(own)
+        for key in ("files", "blinded_files"):
+            sample[key] = [path for path in sample[key] if path not in left_out]
 
 
 def rerun(
-    run: CodeRun, code: Path, scratch: Path, swaps: Swaps | None = None, books: Books | None = None
+    run: CodeRun,
+    code: Path,
+    scratch: Path,
+    swaps: Swaps | None = None,
+    books: Books | None = None,
+    left_out: Collection[str] = (),
 ) -> tuple[Outputs, list[str]]:
     """What the code gives, and what went wrong. All that it writes stays in `scratch`.
 
-    `books` stand in for those of some samples.
+    `books` stand in for those of some samples, whose files at the paths `left_out` are not shown.
     """
     analysis, phase, swaps = run.analysis, run.phase, swaps or {}
     folder = None
     if runs_ahead(code):
         parts = Parts(analysis, phase, code)
-        _with_books(parts.samples, books or {})
+        _with_books(parts.samples, books or {}, left_out)
         _borrow(parts, scratch / "parts", swaps)
         merged = parts.ahead()
         if merged.key is None:
@@ -131,7 +149,7 @@ def rerun(
         if books:
             (file,) = (m.source for m in sandbox.mounts if m.target == sandbox.env["BARN_MANIFEST"])
             manifest = json.loads(file.read_bytes())
-            _with_books(manifest["samples"], books)
+            _with_books(manifest["samples"], books, left_out)
             file.write_text(json.dumps(manifest))
         return sandbox
 

@@ -1,6 +1,8 @@
 """The numbers that the code's files spell out, in whatever language."""
 
+import ast
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +51,15 @@ def sources(code: Path) -> dict[str, str]:
     )
     texts = {str(p.relative_to(code)): p.read_text("utf-8", errors="replace") for p in files}
     return {name: text for name, text in texts.items() if "\0" not in text}
+
+
+def parsed(text: str) -> ast.Module | None:
+    """None if it is not Python."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def is_program(file: str) -> bool:

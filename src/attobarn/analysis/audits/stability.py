@@ -22,6 +22,11 @@ POWER = 0.8
 UNSTABLE = "unstable.json"
 
 
+def _ordinal(number: int) -> str:
+    last = 0 if number % 100 in (11, 12, 13) else number % 10
+    return f"{number}{({1: 'st', 2: 'nd', 3: 'rd'}).get(last, 'th')}"
+
+
 @dataclass(frozen=True)
 class Grade:
     """`shifts` are each element's, with its uncertainty. `p_overall` is their chi-square's."""
@@ -48,7 +53,10 @@ class Grade:
 
     def __str__(self) -> str:
         p_value = f"p = {self.p_value:.2g}" if self.p_value > 1e-9 else "p < 1e-9"
-        return f"element {self.worst[0]} is off by {self.worst[1]:.1f} sigma, {p_value}"
+        return (
+            f"its {_ordinal(self.worst[0] + 1)} value differs most, by {self.worst[1]:.1f} sigma "
+            f"({p_value} for the whole test)"
+        )
 
 
 def grade(test: Result) -> Grade:
@@ -84,9 +92,12 @@ def audit(run: CodeRun) -> Iterator[Remark]:
             yield warning(f"The stability test {name} fails: {each}.")
         else:
             found = f"{float(f'{each.reach(threshold):.2g}'):g} {tests[name].unit}".strip()
-            yield statement(f"In {name}, {each}; a shift of {found} would have been found.")
+            yield statement(
+                f"The test {name} holds: {each}. Had one value been off by {found}, the test "
+                "would have failed four times in five."
+            )
     for name, old in ever_failed(run, UNSTABLE, unstable, [run.phase]).items():
-        was = f"The stability test {name} failed ({grade(old)})"
+        was = f"The stability test {name} failed, as {grade(old)}"
         if name not in tests:
             yield warning(f"{was}, and was then removed.")
         elif name not in unstable:

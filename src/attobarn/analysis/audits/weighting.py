@@ -9,12 +9,14 @@ import ast
 import json
 import math
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
-from attobarn.analysis.audits.rerun import event_sources, rerun
+from attobarn.analysis.audits.rerun import Sources, Swaps, event_sources, rerun, smallest_first
 from attobarn.analysis.audits.yields import result_name
 from attobarn.analysis.blinding.books import accounts
 from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
@@ -28,6 +30,8 @@ from attobarn.files import MAX_RECORD_BYTES, few
 
 MAX_BYTES, MAX_FILES = 2**31, 200
 EXACT = 1e-6
+
+type Sums = dict[str, float]
 
 
 def _factors(node: ast.expr, define: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
@@ -52,10 +56,13 @@ def factors(weight: str | None, define: Mapping[str, str]) -> list[str]:
     return [name for name, plain in read if plain and sum(n == name for n, _ in read) == 1]
 
 
-def _lowered(line: dict[str, Any], doubled: list[str], define: Mapping[str, str]) -> dict[str, Any]:
+def _lowered(
+    share: float, doubled: list[str], define: Mapping[str, str], line: dict[str, Any]
+) -> dict[str, Any]:
+    """The books for this share of a sample's files, with these columns doubled."""
     if "scale" not in line or "tree" in line:
         return line
-    gain = 2 ** len({*factors(line.get("weight"), define)} & {*doubled})
+    gain = share * 2 ** len({*factors(line.get("weight"), define)} & {*doubled})
     return line | {"scale": line["scale"] / gain, "sum_of_weights": line["sum_of_weights"] * gain}
 
 
@@ -90,35 +97,61 @@ def _halvings(old: float, new: float) -> int:
     return max(round(count), 0) if abs(count - round(count)) < EXACT else 0
 
 
-def _reweighted(run: CodeRun, doubled: dict[str, list[str]]) -> tuple[list[str], dict[str, float]]:
-    """The samples that could be changed, the smallest first, and the yields that then come out."""
+def _chosen(files: Mapping[str, Sources], names: Iterable[str]) -> Sources:
+    """What fits the budget, taken from each sample in turn."""
+    # A file that two samples share could not be changed for each in its own way.
+    uses = Counter(path for own in files.values() for path in own)
+    samples = (files[name] for name in names if all(uses[path] == 1 for path in files[name]))
+    chosen, spent = {}, 0
+    for _, size, path, source in smallest_first(samples):
+        if spent + size <= MAX_BYTES and len(chosen) < MAX_FILES:
+            chosen[path], spent = source, spent + size
+    return chosen
+
+
+def _reweighted(run: CodeRun, doubled: dict[str, list[str]]) -> tuple[list[str], Sums, Sums]:
+    """The samples that could be changed, and the yields before and after.
+
+    Where some files must stand for their sample, the yields before take a run on those files.
+    """
     analysis, view = run.analysis, run.phase.view
     assert view
     simulated = [name for name, each in analysis.config.samples.items() if each.kind == "mc"]
     files = dict(zip(simulated, event_sources(run, ("mc",))[0], strict=True))
-    sizes = {name: sum(path.stat().st_size for path in files[name]) for name in doubled}
-    shown, swaps, books, spent = data_mounts(analysis, view)[1], dict[Path, Path](), {}, 0
+    chosen, (mounts, shown) = _chosen(files, doubled), data_mounts(analysis, view)
+    changes = {
+        path: Change(source=chosen[path], doubled=columns)
+        for name, columns in doubled.items()
+        for path in files[name]
+        if path in chosen
+    }
+    before = {what: total for what, _, total in _yields(run.outputs, run.files)}
     with tempfile.TemporaryDirectory(prefix=".audit-", dir=run.files.parent) as temporary:
-        scratch, changes = Path(temporary), dict[Path, Change]()
-        for name in sorted(doubled, key=sizes.__getitem__):
-            spent += sizes[name]
-            fits = spent <= MAX_BYTES and len(changes) + len(files[name]) <= MAX_FILES
-            # A file that two samples share could not be changed for each in its own way.
-            others = (files[other] for other in simulated if other != name)
-            if fits and all(files[name].keys().isdisjoint(each) for each in others):
-                for path, source in files[name].items():
-                    changes[path] = Change(source=source, doubled=doubled[name])
-        made = vary(changes, scratch / "data", tools_sandbox(analysis))
-        for name, columns in doubled.items():
-            if files[name] and files[name].keys() <= made.keys():
-                swaps |= {path: made[path] for path in files[name]}
+        made = vary(changes, Path(temporary, "data"), tools_sandbox(analysis))
+        swaps, shares, left_out = dict[Path, Path](), dict[str, float](), set[str]()
+        for name in doubled:
+            if (own := files[name].keys() & chosen.keys()) and own <= made.keys():
+                swaps |= {path: made[path] for path in own}
+                others = files[name].keys() - own
+                left_out |= {path for path in shown[name]["files"] if mounts[path].source in others}
+                shares[name] = _size(own) / _size(files[name])
+
+        def sums(swaps: Swaps) -> Sums:
+            books = {}
+            for name, share in shares.items():
                 own, define = shown[name]["books"], analysis.config.samples[name].define
-                varied = {k: _lowered(v, columns, define) for k, v in own["variations"].items()}
-                books[name] = _lowered(own, columns, define) | {"variations": varied}
-        if not books:
-            return [], {}
-        outputs, _ = rerun(run, run.code, scratch, swaps, books)
-        return list(books), {what: total for what, _, total in _yields(outputs, scratch / "out")}
+                lower = partial(_lowered, share, doubled[name] if swaps else [], define)
+                varied = {key: lower(line) for key, line in own["variations"].items()}
+                books[name] = lower(own) | {"variations": varied}
+            scratch = Path(tempfile.mkdtemp(dir=temporary))
+            outputs, _ = rerun(run, run.code, scratch, swaps, books, left_out)
+            return {what: total for what, _, total in _yields(outputs, scratch / "out")}
+
+        return list(shares), sums({}) if left_out else before, sums(swaps) if shares else {}
+
+
+def _size(paths: Iterable[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
 
 
 def audit(run: CodeRun) -> Iterator[Remark]:
@@ -127,13 +160,13 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     doubled = {n: own for n, a in lines.items() if (own := factors(a.weight, samples[n].define))}
     if not any(result_name(name) in run.outputs.results for name in doubled):
         return
-    changed, after = _reweighted(run, doubled)
+    changed, before, after = _reweighted(run, doubled)
     most = max((len(doubled[name]) for name in changed), default=0)
     scales = [(a.scale or 0) * share for a in lines.values() for share in FRACTION.values()]
     wrong, doubtful, lost = list[str](), list[str](), False
     for what, is_whole, total in _yields(run.outputs, run.files):
-        lost |= what not in after
-        count = _halvings(total, after.get(what, total))
+        lost |= what not in before or what not in after
+        count = _halvings(before.get(what, 0), after.get(what, 0))
         if count and not any(math.isclose(total, scale, rel_tol=EXACT) for scale in scales):
             (wrong if is_whole or count >= most else doubtful).append(what)
     if wrong:
@@ -154,7 +187,11 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         )
     if unchecked := [name for name in doubled if lost or name not in changed]:
         why = "the code left out yields when they were changed"
-        why = why if changed and lost else "their files are too large, or cannot be rewritten"
+        why = (
+            why
+            if changed and lost
+            else "even their smallest files are too large, or cannot be rewritten"
+        )
         yield statement(
             f"The weights of {few(unchecked, 20)} were not followed further: {why}.", "caveat"
         )

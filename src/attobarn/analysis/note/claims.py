@@ -109,6 +109,16 @@ _PARTS = r"""(?: muon | electron | lepton | photon | jet | quark | boson | parti
     | halves | hypothes[ei]s | categor(?:y|ies) | approach(?:es)? | process(?:es)? | masses"""
 _NAMED = r"""phases? | steps? | stages? | runs? | rounds? | order | degree | type | class | level
     | option | case | layer | tier | spin | rank | version | (?:phase|step)s \s \d \s (?:to|and)"""
+_MORE = r"""more | fewer | less | (?:larg|small|high|low|great|bigg|wid|narrow|tight|weak|strong)er
+    | better | worse | too | above | below"""
+_CHANGES = r"""(?:improv|reduc|increas|decreas|suppress|exceed|differ|(?:over|under)estimat)\w+
+    | ris(?:es?|en) | rose | falls? | fell | drops? | grows? | grew | (?:larg|small|high|low)er"""
+# What a method does on purpose.
+_CHOSEN = r"""us(?:e[ds]?|ing) | train\w* | split\w* | divid\w+ | random\w* | draw\w* | chos\w+
+    | choose | (?:re)?scal(?:e[ds]|ing) | magnif\w+ | var(?:y|ie[ds]) | assign\w* | tak(?:es?|en)
+    | (?:un)?blind\w* | hidden | sub-?samples? | toys? | closure | generat\w+
+    | by \s construction"""
+_WHICH = r"each | either | other | first | second | last | (?:upp|low|inn|out)er | the"
 _FUNCTIONS = re.compile(r"\b(?:[dt]?frac|sqrt|ln|log|exp|cdot|big+[lr]?)", re.IGNORECASE)
 _WHEN = r"""in | since | during | until | years? | runs? | early | late | et\sal\.,? \s? \(?
     | (?:jan|febr)uary | march | april | may | june | july | august | (?:sept|nov|dec)ember
@@ -216,6 +226,41 @@ def judge_share(numeral: Context) -> Verdict:
     is_view = numeral.follows(used) or numeral.near(opened)
     is_tried = numeral.follows(r"(?:tried|tested|validated|run|fitted) \s on")
     return "allowed" if is_tried or (is_view and not numeral.near(_CUTS)) else "doubtful"
+
+
+def judge_proportion(numeral: Context, kind: str) -> Verdict | None:
+    """A "fraction", "ratio" or "multiple". None if its words do not compare amounts.
+
+    Here `after` begins behind all of it. One that a method chooses is left to a reviewer.
+    """
+    stated = numeral.follows(rf"{_STATED} | (?:fraction|share) \s (?:of|{_IS}) {_ABOUT}")
+    if kind == "multiple":
+        of_a_result = numeral.precedes(rf"(?:the|its|their) \s {_WORDS} (?:{_RESULT})")
+        found = (
+            numeral.precedes(rf"{_MORE} | as \s \w+")
+            or numeral.follows(rf"(?:{_CHANGES}) (?:\s\S+){{0,5}} \s by {_ABOUT}")
+            or (of_a_result and numeral.follows(rf"(?:{_IS}) {_ABOUT}"))
+        )
+    elif kind == "ratio":
+        found = stated or numeral.precedes("ratio")
+    else:
+        of = r"(?: of \s )? (?: (?:the|all|these|those|its|their) \s ){1,2} | of \s"
+        share = rf"(?:{of}) {_WORDS} (?: {COUNTED} | data | sample | signal | background | yield )"
+        acted_on = numeral.follows(rf"(?:{_CUTS} | holds? | contains? | makes? \s up) {_ABOUT}")
+        found = (
+            (stated and numeral.precedes(_ALONE))
+            or numeral.precedes(rf"(?:{of}) {_WORDS} (?!bins) {COUNTED}")
+            or numeral.precedes(rf"{share} \s (?:{_FATE} | {_SORTED_OUT} | comes? | is \s lost)")
+            or (acted_on and numeral.precedes(share))
+        )
+    if not found:
+        return None
+    chosen = (
+        _is_hedged(numeral) or numeral.near(_CHOSEN) or numeral.follows(rf"{_BOUND} | {_WHICH}")
+    )
+    # "About half" says no more than "most" does.
+    rough = kind == "fraction" and numeral.spelled and numeral.follows("about | roughly | nearly")
+    return "doubtful" if chosen or rough else "refused"
 
 
 def _is_hedged(numeral: Context) -> bool:

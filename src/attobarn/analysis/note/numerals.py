@@ -16,6 +16,8 @@ from attobarn.analysis.note import claims
 from attobarn.analysis.note.claims import COUNTED, SMALL, SORT, Cell, Context, Verdict
 from attobarn.analysis.note.markup import SLOT, regions
 
+type _Judged = tuple[re.Match[str], Verdict]
+
 REACH = 90
 
 # Markup that is never shown, or that names something.
@@ -163,6 +165,18 @@ _CANDIDATE = re.compile(
     """,
     re.VERBOSE,
 )
+_PROPORTION = re.compile(
+    rf"""(?ix) (?<![\w./:^_-]) (?:
+      (?P<fraction> \d{{1,2}}+ / \d{{1,2}}+
+        | (?: (?:{_SMALL_WORD}|an?) [\s-] ) (?: half | (?:third|quarter|fifth|sixth|eighth) s? )
+        | half
+        | (?: \d | {_SMALL_WORD} ) \s (?: in | out\sof ) \s (?: \d{{1,2}}+ | {_SMALL_WORD} ) )
+    | (?P<ratio> \d{{1,2}}+ (?: \s?:\s? \d{{1,2}}+ ){{1,3}}
+        | (?: \d | {_SMALL_WORD} ) [\s-] to [\s-] (?: \d | {_SMALL_WORD} ) )
+    | (?P<multiple> twice | (?: \d{{1,2}}+ | {_SMALL_WORD} ) (?: \s?[x×] | \stimes | -?fold )
+        | factor \s (?:of\s)? (?: \d{{1,2}}+ | {_SMALL_WORD} ) )
+    ) (?! [\w/-] | [.,:]\d )"""
+)
 _SHARE = re.compile(r"\d++|[Tt]en")
 _LAST_NUMBER = re.compile(r"(?<=[\s:])\d{1,9}\Z")
 _UNIT_AFTER = re.compile(rf"{_GAP} [-\[(]? {_UNIT}", re.VERBOSE)
@@ -211,6 +225,7 @@ def numerals(text: str, identifiers: Iterable[str] = ()) -> Iterator[Numeral]:
     unlisted = _blank_list_markers(read.text)
     seen = _ALLOWED.sub(_blank, unlisted)
     judged = [(m, _verdict(m, read, cells.get(m.start()))) for m in _CANDIDATE.finditer(seen)]
+    judged = _with_proportions(judged, seen, read)
     judged += _in_allowed_phrases(unlisted, read)
     for match, verdict in sorted(judged, key=lambda each: each[0].start()):
         if verdict != "allowed":
@@ -244,7 +259,21 @@ def doubtful_numbers(text: str, identifiers: Iterable[str] = ()) -> Iterator[tup
             yield each.start, " ".join(shown.replace(SLOT, "{{ … }}").split())
 
 
-def _in_allowed_phrases(text: str, read: _Reading) -> Iterator[tuple[re.Match[str], Verdict]]:
+def _with_proportions(judged: list[_Judged], text: str, read: _Reading) -> list[_Judged]:
+    """A fraction, ratio or multiple is judged as a whole, unless a part of it is refused."""
+    parts = {each[0].start(): each for each in judged}
+    for match in _PROPORTION.finditer(text):
+        own = [parts[at] for at in range(*match.span()) if at in parts]
+        context = replace(_context(match, 0, read, None), spelled=match[0][0].isalpha())
+        verdict = claims.judge_proportion(context, match.lastgroup or "")
+        if verdict and all(said != "refused" for _, said in own):
+            for part, _ in own:
+                del parts[part.start()]
+            parts[match.start()] = match, verdict
+    return list(parts.values())
+
+
+def _in_allowed_phrases(text: str, read: _Reading) -> Iterator[_Judged]:
     """The words around a harmless phrase may make a result of its number."""
     for phrase in _ALLOWED.finditer(text):
         if phrase["share"] and (match := _SHARE.match(text, phrase.start())):

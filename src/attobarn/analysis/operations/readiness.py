@@ -4,13 +4,16 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from attobarn.agent.events import Replied
 from attobarn.analysis.scheduling import batch
 from attobarn.analysis.state.config import Config
-from attobarn.analysis.state.folder import LEARNED
+from attobarn.analysis.state.folder import FIRST_CALLS, LEARNED
 from attobarn.analysis.state.phases import REVIEWERS
 from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import read_text, write_atomic
 from attobarn.models.hosted import HostedModel, memory_of
 from attobarn.models.probe import proven
+from attobarn.models.types import Reply
 from attobarn.sandbox.images import build_image, image_path
 
 # The first brief with its tools takes about the first; a reviewer's with the note, half the second.
@@ -51,7 +54,13 @@ def try_packages(config: Config, saved: Config | None, notify: Callable[[str], N
 
 
 def remember(root: Path, models: list[HostedModel]) -> None:
-    """Tell the steps what was found. What earlier runs learnt is void: servers change."""
+    """Tell the steps what was found, and at what cost. What earlier runs learnt is void."""
     shutil.rmtree(root / LEARNED, ignore_errors=True)
     for model in models:
         memory_of(model.endpoint, root / LEARNED).keep(model.learned)
+    # A model with no price must not make the whole cost unknown before any agent has used it.
+    priced = (r for model in models for r in model.first_replies if r.usage.cost is not None)
+    bills = (Reply(message={}, usage=reply.usage, model=reply.model) for reply in priced)
+    if lines := "".join(f"{Replied(reply=bill).model_dump_json()}\n" for bill in bills):
+        path = root / FIRST_CALLS
+        write_atomic(path, (read_text(path) if path.exists() else "") + lines)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from attobarn import __version__
-from attobarn.agent.journal import Totals
+from attobarn.agent.journal import Totals, totals
 from attobarn.analysis.note.markup import regions
 from attobarn.analysis.report.course import Course, courses
 from attobarn.analysis.report.figures import galleries
@@ -14,7 +14,7 @@ from attobarn.analysis.report.privacy import Censor
 from attobarn.analysis.report.tracing import latest_sound, trace
 from attobarn.analysis.scheduling.status import status_of
 from attobarn.analysis.state import history, versions
-from attobarn.analysis.state.folder import Analysis, Round, now
+from attobarn.analysis.state.folder import FIRST_CALLS, Analysis, Round, now
 from attobarn.analysis.state.progress import dollars
 from attobarn.analysis.writing import citations, commitments, signature
 from attobarn.analysis.writing.account import disclosures, provenance
@@ -27,10 +27,12 @@ __all__ = ["write_report"]
 PAGE = Path(__file__).with_name("templates") / "report.html"
 
 
-def _by_role(course: list[Course]) -> dict[str, Totals]:
+def _by_role(analysis: Analysis, course: list[Course]) -> dict[str, Totals]:
     spent: dict[str, Totals] = defaultdict(Totals)
     for transcript in (each for phase in course for each in phase.transcripts):
         spent[transcript.role] += transcript.state.totals
+    if (first := totals(analysis.root / FIRST_CALLS)).calls:
+        spent["first calls"] = first
     return dict(sorted(spent.items(), key=lambda pair: (-pair[1].known_cost, -pair[1].calls)))
 
 
@@ -53,7 +55,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
     censor, latest = Censor(analysis), latest_sound(analysis)
     with_views = latest if latest and _has_views(latest) else None
     course = courses(analysis)
-    roles = _by_role(course)
+    roles = _by_role(analysis, course)
     names = identifiers(analysis) if with_views else set()
     traced = trace(latest, names) if latest else None
     editions = [

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from attobarn.analysis.audits.constants.mixed import Typed, mixed_in
 from attobarn.analysis.execution.collect import take_text
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.records import Stored
@@ -65,6 +66,12 @@ class Run:
             for place in remark.places:
                 found.setdefault(re.split(r"[.\[]", place)[0], {})[place] = remark.weight
         return found
+
+    @cached_property
+    def typed(self) -> list[Typed]:
+        """The lines that mix an undeclared number into a result, of the files that are shown."""
+        found = mixed_in(self.round.code, self.outputs)
+        return [each for each in found if self.code.get(each.file)]
 
     @cached_property
     def _origins(self) -> dict[tuple[str, str], Origin]:

@@ -142,7 +142,7 @@ def status_of(analysis: Analysis) -> Status:
         jobs, doubt = [], f"\nIts jobs are not known: {error}"
     state, message = _state(analysis, halt, jobs)
     failed = state == "halted" and halt is not None
-    spent = sum(map(totals, analysis.journals()), Totals())
+    spent = sum(map(totals, analysis.paid_journals()), Totals())
     has_version = versions.made(analysis) or (analysis.root / NOTE).exists()
     version, signed = versions.number(analysis), signature.standing(analysis)
     if not signed and signature.of_version(analysis, version):

@@ -104,7 +104,7 @@ class Tracker:
             self.phases = [
                 phase_status(self.analysis, phase, halted) for phase in self.analysis.phases
             ]
-            self._journals = {path: self._sum(path) for path in self.analysis.journals()}
+            self._journals = {path: self._sum(path) for path in self.analysis.paid_journals()}
 
     def _sum(self, journal: Path) -> tuple[int, Totals]:
         size, known = journal.stat().st_size, self._journals.get(journal)

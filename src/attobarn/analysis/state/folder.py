@@ -33,6 +33,7 @@ RESULTS = "results/results.json"
 NOTE = "results/ANALYSIS_NOTE.pdf"
 REOPENED = "reopened.json"
 LEARNED = "logs/models"
+FIRST_CALLS = "first_calls.jsonl"
 HALT = "logs/halt.json"
 PROGRESS = "logs/progress.log"
 # A view's record lists every file's columns: 40 kB for a NanoAOD file.
@@ -120,6 +121,10 @@ class Analysis:
         pattern = "phase*/rounds/*/journal/*.jsonl"
         patterns = [pattern, f"set_aside/*/{pattern}"] if set_aside else [pattern]
         return sorted(path for each in patterns for path in self.root.glob(each))
+
+    def paid_journals(self) -> list[Path]:
+        """The agents' journals, and that of the calls which tried each model."""
+        return [*self.journals(), *self.root.glob(FIRST_CALLS)]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from attobarn.files import Strict
 Grade = Literal["A", "B", "C"]
 Decision = Literal["PASS", "ITERATE", "ESCALATE", "REGRESS"]
 Action = Literal["reply", "prose", "cross-check", "change"]
-Code = Literal["", "view_share", "unchecked", "advice", "caveat", "ndf"]
+Code = Literal["", "view_share", "unchecked", "advice", "caveat", "ndf", "explained"]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -79,7 +79,8 @@ class Remark(Strict):
     others: "view_share" says that a yield does not suit the view's share of the data, and
     "unchecked" that a check had nothing to go on. "advice" marks a statement that the author gets
     as a warning, while it can still be mended, and "caveat" one that limits what was verified.
-    "ndf" marks a statement of numbers that are a fit's degrees of freedom.
+    "ndf" marks a statement of numbers that are a fit's degrees of freedom, and "explained" one of
+    others that have a reason to stand still.
     `places` are the recorded numbers that it speaks of, such as "mass.uncertainty" or
     "budget[2][1]".
     """
@@ -164,12 +165,14 @@ class Check(Stored):
     """Failures in the analysis and in the note, and warnings for the reviewers to weigh.
 
     `numerals` are typed ones that the program cannot judge, each with its place and its context.
+    `constants` are the lines of code that mix an undeclared number into a result.
     """
 
     analysis: list[str] = []
     note: list[str] = []
     warnings: list[str] = []
     numerals: list[str] = []
+    constants: list[str] = []
 
     @property
     def problems(self) -> list[str]:

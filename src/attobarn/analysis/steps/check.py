@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from attobarn.analysis.audits.constants.mixed import mixed_in
 from attobarn.analysis.note.lint import check_prose, citation_keys, doubtful_prose, missing_sections
 from attobarn.analysis.note.render import RenderError, render
 from attobarn.analysis.note.typeset import TypesetError
@@ -19,7 +20,7 @@ from attobarn.analysis.writing.names import identifiers
 from attobarn.files import save, write_atomic
 
 MAX_PROBLEMS = 60
-MAX_NUMERALS = 200
+MAX_NUMERALS, MAX_CONSTANTS = 200, 40
 
 
 def _prose(
@@ -148,6 +149,9 @@ def check(round_: Round) -> None:
         result.warnings += citations.doubts(round_.analysis, round_.note)
     if not result.problems:
         result.numerals = _doubtful(round_)
+        typed = mixed_in(round_.code, round_.computed.outputs) if round_.phase.view else []
+        lines = [f"{t.numbers} in code/{t.file}, line {t.line}: `{t.text}`" for t in typed]
+        result.constants = _bounded(lines, MAX_CONSTANTS)
     save(round_.folder / "check.json", result)
     if problems := result.problems:
         first = problems[0].splitlines()[0]

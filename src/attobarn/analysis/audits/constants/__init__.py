@@ -36,7 +36,7 @@ from attobarn.analysis.audits.spelling import (
     terms,
 )
 from attobarn.analysis.data.parallel import process_count
-from attobarn.analysis.state.records import Computed, Remark
+from attobarn.analysis.state.records import Code, Computed, Remark
 from attobarn.analysis.state.results import Outputs, as_list
 
 CHECK = __name__.rpartition(".")[2]
@@ -48,7 +48,7 @@ MAX_NAMED = 25
 # A run that fails is made again for each of its ways alone.
 PLAN: tuple[set[Way], ...] = (
     {"events", "values", "files", "inputs"},
-    {"events", "histograms"},
+    {"events", "histograms", "references"},
     {"whole"},
 )
 MAX_RUNS = 8
@@ -71,7 +71,7 @@ def explained(outputs: Outputs) -> Callable[[Number], bool]:
 def unproven(computed: Computed) -> list[Number]:
     """The whole or rounded numbers that stood still, and that drew only a statement."""
     remarks = (r for r in computed.audit.remarks if r.check == CHECK and r.weight == "statement")
-    places = {place for remark in remarks if remark.code != "ndf" for place in remark.places}
+    places = {place for remark in remarks if not remark.code for place in remark.places}
     is_explained = explained(computed.outputs)
     numbers = (n for n in recorded(computed.outputs) if n.value and n.place in places)
     return list({n.place: n for n in numbers if not is_explained(n)}.values())
@@ -146,15 +146,20 @@ class Judge:
             elsewhere = [each for each in same if each.bound and not value.is_integer()]
         return next(chain(near, elsewhere), None) or self._typed_term(number)
 
+    def is_asimov(self, number: Number) -> bool:
+        """A fit to Asimov data gives back the signal strength that was put in, but for noise."""
+        is_expected = number.role == "result" and number.name in self.run.of_kind("expected")
+        return is_expected and math.isclose(number.value, 1, rel_tol=STILL)
+
     def is_suspect(self, number: Number) -> bool:
         """Whether a computed number could not be expected to stand still like this."""
         if self._is_explained(number):
             return False
+        if self.is_asimov(number):
+            return self.spelling(number) is not None
         # A p-value on Asimov data is 1 but for the fit's noise.
         if math.isclose(number.value, round(number.value), rel_tol=1e-7):
-            # A fit to Asimov data gives back the signal strength that was put in.
-            expected = number.name in self.run.of_kind("expected") and round(number.value) == 1
-            asked = number.place in self.run.analysis.config.results and not expected
+            asked = number.place in self.run.analysis.config.results
             return asked or self.spelling(number) is not None
         may_be_rounded = number.role == "entry" and digits(number.value) <= COARSE
         return not may_be_rounded or self.spelling(number) is not None
@@ -204,6 +209,7 @@ def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[N
     if not any(map(judge.is_suspect, numbers)) and (run.resampled or not numbers):
         return numbers
     variations, plan, failure = Variations(run), list(PLAN), ""
+    cited = given(run.outputs, "reference")
     while plan and variations.made < (run.analysis.config.resamples or MAX_RUNS):
         ways = plan.pop(0)
         if run.varied:
@@ -213,7 +219,13 @@ def _tried(judge: Judge, numbers: list[Number], hindrances: list[str]) -> list[N
             made = variations.rerun(ways)
         if made is not None:
             outputs, problems = made
-            numbers = unmoved(numbers, outputs, judge.slack)
+            # A result that only repeats a reference moves with it, and is no result for that.
+            copies = [n for n in numbers if n.role == "result" and n.value in cited]
+            kept = {
+                *unmoved(numbers, outputs, judge.slack),
+                *(copies if "references" in ways else ()),
+            }
+            numbers = [number for number in numbers if number in kept]
             if problems and len(ways) > 1:
                 plan[:0] = [{way} for way in sorted(ways)]
             elif problems:
@@ -259,21 +271,23 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     varied = "the data, the simulation and the declared inputs"
     yield statement(
         f"Of {len(numbers)} recorded numbers other than inputs and zeros, "
-        f"{len(numbers) - len(still)} were seen to move with {varied}."
+        f"{len(numbers) - len(still)} were seen to move with {varied}"
+        + (f", and {len(still)} {'was' if len(still) == 1 else 'were'} not." if still else ".")
     )
     suspects = list(filter(judge.is_suspect, still))
     harmless = [number for number in still if not judge.is_suspect(number)]
-    names = set(degrees_of_freedom(run)) if harmless else set()
-    if ndf := [number.place for number in harmless if number.place in names]:
-        yield statement(
-            f"Not seen to move, as the degrees of freedom of a fit: {'; '.join(ndf)}.", "ndf"
-        ).model_copy(update={"places": ndf})
-    if harmless := [number for number in harmless if number.place not in names]:
-        yield statement(
-            "Not seen to move, which is usual for labels, whole or rounded numbers and copies of "
-            "inputs: "
-            f"{_named(judge, harmless, with_lines=False)}."
-        ).model_copy(update={"places": [number.place for number in harmless]})
+    ndf = set(degrees_of_freedom(run)) if harmless else set()
+    reasons: list[tuple[Code, str, Callable[[Number], bool]]] = [
+        ("explained", "Labels and copies of inputs", explained(run.outputs)),
+        ("ndf", "Degrees of freedom of a fit", lambda number: number.place in ndf),
+        ("explained", "Expected values of 1, as on Asimov data", judge.is_asimov),
+        ("", "Whole or rounded numbers, which can hide a small change", lambda _: True),
+    ]
+    for code, reason, applies in reasons:
+        if own := list(filter(applies, harmless)):
+            harmless = [number for number in harmless if not applies(number)]
+            said = f"{reason} ({len(own)}): {_named(judge, own, with_lines=False)}."
+            yield statement(said, code).model_copy(update={"places": [n.place for n in own]})
     if suspects:
         said = (
             f"These numbers were not seen to depend on {varied.replace(' and ', ' or ')}, so they "

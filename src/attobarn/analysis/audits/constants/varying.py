@@ -8,16 +8,16 @@ import tempfile
 from collections.abc import Iterator
 from collections.abc import Set as AbstractSet
 from functools import cached_property
-from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.constants import archives
 from attobarn.analysis.audits.constants.recorded import given
-from attobarn.analysis.audits.rerun import MAX_BYTES, event_sources, rerun
+from attobarn.analysis.audits.rerun import MAX_BYTES, event_sources, rerun, smallest_first
 from attobarn.analysis.audits.spelling import (
     LITERAL,
+    Statement,
     is_program,
     lines_behind,
     literals,
@@ -29,13 +29,14 @@ from attobarn.analysis.data import formats
 from attobarn.analysis.data.messages import ARRAYS, Change, Source
 from attobarn.analysis.data.variation import vary
 from attobarn.analysis.execution.file_by_file import EACH, MERGE
-from attobarn.analysis.state.results import Outputs, as_list
+from attobarn.analysis.state.results import Outputs, as_list, sides
 from attobarn.files import MAX_CONFIG_BYTES
 
 # events: resampled, and each seed changed; values: the columns of tables, scaled; histograms: their
 # contents raised; files: the numbers in text files; inputs: those declared, and earlier phases'
-# results; whole: the whole numbers among the last two, which are more apt to break the code.
-type Way = Literal["events", "values", "histograms", "files", "inputs", "whole"]
+# results; whole: the whole numbers among the last two, which are more apt to break the code;
+# references: the published values that are declared.
+type Way = Literal["events", "values", "histograms", "files", "inputs", "whole", "references"]
 
 # Beyond the smallest file of each sample, this much is varied. One file moves every sum.
 BUDGET_BYTES = 2**29
@@ -97,12 +98,9 @@ class Variations:
     @staticmethod
     def _affordable(samples: list[dict[Path, Source]]) -> dict[Path, Source]:
         chosen, spent = {}, 0
-        by_size = [sorted(files.items(), key=lambda f: f[0].stat().st_size) for files in samples]
-        for rank, files in enumerate(zip_longest(*by_size)):
-            for path, source in filter(None, files):
-                size = path.stat().st_size
-                if spent + size <= BUDGET_BYTES or (rank == 0 and size <= MAX_BYTES):
-                    chosen[path], spent = source, spent + size
+        for rank, size, path, source in smallest_first(samples):
+            if spent + size <= BUDGET_BYTES or (rank == 0 and size <= MAX_BYTES):
+                chosen[path], spent = source, spent + size
         return chosen
 
     @cached_property
@@ -112,23 +110,49 @@ class Variations:
         return {f: text for f, text in texts.items() if Path(f).parts[0] not in (EACH, MERGE)}
 
     @cached_property
+    def _statements(self) -> list[Statement]:
+        programs = ((file, text) for file, text in self._code.items() if is_program(file))
+        return [each for program in programs for each in statements(*program)]
+
+    @cached_property
     def _declaring(self) -> dict[float, list[set[tuple[str, int]]]]:
         """By an input's value: the lines that lead to each declaration of it."""
-        programs = ((file, text) for file, text in self._code.items() if is_program(file))
-        every = [each for program in programs for each in statements(*program)]
         found: dict[float, list[set[tuple[str, int]]]] = {}
         for name, result in self.run.of_kind("input").items():
-            behind = lines_behind(name, every)
+            behind = lines_behind(name, self._statements)
             for value in given(Outputs(results={name: result}), "input"):
                 found.setdefault(value, []).append(behind)
         return found
+
+    def _cited(self) -> Iterator[tuple[str, tuple[int, int]]]:
+        """Where the code spells out a reference or a part of its uncertainty, to declare it."""
+        references = self.run.of_kind("reference")
+        parts = (size for each in references.values() for size in each.components.values())
+        values = given(self.run.outputs, "reference")
+        values |= {side for size in parts if not isinstance(size, list) for side in sides(size)}
+        names = {"reference", *references}
+        own = {line for each in self._statements if each.strings & names for line in each.lines}
+        behind = {line for name in names for line in lines_behind(name, self._statements)}
+        for file, text in self._code.items():
+            for literal in literals(file, text):
+                line = file, literal.line
+                leads = literal.bound and (line in behind or not is_program(file))
+                is_plain = "," not in text[slice(*literal.span)]
+                if (
+                    literal.value
+                    and literal.value in values
+                    and is_plain
+                    and (leads or line in own)
+                ):
+                    yield file, literal.span
 
     def _edited(self, ways: AbstractSet[Way]) -> Iterator[tuple[str, str]]:
         """The code's files that change. An input does on the way to its declaration: a like
         number elsewhere may be a typed result, which must be seen to stand still."""
         inputs = self.run.of_kind("input")
+        cited = list(self._cited()) if "references" in ways else []
         for file, old in self._code.items():
-            lines, pieces, done = old.split("\n"), [], 0
+            lines, edits = old.split("\n"), dict[tuple[int, int], str]()
             for literal in literals(file, old):
                 if literal.value not in self._declaring or "," in old[slice(*literal.span)]:
                     continue
@@ -139,10 +163,13 @@ class Variations:
                     for behind in self._declaring[literal.value]
                 )
                 if (literal.bound and leads) or any(math.isclose(literal.value, v) for v in own):
-                    start, end = literal.span
-                    pieces += [old[done:start], _rewritten(old[start:end], ways, "inputs")]
-                    done = end
-            new = "".join(pieces) + old[done:]
+                    edits[literal.span] = _rewritten(old[slice(*literal.span)], ways, "inputs")
+            # Each by a share of its own, or the ratio of two equal ones would stay.
+            for count, span in enumerate(span for own, span in cited if own == file):
+                edits[span] = repr(moved(float(old[slice(*span)])) * (1 - count % 97 / 5000))
+            new = old
+            for (start, end), text in sorted(edits.items(), reverse=True):
+                new = new[:start] + text + new[end:]
             if "events" in ways:
                 new = _SEED.sub(lambda seed: f"{seed[1]}{int(seed[2]) + 1 + self.made}", new)
             if new != old:

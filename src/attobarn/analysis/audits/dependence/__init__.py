@@ -16,6 +16,7 @@ from attobarn.analysis.audits.spectra.resampling import copies_for
 from attobarn.analysis.state.progress import doing
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
+from attobarn.files import few
 
 STILL = 1e-6
 # Unless `resamples` is given: the most copies for slow code, and for a result that has not moved.
@@ -232,7 +233,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
             f"uncertainty too small by a factor of {factor}."
         )
     every = followed | answers
-    moving = sum(each.spread > STILL for each in every.values())
+    moving = [name for name, each in every.items() if each.spread > STILL]
     if still := [n for n, each in answers.items() if each.replicas and each.spread <= STILL]:
         unfounded = not any(each.has_moved for each in every.values())
         yield (warning if unfounded else statement)(
@@ -240,4 +241,4 @@ def audit(run: CodeRun) -> Iterator[Remark]:
             + (" No answer to the question rests on the data." if unfounded else "")
         )
     if moving:
-        yield statement(f"Of {len(every)} results that were followed, {moving} move with the data.")
+        yield statement(f"These results move with the data: {few(moving, 20)}.")

@@ -1,13 +1,14 @@
 """The note's list of checks: what each asks, how it came out and what it found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from attobarn.analysis.audits.constants import CHECK, unproven
+from attobarn.analysis.audits.constants.recorded import recorded
 from attobarn.analysis.audits.stability import STABLE_P
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state.phases import Phase
-from attobarn.analysis.state.records import Computed, Remark
+from attobarn.analysis.state.records import Audit, Computed, Remark
 from attobarn.analysis.writing.account.wording import Names, at_most, counted, in_phases, joined
 
 type Runs = Sequence[tuple[Phase, Computed]]
@@ -111,10 +112,10 @@ def _checks(computed: Computed, phase: Phase) -> Iterator[Check]:
     )
     yield Check(
         ("refit",),
-        "Independent fit",
+        "Refit of a pyhf likelihood",
         bool(outputs.likelihoods),
         "Does the program's own fit of the code's likelihood give the same results?",
-        "the code writes out no pyhf likelihood for the program to fit",
+        "the code writes out none",
         counted(likelihood=len(outputs.likelihoods)),
     )
     sizes = ", by as much as their uncertainties say" if phase.gives_result else ""
@@ -160,6 +161,23 @@ def _warned(computed: Computed, modules: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(r.text for r in warnings if modules is None or r.check in modules))
 
 
+def still_standing(earlier: Computed, last: Computed, is_used: Callable[[str], bool]) -> Computed:
+    """An earlier run without its warning of typed numbers, if the last run has judged them anew.
+
+    It has if it warns of them too, or if they now move and nothing uses their earlier values.
+    """
+    own = [remark for remark in last.audit.remarks if remark.check == CHECK]
+    warned = {place for remark in own if remark.weight == "warning" for place in remark.places}
+    still = {place for remark in own for place in remark.places}
+    moving = {n.place for n in recorded(last.outputs) if own and not is_used(n.name)} - still
+    kept = [
+        remark
+        for remark in earlier.audit.remarks
+        if remark.check != CHECK or not remark.places or {*remark.places} - warned - moving
+    ]
+    return earlier.model_copy(update={"audit": Audit(remarks=kept)})
+
+
 def warnings(runs: Runs, modules: Sequence[str] | None = None) -> list[str]:
     """Each once: those on the last run, and then those of the phases before."""
     own = _warned(runs[-1][1], modules)
@@ -175,9 +193,10 @@ def _unmoved(computed: Computed) -> tuple[int, int]:
     """How many unexplained numbers drew a warning, and how many only a statement."""
     own = [remark for remark in computed.audit.remarks if remark.check == CHECK]
     still = {number.place for number in unproven(computed)}
+    stated = (remark for remark in own if remark.weight == "statement" and not remark.code)
     return (
         sum(len(remark.places) for remark in own if remark.weight == "warning"),
-        sum(place in still for r in own if r.weight == "statement" for place in r.places),
+        sum(place in still for remark in stated for place in remark.places),
     )
 
 

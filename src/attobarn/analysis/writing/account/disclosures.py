@@ -1,10 +1,13 @@
 """What a note must tell whatever its authors and reviewers say: warnings, findings, regressions."""
 
+import re
 from collections.abc import Iterator
 
+from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
+from attobarn.analysis.state.records import Computed
 from attobarn.analysis.writing.account import check_list, reviews
 from attobarn.analysis.writing.account.wording import Names, counted, listed, shortened
 
@@ -19,7 +22,17 @@ def _runs(round_: Round) -> check_list.Runs:
     """That of each earlier phase's last round, and then that of the note's own results."""
     own = round_.coded.phase
     judged = {e.phase.id: e for e in round_.so_far if e.phase in own.earlier and e.verdict}
-    return [*((each.phase, each.computed) for each in judged.values()), (own, round_.computed)]
+    last, is_written = round_.computed, (round_.folder / "note.json").is_file()
+    template = round_.note.template if is_written else ""
+    reads_earlier = any("earlier" in text for text in sources(round_.code).values())
+
+    def standing(each: Round) -> Computed:
+        quoted = re.findall(rf"\bp{each.phase.id}\W+(\w+)", template)
+        return check_list.still_standing(
+            each.computed, last, lambda n: reads_earlier or n in quoted
+        )
+
+    return [*((each.phase, standing(each)) for each in judged.values()), (own, last)]
 
 
 def warnings_of(round_: Round) -> list[str]:

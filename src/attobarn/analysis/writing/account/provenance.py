@@ -334,8 +334,8 @@ def _blinding(round_: Round) -> Iterator[str]:
 
 
 def _models(analysis: Analysis) -> str:
-    spent = sum(map(totals, analysis.journals()), Totals())
-    names = sorted(spent.models - {"replay"})
+    spent = sum(map(totals, analysis.paid_journals()), Totals())
+    names = sorted(sum(map(totals, analysis.journals()), Totals()).models - {"replay"})
     for recording in history.recordings(analysis):
         names.append(f"a replay of replies written by {recording.written_by} on {recording.date}")
     return escape(f"Models: {'; '.join(names) or 'unnamed'}. {spent.calls} calls, {usage(spent)}.")

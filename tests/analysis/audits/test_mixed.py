@@ -1,0 +1,41 @@
+"""Typed numbers that the code mixes into computed ones."""
+
+import pytest
+
+from attobarn.analysis.audits.constants.mixed import mixed_in
+from attobarn.analysis.state.results import Outputs
+
+DECLARED = Outputs(results={"lumi": {"kind": "input", "value": 2.5, "unit": "%", "source": "CMS"}})
+
+
+@pytest.mark.parametrize(
+    ("code", "numbers"),
+    [
+        ("x = max(n / 0.87, 0.01)", [0.87]),
+        ("eff = 0.5\nx = n / eff", [0.5]),
+        ("x = n\nx *= 1.12", [1.12]),
+        ("x = n / inputs.EFFICIENCY['muon']", [0.93]),
+        ("def corrected(n, eff=0.8): return n / eff\nx = corrected(n, 0.7)", [0.7, 0.8]),
+        ("x = np.hypot(stat, 0.02)", [0.02]),
+        ("barn.result('y', n, components={'sys': 0.02 * n})", [0.02]),
+        ("rows = []\nrows.append(['a', 0.03 * n])\nbarn.table('t', ['a', 'b'], rows)", [0.03]),
+        ("np.savez(path, weights=w * 0.97)", [0.97]),
+        ("x = 0.025 * n + 1.025 * n", []),
+        ("x = 0.5 * (a + b) ** 1.5 / (n + 1e-9) * 1e-3 * 2.0", []),
+        ("x = 2 * sum(pt[abs(eta) < 2.4])", []),
+        ("x = 2 * minimize(cost, [91.2, 0.3 * n], tol=0.01).x", []),
+        ("x = n\nax.set_ylim(0, 1.3 * x)\nfig.savefig(path, dpi=1.5 * dpi)", []),
+        ("def draw():\n    x = 1.3 * n\nx = n", []),
+        ("barn.result('c', 1.2 * n, kind='closure', truth=1.2 * s)", []),
+    ],
+)
+def test_what_is_listed(tmp_path, code, numbers):
+    (tmp_path / "inputs.py").write_text("EFFICIENCY = {'muon': 0.93}\nUNUSED = 0.4 * 3")
+    (tmp_path / "main.py").write_text(f"{code}\nbarn.result('x', x, kind='measured')")
+    assert sorted(v for each in mixed_in(tmp_path, DECLARED) for v in each.values) == numbers
+
+
+def test_another_language_has_its_factors_listed(tmp_path):
+    (tmp_path / "fill.C").write_text("if (pt > 25.5)\n  h->Fill(m, w * 0.87);\n")
+    [typed] = mixed_in(tmp_path, DECLARED)
+    assert (typed.file, typed.line, typed.numbers) == ("fill.C", 2, "0.87")
