@@ -16,7 +16,7 @@ from attobarn.analysis.agents.estimate import Estimate, estimate
 from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.blinding.mounts import check_openness
 from attobarn.analysis.blinding.views import check_events, check_samples
-from attobarn.analysis.data import addresses, syntax
+from attobarn.analysis.data import addresses, pictures, syntax
 from attobarn.analysis.data.books.accounts import Account, Line, account, unread_account
 from attobarn.analysis.data.books.overlaps import note_overlaps
 from attobarn.analysis.data.building import build_views
@@ -165,10 +165,12 @@ class _Viewer:
 
     def view(self, name: str, sample: Sample, *, keep: bool = False) -> ViewReport:
         folder = self.scratch / ("kept" if keep else "views") / name
+        files = sample.resolve(self.scratch)
+        swept = pictures.swept_in(name, self.config.samples, files, self.scratch)
         report = build_views(
             name,
             sample,
-            sample.resolve(self.scratch),
+            {file: path for file, path in files.items() if file not in swept},
             folder,
             "blinded",
             secret=self.secret,
@@ -268,6 +270,9 @@ def _samples(
             samples[name] = _described(sample, files, sample.listed_events, books, None)
             samples[name].read = False
             continue
+        if swept := pictures.swept_in(name, config.samples, files, scratch):
+            files = {file: path for file, path in files.items() if file not in swept}
+            warnings.append(pictures.warning(name, swept))
         viewer.notify(f"Reading the sample {name}.")
         report, events = (
             viewer.view(name, sample, keep=name in observed and len(observed) > 1),

@@ -68,7 +68,7 @@ def _sample(name: str, sample: SamplePreview) -> Iterator[str]:
         where = " in the blinded view" if sample.blinded else ""
         size += f", {_count(sample.events, 'event')}{where}"
     yield f"  {name} ({sample.kind}): {size}{'' if sample.read else ', not fetched'}"
-    yield f"    files: {sample.stems}"
+    yield f"    files{', taken as observed' if sample.kind == 'data' else ''}: {sample.stems}"
     books = {
         "cross-section {:.6g} pb": sample.cross_section_pb,
         "luminosity {:.6g} pb^-1": sample.luminosity_per_pb,

@@ -1,5 +1,6 @@
 """The sum of weights of one file, and of a sample."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import awkward as ak
@@ -76,6 +77,39 @@ def test_pieces_with_no_scale_weights_are_known_by_weights_that_vary(tmp_path):
         twins(np.random.default_rng(0).exponential(1, 1000))
     signed = np.repeat([72.6983, -72.6983], [900, 100])
     assert twins(signed).sum_of_weights == pytest.approx(1600 * 72.6983)
+
+
+SKIMS = [np.flatnonzero(np.random.default_rng(n).random(1000) < 0.4) + 1 for n in range(2)]
+
+
+@pytest.mark.parametrize(
+    ("events", "blocks", "are_pieces"),
+    [
+        (np.array_split(SKIMS[0], 2), [None, None], True),
+        ([np.arange(1, 1001, 2), np.arange(2, 1001, 2)], [1, 1], True),
+        (np.array_split(SKIMS[0] * 37, 2), [512, 512], True),
+        (np.array_split(SKIMS[0] * 37, 2), [512, 513], False),
+        (SKIMS, [1, 1], False),
+        (SKIMS, [512, 512], False),
+        ([SKIMS[0], SKIMS[1] + 1000], [1, 1], False),
+        ([[3, 90], [500, 700]], [1, 1], False),
+    ],
+)
+def test_pieces_with_weights_of_one_size_are_known_by_their_events(
+    tmp_path, events, blocks, are_pieces
+):
+    runs = {"genEventSumw": [1000.0], "genEventSumw2": [1000.0], "genEventCount": [1000]}
+    files = [
+        ntuple(
+            tmp_path / f"{name}.root",
+            {"event": numbers, "genWeight": np.ones(len(numbers))},
+            Runs=runs,
+            **{"LuminosityBlocks": {"luminosityBlock": [block]}} if block else {},
+        )
+        for name, numbers, block in zip("ab", events, blocks, strict=True)
+    ]
+    with pytest.raises(UsageError, match="count twice") if are_pieces else nullcontext():
+        assert books(*files, **SCALED).sum_of_weights == 2000
 
 
 def test_runs_may_be_an_rntuple(tmp_path):

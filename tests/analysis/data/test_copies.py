@@ -195,6 +195,47 @@ def test_a_picture_needs_a_word_of_trust(search, tmp_path):
     search(path, kind="aux", trust_files=["*.svg"])
 
 
+@pytest.mark.parametrize(
+    ("member", "content", "is_refused"),
+    [
+        ("plots/mass.png", "", True),
+        ("plots/mass", "%PDF-1.5", True),
+        ("look.ipynb", '{"data": {"image/png": "iVBOR"}}', True),
+        ("look.ipynb", '{"cells": []}', False),
+        ("docProps/thumbnail.jpeg", "", False),
+    ],
+)
+def test_so_does_one_in_an_archive(search, tmp_path, member, content, is_refused):
+    with zipfile.ZipFile(path := tmp_path / "all.zip", "w") as archive:
+        archive.writestr(member, content)
+    with pytest.raises(UsageError, match="zip holds a pic") if is_refused else nullcontext():
+        search(path, kind="aux")
+    search(path, kind="aux", trust_files=["all.zip"])
+    search(path, kind="aux", blind="none")
+
+
+@pytest.mark.parametrize(
+    ("observed_in", "other_in", "are_swapped"),
+    [
+        ("/x/simulation/*.csv", "/x/data/*.csv", True),
+        ("/data/mc", "/data/Run2012", True),
+        ("/x/data", "/x/mc", False),
+        ("/x/higgs", "/data/new", False),
+        ("/x/toy_mc", "/x/data", False),
+    ],
+)
+def test_folders_that_have_changed_places(tmp_path, observed_in, other_in, are_swapped):
+    data = Sample(kind="data", files=[observed_in], blind=WINDOW)
+    samples = {
+        name: Holder(sample=sample, sources={name: str(write(tmp_path / name, period(seed)))})
+        for seed, (name, sample) in enumerate(
+            {"first.csv": data, "other.csv": Sample(kind="mc", files=[other_in])}.items()
+        )
+    }
+    with pytest.raises(UsageError, match="changed places") if are_swapped else nullcontext():
+        copies.refuse_copies(Search(samples=samples, work="."), tmp_path)
+
+
 def test_the_observed_histogram_among_templates(search, tmp_path):
     with uproot.recreate(path := tmp_path / "templates.root") as file:
         file["sr/background"] = file["pileup_data"] = np.histogram(events(2)["m"])

@@ -10,7 +10,7 @@ from support.views import SUFFIXES, build, read, write
 from attobarn.analysis.data.formats import base, open_table
 from attobarn.analysis.data.formats.root import tables
 from attobarn.analysis.data.profile import describe
-from attobarn.analysis.data.reading.events import shuffling
+from attobarn.analysis.data.reading.events import counters, shuffling, sums
 from attobarn.errors import UsageError
 
 WINDOW = "120 < m < 130"
@@ -151,6 +151,53 @@ def test_shuffled_clocks_and_counters_in_records_are_left_out(tmp_path):
     output, report = build(tmp_path, files, blind=WINDOW)
     assert pq.read_schema(output / "b.parquet").names == list(others)
     assert "lack clock, date, info, owner," in report.notices[0]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_running_sums_and_counters_in_texts_are_left_out(tmp_path, shuffled):
+    rng = np.random.default_rng(5)
+    jets, energy = rng.poisson(1.5, N), rng.exponential(20, N)
+    running = {
+        "deposit": np.cumsum(energy).astype(np.float32),
+        "first_jet": np.cumsum(jets) - jets,
+        "hits": np.cumsum(rng.poisson(30, N)),
+        "live": np.cumsum(rng.normal(1, 0.2, N)),
+        "tags": [[f"evt_{n}_v2"] * 2 for n in ROWS],
+        "where": [{"key": f"row {n}"} for n in ROWS],
+    }
+    others = {
+        "m": MASSES,
+        "energy": energy.astype(np.float32),
+        "jet_pt": [list(rng.uniform(20, 90, n)) for n in jets],
+        "arrival": np.cumsum(rng.exponential(50, N)).astype(int),
+        "adc": rng.integers(0, 4096, N),
+        "paths": [[f"HLT_Mu{n}_v3"] for n in rng.integers(5, 50, N)],
+    }
+    table = pa.table(running | others).take(rng.permutation(N) if shuffled else ROWS)
+    pq.write_table(table, file := tmp_path / "a.parquet")
+    output, report = build(tmp_path, file, blind=WINDOW)
+    assert pq.read_schema(output / file.name).names == list(others)
+    assert f"lack {', '.join(running)}, whose steps" in report.notices[0]
+
+
+def test_turns_sums_and_a_multiple_of_the_total_among_events_of_two_rows(tmp_path):
+    rows = np.arange(2 * 503)
+    columns = {"event": SPARSE[rows // 2], "m": MASSES[rows // 2], "charge": rows % 2}
+    columns |= {"energy": np.full(len(rows), 13000), "bytes": np.full(len(rows), 48 * len(rows))}
+    columns |= {"fold": rows // 2 % 5, "use": np.where(rows // 2 % 4, "train", "test")}
+    columns["hits"] = np.cumsum(np.random.default_rng(7).poisson(30, 503)).repeat(2)
+    shown = read(build(tmp_path, write(tmp_path / "a.csv", columns), blind=WINDOW)[0] / "a.csv")
+    assert list(shown) == ["event", "m", "charge", "energy"]
+
+
+def test_random_values_are_not_taken_for_a_running_sum():
+    rng = np.random.default_rng(6)
+    for _ in range(300):
+        size, digits = rng.integers(10, 2048), rng.integers(0, 6)
+        values = rng.choice([rng.uniform, rng.normal, rng.gamma])(3, 100, size).round(digits)
+        values = np.sort(values) if rng.random() < 0.5 else values
+        flat = counters.changes(values.astype(rng.choice(["f4", "f8"])))
+        assert not (sums.is_regular(flat) or sums.is_regular(np.sort(flat)))
 
 
 def test_a_branch_that_cannot_be_read_is_left_out_if_it_could_count(tmp_path, monkeypatch):

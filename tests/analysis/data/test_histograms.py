@@ -190,7 +190,7 @@ def test_refusals(tmp_path, settings, message):
 
 
 @pytest.mark.parametrize("key", ["control_histograms", "aux_histograms"])
-def test_a_listed_histogram_of_the_same_events_is_refused(tmp_path, key):
+def test_a_listed_histogram_of_the_same_events_is_withheld(tmp_path, key):
     both = filled(MASS, ETA)
     mass, eta = (
         Histogram("", (axis,), both.contents.sum(over), both.contents.sum(over))
@@ -200,10 +200,34 @@ def test_a_listed_histogram_of_the_same_events_is_refused(tmp_path, key):
     others = {"eta": eta, "both": both, "cutflow": eta.holding(steps, steps), "cr": filled(ETA)}
     file = saved(tmp_path, {"data_obs": mass} | others)
     settings = {"blind": "data_obs.x > 140", key: ["*"]}
-    with pytest.raises(UsageError, match="show eta, both, cutflow whole, with exactly as many"):
-        build(tmp_path, file, **settings)
-    assert build(tmp_path, file, trust_blind=True, **settings)[1].kept
-    assert build(tmp_path, file, **settings | {key: ["cr"]})[1].kept
+    for view in ("partial", "blinded"):
+        output, report = build(tmp_path, file, view, **settings)
+        assert set(contents(output / "h.root")) == {"data_obs", "cr"}
+        assert "eta, both, cutflow, as they are listed, yet seem to" in report.warnings[-1]
+    assert report.notices[0].endswith("never blinded: cr.")
+    assert len(contents(build(tmp_path, file, trust_blind=True, **settings)[0] / "h.root")) == 5
+
+
+def test_so_is_one_that_weighs_the_same_events_or_holds_most_of_them(tmp_path):
+    rng, edges = np.random.default_rng(4), np.linspace(100, 150, 51)
+    m, other = (100 + rng.exponential(30, size) for size in (5000, 1500))
+    weights, eta = rng.uniform(0.5, 1.5, len(m)), rng.normal(0, 1, len(m))
+
+    def made(values, edges, weights=None):
+        ends, axis = [-np.inf, *edges, np.inf], Axis("xaxis", "", tuple(edges))
+        sums = (np.histogram(values, ends, weights=w)[0] * 1.0 for w in (weights, weights))
+        stored_form = stored._writable(Histogram("", (axis,), *sums))
+        stored_form._bases[0]._members["fEntries"] = float(len(values))
+        return stored_form
+
+    with uproot.recreate(file := tmp_path / "h.root") as new:
+        new["mass"], new["weighted"] = made(m, edges), made(eta, ETA.edges, weights)
+        new["most"], new["more"] = made(m[:4500], edges), made(np.append(m, other[:400]), edges)
+        new["control"] = made(other, edges)  # It, too, lies below the other in every bin.
+        new["sidebands"] = made(m[(m < 120) | (m >= 130)], edges)
+    lists = {"control_histograms": ["weighted", "most", "more", "control", "sidebands"]}
+    output, _ = build(tmp_path, file, blind="120 <= mass.x < 130", **lists)
+    assert set(contents(output / "h.root")) == {"mass", "control", "sidebands"}
 
 
 def test_histograms_beside_a_file_of_events(tmp_path):

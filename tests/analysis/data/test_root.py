@@ -178,7 +178,7 @@ def test_a_counter_in_a_split_object_is_renumbered(open_data, tmp_path):
     output, report = build(tmp_path, source, **settings)
     new = uproot.open(output / source.name)["three/tree"]
     assert new.keys() == ["evt", "evt/I32", "evt/N", "evt/StdStr"]
-    assert "lack SliceF32, whose even steps" in report.notices[0]
+    assert "lack SliceF32, whose steps" in report.notices[0]
     assert report.renumbered == ["I32", "StdStr"]
     for name in report.renumbered:
         numbers = {int(str(each).removeprefix("std-")) for each in new[name].array().to_list()}

@@ -303,5 +303,6 @@ def test_a_run_says_which_files_each_sample_has(office):
     given += [office.root.parent, "--image", office.folder / "image.sif"]
     said = CliRunner().invoke(commands, list(map(str, given))).output
     assert "Sample mc has 3 files: signal, zz_1, zz_2." in said
+    assert "Sample data has 1 file, taken as observed: a." in said
     many = [*(f"ttbar_{n}.root" for n in range(99)), "wjets_0.lhe.gz"]
     assert stems(many) == "ttbar_* (99), wjets_0"

@@ -9,7 +9,7 @@ from attobarn.analysis.blinding import books, gate, inputs, second_views, shares
 from attobarn.analysis.blinding.checksums import checksums_of, relinking
 from attobarn.analysis.blinding.inputs import SECRET
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
-from attobarn.analysis.data import addresses
+from attobarn.analysis.data import addresses, pictures
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.profile import describe
@@ -111,7 +111,8 @@ def check_events(config: Config, root: Path, sandbox: Sandbox, question: str = "
     """Refuse observed events in any other guise. This reads every file, so it is done once."""
     software = [root / Path(entry).expanduser() for entry in inputs.given_folders(config, root)]
     samples = config.samples | instructions.as_samples(root)
-    refuse_copies(samples, software, root, root / "views", sandbox, config.image, question)
+    given = samples, software, root, root / "views", sandbox, config.image, question
+    refuse_copies(*given, with_pictures=history.had_pictures(Analysis(root)))
 
 
 def secret_of(analysis: Analysis) -> str:
@@ -155,14 +156,16 @@ def build_view(analysis: Analysis, view: View) -> None:
     if view == "blinded":
         shelves.remove(analysis)
     is_final = analysis.unfinished is None
+    keeps_all = history.had_pictures(analysis)
     samples = {}
     checksums: dict[str, str] = {}
     for name, sample in chosen.items():
         files = resolved[name]
+        swept = [] if keeps_all else pictures.swept_in(name, config.samples, files, analysis.root)
         made = build_views(
             name,
             sample,
-            files,
+            {file: path for file, path in files.items() if file not in swept},
             folder / name,
             view,
             secret=secret_of(analysis),
@@ -181,9 +184,11 @@ def build_view(analysis: Analysis, view: View) -> None:
                 f"The user vouched that {', '.join(sample.trust_files)} of the sample {name} shows "
                 "no hidden event, so the program looked there only for copies of the events."
             )
+        if swept:
+            made.warnings.append(pictures.warning(name, swept))
         for warning in made.warnings:
             report(analysis, "data", f"warning: {warning}", "warning")
-        withheld = set(made.withheld)
+        withheld = {*made.withheld, *swept}
         samples[name] = SampleView(files=[f for f in files if f not in withheld], report=made)
         report(analysis, "data", f"checksums of {name}", "count")
         digests = checksums_of(analysis, files.values(), keep=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from attobarn.analysis.data import formats, stated
+from attobarn.analysis.data import formats, pictures, stated
 from attobarn.analysis.data.messages import PASS_FILE, WORK, Holder, Job, Pass, Search, ViewReport
 from attobarn.analysis.data.parallel import process_count
 from attobarn.analysis.data.partitions import refuse_partitions
@@ -109,6 +109,8 @@ def refuse_copies(
     sandbox: Sandbox,
     image: str | None = None,
     question: str = "",
+    *,
+    with_pictures: bool = False,
 ) -> None:
     """UsageError if another sample or the `software` holds events that one hides.
 
@@ -121,13 +123,13 @@ def refuse_copies(
     if not (exposed or counts or (hiding and software)):
         return
     inputs = Inputs()
-    holders = {
-        name: Holder(
-            sample=sample.with_scripts(partial(inputs.script, base)),
-            sources=inputs.files(sample.resolve(base)),
-        )
-        for name, sample in samples.items()
-    }
+    holders = {}
+    for name, sample in samples.items():
+        files = sample.resolve(base)
+        for file in () if with_pictures else pictures.swept_in(name, samples, files, base):
+            del files[file]
+        inside = sample.with_scripts(partial(inputs.script, base))
+        holders[name] = Holder(sample=inside, sources=inputs.files(files))
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
         folders = {path: path for path in software if path.is_dir()}
@@ -141,6 +143,7 @@ def refuse_copies(
             software={str(path): inputs.folder(folder) for path, folder in folders.items()},
             stated=counts,
             work=WORK,
+            pictures=with_pictures,
             processes=process_count([".csv"]),  # Any file may turn out to be read with Arrow.
         )
         output = Path(temporary).resolve() / "output"

@@ -124,10 +124,12 @@ class Holder(Strict):
 
 class Search(Strict):
     """For copies of observed events. `software` has each folder's path in the container, by its
-    own, and `work` is for unpacking. `stated` has where the agents can read of each count."""
+    own, and `work` is for unpacking. `stated` has where the agents can read of each count.
+    With `pictures`, those are let through."""
 
     samples: dict[str, Holder]
     software: dict[str, str] = {}
     stated: dict[int, str] = {}
     work: str
+    pictures: bool = False
     processes: int = 1

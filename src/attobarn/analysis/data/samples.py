@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -262,6 +263,10 @@ class Sample(Strict):
             differ = any(self.define.get(name, text) != text for name, text in other.define.items())
             return differ or not set(other.region) <= set(self.region)
         return self.blind not in (None, other.blind)
+
+    def trusts(self, file: str) -> bool:
+        """Whether the user has vouched for the file of this name in a view."""
+        return any(file == each or fnmatch(file, each) for each in self.trust_files)
 
     def lists(self, base: Path) -> list[Path]:
         """The file lists among `files`."""

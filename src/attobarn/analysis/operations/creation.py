@@ -210,7 +210,9 @@ def _files_told(config: Config, root: Path) -> Iterator[str]:
     """An example's files are not there yet."""
     for name, sample in () if config.example else config.samples.items():
         files = sample.resolve(root, fetched=False)
-        yield f"Sample {name} has {len(files)} file{'s' * (len(files) != 1)}: {stems(files)}."
+        size = f"{len(files)} file{'s' * (len(files) != 1)}"
+        role = ", taken as observed" if sample.kind == "data" else ""
+        yield f"Sample {name} has {size}{role}: {stems(files)}."
 
 
 def _clear(root: Path) -> None:

@@ -392,6 +392,11 @@ def seen(analysis: Analysis, view: View) -> DataSeen | None:
     return next((fact for fact in read(analysis, DataSeen) if fact.view == view), None)
 
 
+def had_pictures(analysis: Analysis) -> bool:
+    """Whether an older attobarn built its first view, and so gave agents and code every picture."""
+    return any("notices" not in fact.model_fields_set for fact in read(analysis, ViewBuilt))
+
+
 def recordings(analysis: Analysis) -> list[Recording]:
     return [fact.recording for fact in read(analysis, Replayed)]
 

@@ -1,18 +1,21 @@
 """A sample's normalisation, from what was tallied in each of its files."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from attobarn.analysis.data.samples import Sample
 from attobarn.analysis.data.weighing.settings import WAYS, Sum
-from attobarn.analysis.data.weighing.tally import Tally
+from attobarn.analysis.data.weighing.tally import Piece, Tally
 from attobarn.errors import UsageError
 from attobarn.files import Strict, few
 
 TOLERANCE = 1e-3
 # Scale factors and negative weights can lift a skim's weights above the sum, but not so far.
 MOST_OF_THE_SUM = 2
+# The log of the odds against separate jobs that make two files pieces of one.
+LOG_ODDS = 20
 STATED = "the settings"
 
 
@@ -72,16 +75,38 @@ def _line(sample: Sample, total: float | None, weighted: float | None) -> Line:
     return Line(sum_of_weights=total, scale=scale, expected=expected)
 
 
-def _each_sum_once(tallies: dict[str, Tally]) -> None:
+def _are_pieces(one: Piece, two: Piece) -> bool:
+    """Separate jobs with the same books would share event numbers, or span more than one could."""
+    if one.books != two.books or set(one.first) & set(two.first):
+        return False
+    low, high = one.first[0], min(one.first[-1], two.first[-1])
+    if one.within and max(one.last, two.last) - low >= one.within:
+        return False
+    counts = [sum(number <= high for number in each.first) for each in (one, two)]
+    if not counts[1]:
+        orders = math.comb(len(one.first) + len(two.first), len(one.first))
+        return math.log(orders) > LOG_ODDS
+    return counts[0] * counts[1] / (high - low + 1) > LOG_ODDS
+
+
+def _twins(tallies: dict[str, Tally]) -> Iterator[tuple[str, str]]:
+    kept = {file: tally for file, tally in tallies.items() if tally.source.endswith("Runs")}
     first: dict[str, str] = {}
-    for file, tally in tallies.items():
-        is_kept = tally.origin and tally.source.endswith("Runs")
-        if is_kept and (twin := first.setdefault(tally.origin, file)) != file:
-            raise UsageError(
-                f"{twin} and {file} keep the sum of weights of the same generated events, so it "
-                "would count twice. If one is a copy, leave it out. If they are pieces of one "
-                f"file, state it: `sum_of_weights: {{value: SUM, files: {len(tallies)}}}`."
-            )
+    for file, tally in kept.items():
+        if tally.origin and (twin := first.setdefault(tally.origin, file)) != file:
+            yield twin, file
+    pieces = {file: tally.piece for file, tally in kept.items() if tally.piece}
+    ordered = sorted(pieces, key=lambda file: (pieces[file].books, pieces[file].first))
+    yield from (pair for pair in pairwise(ordered) if _are_pieces(*(pieces[f] for f in pair)))
+
+
+def _each_sum_once(tallies: dict[str, Tally]) -> None:
+    for twin, file in _twins(tallies):
+        raise UsageError(
+            f"{twin} and {file} keep the sum of weights of the same generated events, so it "
+            "would count twice. If one is a copy, leave it out. If they are pieces of one "
+            f"file, state it: `sum_of_weights: {{value: SUM, files: {len(tallies)}}}`."
+        )
 
 
 def _simulated(sample: Sample, tallies: dict[str, Tally]) -> Account:

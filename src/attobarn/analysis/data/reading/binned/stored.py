@@ -38,6 +38,8 @@ class Histogram:
     axes: tuple[Axis, ...]
     contents: Floats
     variances: Floats
+    # How often the original was filled. It is never written to a view.
+    entries: float = 0
 
     @property
     def hidden(self) -> Any:
@@ -107,6 +109,7 @@ class Shelf:
             tuple(map(_axis, stored.axes)),
             np.array(stored.values(flow=True), dtype=np.float64),
             np.array(stored.variances(flow=True), dtype=np.float64),
+            float(stored.member("fEntries")),
         )
         return histogram.without(histogram.hidden)  # uproot reads a variance of NaN as zero.
 

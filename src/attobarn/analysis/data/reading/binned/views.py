@@ -2,15 +2,15 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from attobarn.analysis.data import formats, parallel
-from attobarn.analysis.data.reading.binned import stored
+from attobarn.analysis.data.reading.binned import listed, stored
 from attobarn.analysis.data.reading.binned.rules import (
     HOW,
     Rules,
@@ -29,8 +29,6 @@ NO_SCALE = (
     "away. Hide bins with a region, such as `x > 500`; or all of them, with no `blind:`; or "
     "none, with `blind: none`."
 )
-# Smaller sums are often equal by chance.
-LEAST_SUM = 20
 _NUMBER = re.compile(r"(?<![\w.{^])\d[\d,.]*(e[+-]?\d+)?")
 
 
@@ -54,36 +52,6 @@ class _Written:
     withheld: dict[str, str] = field(default_factory=dict)
     thinned: list[str] = field(default_factory=list)
     scaled: list[str] = field(default_factory=list)
-    # The totals of histograms with hidden bins, and of those that the user has listed.
-    secret: Counter[tuple[str, int]] = field(default_factory=Counter)
-    told: Counter[tuple[str, int]] = field(default_factory=Counter)
-
-
-def _totals(name: str, histogram: Histogram, *, listed: bool) -> dict[tuple[str, int], int]:
-    """Its counts' sum with and without the flow bins, and each bin of a listed cutflow."""
-    if not histogram.are_counts:
-        return {}
-    contents = np.nan_to_num(histogram.contents)
-    inner = contents[(slice(1, -1),) * len(histogram.axes)]
-    sums = [contents.sum(), inner.sum()]
-    is_cutflow = histogram.axes[0].labels or re.search("(?i)cut_?flow", name)
-    sums += list(inner) if listed and is_cutflow and inner.ndim == 1 else []
-    return {(name, place): round(total) for place, total in enumerate(sums)}
-
-
-def _refuse_same_events(written: list[_Written]) -> None:
-    secret, told = Counter[tuple[str, int]](), Counter[tuple[str, int]]()
-    for each in written:
-        secret.update(each.secret)
-        told.update(each.told)
-    owners = {total: name for (name, _), total in secret.items() if total >= LEAST_SUM}
-    if same := {name: owners[total] for (name, _), total in told.items() if total in owners}:
-        raise UsageError(
-            f"`control_histograms:` or `aux_histograms:` would show {few(list(same))} whole, with "
-            f"exactly as many events as {few(sorted(set(same.values())))}. If they are the same "
-            "events, that tells how many are hidden: narrow the list. If the totals are equal by "
-            "chance, give --trust-blind."
-        )
 
 
 def _picked(names: list[str], sample: Sample) -> list[str]:
@@ -115,7 +83,25 @@ def _shapes(passes: Passes) -> tuple[list[str], list[Shape]]:
     return files, list(shapes)
 
 
-def _write(passes: Passes, rules: Rules, file: str) -> _Written:
+def _doubted(passes: Passes, rules: Rules, files: list[str]) -> dict[str, str]:
+    """The listed histograms that seem to hold hidden events, each with its reason."""
+    job, sample = passes.job, passes.job.sample
+    has_lists = sample.control_histograms or sample.aux_histograms
+    if sample.trust_blind or not (has_lists and sample.hides(job.view)):
+        return {}
+    sums = listed.Sums(rules)
+    for file in files:
+        with about(file), stored.opened(passes.root / job.sources[file]) as shelf:
+            for name in _picked(shelf.names, sample):
+                sums.add(name, shelf[name])
+    return {
+        name: f"they are listed, yet seem to hold events of {other} (if they hold no hidden one, "
+        "give --trust-blind)"
+        for name, other in sums.alike()
+    }
+
+
+def _write(passes: Passes, rules: Rules, doubted: dict[str, str], file: str) -> _Written:
     job, written, digest = passes.job, _Written(), hashlib.sha256()
     hides = job.sample.hides(job.view)
 
@@ -123,16 +109,15 @@ def _write(passes: Passes, rules: Rules, file: str) -> _Written:
         for name in _picked(shelf.names, job.sample):
             histogram = shelf[name]
             try:
+                if name in doubted:
+                    raise WithheldError(doubted[name])
                 hidden = rules.hidden((name, histogram.axes)) if hides else np.False_
                 if hidden.any() and not hidden.all():
                     require_independent_bins(name, histogram, trusted=job.sample.trust_blind)
             except WithheldError as error:
                 written.withheld[name] = str(error)
                 continue
-            if rules.is_listed(name):
-                written.told.update(_totals(name, histogram, listed=True))
             if hidden.any():
-                written.secret.update(_totals(name, histogram, listed=False))
                 # A title may quote a count or a fit.
                 histogram = replace(histogram, title=_NUMBER.sub("?", histogram.title))
             if job.view == "blinded" and hides:
@@ -166,10 +151,10 @@ def _tell(passes: Passes, written: list[_Written], rules: Rules, shapes: list[Sh
         passes.warn(f"these stay hidden until unblinding: {'; '.join(said)}. {HOW}")
         report.partly_withheld = True
     if job.view == "blinded":
-        if listed := list(dict.fromkeys(path for path, _ in shapes if rules.is_listed(path))):
+        if shown := list(dict.fromkeys(path for path, _ in shapes if rules.is_listed(path))):
             report.notices.append(
                 f"The user vouched that these histograms of the sample {job.name} hold no hidden "
-                f"event, so they were never blinded: {few(listed)}."
+                f"event, so they were never blinded: {few(shown)}."
             )
         return
     if any(each.thinned for each in written):
@@ -198,13 +183,12 @@ def write_views(passes: Passes) -> None:
             raise UsageError(NO_SCALE)
         return
     rules = Rules(job.sample, shapes)
-    written = dict(parallel.each(lambda file: _write(passes, rules, file), files, job.processes))
-    if job.view == "blinded" and not (job.final or job.sample.trust_blind):
-        _refuse_same_events(list(written.values()))
+    doubted = _doubted(passes, rules, files)
+    written = dict(parallel.each(partial(_write, passes, rules, doubted), files, job.processes))
     kept = {file: each.digest for file, each in written.items() if each.digest}
     report.kept |= kept
     report.withheld = [file for file in report.withheld if file not in kept]
-    _tell(passes, list(written.values()), rules, shapes)
+    _tell(passes, list(written.values()), rules, [s for s in shapes if s[0] not in doubted])
     uncut = job.sample.model_copy(update={"histograms": []})
     if narrowed := [file for file in kept if needs_copy(uncut, "full", file)]:
         passes.warn(f"no cut on events applies to the histograms of {few(narrowed)}.")

@@ -10,14 +10,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from attobarn.analysis.data import formats
 from attobarn.analysis.data.formats.root import files
+from attobarn.analysis.data.weighing.tally import Piece
 from attobarn.errors import UsageError
 from attobarn.files import few, suggest
 
 # ATLAS counts at each step of production. The AOD is the first that no derivation has skimmed.
 STREAMS = ("StreamAOD", "StreamDAOD_PHYSLITE", "StreamEVGEN", "StreamEVNT")
 ALL_EVENTS = "AllExecutedEvents"
+FIRST_EVENTS = 128
 
 
 @dataclass
@@ -59,6 +63,27 @@ class Runs:
             names = ("genEventCount", "genEventSumw", "genEventSumw2")
             sums = [run for run in zip(*map(entries, names), strict=False) if _vary(*run)]
         return hashlib.sha256(repr(sums).encode()).hexdigest()[:16] if sums else ""
+
+
+def piece(file: Any, tree: str | None, own: Kept) -> Piece | None:
+    """What else may tell NanoAOD files with equal sums apart. None if it has all its events."""
+
+    def column(table: str, name: str) -> Any:
+        has = table in file and name in file[table].keys()  # noqa: SIM118
+        return np.unique(np.asarray(file[table][name].array())) if has else np.zeros(0, int)
+
+    events = column(tree or "Events", "event")
+    if not 0 < len(events) < (own.generated or 0):
+        return None
+    blocks = column("LuminosityBlocks", "luminosityBlock").tolist()
+    # Jobs that are given no block all count from one.
+    is_numbered = blocks != list(range(1, len(blocks) + 1))
+    return Piece(
+        books=hashlib.sha256(repr((own, blocks)).encode()).hexdigest()[:16],
+        first=events[:FIRST_EVENTS].tolist(),
+        last=int(events[-1]),
+        within=None if is_numbered else own.generated,
+    )
 
 
 def _vary(count: int, total: float, squares: float) -> bool:

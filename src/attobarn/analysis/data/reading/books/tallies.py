@@ -5,7 +5,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from attobarn.analysis.data import formats, parallel
+from attobarn.analysis.data import formats, parallel, pictures
 from attobarn.analysis.data.books.masks import read_mask
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Job
@@ -129,10 +129,15 @@ class _Books:
             )
             counts.append(int(rows))
             weighted |= zip(texts, sums, strict=True)
+        origin, piece = "", None
+        if isinstance(self.keeper, kept.Runs) and not (origin := self.keeper.origin):
+            nominal = self.nominal()
+            piece = nominal and kept.piece(self.root_file, sample.tree, nominal)
         return Tally(
             sum_of_weights=total,
             source=source,
-            origin=self.keeper.origin if isinstance(self.keeper, kept.Runs) else "",
+            origin=origin,
+            piece=piece,
             weight=self.weight,
             rows=counts[0],
             weighted=weighted[""],
@@ -156,6 +161,8 @@ def _observed(name: str, path: Path, sample: Sample, root: Path) -> Tally:
 
 def tally(name: str, path: Path, sample: Sample, root: Path) -> Tally | None:
     """`name` is the file's in a view, and `root` is where the path of the mask starts."""
+    if sample.kind == "mc" and pictures.is_picture(name, path):
+        return None
     if sample.lumi_mask or sample.is_weighed:
         with about(name):
             if sample.lumi_mask:

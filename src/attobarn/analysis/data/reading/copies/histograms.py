@@ -142,7 +142,7 @@ class Finder:
                         yield Histogram(self.file, name, values[rows], edges, title)
 
 
-def _log_chance(contents: Floats, counts: Floats) -> float:
+def log_chance(contents: Floats, counts: Floats) -> float:
     """That a sample of other events is as like one of these rows of observed counts."""
     counts = counts[np.count_nonzero(counts, axis=1) >= bins.FEWEST]
     totals, is_whole = counts.sum(axis=1, keepdims=True), bins.are_counts(contents)
@@ -209,7 +209,7 @@ def _is_filled_by(contents: Floats, parts: Floats, trials: float) -> bool:
     if parts.shape[1] > 1 and not bins.are_counts(contents):
         # A scaled histogram does not tell by its size which files may be in it.
         counts = np.concatenate([counts, parts.reshape(-1, parts.shape[-1])])
-    return _log_chance(contents, counts) + trials < LOG_CHANCE
+    return log_chance(contents, counts) + trials < LOG_CHANCE
 
 
 def _looks_compared(contents: Floats) -> bool:

@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatch
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from attobarn.analysis.data import formats, parallel
+from attobarn.analysis.data import formats, parallel, pictures
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Holder, Search
 from attobarn.analysis.data.reading.copies import (
@@ -34,7 +33,8 @@ _DATA_FILE = re.compile(
     r"|t?gz|bz2|xz|zst|lz4|zip|tar|bak)$",
     re.IGNORECASE,
 )
-PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".eps"}
+# Office programs add a small picture of a spreadsheet's own cells.
+_THUMBNAIL = re.compile(r"(docProps|Thumbnails)/thumbnail\.")
 
 
 def _copy_in(
@@ -109,23 +109,22 @@ def _data_files(folder: Path) -> Iterator[Path]:
 
 def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterator[tuple[str, str]]:
     """Each file that repeats no observed event and may still show hidden ones, and why."""
-    sources = {
-        file: source
-        for file, source in held.sources.items()
-        if not any(file == each or fnmatch(file, each) for each in held.sample.trust_files)
-    }
+    sources = {f: source for f, source in held.sources.items() if not held.sample.trusts(f)}
     held, whose = Holder(sample=held.sample, sources=sources), f"of sample {observed.name}"
     if file := friends.friend_in(held, observed.holder, root):
         yield file, f"has a row for each event {whose}, so its columns belong in that one's files"
-    for file in sources:
-        if Path(file).suffix.lower() in PICTURES:
-            yield file, f"is a picture, and no program can tell whether it shows the data {whose}"
-    family = strays.Family(observed.holder, observed.tables)
+    family = strays.Family(observed.holder, observed.tables, held.sample)
 
     def read(file: str) -> tuple[str | None, str | None, list[Histogram]]:
         why, counts, found = None, None, histograms.Finder(file)
         for member, path in unpacking.unpacked(root / sources[file], root / job.work):
-            why = why or family.likeness(member or file, path)
+            if not (why or job.pictures or _THUMBNAIL.match(member)) and (
+                pictures.is_picture(member or file, path)
+            ):
+                what = f"holds a picture or a PDF ({member})" if member else "is a picture or a PDF"
+                why = f"{what}, which may show the data {whose} (a paper belongs under `papers:`)"
+            if not why and (like := family.likeness(member or file, path)):
+                why = f"may be more of the observed data {whose}: {like}"
             counts = counts or yields.observed_in(member or file, path)
             counts = counts or yields.compared_in(member or file, path)
             found.read(member, path)
@@ -135,7 +134,7 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
     tables: dict[str, str] = {}
     for file, (why, counts, more) in parallel.each(read, sources, job.processes):
         if why:
-            yield file, f"may be more of the observed data {whose}: {why}"
+            yield file, why
         found += more
         tables |= {file: counts} if counts else {}
     for each in found:

@@ -19,6 +19,7 @@ from attobarn.analysis.data.reading import identity, naming
 from attobarn.analysis.data.reading.copies import unpacking
 from attobarn.analysis.data.reading.passes import about
 from attobarn.analysis.data.reading.values import values_of
+from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
 from attobarn.files import few
 
@@ -123,10 +124,23 @@ def refuse_simulation(tables: dict[str, Table], processes: int) -> None:
             )
 
 
-class Family:
-    """The files of an observed sample."""
+def _paths_are_swapped(observed: Sample, other: Sample) -> bool:
+    """By the last folders and names that only one of the two was given with."""
+    own, others = (
+        {part for entry in sample.files for part in PurePosixPath(entry).parts[-2:]}
+        for sample in (observed, other)
+    )
+    said, said_of_other = " ".join(sorted(own - others)), " ".join(sorted(others - own))
+    is_simulated = re.search(r"\b(mc|monte ?carlo|sim|simul\w+)\b", naming.words(said))
+    is_meant = re.search("(?i)pseudo|toy|asimov|closure", said)
+    return bool(is_simulated and not is_meant) and naming.says_observed(said_of_other)
 
-    def __init__(self, observed: Holder, tables: dict[str, Table]) -> None:
+
+class Family:
+    """The files of an observed sample, to hold those of an `other` sample against."""
+
+    def __init__(self, observed: Holder, tables: dict[str, Table], other: Sample) -> None:
+        self.named_swapped = _paths_are_swapped(observed.sample, other)
         self.files = list(observed.sources)
         self.series = {_series(file): file for file in self.files}
         self.tables, some = tables, list(tables.values())
@@ -173,7 +187,7 @@ class Family:
                 for own in self.heads
             ):
                 return "no weight or generator column, while they have one"
-        return None
+        return "a path that says data, while theirs says simulation" if self.named_swapped else None
 
     def likeness(self, file: str, path: Path) -> str | None:
         """Why the file may be one of them, unless something shows that it is not."""

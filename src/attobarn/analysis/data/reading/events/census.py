@@ -13,8 +13,8 @@ from attobarn.analysis.data import arrays
 from attobarn.analysis.data.arrays import Floats
 from attobarn.analysis.data.formats.base import Chunk, Table
 from attobarn.analysis.data.reading import identity
-from attobarn.analysis.data.reading.events import counters, sharing
-from attobarn.analysis.data.reading.events.counters import Numbers, Tally
+from attobarn.analysis.data.reading.events import counters, sharing, sums
+from attobarn.analysis.data.reading.events.counters import TEXT_PARTS, Numbers, Tally
 from attobarn.analysis.data.reading.events.sharing import Rows
 from attobarn.analysis.data.reading.identity import Hashes
 from attobarn.analysis.data.reading.passes import Passes
@@ -24,7 +24,6 @@ type Key = tuple[str, int]
 # The lowest values of each part of a column.
 type Lowest = dict[tuple[str, int], Floats]
 
-TEXT_PARTS = 3
 KEPT = counters.LOWEST
 COMPARED_COLUMNS = 32
 # In a file whose numbers fall more often than this, the rows are in no order.
@@ -81,15 +80,31 @@ def _candidates(table: Table, columns: list[str], ids: dict[str, str]) -> dict[K
     return found
 
 
-def clocks(table: Table, columns: list[str]) -> tuple[set[str], set[str], set[str]]:
-    """Those of the columns that count events in a form which cannot be given other numbers,
-    those that may do so in a shuffled order, and those that may state a total."""
-    steady, spread, level = set(), set(), set()
-    for name, values in _first_chunk(table, columns).items():
-        head = values[: counters.LOWEST]
-        if any(counters.ticks(*part) for part in counters.fixed_parts(head)):
+def clocks(
+    table: Table, columns: list[str], watched: list[str], ids: dict[str, str]
+) -> tuple[set[str], set[str], set[str]]:
+    """Those of the `watched` columns that count events in a form which cannot be given other
+    numbers, those that may do so once they are sorted, and those that may state a total."""
+    first = _first_chunk(table, {*columns, *ids.values()})
+    steady, spread, level = sums.of_other_columns(first, watched), set(), set()
+    starts = np.arange(min(counters.LOWEST, *map(len, first.values()))) if first else np.arange(0)
+    if ids and len(starts):
+        events = np.stack([identity.words(first[name][starts]) for name in ids.values()])
+        starts = starts[np.append(True, (events[:, 1:] != events[:, :-1]).any(axis=0))]
+    for name in watched if first else ():
+        head = first[name][: counters.LOWEST]
+        is_flat = len(starts) >= counters.FEWEST**2 and head.ndim == 1
+        is_flat = is_flat and arrays.kind(head) != "other"
+        by_event = parts = counters.all_parts(head).values()
+        if len(starts) < len(head) and any(len(flat) > counters.FEWEST for flat in parts):
+            by_event = counters.all_parts(head[starts]).values()
+        if (
+            any(counters.ticks(*part) for part in counters.fixed_parts(head))
+            or any(map(sums.is_regular, by_event))
+            or (is_flat and counters.cycles(identity.words(head)[starts]))
+        ):
             steady.add(name)
-        elif any(counters.may_be_shuffled(*p) for p in counters.fixed_parts(head, firsts=True)):
+        elif any(counters.may_be_shuffled(head, flat) for flat in parts):
             spread.add(name)
         numbers = counters.as_totals(head)
         if numbers is not None and 0 < len(np.unique(numbers)) <= len(head) / counters.LEAST_TOTAL:
@@ -99,7 +114,7 @@ def clocks(table: Table, columns: list[str]) -> tuple[set[str], set[str], set[st
 
 def totals(passes: Passes, suspects: dict[str, set[str]], events: int) -> set[str]:
     """Those whose every value is the number of rows that have it, in one file or in all, or of
-    the sample's `events`. `suspects` has each file's columns."""
+    the sample's `events`, or a whole multiple of all rows. `suspects` has each file's columns."""
 
     def read(file: str, table: Table) -> dict[str, Counter[int]]:
         rows: dict[str, Counter[int]] = {name: Counter() for name in suspects[file]}
@@ -116,13 +131,22 @@ def totals(passes: Passes, suspects: dict[str, set[str]], events: int) -> set[st
         # One over a large number is stored to a few digits only.
         return bool(rows) and np.allclose(list(rows), list(rows.values()), rtol=1e-5, atol=0)
 
+    def is_multiple(rows: Counter[int]) -> bool:
+        # A round or a small total divides too many settings, such as a year or an energy.
+        total = rows.total()
+        return len(rows) == 1 and total > 100 and total % 10 > 0 and min(rows) % total == 0
+
     whole: dict[str, Counter[int]] = {}
     found = set[str]()
     for each in passes.each("identifying", read):
         for name, rows in each.items():
             found |= {name} if tells(rows) else set()
             whole.setdefault(name, Counter()).update(rows)
-    return found | {name for name, rows in whole.items() if tells(rows) or list(rows) == [events]}
+    return found | {
+        name
+        for name, rows in whole.items()
+        if tells(rows) or is_multiple(rows) or list(rows) == [events]
+    }
 
 
 def shuffled_clocks(passes: Passes, suspects: dict[str, set[str]]) -> set[str]:
@@ -132,13 +156,18 @@ def shuffled_clocks(passes: Passes, suspects: dict[str, set[str]]) -> set[str]:
         both = np.append(lowest.get(key, []), more)
         lowest[key] = np.partition(both, min(len(both), KEPT) - 1)[:KEPT] if len(both) else both
 
+    def counts(key: tuple[str, int], values: Floats, rows: int) -> bool:
+        # Whole numbers with even steps have been judged, and renumbered.
+        is_even = key[1] != counters.WHOLE and counters.are_even(values, rows)
+        return is_even or sums.is_regular(np.sort(values))
+
     def read(file: str, table: Table) -> tuple[Lowest, int]:
         lowest: Lowest = {}
         rows = 0
         for chunk in table.chunks(suspects[file]) if suspects[file] else ():
             rows += chunk.size
             for name in suspects[file]:
-                for place, (_, flat) in enumerate(counters.fixed_parts(chunk[name], firsts=True)):
+                for place, flat in counters.all_parts(chunk[name]).items():
                     add(lowest, (name, place), flat)
         return lowest, rows
 
@@ -147,9 +176,9 @@ def shuffled_clocks(passes: Passes, suspects: dict[str, set[str]]) -> set[str]:
     for lowest, rows in passes.each("identifying", read):
         total += rows
         for key, values in lowest.items():
-            found |= {key[0]} if counters.are_even(values, rows) else set()
+            found |= {key[0]} if counts(key, values, rows) else set()
             add(whole, key, values)
-    return found | {key[0] for key, values in whole.items() if counters.are_even(values, total)}
+    return found | {key[0] for key, values in whole.items() if counts(key, values, total)}
 
 
 class _FileCensus:

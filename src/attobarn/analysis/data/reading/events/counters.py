@@ -29,6 +29,9 @@ EVIDENCE = 16
 ROWS_A_VALUE = 4
 # A smaller value may stand on that many rows by chance.
 LEAST_TOTAL = 20
+TEXT_PARTS = 3
+LONGEST_CYCLE = 32
+WHOLE = -1
 DIGITS = re.compile(r"[0-9]{1,18}")
 
 
@@ -62,15 +65,40 @@ def fixed_parts(
     for name in values.fields:
         yield from fixed_parts(values[name], firsts=firsts, within=True)
     is_date = re.search(r"datetime64|timedelta64", str(values.type))
-    if values.fields or not (is_date or arrays.kind(values) in ("int", "float")):
+    if values.fields or not (is_date or arrays.kind(values) in ("int", "float", "text")):
         return
-    if within or not whole_numbers(values):
-        flat = ak.to_numpy(
-            ak.flatten(values[:, :1] if firsts and values.ndim > 1 else values, axis=None)
-        )
-        flat = flat[np.isfinite(flat)]
-        flat = flat.view(np.int64) if is_date else flat
-        yield values, flat[np.append(True, flat[1:] != flat[:-1])[: len(flat)]].astype(float)
+    if not within and whole_numbers(values):
+        return
+    entries = values[:, :1] if firsts and values.ndim > 1 else values
+    if arrays.kind(values) == "text":
+        while entries.ndim > 1:
+            entries = arrays.unlisted(entries)[1]
+        parts = filter(None, (whole_numbers(entries, part) for part in range(TEXT_PARTS)))
+        yield from ((values, changes(numbers[known])) for numbers, known in parts)
+        return
+    flat = ak.to_numpy(ak.flatten(entries, axis=None))
+    flat = flat[np.isfinite(flat)]
+    yield values, changes(flat.view(np.int64) if is_date else flat)
+
+
+def changes(flat: NDArray[np.number]) -> Floats:
+    """The values, less those that repeat the one before."""
+    return np.asarray(flat[np.append(True, flat[1:] != flat[:-1])[: len(flat)]], float)
+
+
+def all_parts(values: ak.Array) -> dict[int, Floats]:
+    """The fixed parts by their places, each by its first entries, or else the `WHOLE` numbers."""
+    if found := whole_numbers(values):
+        return {WHOLE: changes(found[0][found[1]])}
+    return dict(enumerate(flat for _, flat in fixed_parts(values, firsts=True)))
+
+
+def cycles(words: Hashes) -> bool:
+    """Whether a few values take turns from event to event, as `row % 5` does."""
+    if not 1 < len(np.unique(words)) < FEWEST:
+        return False
+    periods = range(2, min(LONGEST_CYCLE, len(words) // FEWEST) + 1)
+    return any((words[n:] == words[:-n]).all() for n in periods)
 
 
 def ticks(values: ak.Array, flat: Floats) -> bool:
@@ -87,10 +115,15 @@ def may_be_shuffled(values: ak.Array, flat: Floats) -> bool:
     """Whether the first rows of a part have many values, spread evenly but for a few gaps."""
     # A rounded quantity that sorts the rows takes each value in turn.
     is_sorted = len(np.unique(np.diff(flat) > 0)) < 2 and len(flat) < 0.8 * len(values)
-    if is_sorted or len(np.unique(flat)) < max(FEWEST, len(values) / ROWS_A_VALUE**2):
+    return not is_sorted and is_spread(flat, len(values), 1.5 if len(values) >= LOWEST else np.inf)
+
+
+def is_spread(flat: Floats, rows: int, within: float) -> bool:
+    """Whether there are many values, most of which lie equally dense `within` a factor."""
+    if len(np.unique(flat)) < max(FEWEST, rows / ROWS_A_VALUE**2):
         return False
     widths = np.sort(np.diff(np.quantile(flat, np.linspace(0, 1, 9))))
-    return len(values) < LOWEST or bool(widths[5] < 1.5 * widths[0])
+    return within == np.inf or bool(widths[5] < within * widths[0])
 
 
 def are_even(lowest: Floats, rows: int) -> bool:

@@ -26,9 +26,7 @@ COUNTS = (
     "remainders mean nothing, and they match neither the full view nor a simulated or "
     "auxiliary file."
 )
-CLOCKS = (
-    "The blinded and partial views lack {}, whose even steps would tell how many events are hidden."
-)
+CLOCKS = "The blinded and partial views lack {}, whose steps would tell how many events are hidden."
 TOTALS = "The blinded and partial views lack {}, whose values would tell how many events there are."
 UNREAD = (
     "The blinded and partial views lack {}, which only ROOT can read, so that the program cannot "
@@ -113,10 +111,11 @@ class Renumbering:
         passes, columns = self.events.passes, self.report.columns
         found, spread, level = set[str](), set[str](), set[str]()
         for file in self._largest():
-            needed = {*self.report.scaled, *self.events.numbered(file).values()}
+            ids, renumbered = self.events.numbered(file), dict(self._columns(file)).values()
+            needed = {*self.report.scaled, *ids.values(), *renumbered}
             watched = [name for name in self.events.watched(file) if name not in needed]
             with passes.about(file):
-                steady, more, even = census.clocks(passes.tables[file], watched)
+                steady, more, even = census.clocks(passes.tables[file], columns[file], watched, ids)
             found, spread, level = found | steady, spread | more, level | even
         if spread := spread - found:
             suspects = {file: spread.intersection(columns[file]) for file in passes.tables}
@@ -139,7 +138,7 @@ class Renumbering:
     def _columns(self, file: str) -> Iterator[tuple[Key, str]]:
         keys = {column: key for key, column in self.events.numbered(file).items()}
         for column in self.report.columns[file]:
-            for part in range(census.TEXT_PARTS):
+            for part in range(counters.TEXT_PARTS):
                 if (key := (keys.get(column, column.casefold()), part)) in self.bits:
                     yield key, column
 
