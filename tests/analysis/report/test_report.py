@@ -11,6 +11,8 @@ from support.inspire import stand_in
 from support.lifecycle import HIDDEN, HOSTILE
 from support.phases import find_phase
 
+from attobarn.analysis.agents.briefs import brief
+from attobarn.analysis.agents.dossier import Dossier
 from attobarn.analysis.blinding.regression import SentBack
 from attobarn.analysis.data.building import secret_factor
 from attobarn.analysis.data.samples import Scale
@@ -22,7 +24,7 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import TURNS
 from attobarn.analysis.state.records import Review, Verdict
-from attobarn.analysis.steps import review
+from attobarn.analysis.steps import check, review
 from attobarn.analysis.steps.publish import publish
 from attobarn.cli.analysis import analysis as commands
 from attobarn.errors import UsageError
@@ -216,6 +218,17 @@ def test_a_line_that_was_not_traced_is_not_called_so(copy):
     (root / "results/origins.jsonl").write_text(f"{json.dumps(forged)}\nnonsense\n")
     row = re.search(r'(?s)id="result-4c-mean".*?</tr>', html(root))[0]
     assert re.search(r"(?s)Not traced. Its name is in.*main.py:7<", row)
+
+
+def test_a_typed_efficiency_goes_to_the_critical_reviewer_and_into_the_report(copy):
+    root = copy("done")
+    round_ = Analysis(root).passed(find_phase("4c"))
+    with (round_.code / "main.py").open("a") as code:
+        code.write('\nbarn.result("made", len(masses) / 0.87, kind="count")\n')
+    assert re.search(r"<mark>0.87</mark>.*main.py:\d+<", html(root))
+    check.check(round_)
+    facts = {"dossier": Dossier(round_, "critical"), "carried": [], "answers": [], "shown": []}
+    assert "- 0.87 in code/main.py, line " in brief(round_, "critical", **facts)
 
 
 def test_a_number_that_was_edited_by_hand_is_not_shown_as_the_codes(copy):

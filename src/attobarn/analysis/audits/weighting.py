@@ -21,7 +21,7 @@ from attobarn.analysis.audits.yields import result_name
 from attobarn.analysis.blinding.books import accounts
 from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
 from attobarn.analysis.data import syntax
-from attobarn.analysis.data.messages import Change
+from attobarn.analysis.data.messages import Change, Source
 from attobarn.analysis.data.samples import FRACTION
 from attobarn.analysis.data.variation import vary
 from attobarn.analysis.state.records import Remark
@@ -102,7 +102,7 @@ def _chosen(files: Mapping[str, Sources], names: Iterable[str]) -> Sources:
     # A file that two samples share could not be changed for each in its own way.
     uses = Counter(path for own in files.values() for path in own)
     samples = (files[name] for name in names if all(uses[path] == 1 for path in files[name]))
-    chosen, spent = {}, 0
+    chosen, spent = dict[Path, Source](), 0
     for _, size, path, source in smallest_first(samples):
         if spent + size <= MAX_BYTES and len(chosen) < MAX_FILES:
             chosen[path], spent = source, spent + size
