@@ -146,7 +146,7 @@ def _basis(analysis: Analysis) -> str:
     that whoever signs in a clone does not take another machine's word.
     """
     config, results = analysis.config, (analysis.root / RESULTS).parent
-    is_open = config.software or config.codebases or config.mounts or config.network
+    is_open = config.codebases or config.mounts or config.network
     if is_open or config.sandbox == "none" or not versions.is_finished(analysis):
         return ""
     rounds = [analysis.passed(phase) for phase in analysis.phases if phase.view]
