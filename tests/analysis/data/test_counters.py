@@ -192,9 +192,12 @@ def test_turns_sums_and_a_multiple_of_the_total_among_events_of_two_rows(tmp_pat
 
 def test_random_values_are_not_taken_for_a_running_sum():
     rng = np.random.default_rng(6)
-    for _ in range(300):
+    for _ in range(600):
         size, digits = rng.integers(10, 2048), rng.integers(0, 6)
         values = rng.choice([rng.uniform, rng.normal, rng.gamma])(3, 100, size).round(digits)
+        if rng.random() < 0.5:  # As NanoAOD stores them.
+            (fraction, power), bits = np.frexp(values), 2 ** rng.integers(6, 12)
+            values = np.ldexp(np.rint(fraction * bits) / bits, power)
         values = np.sort(values) if rng.random() < 0.5 else values
         flat = counters.changes(values.astype(rng.choice(["f4", "f8"])))
         assert not (sums.is_regular(flat) or sums.is_regular(np.sort(flat)))

@@ -28,9 +28,11 @@ def is_regular(values: Floats) -> bool:
         return False
     is_whole = (values == np.rint(values)).all() and np.abs(values).max() < 2**53
     # The gaps of rounded values are multiples of one, and the usual gap itself is not counted.
-    short, longer = np.histogram(
-        gaps[gaps > 0], [0, 0.51 * usual, max(usual - 0.5 if is_whole else 0, 0.95 * usual)]
-    )[0]
+    top = max(usual - 0.5 if is_whole else 0, 0.95 * usual)
+    short = np.count_nonzero((gaps >= 0) & (gaps < 0.51 * usual))
+    counts = np.unique(gaps[(gaps >= 0.51 * usual) & (gaps < top)], return_counts=True)[1]
+    # Nor is the commonest below it, since a float with few bits has a finer grid near zero.
+    longer = counts.sum() - counts.max(initial=0)
     return bool(longer - short > SIGMAS * np.sqrt(longer + short))
 
 
