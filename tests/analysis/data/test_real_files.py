@@ -22,7 +22,7 @@ PHYSLITE_RNTUPLE = "lhc_formats/uproot-physlite-rntuple_v1-0-0-0.root"
 # Lists that are filled with their entry's number would count the hidden events, so views lack them.
 COUNTERS = {
     "format_samples/uproot-small-flat-tree.root": "Array|Slice",
-    "format_samples/uproot-nesteddirs.root": "evt/(Array|Slice|StlVec[IUF])",
+    "format_samples/uproot-nesteddirs.root": "evt/(Array|Slice|StlVec)",
     "root_files/uproot-issue513.root": "Event/Event.Number",
 }
 # For each sample its tree, and the column whose highest values are hidden.
