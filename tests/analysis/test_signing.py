@@ -95,8 +95,14 @@ def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, m
     do(root, "report")
     assert "By Zoë *Müller* on" in (root / "report.html").read_text()
 
+    assert "not the file" not in do(root, "status")
+    shutil.copyfile(first, root / NOTE)
+    assert "is not the file that was signed" in do(root, "status")
+
     user.data.write_text(user.data.read_text() + "1,1,125\n")
     assert status_of(Analysis(root)).signed_by is None
+    said = do(root, "status")
+    assert "Version 4, not yet made" in said and "the data file data/events.csv went" in said
     refused(root, "An input is not as it was")
 
 

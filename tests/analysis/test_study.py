@@ -24,8 +24,10 @@ from support.export import export
 
 from attobarn.analysis.agents.estimate import estimate
 from attobarn.analysis.audits.constants import archives
-from attobarn.analysis.blinding.views import check_samples
+from attobarn.analysis.blinding.views import check_samples, record_view
 from attobarn.analysis.state.config import make_config
+from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.writing.account import provenance
 from attobarn.errors import UsageError
 
 NOTE = (
@@ -95,6 +97,13 @@ def test_a_study_stays_blind_and_is_revised_verified_signed_and_exported(user, a
     export(user, user.root, user.folder / "export")
     plan = json.loads((user.folder / "export/plan.json").read_text())
     assert list(plan["views"]) == ["views/blinded/data"]
+
+    # Under a wider region, its agents have seen some of what is now hidden.
+    wider = Analysis(user.root)
+    wider.config.samples["data"].blind = "110 < m < 140"
+    record_view(wider, "blinded")
+    said = " ".join(provenance.notices(wider.passed(wider.phases[-1])))
+    assert "leaves blinded data out" in said and "never saw" not in said
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from attobarn.analysis.scheduling.logs import read_log
 from attobarn.analysis.scheduling.status import Status, status_of
 from attobarn.analysis.state.locating import all_analyses, find_analysis
 from attobarn.analysis.state.progress import printable
+from attobarn.analysis.state.versions import KEPT
 from attobarn.cli import options
 from attobarn.errors import UsageError
 
@@ -48,7 +49,8 @@ def _described(found: Status) -> str:
             lines.append(f"{title}: {path}")
     if found.version:
         state = f"signed by {printable(found.signed_by)}" if found.signed_by else "a draft"
-        lines.append(f"Version {found.version}, {state}")
+        is_made = found.version == 1 or Path(found.root, KEPT, str(found.version)).exists()
+        lines.append(f"Version {found.version}, {state if is_made else 'not yet made'}")
     lines += map(str, found.steps[:MAX_STEPS])
     if len(found.steps) > MAX_STEPS:
         lines.append(f"{len(found.steps) - MAX_STEPS} more steps are running.")

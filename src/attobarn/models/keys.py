@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from attobarn.errors import AttobarnError, UsageError
@@ -11,6 +12,7 @@ from attobarn.files import write_atomic
 from attobarn.models import settings
 
 VARIABLE = "ATTOBARN_KEYS"
+MAX_SCRIPT_BYTES = 2**18
 
 
 def _file(owner: Path) -> Path:
@@ -37,6 +39,14 @@ def refuse_in(text: str, what: str) -> None:
             f"The value of {name} stands in {what}, which agents read and the analysis keeps. "
             "Take it out."
         )
+
+
+def refuse_in_files(paths: Iterable[Path]) -> None:
+    """UsageError if a small file for agents holds a key, as a script that sets up a shell may."""
+    for path in paths if settings.key_values() else ():
+        with suppress(OSError):  # Nor can agents read it.
+            if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
+                refuse_in(path.read_bytes().decode(errors="replace"), str(path))
 
 
 def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:

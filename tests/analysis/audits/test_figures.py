@@ -157,3 +157,19 @@ def test_a_result_typed_into_a_rows_label(tmp_path, label, weights):
     round_ = SimpleNamespace(analysis=SimpleNamespace(earlier_outputs=lambda _: {}), phase=None)
     run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
     assert [remark.weight for remark in headings.audit(run)] == weights
+
+
+UNITS = ("fb^-1", "$\\mathrm{GeV}^{-2}$", "GeV2", "fb-1", "10^3 events", "1/GeV", "GeV^(1/2)")
+WIDTHS = ("events / 2.5 GeV", "events per 5 GeV", "$10^{-3}$", "pb/(0.5 GeV)", "$X_0$")
+
+
+@pytest.mark.parametrize(
+    "unit", [*UNITS, *WIDTHS, "GeV (+- 0.35 syst)", "events (purity 93.4%)", "fb, 7 events"]
+)
+def test_a_unit_holds_no_number_but_a_power_or_a_width(tmp_path, unit):
+    (tmp_path / "main.py").write_text(f"unit = {unit!r}")
+    outputs = Outputs(results={"n": {"kind": "count", "value": 1, "unit": unit}})
+    round_ = SimpleNamespace(analysis=SimpleNamespace(earlier_outputs=lambda _: {}), phase=None)
+    run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
+    warned = any(remark.weight == "warning" for remark in headings.audit(run))
+    assert warned == (unit not in (*UNITS, *WIDTHS))

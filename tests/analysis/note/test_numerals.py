@@ -187,6 +187,8 @@ We set $\mu < 3$ at 95% CL. => 3
 an observed limit of 4, and more => 4
 We measure $\mu = 1$. => 1
 The fit gives 2. => 2
+The signal strength is $\mu = 2$. => 2
+We quote a yield of S_1 = 7. => 7
 The ratio is $\frac{45}{97}$. => 45, 97
 2000 dimuon events => 2000
 So 3/4 of the events have a jet. => 3/4

@@ -159,7 +159,18 @@ def test_a_pasted_key_is_refused(office, monkeypatch):
     question.write_text(pasted)
     said = [office.do(*office.start())]
     question.write_text(asked)
-    office.begin("--until", "1")
+    model = "--model", f"replay:{office.folder}/A"
+    for option, file in (("--aux", "aux/setup.sh"), ("--software", "lib/etc/.env")):
+        office.replace(file, pasted)
+        said += [office.do(*office.start(option, office.folder / file.partition("/")[0], *model))]
+    office.replace("lib/etc/.env", "")
+    office.begin("--until", "1", "--software", office.folder / "lib")
+    for file in ("lib/setup.sh", "analyses/mean/instructions/AGENTS.md"):
+        office.replace(file, pasted)
+        said += [office.do("resume")]
+        (office.folder / file).unlink()
+    office.replace("main.py", f"# {pasted}")
+    said += [office.do("supply", "--phase", "1", office.folder / "main.py")]
     said += [office.do("steer", pasted), office.do("resume", "--guidance", pasted)]
     office.must("resume")
     office.must("approve")

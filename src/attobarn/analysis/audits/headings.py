@@ -23,6 +23,13 @@ _EDGE = re.compile(
 )
 
 
+# All that a number may be in a unit: a power, a bin's width, or a symbol's subscript.
+_OF_A_UNIT = re.compile(
+    r"""(?x) (?: \^ | \*\* | _ | / | \bper ) [\s({$\\,-]{0,4}+ \d [\d./]*+ | (?<=[^\W\d]) -? \d
+    | \b10 (?= \^ | \*\* | [⁻⁰-⁹¹²³] ) | \b1 (?= \s? / )"""
+)
+
+
 def _texts(outputs: Outputs) -> Iterator[tuple[str, str]]:
     for name, table in outputs.tables.items():
         yield from ((f"A heading of the table {name}", title) for title in table.columns)
@@ -41,6 +48,11 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     typed = [each for each in texts if states_a_result(each, known)]
     numbers = {each: typed_numbers(_EDGE.sub("", each)) for each in texts if "." in each}
     decimals = [t for t, own in numbers.items() if any(holds_a_decimal(n, known) for _, n in own)]
+    # A unit is printed beside its value, wherever the note quotes that.
+    numbered = [each for each in texts if re.search(r"[0-9]", _OF_A_UNIT.sub("", each))]
+    for name, result in run.outputs.results.items():
+        if result.unit not in typed and result.unit in numbered:
+            yield warning(f"The unit of {name} holds a typed number, {result.unit[:MAX_TEXT]!r}.")
     for where, text in dict.fromkeys(_texts(run.outputs)):
         if found := next((each for each in typed if each in text), None):
             yield warning(

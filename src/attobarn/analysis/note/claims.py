@@ -350,7 +350,8 @@ def _states_a_result(numeral: Context) -> bool:
     if numeral.value <= 1:  # These name a hypothesis, or a normalisation, as often as a result.
         return numeral.follows(rf"(?:limit|significance|yield) \s (?:{_IS}) {_ABOUT}")
     symbol = r"(?-i: [ZS] (?:_\w+)? | [Nn]_(?:obs|exp|sig|bkg|data|[sb])\w* ) \s? [=≈]"
-    return numeral.follows(rf"{_STATED} | {symbol}") and not numeral.precedes("of")
+    stated = rf"{_STATED} (?: \s? [^\s=]{{1,20}} \s? [=≈] \s? -? )?"
+    return numeral.follows(rf"{stated} | {symbol}") and not numeral.precedes("of")
 
 
 def _small(numeral: Context) -> Verdict:

@@ -131,6 +131,7 @@ def preflight(config: Config, root: Path, *, models: bool = True) -> None:
         )
     if not config.example:
         check_samples(config, root)
+        vetting.refuse_keys(config, root)
         neighbours.refuse(Analysis(root).under(config))
     image_path("analysis", config.packages)
     if config.image and config.packages:

@@ -17,6 +17,7 @@ from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG, NOTE_FILE, Phase
 from attobarn.analysis.writing import commitments
 from attobarn.errors import UsageError
 from attobarn.files import read_text, sha256, suggest
+from attobarn.models import keys
 
 # People write these. Any other file may be a table of events.
 WRITTEN = (".py", ".pyc", ".sh", ".md", ".bib", ".yaml")
@@ -137,6 +138,7 @@ def _refuse_events(analysis: Analysis, named: dict[str, Path], scratch: Path) ->
         if problems:
             raise UsageError(problems[0])
         found += [path for path in (scratch / "code").rglob("*") if path.is_file()]
+    keys.refuse_in_files(found)
     if not (files := [str(p.absolute()) for p in found if p.suffix.lower() not in WRITTEN]):
         return
     samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}

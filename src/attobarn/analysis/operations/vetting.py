@@ -12,19 +12,24 @@ from pathlib import Path
 from attobarn.analysis.blinding import gate, inputs, second_views, views
 from attobarn.analysis.blinding.checksums import stamp_of
 from attobarn.analysis.blinding.functions import accompanied
+from attobarn.analysis.data import formats
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.operations import supply
 from attobarn.analysis.state import history, instructions
+from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.phases import Phase
 from attobarn.errors import UsageError
 from attobarn.files import tree_hash
+from attobarn.models import keys
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import build_image
 
 # A software folder may be as large as /cvmfs. The search for copies goes no further either.
 MAX_ENTRIES = 20_000
+# A script that sets a key lies near the top.
+TOPMOST_ENTRIES = 2_000
 SOURCE = (".py", ".pyc", ".sh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".md")
 
 type Software = dict[str, str]
@@ -50,6 +55,20 @@ def _contents(folder: Path) -> str:
             with suppress(OSError):
                 stamps.append((entry.path, entry.stat().st_size, entry.stat().st_ctime_ns))
     return hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()
+
+
+def _given(config: Config, root: Path) -> Iterator[Path]:
+    for sample in config.samples.values():
+        with suppress(UsageError):  # An example's files may be still to come.
+            files = sample.resolve(root, fetched=False)
+            yield from (path for name, path in files.items() if not formats.find(name))
+    for entry in (*inputs.given_folders(config, root), instructions.FOLDER):
+        yield (top := root / Path(entry).expanduser())
+        yield from map(Path, islice(_entries(top), TOPMOST_ENTRIES))
+
+
+def refuse_keys(config: Config, root: Path) -> None:
+    keys.refuse_in_files(_given(config, root))
 
 
 @contextmanager
@@ -116,6 +135,7 @@ def check(
     inputs.question(analysis)
     supply.refuse_edits(analysis, before=redone)
     second_views.refuse(analysis)
+    refuse_keys(analysis.config, analysis.root)
     if not redone and (lost := lost_phase(analysis)):
         raise UsageError(
             f"The work of phase {lost.id} is gone from {analysis.folder(lost)}, and later work "

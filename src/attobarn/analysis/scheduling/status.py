@@ -15,7 +15,7 @@ from attobarn.analysis.state.progress.events import duration, printable, recent
 from attobarn.analysis.state.records import Halt, Stored
 from attobarn.analysis.writing import signature
 from attobarn.errors import AttobarnError, UsageError
-from attobarn.files import Strict, few
+from attobarn.files import Strict, few, sha256
 from attobarn.hpc.errors import ServiceError
 
 State = Literal["running", "waiting", "halted", "done"]
@@ -100,7 +100,22 @@ def _steps(analysis: Analysis) -> list[StepStatus]:
 def _changed(analysis: Analysis, phase: Phase) -> str:
     with suppress(AttobarnError):  # The inputs may be out of this machine's reach.
         if changes := inputs.changes_since(analysis, phase):
-            return printable(f"The inputs have changed since the review: {few(changes)}.\n")
+            return printable(
+                f"The inputs have changed since they were worked on: {few(changes)}.\n"
+            )
+    return ""
+
+
+def _amiss(analysis: Analysis, resume: str) -> str:
+    """Why the finished note is not what a reader of the status would take it for."""
+    if changed := _changed(analysis, analysis.phases[-1]):
+        return changed + resume
+    if signature.byline_changed(analysis):
+        return f"The note does not show the new byline yet. {resume}"
+    signed = signature.standing(analysis)
+    if signed and sha256(analysis.root / NOTE) != signed.pdf:
+        kept = versions.folder(analysis, signed.version).absolute()
+        return f"{NOTE} is not the file that was signed. That one is in {kept}."
     return ""
 
 
@@ -121,8 +136,7 @@ def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tupl
         return "waiting", _changed(analysis, phase) + gate.instructions(analysis, phase)
     unfinished = analysis.unfinished
     if versions.is_finished(analysis):
-        stale = f"The note does not show the new byline yet. {resume}"
-        return "done", stale if signature.byline_changed(analysis) else ""
+        return "done", _amiss(analysis, resume)
     if unfinished and analysis.folder(unfinished).joinpath("rounds").exists():
         return "halted", f"It was interrupted in phase {unfinished.id}. {resume}"
     return "waiting", resume

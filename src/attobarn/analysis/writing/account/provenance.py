@@ -174,7 +174,9 @@ def notices(round_: Round) -> list[str]:
     if history.read(analysis, history.Simulated):
         said.append("All data in this note are simulated.")
     if not analysis.config.kind.unblinds and _hides(analysis):
-        said.append(f"This {analysis.config.type} never saw the blinded data, and leaves them out.")
+        is_one = all(len(rules) == 1 for rules in _rules(analysis).values())
+        how = "never saw the blinded data, and leaves them" if is_one else "leaves blinded data"
+        said.append(f"This {analysis.config.type} {how} out.")
     if recordings := history.recordings(analysis):
         is_mixed = any(totals(journal).models - {"replay"} for journal in analysis.journals())
         said.append(
