@@ -62,7 +62,7 @@ def test_run_analysis(user, monkeypatch):
         progress=lines.append,
     )
     assert [phase.status for phase in status.phases[:2]] == ["pass", "pending"]
-    assert lines[0] == "Sample data has 1 file: events."
+    assert lines[0] == "Sample data has 1 file, taken as observed: events."
     assert lines[1].startswith("Estimate: 5 to 120 model calls. The cost is unknown")
     assert "PASS in round 1" in lines[-1]
     assert attobarn.analysis_status("mean") == status

@@ -142,11 +142,11 @@ def _figure_changes(analysis: Analysis, rerun: Path) -> Iterator[str]:
 def _basis(analysis: Analysis) -> str:
     """A digest of all that a verification of the finished analysis depends on.
 
-    It is empty if the code can read anything that has no checksum. It holds the folder's path, so
+    It is empty if the code can read what may have no checksum. It holds the folder's path, so
     that whoever signs in a clone does not take another machine's word.
     """
     config, results = analysis.config, (analysis.root / RESULTS).parent
-    is_open = config.codebases or config.mounts or config.network
+    is_open = config.software or config.codebases or config.mounts or config.network
     if is_open or config.sandbox == "none" or not versions.is_finished(analysis):
         return ""
     rounds = [analysis.passed(phase) for phase in analysis.phases if phase.view]
