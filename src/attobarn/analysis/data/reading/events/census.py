@@ -81,11 +81,10 @@ def _candidates(table: Table, columns: list[str], ids: dict[str, str]) -> dict[K
 
 
 def clocks(
-    table: Table, columns: list[str], watched: list[str], ids: dict[str, str]
+    first: dict[str, ak.Array], watched: list[str], ids: dict[str, str]
 ) -> tuple[set[str], set[str], set[str]]:
     """Those of the `watched` columns that count events in a form which cannot be given other
     numbers, those that may do so once they are sorted, and those that may state a total."""
-    first = _first_chunk(table, {*columns, *ids.values()})
     steady, spread, level = sums.of_other_columns(first, watched), set(), set()
     starts = np.arange(min(counters.LOWEST, *map(len, first.values()))) if first else np.arange(0)
     if ids and len(starts):

@@ -107,17 +107,22 @@ class Events:
                 "have several rows, list the columns that identify it under `event_id:`."
             )
 
+    def read_by_region(self, file: str) -> set[str]:
+        """The columns that the regions' expressions read."""
+        read: set[str] = set()
+        for rule in (rule for rule in self.sample.region or () if not function_of(rule)):
+            with suppress(UsageError):  # The region itself is refused later, with the cure.
+                read |= columns_read(rule, self.sample.define, self.passes.tables[file])
+        return read
+
     def watched(self, file: str) -> list[str]:
         """The event number, and the view's columns that could be counters."""
-        ids, sample = self.numbered(file), self.sample
+        ids = self.numbered(file)
         number = [ids[identity.number_key(ids)]] if ids else []
         if not self.conceals:
             return number
         # What a region reads is a measurement, however evenly it is spread.
-        read: set[str] = set()
-        for rule in (rule for rule in sample.region or () if not function_of(rule)):
-            with suppress(UsageError):  # The region itself is refused later, with the cure.
-                read |= columns_read(rule, sample.define, self.passes.tables[file])
+        read = self.read_by_region(file)
         return number + [
             column
             for column in self.passes.report.columns[file]

@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 import awkward as ak
 import numpy as np
 
+from attobarn.analysis.data import arrays
 from attobarn.analysis.data.formats.base import Chunk
 from attobarn.analysis.data.reading import identity
-from attobarn.analysis.data.reading.events import census, counters, shuffling
+from attobarn.analysis.data.reading.events import borrowing, census, counters, shuffling
 from attobarn.analysis.data.reading.events.census import Key
 from attobarn.analysis.data.reading.events.counters import Numbers
 from attobarn.analysis.data.reading.events.identifying import Events
+from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.identity import Hashes
+from attobarn.analysis.data.samples import function_of
 from attobarn.errors import UsageError
 from attobarn.files import few
 
@@ -28,6 +33,9 @@ COUNTS = (
 )
 CLOCKS = "The blinded and partial views lack {}, whose steps would tell how many events are hidden."
 TOTALS = "The blinded and partial views lack {}, whose values would tell how many events there are."
+BORROWED = (
+    "The blinded and partial views lack {}, whose values tell of other rows, hidden ones too."
+)
 UNREAD = (
     "The blinded and partial views lack {}, which only ROOT can read, so that the program cannot "
     "tell whether they count the events."
@@ -107,16 +115,38 @@ class Renumbering:
         if named:
             self.report.notices.append(VOUCHED.format(few(sorted(named), MOST_NAMED)))
 
+    def _borrowed(self, file: str, chunk: Chunk, watched: list[str]) -> set[str]:
+        """Those of the `watched` that tell what a region reads of other rows."""
+        table, sample = self.events.passes.tables[file], self.job.sample
+        read, ids = self.events.read_by_region(file), self.events.numbered(file)
+        sources = [chunk[name] for name in sorted(read - set(ids.values()))]
+        for name in sample.define:
+            with suppress(UsageError):
+                if set() < columns_read(name, sample.define, table) <= read:
+                    sources.insert(0, Evaluator(table, chunk, sample.define).name(name))
+        if any(map(function_of, sample.region or ())):  # It may read any column.
+            sources += [chunk[name] for name in watched if arrays.kind(chunk[name]) == "float"]
+        events = self.events.hashes(file, chunk) if ids else np.arange(chunk.size, dtype=np.uint64)
+        with np.errstate(all="ignore"):
+            return borrowing.of_other_rows({n: chunk[n] for n in watched}, sources, events)
+
     def _leave_out_clocks(self) -> None:
         passes, columns = self.events.passes, self.report.columns
-        found, spread, level = set[str](), set[str](), set[str]()
+        found, spread, level, borrowed = set[str](), set[str](), set[str](), set[str]()
         for file in self._largest():
             ids, renumbered = self.events.numbered(file), dict(self._columns(file)).values()
             needed = {*self.report.scaled, *ids.values(), *renumbered}
             watched = [name for name in self.events.watched(file) if name not in needed]
+            names = {*columns[file], *ids.values(), *self.events.read_by_region(file)}
             with passes.about(file):
-                steady, more, even = census.clocks(passes.tables[file], columns[file], watched, ids)
-            found, spread, level = found | steady, spread | more, level | even
+                for chunk in islice(passes.tables[file].chunks(names), 1):
+                    if self.job.sample.region:
+                        borrowed |= self._borrowed(file, chunk, watched)
+                    # Beside its own differences, any column would pass for a running sum.
+                    first = {n: chunk[n] for n in names if n not in borrowed or n not in watched}
+                    rest = [name for name in watched if name in first]
+                    steady, more, even = census.clocks(first, rest, ids)
+                    found, spread, level = found | steady, spread | more, level | even
         if spread := spread - found:
             suspects = {file: spread.intersection(columns[file]) for file in passes.tables}
             found |= census.shuffled_clocks(passes, suspects)
@@ -125,6 +155,7 @@ class Renumbering:
             suspects = {file: level.intersection(columns[file]) for file in passes.tables}
             events = self.tallies[self.number].events if self.number in self.tallies else 0
             self._leave_out(census.totals(passes, suspects, events), TOTALS)
+        self._leave_out(borrowed, BORROWED)
 
     def _line_up(self) -> None:
         """Lay the numbers of all files and stretches end to end."""

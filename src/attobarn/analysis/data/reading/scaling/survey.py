@@ -171,6 +171,7 @@ class Survey:
             # What belongs to the event must stay the same in all its rows.
             if law and law.source in plan.listed and name not in plan.listed:
                 laws[name] = replace(law, source=None)
+        laws |= dict.fromkeys((excerpt.spelling - labels) | (laws.keys() & excerpt.texts.keys()))
         plan.laws = {name: law for name, law in laws.items() if law}
         plan.withheld = sorted(excerpt.records | (laws.keys() - plan.laws.keys()))
         plan.particles = [each for each in particles if each.inputs.isdisjoint(plan.withheld)]

@@ -1,0 +1,109 @@
+"""Columns that spell an unscaled value, or hold another row's. All tables are simulated."""
+
+import awkward as ak
+import numpy as np
+import pytest
+from support.views import build, read, write
+
+from attobarn.analysis.data.reading.events import borrowing
+
+WINDOW = "120 < m < 130"
+N = 600
+
+
+def shifted(values, by=1):
+    return np.append(np.full(by, np.nan), values[:-by])
+
+
+def shown(folder, columns, name="a.csv", view="blinded", **settings):
+    output, report = build(folder, write(folder / name, columns), view, **settings)
+    return list(read(output / name)), " ".join(report.notices)
+
+
+@pytest.mark.parametrize("view", ["blinded", "partial"])
+def test_text_that_spells_an_unscaled_value_is_left_out(tmp_path, view):
+    rng = np.random.default_rng(1)
+    m = rng.lognormal(4.8, 0.2, N).round(3)
+    honest = {
+        "m": m,
+        "type": rng.choice(["GG", "GT", "2e2mu", "4mu"], N),
+        "era": rng.choice(["Run2012B", "Run2012C", "13.6TeV_v1.2"], N),
+        "name": [f"evt_{n:06}" for n in rng.choice(10**6, N, replace=False)],
+        "when": [f"day 3 12:00:{s:06.3f}" for s in rng.uniform(0, 60, N)],
+    }
+    telling = {
+        "comma": [f"m={x}".replace(".", ",") for x in m],
+        "label": [f"cand_m{x}" for x in m],
+        "listed": [str([float(x), 38.2]) for x in m],
+        "plot": [f"m{x}.png".replace(".", "p", 1) for x in m],
+        "remark": [f"look at {x}" if n % 200 == 0 else "fine" for n, x in enumerate(m)],
+        "unit": [f"{x} GeV" for x in m],
+        "whole": [f"cand_{1000 * x:.0f}" for x in m],
+    }
+    blind = {"scale": ["m"], "within": 0.02}
+    names, told = shown(tmp_path, honest | telling, view=view, blind=blind)
+    assert names == list(honest), told
+    assert f"only the full view has them: `{'`, `'.join(telling)}`." in told
+
+
+@pytest.mark.parametrize(("name", "view"), [("a.csv", "blinded"), ("a.root", "partial")])
+def test_values_of_other_rows_are_left_out(tmp_path, name, view):
+    rng = np.random.default_rng(2)
+    m, other = rng.uniform(100, 150, (2, N)).round(3)
+    bins = (m // 3).astype(int)
+    honest = {"m": m, "copy": m, "mev": 1000 * m, "other": other, "fit": rng.normal(m, 1)}
+    telling = {
+        "before": shifted(m),
+        "drawn": rng.choice(m, N).astype(np.float32),
+        "far": shifted(m, 50),
+        "in_bin": np.bincount(bins)[bins],
+        "mixed": rng.permutation(m),
+        "next": np.roll(m, -1),
+        "rolling": (m + shifted(m) + shifted(m, 2)) / 3,
+        "rough": (1000 * shifted(m, 2)).round(-2),
+        "step": m - shifted(m),
+    }
+    inside = (m > 120) & (m < 130)
+    counting = {"sum": np.cumsum(m), "alike": np.where(inside, inside.sum(), N - inside.sum())}
+    names, told = shown(tmp_path, honest | telling | counting, name, view, blind=WINDOW)
+    assert names == list(honest), told
+    assert all(name in told for name in telling | counting) and "tell of other rows" in told
+
+
+def test_a_defined_quantity_and_a_coarse_one_from_other_rows(tmp_path):
+    rng = np.random.default_rng(3)
+    a, b = rng.uniform(50, 75, (2, N)).round(1)
+    columns = {"a": a, "b": b, "mixed_a": rng.permutation(a), "mixed_m": rng.permutation(a * b)}
+    assert shown(tmp_path, columns, blind="3600 < m < 3900", define={"m": "a * b"})[0] == ["a", "b"]
+
+
+def test_lists_from_other_events_are_left_out(tmp_path):
+    rng = np.random.default_rng(6)
+    pt = [list(rng.gamma(9, 4, n)) for n in rng.integers(1, 4, N)]
+    columns = {"pt": pt, "lead": list(map(max, pt)), "mixed": [pt[n] for n in rng.permutation(N)]}
+    assert shown(tmp_path, columns, "a.parquet", blind="any(pt > 60)")[0] == ["pt", "lead"]
+
+
+@pytest.mark.parametrize("grid", [0.1, 0.00731])
+@pytest.mark.parametrize("order", ["none", "pt1", "pt2", "pairs"])
+def test_honest_neighbours_stay(tmp_path, grid, order):
+    rng = np.random.default_rng(4)
+    pt = np.sort(rng.gamma(9, 4, (2, 3000)) * rng.uniform(0.7, 1.4, 3000), axis=0) // grid * grid
+    columns = {"event": rng.choice(10**9, 3000, replace=False), "pt1": pt[1], "pt2": pt[0]}
+    columns |= {"ht": pt.sum(axis=0), "copy": pt[1], "jets": rng.poisson(pt[1] / 10)}
+    if order == "pairs":  # Each muon is the tag in one row of its event, and the probe in the next.
+        columns = {name: values.repeat(2) for name, values in columns.items()}
+        columns |= {"pt1": pt.T.ravel(), "pt2": pt[::-1].T.ravel()}
+    elif order != "none":
+        rows = np.argsort(columns[order])
+        columns = {name: values[rows] for name, values in columns.items()}
+    assert "other rows" not in shown(tmp_path, columns, "a.parquet", blind="60 < pt1 < 70")[1]
+
+
+def test_rounded_values_that_meet_by_chance_are_not_borrowed():
+    rng = np.random.default_rng(5)
+    for _ in range(100):
+        size = int(10 ** rng.uniform(1, 3.3))
+        source, *others = map(ak.Array, rng.gamma(9, 4, (6, size)).round(rng.integers(0, 5)))
+        columns = dict(zip("abcde", others, strict=True))
+        assert not borrowing.of_other_rows(columns, [source], np.arange(size, dtype=np.uint64))
