@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from attobarn.analysis.state.comparison import compare, values_of
 from attobarn.analysis.state.folder import Analysis
-from attobarn.analysis.verify import Verification, record, standing, verify
+from attobarn.analysis.verify import verify
 from attobarn.errors import UsageError
 from attobarn.files import tree_hash
 
@@ -21,27 +21,11 @@ def test_an_untouched_analysis_is_verified_with_no_model_and_no_change(stage, us
     # Neither a stored view nor a stored run may stand in for the raw data.
     for path in user.root.glob("views/*/data/*"):
         path.write_text("run,event,m\n")
-    before = tree_hash(user.root, without="history")
+    before = tree_hash(user.root)
     said = user.attobarn("verify", "-n", "mean")
     assert said.count("numbers agree, exactly") == 7
     assert said.endswith("Verified, at a tolerance of 1e-06.\n")
-    assert (tree_hash(user.root, without="history"), analyst.asked) == (before, [])
-
-    analysis = Analysis(user.root)
-    fact = standing(analysis)
-    assert fact
-    for path in (
-        user.data,
-        user.root / "phase3_selection/rounds/1/code/run.sh",
-        next(user.root.glob("results/figures/*.png")),
-    ):
-        kept = path.read_bytes()
-        path.write_bytes(kept + b"\n")
-        assert not standing(analysis), path
-        path.write_bytes(kept)
-    for tolerance, agrees, stands in ((0, False, True), (1e-6, False, False), (1, True, False)):
-        record(analysis, Verification(basis=fact.basis, tolerance=tolerance, agrees=agrees))
-        assert bool(standing(analysis)) == stands
+    assert (tree_hash(user.root), analyst.asked) == (before, [])
 
 
 def test_an_edited_result_and_a_changed_hidden_event_are_named(stage, user):

@@ -18,7 +18,7 @@ from attobarn.analysis.state.history import Signed
 from attobarn.analysis.state.progress import printable, report
 from attobarn.analysis.state.results import Result
 from attobarn.analysis.steps.launch import run_step
-from attobarn.analysis.verify import TOLERANCE, Verification, record, standing, verify
+from attobarn.analysis.verify import TOLERANCE, Verification, verify
 from attobarn.analysis.writing import citations, documents, signature
 from attobarn.analysis.writing.account import disclosures, provenance, sample_table
 from attobarn.errors import AttobarnError, UsageError
@@ -95,19 +95,6 @@ def _refuse_unready(analysis: Analysis) -> None:
         )
 
 
-def _verified(analysis: Analysis, notify: Callable[[str], None]) -> Verification:
-    if earlier := standing(analysis):
-        notify(
-            f"Verified on {earlier.date}, and the code, inputs, image and results are the same. "
-            f"To run it all again:  {gate.command(analysis, 'verify')}"
-        )
-        return Verification(tolerance=TOLERANCE)
-    if not (found := verify(analysis, TOLERANCE, notify)).agrees:
-        raise AttobarnError(f"{found}\nNothing is signed.")
-    notify(str(found))
-    return found
-
-
 def _record(analysis: Analysis, person: str, limits: list[str]) -> Signed:
     final, version = analysis.passed(analysis.phases[-1]), versions.number(analysis)
     outputs, setting = documents.published(final)
@@ -157,7 +144,9 @@ def sign(
                 f"{signed.person} has signed version {signed.version}, and it stays as it is. "
                 "Name further people under `authors:`, which makes a new draft."
             )
-        found = _verified(analysis, notify)
+        if not (found := verify(analysis, TOLERANCE, notify)).agrees:
+            raise AttobarnError(f"{found}\nNothing is signed.")
+        notify(str(found))
         if not agrees(_vouched(analysis.passed(analysis.phases[-1]), found.limits)):
             raise AttobarnError("Nothing is signed.")
         return found
@@ -169,7 +158,6 @@ def sign(
         else:
             if signature.byline_changed(analysis):
                 run_step(analysis, "reproduce")
-            record(analysis, outcome)
             signed = _record(analysis, person, outcome.limits)
             report(analysis, "sign", f"version {signed.version} is signed by {person}")
         versions.keep(analysis)

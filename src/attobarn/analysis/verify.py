@@ -1,17 +1,11 @@
 """Running an analysis again from its raw data, and finding every number that differs."""
 
-import hashlib
-import json
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from pydantic import Field
-
-from attobarn import __version__
-from attobarn.analysis.blinding import inputs, older
+from attobarn.analysis.blinding import older
 from attobarn.analysis.blinding.inputs import SECRET
 from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.data.samples import View
@@ -29,13 +23,11 @@ from attobarn.analysis.steps.compute import run_code
 from attobarn.analysis.writing import documents
 from attobarn.errors import UsageError
 from attobarn.files import tree_hash
-from attobarn.sandbox.images import build_image, image_digest, image_path
+from attobarn.sandbox.images import build_image
 
 # What a run makes or writes to, and so may not be borrowed from the analysis.
 REMADE = (CONFIG, "views", STORE, "logs", HISTORY, "results")
 TOLERANCE = 1e-6
-# The settings that bear on a run of the code, beside those that count as its inputs.
-RUNNING = {"luminosity", "packages", "compute_timeout"}
 
 
 class Verification(Stored):
@@ -51,7 +43,6 @@ class Verification(Stored):
     failures: list[str] = []
     limits: list[str] = []
     comparisons: dict[str, Comparison] = {}
-    basis: str = Field(default="", exclude=True)
 
     def __str__(self) -> str:
         lines = [*self.changes, *self.failures]
@@ -139,44 +130,6 @@ def _figure_changes(analysis: Analysis, rerun: Path) -> Iterator[str]:
             )
 
 
-def _basis(analysis: Analysis) -> str:
-    """A digest of all that a verification of the finished analysis depends on.
-
-    It is empty if the code can read what may have no checksum. It holds the folder's path, so
-    that whoever signs in a clone does not take another machine's word.
-    """
-    config, results = analysis.config, (analysis.root / RESULTS).parent
-    is_open = config.software or config.codebases or config.mounts or config.network
-    if is_open or config.sandbox == "none" or not versions.is_finished(analysis):
-        return ""
-    rounds = [analysis.passed(phase) for phase in analysis.phases if phase.view]
-    parts = [
-        [__version__, str(analysis.root.resolve()), image_digest(image_path("tools"))],
-        inputs.current(analysis),
-        config.model_dump(mode="json", include=RUNNING),
-        [[tree_hash(r.code), r.computed.code, documents.digests(r).content] for r in rounds],
-        documents.digests(rounds[-1], results).content,
-    ]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def record(analysis: Analysis, found: Verification) -> None:
-    """A failure is recorded too, since it takes back an earlier success."""
-    is_whole = found.agrees and not found.limits
-    # A looser tolerance cannot vouch for the usual one, nor a tighter one speak against it.
-    tells = found.tolerance <= TOLERANCE if is_whole else found.tolerance >= TOLERANCE
-    if found.basis and tells and (analysis.root / HISTORY).is_dir():
-        history.append(analysis, history.Verified(basis=found.basis, agrees=is_whole))
-
-
-def standing(analysis: Analysis) -> history.Verified | None:
-    """The latest verification of things as they are, if it succeeded."""
-    facts = history.read(analysis, history.Verified)
-    basis = _basis(analysis) if facts and image_path("tools").exists() else ""
-    last = next((fact for fact in reversed(facts) if fact.basis == basis), None)
-    return last if last and last.agrees else None
-
-
 def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) -> Verification:
     """Rerun each passed phase in a temporary folder. No model is asked, and nothing is changed."""
     config, unfinished = analysis.config, analysis.unfinished
@@ -189,8 +142,6 @@ def verify(analysis: Analysis, tolerance: float, notify: Callable[[str], None]) 
     if not config.image:
         build_image("analysis", config.packages)
     found = Verification(tolerance=tolerance)
-    with suppress(UsageError, OSError):  # The rerun names what is missing.
-        found.basis = _basis(analysis)
     with tempfile.TemporaryDirectory(prefix="attobarn-verify-") as temporary:
         fresh, files = _linked_copy(analysis, Path(temporary)), None
         for phase in phases:

@@ -3,7 +3,6 @@
 import math
 import shlex
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -118,9 +117,7 @@ def verify(name: str, base_dir: Path, tolerance: float, as_json: bool) -> None:
     """
     if math.isnan(tolerance):
         raise click.BadParameter("give a number.", param_hint="--tolerance")
-    found = verifying.verify(analysis := find_analysis(name, base_dir), tolerance, options.say)
-    with suppress(OSError):  # Someone else's analysis can be verified too.
-        verifying.record(analysis, found)
+    found = verifying.verify(find_analysis(name, base_dir), tolerance, options.say)
     click.echo(found.model_dump_json(indent=1) if as_json else str(found))
     sys.exit(0 if found.agrees else 1)
 

@@ -188,10 +188,6 @@ def _current(analysis: Analysis, checksums: dict[str, str], *, keep: bool = Fals
     return found
 
 
-def current(analysis: Analysis) -> Inputs:
-    return _current(analysis, files(analysis))
-
-
 def is_old(record: Views) -> bool:
     """Whether it was built by a version that renumbered no counter and surveyed no scale."""
     return any("renumbered" not in s.report.model_fields_set for s in record.samples.values())
@@ -334,7 +330,7 @@ def changes_since(analysis: Analysis, phase: Phase) -> list[str]:
     """How today's inputs differ from the last that were worked on, up to this phase."""
     if not (facts := standing(analysis, phase)):
         return []
-    return list(changes(facts[-1].inputs, current(analysis)))
+    return list(changes(facts[-1].inputs, _current(analysis, files(analysis))))
 
 
 def course(facts: Sequence[InputsUsed]) -> Iterator[tuple[InputsUsed, str]]:

@@ -287,17 +287,6 @@ class Signed(Fact):
     setting: dict[str, Any]
 
 
-class Verified(Fact):
-    """How a rerun of every phase ended. `basis` is the SHA-256 of all that this depended on."""
-
-    kind: Literal["verified"] = "verified"
-    basis: str
-    agrees: bool
-
-    def rivals(self, earlier: Sequence[Self]) -> Sequence[Self]:
-        return earlier[-1:]
-
-
 class Redrawn(Fact):
     """A final run of this code differed from the reviewed one: the SHA-256 of what it gave."""
 
@@ -350,7 +339,6 @@ type AnyFact = Annotated[
     | Steered
     | Heard
     | Signed
-    | Verified
     | Redrawn
     | BylineSet
     | PaperGiven,
