@@ -195,7 +195,9 @@ def build_view(analysis: Analysis, view: View) -> None:
         checksums |= {f"{name}/{file}": digests[path] for file, path in files.items()}
     if view == "blinded" and not is_final:
         report(analysis, "data", "looking for copies of the data", "count")
-        check_events(config, analysis.root, tools_sandbox(analysis), analysis.question)
+        # What agents have read already cannot be taken back.
+        unread = "" if inputs.used(analysis) else analysis.question
+        check_events(config, analysis.root, tools_sandbox(analysis), unread)
     if view == "blinded":
         books.settle(analysis, samples, tools_sandbox(analysis))
     views = Views(samples=samples, checksums=checksums, declaration=gate.inputs_hash(analysis))

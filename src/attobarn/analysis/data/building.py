@@ -114,10 +114,12 @@ def refuse_copies(
 ) -> None:
     """UsageError if another sample or the `software` holds events that one hides.
 
-    If the `image` is among the software and is one file, it is unpacked for the search.
+    If the `image` is among the software and is one file, it is unpacked for the search. With a
+    `question`, neither that nor a file's name may state the total.
     """
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
-    named = [file for sample in hiding if sample.region for file in sample.resolve(base)]
+    regional = [sample for sample in hiding if sample.region and question]
+    named = [file for sample in regional for file in sample.resolve(base)]
     counts = stated.totals(question, named) if named else {}
     exposed = any(other.exposes(one) for one in hiding for other in samples.values())
     if not (exposed or counts or (hiding and software)):

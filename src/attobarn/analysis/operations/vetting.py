@@ -86,7 +86,7 @@ def search(analysis: Analysis, folders: list[str]) -> None:
     with _bench(analysis) as bench:
         config, paths = analysis.config, [Path(f) for f in folders if f != instructions.FOLDER]
         samples = config.samples | instructions.as_samples(analysis.root)
-        given = samples, paths, analysis.root, *bench, config.image, analysis.question
+        given = samples, paths, analysis.root, *bench, config.image
         refuse_copies(*given, with_pictures=history.had_pictures(analysis))
 
 

@@ -14,7 +14,7 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress.events import duration, printable, recent
 from attobarn.analysis.state.records import Halt, Stored
 from attobarn.analysis.writing import signature
-from attobarn.errors import AttobarnError, UsageError
+from attobarn.errors import UsageError
 from attobarn.files import Strict, few, sha256
 from attobarn.hpc.errors import ServiceError
 
@@ -98,7 +98,7 @@ def _steps(analysis: Analysis) -> list[StepStatus]:
 
 
 def _changed(analysis: Analysis, phase: Phase) -> str:
-    with suppress(AttobarnError):  # The inputs may be out of this machine's reach.
+    with suppress(UsageError, OSError):  # The inputs may be out of this machine's reach.
         if changes := inputs.changes_since(analysis, phase):
             return printable(
                 f"The inputs have changed since they were worked on: {few(changes)}.\n"
