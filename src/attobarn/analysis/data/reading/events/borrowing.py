@@ -33,9 +33,12 @@ def _follow_neighbours(columns: Floats, source: Floats, events: Hashes) -> array
     pairs = apart.sum(axis=1).clip(1)
     others = np.stack([np.roll(source, lag) for lag in lags]) * apart
     # What a row has in common with its neighbours is its own.
-    others -= np.outer(others @ source / pairs, source) * apart
+    own = source * apart
+    others -= own * ((others * own).sum(axis=1) / (own**2).sum(axis=1).clip(1e-9))[:, None]
     near, far = np.split(np.abs(columns @ others.T) / pairs, 2, axis=1)
-    least = np.maximum(LEAST_CORRELATION, SIGMAS / np.sqrt(pairs[: 2 * REACH]))
+    # The error is taken from the rows, or two rare flags that meet once would go together.
+    error = np.maximum(np.sqrt(columns**2 @ others.T**2) / pairs, 1 / np.sqrt(pairs))
+    least = np.maximum(LEAST_CORRELATION, SIGMAS * error[:, : 2 * REACH])
     return np.asarray((near - least).max(axis=1) > far.max(axis=1))
 
 
