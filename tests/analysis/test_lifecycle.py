@@ -183,7 +183,7 @@ def test_the_note_says_how_it_was_made(life):
     assert "approved by The *Convener* on" in life.text
     assert "openai:test" in life.text
     assert life.user.call("sha256sum", life.user.data)[:32] in life.text
-    assert "ITERATE, PASS" in life.text
+    assert re.search(r"1 [a-z, ]+ ITERATE \d 2 [a-z, ]+ PASS", life.text)
 
 
 def test_a_change_after_unblinding_is_printed_with_both_results(life):

@@ -102,6 +102,7 @@ def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, m
 
     user.data.write_text(user.data.read_text() + "1,1,125\n")
     assert status_of(Analysis(root)).signed_by is None
+    (root / "versions/4/comments").mkdir(parents=True)  # As when a revision has begun.
     said = do(root, "status")
     assert "Version 4, not yet made" in said and "the data file data/events.csv went" in said
     refused(root, "An input is not as it was")

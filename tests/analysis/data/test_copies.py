@@ -5,9 +5,11 @@ import gzip
 import json
 import lzma
 import pickle
+import sqlite3
 import tarfile
 import zipfile
-from contextlib import nullcontext
+import zlib
+from contextlib import closing, nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -497,7 +499,32 @@ def _second_tree(path, text):
         file["Events"], file["more/data"] = events(2), some(DATA, HIDDEN)
 
 
+def _rows(text):
+    return [list(map(float, line.split(b","))) for line in text.splitlines()[1:]]
+
+
+def _database(path, text):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f"create table events ({', '.join(DATA)})")
+        database.executemany(
+            f"insert into events values ({','.join('?' * len(DATA))})", _rows(text)
+        )
+
+
+def _german(text):
+    return text.partition(b"\n")[2].replace(b",", b";").replace(b".", b",")
+
+
 FILES = {
+    "a.db": _database,
+    "utf16.txt": lambda path, text: path.write_text(text.decode().replace(",", "\t"), "utf-16"),
+    "bare16.txt": lambda path, text: path.write_text(text.decode(), "utf-16-le"),
+    "german.dat": lambda path, text: path.write_bytes(_german(text)),
+    "rows.pkl": lambda path, text: path.write_bytes(pickle.dumps(_rows(text))),
+    "a.joblib": lambda path, text: path.write_bytes(zlib.compress(pickle.dumps(_rows(text)), 3)),
+    "a.rds": lambda path, text: path.write_bytes(
+        gzip.compress(b"X\n\0" + DATA["m"].astype(">f8").tobytes())
+    ),
     "a.csv.gz": lambda path, text: path.write_bytes(gzip.compress(text)),
     "a.bz2": lambda path, text: path.write_bytes(bz2.compress(text)),
     "a.xz": lambda path, text: path.write_bytes(lzma.compress(text)),
@@ -519,6 +546,20 @@ def test_other_formats(search, tmp_path, name):
     FILES[name](tmp_path / name, write(tmp_path / "text.csv", some(DATA, HIDDEN)).read_bytes())
     with refused(name):
         search(tmp_path / name, kind="aux")
+
+
+@pytest.mark.parametrize("name", ["a.db", "utf16.txt", "german.dat", "rows.pkl", "a.joblib"])
+def test_simulation_in_those_formats_passes(search, tmp_path, name):
+    FILES[name](tmp_path / name, write(tmp_path / "text.csv", events(2)).read_bytes())
+    search(tmp_path / name, kind="aux")
+
+
+@pytest.mark.parametrize("head", [b"7z\xbc\xaf\x27\x1c", b"MATLAB 5.0 MAT-file", b"12345678DUCK"])
+def test_a_format_that_cannot_be_searched_needs_a_word_of_trust(search, tmp_path, head):
+    (path := tmp_path / "cache").write_bytes(head + bytes(100))
+    with pytest.raises(UsageError, match="cache is in a format that cannot be searched"):
+        search(path, kind="aux")
+    search(path, kind="aux", trust_files=["cache"])
 
 
 def test_a_copy_split_into_single_events(search, tmp_path):

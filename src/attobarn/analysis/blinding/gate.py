@@ -184,7 +184,8 @@ def instructions(analysis: Analysis, phase: Phase) -> str:
     return "\n".join(
         [
             reading(analysis, phase),
-            f"To approve, before you resume:  {command(analysis, 'approve')} --by 'YOUR NAME'",
+            f"To approve, before you resume:  {command(analysis, 'approve')}",
+            "The note names your login, unless you add --by and your name.",
             f"To ask for changes:  {command(analysis, 'resume')} --guidance 'TEXT'",
             f"To question the author:  {command(analysis, 'discuss')}",
             f"Or write any of these in {feedback_path(analysis, phase).absolute()}, and resume.",

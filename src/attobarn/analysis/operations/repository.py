@@ -10,7 +10,7 @@ from pathlib import Path
 from attobarn.analysis.operations import censoring
 from attobarn.analysis.scheduling.locks import step_lock
 from attobarn.analysis.state import history
-from attobarn.analysis.state.folder import CONFIG, Analysis
+from attobarn.analysis.state.folder import CONFIG, FIRST_CALLS, Analysis
 from attobarn.analysis.state.phases import BIBLIOGRAPHY, LOG
 from attobarn.analysis.state.progress import report
 from attobarn.files import read_text, write_atomic
@@ -27,7 +27,7 @@ OLD = (
 TOP = (
     *(".gitignore", CONFIG, "Snakefile", "pixi.toml", "pixi.lock", "citations.json", "*.md"),
     *("*.py", "history/", "profiles/", "recording/", "regressions/", "seen/", "toolkit/"),
-    "instructions/",
+    *("instructions/", FIRST_CALLS),
 )
 MADE = ("results", "versions", "set_aside", "seen", "history", "regressions")
 PHASE = ("*.json", "codesign/", "review/", "src/", "supplied/", "templates/")

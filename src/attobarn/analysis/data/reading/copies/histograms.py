@@ -152,12 +152,12 @@ def log_chance(contents: Floats, counts: Floats) -> float:
     best = np.min(-0.5 * np.log1p(4 * np.pi * counts[same]).sum(axis=1), initial=0)
     if is_whole and len(counts):
         both = contents + counts
-        share = contents.sum() / (contents.sum() + totals)
-        spread, filled = np.where(both > 0, both * share * (1 - share), np.inf), (both > 0).sum(1)
+        share, rest = (each / (contents.sum() + totals) for each in (contents.sum(), totals))
+        spread, filled = np.where(both > 0, both * share * rest, np.inf), (both > 0).sum(1)
 
         def misfit(to: Floats) -> Floats:
             # Whole numbers cannot agree more closely than their rounding.
-            squares = np.square(contents * (1 - share) - to * share) + 1 / 12
+            squares = np.square(contents * rest - to * share) + 1 / 12
             found: Floats = (squares / spread).sum(axis=1) / filled
             return found
 

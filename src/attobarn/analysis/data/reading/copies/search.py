@@ -123,6 +123,8 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
             ):
                 what = f"holds a picture or a PDF ({member})" if member else "is a picture or a PDF"
                 why = f"{what}, which may show the data {whose} (a paper belongs under `papers:`)"
+            if not why and unpacking.is_sealed(path):
+                why = f"is in a format that cannot be searched for the events {whose}"
             if not why and (like := family.likeness(member or file, path)):
                 why = f"may be more of the observed data {whose}: {like}"
             counts = counts or yields.observed_in(member or file, path)

@@ -1,16 +1,19 @@
 """The numbers in a file of any kind. Its first bytes say what it is, since its name may not."""
 
 import bz2
+import codecs
 import errno
 import gzip
 import lzma
 import re
 import shutil
+import sqlite3
 import tarfile
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +24,7 @@ import pyarrow as pa
 from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.formats.base import CHUNK_CELLS, Chunk, Table
 from attobarn.analysis.data.reading.copies.matching import Block
+from attobarn.analysis.data.reading.identity import firsts
 from attobarn.errors import UsageError
 
 MOST_NESTING = 4
@@ -29,12 +33,21 @@ LOOSE_BYTES = 64 * 2**20
 PIECE_BYTES = 2**21
 MOST_CELLS = 64
 _NUMBER = re.compile(rb"(?<![\w.])[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+_DECIMAL_COMMA = re.compile(rb"(?<![\d.,])(\d+),(\d+)(?![\d.,])")
+# These compress their content, and have no reader here.
+_SEALED = re.compile(rb"(?s)7z\xbc\xaf|Rar!|MATLAB 5|Obj\x01|ORC[^ -~]|.{8}DUCK")
 _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, "zstd"),
     b"\x04\x22\x4d\x18": lambda path: pa.input_stream(path, "lz4"),
+    # zlib at each of its levels, as joblib writes it.
+    **dict.fromkeys((b"x\x01", b"x^", b"x\x9c", b"x\xda"), lambda p: pa.input_stream(p, "gzip")),
+    **dict.fromkeys(
+        (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+        lambda path: codecs.EncodedFile(path.open("rb"), "utf-8", "utf-16", "replace"),
+    ),
 }
 
 
@@ -53,6 +66,10 @@ def as_far_as_readable() -> Iterator[None]:
 def head_of(path: Path) -> bytes:
     with path.open("rb") as stream:
         return stream.read(1024)
+
+
+def is_sealed(path: Path) -> bool:
+    return bool(_SEALED.match(head_of(path)))
 
 
 def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -148,31 +165,47 @@ def _datasets(path: Path) -> Iterator[Block]:
                 yield from _stored(key, file[key])
 
 
+def _relations(path: Path) -> Iterator[Block]:
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
+        for (name,) in [*database.execute("select name from sqlite_master where type = 'table'")]:
+            table = database.execute('select * from "{}"'.format(name.replace('"', '""')))
+            while rows := table.fetchmany(CHUNK_CELLS // len(table.description)):
+                cells = [[c if isinstance(c, int | float) else np.nan for c in row] for row in rows]
+                yield {str(n): column for n, column in enumerate(np.array(cells, float).T)}
+
+
 def _floats(piece: bytes) -> Block:
     """A column for each way to cut the bytes into numbers, with those of a likely size."""
     found = {}
-    for size in (4, 8):
+    for order, size in product("<>", (4, 8)):
         for start in range(min(size, len(piece))):
-            stored = np.frombuffer(piece, f"<f{size}", (len(piece) - start) // size, start)
+            stored = np.frombuffer(piece, f"{order}f{size}", (len(piece) - start) // size, start)
             with np.errstate(all="ignore"):
-                found[f"{size}+{start}"] = stored[(np.abs(stored) > 1e-6) & (np.abs(stored) < 1e9)]
+                likely = stored[(np.abs(stored) > 1e-6) & (np.abs(stored) < 1e9)].astype("f4")
+            # A format's own bytes recur, which would make any match look like chance.
+            found[f"{order}{size}+{start}"] = likely[firsts(likely.view(np.uint32))]
     longest = max(map(len, found.values()))
     return {k: np.append(v, np.full(longest - len(v), np.nan)) for k, v in found.items()}
 
 
+def _spelt(text: bytes) -> Iterator[Block]:
+    """The numbers on each line."""
+    by_width: dict[int, list[bytes]] = {}
+    for line in filter(None, map(_NUMBER.findall, text.splitlines())):
+        by_width.setdefault(len(line) if len(line) <= MOST_CELLS else 1, []).extend(line)
+    for width, cells in by_width.items():
+        yield from _stored("", np.array(list(map(float, cells))).reshape(-1, width))
+
+
 def loose(path: Path) -> Iterator[Block]:
-    """The numbers on each line of a text, or all that may be one in other bytes, as in a pickle."""
+    """All that may be a number, in a text or in other bytes, as in a pickle."""
     with path.open("rb") as stream:
         while stream.tell() < LOOSE_BYTES and (piece := stream.read(PIECE_BYTES)):
-            if b"\0" in head_of(path):
+            if b"\0" in piece:
                 yield _floats(piece)
-                continue
-            lines = [found for line in piece.splitlines() if (found := _NUMBER.findall(line))]
-            by_width: dict[int, list[bytes]] = {}
-            for line in lines:
-                by_width.setdefault(len(line) if len(line) <= MOST_CELLS else 1, []).extend(line)
-            for width, cells in by_width.items():
-                yield from _stored("", np.array(list(map(float, cells))).reshape(-1, width))
+            yield from _spelt(text := piece.replace(b"\0", b""))
+            if (pointed := _DECIMAL_COMMA.sub(rb"\1.\2", text)) != text:
+                yield from _spelt(pointed)
 
 
 def blocks(
@@ -184,6 +217,8 @@ def blocks(
         if head.startswith(b"\x93NUMPY"):
             yield from _stored("", np.load(path, mmap_mode="r"))
             return
+        if head.startswith(b"SQLite format"):  # Its texts and blobs are searched below.
+            yield from _relations(path)
         if head.startswith(b"ARROW1"):
             file = pa.ipc.open_file(pa.memory_map(str(path)))
             for batch in map(file.get_batch, range(file.num_record_batches)):
