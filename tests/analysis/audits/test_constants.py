@@ -166,6 +166,11 @@ def test_a_number_that_rests_on_nothing_is_warned_of(bench, main, place):
     assert warned(found) == [place]
 
 
+def test_a_random_number_is_not_said_to_move_with_the_data(bench):
+    said = " ".join(r.text for r in bench.audit(z("random.Random(5).gauss(3.2, 0.1)")).remarks)
+    assert "1 was not" in said and "random numbers and typed constants alone (1): z." in said
+
+
 def test_the_warning_names_the_line_and_lists_all_in_one(bench):
     [said] = bench.audit(f"z = 3.2\n{z('z')}\n" + table('[["a", 0.025], ["b", 0.75]]')).warnings
     assert "z (3.2 is in main.py, line 8); 2 entries of the table t (0.025 is in" in said

@@ -2,6 +2,7 @@
 
 import pytest
 
+from attobarn.analysis.audits.constants.drawn import drawn
 from attobarn.analysis.audits.constants.mixed import mixed_in
 from attobarn.analysis.state.results import Outputs
 
@@ -39,3 +40,24 @@ def test_another_language_has_its_factors_listed(tmp_path):
     (tmp_path / "fill.C").write_text("if (pt > 25.5)\n  h->Fill(m, w * 0.87);\n")
     [typed] = mixed_in(tmp_path, DECLARED)
     assert (typed.file, typed.line, typed.numbers) == ("fill.C", 2, "0.87")
+
+
+@pytest.mark.parametrize(
+    ("code", "is_drawn"),
+    [
+        ("x = np.random.default_rng(42).normal(3.2, 0.1)", True),
+        ("np.random.seed(1)\nx = 3 + abs(np.random.randn())", True),
+        ("rng = random.Random(1)\ndef toy(): return rng.gauss(3, 1)\nx = toy()", True),
+        ("x = np.mean([stats.norm.rvs(k) for k in range(9)])", True),
+        ("n = len(barn.files('data'))\nx = np.random.poisson(n, 99).std()", False),
+        ("x = np.random.choice(np.load('a.npy'))", False),
+        ("s = barn.result('s', 2.5, kind='input')\nx = random.gauss(0, s)", False),
+        ("with open('f') as f:\n    x = random.gauss(float(f.read()), 1)", False),
+        ("x = random.random()\nfor row in read():\n    x += row", False),
+        ("x = np.sqrt(2)", False),
+    ],
+)
+def test_what_is_only_drawn(tmp_path, code, is_drawn):
+    closure = "barn.result('c', random.random(), kind='closure')"
+    (tmp_path / "main.py").write_text(f"{code}\nbarn.result('x', x, kind='statistic')\n{closure}")
+    assert drawn(tmp_path) == ({"x"} if is_drawn else set())

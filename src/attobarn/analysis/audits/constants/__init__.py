@@ -14,6 +14,7 @@ from functools import cached_property
 from itertools import chain
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
+from attobarn.analysis.audits.constants.drawn import drawn
 from attobarn.analysis.audits.constants.recorded import (
     GIVEN,
     Number,
@@ -262,18 +263,26 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     numbers = [number for number in recorded(run.outputs) if number.value]
     if not numbers:
         return
-    unknown, still = _inherited(judge, numbers)
+    names = drawn(run.code)
+    by_chance = [n for n in numbers if n.name in names and n.role in ("result", "entry")]
+    settled = set(by_chance)
+    unknown, still = _inherited(judge, [n for n in numbers if n not in settled])
     if run.analysis.config.resamples != 0:
         unknown = _tried(judge, unknown, hindrances)
     else:
         hindrances.append("The code was not run again, as `resamples` is 0.")
     still += unknown
+    left = len(still) + len(by_chance)
     varied = "the data, the simulation and the declared inputs"
     yield statement(
         f"Of {len(numbers)} recorded numbers other than inputs and zeros, "
-        f"{len(numbers) - len(still)} were seen to move with {varied}"
-        + (f", and {len(still)} {'was' if len(still) == 1 else 'were'} not." if still else ".")
+        f"{len(numbers) - left} were seen to move with {varied}"
+        + (f", and {left} {'was' if left == 1 else 'were'} not." if left else ".")
     )
+    if by_chance:
+        said = f"Made of random numbers and typed constants alone ({len(by_chance)}): "
+        said += f"{_named(judge, by_chance, with_lines=False)}."
+        yield statement(said).model_copy(update={"places": [n.place for n in by_chance]})
     suspects = list(filter(judge.is_suspect, still))
     harmless = [number for number in still if not judge.is_suspect(number)]
     ndf = set(degrees_of_freedom(run)) if harmless else set()

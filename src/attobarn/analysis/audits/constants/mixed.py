@@ -47,13 +47,13 @@ class Typed:
         return ", ".join(f"{value:.9g}" for value in self.values)
 
 
-def _name(node: ast.AST) -> str:
+def name_of(node: ast.AST) -> str:
     """That of a variable, of the variable that is indexed, or of an attribute."""
     match node:
         case ast.Name(name) | ast.Attribute(attr=name):
             return name
         case ast.Subscript(value):
-            return _name(value)
+            return name_of(value)
     return ""
 
 
@@ -87,15 +87,15 @@ class Flow:
         for node in self.files:
             self._note(node)
 
-    def _variable(self, node: ast.AST) -> Variable:
-        scope, name = self.scopes.get(node), _name(node)
+    def variable(self, node: ast.AST) -> Variable:
+        scope, name = self.scopes.get(node), name_of(node)
         while scope and (scope, name) not in self.locals:
             scope = self.scopes.get(scope)
         return scope, name
 
     def _set(self, target: ast.expr, value: ast.expr, *, mixed: bool = False) -> None:
         for name, own in _pairs(target, value):
-            self.values[self._variable(name)].append((own, mixed))
+            self.values[self.variable(name)].append((own, mixed))
 
     def _note(self, node: ast.AST) -> None:
         match node:
@@ -113,7 +113,7 @@ class Flow:
             case ast.FunctionDef(name, arguments):
                 names = [each.arg for each in arguments.args if each.arg != "self"]
                 passed = list(zip(names[::-1], arguments.defaults[::-1], strict=False))
-                for call in (call for call in self.calls if _name(call.func) == name):
+                for call in (call for call in self.calls if name_of(call.func) == name):
                     passed += zip(names, call.args, strict=False)
                     passed += [(each.arg or "", each.value) for each in call.keywords]
                 for parameter, value in passed:
@@ -123,7 +123,7 @@ class Flow:
         """What its value comes from, and whether that is by then a part of some arithmetic."""
         match node:
             case ast.Name() | ast.Attribute():
-                own = [(value, mixed or adds) for value, adds in self.values[self._variable(node)]]
+                own = [(value, mixed or adds) for value, adds in self.values[self.variable(node)]]
                 return [*own, (node.value, mixed)] if isinstance(node, ast.Attribute) else own
             case ast.BinOp(left, ast.Pow()):
                 return [(left, True)]
@@ -135,7 +135,7 @@ class Flow:
             case ast.Compare():  # A cut, or a test.
                 return []
             case ast.Call(function, arguments, keywords):
-                name = _name(function)
+                name = name_of(function)
                 if name == "result":
                     return []
                 passed_on = mixed and name in ("array", "asarray", "float", "where", "dict")
@@ -147,7 +147,7 @@ class Flow:
 
     def typed(self) -> Iterator[tuple[str, int, float]]:
         waiting: list[tuple[ast.AST, bool]] = []
-        for call in (call for call in self.calls if RECORDING.fullmatch(_name(call.func))):
+        for call in (call for call in self.calls if RECORDING.fullmatch(name_of(call.func))):
             named = {each.arg: each.value for each in call.keywords}
             if getattr(named.get("kind"), "value", "") not in (*GIVEN, "closure"):
                 waiting += [(each, False) for each in (*call.args, *named.values())]
