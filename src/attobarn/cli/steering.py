@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from attobarn.analysis.blinding import gate
-from attobarn.analysis.operations import discussion, offering, steering
+from attobarn.analysis.operations import discussion, offering, steering, vetting
 from attobarn.analysis.operations import supply as supplying
 from attobarn.analysis.operations.creation import user_name
 from attobarn.analysis.operations.revision import receiving
@@ -57,6 +57,11 @@ def converse(analysis: Analysis, person: str | None = None) -> bool:
                 line = input("> ").strip()
             except EOFError:
                 line = "/later"
+            try:
+                vetting.refuse_words(analysis, line, "that line")
+            except UsageError as error:
+                click.echo(str(error))
+                continue
             command, _, rest = line.partition(" ")
             match command.lower():
                 case "/later":

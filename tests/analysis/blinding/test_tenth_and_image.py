@@ -7,6 +7,8 @@ import pytest
 from support.analyst import BLIND, User
 
 from attobarn.analysis.blinding import inputs, views
+from attobarn.analysis.operations import steering, vetting
+from attobarn.analysis.operations.revision import receiving
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis
@@ -49,6 +51,20 @@ def test_the_total_in_the_question_or_a_files_name(containers, tmp_path, questio
     config = make_config({"name": "a", "type": "search", "samples": samples})
     with pytest.raises(UsageError, match=f"{where} gives the size") if where else nullcontext():
         views.check_events(config, tmp_path / "analysis", Sandbox(build_image("tools")), question)
+
+
+def test_nor_may_a_person_tell_it_later(containers, tmp_path):
+    (data := tmp_path / "a.csv").write_text(
+        "m\n" + "".join(f"{100 + n / 20}\n" for n in range(1037))
+    )
+    samples = {"data": {"kind": "data", "files": [str(data)], "blind": BLIND}}
+    config = make_config({"name": "a", "type": "search", "samples": samples})
+    analysis = Analysis(tmp_path / "a").under(config)
+    with pytest.raises(UsageError, match="The guidance gives the size"):
+        steering.guided("The full data have 1037 events.", analysis)
+    with pytest.raises(UsageError, match="This text gives the size"):
+        receiving.steer(analysis, "a.csv has 1,037 rows.", "Ann")
+    vetting.refuse_words(analysis, "CMS had 1036 events.", "this text")
 
 
 def test_an_image_file_is_searched_or_refused(containers, tmp_path):

@@ -108,19 +108,17 @@ def refuse_copies(
     scratch: Path,
     sandbox: Sandbox,
     image: str | None = None,
-    question: str = "",
+    texts: dict[str, str] | None = None,
     *,
     with_pictures: bool = False,
 ) -> None:
     """UsageError if another sample or the `software` holds events that one hides.
 
-    If the `image` is among the software and is one file, it is unpacked for the search. With a
-    `question`, neither that nor a file's name may state the total.
+    If the `image` is among the software and is one file, it is unpacked for the search. None of
+    the `texts`, which agents will read, may state the total.
     """
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
-    regional = [sample for sample in hiding if sample.region and question]
-    named = [file for sample in regional for file in sample.resolve(base)]
-    counts = stated.totals(question, named) if named else {}
+    counts = stated.totals(texts or {}) if any(sample.region for sample in hiding) else {}
     exposed = any(other.exposes(one) for one in hiding for other in samples.values())
     if not (exposed or counts or (hiding and software)):
         return

@@ -1,7 +1,7 @@
 """Counts of events that stand in words. With the visible ones, a total gives the hidden count."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 # A smaller number may equal the total by chance.
 LEAST_TOTAL = 100
@@ -17,8 +17,11 @@ def counts_in(text: str) -> Iterator[int]:
     return (number for number in numbers if number >= LEAST_TOTAL)
 
 
-def totals(question: str, files: list[str]) -> dict[int, str]:
-    """Where the question or the name of a file states each count. A round one is a loose word."""
-    texts = {f"The name of the file {file}": re.sub(r"[\W_]", " ", file) for file in files}
-    texts["The question"] = " ".join(question.split())
-    return {n: where for where, text in texts.items() for n in counts_in(text) if n % 100}
+def totals(texts: Mapping[str, str]) -> dict[int, str]:
+    """Which of these texts states each count. A round one may be a loose word."""
+    found = ((where, counts_in(" ".join(text.split()))) for where, text in texts.items())
+    return {count: where for where, counts in found for count in counts if count % 100}
+
+
+def in_names(files: Iterable[str]) -> dict[str, str]:
+    return {f"The name of the file {file}": re.sub(r"[\W_]", " ", file) for file in files}

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import gate, inputs
-from attobarn.analysis.operations import steering, toolkit
+from attobarn.analysis.operations import steering, toolkit, vetting
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
 from attobarn.analysis.state.history import Approved
 from attobarn.analysis.state.phases import Phase, Role
@@ -205,6 +205,7 @@ def feedback(analysis: Analysis) -> Feedback | None:
     form = talk and gate.feedback_path(analysis, talk.round.phase)
     if not (talk and form and form.exists() and (filled := read_form(form))):
         return None
+    vetting.refuse_words(analysis, "\n".join(filled.values()), "the form")
     if QUESTIONS in filled and inputs.stale_views(analysis, talk.round.phase.views):
         raise UsageError(
             "The samples have changed since their views were built, so the author cannot answer "

@@ -18,7 +18,6 @@ from attobarn.analysis.state.phases import Phase
 from attobarn.analysis.state.progress import printable, report
 from attobarn.errors import UsageError
 from attobarn.files import write_atomic
-from attobarn.models import keys
 
 SHOWN_CHANGES = 10
 
@@ -66,7 +65,7 @@ def guided(guidance: str, *analyses: Analysis) -> Round:
     """The round that guidance answers, in the first of these that has stopped at one."""
     if not guidance.strip():
         raise UsageError("The guidance is empty. Say what should change.")
-    keys.refuse_in(guidance, "the guidance")
+    vetting.refuse_words(analyses[0], guidance, "the guidance")
     for analysis in analyses:
         phase = gate.waiting_at(analysis) or analysis.unfinished
         if phase and (round_ := analysis.current(phase)).verdict:

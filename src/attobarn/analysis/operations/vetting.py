@@ -12,7 +12,7 @@ from pathlib import Path
 from attobarn.analysis.blinding import gate, inputs, second_views, views
 from attobarn.analysis.blinding.checksums import stamp_of
 from attobarn.analysis.blinding.functions import accompanied
-from attobarn.analysis.data import formats
+from attobarn.analysis.data import formats, stated
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.operations import supply
@@ -88,6 +88,17 @@ def search(analysis: Analysis, folders: list[str]) -> None:
         samples = config.samples | instructions.as_samples(analysis.root)
         given = samples, paths, analysis.root, *bench, config.image
         refuse_copies(*given, with_pictures=history.had_pictures(analysis))
+
+
+def refuse_words(analysis: Analysis, text: str, what: str) -> None:
+    """UsageError if what a person says to the agents holds a key, or gives the hidden count."""
+    keys.refuse_in(text, what)
+    texts = {what.capitalize(): text}
+    if stated.totals(texts) and not history.seen(analysis, "full") and _has_files(analysis):
+        for name, sample in analysis.config.samples.items():
+            if sample.region:
+                with _bench(analysis) as bench:
+                    refuse_copies({name: sample}, [], analysis.root, *bench, texts=texts)
 
 
 def try_view(analysis: Analysis, view: View) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from attobarn.analysis.blinding import gate, regression
-from attobarn.analysis.operations import toolkit
+from attobarn.analysis.operations import toolkit, vetting
 from attobarn.analysis.operations.revision.comments import read_comments
 from attobarn.analysis.scheduling.locks import controller_lock, step_lock
 from attobarn.analysis.state import history, versions
@@ -123,7 +123,7 @@ def steer(analysis: Analysis, text: str, person: str) -> None:
     text = text.strip().encode(errors="replace").decode()
     if not text or len(text) > MAX_STEERING:
         raise UsageError(f"Say what the agents should do, in at most {MAX_STEERING:,} characters.")
-    keys.refuse_in(text, "this text")
+    vetting.refuse_words(analysis, text, "this text")
     if (phase := analysis.unfinished) is None:
         raise UsageError(
             "Every phase has passed, so no agent is left to steer. Write that in a file, and send "
