@@ -252,7 +252,9 @@ def test_changed_data_are_rerun_and_the_note_says_so(stage, user, analyst):
     then = user.data.stat().st_mtime_ns
     user.data.write_text(user.data.read_text() + "1,1,1000\n")
     os.utime(user.data, ns=(then, then))
+    (user.root / "results/figures/mine.png").write_text("Mine")
     assert "did not reproduce" in user.resume()
+    assert [path.name for path in user.root.glob("results/own_figures/*")] == ["mine.png"]
     text = pdf_text(user.status()["note"])
     assert "in 401 events" in text
     assert "phases 1, 2, 3, 4a, 4b, 4c and 5 saw other data" in text.split("Contents")[0]

@@ -104,6 +104,11 @@ def test_a_study_stays_blind_and_is_revised_verified_signed_and_exported(user, a
     record_view(wider, "blinded")
     said = " ".join(provenance.notices(wider.passed(wider.phases[-1])))
     assert "leaves blinded data out" in said and "never saw" not in said
+    for rule in ("none", "110 < m < 140"):
+        wider.config.samples["data"].blind = rule
+        record_view(wider, "blinded")
+    said = " ".join(provenance._blinding(wider.passed(wider.phases[-1])))
+    assert "All events of a sample were shown" in said and "not been opened" not in said
 
 
 @pytest.mark.parametrize(

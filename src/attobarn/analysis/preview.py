@@ -315,6 +315,7 @@ def preview(
     check_openness(config)
     of_models = list(_model_warnings(config, root))
     creation.preflight(config, root, models=False)
+    creation.hide_counts(config, root)
     warnings = creation.blinding_warnings(config)
     if creation.goes_on(config, question, root):
         warnings.append(f"{root} exists, so a run goes on there. The estimate is for all of it.")

@@ -1,13 +1,12 @@
 """The key of the tenth, and observed events that were packed into an image."""
 
 import subprocess
-from contextlib import nullcontext
 
 import pytest
 from support.analyst import BLIND, User
 
 from attobarn.analysis.blinding import inputs, views
-from attobarn.analysis.operations import steering, vetting
+from attobarn.analysis.operations import creation, steering, vetting
 from attobarn.analysis.operations.revision import receiving
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import make_config, write_config
@@ -37,34 +36,50 @@ def test_a_replay_meets_the_recorded_tenth(tmp_path, stored):
     assert inputs.tenth_key(analysis) == stored.get("tenth", 0)
 
 
-@pytest.mark.parametrize(
-    ("question", "file", "where"),
-    [
-        ("My file has 1,037\ndimuon events. Any peak?", "a.csv", "The question"),
-        ("Any peak?", "data_1037evts.csv", "The name of the file data_1037evts.csv"),
-        ("Any peak? CMS had 1036 events.", "run1037_nEvents1036.csv", None),
-    ],
-)
-def test_the_total_in_the_question_or_a_files_name(containers, tmp_path, question, file, where):
-    (tmp_path / file).write_text("m\n" + "".join(f"{100 + n / 20}\n" for n in range(1037)))
-    samples = {"data": {"kind": "data", "files": [str(tmp_path / file)], "blind": BLIND}}
-    config = make_config({"name": "a", "type": "search", "samples": samples})
-    with pytest.raises(UsageError, match=f"{where} gives the size") if where else nullcontext():
-        views.check_events(config, tmp_path / "analysis", Sandbox(build_image("tools")), question)
+def thousand(folder, *names):
+    for name in names:
+        (folder / name).write_text("m\n" + "".join(f"{100 + n / 20}\n" for n in range(1037)))
+    samples = {"data": {"kind": "data", "files": [str(folder / n) for n in names], "blind": BLIND}}
+    return make_config({"name": "a", "type": "search", "samples": samples})
 
 
-def test_nor_may_a_person_tell_it_later(containers, tmp_path):
-    (data := tmp_path / "a.csv").write_text(
-        "m\n" + "".join(f"{100 + n / 20}\n" for n in range(1037))
-    )
-    samples = {"data": {"kind": "data", "files": [str(data)], "blind": BLIND}}
-    config = make_config({"name": "a", "type": "search", "samples": samples})
-    analysis = Analysis(tmp_path / "a").under(config)
+def test_no_person_may_tell_the_agents_the_total(containers, tmp_path):
+    analysis = Analysis(tmp_path / "a").under(config := thousand(tmp_path, "a.csv"))
+    question, tools = "It has 1,037\ndimuon events. Any peak?", Sandbox(build_image("tools"))
+    with pytest.raises(UsageError, match="The question gives the size"):
+        views.check_events(config, analysis.root, tools, question)
     with pytest.raises(UsageError, match="The guidance gives the size"):
         steering.guided("The full data have 1037 events.", analysis)
     with pytest.raises(UsageError, match="This text gives the size"):
         receiving.steer(analysis, "a.csv has 1,037 rows.", "Ann")
     vetting.refuse_words(analysis, "CMS had 1036 events.", "this text")
+
+
+def test_nor_does_a_files_name(tmp_path):
+    names = {
+        "mu_1000evts_v1.csv": "mu_Nevts_v1.csv",
+        "mu_2000evts_v1.csv": "mu_N2evts_v1.csv",
+        "10k-events.csv": "N-events.csv",
+        "a_nEvents=437.csv": "a_nEventsN.csv",
+        "Run2012_events.csv": "Run2012_events.csv",
+        "data_2012_events.csv": "data_2012_events.csv",
+    }
+    creation.hide_counts(config := thousand(tmp_path, *names), tmp_path / "a")
+    files = config.samples["data"].resolve(tmp_path)
+    assert {path.name: shown for shown, path in files.items()} == names
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_an_analysis_keeps_the_names_that_it_began_with(office, monkeypatch, is_older):
+    (office.folder / "data/a.csv").rename(office.folder / "data/a_200rows.csv")
+    with monkeypatch.context() as patch:
+        if is_older:
+            patch.setattr(creation, "hide_counts", lambda *_: None)
+        office.begin("--until", "1")
+    office.begin()
+    [name] = inputs.used(office.analysis)[-1].inputs["data"]
+    assert name == f"data/a_{200 if is_older else 'N'}rows.csv"
+    assert "changed" not in office.first_page
 
 
 def test_an_image_file_is_searched_or_refused(containers, tmp_path):

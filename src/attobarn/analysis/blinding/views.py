@@ -9,7 +9,7 @@ from attobarn.analysis.blinding import books, gate, inputs, second_views, shares
 from attobarn.analysis.blinding.checksums import checksums_of, relinking
 from attobarn.analysis.blinding.inputs import SECRET
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
-from attobarn.analysis.data import addresses, pictures, stated
+from attobarn.analysis.data import addresses, pictures
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.messages import Pass
 from attobarn.analysis.data.profile import describe
@@ -111,8 +111,7 @@ def check_events(config: Config, root: Path, sandbox: Sandbox, question: str = "
     """Refuse observed events in any other guise. This reads every file, so it is done once."""
     software = [root / Path(entry).expanduser() for entry in inputs.given_folders(config, root)]
     samples = config.samples | instructions.as_samples(root)
-    names = (file for sample in config.samples.values() for file in sample.resolve(root))
-    texts = stated.in_names(names) | {"The question": question} if question else {}
+    texts = {"The question": question}
     given = samples, software, root, root / "views", sandbox, config.image, texts
     refuse_copies(*given, with_pictures=history.had_pictures(Analysis(root)))
 

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
 from attobarn.analysis.data import addresses, formats, listing, syntax
+from attobarn.analysis.data.stated import without_counts
 from attobarn.analysis.data.weighing.quantities import CrossSection, Luminosity, Positive, Share
 from attobarn.analysis.data.weighing.settings import Expression, Sum, Variation
 from attobarn.errors import UsageError
@@ -130,6 +131,8 @@ class Sample(Strict):
     """The number of events that the fileset lists. attobarn fills it in."""
     listed_as: str | None = None
     """The table that gave its numbers. attobarn fills it in."""
+    plain_names: bool = False
+    """Agents know a file such as `a_1000evts.root` as `a_Nevts.root`. attobarn fills it in."""
     folded: dict[Literal["cross_section", "sum_of_weights"], tuple[float, float]] = {}
     """A number of that table, and the branching ratio or `red_eff` that it was multiplied by.
     attobarn fills it in."""
@@ -321,15 +324,16 @@ class Sample(Strict):
                     copy = addresses.copy_of(item, base, narrowing)
                     real = copies + copy.removeprefix(addresses.FOLDER)
                     if fetched and not os.path.isfile(real):  # noqa: PTH113
-                        shown = addresses.shown(item)
+                        address = addresses.shown(item)
                         raise UsageError(
-                            f"{shown} is not fetched. Resume the analysis to fetch it."
+                            f"{address} is not fetched. Resume the analysis to fetch it."
                         )
                 found.setdefault(real, path.split("/")[1:])
         for depth in range(1, max(map(len, found.values())) + 1):
             names = {"_".join(parts[-depth:]): real for real, parts in found.items()}
             if len(names) == len(found):
-                return {name: Path(real) for name, real in names.items()}
+                shown = without_counts(names) if self.plain_names else names
+                return dict(zip(shown, map(Path, names.values()), strict=True))
         entries = ", ".join(map(addresses.shown, self.files))
         raise UsageError(f"Two files of {entries} get the same name. Rename one.")
 

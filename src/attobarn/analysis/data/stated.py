@@ -1,6 +1,7 @@
 """Counts of events that stand in words. With the visible ones, a total gives the hidden count."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 # A smaller number may equal the total by chance.
@@ -9,6 +10,12 @@ _WHOLE = r"(?<![\w.,])(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.0+)?(?![.,]?\d)"
 _THINGS = r"(?:events|evts|entries|rows|candidates|pairs)"
 _COUNTED = re.compile(
     rf"(?i){_WHOLE} ?(?:[a-z-]+ )?{_THINGS}\b|(?:{_THINGS}(?: [a-z]+)?|^count)[ \t:=]*{_WHOLE}"
+)
+# A year and a file's own number are no counts.
+_IN_A_NAME = re.compile(
+    r"(?i)(?<![a-z\d])(?!(?:199\d|20[0-3]\d|\d\d?)[ _.-])\d++[km]?"
+    r"(?=[ _.-]?(?:events|evts?|entries|rows)(?![a-z]))"
+    r"|(?:(?<=nevents)|(?<=nevts))[ _=-]?\d++[km]?"
 )
 
 
@@ -23,5 +30,11 @@ def totals(texts: Mapping[str, str]) -> dict[int, str]:
     return {count: where for where, counts in found for count in counts if count % 100}
 
 
-def in_names(files: Iterable[str]) -> dict[str, str]:
-    return {f"The name of the file {file}": re.sub(r"[\W_]", " ", file) for file in files}
+def without_counts(files: Iterable[str]) -> list[str]:
+    """Each name with N for any count of events in it. They stay as distinct as they were."""
+    taken = Counter[str]()
+    names = []
+    for file in files:
+        taken[plain := _IN_A_NAME.sub("N", file)] += 1
+        names.append(_IN_A_NAME.sub(f"N{taken[plain]}", file) if taken[plain] > 1 else plain)
+    return names

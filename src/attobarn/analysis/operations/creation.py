@@ -16,6 +16,7 @@ from attobarn.analysis.blinding.views import check_samples
 from attobarn.analysis.data.addresses import is_address, is_signed, shown
 from attobarn.analysis.data.books.declaring import spelt_out
 from attobarn.analysis.data.listing import stems
+from attobarn.analysis.data.stated import without_counts
 from attobarn.analysis.operations import readiness, repository, toolkit, vetting
 from attobarn.analysis.operations.examples import check_data_dir, load_example
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
@@ -171,7 +172,9 @@ def goes_on(config: Config, question: str, root: Path) -> bool:
             raise UsageError(f"{root} exists and is not an analysis. Choose another name.")
         return False
     old = Analysis(root)
-    same = old.config.model_dump(include=IDENTITY) == config.model_dump(include=IDENTITY)
+    filled_in = {"samples": {"__all__": {"plain_names"}}}
+    then, now = (c.model_dump(include=IDENTITY, exclude=filled_in) for c in (old.config, config))
+    same = then == now
     same_question = inputs.question(old) == question.strip()
     if same and same_question:
         return True
@@ -182,6 +185,18 @@ def goes_on(config: Config, question: str, root: Path) -> bool:
             "with that one: attobarn analysis resume"
         )
     return False
+
+
+def hide_counts(config: Config, root: Path) -> None:
+    """A count in a file's name would give the hidden one. Work that has begun keeps its names."""
+    old = Analysis(root)
+    begun = old.config.samples if (root / CONFIG).is_file() and _has_begun(old) else {}
+    for name, sample in config.samples.items():
+        if name in begun:
+            sample.plain_names = begun[name].plain_names
+        elif sample.region and not config.example:
+            files = list(sample.resolve(root, fetched=False))
+            sample.plain_names |= without_counts(files) != files
 
 
 def blinding_warnings(config: Config) -> list[str]:
@@ -237,6 +252,7 @@ def create(
     """The analysis' folder. One that exists is gone on with, and its work is never redone."""
     root = place(config, question, base)
     preflight(config, root)
+    hide_counts(config, root)
     forecast = [*_files_told(config, root), *(f"warning: {w}" for w in blinding_warnings(config))]
     forecast.append(str(estimate(config, until)))
     old = Analysis(root)

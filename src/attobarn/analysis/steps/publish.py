@@ -22,9 +22,9 @@ from attobarn.analysis.writing import documents, responses, signature
 from attobarn.analysis.writing.account import change_log, provenance
 from attobarn.analysis.writing.difference import write_difference
 from attobarn.errors import AttobarnError
-from attobarn.files import save, write_atomic
+from attobarn.files import few, save, write_atomic
 
-DIFFERENCE = "DIFF.pdf"
+DIFFERENCE, OWN_FIGURES = "DIFF.pdf", "own_figures"
 COMPANIONS = (RESPONSES, "RESPONSES.pdf", DIFFERENCE)
 
 
@@ -147,10 +147,24 @@ def _write_companions(final: Round, outputs: Outputs, results: Path) -> list[Res
     return responses.write(final, final.note, outputs, results, results, date)
 
 
+def _spare_figures(analysis: Analysis, results: Path) -> None:
+    """A run replaces the folder of figures, where a person may have put one of their own."""
+    folders = [versions.folder(analysis, fact.version) for fact in versions.made(analysis)]
+    folders += [analysis.folder(phase) / "outputs" for phase in analysis.phases]
+    drawn = {path.name for folder in folders for path in folder.glob("figures/*")}
+    if own := [path for path in results.glob("figures/*") if path.name not in drawn]:
+        (results / OWN_FIGURES).mkdir(exist_ok=True)
+        for path in own:
+            path.replace(results / OWN_FIGURES / path.name)
+        said = f"the code did not draw {few([p.name for p in own])}: see results/{OWN_FIGURES}"
+        report(analysis, "reproduce", f"warning: {said}", "warning")
+
+
 def reproduce(analysis: Analysis) -> None:
     """Set the final note from one more run of the final code, unless only its text is new."""
     final, last = analysis.passed(analysis.phases[-1]), versions.latest(analysis)
     results = (analysis.root / RESULTS).parent
+    _spare_figures(analysis, results)
     if last and inputs.differing(last.basis.inputs, signature.inputs_of(analysis)):
         versions.begin(analysis, "The inputs changed, and the code ran again.", rerun=True)
     if last and versions.has_same_code(analysis):

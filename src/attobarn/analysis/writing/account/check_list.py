@@ -221,7 +221,7 @@ def _caveats(check: Check, own: Sequence[Remark], computed: Computed) -> Iterato
             said += f" The warning is for {warned} of them."
         which = f"The other {others}" if warned else "They"
         which = f"{which} are" if others > 1 else "The other is" if warned else "It is"
-        yield f"{said} {which} whole or rounded, and so may well stand still: see {where}."
+        yield f"{said} {which} whole, rounded or random, and so may well be honest: see {where}."
 
 
 def _entry(check: Check, runs: Runs, at: int, names: Names) -> tuple[int, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from attobarn.analysis.audits.constants import unproven
 from attobarn.analysis.audits.spelling import sources
 from attobarn.analysis.note.format import escape
 from attobarn.analysis.state import history
@@ -18,12 +19,15 @@ SEEN = {
 }
 
 
+def _template(round_: Round) -> str:
+    return round_.note.template if (round_.folder / "note.json").is_file() else ""
+
+
 def _runs(round_: Round) -> check_list.Runs:
     """That of each earlier phase's last round, and then that of the note's own results."""
     own = round_.coded.phase
     judged = {e.phase.id: e for e in round_.so_far if e.phase in own.earlier and e.verdict}
-    last, is_written = round_.computed, (round_.folder / "note.json").is_file()
-    template = round_.note.template if is_written else ""
+    last, template = round_.computed, _template(round_)
     reads_earlier = any("earlier" in text for text in sources(round_.code).values())
 
     def standing(each: Round) -> Computed:
@@ -45,7 +49,10 @@ def notices(round_: Round) -> Iterator[str]:
     if count := len(warnings_of(round_)):
         warnings = counted(warning=count)
         said.append(f"The program's checks gave {warnings}, which the reviewers let pass.")
-    said += filter(None, [check_list.maybe_typed(round_.computed)])
+    # The appendix alone tells of numbers that the text does not quote.
+    words = set(re.findall(r"\w+", _template(round_)))
+    if any(number.name in words or not words for number in unproven(round_.computed)):
+        said += filter(None, [check_list.maybe_typed(round_.computed)])
     if said:
         yield " ".join([*said, "The appendix on checks has the details."])
     for ticket in history.tickets(round_.analysis):

@@ -328,6 +328,8 @@ def _blinding(round_: Round) -> Iterator[str]:
         yield from _factors(round_, full)
     elif not _rules(analysis):
         yield "No sample was declared as observed data, so nothing was hidden."
+    elif any(r.blinds is False for rules in _rules(analysis).values() for r in rules[:-1]):
+        yield "All events of a sample were shown while it had no rule."
     elif analysis.config.kind.unblinds or _hides(analysis):
         yield "The full data have not been opened."
     yield from changes.approvals(analysis)

@@ -17,6 +17,7 @@ _FILLER = rf"({_PLACE}|n|num|number|of|in|the|events?|counts?|total|\d+)"
 _OBSERVED = re.compile(
     rf"({_FILLER} )*(observed data|data ?obs|n?data|n?obs|observed|observations?)( {_FILLER})*"
 )
+_SIZE = re.compile(r"\b(n?events|n?entries|rows|candidates|count|total)\b")
 _BOOKKEEPING = re.compile(r"\b(year|runs?|id|index|files?|xsec|weights?|scale|sf|colou?r)\b")
 
 # A number's own name, the other words that describe it, and the number.
@@ -140,8 +141,13 @@ def totals_in(file: str, path: Path) -> set[float]:
             return found
         found.update(_counted_in_words(file, path))
         for name, labels, number in _cells(path):
-            said = (each for each in (name, *labels) if not each.startswith("by "))
+            said = [each for each in (name, *labels) if not each.startswith("by ")]
             counts = number >= LEAST_TOTAL and number % 1 == 0
             if counts and not _BOOKKEEPING.search(naming.words(name)):
-                found |= {number} if any(map(naming.says_observed, said)) else set()
+                # A record's value goes by the record's name.
+                own = " ".join(said) if name == "value" else name
+                is_size = _SIZE.search(naming.words(own))
+                is_size = is_size and not naming.says_simulated(" ".join([file, *said]))
+                if any(map(naming.says_observed, said)) or (is_size and number % 100):
+                    found.add(number)
     return found
