@@ -128,6 +128,15 @@ def test_a_column_that_states_the_total_is_left_out(tmp_path, suffix):
         assert "lack all, here, merged, w, whose values" in report.notices[0]
 
 
+def test_so_is_a_count_in_a_text_or_under_its_own_name(tmp_path):
+    columns = {"event": SPARSE, "m": MASSES, "n_sr_run": np.full(N, 7), "nlep": np.full(N, 4)}
+    columns |= {"label": [f"cand {n + 1} of {N}" for n in range(N)], "fill": ["12/345"] * N}
+    file = write(tmp_path / "a.parquet", columns | {"nEventsWindow": np.full(N, 192.0)})
+    assert list(read(build(tmp_path, file, blind=WINDOW)[0] / file.name)) == [
+        *("event", "m", "nlep", "fill")
+    ]
+
+
 def test_so_is_the_total_of_events_that_have_several_rows(tmp_path):
     columns = {"event": SPARSE.repeat(2), "m": MASSES.repeat(2), "n": np.full(2 * N, N)}
     file = write(tmp_path / "a.parquet", columns | {"width": np.full(2 * N, 0.001, np.float32)})

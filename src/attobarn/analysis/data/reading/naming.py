@@ -31,6 +31,13 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)).lower()
 
 
+def says_counted(name: str) -> bool:
+    """Whether it is that of a number of selected events, such as `n_sr`."""
+    said = words(name)
+    which = r"sr|signal|region|window|peak|sidebands?|events|evts|total|selected|blinded|hidden"
+    return all(re.search(rf"\b({each})\b", said) for each in ("n|num|count|yield", which))
+
+
 def is_condition(name: str) -> bool:
     return bool(_CONDITIONS.search(words(name)))
 

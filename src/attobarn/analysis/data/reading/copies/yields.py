@@ -146,7 +146,7 @@ def totals_in(file: str, path: Path) -> set[float]:
             if counts and not _BOOKKEEPING.search(naming.words(name)):
                 # A record's value goes by the record's name.
                 own = " ".join(said) if name == "value" else name
-                is_size = _SIZE.search(naming.words(own))
+                is_size = bool(_SIZE.search(naming.words(own)))
                 is_size = is_size and not naming.says_simulated(" ".join([file, *said]))
                 if any(map(naming.says_observed, said)) or (is_size and number % 100):
                     found.add(number)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from attobarn.analysis.data import arrays
 from attobarn.analysis.data.arrays import Floats, Mask
+from attobarn.analysis.data.reading import naming
 from attobarn.analysis.data.reading.identity import Hashes, mix
 
 type Numbers = NDArray[np.int64]
@@ -32,6 +33,7 @@ LEAST_TOTAL = 20
 TEXT_PARTS = 3
 LONGEST_CYCLE = 32
 WHOLE = -1
+_OUT_OF = re.compile(r"(\d{1,18})[ _]?(?:/|of)[ _]?(\d{1,18})(?![\d/])")
 DIGITS = re.compile(r"[0-9]{1,18}")
 
 
@@ -148,6 +150,18 @@ def as_totals(values: ak.Array) -> Numbers | None:
         whole = np.isclose(numbers, np.rint(numbers), rtol=1e-5, atol=0)
     fit = whole & (numbers >= LEAST_TOTAL) & (numbers < 2**53)
     return np.rint(numbers).astype(np.int64) if fit.all() else None
+
+
+def states_a_count(name: str, values: ak.Array) -> bool:
+    """Whether each row repeats one count, as its name says or as in the text "7 of 713"."""
+    if values.ndim > 1 or values.fields or len(values) < LEAST_TOTAL:
+        return False
+    if arrays.kind(values) == "text":
+        found = [_OUT_OF.search(cell or "") for cell in values[:LOWEST].to_list()]
+        places, totals = ({each and int(each[part]) for each in found} for part in (1, 2))
+        return len(totals) == 1 and len(places) >= LEAST_TOTAL
+    numbers = whole_numbers(values) if naming.says_counted(name) else None
+    return bool(numbers and len(np.unique(numbers[0])) == 1)
 
 
 def cannot_count(entries: list[bytes]) -> bool:

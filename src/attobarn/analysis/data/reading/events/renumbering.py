@@ -133,6 +133,7 @@ class Renumbering:
     def _leave_out_clocks(self) -> None:
         passes, columns = self.events.passes, self.report.columns
         found, spread, level, borrowed = set[str](), set[str](), set[str](), set[str]()
+        stating = set[str]()
         for file in self._largest():
             ids, renumbered = self.events.numbered(file), dict(self._columns(file)).values()
             needed = {*self.report.scaled, *ids.values(), *renumbered}
@@ -141,6 +142,8 @@ class Renumbering:
             with passes.about(file):
                 for chunk in islice(passes.tables[file].chunks(names), 1):
                     if self.job.sample.region:
+                        own = (n for n in columns[file] if n not in ids.values())
+                        stating |= {n for n in own if counters.states_a_count(n, chunk[n])}
                         borrowed |= self._borrowed(file, chunk, watched)
                     # Beside its own differences, any column would pass for a running sum.
                     first = {n: chunk[n] for n in names if n not in borrowed or n not in watched}
@@ -154,7 +157,8 @@ class Renumbering:
         if level:
             suspects = {file: level.intersection(columns[file]) for file in passes.tables}
             events = self.tallies[self.number].events if self.number in self.tallies else 0
-            self._leave_out(census.totals(passes, suspects, events), TOTALS)
+            stating |= census.totals(passes, suspects, events)
+        self._leave_out(stating, TOTALS)
         self._leave_out(borrowed, BORROWED)
 
     def _line_up(self) -> None:
