@@ -7,6 +7,8 @@ import shutil
 import statistics
 from collections import Counter
 
+import pypdf
+import pypdf.annotations
 import pytest
 from support.analyst import (
     KEY,
@@ -253,8 +255,12 @@ def test_changed_data_are_rerun_and_the_note_says_so(stage, user, analyst):
     user.data.write_text(user.data.read_text() + "1,1,1000\n")
     os.utime(user.data, ns=(then, then))
     (user.root / "results/figures/mine.png").write_text("Mine")
+    marked = pypdf.PdfWriter(clone_from=(pdf := user.root / "results/ANALYSIS_NOTE.pdf"))
+    marked.add_annotation(0, pypdf.annotations.Text(text="Why?", rect=(50, 550, 70, 570)))
+    marked.write(pdf)
+    mine = [pdf.read_bytes(), b"Mine"]
     assert "did not reproduce" in user.resume()
-    assert [path.name for path in user.root.glob("results/own_figures/*")] == ["mine.png"]
+    assert [path.read_bytes() for path in sorted(user.root.glob("own/*"))] == mine
     text = pdf_text(user.status()["note"])
     assert "in 401 events" in text
     assert "phases 1, 2, 3, 4a, 4b, 4c and 5 saw other data" in text.split("Contents")[0]

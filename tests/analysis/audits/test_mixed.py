@@ -2,7 +2,7 @@
 
 import pytest
 
-from attobarn.analysis.audits.constants.drawn import drawn
+from attobarn.analysis.audits.constants.drawn import drawn, typed_points
 from attobarn.analysis.audits.constants.mixed import mixed_in
 from attobarn.analysis.state.results import Outputs
 
@@ -49,6 +49,7 @@ def test_another_language_has_its_factors_listed(tmp_path):
         ("np.random.seed(1)\nx = 3 + abs(np.random.randn())", True),
         ("rng = random.Random(1)\ndef toy(): return rng.gauss(3, 1)\nx = toy()", True),
         ("x = np.mean([stats.norm.rvs(k) for k in range(9)])", True),
+        ("x = [[n, random.gauss(v, 0.1)] for n, v in [('JES', 2.3)]]", True),
         ("n = len(barn.files('data'))\nx = np.random.poisson(n, 99).std()", False),
         ("x = np.random.choice(np.load('a.npy'))", False),
         ("s = barn.result('s', 2.5, kind='input')\nx = random.gauss(0, s)", False),
@@ -61,3 +62,21 @@ def test_what_is_only_drawn(tmp_path, code, is_drawn):
     closure = "barn.result('c', random.random(), kind='closure')"
     (tmp_path / "main.py").write_text(f"{code}\nbarn.result('x', x, kind='statistic')\n{closure}")
     assert drawn(tmp_path) == ({"x"} if is_drawn else set())
+
+
+@pytest.mark.parametrize(
+    ("code", "is_typed"),
+    [
+        ("ax.errorbar(x, [41.3, 97.2, 38.8], fmt='o')", True),
+        ("y = np.array([41, 97, 38])\nax.bar(x, y)", True),
+        ("hep.histplot((41, 97, -38), edges)", True),
+        ("ax.plot([110, 125, 140], y)", False),
+        ("ax.plot([0, 3], [7, 9])", False),
+        ("ax.errorbar(values, [1, 2, 3])", False),
+        ("ax.plot(x, [91.19, 91.18, 91.17])", False),
+        ("y = [0.1, 0.2, 0.3]\ny = fit(y)\nax.plot(x, y)", False),
+    ],
+)
+def test_typed_points(tmp_path, code, is_typed):
+    (tmp_path / "main.py").write_text(code)
+    assert bool(typed_points(tmp_path, {91.19, 91.18})) == is_typed

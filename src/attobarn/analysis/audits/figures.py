@@ -16,6 +16,7 @@ from typing import Literal
 from PIL import Image
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
+from attobarn.analysis.audits.constants.drawn import typed_points
 from attobarn.analysis.audits.spelling import parsed, sources
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import as_list
@@ -156,6 +157,8 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     said = f"Not checked: {unread}." if unread else "Each figure was checked."
     yield statement(said, "caveat" if unread else "")
     texts, known = strings(run.code), declared(run)
+    if places := typed_points(run.code, known):
+        yield warning(f"A figure has points that are typed into the code: {'; '.join(places)}.")
     for name, figure in figures.items():
         for is_sure, fault in faults(figure, texts, known) if figure else ():
             text = f"The figure {name} {fault}."

@@ -197,7 +197,8 @@ def build_view(analysis: Analysis, view: View) -> None:
     if view == "blinded" and not is_final:
         report(analysis, "data", "looking for copies of the data", "count")
         # What agents have read already cannot be taken back.
-        unread = "" if inputs.used(analysis) else analysis.question
+        is_new = not inputs.used(analysis) and (analysis.root / "prompt.md").is_file()
+        unread = analysis.question if is_new else ""
         check_events(config, analysis.root, tools_sandbox(analysis), unread)
     if view == "blinded":
         books.settle(analysis, samples, tools_sandbox(analysis))

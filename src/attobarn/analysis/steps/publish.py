@@ -10,6 +10,7 @@ from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.execution.file_by_file import merged_for
 from attobarn.analysis.operations import discussion, steering, supply
 from attobarn.analysis.operations.repository import commit
+from attobarn.analysis.operations.revision.sparing import spare_annotations, spare_figures
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.comparison import rerun_notices
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round
@@ -22,9 +23,9 @@ from attobarn.analysis.writing import documents, responses, signature
 from attobarn.analysis.writing.account import change_log, provenance
 from attobarn.analysis.writing.difference import write_difference
 from attobarn.errors import AttobarnError
-from attobarn.files import few, save, write_atomic
+from attobarn.files import save, write_atomic
 
-DIFFERENCE, OWN_FIGURES = "DIFF.pdf", "own_figures"
+DIFFERENCE = "DIFF.pdf"
 COMPANIONS = (RESPONSES, "RESPONSES.pdf", DIFFERENCE)
 
 
@@ -74,6 +75,7 @@ def publish(analysis: Analysis, phase: Phase) -> None:
         raise regression.SentBack("Steering came after the note was written, so a round follows.")
     folder, draft, computed = analysis.folder(phase), round_.draft, round_.computed
     outputs = folder / "outputs"
+    spare_annotations(analysis, outputs)
     documents.lay_out(round_, draft, computed, outputs)
     if phase.view:
         documents.write_artifact(round_, draft, computed, outputs)
@@ -147,24 +149,12 @@ def _write_companions(final: Round, outputs: Outputs, results: Path) -> list[Res
     return responses.write(final, final.note, outputs, results, results, date)
 
 
-def _spare_figures(analysis: Analysis, results: Path) -> None:
-    """A run replaces the folder of figures, where a person may have put one of their own."""
-    folders = [versions.folder(analysis, fact.version) for fact in versions.made(analysis)]
-    folders += [analysis.folder(phase) / "outputs" for phase in analysis.phases]
-    drawn = {path.name for folder in folders for path in folder.glob("figures/*")}
-    if own := [path for path in results.glob("figures/*") if path.name not in drawn]:
-        (results / OWN_FIGURES).mkdir(exist_ok=True)
-        for path in own:
-            path.replace(results / OWN_FIGURES / path.name)
-        said = f"the code did not draw {few([p.name for p in own])}: see results/{OWN_FIGURES}"
-        report(analysis, "reproduce", f"warning: {said}", "warning")
-
-
 def reproduce(analysis: Analysis) -> None:
     """Set the final note from one more run of the final code, unless only its text is new."""
     final, last = analysis.passed(analysis.phases[-1]), versions.latest(analysis)
     results = (analysis.root / RESULTS).parent
-    _spare_figures(analysis, results)
+    spare_figures(analysis, results)
+    spare_annotations(analysis, results)
     if last and inputs.differing(last.basis.inputs, signature.inputs_of(analysis)):
         versions.begin(analysis, "The inputs changed, and the code ran again.", rerun=True)
     if last and versions.has_same_code(analysis):

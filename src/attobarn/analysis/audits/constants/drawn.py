@@ -1,10 +1,11 @@
-"""Records that are made of random numbers and typed constants alone, as a placeholder may be.
+"""Placeholders that no rerun finds: records of random numbers alone, and typed points in a plot.
 
-They move with the seed, so a rerun would clear them. Only what is known to read nothing counts.
+The first move with the seed, and no rerun draws. Only what is known to read nothing counts.
 """
 
 import ast
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from attobarn.analysis.audits.constants.mixed import Flow, name_of
@@ -15,6 +16,9 @@ _PURE = re.compile(
     r"np|numpy|math|random|statistics|stats|scipy|default_rng"
     r"|abs|float|int|len|list|max|min|range|round|sorted|sum"
 )
+# Which argument of each has what is plotted.
+_HEIGHTS = dict.fromkeys(("plot", "errorbar", "scatter", "bar", "barh", "step"), 1)
+_HEIGHTS |= dict.fromkeys(("stairs", "histplot"), 0)
 _READING = re.compile(r"load\w*|genfromtxt|fromfile|memmap")
 
 
@@ -38,16 +42,42 @@ def _is_drawn(flow: Flow, values: list[ast.expr]) -> bool:
 def _is_counter(flow: Flow, name: str) -> bool:
     """A comprehension's variable, whose source is met beside it."""
     targets = (node.target for node in flow.files if isinstance(node, ast.comprehension))
-    return any(name_of(target) == name for target in targets)
+    return any(name_of(node) == name for target in targets for node in ast.walk(target))
+
+
+def _flow(code: Path) -> Flow:
+    texts = {file: text for file, text in sources(code).items() if file.endswith(".py")}
+    return Flow({file: tree for file, text in texts.items() if (tree := parsed(text))})
+
+
+def _listed(flow: Flow, node: ast.AST, depth: int = 3) -> set[float]:
+    """The numbers of a list that is typed out, also behind a name or in an array."""
+    match node:
+        case ast.List(items) | ast.Tuple(items):
+            with suppress(ValueError, TypeError):
+                return {abs(float(ast.literal_eval(item))) for item in items}
+        case ast.Call(function, [inner, *_]) if name_of(function) in ("array", "asarray"):
+            return _listed(flow, inner, depth)
+        case ast.Name() if depth and len(values := flow.values[flow.variable(node)]) == 1:
+            return _listed(flow, values[0][0], depth - 1)
+    return set()
+
+
+def typed_points(code: Path, declared: set[float]) -> list[str]:
+    """Where three or more heights of a plot are typed. Fewer may be a guiding line."""
+    flow, places = _flow(code), []
+    for call in flow.calls:
+        if (place := _HEIGHTS.get(name_of(call.func))) is not None:
+            heights = {n for each in call.args[place : place + 1] for n in _listed(flow, each)}
+            # Points at 0, 1, 2 and so on are rows, whose values lie along the other axis.
+            if len(heights - declared - set(range(len(heights) + 1))) >= 3:
+                places.append(f"{flow.files[call]}, line {call.lineno}")
+    return sorted(set(places))
 
 
 def drawn(code: Path) -> set[str]:
-    """The names of such results and tables. A closure test is meant to be one."""
-    texts = {file: text for file, text in sources(code).items() if file.endswith(".py")}
-    if not any(map(_RANDOM.search, texts.values())):
-        return set()
-    flow = Flow({file: tree for file, text in texts.items() if (tree := parsed(text))})
-    found = set()
+    """The names of the results and tables of random numbers. A closure test is meant to be one."""
+    flow, found = _flow(code), set()
     for call in (call for call in flow.calls if name_of(call.func) in ("result", "table")):
         named = {each.arg: each.value for each in call.keywords}
         match call.args:
