@@ -1,5 +1,6 @@
 """The key of the tenth, and observed events that were packed into an image."""
 
+import random
 import subprocess
 
 import pytest
@@ -53,6 +54,16 @@ def test_no_person_may_tell_the_agents_the_total(containers, tmp_path):
     with pytest.raises(UsageError, match="This text gives the size"):
         receiving.steer(analysis, "a.csv has 1,037 rows.", "Ann")
     vetting.refuse_words(analysis, "CMS had 1036 events.", "this text")
+
+
+def test_nor_paste_its_rows(containers, tmp_path):
+    config, rng = thousand(tmp_path, "a.csv"), random.Random(1)
+    rows = [f"{rng.uniform(100, 150):.5f},{rng.uniform(20, 90):.4f}" for _ in range(520)]
+    (tmp_path / "a.csv").write_text("\n".join(["m,pt", *rows[:500]]))
+    given = config, tmp_path / "a", Sandbox(build_image("tools"))
+    with pytest.raises(UsageError, match=r"the question” holds the observed data.*pasted rows"):
+        views.check_events(*given, "\n".join(["It looks like this:", *rows[:20], "Any peak?"]))
+    views.check_events(*given, "\n".join(["It looks like this:", *rows[500:]]))
 
 
 def test_nor_does_a_files_name(tmp_path):

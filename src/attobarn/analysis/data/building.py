@@ -13,7 +13,7 @@ from attobarn.analysis.data.partitions import refuse_partitions
 from attobarn.analysis.data.samples import Sample, Scale, View, check_syntax, needs_copy
 from attobarn.analysis.data.worker import Inputs, run_worker
 from attobarn.errors import UsageError
-from attobarn.files import watching
+from attobarn.files import watching, write_atomic
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.apptainer import unpack
 
@@ -115,12 +115,13 @@ def refuse_copies(
     """UsageError if another sample or the `software` holds events that one hides.
 
     If the `image` is among the software and is one file, it is unpacked for the search. None of
-    the `texts`, which agents will read, may state the total.
+    the `texts`, which agents will read, may state the total or quote the events.
     """
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
     counts = stated.totals(texts or {}) if any(sample.region for sample in hiding) else {}
     exposed = any(other.exposes(one) for one in hiding for other in samples.values())
-    if not (exposed or counts or (hiding and software)):
+    pasted = stated.tabular(texts or {})
+    if not (exposed or counts or (hiding and (software or pasted))):
         return
     inputs = Inputs()
     holders = {}
@@ -132,6 +133,12 @@ def refuse_copies(
         holders[name] = Holder(sample=inside, sources=inputs.files(files))
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
+        for number, (where, text) in enumerate(pasted.items()):
+            write_atomic(file := Path(temporary, "texts", f"{number}.txt"), text)
+            quoted = Sample(kind="aux", files=[file.name], trust_files=["*"])
+            holders[f"“{where.lower()}”"] = Holder(
+                sample=quoted, sources=inputs.files({"pasted rows": file})
+            )
         folders = {path: path for path in software if path.is_dir()}
         packed = image and sandbox.engine != "none" and (base / Path(image).expanduser()).resolve()
         for path in software:

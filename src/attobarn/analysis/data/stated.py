@@ -1,4 +1,4 @@
-"""Counts of events that stand in words. With the visible ones, a total gives the hidden count."""
+"""What words and names say of events. With the visible ones, a total gives the hidden count."""
 
 import re
 from collections import Counter
@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 # A smaller number may equal the total by chance.
 LEAST_TOTAL = 100
+LEAST_VALUES = 4
+_MEASURED = re.compile(r"\d[.,]\d{3}")
 _WHOLE = r"(?<![\w.,])(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.0+)?(?![.,]?\d)"
 _THINGS = r"(?:events|evts|entries|rows|candidates|pairs)"
 _COUNTED = re.compile(
@@ -28,6 +30,11 @@ def totals(texts: Mapping[str, str]) -> dict[int, str]:
     """Which of these texts states each count. A round one may be a loose word."""
     found = ((where, counts_in(" ".join(text.split()))) for where, text in texts.items())
     return {count: where for where, counts in found for count in counts if count % 100}
+
+
+def tabular(texts: Mapping[str, str]) -> dict[str, str]:
+    """Those with enough measured values to be pasted rows."""
+    return {where: t for where, t in texts.items() if len(_MEASURED.findall(t)) >= LEAST_VALUES}
 
 
 def without_counts(files: Iterable[str]) -> list[str]:

@@ -91,12 +91,13 @@ def search(analysis: Analysis, folders: list[str]) -> None:
 
 
 def refuse_words(analysis: Analysis, text: str, what: str) -> None:
-    """UsageError if what a person says to the agents holds a key, or gives the hidden count."""
+    """UsageError if what a person says to the agents holds a key, events or the hidden count."""
     keys.refuse_in(text, what)
     texts = {what.capitalize(): text}
-    if stated.totals(texts) and not history.seen(analysis, "full") and _has_files(analysis):
+    is_telling = stated.totals(texts) or stated.tabular(texts)
+    if is_telling and not history.seen(analysis, "full") and _has_files(analysis):
         for name, sample in analysis.config.samples.items():
-            if sample.region:
+            if sample.hides("blinded"):
                 with _bench(analysis) as bench:
                     refuse_copies({name: sample}, [], analysis.root, *bench, texts=texts)
 
