@@ -11,7 +11,7 @@ from attobarn.analysis.note.rounding import Places, numbers, shared_places, spli
 from attobarn.analysis.note.typeset import MODELS, digest_of
 from attobarn.analysis.operations import supply, toolkit
 from attobarn.analysis.operations.repository import commit
-from attobarn.analysis.operations.revision.sparing import spare_annotations
+from attobarn.analysis.operations.sparing import spare
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
@@ -114,7 +114,6 @@ def _record(analysis: Analysis, person: str, limits: list[str]) -> Signed:
             inputs=signature.inputs_of(analysis),
             setting=setting,
         )
-        spare_annotations(analysis, pdf.parent)
         with uninterrupted():
             pdf.unlink()  # After a kill from here on, `resume` sets what the history says.
             fact = history.append(analysis, fact)
@@ -158,6 +157,7 @@ def sign(
         if isinstance(outcome, Signed):
             signed = outcome
         else:
+            spare(analysis)
             if signature.byline_changed(analysis):
                 run_step(analysis, "reproduce")
             signed = _record(analysis, person, outcome.limits)

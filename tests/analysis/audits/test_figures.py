@@ -105,7 +105,7 @@ def test_labels(expected, labels):
     [
         ([], [r"$\pm 1\sigma$", "95% CL", "36.1 fb$^{-1}$ (13 TeV)", "Pythia 8.3", "13.6 TeV"]),
         ([], ["2012 events", "Jets per 1000 events"]),
-        ([False], ["$|y| < 0.5$", "Efficiency 0.83"]),
+        ([False], ["$|y| < 0.5$", "Efficiency 0.83", "S/B = 17", "N = 4417", "efficiency 87%"]),
         ([True], ["91.2 ± 0.1", r"$3.2\sigma$", r"$\chi^2$/ndf = 12/9", "p = 0.3", "5123 events"]),
     ],
 )

@@ -139,6 +139,11 @@ in the table 91.2 GeV => 91.2 GeV
 we run 500 toys => 500
 $\mu = 2 \pm 1$ => 2
 ◆ ± 3 => 3
+We find ◆ (stat) ± 2 (syst) GeV. => 2
+$◆\,\text{(stat)} \pm 4$ => 4
+with +/- 5 (syst.) => 5
+$◆^{+3}_{-2}$ => 3
+We keep ½ of the events. => 1/2
 We observe 3 events => 3
 Seven events are observed => Seven
 ◆5 => {{ … }}5

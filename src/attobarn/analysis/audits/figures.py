@@ -46,7 +46,10 @@ _RESULT = re.compile(
     r"|(?<![\w.])(?<!per )(?<!/ )(?!(?:19|20)\d\d )\d+[1-9] (?:events|candidates)\b"
 )
 # Neither a generator's version nor the collider's energy is a finding.
-_DECIMAL = re.compile(r"(?i)(?<![\w.])(?<!pythia )(?<!herwig )(?<!sherpa )\d+\.\d++(?! ?TeV)")
+_DECIMAL = re.compile(
+    r"(?i)(?<![\w.])(?<!pythia )(?<!herwig )(?<!sherpa )\d+\.\d++(?! ?TeV)"
+    r"|(?:(?-i:\bN(?:_\w+)?|\bS/\w+) ?= ?|(?:efficiency|purity):? )\d\d++"
+)
 
 
 class Drawn(Strict):

@@ -177,6 +177,9 @@ _PROPORTION = re.compile(
         | factor \s (?:of\s)? (?: \d{{1,2}}+ | {_SMALL_WORD} ) )
     ) (?! [\w/-] | [.,:]\d )"""
 )
+_SOURCE = r"\b(?i:stat|syst?|lumi|theo(?:ry)?)\b"
+_AFTER_SOURCE = re.compile(rf"{_SOURCE}\.?\)? ?(?:±|\+/?-) ?\Z")
+_SIDE = re.compile(r"[_^] ?[-+] ?\Z")
 _SHARE = re.compile(r"\d++|[Tt]en")
 _LAST_NUMBER = re.compile(r"(?<=[\s:])\d{1,9}\Z")
 _UNIT_AFTER = re.compile(rf"{_GAP} [-\[(]? {_UNIT}", re.VERBOSE)
@@ -346,7 +349,7 @@ def _reading(token: str) -> str:
         return ""
     if token.isdecimal():
         return token
-    plain = unicodedata.normalize("NFKC", token).replace("−", "-")
+    plain = unicodedata.normalize("NFKC", token).replace("−", "-").replace("⁄", "/")
     if token[0] in "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻":
         return f"^{plain}"
     if "₀" <= token[0] <= "₉":
@@ -390,6 +393,15 @@ def _context(match: re.Match[str], value: int, read: _Reading, cell: Cell | None
     return Context(value, spelled, re.sub(r"\s+", " ", before), _words_after(text, end), side, cell)
 
 
+def _is_an_uncertainty(text: str, match: re.Match[str]) -> bool:
+    """One that is named by its source, that follows such a one, or a side of a placeholder's."""
+    before, after = text[max(match.start() - 30, 0) : match.start()], text[match.end() :][:20]
+    is_signed = re.search(r"(?:±|\+/?-) ?\Z", before)
+    if is_signed and (re.match(rf" ?\W{{0,2}}{_SOURCE}", after) or _AFTER_SOURCE.search(before)):
+        return True
+    return bool(_SIDE.search(before) and re.match(r" ?[_^] ?[-+] ?\d", after))
+
+
 def _verdict(match: re.Match[str], read: _Reading, cell: Cell | None) -> Verdict:
     text, token, end = match.string, match[0], match.end()
     if match.lastgroup == "name":
@@ -404,6 +416,8 @@ def _verdict(match: re.Match[str], read: _Reading, cell: Cell | None) -> Verdict
     else:
         return "doubtful" if match.lastgroup == "coverage" else "refused"
     before = text[max(match.start() - 12, 0) : match.start()]
+    if _is_an_uncertainty(text, match):
+        return "refused"
     if value <= SMALL and _EXPONENT_BEFORE.search(before):
         return "allowed"
     context = _context(match, value, read, cell)

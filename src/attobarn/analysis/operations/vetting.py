@@ -16,6 +16,7 @@ from attobarn.analysis.data import formats, stated
 from attobarn.analysis.data.building import build_views, refuse_copies
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.operations import supply
+from attobarn.analysis.operations.sparing import spare
 from attobarn.analysis.state import history, instructions
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.folder import Analysis
@@ -177,3 +178,4 @@ def check(
 def accept(analysis: Analysis, software: Software) -> None:
     """From now on, steps may work with the present secret and with these folders."""
     inputs.set_terms(analysis, views.secret_of(analysis), software)
+    spare(analysis)

@@ -10,7 +10,6 @@ from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.execution.file_by_file import merged_for
 from attobarn.analysis.operations import discussion, steering, supply
 from attobarn.analysis.operations.repository import commit
-from attobarn.analysis.operations.revision.sparing import spare_annotations, spare_figures
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.comparison import rerun_notices
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis, Round
@@ -75,7 +74,6 @@ def publish(analysis: Analysis, phase: Phase) -> None:
         raise regression.SentBack("Steering came after the note was written, so a round follows.")
     folder, draft, computed = analysis.folder(phase), round_.draft, round_.computed
     outputs = folder / "outputs"
-    spare_annotations(analysis, outputs)
     documents.lay_out(round_, draft, computed, outputs)
     if phase.view:
         documents.write_artifact(round_, draft, computed, outputs)
@@ -153,8 +151,6 @@ def reproduce(analysis: Analysis) -> None:
     """Set the final note from one more run of the final code, unless only its text is new."""
     final, last = analysis.passed(analysis.phases[-1]), versions.latest(analysis)
     results = (analysis.root / RESULTS).parent
-    spare_figures(analysis, results)
-    spare_annotations(analysis, results)
     if last and inputs.differing(last.basis.inputs, signature.inputs_of(analysis)):
         versions.begin(analysis, "The inputs changed, and the code ran again.", rerun=True)
     if last and versions.has_same_code(analysis):

@@ -7,9 +7,9 @@ from pathlib import Path
 from pypdf import PdfReader
 from pypdf.errors import PyPdfError
 
-from attobarn.analysis.operations.revision.annotations import NO_COMMENTS
 from attobarn.analysis.state import versions
-from attobarn.analysis.state.folder import Analysis
+from attobarn.analysis.state.comments import NO_COMMENTS
+from attobarn.analysis.state.folder import RESULTS, Analysis
 from attobarn.analysis.state.progress import report
 from attobarn.files import sha256, write_atomic
 
@@ -32,12 +32,12 @@ def _keep(analysis: Analysis, paths: Iterable[Path]) -> None:
             report(analysis, "outputs", said, "warning")
 
 
-def spare_annotations(analysis: Analysis, folder: Path) -> None:
-    _keep(analysis, filter(_is_annotated, folder.glob("*.pdf")))
-
-
-def spare_figures(analysis: Analysis, results: Path) -> None:
-    folders = [versions.folder(analysis, fact.version) for fact in versions.made(analysis)]
-    folders += [analysis.folder(phase) / "outputs" for phase in analysis.phases]
-    drawn = {path.name for folder in folders for path in folder.glob("figures/*")}
+def spare(analysis: Analysis) -> None:
+    """Call it before Snakemake starts, which deletes a step's outputs ahead of the step."""
+    results = (analysis.root / RESULTS).parent
+    outputs = [analysis.folder(phase) / "outputs" for phase in analysis.phases]
+    notes = (path for folder in (results, *outputs) for path in folder.glob("*.pdf"))
+    _keep(analysis, filter(_is_annotated, notes))
+    kept = [versions.folder(analysis, fact.version) for fact in versions.made(analysis)]
+    drawn = {path.name for folder in (*kept, *outputs) for path in folder.glob("figures/*")}
     _keep(analysis, (p for p in results.glob("figures/*") if p.is_file() and p.name not in drawn))
