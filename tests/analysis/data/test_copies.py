@@ -181,6 +181,7 @@ def test_the_observed_total(search, tmp_path, text):
         ("[INFO] Entries read: 1037", True),
         ("              m\ncount  1037.000000\nmean    110.2\n", True),
         ("Processed 11037 events in 1037 s\nevents: 1037.5", False),
+        ("all 1037\nwindow 155\n", True),
         ("The simulation has 1037 events.", False),
         ('{"selected": {"kind": "count", "value": 1037}}', True),
         ('{"mc": {"events": 1037}, "seed": 1037}', False),

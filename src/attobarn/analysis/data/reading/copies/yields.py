@@ -17,7 +17,7 @@ _FILLER = rf"({_PLACE}|n|num|number|of|in|the|events?|counts?|total|\d+)"
 _OBSERVED = re.compile(
     rf"({_FILLER} )*(observed data|data ?obs|n?data|n?obs|observed|observations?)( {_FILLER})*"
 )
-_SIZE = re.compile(r"\b(n?events|n?entries|rows|candidates|count|total)\b")
+_SIZE = re.compile(r"\b(n?events|n?entries|rows|candidates|count|total|all|initial)\b")
 _BOOKKEEPING = re.compile(r"\b(year|runs?|id|index|files?|xsec|weights?|scale|sf|colou?r)\b")
 
 # A number's own name, the other words that describe it, and the number.
