@@ -52,6 +52,7 @@ def test_values_of_other_rows_are_left_out(tmp_path, name, view):
     m, other = rng.uniform(100, 150, (2, N)).round(3)
     bins = (m // 3).astype(int)
     honest = {"m": m, "copy": m, "mev": 1000 * m, "other": other, "fit": rng.normal(m, 1)}
+    honest |= {"distance": m - 125, "centred": other - other.mean()}
     telling = {
         "before": shifted(m),
         "drawn": rng.choice(m, N).astype(np.float32),
@@ -61,6 +62,7 @@ def test_values_of_other_rows_are_left_out(tmp_path, name, view):
         "next": np.roll(m, -1),
         "rolling": (m + shifted(m) + shifted(m, 2)) / 3,
         "rough": (1000 * shifted(m, 2)).round(-2),
+        "standard": ((m - m.mean()) / m.std()).round(5),
         "step": m - shifted(m),
     }
     inside = (m > 120) & (m < 130)

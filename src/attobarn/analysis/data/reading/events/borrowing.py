@@ -83,6 +83,14 @@ def _counts_bins(in_order: Floats) -> bool:
     return bool(len(starts) > 1 and counted >= max(LEAST_TOTAL, len(in_order) / 2))
 
 
+def _is_centred(numbers: Floats, source: Floats) -> bool:
+    """Whether it is the source less its mean, so that its visible sum is minus the hidden one."""
+    return bool(
+        abs(numbers.mean()) < 1e-4 * numbers.std()
+        and abs(np.corrcoef(numbers, source)[0, 1]) > 1 - 1e-6
+    )
+
+
 def of_other_rows(
     columns: dict[str, ak.Array], sources: Collection[ak.Array], events: Hashes
 ) -> set[str]:
@@ -104,6 +112,7 @@ def of_other_rows(
         if len(np.unique(first)) > FEWEST:
             order = np.argsort(first)
             found |= {name for name in whole if _counts_bins(flat[name][order])}
+            found |= {name for name in flat if _is_centred(flat[name], first)}
             # The rows of an event may hold each other's values.
             if (events[1:] != events[:-1]).all():
                 found |= {name for name in flat if _is_shuffled(flat[name], first)}
