@@ -49,6 +49,16 @@ def build_image(
     return image
 
 
+def may_be_image(path: Path) -> bool:
+    """Whether a file or a folder looks like one. Only starting it would show that it works."""
+    if path.is_dir():
+        return any((path / name).exists() for name in ("bin", "usr", "opt", ".singularity.d"))
+    with path.open("rb") as stream:
+        head = stream.read(64)
+    is_named = path.suffix in (".sif", ".simg", ".img", SUFFIX)
+    return is_named or b"SIF_MAGIC" in head or head.startswith(b"hsqs")
+
+
 def image_digest(image: Path) -> str:
     """The sha256 of a built image's definition and package list, or of a user's own file.
 

@@ -34,6 +34,7 @@ def test_an_image_that_is_a_folder_may_not_hold_the_observed_data(reading_office
         assert "The image folder" in office.do("resume", "--image", folder)
     copy = image / "home/me/old.csv.gz"
     write_atomic(copy, gzip.compress((office.folder / "data/a.csv").read_bytes()))
+    (image / "usr").mkdir(exist_ok=True)
     assert "old.csv.gz" in office.do("resume", "--image", image)
     copy.write_bytes(gzip.compress(b"m\n1.5\n"))
     office.must("resume", "--image", image, "--until", "2")

@@ -44,6 +44,7 @@ def test_a_refused_command_leaves_the_folder_byte_for_byte(office, logs):
         ("resume", *other, "--until", "6", "no phase"),
         ("resume", *other, "--no-gate", "4b", "cannot be lifted"),
         ("resume", "--from-phase", "3", "--image", "none.sif", "does not exist"),
+        ("resume", "--from-phase", "3", "--image", office.folder / "lumi.json", "is no image"),
         ("resume", "--model", "opnai:gpt", "did you mean"),
         (*office.start("--max-cost", "3", blind="m > 1"), "differs in `blind:` of the sample"),
         ("approve", "nothing to approve"),

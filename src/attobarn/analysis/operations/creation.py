@@ -32,7 +32,7 @@ from attobarn.files import read_text, write_atomic
 from attobarn.models import connect, keys
 from attobarn.models.hosted import HostedModel
 from attobarn.resources import shipped
-from attobarn.sandbox.images import apptainer_problem, image_path
+from attobarn.sandbox.images import apptainer_problem, image_path, may_be_image
 
 RECORDING = "recording"
 # What makes two analyses the same, beside the question.
@@ -137,8 +137,11 @@ def preflight(config: Config, root: Path, *, models: bool = True) -> None:
     image_path("analysis", config.packages)
     if config.image and config.packages:
         raise UsageError("Packages cannot be added to an image of your own. Give one or the other.")
-    if config.image and not (root / Path(config.image).expanduser()).exists():
+    image = root / Path(config.image).expanduser() if config.image else None
+    if image and not image.exists():
         raise UsageError(f"The image {config.image} does not exist. Give a .sif file or a folder.")
+    if image and not may_be_image(image):
+        raise UsageError(f"{config.image} is no image. Give a .sif file, or an unpacked image.")
     if config.sandbox == "apptainer" and (problem := apptainer_problem()):
         raise UsageError(f"{problem}\nOr run with --sandbox none --yolo, which enforces nothing.")
 
