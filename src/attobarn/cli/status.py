@@ -42,7 +42,7 @@ def _standing(found: Status) -> str:
         return f"signed by {printable(found.signed_by)}"
     kept = Path(found.root, KEPT, str(found.version), Path(NOTE).name)
     is_made = found.version == 1 or kept.exists()
-    return "a draft" if is_made else "not yet made. The note above is an earlier one."
+    return "a draft" if is_made else "not yet made"
 
 
 def _described(found: Status) -> str:

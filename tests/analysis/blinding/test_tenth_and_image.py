@@ -13,6 +13,7 @@ from attobarn.analysis.state import history
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import CONFIG, Analysis
 from attobarn.errors import AttobarnError, UsageError
+from attobarn.files import write_atomic
 from attobarn.models.replay import Recording
 from attobarn.sandbox import Sandbox, apptainer
 from attobarn.sandbox.images import build_image
@@ -49,6 +50,9 @@ def test_no_person_may_tell_the_agents_the_total(containers, tmp_path):
     question, tools = "It has 1,037\ndimuon events. Any peak?", Sandbox(build_image("tools"))
     with pytest.raises(UsageError, match="The question gives the size"):
         views.check_events(config, analysis.root, tools, question)
+    write_atomic(analysis.root / "instructions/AGENTS.md", question)
+    with pytest.raises(UsageError, match=r"Your AGENTS\.md gives the size"):
+        views.check_events(config, analysis.root, tools, "Any peak?")
     with pytest.raises(UsageError, match="The guidance gives the size"):
         steering.guided("The full data have 1037 events.", analysis)
     with pytest.raises(UsageError, match="This text gives the size"):

@@ -117,8 +117,8 @@ def views(containers, open_data, tmp_path_factory):
         def keeping(name, declared, sources, *more, **options):
             given = declared.model_dump(exclude={"files"})
             output, report = build(folder, list(sources.values()), **given)
-            for file in sources:
-                (output / file).rename(folder / file)
+            for file in sources.values():
+                (output / file.name).rename(folder / file.name)
             reports.append(report)
             return report
 

@@ -46,6 +46,18 @@ def test_text_that_spells_an_unscaled_value_is_left_out(tmp_path, view):
     assert f"only the full view has them: `{'`, `'.join(telling)}`." in told
 
 
+def test_a_statistic_of_a_scaled_column_is_left_out(tmp_path):
+    rng = np.random.default_rng(7)
+    m, run = rng.normal(91, 3, N), rng.integers(3, size=N)
+    honest = {"m": m, "period": run, "field": np.array([3.8, 3.7, 3.81])[run]}
+    telling = {
+        "mean": np.array([m[run == n].mean() for n in range(3)])[run],
+        "median": np.full(N, np.median(m)),
+        "width": np.full(N, m.std()),
+    }
+    assert shown(tmp_path, honest | telling, blind={"scale": ["m"], "within": 0.02})[0] == [*honest]
+
+
 @pytest.mark.parametrize(("name", "view"), [("a.csv", "blinded"), ("a.root", "partial")])
 def test_values_of_other_rows_are_left_out(tmp_path, name, view):
     rng = np.random.default_rng(2)

@@ -5,6 +5,7 @@ import shutil
 from functools import cache, partial
 from pathlib import Path
 
+from attobarn.agent import project
 from attobarn.analysis.blinding import books, gate, inputs, second_views, shares, shelves
 from attobarn.analysis.blinding.checksums import checksums_of, relinking
 from attobarn.analysis.blinding.inputs import SECRET
@@ -22,7 +23,7 @@ from attobarn.analysis.state.progress import report
 from attobarn.analysis.state.progress.events import Count
 from attobarn.analysis.state.records import SampleView, Views
 from attobarn.errors import UsageError
-from attobarn.files import save, write_atomic
+from attobarn.files import read_text, save, write_atomic
 from attobarn.sandbox import Sandbox
 
 
@@ -112,6 +113,8 @@ def check_events(config: Config, root: Path, sandbox: Sandbox, question: str = "
     software = [root / Path(entry).expanduser() for entry in inputs.given_folders(config, root)]
     samples = config.samples | instructions.as_samples(root)
     texts = {"The question": question}
+    if question and (standing := root / instructions.FOLDER / project.FILE).is_file():
+        texts[f"Your {project.FILE}"] = read_text(standing)
     given = samples, software, root, root / "views", sandbox, config.image, texts
     refuse_copies(*given, with_pictures=history.had_pictures(Analysis(root)))
 

@@ -14,6 +14,7 @@ from attobarn.analysis.data.reading.values import Frame, Values
 # A column with no more values than this sorts rows into categories. With two or three it is a flag.
 CATEGORIES, FLAG = 12, 3
 MOST_LISTS = 30
+MOST_LEVELS, LEAST_GROUP = 500, 20
 
 
 def distinct(numbers: Floats) -> int:
@@ -32,6 +33,34 @@ def _obeys(values: Values, law: Law, source: Quantity, its_law: Law) -> bool:
     left = law.logarithm(values.numbers) - its_law.logarithm(source.values.numbers)
     bends = np.ptp(np.quantile(left[np.isfinite(left)], [0.05, 0.95])) > 0.005
     return not (bends and is_function(values.like(left), source.values))
+
+
+def _sums_up(column: Values, source: Values) -> bool:
+    """Whether its few values are the source's mean, median or spread in the rows that have each."""
+    levels = np.unique(column.numbers[np.isfinite(column.numbers)])
+    if column.counts is not None or len(levels) > MOST_LEVELS or not (levels % 1).any():
+        return False
+    owners, known = source.spread(column.numbers), np.isfinite(source.numbers)
+    groups = [(level, source.numbers[(owners == level) & known]) for level in levels]
+    fits = [
+        [
+            abs(f(own) - level) < 4 * own.std() / len(own) ** 0.5
+            for f in (np.mean, np.median, np.std)
+        ]
+        for level, own in groups
+        if len(own) >= LEAST_GROUP
+    ]
+    return bool(fits) and bool(np.all(fits, axis=0).any())
+
+
+def summaries(stored: Frame, frame: Frame, declared: list[str]) -> set[str]:
+    """The columns that hold a statistic of a declared one, such as its mean in each run.
+
+    They are read as `stored`, since a value that recurs is a placeholder in the `frame`.
+    """
+    sources = [frame[name] for name in declared if name in frame]
+    others = frame.keys() - {*declared}
+    return {name for name in others if any(_sums_up(stored[name], each) for each in sources)}
 
 
 def find_laws(

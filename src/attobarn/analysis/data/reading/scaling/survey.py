@@ -172,6 +172,8 @@ class Survey:
             if law and law.source in plan.listed and name not in plan.listed:
                 laws[name] = replace(law, source=None)
         laws |= dict.fromkeys((excerpt.spelling - labels) | (laws.keys() & excerpt.texts.keys()))
+        summaries = followers.summaries(excerpt.frame, frame, plan.declared)
+        laws |= dict.fromkeys(summaries - labels - laws.keys())
         plan.laws = {name: law for name, law in laws.items() if law}
         plan.withheld = sorted(excerpt.records | (laws.keys() - plan.laws.keys()))
         plan.particles = [each for each in particles if each.inputs.isdisjoint(plan.withheld)]
