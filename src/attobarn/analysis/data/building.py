@@ -134,10 +134,10 @@ def refuse_copies(
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".copies-", dir=scratch) as temporary:
         for number, (where, text) in enumerate(pasted.items()):
-            write_atomic(file := Path(temporary, "texts", f"{number}.txt"), text)
-            quoted = Sample(kind="aux", files=[file.name], trust_files=["*"])
+            write_atomic(copy := Path(temporary, "texts", f"{number}.txt"), text)
+            quoted = Sample(kind="aux", files=[copy.name], trust_files=["*"])
             holders[f"“{where.lower()}”"] = Holder(
-                sample=quoted, sources=inputs.files({"pasted rows": file})
+                sample=quoted, sources=inputs.files({"pasted rows": copy})
             )
         folders = {path: path for path in software if path.is_dir()}
         packed = image and sandbox.engine != "none" and (base / Path(image).expanduser()).resolve()
