@@ -43,10 +43,13 @@ def refuse_in(text: str, what: str) -> None:
 
 def refuse_in_files(paths: Iterable[Path]) -> None:
     """UsageError if a small file for agents holds a key, as a script that sets up a shell may."""
-    for path in paths if settings.key_values() else ():
+    keys = [os.fsencode(key) for key in settings.key_values().values()]
+    for path in paths if keys else ():
         with suppress(OSError):  # Nor can agents read it.
             if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
-                refuse_in(path.read_bytes().decode(errors="replace"), str(path))
+                content = path.read_bytes()
+                if any(key in content for key in keys):
+                    refuse_in(content.decode(errors="replace"), str(path))
 
 
 def keyless_environment(models: Iterable[str], owner: Path) -> dict[str, str]:

@@ -17,7 +17,7 @@ from PIL import Image
 
 from attobarn.analysis.audits.base import CodeRun, statement, warning
 from attobarn.analysis.audits.constants.drawn import typed_points
-from attobarn.analysis.audits.spelling import parsed, sources
+from attobarn.analysis.audits.spelling import python_trees, sources
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import as_list
 from attobarn.files import Strict, few
@@ -103,8 +103,8 @@ def _filled_in(nodes: list[ast.AST]) -> Iterator[str]:
 def strings(code: Path) -> set[str]:
     """The code's texts that hold a digit. Of an f-string, only the typed parts are there."""
     found = set()
-    for text in (text for file, text in sources(code).items() if file.endswith(".py")):
-        nodes = list(ast.walk(tree)) if (tree := parsed(text)) else []
+    for tree in python_trees(sources(code)).values():
+        nodes = list(ast.walk(tree))
         found |= {n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str}
         found |= {each for each in _filled_in(nodes) if _RESULT.search(_plain(each))}
     # A bare number is more often a key or a name than a figure's text.

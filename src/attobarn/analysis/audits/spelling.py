@@ -62,6 +62,11 @@ def parsed(text: str) -> ast.Module | None:
         return None
 
 
+def python_trees(texts: dict[str, str]) -> dict[str, ast.Module]:
+    """Those of the files that are Python, parsed."""
+    return {f: tree for f, text in texts.items() if f.endswith(".py") and (tree := parsed(text))}
+
+
 def is_program(file: str) -> bool:
     return file.lower().endswith(PROGRAMS)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from attobarn.analysis.audits.constants.mixed import Flow, name_of
-from attobarn.analysis.audits.spelling import parsed, sources
+from attobarn.analysis.audits.spelling import python_trees, sources
 
 _RANDOM = re.compile(r"random|default_rng|Random(State)?|rvs")
 _PURE = re.compile(
@@ -45,11 +45,6 @@ def _is_counter(flow: Flow, name: str) -> bool:
     return any(name_of(node) == name for target in targets for node in ast.walk(target))
 
 
-def _flow(code: Path) -> Flow:
-    texts = {file: text for file, text in sources(code).items() if file.endswith(".py")}
-    return Flow({file: tree for file, text in texts.items() if (tree := parsed(text))})
-
-
 def _listed(flow: Flow, node: ast.AST, depth: int = 3) -> set[float]:
     """The numbers of a list that is typed out, also behind a name or in an array."""
     match node:
@@ -65,7 +60,7 @@ def _listed(flow: Flow, node: ast.AST, depth: int = 3) -> set[float]:
 
 def typed_points(code: Path, declared: set[float]) -> list[str]:
     """Where three or more heights of a plot are typed. Fewer may be a guiding line."""
-    flow, places = _flow(code), []
+    flow, places = Flow(python_trees(sources(code))), []
     for call in flow.calls:
         if (place := _HEIGHTS.get(name_of(call.func))) is not None:
             heights = {n for each in call.args[place : place + 1] for n in _listed(flow, each)}
@@ -77,7 +72,7 @@ def typed_points(code: Path, declared: set[float]) -> list[str]:
 
 def drawn(code: Path) -> set[str]:
     """The names of the results and tables of random numbers. A closure test is meant to be one."""
-    flow, found = _flow(code), set()
+    flow, found = Flow(python_trees(sources(code))), set()
     for call in (call for call in flow.calls if name_of(call.func) in ("result", "table")):
         named = {each.arg: each.value for each in call.keywords}
         match call.args:

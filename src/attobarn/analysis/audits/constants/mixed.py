@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from attobarn.analysis.audits.constants.recorded import GIVEN, given
-from attobarn.analysis.audits.spelling import is_program, literals, parsed, rounded, sources
+from attobarn.analysis.audits.spelling import is_program, literals, python_trees, rounded, sources
 from attobarn.analysis.state.results import Outputs
 
 # Calls that record a number, or hand it to a later step in a file.
@@ -172,7 +172,7 @@ def _factors(file: str, text: str) -> Iterator[tuple[str, int, float]]:
 def mixed_in(code: Path, outputs: Outputs) -> list[Typed]:
     """The fractional numbers that lead to a record, and that equal no declared one."""
     texts = {file: text for file, text in sources(code).items() if is_program(file)}
-    trees = {f: tree for f, text in texts.items() if f.endswith(".py") and (tree := parsed(text))}
+    trees = python_trees(texts)
     found = [*Flow(trees).typed()]
     found += [each for file in texts.keys() - trees for each in _factors(file, texts[file])]
     shares = {share for v in given(outputs, *GIVEN) for share in (v, v / 100)}
