@@ -19,12 +19,13 @@ from attobarn.analysis import audits
 from attobarn.analysis.audits import constants
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.constants import varying
+from attobarn.analysis.audits.constants.recorded import recorded
 from attobarn.analysis.blinding.mounts import LIBRARY
 from attobarn.analysis.data.messages import Change, Source
 from attobarn.analysis.data.reading.varied import write_varied
 from attobarn.analysis.state.config import Config
 from attobarn.analysis.state.records import Computed
-from attobarn.analysis.state.results import read_outputs
+from attobarn.analysis.state.results import Outputs, read_outputs
 from attobarn.analysis.writing.account.check_list import maybe_typed, still_standing
 from attobarn.files import tree_hash
 from attobarn.sandbox import Mount
@@ -384,3 +385,21 @@ def test_histograms_that_root_5_wrote_are_raised(open_data, tmp_path):
 def test_a_broken_file_is_left_as_it_is(tmp_path, name):
     (tmp_path / name).write_bytes(b"root" + bytes(range(200)))
     assert not varied(tmp_path / name, replica=1, values=True, histograms=True).exists()
+
+
+@pytest.mark.parametrize(
+    ("role", "columns"),
+    [
+        ("entry", {"Observed": [7, 3], "$N_{obs}$": ["12", "40"], "Data": [3, 5, 7]}),
+        ("entry", {"SR": [4417, 310], "Events": [1987], "Fitted mass [GeV]": [91.2, 90.8]}),
+        ("entry", {"A": [{"value": 3.0, "uncertainty": 1.0}]}),
+        ("label", {"Mass [GeV]": [91, 126], "Run": [160404, 163869], "Data": [2011, 2012]}),
+        ("label", {"Injected signal": [10, 50], "Signal mass": [750], "Degree": [2, 3, 5]}),
+        ("label", {"Events": ["pT > 25 GeV"], "Bins": [64, 128], "Edge": [101, 102, 103]}),
+    ],
+)
+def test_a_first_column_holds_labels_or_results(role, columns):
+    for heading, entries in columns.items():
+        table = {"columns": [heading, "Other"], "rows": [[entry, 1.5] for entry in entries]}
+        first = (n for n in recorded(Outputs(tables={"t": table})) if n.place.endswith("[0]"))
+        assert {number.role for number in first} == {role}, heading

@@ -105,7 +105,13 @@ def test_labels(expected, labels):
     [
         ([], [r"$\pm 1\sigma$", "95% CL", "36.1 fb$^{-1}$ (13 TeV)", "Pythia 8.3", "13.6 TeV"]),
         ([], ["2012 events", "Jets per 1000 events"]),
-        ([False], ["$|y| < 0.5$", "Efficiency 0.83", "S/B = 17", "N = 4417", "efficiency 87%"]),
+        (
+            [False],
+            ["$|y| < 0.5$", "Efficiency 0.83", "N = 1000", "$N_{toys}$ = 250", "efficiency 87%"],
+        ),
+        ([True], ["N = 4417", r"$N_{\mathrm{obs}} = 4,420$", "Entries: 312", "Data (4417)"]),
+        ([True], ["S/B = 17", "Efficiency: 87%"]),
+        ([], ["Data (2012)", "$N_{jets} = 2$"]),
         ([True], ["91.2 ± 0.1", r"$3.2\sigma$", r"$\chi^2$/ndf = 12/9", "p = 0.3", "5123 events"]),
     ],
 )
@@ -118,6 +124,7 @@ def test_typed_texts(expected, texts):
     [
         ('title = "Excess (3.2 sigma)"', 3),
         ('z = 3.21\ntitle = f"Excess ({z:.1f} sigma)"', 3),
+        ('z = 3\ntitle = f"Excess ({z}.2 sigma)"', 3),
         ('z = 3.21\nz = fit()\ntitle = f"Excess ({z:.1f} sigma)"', 0),
         ('z = 3.21\ndef title(z): return f"Excess ({z:.1f} sigma)"', 0),
         ('z = 3.2\ntitle = "Yield, |eta| < 2.4"', 0),
@@ -173,3 +180,26 @@ def test_a_unit_holds_no_number_but_a_power_or_a_width(tmp_path, unit):
     run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
     warned = any(remark.weight == "warning" for remark in headings.audit(run))
     assert warned == (unit not in (*UNITS, *WIDTHS))
+
+
+@pytest.mark.parametrize(
+    ("source", "weights"),
+    [
+        ("PDG 2024: 91.1880 ± 0.0020 GeV", []),
+        ("LEP, $91.19^{+0.03}_{-0.02}$ GeV, Phys. Rept. 427 (2006) 257", []),
+        ("91.188 ± 0.002 (stat) ± 0.001 (syst), PTEP 2022, 083C01, at 13 TeV", []),
+        ("CDF, Science 376 (2022) 170, Table 2.3; 91188 MeV", []),
+        ("Observation of a new boson at a mass of 125 GeV", ["statement"]),
+        ("PDG; our fit gives 91.04 GeV", ["failure"]),
+        ("PDG, 91.188 GeV, against 91.04 ± 0.05 here", ["failure"]),
+        ("PDG, from which we differ by 2.9 sigma", ["failure"]),
+        ("chosen to keep 4417 events", ["failure"]),
+        ("the question (the efficiency is 87%)", ["failure"]),
+    ],
+)
+def test_a_result_typed_into_a_source(tmp_path, source, weights):
+    (tmp_path / "main.py").write_text(f"source = {source!r}")
+    outputs = Outputs(results={"m": {"kind": "reference", "value": 91.188, "source": source}})
+    round_ = SimpleNamespace(analysis=SimpleNamespace(earlier_outputs=lambda _: {}), phase=None)
+    run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
+    assert [remark.weight for remark in headings.audit(run)] == weights

@@ -266,3 +266,65 @@ def test_a_table_has_the_label_of_the_branch_that_is_printed():
     text = "{% if n > 5 %}{{ u }}{% else %}{{ t }}{% endif %}\n\nTable: Of {{ n }}. {#tbl:x}\n\n"
     text += "{{ u }}\n\nTable: Bare.\n\n![A {#tbl:no}](figures/f.png){#fig:y}"
     assert labels(text, outputs, {}) == {"t": "tbl:x", "f": "fig:y"}
+
+
+UNITS = Outputs(
+    results=OUTPUTS.results
+    | {
+        "width": {"kind": "expected", "value": 4.1, "unit": "MeV"},
+        "xs": {"kind": "expected", "value": 4.1, "unit": "pb/GeV"},
+        "loss_pct": {"kind": "expected", "value": 0.4},
+    },
+    tables={
+        "t": {"columns": ["Cut", "Shift [GeV]", "Loss [%]", "Kept"], "rows": [["a", 0.1, 0.2, 0.3]]}
+    },
+)
+CELL = "| A | {} |\n|---|---|\n| {} | {{{{ mass | bare }}}} |\n"
+
+
+@pytest.mark.parametrize(
+    ("refused", "templates"),
+    [
+        (
+            True,
+            [
+                *("{{ mass | bare }} MeV", "{{ mass }} MeV", "{{ mass.value | bare }}\nTeV"),
+                *(r"$m = {{ mass | bare }}\,\mathrm{MeV}/c^2$", "$({{ mass | bare }})$~MeV"),
+                *("a {{ mass | bare }}-MeV peak", "**{{ mass | bare }}** megaelectronvolts"),
+                *("{{ eff | bare }}%", r"${{ eff }}\,\%$", "{{ eff.value }} per cent"),
+                *("{{ mass | bare }}%", "{{ mass | bare | percent }}", "{{ z | bare }} GeV"),
+                *("{{ lumi | bare }} pb$^{-1}$", "{{ lumi | bare }} fb", "{{ lumi | bare }}/pb"),
+                *("{{ xs | bare }} pb", "{{ mass | bare }} GeV²", "{{ mass | bare }} (stat) MeV"),
+                *("{{ width | bare }} to {{ mass }}", "{{ width | bare }} ± {{ mass | bare }} GeV"),
+                *(
+                    "{{ t.a[1] }} MeV",
+                    "{{ t.a.Kept }}%",
+                    "{% if n > 99 %}{{ mass }} MeV{% endif %}",
+                ),
+                *(CELL.format("Mass [MeV]", r"$|\eta|$"), CELL.format("Value", "Mass (TeV)")),
+            ],
+        ),
+        (
+            False,
+            [
+                *("{{ mass | bare }} GeV", r"${{ mass | bare }}\ \text{GeV}/c^2$", "{{ n }} GeV"),
+                *("{{ eff | percent | bare }}%", "{{ eff | percent }}%", "{{ loss_pct }}%"),
+                *(
+                    "{{ lumi | bare }} inverse femtobarns",
+                    "{{ lumi | bare }}/fb",
+                    "{{ lumi }} fb⁻¹",
+                ),
+                *("{{ xs | bare }} pb per GeV", "{{ xs | bare }} pb GeV$^{-1}$", "{{ mu }} sigma"),
+                *("{{ z | bare }} standard deviations", "{{ mass }} s-channel", "${{ mass }} m_Z$"),
+                *("{{ width }} and {{ mass }}", "{{ eff }} and {{ eff | percent }}"),
+                *("{{ t.a[1] }} GeV, {{ t.a[2] }}%", "{{ mass }}\n\nMeV are not used."),
+                *(CELL.format("Mass [GeV]", "Width [MeV]"), CELL.format("Fit (all)", "Mass")),
+            ],
+        ),
+    ],
+)
+def test_a_unit_in_the_text_is_that_of_the_result(refused, templates):
+    for template in templates:
+        said = check_prose(template, UNITS, {}, citations=set())
+        assert len(said) == refused, (template, said)
+        assert all("another unit" in each or "needs a fraction" in each for each in said)

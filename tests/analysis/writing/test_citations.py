@@ -19,6 +19,7 @@ from attobarn.analysis.note.assets.bibtex import parse
 from attobarn.analysis.state.config import make_config, write_config
 from attobarn.analysis.state.folder import Analysis
 from attobarn.analysis.state.records import NoteDraft
+from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing import citations
 from attobarn.analysis.writing.literature import literature_tools
 from attobarn.errors import UsageError
@@ -279,3 +280,35 @@ def test_any_bibliography_gives_valid_queries(text):
     for entry in parse(f"@a{{first, title = {text}}}{text}").values():
         if query := matching.query_for(entry):
             assert client.Query(words=query).words == query
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "refused"),
+    [
+        ("title", "Observation of a new boson at a mass of 125 {GeV}", [False]),
+        ("title", "Implications of the observed 125 GeV boson in 4 lepton events", [False]),
+        ("title", r"A search with 36.1 fb$^{-1}$ at $\sqrt{s}=13$ {TeV} and PYTHIA 8.3", []),
+        ("note", "Phys. Lett. B 716 (2012) 30; Erratum: Science 376, 170; accessed 2024-03-01", []),
+        ("howpublished", r"Report number: 5200, v1.2, 8 TeV, \url{https://a.ch/?id=5.5}", []),
+        ("pages", "30--61", []),
+        ("title", r"A boson at $124.7 \pm 0.4$ GeV", [True, False]),
+        ("title", "A boson at 124.93 GeV", [True]),
+        ("title", r"A 3.2$\sigma$ excess", [True]),
+        ("title", "We find 4417 events", [True]),
+        ("note", "Our mass, 124.2 GeV, agrees", [True]),
+        ("note", "with a signal strength of 1.3", [True]),
+        ("howpublished", r"Internal note, efficiency 87\%", [True]),
+        ("journal", "Fit with p = 0.03", [True]),
+        ("abstract", "It is not printed: 5.0 sigma", []),
+    ],
+)
+def test_a_result_typed_into_a_reference(field, text, refused):
+    outputs = Outputs(
+        results={
+            "mass": {"kind": "measured", "value": 124.931, "uncertainty": 0.4},
+            "lumi": {"kind": "input", "value": 36.1, "source": "The question"},
+        }
+    )
+    note = NoteDraft(template="[@a]", bibtex=f"@misc{{a, {field} = {{{text}}}}}")
+    assert [each[0] for each in citations.typed_numbers(note, outputs)] == refused
+    assert len(citations.problems(note, outputs)) == sum(refused)

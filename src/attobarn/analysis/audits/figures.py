@@ -38,11 +38,15 @@ _PURE = re.compile(
 _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?![\d.]*\d)"
 _FOUND = r"mean|average|median|peak|rms|significance|(?:fitted|measured|observed)(?: \w+)?"
 # A value with its uncertainty or after a word for a finding, a significance, a test's outcome, or a
-# count that is not round.
+# count that is not round, before its word or after its symbol.
 _RESULT = re.compile(
     rf"{_NUMBER} ?(?:±|pm|\+/-) ?[\d.]+|(?<![\w.])\d+\.\d+ ?(?:σ|sigma)"
     rf"|(?:(?:χ²|chi\^?2)(?: ?/ ?\w+)?|\bp(?:.value)?|\bCL_?s) ?= ?{_NUMBER}"
     rf"|(?i:\b(?:{_FOUND})(?: of| at| is|:| ?=)? ?)(?<![\w.])\d+\.\d++(?! ?(?:TeV|<|>|-|–|to ))"
+    r"|(?:\bN(?:_(?i:obs|sig|bkg|data|ev|sel|cand|tot|pass|[sbz]\b)\w*)? ?[=≈]"
+    r"|(?i:\b(?:events|entries|candidates|yield|observed) ?[=:])) ?(?!\d\d?00+\b)\d[\d,]*\d"
+    r"|(?:\bS/\w+ ?=|(?i:efficiency|purity)(?: of|:| ?=)) ?\d[\d.]*+"
+    r"|\bData \((?!(?:19|20)\d\d\))\d\d+\)"
     r"|(?<![\w.])(?<!per )(?<!/ )(?!(?:19|20)\d\d )\d+[1-9] (?:events|candidates)\b"
 )
 # Neither a generator's version nor the collider's energy is a finding.
@@ -81,7 +85,9 @@ def _filled_in(nodes: list[ast.AST]) -> Iterator[str]:
     typed: dict[str, float] = {}
     for node in nodes:
         match node:
-            case ast.Assign([ast.Name(name)], ast.Constant(float(value))) if stores[name] == 1:
+            case ast.Assign([ast.Name(name)], ast.Constant(int(value) | float(value))) if (
+                stores[name] == 1
+            ):
                 typed[name] = value
 
     def shown(part: ast.expr) -> str:

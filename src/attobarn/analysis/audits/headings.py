@@ -1,9 +1,10 @@
-"""Results that are typed into the words around a number: headings, labels, units, descriptions."""
+"""Results that are typed into the words around a number: headings, labels, units, sources."""
 
 import re
 from collections.abc import Iterator
 
-from attobarn.analysis.audits.base import CodeRun, statement, warning
+from attobarn.analysis.audits.base import CodeRun, failure, statement, warning
+from attobarn.analysis.audits.constants.recorded import GIVEN, given
 from attobarn.analysis.audits.figures import (
     MAX_TEXT,
     declared,
@@ -11,7 +12,8 @@ from attobarn.analysis.audits.figures import (
     states_a_result,
     strings,
 )
-from attobarn.analysis.note.numerals import typed_numbers
+from attobarn.analysis.audits.spelling import sources
+from attobarn.analysis.note.numerals import stated, typed_numbers
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Outputs
 
@@ -42,8 +44,25 @@ def _texts(outputs: Outputs) -> Iterator[tuple[str, str]]:
         yield from ((f"An axis of {name}", f"{axis.label} {axis.unit}") for axis in result.axes)
 
 
+def _in_sources(run: CodeRun, known: set[float]) -> Iterator[Remark]:
+    """The note prints each source beside its value."""
+    code, known = "\n".join(sources(run.code).values()), known | given(run.outputs, *GIVEN)
+    for name, result in run.of_kind(*GIVEN).items():
+        text = result.source
+        typed = [each for each in stated(text, known) if text[each.start : each.end] in code]
+        if finding := next((each for each in typed if each.claim == "finding"), None):
+            yield failure(
+                f"The source of {name} states a typed result, {finding.wording!r}. Let it say only "
+                "where the value is from, and record any other number as a result of its own."
+            )
+        elif typed:
+            said = f"shows a typed number that is no declared input, {typed[0].wording!r}."
+            yield statement(f"The source of {name} {said}", "advice")
+
+
 def audit(run: CodeRun) -> Iterator[Remark]:
     known = declared(run)
+    yield from _in_sources(run, known)
     texts = sorted(strings(run.code))
     typed = [each for each in texts if states_a_result(each, known)]
     numbers = {each: typed_numbers(_EDGE.sub("", each)) for each in texts if "." in each}

@@ -11,6 +11,7 @@ from typing import Literal
 from attobarn.analysis.note.markup import SLOT
 
 type Verdict = Literal["allowed", "doubtful", "refused"]
+type Claim = Literal["finding", "quantity"] | None
 
 SMALL = 10
 YEARS = range(1950, 2040)
@@ -263,6 +264,24 @@ def judge_proportion(numeral: Context, kind: str) -> Verdict | None:
     return "doubtful" if chosen or rough else "refused"
 
 
+def weigh(numeral: Context) -> Claim:
+    """What the words make of any refused number: a finding, or a value that may name something.
+
+    "A boson at a mass of 125 GeV" is no finding, and "the mass is 125 GeV" is one.
+    """
+    if numeral.follows(r"number \s? :? | the \s (?:observed|measured|expected|predicted)"):
+        return None
+    tested = r"significance | p-value | limit | excess | efficiency | strength | mean | pull"
+    if numeral.follows(
+        rf"""(?:{_FINDS}) {_ABOUT} | (?:{_QUANTITY}) (?:\s\S+){{0,4}} \s (?:{_IS}) {_ABOUT}
+        | (?: {tested} | (?:our|fitted|measured|observed) \s {_WORDS} (?:{_QUANTITY}) )
+          (?: \s of | \s? [=:] )? {_ABOUT}
+        | {_GOODNESS} | (?-i: p | Z | N(?:_\w+)? ) \s? ="""
+    ) or numeral.precedes(rf"(?:{SORT}\s){{0,2}} (?: events | candidates )"):
+        return "finding"
+    return "quantity" if numeral.follows(rf"{_STATED} | \S* \s? [=≈]") else None
+
+
 def _is_hedged(numeral: Context) -> bool:
     """Whether what reads like a result may be a threshold, a supposition or a cross-reference."""
     return _holds(_SUPPOSED, numeral.before) or numeral.follows(
@@ -276,7 +295,9 @@ def _in_a_cell(numeral: Context, cell: Cell) -> Verdict:
         return "refused"
     if cell.heading is None:
         return "allowed"
-    if _holds(_RESULT, cell.heading) or (cell.label and re.fullmatch(_SAMPLE, cell.heading)):
+    if _holds(_RESULT, cell.heading) or (
+        (cell.label or not year) and re.fullmatch(_SAMPLE, cell.heading)
+    ):
         return "refused"
     if _holds(_INDEX, cell.heading) or re.fullmatch(rf"(?ix) {_INDEX}", cell.label):
         return "allowed"

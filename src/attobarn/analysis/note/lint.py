@@ -21,6 +21,7 @@ from attobarn.analysis.note.template import (
     Text,
     parse,
 )
+from attobarn.analysis.note.units import wrong_units
 from attobarn.analysis.note.values import Values, path
 from attobarn.analysis.state.results import Outputs
 from attobarn.files import suggest
@@ -104,6 +105,10 @@ def check_prose(
     for index in range(_width(possible)):
         version = list(_version(possible, index))
         problems += _by_line(version, list(_images(flatten(version), outputs.figures)))
+        try:
+            messages += wrong_units(version, values)
+        except RenderError as error:
+            messages.append(str(error))
     messages += [f"line {line}: {message}" for line, message in problems]
     return sorted(dict.fromkeys(messages), key=lambda message: int(message[5 : message.index(":")]))
 

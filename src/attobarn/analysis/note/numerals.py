@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from attobarn.analysis.note import claims
-from attobarn.analysis.note.claims import COUNTED, SMALL, SORT, Cell, Context, Verdict
+from attobarn.analysis.note.claims import COUNTED, SMALL, SORT, Cell, Claim, Context, Verdict
 from attobarn.analysis.note.markup import SLOT, regions
 
 type _Judged = tuple[re.Match[str], Verdict]
@@ -178,15 +178,26 @@ _PROPORTION = re.compile(
     ) (?! [\w/-] | [.,:]\d )"""
 )
 _SOURCE = r"\b(?i:stat|syst?|lumi|theo(?:ry)?)\b"
-_AFTER_SOURCE = re.compile(rf"{_SOURCE}\.?\)? ?(?:±|\+/?-) ?\Z")
-_SIDE = re.compile(r"[_^] ?[-+] ?\Z")
+_PLUS_MINUS = r"(?:±|\+/?-)"
+# What stands before and after a number that is an uncertainty, or has one.
+_UNCERTAIN = [
+    (re.compile(rf"{before}\s?\Z"), re.compile(after))
+    for before, after in (
+        (rf"(?:{SLOT}|{_SOURCE}\.?\)?)\s?{_PLUS_MINUS}", rf"(?! ?{_SIGMA})"),
+        (_PLUS_MINUS, rf" ?\W{{0,2}}{_SOURCE}"),
+        (r"[_^] ?[-+]", r" ?[_^] ?[-+] ?\d"),
+        (r"(?<!\^)(?<!\^[-+])", rf"{_GAP}{_PLUS_MINUS}{_GAP}[\d{SLOT}]|\^\+[\d.]{{1,9}}_-\d"),
+    )
+]
 _SHARE = re.compile(r"\d++|[Tt]en")
 _LAST_NUMBER = re.compile(r"(?<=[\s:])\d{1,9}\Z")
 _UNIT_AFTER = re.compile(rf"{_GAP} [-\[(]? {_UNIT}", re.VERBOSE)
 _SIGMA_AFTER = re.compile(rf"{_GAP} -? {_SIGMA}", re.VERBOSE)
 _PERCENT_AFTER = re.compile(rf"{_GAP}%")
-_ERROR_AFTER = re.compile(rf"{_GAP}(?:(?:±|\+/?-){_GAP}[\d{SLOT}]|\^\+\d{{1,2}}_-\d)")
-_ERROR_BEFORE = re.compile(rf"{SLOT}\s?(?:±|\+/?-)\s?\Z")
+_FURTHER_ERROR = re.compile(rf"[\w% ]{{0,5}}(?:\(\w+\.?\))? ?[_^/]? ?(?:{_PLUS_MINUS}|[-+]) ?")
+_BEAMS = re.compile(r"(?:1\.96|2\.76|5\.02|5\.36|8\.16|13\.6|[78]|1[34]|100)[ -]?TeV")
+# A value may be repeated in percent, or in the next unit.
+_SCALES = (1, 100, 1e3, 1e-3)
 _EXPONENT_BEFORE = re.compile(r"(?:[^\W\d]|[)\]])\^[-+]?\Z")
 _NAMED_QUANTITY = re.compile(r"[^\W\d_]+\d+[kMGT]eV")
 _LIST_MARKER = re.compile(r"^[ >]*+(\d{1,3})[.)] ", re.MULTILINE)
@@ -198,12 +209,16 @@ _LONE = re.compile(rf"\s*+[-+≈]?\s*+(\d++|(?i:{_SMALL_WORD})){_GAP}(?:%|{_SIGM
 
 @dataclass(frozen=True)
 class Numeral:
-    """A typed number that is refused, or else doubtful. It stands in `text[start:end]`."""
+    """A typed number that is refused, or else doubtful. It stands in `text[start:end]`.
+
+    A refused one that has no `claim` may be a page, a volume or a version.
+    """
 
     start: int
     end: int
     wording: str
     refused: bool
+    claim: Claim = None
 
 
 @dataclass(frozen=True)
@@ -241,6 +256,7 @@ def numerals(text: str, identifiers: Iterable[str] = ()) -> Iterator[Numeral]:
                 last.end() if last else end,
                 " ".join(wording.replace(SLOT, "{{ … }}").split())[:40],
                 refused=verdict == "refused",
+                claim=_claim(match, read) if verdict == "refused" else None,
             )
 
 
@@ -260,6 +276,34 @@ def doubtful_numbers(text: str, identifiers: Iterable[str] = ()) -> Iterator[tup
             after = after.rpartition(" ")[0] if len(after) == 60 else after
             shown = f"{before}«{text[each.start : each.end]}»{after}"
             yield each.start, " ".join(shown.replace(SLOT, "{{ … }}").split())
+
+
+def stated(text: str, declared: Iterable[float]) -> Iterator[Numeral]:
+    """The quantities and findings in a text that cites something, and so is full of other numbers.
+
+    Left out are a collider's energy, and a declared value with the uncertainties that follow it.
+    """
+    known, end = [abs(value) * scale for value in declared for scale in _SCALES], None
+    for each in numerals(text):
+        is_error = end is not None and _FURTHER_ERROR.fullmatch(as_read(text[end : each.start]))
+        if is_error or any(is_rounded(each, value) for value in known):
+            end = each.end
+        elif each.claim and not _BEAMS.fullmatch(each.wording):
+            yield each
+
+
+def is_rounded(numeral: Numeral, value: float) -> bool:
+    """Whether it is this value, to its own digits. A single digit must be all of the value."""
+    if not (digits := re.match(r"\d[\d,]*+(?:\.(\d++))?", numeral.wording)):
+        return False
+    typed = float(digits[0].replace(",", ""))
+    room = 0.5001 * 10 ** -len(digits[1] or "") if len(digits[0].lstrip("0.")) > 1 else 1e-9 * typed
+    return abs(typed - abs(value)) <= room
+
+
+def as_read(text: str) -> str:
+    """Without markup."""
+    return _as_read(text).text
 
 
 def _with_proportions(judged: list[_Judged], text: str, read: _Reading) -> list[_Judged]:
@@ -393,13 +437,16 @@ def _context(match: re.Match[str], value: int, read: _Reading, cell: Cell | None
     return Context(value, spelled, re.sub(r"\s+", " ", before), _words_after(text, end), side, cell)
 
 
-def _is_an_uncertainty(text: str, match: re.Match[str]) -> bool:
-    """One that is named by its source, that follows such a one, or a side of a placeholder's."""
-    before, after = text[max(match.start() - 30, 0) : match.start()], text[match.end() :][:20]
-    is_signed = re.search(r"(?:±|\+/?-) ?\Z", before)
-    if is_signed and (re.match(rf" ?\W{{0,2}}{_SOURCE}", after) or _AFTER_SOURCE.search(before)):
-        return True
-    return bool(_SIDE.search(before) and re.match(r" ?[_^] ?[-+] ?\d", after))
+def _is_uncertain(match: re.Match[str]) -> bool:
+    before = match.string[max(match.start() - 30, 0) : match.start()]
+    return any(b.search(before) and a.match(match.string, match.end()) for b, a in _UNCERTAIN)
+
+
+def _claim(match: re.Match[str], read: _Reading) -> Claim:
+    if _is_uncertain(match) or _SIGMA_AFTER.match(match.string, match.end()):
+        return "finding"
+    has_unit = _UNIT_AFTER.match(match.string, match.end())
+    return claims.weigh(_context(match, 0, read, None)) or ("quantity" if has_unit else None)
 
 
 def _verdict(match: re.Match[str], read: _Reading, cell: Cell | None) -> Verdict:
@@ -416,7 +463,7 @@ def _verdict(match: re.Match[str], read: _Reading, cell: Cell | None) -> Verdict
     else:
         return "doubtful" if match.lastgroup == "coverage" else "refused"
     before = text[max(match.start() - 12, 0) : match.start()]
-    if _is_an_uncertainty(text, match):
+    if _is_uncertain(match):
         return "refused"
     if value <= SMALL and _EXPONENT_BEFORE.search(before):
         return "allowed"
@@ -426,10 +473,6 @@ def _verdict(match: re.Match[str], read: _Reading, cell: Cell | None) -> Verdict
     if value == 10 and (percent := _PERCENT_AFTER.match(text, end)):
         return claims.judge_tenth(replace(context, after=_words_after(read.text, percent.end())))
     per_unit = value == 1 and text[end : end + 1] == "/"
-    if not per_unit and (
-        _UNIT_AFTER.match(text, end)
-        or _ERROR_AFTER.match(text, end)
-        or _ERROR_BEFORE.search(before)
-    ):
+    if not per_unit and _UNIT_AFTER.match(text, end):
         return "refused"
     return claims.judge(context)

@@ -87,6 +87,7 @@ class Values:
     def __init__(self, outputs: Outputs, earlier: dict[str, Outputs]) -> None:
         self._view = _view_after(earlier)
         self._earlier = {phase: _scope(records) for phase, records in earlier.items()}
+        self._results = {"": outputs.results} | {p: own.results for p, own in earlier.items()}
         self._names = {"view": self._view} | _scope(outputs) | self._earlier
 
     def defined(self, keys: tuple[Any, ...]) -> bool:
@@ -101,6 +102,34 @@ class Values:
             return self._printable(expression.tree)
         except ValueError as error:
             raise _failure(expression, error) from None
+
+    def with_unit(self, expression: Expression) -> tuple[Number, bool, list[str]] | None:
+        """A placeholder's number as it is without `| bare`, and whether it prints a unit.
+
+        Then what says what it is: its name and description, and a cell's heading and label.
+        """
+        printed, node, filters = self.output(expression), expression.tree, []
+        while isinstance(node, nodes.Filter) and node.node:
+            filters += [] if node.name == "bare" else [_filter(node)]
+            node = node.node
+        keys, number = path(node), self._printable(node)
+        if isinstance(number, list) and isinstance(printed, list) and number:
+            number, printed = number[0], printed[0]
+        if not isinstance(number, Number) or not isinstance(printed, Number):
+            return None
+        phase, name = keys[:2] if keys[0] in self._earlier else ("", keys[0])
+        result = self._results[phase].get(name)
+        words = [f"{name} {result.description if result else ''}"]
+        for end in range(1, len(keys)):
+            if isinstance(sheet := self._lookup(keys[:end]), Sheet) and sheet.row is not None:
+                table = sheet.table
+                words += [table.columns[sheet.index(keys[end])], str(table.rows[sheet.row][0])]
+        try:
+            for apply in reversed(filters):
+                number = apply(number)
+        except ValueError as error:  # As in `mass | bare | percent`.
+            raise _failure(expression, error) from None
+        return number, bool(printed.unit), words
 
     def holds(self, expression: Expression) -> bool:
         try:

@@ -103,6 +103,7 @@ def check_note(round_: Round, note: NoteDraft) -> list[str]:
     problems = note.problems or [
         *_prose(round_, NOTE_FILE, note.template, sections, note.bibtex, computed.outputs),
         *(_note_lacks(round_, note.template, computed.outputs) if note.template.strip() else ()),
+        *citations.problems(note, computed.outputs),
     ]
     problems = [
         *(problems or freeze.note_problems(round_, note)),
@@ -137,6 +138,7 @@ def _doubtful(round_: Round) -> list[str]:
     found = [
         f"{file}, {each}" for file, text in texts.items() for each in doubtful_prose(text, *given)
     ]
+    found += citations.doubtful(round_.analysis, round_.note, round_.computed.outputs)
     found += responses.doubtful(round_)
     found += commitments.doubtful(draft.commitments, _promised(round_), names)
     return _bounded(found, MAX_NUMERALS)

@@ -1,16 +1,20 @@
 """Resolving a note's references in INSPIRE. What it answered is kept, so a rebuild asks nothing."""
 
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal
 
+from attobarn.analysis.audits.constants.recorded import GIVEN, given, recorded
 from attobarn.analysis.note import matching
 from attobarn.analysis.note.assets.bibtex import parse
 from attobarn.analysis.note.lint import cited_keys
+from attobarn.analysis.note.numerals import is_rounded, stated
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Analysis, load_if_there, now
 from attobarn.analysis.state.history import PaperGiven
 from attobarn.analysis.state.records import NoteDraft, Stored
+from attobarn.analysis.state.results import Outputs
 from attobarn.analysis.writing.literature import Library
 from attobarn.files import Strict, save
 from attobarn.inspire.client import Paper, Query, Unavailable
@@ -18,6 +22,13 @@ from attobarn.inspire.client import Paper, Query, Unavailable
 FILE = "citations.json"
 BUDGET_SECONDS = 30.0
 MAX_TITLE = 200
+# The fields that are printed as text. Those that name a work may hold a quantity, as real ones do.
+_NAMING = ("title", "booktitle")
+_PRINTED = (
+    *_NAMING,
+    *("note", "howpublished", "journal", "journaltitle", "publisher", "institution", "school"),
+    *("author", "editor", "collaboration", "volume", "number", "reportnumber", "pages", "year"),
+)
 
 
 class Lookup(Strict):
@@ -46,6 +57,35 @@ def _stored(analysis: Analysis) -> Lookups:
 def cited(note: NoteDraft) -> dict[str, matching.Entry]:
     entries = parse(note.bibtex)
     return {key: entries[key] for key in cited_keys(note.template) if key in entries}
+
+
+def typed_numbers(note: NoteDraft, outputs: Outputs) -> Iterator[tuple[bool, str, str]]:
+    """Each quantity that the references print: whether it is refused, its key, and where."""
+    own = [number.value for number in recorded(outputs) if number.role == "result"]
+    for key, entry in cited(note).items():
+        for field in (each for each in _PRINTED if each in entry):
+            for each in stated(entry[field], given(outputs, *GIVEN)):
+                # A title's 125 GeV or 9.5 GeV may well be what the analysis finds too.
+                is_exact = re.match(r"(?=[\d.]{5})\d+\.", each.wording)
+                is_own = is_exact and any(is_rounded(each, value) for value in own)
+                refused = field not in _NAMING or each.claim == "finding" or bool(is_own)
+                yield refused, key, f"'{each.wording}' in the {field} of @{key}"
+
+
+def problems(note: NoteDraft, outputs: Outputs) -> list[str]:
+    return [
+        f"references.bib: {where} is a typed number. State results in the text, by placeholders. "
+        "If a real title holds it, leave the title out and give the eprint or doi."
+        for refused, _, where in typed_numbers(note, outputs)
+        if refused
+    ]
+
+
+def doubtful(analysis: Analysis, note: NoteDraft, outputs: Outputs) -> list[str]:
+    """The quantities in titles that INSPIRE has not borne out."""
+    found = standings(analysis, note)
+    typed = typed_numbers(note, outputs)
+    return [f"references.bib: {at}" for _, key, at in typed if found[key].state != "resolved"]
 
 
 def _judge(entry: matching.Entry, stored: Lookups) -> Standing:

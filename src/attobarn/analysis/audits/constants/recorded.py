@@ -7,11 +7,26 @@ from itertools import pairwise
 from typing import Literal
 
 from attobarn.analysis.audits.spelling import rounded
-from attobarn.analysis.note.numerals import numerals
+from attobarn.analysis.note.claims import YEARS
+from attobarn.analysis.note.numerals import as_read, numerals
 from attobarn.analysis.state.results import Cell, Entry, Outputs, Result, Table, as_list, sides
 
 GIVEN = ("input", "reference")
 _NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})++|\d++)?(?:\.\d++)?(?:(?<=\d)[eE][+-]?\d{1,2}(?!\d))?")
+
+# Headings of what an analysis finds, and of what it chooses or looks up.
+_FOUND = re.compile(
+    r"""(?ix) (?<![a-z]) (?: obs(?:erved)? | exp(?:ected)? | predicted | measured | fitted | data
+    | events | candidates | entries | counts? | yields? | signal | background | bkg | significance
+    | limit | efficiency | ^n$ ) (?![a-z])"""
+)
+_CHOSEN = re.compile(
+    r"""(?ix) (?<![a-z]) (?: inject\w+ | true | truth | generated | assumed | hypothes\w+ | toys?
+    | bins? | cuts? | thresholds? | windows? | regions? | models? | order | degree | samples?
+    | sets? | periods? | years? | runs? | seeds? | ids? | number$ | per | point | working | target
+    | (?:low|upp)er(?!\slimit) | min\w* | max\w* ) (?![a-z])"""
+)
+_SCANNED = re.compile(r"(?i)mass|eV\b|\bm(?:_|\b)|strength|μ|\bmu\b")
 
 
 @dataclass(frozen=True)
@@ -75,12 +90,32 @@ def _in_entry(entry: Entry) -> list[float]:
     return [float(match[0].replace(",", "")[:300]) for match in found if match and match[0]]
 
 
+def _holds_results(heading: str, entries: tuple[Entry, ...]) -> bool:
+    """Whether a column that could be one of labels is not, by its heading or its ragged counts."""
+    heading = as_read(heading).strip()
+    if any(isinstance(entry, Cell) for entry in entries):
+        return True
+    is_scanned = _SCANNED.search(heading) and not re.search(r"(?i)fitted|measured|limit", heading)
+    if _CHOSEN.search(heading) or is_scanned:
+        return False
+    lone = (e for e in entries if not isinstance(e, str) or _NUMBER.fullmatch(e.strip(" $")))
+    values = [value for entry in lone for value in _in_entry(entry)]
+    if all(value in YEARS for value in values) and not re.match(r"(?i)obs|ev", heading):
+        return False
+    # Few would choose 4417, which is neither round nor a power of two.
+    counts = (int(value) for value in values if value > 100 and float(value).is_integer())
+    is_ragged = not _is_axis(values) and any(n % 5 and n & (n - 1) for n in counts)
+    return is_ragged or bool(values and _FOUND.search(heading))
+
+
 def _of_table(name: str, table: Table) -> Iterator[Number]:
     rows = [[_in_entry(entry) for entry in row] for row in table.rows]
     axes = [_is_axis([v for entry in column for v in entry]) for column in zip(*rows, strict=True)]
+    columns = zip(table.columns, zip(*table.rows, strict=True), strict=False)
+    found = [_holds_results(*column) for column in columns]
     for down, row in enumerate(rows):
         for across, values in enumerate(row):
-            labels = axes[across] or (across == 0 and any(row[1:]))
+            labels = not found[across] and (axes[across] or (across == 0 and any(row[1:])))
             column = f"{name}[:][{across}]"
             homes = f"{column} of {table.rows[down][0]!r}", column
             for value in values:
