@@ -20,6 +20,7 @@ from attobarn.analysis.audits import constants
 from attobarn.analysis.audits.base import CodeRun
 from attobarn.analysis.audits.constants import varying
 from attobarn.analysis.audits.constants.recorded import recorded
+from attobarn.analysis.audits.spelling import reads_earlier
 from attobarn.analysis.blinding.mounts import LIBRARY
 from attobarn.analysis.data.messages import Change, Source
 from attobarn.analysis.data.reading.varied import write_varied
@@ -403,3 +404,18 @@ def test_a_first_column_holds_labels_or_results(role, columns):
         table = {"columns": [heading, "Other"], "rows": [[entry, 1.5] for entry in entries]}
         first = (n for n in recorded(Outputs(tables={"t": table})) if n.place.endswith("[0]"))
         assert {number.role for number in first} == {role}, heading
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "reads"),
+    [
+        ("a.py", 'print("An earlier fit")  # as earlier', False),
+        ("README.md", "barn.earlier is not used", False),
+        ("a.py", 'barn.earlier("3", "z")', True),
+        ("a.py", "from barn import earlier as old", True),
+        ("run.sh", "python -c 'import barn; barn.earlier(1, 2)'", True),
+    ],
+)
+def test_whether_code_reads_earlier_results(tmp_path, file, text, reads):
+    (tmp_path / file).write_text(text)
+    assert reads_earlier(tmp_path) == reads

@@ -174,10 +174,9 @@ SCRIPTS = {
 }
 
 
-def test_a_yield_that_lacks_a_factor_is_found_in_a_sample_over_the_budget(
+def test_a_yield_that_lacks_a_factor_is_found_in_a_sample_of_which_no_file_fits_the_budget(
     containers, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(weighting, "MAX_FILES", 1)
     for name, rows in {"tt.root": 50, "more.root": 90}.items():
         columns = np.random.default_rng(rows).uniform(0.5, 1.5, (3, rows)).astype(np.float32)
         with uproot.recreate(tmp_path / name) as file:
@@ -199,6 +198,7 @@ def test_a_yield_that_lacks_a_factor_is_found_in_a_sample_over_the_budget(
     run = CodeRun(round_, code, computed)
     computed.outputs, problems = rerun(run, code, tmp_path)
     assert not problems
+    monkeypatch.setattr(weighting, "MAX_BYTES", (tmp_path / "tt.root").stat().st_size - 1)
     warned, stated = weighting.audit(run)
     assert (warned.weight, stated.weight) == ("warning", "statement")
     named = "bad in sr of the likelihood fit, 'wrong' at 'cut' in the cutflow flow"
@@ -209,11 +209,12 @@ def test_a_yield_that_lacks_a_factor_is_found_in_a_sample_over_the_budget(
 def test_each_sample_has_a_file_followed_before_any_has_two(tmp_path, monkeypatch):
     monkeypatch.setattr(weighting, "MAX_BYTES", 100)
     files = {}
-    for name, sizes in {"small": [20, 21, 22, 23], "large": [90, 50]}.items():
+    for name, sizes in {"small": [20, 21, 22, 23], "large": [90, 50], "vast": [900, 500]}.items():
         for size in sizes:
             (path := tmp_path / str(size)).write_bytes(bytes(size))
             files.setdefault(name, {})[path] = None
-    assert [path.name for path in weighting._chosen(files, files)] == ["20", "50", "21"]
+    chosen = {path.name: size for path, size in weighting._chosen(files, files).items()}
+    assert chosen == {"20": 20, "50": 50, "21": 21, "500": 25}
 
 
 @pytest.mark.parametrize(

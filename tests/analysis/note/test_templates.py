@@ -8,6 +8,7 @@ import pytest
 
 from attobarn.analysis.note.lint import check_prose, citation_keys, missing_sections
 from attobarn.analysis.note.render import RenderError, labels, render
+from attobarn.analysis.note.values import quoted
 from attobarn.analysis.state.phases import KINDS
 from attobarn.analysis.state.results import Outputs, Result, Table
 
@@ -328,3 +329,10 @@ def test_a_unit_in_the_text_is_that_of_the_result(refused, templates):
         said = check_prose(template, UNITS, {}, citations=set())
         assert len(said) == refused, (template, said)
         assert all("another unit" in each or "needs a fraction" in each for each in said)
+
+
+def test_a_result_is_quoted_by_a_placeholder_or_a_condition_and_not_by_a_word():
+    template = (
+        "The mass, as in p3.mu: {{ p4a['old'] | bare }}{% if z > 1 %}{{ t[0][1] }}{% endif %}"
+    )
+    assert quoted(template) == {("p4a",), ("p4a", "old"), ("z",), ("t",), ("t", 0)}

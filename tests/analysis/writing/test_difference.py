@@ -49,12 +49,19 @@ def test_only_what_changed_is_shown_word_by_word():
     assert changed_text(OLD, OLD + "\n<!-- appendices -->\n\nMore.") == []
 
 
-def test_references_are_shown_in_words():
-    added = "See @sec:data, Figure @fig:a_b and [@tbl:c; @eq:d], as in [@cms; @atlas]; a@b.ch."
-    assert changed_text(OLD, f"{OLD}\n{added}\n")[-1].replace("\\", "") == (
-        "[See Section “Data”, Figure “a b” and Table “c”; Equation “d”, as in [cms; atlas]; "
-        "a@b.ch.]{.underline}"
+def test_references_have_the_numbers_of_the_new_note():
+    added = (
+        "## More {#sec:more}\n\n$$a$$ $$b$$ {#eq:d}\n\n"
+        "Table: One.\n\nTable: Two,\nlong. {#tbl:c}\n\n"
+        "See @sec:more, Figure @fig:a and [@tbl:c; @eq:d], as in [@atlas; @cms]; a@b.ch."
     )
+    new = OLD.replace("This stays", "![First.](figures/b.png)\n\nThis stays")
+    blocks = changed_text(OLD, f"{new}\n{added}\n")
+    assert blocks[-1].replace("\\", "") == (
+        "[See Section 1.1, Figure 2 and Table 2; Equation 2, as in [2; 1]; a@b.ch.]{.underline}"
+    )
+    assert not any("We cut" in block for block in blocks)
+    assert "Figure 1 (old)" in changed_text(OLD, OLD[: OLD.index("We cut")])[1].replace("\\", "")
 
 
 def test_the_pdf_has_the_moved_results_the_text_and_the_figures(containers, tmp_path):
@@ -71,6 +78,6 @@ def test_the_pdf_has_the_moved_results_the_text_and_the_figures(containers, tmp_
     pdf, sandbox = tmp_path / "DIFF.pdf", Sandbox(image_path("tools"))
     write_difference(tmp_path / "old", tmp_path / "new", pdf, label="A", date="B", sandbox=sandbox)
     text = pdf_text(pdf)
-    for part in ("+0.25", "only_old", "only_new", "#1 <b> costs $5", "a, before", "a, after"):
+    for part in ("+0.25", "only_old", "only_new", "#1 <b> costs $5", "1 of the note, after"):
         assert part in text
     assert "steady" not in text

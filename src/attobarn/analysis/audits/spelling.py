@@ -67,6 +67,21 @@ def python_trees(texts: dict[str, str]) -> dict[str, ast.Module]:
     return {f: tree for f, text in texts.items() if f.endswith(".py") and (tree := parsed(text))}
 
 
+def reads_earlier(code: Path) -> bool:
+    """Whether it may read an earlier phase's results. Only in Python can a mere word be told."""
+    texts = sources(code)
+    trees = python_trees(texts)
+    for node in (node for tree in trees.values() for node in ast.walk(tree)):
+        match node:
+            case ast.Attribute(attr="earlier") | ast.alias("earlier") | ast.Constant("earlier"):
+                return True
+            case ast.Call(ast.Name("earlier")):
+                return True
+            case ast.Constant(str(text)) if re.search(r"earlier/|/earlier", text):
+                return True
+    return any("earlier" in texts[file] for file in texts.keys() - trees.keys() if is_program(file))
+
+
 def is_program(file: str) -> bool:
     return file.lower().endswith(PROGRAMS)
 

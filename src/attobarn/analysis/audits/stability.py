@@ -91,7 +91,11 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         if name in unstable:
             yield warning(f"The stability test {name} fails: {each}.")
         else:
-            found = f"{float(f'{each.reach(threshold):.2g}'):g} {tests[name].unit}".strip()
+            reach, unit = each.reach(threshold), tests[name].unit
+            found = f"{float(f'{reach:.2g}'):g} {unit}"
+            if not unit:  # A bare number would not say what it counts.
+                largest = max(as_list(tests[name].uncertainty or 0))
+                found = f"{reach / largest:.1f} times the largest of their uncertainties"
             yield statement(
                 f"The test {name} holds: {each}. Had one value been off by {found}, the test "
                 "would have failed four times in five."

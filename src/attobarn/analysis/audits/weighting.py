@@ -21,7 +21,7 @@ from attobarn.analysis.audits.yields import result_name
 from attobarn.analysis.blinding.books import accounts
 from attobarn.analysis.blinding.mounts import data_mounts, tools_sandbox
 from attobarn.analysis.data import syntax
-from attobarn.analysis.data.messages import Change, Source
+from attobarn.analysis.data.messages import Change
 from attobarn.analysis.data.samples import FRACTION
 from attobarn.analysis.data.variation import vary
 from attobarn.analysis.state.records import Remark
@@ -97,57 +97,69 @@ def _halvings(old: float, new: float) -> int:
     return max(round(count), 0) if abs(count - round(count)) < EXACT else 0
 
 
-def _chosen(files: Mapping[str, Sources], names: Iterable[str]) -> Sources:
-    """What fits the budget, taken from each sample in turn."""
+def _chosen(files: Mapping[str, Sources], names: Iterable[str]) -> dict[Path, int]:
+    """How many bytes of each file fit the budget, taken from each sample in turn.
+
+    A sample of which no whole file fits is followed by the beginning of its smallest.
+    """
     # A file that two samples share could not be changed for each in its own way.
     uses = Counter(path for own in files.values() for path in own)
     samples = (files[name] for name in names if all(uses[path] == 1 for path in files[name]))
-    chosen, spent = dict[Path, Source](), 0
-    for _, size, path, source in smallest_first(samples):
+    chosen, over, spent = dict[Path, int](), dict[Path, int](), 0
+    for rank, size, path, _ in smallest_first(samples):
         if spent + size <= MAX_BYTES and len(chosen) < MAX_FILES:
-            chosen[path], spent = source, spent + size
-    return chosen
+            chosen[path], spent = size, spent + size
+        elif rank == 0:
+            over[path] = size
+    return chosen | {path: min(size, MAX_BYTES // 4 // len(over)) for path, size in over.items()}
 
 
 def _reweighted(run: CodeRun, doubled: dict[str, list[str]]) -> tuple[list[str], Sums, Sums]:
     """The samples that could be changed, and the yields before and after.
 
-    Where some files must stand for their sample, the yields before take a run on those files.
+    Where some events must stand for their sample, the yields before take a run on those.
     """
     analysis, view = run.analysis, run.phase.view
     assert view
     simulated = [name for name, each in analysis.config.samples.items() if each.kind == "mc"]
     files = dict(zip(simulated, event_sources(run, ("mc",))[0], strict=True))
     chosen, (mounts, shown) = _chosen(files, doubled), data_mounts(analysis, view)
-    changes = {
-        path: Change(source=chosen[path], doubled=columns)
-        for name, columns in doubled.items()
-        for path in files[name]
-        if path in chosen
-    }
+    changes, heads, lines = dict[Path, Change](), dict[Path, Change](), accounts(analysis)
+    for name, columns in doubled.items():
+        for path in (path for path in files[name] if path in chosen):
+            changes[path] = Change(source=files[name][path], doubled=columns)
+            if chosen[path] < _size([path]):
+                rows = (lines[name].rows or 0) * chosen[path] / _size(files[name])
+                changes[path].rows = max(math.ceil(rows), 1)
+                heads[path] = changes[path].model_copy(update={"doubled": []})
     before = {what: total for what, _, total in _yields(run.outputs, run.files)}
     with tempfile.TemporaryDirectory(prefix=".audit-", dir=run.files.parent) as temporary:
         made = vary(changes, Path(temporary, "data"), tools_sandbox(analysis))
+        cut = vary(heads, Path(temporary, "heads"), tools_sandbox(analysis))
+        made = {path: copy for path, copy in made.items() if path in cut or path not in heads}
         swaps, shares, left_out = dict[Path, Path](), dict[str, float](), set[str]()
         for name in doubled:
             if (own := files[name].keys() & chosen.keys()) and own <= made.keys():
                 swaps |= {path: made[path] for path in own}
                 others = files[name].keys() - own
                 left_out |= {path for path in shown[name]["files"] if mounts[path].source in others}
-                shares[name] = _size(own) / _size(files[name])
+                shares[name] = sum(chosen[path] for path in own) / _size(files[name])
 
-        def sums(swaps: Swaps) -> Sums:
+        def sums(swaps: Swaps, doubled: Mapping[str, list[str]]) -> Sums:
             books = {}
             for name, share in shares.items():
                 own, define = shown[name]["books"], analysis.config.samples[name].define
-                lower = partial(_lowered, share, doubled[name] if swaps else [], define)
+                lower = partial(_lowered, share, doubled.get(name, []), define)
                 varied = {key: lower(line) for key, line in own["variations"].items()}
                 books[name] = lower(own) | {"variations": varied}
             scratch = Path(tempfile.mkdtemp(dir=temporary))
             outputs, _ = rerun(run, run.code, scratch, swaps, books, left_out)
             return {what: total for what, _, total in _yields(outputs, scratch / "out")}
 
-        return list(shares), sums({}) if left_out else before, sums(swaps) if shares else {}
+        cut = {path: copy for path, copy in cut.items() if path in swaps}
+        if left_out or cut:
+            before = sums(cut, {})
+        return list(shares), before, sums(swaps, doubled) if shares else {}
 
 
 def _size(paths: Iterable[Path]) -> int:
@@ -187,11 +199,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         )
     if unchecked := [name for name in doubled if lost or name not in changed]:
         why = "the code left out yields when they were changed"
-        why = (
-            why
-            if changed and lost
-            else "even their smallest files are too large, or cannot be rewritten"
-        )
+        why = why if changed and lost else "their files are shared, or cannot be rewritten"
         yield statement(
             f"The weights of {few(unchecked, 20)} were not followed further: {why}.", "caveat"
         )

@@ -99,7 +99,7 @@ class Source(Strict):
 class Change(Strict):
     """Resample the events unless `replica` is 0, scale their `values`, raise the `histograms`.
 
-    The `doubled` columns are multiplied by two.
+    The `doubled` columns are multiplied by two. With `rows`, only so many of the first are kept.
     """
 
     source: Source
@@ -107,6 +107,7 @@ class Change(Strict):
     values: bool = False
     histograms: bool = False
     doubled: list[str] = []
+    rows: int | None = None
 
 
 class Changes(Strict):

@@ -85,6 +85,12 @@ def _digits(text: str) -> str:
     return found[0] if found else text
 
 
+def _abbreviates(short: str, long: str) -> bool:
+    """Whether the initials of one name, or the letters of an acronym, come in order in another."""
+    words, letters = [w for w in _words(short) if w not in _FILLERS], iter("".join(_words(long)))
+    return all(each in letters for each in (words[0] if len(words) == 1 else (w[0] for w in words)))
+
+
 def differences(entry: Entry, paper: Paper) -> list[str]:
     """The title, and each other field that the entry gives, unless the record bears it out."""
     title = _title(entry.get("title", ""))
@@ -94,11 +100,14 @@ def differences(entry: Entry, paper: Paper) -> list[str]:
     years = {str(paper.year), *(str(place.year) for place in paper.publications)}
     volumes = {_digits(place.volume) for place in paper.publications}
     pages = {_digits(page) for place in paper.publications for page in place.pages}
-    in_journal = "journal" in entry or "journaltitle" in entry
+    in_journal = entry.get("journal") or entry.get("journaltitle", "")
+    journals = [place.journal for place in paper.publications if place.journal]
+    is_same = (_abbreviates(in_journal, j) or _abbreviates(j, in_journal) for j in journals)
     wrong = {
         "title": not title or title not in map(_title, paper.titles),
         "authors": people and names.isdisjoint(_words(people)),
         "year": _year(entry) and _year(entry) not in years,
+        "journal": journals and "arxiv" not in in_journal.lower() and not any(is_same),
         "volume": in_journal and "volume" in entry and _digits(entry["volume"]) not in volumes,
         "page": in_journal and "pages" in entry and _digits(entry["pages"]) not in pages,
     }

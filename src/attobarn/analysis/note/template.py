@@ -5,6 +5,7 @@ expressions inside them.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
@@ -94,6 +95,16 @@ def parse(template: str) -> list[Node]:
         raise RenderError(f"line {stack[-1].line}: this {{% if %}} has no {{% endif %}}. Add one.")
     top.append(Text(line, template[done:]))
     return top
+
+
+def expressions(body: list[Node]) -> Iterator[Expression]:
+    """The placeholders and conditions of every branch."""
+    for node in body:
+        if isinstance(node, Expression):
+            yield node
+        for branch in node.branches if isinstance(node, Conditional) else ():
+            yield from filter(None, [branch.condition])
+            yield from expressions(branch.body)
 
 
 def _block(inner: str, source: str, line: int, body: list[Node], stack: list[Conditional]) -> None:

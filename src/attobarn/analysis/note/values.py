@@ -12,7 +12,7 @@ from attobarn.analysis.data.samples import View
 from attobarn.analysis.note.cells import Sheet, Unknown
 from attobarn.analysis.note.rounding import Number, digits, numbers, percent, shared_places, split
 from attobarn.analysis.note.spectra import Against, Spectrum
-from attobarn.analysis.note.template import Expression, RenderError
+from attobarn.analysis.note.template import Expression, RenderError, expressions, parse
 from attobarn.analysis.state.phases import KINDS
 from attobarn.analysis.state.results import Outputs
 from attobarn.files import suggest
@@ -58,6 +58,12 @@ def path(node: nodes.Node) -> tuple[Any, ...]:
         case _:
             return ()
     return (*start, key) if (start := path(inner)) else ()
+
+
+def quoted(template: str) -> set[tuple[Any, ...]]:
+    """The first two keys of each name that a template uses, and the first alone."""
+    trees = (each.tree for each in expressions(parse(template)))
+    return {path(n)[:2] for tree in trees for n in (tree, *tree.find_all(nodes.Expr))} - {()}
 
 
 def _scope(outputs: Outputs) -> dict[str, Any]:

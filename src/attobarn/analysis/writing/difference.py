@@ -10,7 +10,8 @@ from pathlib import Path
 from pydantic import RootModel
 
 from attobarn.analysis.note import format
-from attobarn.analysis.note.markup import regions
+from attobarn.analysis.note.lint import cited_keys
+from attobarn.analysis.note.markup import regions, without
 from attobarn.analysis.note.spectra import bin_names
 from attobarn.analysis.note.typeset import typeset
 from attobarn.analysis.state.comparison import SHARE_OF_UNCERTAINTY
@@ -27,7 +28,7 @@ _MARKUP = (
     (r"\]\((?:\./)?figures/[^)]*\)", ""),
     (r"\\([^\w\s])", r"\1"),
 )
-_REFERENCE = r"(?<![\w\\])@(sec|fig|tbl|eq):([\w:.-]*\w)"
+_REFERENCE = r"(?<![\w\\])@((?i:sec|fig|tbl|eq)):([\w:.-]*\w)"
 _KINDS = {"sec": "Section", "fig": "Figure", "tbl": "Table", "eq": "Equation"}
 # Two paragraphs that share less than this are shown whole, one after the other.
 ALIKE = 0.4
@@ -50,17 +51,41 @@ def _words(text: str) -> Words:
     return tuple(word.replace("\0", " ") for word in re.findall(r"[^ \t\n]+", joined))
 
 
-def _in_words(note: str, headings: dict[str, str]) -> str:
-    """References go by title or label, since a number would change with all that comes before."""
+def _numbers(note: str) -> dict[str, str]:
+    """The number under which a note prints each label and each citation."""
+    note = note.partition(APPENDICES)[0]
+    prose, found = without(note, "code", "math"), dict[str, str]()
+    ends = (at + len(text) for kind, at, text in regions(note) if kind == "math" and text[1] == "$")
+    labels = {
+        "fig": re.findall(r"\]\((?:\./)?figures/[^)]*\)(?:\{[^}#]*#fig:([^}\s]+))?", prose),
+        "tbl": re.findall(r"(?m)^(?:[Tt]able)?: (?:(?:.|\n(?!\s*\n))*?\{#tbl:([^}\s]+))?", prose),
+        "eq": [(re.findall(r"\A\s?\{#eq:([^}\s]+)", note[end:]) or [""])[0] for end in ends],
+    }
+    for kind, own in labels.items():
+        found |= {f"{kind}:{label}": str(number) for number, label in enumerate(own, 1)}
+    front = _FRONT.match(note)
+    headings = re.findall(r"(?m)^(#+) (.*)", prose[front.end() if front else 0 :])
+    top, counts = min((len(marks) for marks, _ in headings), default=1), list[int]()
+    for marks, title in headings:
+        label, depth = re.search(r"#(sec:[^}\s]+)", title), len(marks) - top
+        if label or not re.search(r"\{(?:-|\.unnumbered)\}", title):
+            *above, last = (counts + [0] * 6)[: depth + 1]
+            counts = [*above, last + 1]
+            found |= {label[1]: ".".join(map(str, counts))} if label else {}
+    keys = (key for key in cited_keys(prose) if key.partition(":")[0].lower() not in _KINDS)
+    return found | {key: str(number) for number, key in enumerate(keys, 1)}
 
+
+def _in_words(note: str, numbers: dict[str, str]) -> str:
     def named(found: re.Match[str]) -> str:
         word, kind, label = found.groups()
-        title = headings.get(label) if kind == "sec" else None
-        return f"{word or _KINDS[kind]} “{title or re.sub('[_-]', ' ', label)}”"
+        kind = kind.lower()
+        return f"{word or _KINDS[kind]} {numbers.get(f'{kind}:{label}', f'“{label}”')}"
 
-    word = r"(?:\b((?i:section|appendix|figure|fig\.|table|equation|eq\.))[ ~])?"
-    note = re.sub(r"\[(@(?:sec|fig|tbl|eq):[^\]]*)\]", r"\1", note)
-    return re.sub(r"(?<=[\[ ])@(?=\w[^\[\]\n]*\])", "", re.sub(word + _REFERENCE, named, note))
+    word = r"(?:\b((?i:section|appendix|figure|fig\.|table|equation|eq\.)s?)[ ~])?"
+    note = re.sub(r"\[(@(?i:sec|fig|tbl|eq):[^\]]*)\]", r"\1", note)
+    note = re.sub(word + _REFERENCE, named, note)
+    return re.sub(r"(?<=[\[ ])@(\w(?:[:.+/-]?\w)*)", lambda key: numbers.get(key[1], key[0]), note)
 
 
 def _cells(row: str) -> str:
@@ -117,9 +142,10 @@ def _pairs(old: list[Words], new: list[Words]) -> Iterator[tuple[int | None, int
 
 def changed_text(old_note: str, new_note: str) -> list[str]:
     """Blocks of Markdown: the paragraphs that differ, under their headings."""
-    titled = re.findall(r"(?m)^#+ (.*?) *\{#sec:([^}\s]+)", f"{old_note}\n{new_note}")
-    headings = {label: title for title, label in titled}
-    old, new = (_paragraphs(_in_words(note, headings)) for note in (old_note, new_note))
+    # Both get the new numbers, or one added figure would change every later reference.
+    gone = {label: f"{number} (old)" for label, number in _numbers(old_note).items()}
+    numbers = gone | _numbers(new_note)
+    old, new = (_paragraphs(_in_words(note, numbers)) for note in (old_note, new_note))
     blocks, shown = [], ""
     for before, after in _pairs([words for _, words in old], [words for _, words in new]):
         old_section, old_words = ("", ()) if before is None else old[before]
@@ -172,14 +198,17 @@ def _outputs(folder: Path) -> Outputs:
 
 
 def _redrawn(old: Path, new: Path, note: str, figures: Path) -> Iterator[str]:
-    for name in dict.fromkeys(re.findall(r"\(figures/([\w.+-]+)\.(?:png|pdf)\)", note)):
+    names = re.findall(r"\(figures/([\w.+-]+)\.(?:png|pdf)\)", without(note, "code"))
+    for name in dict.fromkeys(names):
         files = {"before": old / f"figures/{name}.png", "after": new / f"figures/{name}.png"}
         there = {when: file for when, file in files.items() if file.is_file()}
         if len(there) == 2 and len(set(map(sha256, there.values()))) == 1:
             continue
         for when, file in there.items():
             shutil.copyfile(file, figures / f"{when}-{name}.png")
-            caption = f"{format.escape(name)}, {when if len(there) == 2 else 'new'}."
+            caption = (
+                f"Figure {names.index(name) + 1} of the note, {when if len(there) == 2 else 'new'}."
+            )
             yield f"![{caption}](figures/{when}-{name}.png)"
 
 
@@ -196,7 +225,8 @@ def write_difference(
         blocks = [
             "---\ntitle: Changes since the last version\nabstract: |\n  The program compared the "
             "two versions. Text that has gone is struck out, and new text is underlined. "
-            "Paragraphs that are the same, and the program's own appendices, are left out.\n---",
+            "Paragraphs that are the same, and the program's own appendices, are left out. "
+            "Sections, figures, tables and references have the numbers of the new version.\n---",
             *{name: f"\\{line}" for line, name in _MACRO.findall("\n".join(notes))}.values(),
             "# Results",
             format.captioned_table(columns, rows, caption) if rows else "No result has moved.",

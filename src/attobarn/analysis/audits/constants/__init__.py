@@ -258,6 +258,13 @@ def _named(judge: Judge, numbers: list[Number], *, with_lines: bool) -> str:
     return "; ".join(list(items.values())[:MAX_NAMED]) + more
 
 
+def _varied(run: CodeRun) -> str:
+    kinds = {sample.kind for sample in run.analysis.config.samples.values()}
+    words = {"data": "the data", "mc": "the simulation", "aux": "the auxiliary files"}
+    own = ", ".join(word for kind, word in words.items() if kind in kinds)
+    return f"{own} and the declared inputs" if own else "the declared inputs"
+
+
 def audit(run: CodeRun) -> Iterator[Remark]:
     judge, hindrances = Judge(run), list[str]()
     numbers = [number for number in recorded(run.outputs) if number.value]
@@ -273,7 +280,7 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         hindrances.append("The code was not run again, as `resamples` is 0.")
     still += unknown
     left = len(still) + len(by_chance)
-    varied = "the data, the simulation and the declared inputs"
+    varied = _varied(run)
     yield statement(
         f"Of {len(numbers)} recorded numbers other than inputs and zeros, "
         f"{len(numbers) - left} were seen to move with {varied}"

@@ -229,8 +229,8 @@ def audit(run: CodeRun) -> Iterator[Remark]:
     others = [name for name in rules if name in followed and not followed[name].central]
     if others and (factor := rules[others[0]].reach(limit)):
         yield statement(
-            f"The other measured results, {len(others)} in all, were tested only for an "
-            f"uncertainty too small by a factor of {factor}."
+            f"For {few(others, 20)}, which the question does not ask for, only an uncertainty too "
+            f"small by a factor of {factor} would have been found."
         )
     every = followed | answers
     moving = [name for name, each in every.items() if each.spread > STILL]

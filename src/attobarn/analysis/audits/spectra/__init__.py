@@ -64,7 +64,8 @@ def _comparisons(run: CodeRun) -> Iterator[Remark]:
             if is_told:
                 yield statement(
                     f"With the covariance, {name} against {other} has a chi-square of {chi2:.1f} "
-                    f"for {ndf} degrees of freedom (p = {chi2_tail(chi2, ndf):.2g})."
+                    f"for {ndf} degrees of freedom (p = {chi2_tail(chi2, ndf):.2g}), "
+                    "if the two are independent."
                 )
     for claim, pair in doubted.items():
         if claim not in borne_out:

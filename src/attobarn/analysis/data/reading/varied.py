@@ -19,7 +19,7 @@ import numpy as np
 from attobarn.analysis.data import arrays, formats
 from attobarn.analysis.data.arrays import Mask
 from attobarn.analysis.data.formats.base import Chunk
-from attobarn.analysis.data.messages import ARRAYS, WORK, Change, Changes, Source
+from attobarn.analysis.data.messages import ARRAYS, WORK, Change, Changes
 from attobarn.analysis.data.reading.books.weights import spelt
 from attobarn.analysis.data.reading.bootstrap import write_replica
 from attobarn.analysis.data.reading.expressions import columns_read
@@ -43,21 +43,24 @@ def _raised(counts: Any, name: str) -> Any:
     return counts * (1 + 0.05 * share)
 
 
-def _write_table(source: Source, doubled: list[str], path: Path, target: Path) -> None:
-    """With no column to double, all fractional values are scaled."""
+def _write_table(change: Change, path: Path, target: Path) -> None:
+    source = change.source
     if (table := formats.open_table(source.name, path, source.tree)) is None:
         return
     table.hiding, columns = False, table.select(None)
-    twice = {column for name in doubled for column in columns_read(spelt(name), {}, table)}
+    twice = {column for name in change.doubled for column in columns_read(spelt(name), {}, table)}
 
     def rows() -> Iterator[tuple[Chunk, Mask]]:
         for chunk in table.chunks(columns):
             for name in twice:
                 chunk.replaced[name] = chunk[name] * 2
-            for name in () if twice else columns:
+            for name in columns if change.values else ():
                 if arrays.kind(chunk[name]) == "float":
                     chunk.replaced[name] = ak.Array(_scaled(chunk[name], name))
-            yield chunk, np.ones(chunk.size, bool)
+            last = change.rows or chunk.start + chunk.size
+            yield chunk, np.arange(chunk.size) < last - chunk.start
+            if change.rows and chunk.start + chunk.size >= last:
+                return
 
     target.parent.mkdir()
     table.write(target, columns, rows())
@@ -128,11 +131,10 @@ def write_varied(change: Change, path: Path, target: Path) -> None:
     source, steps = change.source, list[Callable[[Path, Path], None]]()
     if change.replica:
         steps.append(lambda old, new: write_replica(source, old, new, change.replica))
-    if change.values:
-        is_array = source.name.lower().endswith(ARRAYS)
-        steps.append(_write_arrays if is_array else partial(_write_table, source, []))
-    if change.doubled:
-        steps.append(partial(_write_table, source, change.doubled))
+    if change.values and source.name.lower().endswith(ARRAYS):
+        steps.append(_write_arrays)
+    elif change.values or change.doubled or change.rows:
+        steps.append(partial(_write_table, change))
     if change.histograms:
         steps.append(_write_histograms)
     target.parent.mkdir()

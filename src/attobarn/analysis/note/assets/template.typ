@@ -29,7 +29,8 @@
   }
   let plot((name, file, caption), width) = labelled(
     name,
-    figure(image(file, width: width), caption: caption, kind: image),
+    // DIFF.pdf calls its figures by their numbers in the note.
+    figure(image(file, width: width), caption: caption, kind: image, numbering: if job.closing != "" or name != none { "1" }),
   )
   // The text fills the room that a figure leaves. DIFF.pdf has no text to go on with.
   let floating(it) = if job.closing == "" { block(breakable: false, spacing: 1.6em, width: 100%, it) } else {
@@ -206,7 +207,8 @@
   show figure.caption: it => block(sticky: it.position == top, {
     set text(size: 0.92em)
     set align(left)
-    [*#it.supplement~#context it.counter.display(it.numbering):* #it.body]
+    if it.numbering != none [*#it.supplement~#context it.counter.display(it.numbering):* ]
+    it.body
   })
   // Hashes and other very long words may break after every fourth character.
   show regex("[0-9A-Za-z_]{29,}"): it => it.text.clusters().chunks(4).map(part => box(part.join())).join()

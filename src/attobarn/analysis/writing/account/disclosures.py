@@ -1,11 +1,13 @@
 """What a note must tell whatever its authors and reviewers say: warnings, findings, regressions."""
 
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from attobarn.analysis.audits.constants import unproven
-from attobarn.analysis.audits.spelling import sources
+from attobarn.analysis.audits.spelling import reads_earlier
 from attobarn.analysis.note.format import escape
+from attobarn.analysis.note.template import RenderError
+from attobarn.analysis.note.values import quoted
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.records import Computed
@@ -19,21 +21,22 @@ SEEN = {
 }
 
 
-def _template(round_: Round) -> str:
-    return round_.note.template if (round_.folder / "note.json").is_file() else ""
+def _quoted(round_: Round) -> set[tuple[str, ...]]:
+    """Nothing, while the note is being written."""
+    with suppress(RenderError):
+        return quoted(round_.note.template) if (round_.folder / "note.json").is_file() else set()
+    return set()
 
 
 def _runs(round_: Round) -> check_list.Runs:
     """That of each earlier phase's last round, and then that of the note's own results."""
     own = round_.coded.phase
     judged = {e.phase.id: e for e in round_.so_far if e.phase in own.earlier and e.verdict}
-    last, template = round_.computed, _template(round_)
-    reads_earlier = any("earlier" in text for text in sources(round_.code).values())
+    last, used, is_read = round_.computed, _quoted(round_), reads_earlier(round_.code)
 
     def standing(each: Round) -> Computed:
-        quoted = re.findall(rf"\bp{each.phase.id}\W+(\w+)", template)
         return check_list.still_standing(
-            each.computed, last, lambda n: reads_earlier or n in quoted
+            each.computed, last, lambda name: is_read or (f"p{each.phase.id}", name) in used
         )
 
     return [*((each.phase, standing(each)) for each in judged.values()), (own, last)]
@@ -50,8 +53,8 @@ def notices(round_: Round) -> Iterator[str]:
         warnings = counted(warning=count)
         said.append(f"The program's checks gave {warnings}, which the reviewers let pass.")
     # The appendix alone tells of numbers that the text does not quote.
-    words = set(re.findall(r"\w+", _template(round_)))
-    if any(number.name in words or not words for number in unproven(round_.computed)):
+    used = {key for keys in _quoted(round_) for key in keys}
+    if any(number.name in used or not used for number in unproven(round_.computed)):
         said += filter(None, [check_list.maybe_typed(round_.computed)])
     if said:
         yield " ".join([*said, "The appendix on checks has the details."])
