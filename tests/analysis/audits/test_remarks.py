@@ -3,8 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
+from support.phases import find_phase
 
-from attobarn.analysis.audits import dependence, normalisation, refit
+from attobarn.analysis.audits import dependence, normalisation, refit, tuning
 from attobarn.analysis.audits.dependence.spread import Rule
 from attobarn.analysis.state.results import Normalisation, Outputs, Result, Table
 
@@ -100,3 +101,14 @@ def test_a_tenth_is_a_tenth_unless_rows_are_withheld(part, trimmed, warnings):
         analysis=SimpleNamespace(views=lambda view: SimpleNamespace(samples=samples)),
     )
     assert len(list(normalisation._tenths(run))) == warnings
+
+
+def test_the_lines_that_tell_the_tenth_from_all_the_data_are_named(tmp_path):
+    tests = ('barn.view == "full"', 'barn.view == "blinded"', 'mode == "full"', "barn.fraction < 1")
+    (tmp_path / "a.py").write_text("".join(f"if {test}: pass\n" for test in tests))
+
+    def said(phase):
+        run = SimpleNamespace(phase=find_phase(phase), code=tmp_path)
+        return [remark.text.partition(", at ")[2] for remark in tuning.on_the_full_view(run)]
+
+    assert (said("4a"), said("4b")) == ([], ["a.py:1, a.py:4."])

@@ -42,6 +42,7 @@ QUICK: tuple[Auditor, ...] = (
     normalisation.audit,
     yields.audit,
     tuning.equal_to_a_given,
+    tuning.on_the_full_view,
     profiles.audit,
     refit.audit,
     figures.audit,

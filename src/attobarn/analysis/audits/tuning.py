@@ -1,5 +1,6 @@
 """Results that owe their value to a known answer."""
 
+import ast
 import math
 import re
 import shutil
@@ -11,15 +12,19 @@ from pathlib import Path
 from attobarn.analysis.audits.base import CodeRun, statement, warning
 from attobarn.analysis.audits.constants.recorded import GIVEN, digits
 from attobarn.analysis.audits.rerun import rerun
-from attobarn.analysis.audits.spelling import sources
+from attobarn.analysis.audits.spelling import python_trees, sources
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list
+from attobarn.files import few
 
 # A reference is one for a result if it has its unit, and lies within this many uncertainties.
 NEAR = 10
 # The reference is moved by this many uncertainties, and the result may follow by this share.
 SHIFT = 3
 MAX_SHARE = 0.2
+_TELLS_VIEWS_APART = (
+    r"(?i)^(?=.*view).*'(?:full|partial)'|^'(?:full|partial)'$|barn\.fraction [<>=!]"
+)
 NUMERAL = re.compile(r"(?<![\w.])\d+\.\d+(?:[eE][+-]?\d+)?(?![\w.])")
 
 
@@ -46,6 +51,23 @@ def equal_to_a_given(run: CodeRun) -> Iterator[Remark]:
         for other, (given, _, _) in _scalars(run.of_kind(*GIVEN)).items():
             if digits(given) >= 3 and math.isclose(value, given, abs_tol=1e-4 * size):
                 yield warning(f"The measured {name} equals the given {other}. Is it circular?")
+
+
+def on_the_full_view(run: CodeRun) -> Iterator[Remark]:
+    """What acts only there was seen at work by nobody who approved it. It is often honest."""
+    if not run.phase.sees_hidden_data:
+        return
+    places = {
+        (file, node.lineno)
+        for file, tree in python_trees(sources(run.code)).items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Compare | ast.MatchValue)
+        if re.search(_TELLS_VIEWS_APART, ast.unparse(node))
+    }
+    if places:
+        lines = few([f"{file}:{line}" for file, line in sorted(places)], 10)
+        said = f"The code may act otherwise on all the data than on a tenth, at {lines}."
+        yield statement(said, "caveat")
 
 
 def _moved(match: re.Match[str], shifts: dict[float, float]) -> str:

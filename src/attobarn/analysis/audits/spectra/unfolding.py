@@ -126,7 +126,7 @@ class _Judge:
         if chi2_tail(sum(loose), len(loose)) < FOLD_P:
             yield warning(f"{said}, and misses them by well over {FOLD_SLACK:.0%}.")
         elif strict:
-            yield statement(f"{said}.")
+            yield statement(f"{said}. Its response is taken on trust.")
 
     def continuity(self) -> Iterator[Remark]:
         errors, nearby = sizes(self.unfolding.propagated), self.unfolding.nearby

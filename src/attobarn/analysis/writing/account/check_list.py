@@ -135,9 +135,8 @@ def _checks(computed: Computed, phase: Phase) -> Iterator[Check]:
         "the code was not run again with other inputs",
     )
     on = counted(reference_value=kinds.count("reference"), input=kinds.count("input"))
-    follows = (
-        "? Does it stay put when a nearby reference value is moved" if "tuning" in spoke else ""
-    )
+    moved = any(remark.check == "tuning" and not remark.code for remark in remarks)
+    follows = "? Does it stay put when a nearby reference value is moved" if moved else ""
     yield Check(
         ("tuning",),
         "Tuning",

@@ -356,7 +356,7 @@ def _making(round_: Round, *, cites: bool) -> Iterator[str]:
     analysis = round_.analysis
     references = (
         "The references were written by a model, and each says whether it was confirmed in "
-        "INSPIRE-HEP. "
+        "INSPIRE-HEP. No program checked that a paper says what the text claims. "
     )
     yield "# How this note was made"
     yield (

@@ -101,6 +101,7 @@ def appendix(analysis: Analysis) -> Iterator[str]:
         caption, columns = "The observed samples.", dict(OBSERVED)
         if any(sample.lumi_mask for sample in observed.values()):
             caption += " The analysis never saw an event that a mask does not pass."
+            caption += " A luminosity is as it was stated, and was not computed from the mask."
         else:
             columns.popitem()
         yield captioned_table(columns, [row[: len(columns)] for row in rows], caption)
