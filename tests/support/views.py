@@ -25,6 +25,7 @@ def build(
     output = Path(tempfile.mkdtemp(dir=folder))
     job = Job(
         final=settings.pop("final", False),
+        new_files=settings.pop("new_files", False),
         tenth_key=settings.pop("tenth_key", 0),
         name="data",
         sample=Sample(**{"kind": "data", "files": list(map(str, files)), **settings}),

@@ -21,7 +21,7 @@ def test_an_address_is_fetched_blinded_and_profiled(user, analyst):
         assert "more.csv: the server has no such file" in user.run(*arguments, status=1)
         assert not analyst.asked
 
-        files["more.csv"] = user.data.read_bytes()
+        files["more.csv"] = b"".join(user.data.read_bytes().splitlines(keepends=True)[:-1])
         assert "secret" not in user.run(*arguments)
         visible = len((user.root / "views/blinded/data/more.csv").read_text().split()) - 1
         assert 0 < visible < 400 and len(server.requests) == 2

@@ -249,7 +249,7 @@ def test_the_rows_of_an_event_still_share_their_number(tmp_path, name):
         write(tmp_path / f"a{suffix}", {name: rows.astype(kind), "m": MASSES[rows]})
         for suffix, kind in {".root": np.int32, ".csv": np.int64, ".parquet": np.float64}.items()
     ]
-    output, _ = build(tmp_path, files, blind=WINDOW)
+    output, _ = build(tmp_path, files, blind=WINDOW, final=True)  # Else copies are refused.
     first, *others = (read(output / file.name) for file in files)
     assert all(other == first for other in others)
     assert len(set(zip(first[name], first["m"], strict=True))) == VISIBLE.sum()

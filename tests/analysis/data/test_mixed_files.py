@@ -199,3 +199,32 @@ def test_a_column_that_only_another_file_has_gets_a_cure(tmp_path, blind):
         UsageError, match=r"muons.csv: there is no column 'M'.*events.csv has.*merge"
     ):
         build(tmp_path, files, blind=blind)
+
+
+@pytest.mark.parametrize("numbered", [True, False])
+@pytest.mark.parametrize("copy", ["a (1).csv", "a.tsv.gz", "a.parquet"])
+def test_two_files_with_the_same_events_are_refused(tmp_path, copy, numbered):
+    rng = np.random.default_rng(1)
+    table = {"M": rng.uniform(100, 160, 200).round(2), "pt": rng.exponential(30, 200).round(2)}
+    table |= {"event": np.sort(rng.choice(10**6, 200, replace=False))} if numbered else {}
+    files = [tmp_path / "a.csv", tmp_path / copy]
+    write(files[0], table)
+    write(files[1], {name: values[::-1] for name, values in reversed(table.items())})
+    for more in ({"blind": "none"}, {"blind": WINDOW, "final": True, "new_files": True}):
+        with pytest.raises(UsageError, match="hold the same events") as refusal:
+            build(tmp_path, files, **more)
+        assert str(refusal.value).startswith(f"a.csv and {copy} ")
+    build(tmp_path, files, blind=WINDOW, final=True)  # Old results can be had again.
+    write(files[1], {name: np.delete(values, 50) for name, values in table.items()})
+    build(tmp_path, files, blind=WINDOW)  # Streams may overlap.
+
+
+def test_a_copy_of_a_simulated_file_is_refused_but_not_two_empty_files(tmp_path):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path in files:
+        path.write_text("M,pt\n")
+    build(tmp_path, files, kind="mc")
+    for path in files:
+        write(path, {"M": np.arange(20.0), "pt": np.ones(20)})
+    with pytest.raises(UsageError, match=r"a\.csv and b\.csv hold the same events"):
+        build(tmp_path, files, kind="mc")

@@ -160,6 +160,8 @@ def build_view(analysis: Analysis, view: View) -> None:
     if view == "blinded":
         shelves.remove(analysis)
     is_final = analysis.unfinished is None
+    worked = inputs.used(analysis)[-1:] if is_final and view == "blinded" else []
+    new_files = any(inputs.files_in(f.inputs) != inputs.files(analysis, keep=True) for f in worked)
     keeps_all = history.had_pictures(analysis)
     samples = {}
     checksums: dict[str, str] = {}
@@ -178,6 +180,7 @@ def build_view(analysis: Analysis, view: View) -> None:
             sandbox=tools_sandbox(analysis),
             progress=partial(_report_pass, analysis, name),
             final=is_final,
+            new_files=new_files,
             made={file: path for file, (path, _) in ahead[name].items()},
         )
         if ahead[name]:

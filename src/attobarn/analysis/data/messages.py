@@ -59,6 +59,7 @@ class Job(Strict):
     """One view of one sample. It travels on standard input, as it holds the secret factor.
 
     The results of a `final` analysis can be had again, even from data that a new one would refuse.
+    `new_files` says that its results were made from other files than these.
     With `only`, all files are surveyed, but only those are written, and there is no profile. `made`
     has the views that another job has written, by their paths in the container. `skim` is the
     sample as declared, if a skim is to be written in place of a view.
@@ -74,6 +75,7 @@ class Job(Strict):
     number_key: int = 0
     tenth_key: int = 0
     final: bool = False
+    new_files: bool = False
     only: list[str] | None = None
     made: dict[str, str] = {}
     skim: Sample | None = None

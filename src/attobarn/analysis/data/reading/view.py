@@ -20,7 +20,7 @@ from attobarn.analysis.data.messages import Job, Pass, ViewReport
 from attobarn.analysis.data.reading import identity, skimming
 from attobarn.analysis.data.reading.binned import views as binned
 from attobarn.analysis.data.reading.books import tallies
-from attobarn.analysis.data.reading.copies import strays
+from attobarn.analysis.data.reading.copies import strays, twins
 from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.events.renumbering import Renumbering
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
@@ -58,6 +58,7 @@ class Builder:
             if self.job.view == "blinded" and not self.job.final:
                 strays.refuse_simulation(self.opened, self.job.processes)
             self._identify()
+        self._refuse_twins()
         if self.hides and isinstance(self.sample.blind, Scale):
             self.scaler.survey(self.sample.blind, self.events)
         self._warn_of_more()
@@ -77,6 +78,17 @@ class Builder:
         layouts = {tuple(names): file for file, names in reversed(self.report.columns.items())}
         self.report.columns = {file: list(names) for names, file in layouts.items()}
         return self.report
+
+    def _refuse_twins(self) -> None:
+        job = self.job
+        if job.view != "blinded" or job.only is not None or (job.final and not job.new_files):
+            return
+        if self.sample.kind == "data":
+            ranges = {file: (o.low, o.high) for file, o in self.events.census.orders.items()}
+            twins.refuse(self.opened, ranges, job.processes)
+        elif self.sample.kind == "mc":
+            sizes = {file: self._source(file).stat().st_size for file in self.opened}
+            twins.refuse(self.opened, sizes, job.processes)
 
     def _copied(self, file: str) -> bool:
         if file in self.tables:
