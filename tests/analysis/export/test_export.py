@@ -79,10 +79,16 @@ def test_other_data_are_refused_or_else_the_note_says_so(rebuilt, stranger):
     data.write_text(data.read_text() + "1,1,1000\n")
     assert "data/data/events.csv is another file" in rebuild(stranger, folder, status=1)
     sums.write_text(f"\ufeff{sha256(data).upper()} *data/data/events.csv\r\n")
+    for name, more in (("note/ANALYSIS_NOTE.md", "We see 4.2 sigma."), ("code/run.sh", "# Mine")):
+        (folder / name).write_text(f"{(folder / name).read_text()}\n{more}\n")
     assert "results.events.value: 400 became 401" in rebuild(stranger, folder, status=1)
     text = pdf_text(folder / "results/ANALYSIS_NOTE.pdf")
     assert "in 401 events" in text
     assert "This rebuild differs from the original run" in text
+    edits = "code/run.sh, note/ANALYSIS_NOTE.md, data/data/events.csv."
+    first_page = text.split("Contents")[0]
+    assert f"edited after its export, in {edits}" in first_page
+    assert "version 1, edited after export" in first_page
 
 
 def test_steps_on_each_file_a_blinding_function_and_data_left_out(stage, user):

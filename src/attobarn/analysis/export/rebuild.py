@@ -24,7 +24,7 @@ from attobarn.analysis.state.frozen import DIAGNOSTICS, has_diagnostics
 from attobarn.analysis.state.results import read_outputs
 from attobarn.analysis.state.results_file import write_results
 from attobarn.errors import AttobarnError
-from attobarn.files import load, read_text, sha256, tree_hash
+from attobarn.files import few, load, read_text, sha256
 from attobarn.sandbox import ROOT, Mount, Sandbox
 from attobarn.sandbox.cache import ENVIRONMENT, SUFFIX
 
@@ -96,11 +96,16 @@ def _find(name: str, sources: list[str], checksum: str) -> str | None:
     )
 
 
-def data(plan: Recipe) -> None:
+def _checksums(plan: Recipe) -> dict[str, str]:
     lines = CHECKSUM_LINE.findall(read_text(Path(CHECKSUMS), 2**30))
     checksums = {name: digest.lower() for digest, name in lines}
     if unlisted := [name for name in plan.sources if name not in checksums]:
         raise AttobarnError(f"{CHECKSUMS} has no line for {unlisted[0]}.")
+    return {name: checksums[name] for name in plan.sources}
+
+
+def data(plan: Recipe) -> None:
+    checksums = _checksums(plan)
     if other := [name for name, digest in plan.weighed.items() if checksums[name] != digest]:
         raise AttobarnError(
             f"The scale of the simulation rests on the original data/{other[0]}. Put its checksum "
@@ -221,8 +226,17 @@ def note(plan: Recipe) -> None:
         )
         lines.append(f"{DIFFERS}.")
         setting["notices"] = [notice, *setting["notices"]]
-    if tree_hash(Path(plan.steps[plan.final].code)) != plan.signed_code:
-        setting.pop("signature", None)  # It could draw other figures.
+    then, now = plan.exported, layout.basis(Path(), _checksums(plan))
+    if edited := [name for name in then | now if then.get(name) != now.get(name)]:
+        notice = (
+            f"This note was edited after its export, in {few(edited)}. Nobody checked or reviewed "
+            "the edits, and a number may have been typed in. What the note says of its checks, "
+            "its reviews and the origin of its numbers holds only for the original."
+        )
+        lines.insert(0, f"Edited after the export: {few(edited)}")
+        setting["notices"] = [notice, *setting["notices"]]
+        setting["label"] += ", edited after export"
+        setting.pop("signature", None)
     COMPARISON.write_text("\n".join(lines) + "\n")
     typeset(
         render(read_text(Path(layout.TEMPLATE)), final, outputs),

@@ -1,9 +1,11 @@
 """`plan.json`: every step of an exported analysis. Paths start from the exported folder."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from attobarn.analysis.data.samples import Sample, View
-from attobarn.files import Strict
+from attobarn.files import Strict, sha256
 
 FILE = "plan.json"
 CHECKSUMS = "data/SHA256SUMS"
@@ -17,6 +19,17 @@ APPENDICES = "note/appendices.md"
 def output_of(step: str) -> str:
     """A folder within the step's own, since Snakemake leaves a file of its own in that one."""
     return f"{WORK}/{step}/out"
+
+
+def basis(folder: Path, data: Mapping[str, str]) -> dict[str, str]:
+    """The checksums of the note's text, the code and the `data`, less what editors leave."""
+    tops = ("note", "code", "earlier", "blinding")
+    paths = sorted(path for top in tops for path in (folder / top).rglob("*") if path.is_file())
+    return {
+        str(path.relative_to(folder)): sha256(path)
+        for path in paths
+        if not path.name.endswith(("~", ".swp", ".pyc", ".DS_Store"))
+    } | {f"data/{name}": checksum for name, checksum in data.items()}
 
 
 class Step(Strict):
@@ -43,8 +56,8 @@ class Recipe(Strict):
     `phases` maps a phase's name in a template to its step; the last is the final one. `setting`
     is what the note's typesetting takes beside its text. `environments` holds the definitions of
     the original's images, and `image` is the path of the user's own, if there was one.
-    `signed_code` is the hash of the final code, if the note is signed. `weighed` has the checksum
-    of each file on which a stored scale rests.
+    `exported` has the checksum of each file that the note rests on, as it was exported, and
+    `weighed` that of each file on which a stored scale rests.
     """
 
     format: Literal[1] = 1
@@ -60,7 +73,7 @@ class Recipe(Strict):
     environments: dict[str, dict[str, str]]
     image: str | None = None
     software: list[str] = []
-    signed_code: str = ""
+    exported: dict[str, str] = {}
     weighed: dict[str, str] = {}
 
     @property

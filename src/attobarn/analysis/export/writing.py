@@ -1,5 +1,6 @@
 """Writing the exported folder."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -123,11 +124,11 @@ def _write_recipe(planner: Planner, folder: Path, *, with_data: bool) -> Recipe:
             for n in planner.raw
             if config.samples[n.split("/")[0]].cross_section
         },
-        signed_code=tree_hash(final.code) if "signature" in setting else "",
         environments=software.definitions(config),
         image=_copy_data(planner, folder, with_data=with_data),
         software=[str(analysis.path(path)) for path in (*config.software, *config.mounts)],
     )
+    recipe.exported = layout.basis(folder, {n: planner.checksums[n] for n in planner.raw})
     save(folder / layout.FILE, recipe)
     return recipe
 
@@ -174,6 +175,9 @@ def _check_possible(analysis: Analysis, target: Path) -> None:
         raise UsageError(f"Only a finished analysis can be exported. {status.message}")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UsageError(f"{target} exists and is not an empty folder. Name a new one with --to.")
+    above = next(path for path in (target.absolute(), *target.absolute().parents) if path.exists())
+    if not (above.is_dir() and os.access(above, os.W_OK | os.X_OK)):
+        raise UsageError(f"{above} is not a folder that you can write to. Name another with --to.")
     if any(
         target.resolve().is_relative_to(p.resolve()) for p in analysis.root.iterdir() if p.is_dir()
     ):
