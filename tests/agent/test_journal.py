@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.scripted import Scripted, call, calls, png, say
 
+from attobarn.agent import loop
 from attobarn.agent.journal import Totals, finished, open_journal, replies, totals
 from attobarn.agent.loop import Agent, run_agent
 from attobarn.agent.tools.base import ToolResult, tool
@@ -55,7 +57,8 @@ def check_cut(whole, cut):
     kinds = [json.loads(line)["kind"] for line in content[:cut].split(b"\n")[:-1]]
     assert totals(journal).calls == kinds.count("reply")
     assert finished(journal) == (result if "stop" in kinds else None)
-    resumed = attempt(journal, "changed since" if kinds else "sys")
+    with mock.patch.object(loop, "RERUN", ""):  # That remark is the only difference.
+        resumed = attempt(journal, "changed since" if kinds else "sys")
     left = list(range(kinds.count("result"), 11))
     assert resumed == (result, requests[kinds.count("reply") :], left)
     assert journal.read_bytes() == content
@@ -116,6 +119,9 @@ def test_a_real_kill_or_a_failed_write(tmp_path, fault):
         assert "AttobarnError: Cannot write the journal" in first.stderr
         assert not (tmp_path / "j.jsonl").read_bytes().endswith(b"\n")
     assert child("none").stdout.splitlines() == ["work 2", "ask", "done"]
+    lines = map(json.loads, (tmp_path / "j.jsonl").read_text().splitlines())
+    answers = [line["text"] for line in lines if line["kind"] == "result"]
+    assert answers == ["ok", "ok", "ok" + loop.RERUN]
 
 
 def test_a_crash_in_one_parallel_call_keeps_the_others(tmp_path):

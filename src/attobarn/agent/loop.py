@@ -21,6 +21,11 @@ from attobarn.models.types import ContextOverflow, Model, Request
 
 __all__ = ["Agent", "AgentResult", "advance", "run_agent"]
 
+RERUN = (
+    "\n\n[The program was interrupted during this call, and has now made it again. The first "
+    "attempt may have run in whole or in part: check for anything that was done twice.]"
+)
+
 
 @dataclass
 class Agent:
@@ -81,10 +86,11 @@ def advance(
     state = log.state
     if state.done:
         return state.result("done")
+    is_resumed = True
     while True:
         turns_left = agent.max_turns - state.spent
         if state.turns and state.turns[-1].advice is None:
-            _answer_calls(agent, log)
+            _answer_calls(agent, log, is_resumed=is_resumed)
             if stop := ending(state, agent.must_submit):
                 log.append(Stopped(stop=stop))
                 return state.result(stop)
@@ -98,14 +104,19 @@ def advance(
             else:
                 log.append(Asked(text=said))
         _ask_model(agent, log, step, before_call)
+        is_resumed = False
         if on_reply:
             on_reply(state.totals)
 
 
-def _answer_calls(agent: Agent, log: Journal) -> None:
-    for index, result in run_calls(log.state.turns[-1], agent.tools):
+def _answer_calls(agent: Agent, log: Journal, *, is_resumed: bool) -> None:
+    """Calls that change something run one by one, so only the first open one can have begun."""
+    turn, acting = log.state.turns[-1], {tool.name for tool in agent.tools if not tool.read_only}
+    begun = [i for i in turn.pending[:1] if is_resumed and turn.calls[i].name in acting]
+    for index, result in run_calls(turn, agent.tools):
         names = log.store_images(result.images)
-        log.append(Answered(index=index, text=result.text, images=names, final=result.final))
+        text = result.text + (RERUN if index in begun and result.final is None else "")
+        log.append(Answered(index=index, text=text, images=names, final=result.final))
 
 
 def _ask_model(
