@@ -10,6 +10,7 @@ from support.campaigns import TASK, end, submit
 
 from attobarn.campaign.keeper import Refused
 from attobarn.campaign.versions import version_of
+from attobarn.campaign.views import write_views
 from attobarn.errors import UsageError
 
 BUGGY = TASK.replace("** 2", "** 3")
@@ -123,3 +124,14 @@ def test_a_job_that_another_version_of_the_task_starts_is_recorded_as_that_versi
     old.collect()
     rows = [(row["result"]["square"], row["outdated"]) for row in lab.json("results")]
     assert rows == [(27, True)]
+
+
+def test_an_edited_logbook_is_kept(lab):
+    shared = lab.campaign.shared
+    for x in (3, 4):
+        run(lab, x)
+        write_views(lab.campaign)
+    assert not (shared / "own").exists()
+    (shared / "LOGBOOK.md").write_text(mine := (shared / "LOGBOOK.md").read_text() + "Ask Ann.")
+    write_views(lab.campaign)
+    assert [path.read_text() for path in shared.glob("own/*")] == [mine]

@@ -1,12 +1,14 @@
-"""results.jsonl, LOGBOOK.md and JOURNAL.md, which are written from the records and never read."""
+"""results.jsonl, LOGBOOK.md and JOURNAL.md, which are written from the records."""
 
 import csv
+import hashlib
 import io
 import json
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import starmap
+from pathlib import Path
 from typing import Any
 
 from attobarn.campaign import wording
@@ -16,7 +18,8 @@ from attobarn.campaign.ledgers import is_comparison, marked_slots, outcomes
 from attobarn.campaign.runs import Cycle, all_cycles, all_runs
 from attobarn.files import write_atomic
 
-NOTICE = "attobarn writes this file from the campaign's records; edits are lost. Times are UTC."
+NOTICE = "attobarn writes this file from the records, and moves your edits to own/. Times are UTC."
+SEAL = b"\n<!-- "
 
 
 def row(slot: Slot, status: str) -> dict[str, Any]:
@@ -126,6 +129,18 @@ def _markdown(section: Section, name: str) -> str:
     return "\n\n".join(parts)
 
 
+def _sealed(body: bytes) -> bytes:
+    return b"%s%s%s -->\n" % (body, SEAL, hashlib.sha256(body).hexdigest()[:16].encode())
+
+
+def _write_page(path: Path, text: str) -> None:
+    """A page ends in its own digest, so any of the agents can tell that a person has edited it."""
+    if path.is_file() and (old := path.read_bytes()) != _sealed(old.rpartition(SEAL)[0]):
+        name = f"{path.stem}-{hashlib.sha256(old).hexdigest()[:8]}{path.suffix}"
+        write_atomic(path.parent / "own" / name, old)
+    write_atomic(path, _sealed(text.encode()))
+
+
 def write_views(campaign: Campaign) -> None:
     """Written again if a record came meanwhile, so that a slow writer leaves nothing out."""
 
@@ -144,11 +159,12 @@ def write_views(campaign: Campaign) -> None:
             if s.cycle
         ]
         texts = {
-            "results.jsonl": "".join(json.dumps(entry) + "\n" for entry in rows(campaign)),
             "LOGBOOK.md": f"# Logbook\n\n{NOTICE}\n\n{''.join(entries)}",
             "JOURNAL.md": "\n\n".join(["# Journal", NOTICE, *starmap(_markdown, named)]) + "\n",
         }
+        results = "".join(json.dumps(entry) + "\n" for entry in rows(campaign))
+        write_atomic(campaign.shared / "results.jsonl", results)
         for name, text in texts.items():
-            write_atomic(campaign.shared / name, text)
+            _write_page(campaign.shared / name, text)
         if sizes() == before:
             return
