@@ -206,7 +206,15 @@ def parse_yaml(text: str, *, as_text: bool = False) -> Any:
         _refuse_repeated_keys(loader, node, set())
         return loader.construct_document(node)
     except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).split())) from None
+        said = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        if any(slip in said for slip in ("mapping values are not", "expected key", "a tab")):
+            said += (
+                ". Indent the keys of one entry equally and with spaces, and put a value that "
+                "holds a colon in quotes"
+            )
+        elif "cannot start any token" in said or "alias" in said or "a tag" in said:
+            said += ". Indent with spaces, and put a value that begins with a symbol in quotes"
+        raise ValueError(said) from None
 
 
 def read_data(path: Path) -> Any:

@@ -22,7 +22,7 @@ def _table() -> dict[str, dict[str, Any]]:
 
 
 def provider_names() -> list[str]:
-    found = {str(record.get("litellm_provider")) for record in _table().values()}
+    found = {str(record.get("litellm_provider", "")) for record in _table().values()}
     return sorted(filter(str.isidentifier, found | UNPRICED))
 
 

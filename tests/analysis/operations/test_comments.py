@@ -156,3 +156,9 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, tmp_path):
     ):
         with pytest.raises(UsageError, match=cause):
             read(content)
+
+
+@pytest.mark.parametrize("mark", ["PS:", "P.S.", "p. s."])
+def test_a_signature_before_a_postscript_is_no_comment(read, mark):
+    letter = f"Dear Ann,\n\n1. Why 20 GeV?\n\nBest regards,\nHans\n\n{mark} Add a legend.\n"
+    assert [each.text for each in read(letter)] == ["Why 20 GeV?", f"{mark} Add a legend."]

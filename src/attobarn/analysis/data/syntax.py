@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from collections.abc import Iterator, Mapping
 
 from attobarn.errors import UsageError
@@ -27,6 +28,14 @@ _ALLOWED = (
     *(ast.BitAnd, ast.BitOr, ast.Compare, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq),
     *(ast.Call, ast.Subscript, ast.Name, ast.Constant, ast.Load),
 )
+# What ROOT and C++ spell otherwise.
+_SLIPS = {
+    "&&": "write `and` for &&",
+    r"\|\|": "write `or` for ||",
+    "!(?!=)": "write `not (...)` for !",
+    "(?<![<>=!])=(?![<>=])": "write == to compare",
+    "TMath::|std::": "name a function as numpy does, as in abs(x)",
+}
 
 
 class _Names(ast.NodeTransformer):
@@ -61,7 +70,10 @@ def parse(text: str) -> ast.expr:
         tree: ast.expr = _Names().visit(ast.parse(line, mode="eval").body)
         problem = _problem(tree, 0) or _misgrouping(tree, line.encode())
     except (SyntaxError, ValueError) as error:
-        problem = f"{getattr(error, 'msg', error)}. Write it as in `121 < M < 130 and Q1 != Q2`"
+        advice = [said for slip, said in _SLIPS.items() if re.search(slip, text)]
+        problem = ", and ".join(advice) or (
+            f"{getattr(error, 'msg', error)}. Write it as in `121 < M < 130 and Q1 != Q2`"
+        )
     except (RecursionError, MemoryError):
         problem = "it is nested too deeply. Split it with `define:`"
     if problem:

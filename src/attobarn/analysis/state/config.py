@@ -130,6 +130,18 @@ class Config(Strict):
     @model_validator(mode="before")
     @classmethod
     def _spelt_out(cls, data: Any) -> Any:
+        samples = data.get("samples") if isinstance(data, dict) else None
+        strays = [key for key in ("blind", "files", "kind") if samples and key in data]
+        for key, sample in samples.items() if isinstance(samples, dict) else ():
+            is_sample = isinstance(sample, Sample) or (
+                isinstance(sample, dict) and "files" in sample
+            )
+            strays += [key] if key in Sample.model_fields and not is_sample else []
+        if strays:
+            raise ValueError(
+                f"`{strays[0]}:` belongs to a sample. Indent it below the sample's name, as far as "
+                "that sample's other keys"
+            )
         for key in declaring.KEYS if isinstance(data, dict) else ():
             if key in data:
                 raise ValueError(

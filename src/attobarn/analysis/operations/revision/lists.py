@@ -32,6 +32,7 @@ _FAREWELL = re.compile(
     r"(?i)(--|(with )?(best|kind|warm|many) (regards|wishes|thanks)|all the best|best|regards"
     r"|cheers|thanks|thank you|(yours )?sincerely|yours)([,.!] *(?-i:[A-Z][\w.-]* ?){0,3})?"
 )
+_POSTSCRIPT = re.compile(r"(?i)(p\.? ?)+s\b")
 _CITES = re.compile(rf"(?i)\b(?:{_PLACE}|typos?\b|abstract\b|title\b)")
 _RULE = re.compile(r"([-=_*~] ?){3,}")
 _QUOTED = re.compile(r" {0,3}> ?(?! ?[\d.])|> (?=\d{1,3}[.)] )")
@@ -89,22 +90,24 @@ def _heading(line: str, following: str, *, alone: bool) -> str:
 
 
 def _courtesies(lines: list[str]) -> list[int]:
-    """The lines of the greeting, and of a signature at the end of what the sender wrote."""
+    """The lines of the greeting, and of a signature at the end of the letter or before a PS."""
     written = [n for n, line in enumerate(lines) if line.strip() and not _QUOTED.match(line)]
     dropped = [n for n in written[:1] if _GREETING.fullmatch(lines[n].strip())]
-    last = written[-MAX_SIGNATURE_LINES:]
-    for place, number in enumerate(last):
-        rest = [lines[n].strip() for n in last[place + 1 :]]
-        if _FAREWELL.fullmatch(lines[number].strip()) and all(map(_is_of_signature, rest)):
-            dropped += last[place:]
-            break
-    return [number for number in dropped if not _CITES.search(lines[number])]
+    postscripts = [place for place, n in enumerate(written) if _POSTSCRIPT.match(lines[n].strip())]
+    for end in (*postscripts[:1], None):
+        last = written[:end][-MAX_SIGNATURE_LINES:]
+        for place, number in enumerate(last):
+            rest = [lines[n].strip() for n in last[place + 1 :]]
+            if _FAREWELL.fullmatch(lines[number].strip()) and all(map(_is_of_signature, rest)):
+                dropped += last[place:]
+                break
+    return [number for number in sorted({*dropped}) if not _CITES.search(lines[number])]
 
 
 def _is_of_signature(line: str) -> bool:
     """A name or an address has few words in lower case, and a remark many."""
     plain = re.findall(r"(?<![\w@./-])[a-z]{3,}(?![\w@/-]|\.\w)", line)
-    is_remark = _item(line) or line.endswith("?") or re.match(r"(?i)p\.?s\b", line)
+    is_remark = _item(line) or line.endswith("?") or _POSTSCRIPT.match(line)
     return not is_remark and len(set(plain) - {"for", "the", "and", "behalf"}) < 2
 
 
