@@ -265,6 +265,7 @@ def test_changed_data_are_rerun_and_the_note_says_so(stage, user, analyst):
     assert "in 401 events" in text
     assert "phases 1, 2, 3, 4a, 4b, 4c and 5 saw other data" in text.split("Contents")[0]
     assert "This run did not reproduce 2 of the reviewed results" in text
+    assert "not repeated on the present inputs (passed on" in text and ": passed" not in text
     assert not analyst.asked
 
 

@@ -63,7 +63,7 @@ def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, m
     export(user, root, user.folder / "export")
     plan = json.loads((user.folder / "export/plan.json").read_text())
     assert plan["setting"].items() <= signed.setting.items()
-    assert plan["setting"]["signature"] and plan["signed_code"]
+    assert plan["setting"]["signature"] and "code/run.sh" in plan["exported"]
     do(root, "export", "--latex", "--to", user.folder / "latex")
     assert "signed this version" in (user.folder / "latex/note.tex").read_text()
     byline = (user.folder / "latex/byline.tex").read_text()
@@ -105,6 +105,7 @@ def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, m
     (root / "versions/4/comments").mkdir(parents=True)  # As when a revision has begun.
     said = do(root, "status")
     assert "Version 4, not yet made" in said and "the data file data/events.csv went" in said
+    assert json.loads(do(root, "status", "--json")).items() >= {("version", 3), ("next_version", 4)}
     refused(root, "An input is not as it was")
 
 

@@ -9,9 +9,8 @@ from attobarn.analysis.blinding import gate, inputs
 from attobarn.analysis.note.format import plain, write
 from attobarn.analysis.note.rounding import Places, numbers, shared_places, split
 from attobarn.analysis.note.typeset import MODELS, digest_of
-from attobarn.analysis.operations import supply, toolkit
+from attobarn.analysis.operations import sparing, supply, toolkit
 from attobarn.analysis.operations.repository import commit
-from attobarn.analysis.operations.sparing import spare
 from attobarn.analysis.scheduling.locks import controller_lock, uninterrupted
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import NOTE, Analysis, Round, now
@@ -114,7 +113,7 @@ def _record(analysis: Analysis, person: str, limits: list[str]) -> Signed:
             inputs=signature.inputs_of(analysis),
             setting=setting,
         )
-        with uninterrupted():
+        with sparing.writing(analysis, pdf.parent), uninterrupted():
             pdf.unlink()  # After a kill from here on, `resume` sets what the history says.
             fact = history.append(analysis, fact)
             for path in made.parent.iterdir():
@@ -157,7 +156,6 @@ def sign(
         if isinstance(outcome, Signed):
             signed = outcome
         else:
-            spare(analysis)
             if signature.byline_changed(analysis):
                 run_step(analysis, "reproduce")
             signed = _record(analysis, person, outcome.limits)

@@ -8,10 +8,8 @@ import click
 from attobarn.analysis.scheduling import batch
 from attobarn.analysis.scheduling.logs import read_log
 from attobarn.analysis.scheduling.status import Status, status_of
-from attobarn.analysis.state.folder import NOTE
 from attobarn.analysis.state.locating import all_analyses, find_analysis
 from attobarn.analysis.state.progress import printable
-from attobarn.analysis.state.versions import KEPT
 from attobarn.cli import options
 from attobarn.errors import UsageError
 
@@ -37,14 +35,6 @@ def status(name: str, base_dir: Path, as_json: bool) -> None:
     click.echo(found.model_dump_json(indent=1) if as_json else _described(found))
 
 
-def _standing(found: Status) -> str:
-    if found.signed_by:
-        return f"signed by {printable(found.signed_by)}"
-    kept = Path(found.root, KEPT, str(found.version), Path(NOTE).name)
-    is_made = found.version == 1 or kept.exists()
-    return "a draft" if is_made else "not yet made"
-
-
 def _described(found: Status) -> str:
     lines = [f"Type: {found.type}\nRoot: {found.root}\nState: {found.state}\n"]
     lines.append(f"{'Phase':<7}{'Name':<18}Status")
@@ -57,7 +47,7 @@ def _described(found: Status) -> str:
         if path:
             lines.append(f"{title}: {path}")
     if found.version:
-        lines.append(f"Version {found.version}, {_standing(found)}")
+        lines.append(printable(found.standing))
     lines += map(str, found.steps[:MAX_STEPS])
     if len(found.steps) > MAX_STEPS:
         lines.append(f"{len(found.steps) - MAX_STEPS} more steps are running.")

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from attobarn.analysis import signing, verify
+from attobarn.analysis.operations import sparing
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.folder import NOTE
 from attobarn.analysis.state.records import Finding, Review
@@ -107,3 +108,39 @@ def test_open_suggestions_are_taken_as_comments_once(finished):
     (comment,) = versions.pending(finished.analysis).values()
     assert comment.text.startswith("It is terse. Say more.")
     assert finished.analysis.unfinished.id == "5"
+
+
+def test_whatever_is_no_longer_as_it_was_written_is_kept(finished):
+    outputs = finished.analysis.folder(finished.analysis.phase("4b")) / "outputs"
+    results, own = finished.root / "results", finished.root / "own"
+    ours = [finished.root / NOTE, results / "RESPONSES.md", outputs / "figures/mass.png"]
+    for path, folder in zip(ours, (results, results, outputs), strict=True):
+        with sparing.writing(finished.analysis, folder):
+            write_atomic(path, "ours")
+    finished.must("resume")
+    before = set(own.glob("*"))
+    assert "ours" not in {path.read_text("latin-1") for path in before}
+    edited = [*ours, results / "versions/1/ANALYSIS_NOTE.pdf"]
+    for path in edited:
+        path.write_text(f"my {path}")
+    finished.must("resume")
+    kept = {path.read_text() for path in set(own.glob("*")) - before}
+    assert kept == {f"my {path}" for path in edited}
+
+
+def test_checks_of_other_data_are_not_called_passed(finished):
+    assert "not repeated" not in finished.appendices + finished.first_page
+    finished.replace("data/b.csv", "run,event,m\n1,2,102\n")
+    finished.must("resume")
+    assert "checks were not repeated on the present inputs" in finished.first_page
+    assert "checks hold" not in finished.appendices
+
+
+def test_status_after_supplying_and_an_export_under_a_file(finished):
+    refusal = finished.do("export", "--latex", "--to", finished.folder / "lumi.json/export")
+    assert "lumi.json is not a folder that you can write to" in refusal
+    write_atomic(text := finished.folder / "ANALYSIS_NOTE.md", "My own words.")
+    finished.must("supply", "--phase", "5", text)
+    status = finished.status
+    assert (status.state, status.version, status.next_version) == ("waiting", 1, 2)
+    assert status.message.startswith("The files for phase 5 wait to be checked.")

@@ -1,43 +1,60 @@
-"""What a person has left among an analysis' outputs, which the next ones would replace."""
+"""What a person has left among an analysis' outputs, which the next ones would replace.
 
-from collections.abc import Iterable
-from contextlib import suppress
+A file is theirs if its digest is not among those of what the program wrote.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from pypdf import PdfReader
-from pypdf.errors import PyPdfError
-
 from attobarn.analysis.state import versions
-from attobarn.analysis.state.comments import NO_COMMENTS
 from attobarn.analysis.state.folder import RESULTS, Analysis
 from attobarn.analysis.state.progress import report
-from attobarn.files import sha256, write_atomic
+from attobarn.files import read_text, sha256, write_atomic
 
 OWN = "own"
+WRITTEN = "logs/written"
 
 
-def _is_annotated(path: Path) -> bool:
-    with suppress(PyPdfError, LookupError, TypeError):
-        marks = (each for page in PdfReader(path).pages for each in page.annotations or ())
-        return any(each.get_object()["/Subtype"] not in NO_COMMENTS for each in marks)
-    return False
+def _digests(paths: Iterable[Path]) -> dict[Path, str]:
+    return {path: sha256(path) for path in paths if path.is_file() and path.name[0] != "."}
 
 
-def _keep(analysis: Analysis, paths: Iterable[Path]) -> None:
-    for path in paths:
-        copy = analysis.root / OWN / f"{path.stem}-{sha256(path)[:8]}{path.suffix}"
-        if not copy.exists():
+def _record(analysis: Analysis, folder: Path) -> Path:
+    return analysis.root / WRITTEN / folder.relative_to(analysis.root).parts[0]
+
+
+def _spare(analysis: Analysis, folder: Path) -> None:
+    """With no record, as in a clone, it keeps in silence what could be a person's."""
+    record, is_final = _record(analysis, folder), folder == (analysis.root / RESULTS).parent
+    is_known = record.is_file()
+    ours = set(read_text(record).split()) if is_known else set()
+    found = _digests(folder.glob("**/*" if is_known or is_final else "*.pdf"))
+    if is_final and not ours.issuperset(found.values()):
+        for pattern in (f"{versions.KEPT}/**/*", "phase*/outputs/**/*"):
+            ours.update(_digests(analysis.root.glob(pattern)).values())
+    for path, digest in found.items():
+        copy = analysis.root / OWN / f"{path.stem}-{digest[:8]}{path.suffix}"
+        if digest not in ours and not copy.exists():
             write_atomic(copy, path.read_bytes())
-            said = f"warning: your {path.name} is kept as {OWN}/{copy.name}."
-            report(analysis, "outputs", said, "warning")
+            if is_known:
+                name = path.relative_to(analysis.root)
+                said = f"warning: {name} is not as attobarn wrote it. A copy is {OWN}/{copy.name}."
+                report(analysis, "outputs", said, "warning")
 
 
 def spare(analysis: Analysis) -> None:
     """Call it before Snakemake starts, which deletes a step's outputs ahead of the step."""
-    results = (analysis.root / RESULTS).parent
-    outputs = [analysis.folder(phase) / "outputs" for phase in analysis.phases]
-    notes = (path for folder in (results, *outputs) for path in folder.glob("*.pdf"))
-    _keep(analysis, filter(_is_annotated, notes))
-    kept = [versions.folder(analysis, fact.version) for fact in versions.made(analysis)]
-    drawn = {path.name for folder in (*kept, *outputs) for path in folder.glob("figures/*")}
-    _keep(analysis, (p for p in results.glob("figures/*") if p.is_file() and p.name not in drawn))
+    _spare(analysis, (analysis.root / RESULTS).parent)
+    for phase in analysis.phases:
+        _spare(analysis, analysis.folder(phase) / "outputs")
+
+
+@contextmanager
+def writing(analysis: Analysis, folder: Path) -> Iterator[None]:
+    """For whatever writes to `results/`, or to a phase's `outputs/`."""
+    _spare(analysis, folder)
+    try:
+        yield
+    finally:
+        write_atomic(_record(analysis, folder), "\n".join(_digests(folder.rglob("*")).values()))

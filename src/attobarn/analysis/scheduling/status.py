@@ -44,8 +44,9 @@ class StepStatus(Strict):
 
 class Status(Stored):
     """`results` and `note` are the latest phase's until the analysis is done. `cost` is in US
-    dollars, and None if a price is unknown. `version` is that of the final note, or of the one on
-    its way; None before the first. `signed_by` is None while that version is a draft."""
+    dollars, and None if a price is unknown. `version` is that of the latest final note that
+    was made, and `next_version` that of one which is due after it. `signed_by` is None for a draft,
+    and once another version is due."""
 
     name: str
     type: str
@@ -61,8 +62,18 @@ class Status(Stored):
     cost: float | None
     jobs: list[JobStatus]
     version: int | None = None
+    next_version: int | None = None
     signed_by: str | None = None
     steps: list[StepStatus] = []
+
+    @property
+    def standing(self) -> str:
+        if self.next_version:
+            return (
+                f"Version {self.next_version}, not yet made. The latest is version {self.version}"
+            )
+        signed = self.signed_by and f"signed by {self.signed_by}"
+        return f"Version {self.version}, {signed or 'a draft'}"
 
 
 def phase_status(analysis: Analysis, phase: Phase, halted: bool) -> PhaseStatus:
@@ -137,6 +148,12 @@ def _state(analysis: Analysis, halt: Halt | None, jobs: list[JobStatus]) -> tupl
     unfinished = analysis.unfinished
     if versions.is_finished(analysis):
         return "done", _amiss(analysis, resume)
+    if (
+        unfinished
+        and (round_ := analysis.current(unfinished)).supplement
+        and not round_.folder.exists()
+    ):
+        return "waiting", f"The files for phase {unfinished.id} wait to be checked. {resume}"
     if unfinished and analysis.folder(unfinished).joinpath("rounds").exists():
         return "halted", f"It was interrupted in phase {unfinished.id}. {resume}"
     return "waiting", resume
@@ -157,10 +174,9 @@ def status_of(analysis: Analysis) -> Status:
     state, message = _state(analysis, halt, jobs)
     failed = state == "halted" and halt is not None
     spent = sum(map(totals, analysis.paid_journals()), Totals())
-    has_version = versions.made(analysis) or (analysis.root / NOTE).exists()
-    version, signed = versions.number(analysis), signature.standing(analysis)
-    if not signed and signature.of_version(analysis, version):
-        version += 1
+    version, signed = versions.existing(analysis), signature.standing(analysis)
+    is_void = version and not signed and signature.of_version(analysis, version)
+    is_due = is_void or versions.is_due(analysis) or signature.byline_changed(analysis)
     return Status(
         name=analysis.config.name,
         type=analysis.config.type,
@@ -175,7 +191,8 @@ def status_of(analysis: Analysis) -> Status:
         tokens=spent.prompt_tokens + spent.completion_tokens,
         cost=spent.cost,
         jobs=jobs,
-        version=version if has_version else None,
+        version=version,
+        next_version=version + 1 if version and is_due else None,
         signed_by=signed.person if signed else None,
         steps=_steps(analysis),
     )

@@ -2,9 +2,6 @@
 
 from attobarn.files import Strict
 
-# The kinds of annotation that a PDF has of its own.
-NO_COMMENTS = {"/Link", "/Popup", "/Widget"}
-
 
 class Comment(Strict):
     """`label` is its heading and number in the file `source`, and `quote` what it marks."""

@@ -80,6 +80,13 @@ def has_same_code(analysis: Analysis) -> bool:
     )
 
 
+def existing(analysis: Analysis) -> int | None:
+    """The latest version that was made. An older attobarn made one with no fact."""
+    if last := latest(analysis):
+        return last.version
+    return 1 if (analysis.root / NOTE).exists() else None
+
+
 def number(analysis: Analysis) -> int:
     """Of the version that `results/` holds, or is about to hold."""
     return last.version + is_due(analysis) if (last := latest(analysis)) else 1

@@ -8,7 +8,7 @@ from attobarn.analysis.agents import steers
 from attobarn.analysis.blinding import gate, inputs, regression
 from attobarn.analysis.blinding.mounts import tools_sandbox
 from attobarn.analysis.execution.file_by_file import merged_for
-from attobarn.analysis.operations import discussion, steering, supply
+from attobarn.analysis.operations import discussion, sparing, steering, supply
 from attobarn.analysis.operations.repository import commit
 from attobarn.analysis.state import history, versions
 from attobarn.analysis.state.comparison import rerun_notices
@@ -58,8 +58,9 @@ def _halt(round_: Round) -> AttobarnError:
             f"Phase {phase.id} needs a person's decision: {verdict.summary}\n{listed}"
             f"To answer:  {resume} --guidance 'TEXT'"
         )
+    since = f" since it was taken up again, and {round_.number} in all" if round_.revises else ""
     return AttobarnError(
-        f"Phase {phase.id} has not passed in {round_.attempt} rounds. {listed}"
+        f"Phase {phase.id} has not passed in {round_.attempt} rounds{since}. {listed}"
         f"To go on:  {resume} --max-iterations {round_.attempt + 1}"
     )
 
@@ -74,12 +75,13 @@ def publish(analysis: Analysis, phase: Phase) -> None:
         raise regression.SentBack("Steering came after the note was written, so a round follows.")
     folder, draft, computed = analysis.folder(phase), round_.draft, round_.computed
     outputs = folder / "outputs"
-    documents.lay_out(round_, draft, computed, outputs)
-    if phase.view:
-        documents.write_artifact(round_, draft, computed, outputs)
-    if phase.has_note:
-        pdf = outputs / f"{phase.note}.pdf"
-        documents.write_note(round_, round_.note, computed.outputs, outputs, pdf)
+    with sparing.writing(analysis, outputs):
+        documents.lay_out(round_, draft, computed, outputs)
+        if phase.view:
+            documents.write_artifact(round_, draft, computed, outputs)
+        if phase.has_note:
+            pdf = outputs / f"{phase.note}.pdf"
+            documents.write_note(round_, round_.note, computed.outputs, outputs, pdf)
     for source, name in ((round_.code, "src"), (round_.folder / "review", "review")):
         shutil.rmtree(folder / name, ignore_errors=True)
         shutil.copytree(source, folder / name)
@@ -147,10 +149,8 @@ def _write_companions(final: Round, outputs: Outputs, results: Path) -> list[Res
     return responses.write(final, final.note, outputs, results, results, date)
 
 
-def reproduce(analysis: Analysis) -> None:
-    """Set the final note from one more run of the final code, unless only its text is new."""
+def _write_results(analysis: Analysis, results: Path) -> None:
     final, last = analysis.passed(analysis.phases[-1]), versions.latest(analysis)
-    results = (analysis.root / RESULTS).parent
     if last and inputs.differing(last.basis.inputs, signature.inputs_of(analysis)):
         versions.begin(analysis, "The inputs changed, and the code ran again.", rerun=True)
     if last and versions.has_same_code(analysis):
@@ -167,4 +167,10 @@ def reproduce(analysis: Analysis) -> None:
         versions.keep(analysis, change_log.entry(final, final.computed.outputs), answers)
     else:  # People may have read that version, so a rebuild leaves it as it is.
         versions.adopt(analysis)
+
+
+def reproduce(analysis: Analysis) -> None:
+    """Set the final note from one more run of the final code, unless only its text is new."""
+    with sparing.writing(analysis, results := (analysis.root / RESULTS).parent):
+        _write_results(analysis, results)
     commit(analysis, "Reproduce the results and the note")

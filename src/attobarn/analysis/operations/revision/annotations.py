@@ -12,9 +12,11 @@ import pypdfium2 as pdfium
 from pypdf import PdfReader
 from pypdf.errors import PyPdfError
 
-from attobarn.analysis.state.comments import NO_COMMENTS, Comment
+from attobarn.analysis.state.comments import Comment
 from attobarn.errors import UsageError
 
+# The kinds of annotation that a PDF has of its own.
+NO_COMMENTS = {"/Link", "/Popup", "/Widget"}
 # What a mark says that has no words of its own.
 MARKS = {
     "/StrikeOut": "Struck out.",

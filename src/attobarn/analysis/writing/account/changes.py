@@ -38,6 +38,17 @@ def _who_saw_what(round_: Round) -> dict[tuple[str, ...], list[str]]:
     return groups
 
 
+def outdated(round_: Round) -> set[str]:
+    """The phases whose last work, and so their checks, met other inputs than the latest."""
+    facts = inputs.standing(round_.analysis, round_.phase)
+    last = {name: fact.inputs for fact in facts for name in fact.phases}
+    return {
+        name
+        for name, then in last.items()
+        if {*inputs.differing(then, facts[-1].inputs)} - {"question", "settings", "secret", "image"}
+    }
+
+
 def notices(round_: Round) -> Iterator[str]:
     if groups := _who_saw_what(round_):
         told = "; ".join(f"{in_phases(ids)} saw {joined(what)}" for ids, what in groups.items())

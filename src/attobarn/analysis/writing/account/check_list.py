@@ -1,6 +1,6 @@
 """The note's list of checks: what each asks, how it came out and what it found."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from attobarn.analysis.audits.constants import CHECK, unproven
@@ -223,7 +223,9 @@ def _caveats(check: Check, own: Sequence[Remark], computed: Computed) -> Iterato
         yield f"{said} {which} whole, rounded or random, and so may well be honest: see {where}."
 
 
-def _entry(check: Check, runs: Runs, at: int, names: Names) -> tuple[int, str]:
+def _entry(
+    check: Check, runs: Runs, at: int, names: Names, outdated: Collection[str]
+) -> tuple[int, str]:
     """With its rank: what a reader must not miss comes first."""
     computed = runs[at][1]
     own = [remark for remark in computed.audit.remarks if remark.check in check.modules]
@@ -239,6 +241,12 @@ def _entry(check: Check, runs: Runs, at: int, names: Names) -> tuple[int, str]:
     found = list(dict.fromkeys(remark.text for remark in stated if remark.code not in CAVEATS))
     counts = counted(**{word: len(texts) for word, texts in flagged.items()})
     outcome = counts or ("passed" if check.made else "not made")
+    # Event counts rest on the last run on the blinded view, in whichever phase they are checked.
+    blinded = [
+        phase for phase, _ in runs if phase.view == "blinded" and "counting" in check.modules
+    ]
+    if check.made and any(p.id in outdated for p in (runs[at][0], *blinded[-1:])):
+        outcome = f"not repeated on the present inputs ({outcome} on the earlier ones)"
     head = f"**{escape(check.title)}: {outcome}**"
     if check.made:
         head += f" ({check.on})." if check.on else "."
@@ -254,8 +262,11 @@ def _entry(check: Check, runs: Runs, at: int, names: Names) -> tuple[int, str]:
     return weights.index(True), "\n".join(lines)
 
 
-def entries(runs: Runs, names: Names) -> list[str]:
-    """A paragraph for each check of the last of these runs, which has one for each phase so far."""
+def entries(runs: Runs, names: Names, outdated: Collection[str] = ()) -> list[str]:
+    """A paragraph for each check of the last of these runs, which has one for each phase so far.
+
+    The `outdated` phases were checked on other inputs than the note's.
+    """
     checks = [(check, len(runs) - 1) for check in _checks(runs[-1][1], runs[-1][0])]
     # Any other check speaks for itself, from the last phase in which it was made.
     known = {"", *(module for check, _ in checks for module in check.modules)}
@@ -264,5 +275,5 @@ def entries(runs: Runs, names: Names) -> list[str]:
         if module not in known:
             title = f"{module.replace('_', ' ').capitalize()}, in phase {runs[at][0].id}"
             checks.append((Check((module,), title, made=True), at))
-    ranked = (_entry(check, runs, at, names) for check, at in checks)
+    ranked = (_entry(check, runs, at, names, outdated) for check, at in checks)
     return [text for _, text in sorted(ranked, key=lambda each: each[0])]

@@ -11,7 +11,7 @@ from attobarn.analysis.note.values import quoted
 from attobarn.analysis.state import history
 from attobarn.analysis.state.folder import Round
 from attobarn.analysis.state.records import Computed
-from attobarn.analysis.writing.account import check_list, reviews
+from attobarn.analysis.writing.account import changes, check_list, reviews
 from attobarn.analysis.writing.account.wording import Names, counted, listed, shortened
 
 SEEN = {
@@ -49,6 +49,8 @@ def warnings_of(round_: Round) -> list[str]:
 
 def notices(round_: Round) -> Iterator[str]:
     said = list(reviews.notices(round_))
+    if round_.coded.phase.id in changes.outdated(round_):
+        said.append("The program's checks were not repeated on the present inputs.")
     if count := len(warnings_of(round_)):
         warnings = counted(warning=count)
         said.append(f"The program's checks gave {warnings}, which the reviewers let pass.")
@@ -92,15 +94,23 @@ def appendix(round_: Round, names: Names) -> Iterator[str]:
     yield "# Checks and reviews"
     runs, warnings = _runs(round_), warnings_of(round_)
     outcome = f"gave {counted(warning=len(warnings))}" if warnings else "hold, with no warning"
-    yield (
-        f"The program's checks {outcome}. They test the analysis' code and its outputs, whatever "
-        "the text says."
-    )
+    outdated = changes.outdated(round_)
+    if round_.coded.phase.id in outdated:
+        yield (
+            "The program's checks were not repeated on the present inputs. "
+            f"On the earlier inputs they {outcome.replace('hold', 'held')}, and what follows is "
+            "about those."
+        )
+    else:
+        yield (
+            f"The program's checks {outcome}. They test the analysis' code and its outputs, "
+            "whatever the text says."
+        )
     # A record of format 1 does not say which check spoke.
     if unnamed := check_list.warnings(runs, [""]):
         yield listed(unnamed)
     if all(remark.check for remark in round_.computed.audit.remarks):
-        yield from check_list.entries(runs, names)
+        yield from check_list.entries(runs, names, outdated)
     else:
         if named := [text for text in warnings if text not in unnamed]:
             yield listed(named)
