@@ -291,7 +291,8 @@ def _samples(
     if viewer.read:
         tools = viewer.sandbox("tools")
         note_overlaps(config.samples, reports, scratch / "kept", scratch, tools)
-        check_events(config.model_copy(update={"samples": viewer.read}), scratch, tools, question)
+        searched = config.model_copy(update={"samples": viewer.read})
+        warnings += check_events(searched, scratch, tools, question).warnings
     if viewer.unread:
         warnings.append(
             f"The remote files of {few(viewer.unread)} were not fetched, so all that is shown of "

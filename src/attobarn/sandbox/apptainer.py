@@ -14,7 +14,7 @@ from pathlib import Path
 
 from attobarn.errors import AttobarnError
 from attobarn.sandbox.cache import built_root, images_folder, make_once, plain_temp
-from attobarn.sandbox.mounts import ROOT, Mount, binding, place
+from attobarn.sandbox.mounts import ROOT, Mount, binding, place, with_emptied
 from attobarn.sandbox.offline import Cut
 from attobarn.sandbox.programs import fetched_apptainer
 
@@ -65,6 +65,7 @@ def command_line(image: Path, mounts: Sequence[Mount], scratch: Path, cut: Cut |
     argv = [str(program()), "--silent", "exec", *_closed(), "--workdir", str(scratch)]
     if cut:
         argv = [*cut.wrapper, *argv, *cut.flags(scratch)]
+    mounts = with_emptied(mounts, scratch)
     for mount in [Mount(job, ROOT), *mounts]:
         argv += ["--mount", _describe(mount)]
     return [*binding(mounts, scratch), *argv, str(built_root(image) or _runnable(image.resolve()))]

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from attobarn.errors import UsageError
@@ -18,12 +18,14 @@ class Mount:
     """A host file or folder, and the absolute path that it has in the container.
 
     `bound` has host files that appear read-only in the folder, each over an empty one of its name.
+    The folder's `emptied` files appear with nothing in them.
     """
 
     source: Path
     target: str
     writable: bool = False
     bound: tuple[tuple[str, str], ...] = ()
+    emptied: tuple[str, ...] = ()
 
 
 def check_mounts(mounts: Sequence[Mount]) -> None:
@@ -57,6 +59,16 @@ def overlap(first: str, second: str) -> bool:
     """Whether two container paths are the same, or one holds the other."""
     one, other = PurePosixPath(first), PurePosixPath(second)
     return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def with_emptied(mounts: Sequence[Mount], scratch: Path) -> list[Mount]:
+    """An empty file lies over each emptied one. It is bound there only if they are many."""
+    if not (count := sum(len(mount.emptied) for mount in mounts)):
+        return list(mounts)
+    (empty := scratch / "empty").touch()
+    if count <= MAX_SINGLE:
+        return [*mounts, *(Mount(empty, f"{m.target}/{n}") for m in mounts for n in m.emptied)]
+    return [replace(m, bound=(*m.bound, *((n, str(empty)) for n in m.emptied))) for m in mounts]
 
 
 def binding(mounts: Sequence[Mount], scratch: Path) -> list[str]:

@@ -4,11 +4,13 @@ import shutil
 
 import pytest
 
-from attobarn.analysis.blinding.mounts import data_mounts
+from attobarn.analysis.blinding.mounts import data_mounts, script_sandbox
 from attobarn.analysis.blinding.views import build_view
 from attobarn.analysis.state import history
+from attobarn.analysis.state.config import make_config
 from attobarn.analysis.state.folder import Analysis
 from attobarn.errors import UsageError
+from attobarn.sandbox.mounts import MAX_SINGLE
 
 
 def test_only_those_are_given_that_the_user_vouched_for(reading_office, monkeypatch):
@@ -42,3 +44,16 @@ def test_an_analysis_of_the_released_version_keeps_them(template, tmp_path):
     assert history.had_pictures(old)
     history.append(old, history.ViewBuilt(view="blinded", samples={}))
     assert history.had_pictures(old)
+
+
+@pytest.mark.parametrize("more", [0, MAX_SINGLE])
+def test_the_pictures_of_a_software_folder_are_empty(containers, tmp_path, more):
+    (folder := tmp_path / "sw/plots, old").mkdir(parents=True)
+    for name in ("fit.py", "mass.png", "note.PDF", *(f"{n}.svg" for n in range(more))):
+        (folder / name).write_text(name)
+    samples = {"data": {"kind": "data", "files": ["a.csv"], "blind": "m > 1"}}
+    settings = {"name": "a", "type": "search", "samples": samples, "software": [str(folder.parent)]}
+    analysis = Analysis(tmp_path / "a").under(make_config(settings))
+    sandbox = script_sandbox(analysis, tmp_path / "work", mounts=[], manifest={})
+    assert sandbox.capture(f"cat '{folder}'/*")[1] == b"fit.py"
+    assert (folder / "mass.png").read_text() == "mass.png"

@@ -7,6 +7,7 @@ import pytest
 from support.analyst import BLIND, User
 
 from attobarn.analysis.blinding import inputs, views
+from attobarn.analysis.data import stated
 from attobarn.analysis.operations import creation, steering, vetting
 from attobarn.analysis.operations.revision import receiving
 from attobarn.analysis.state import history
@@ -15,6 +16,7 @@ from attobarn.analysis.state.folder import CONFIG, Analysis
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import write_atomic
 from attobarn.models.replay import Recording
+from attobarn.resources import shipped
 from attobarn.sandbox import Sandbox, apptainer
 from attobarn.sandbox.images import build_image
 
@@ -114,3 +116,47 @@ def test_an_image_file_is_searched_or_refused(containers, tmp_path):
     # A single file of software, such as a library, is no image.
     other = config.model_copy(update={"image": None, "software": [str(sif)]})
     views.check_events(other, *given[1:])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "There are 155 events in the mass window.",
+        "I see 7 candidates in the SR, against 3.2 expected.",
+        "We expect 3 background events and observe 9 events in the signal region.",
+        "Cutflow: all 828 / window 155",
+        "Of the events, 155 are hidden.",
+        "The signal region holds 12.",
+        "I count 1,204 in the window.",
+        "n_SR = 31",
+    ],
+)
+def test_the_hidden_count_is_refused_by_its_wording(tmp_path, text):
+    analysis = Analysis(tmp_path / "a").under(thousand(tmp_path, "a.csv"))
+    with pytest.raises(UsageError, match="This text seems to say how many"):
+        vetting.refuse_words(analysis, text, "this text")
+
+
+def test_other_numbers_beside_the_region_pass():
+    texts = [
+        "We expect 12 events in the signal region. Simulation has 4000 events in the window.",
+        "The window is 120 to 130. Use a window of 5 GeV. Window: 120-130. SR: 2 muons.",
+        "Require at least 10 events in each SR. There are 673 events outside the window.",
+        "Hide 125 GeV events in the window. The 2012 events in the signal region are blinded.",
+        "If you see 0 events in the signal region, set a limit. Look near 125 in the window.",
+        "The published paper found 13 events in the signal region.",
+        "Select 4 lepton events in the mass window.",
+        *(path.read_text() for path in shipped("examples").glob("*/prompt.md")),
+    ]
+    stated.refuse_hidden_count(dict(enumerate(texts)))
+    said = "My file has 2,000 events. It has about 3000 rows. Generate 500 events. I have 83 rows."
+    assert list(stated.totals({"": said})) == [2000, 83]
+
+
+def test_the_note_says_what_was_not_searched(office, monkeypatch):
+    office.begin("--until", "4a")
+    (folder := office.folder / "sw").mkdir()
+    office.edit(lambda settings: settings.update(software=[str(folder)]))
+    monkeypatch.setattr(vetting, "search", lambda *_: ["Only a part of sw was searched."])
+    office.begin()
+    assert "Only a part of sw was searched." in office.appendices

@@ -79,7 +79,7 @@ def search(tmp_path):
         if files:
             samples["other"] = holder(files, **{"kind": "mc", **other, **(rule or {})})
         folders = {"/sw": str(software)} if software else {}
-        copies.refuse_copies(Search(samples=samples, software=folders, work="."), tmp_path)
+        return copies.refuse_copies(Search(samples=samples, software=folders, work="."), tmp_path)
 
     return search
 
@@ -643,3 +643,43 @@ def test_what_shows_nothing_hidden_may_share_events(search, tmp_path):
     search(same, kind="data", rule={"blind": WINDOW})
     search(same, kind="data", rule={"blind": [WINDOW]})
     search(same, blind="none")
+
+
+def test_what_is_too_large_to_search_is_named(search, tmp_path, monkeypatch):
+    (folder := tmp_path / "sw").mkdir()
+    simulated = [write(folder / f"{n}.csv", events(n)) for n in (2, 3)]
+    assert not search(simulated).notices and not search(software=folder).warnings
+    (log := tmp_path / "job.log").write_text("no number here\n" * 5000)
+    assert "For its size, job.log was searched" in search(log, kind="aux").notices[0]
+    monkeypatch.setattr(copies.unpacking, "LOOSE_BYTES", 1000)
+    assert "Only a part of job.log" in search(log).warnings[0]
+    for module, limit in ((copies, "SOFTWARE_BYTES"), (copies.listing, "MOST_ENTRIES")):
+        with monkeypatch.context() as patch:
+            patch.setattr(module, limit, 1)
+            assert "Only a part of sw" in search(software=folder).notices[0]
+    monkeypatch.setattr(observed, "MOST_ROWS", 500)
+    other = write(tmp_path / "mc.csv", some(events(2), columns=["m", "pt"]))
+    assert "a draw of the many events of the sample data" in search(other).notices[0]
+
+
+def test_one_file_of_software(search, tmp_path):
+    with refused("sw"):
+        search(software=write(tmp_path / "skim.csv", some(DATA, HIDDEN)))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_told"),
+    [
+        ("all 828\nwindow 155", True),
+        ("cut,events\nSR,7", True),
+        ("cut,events\nall,1000\ntrigger,950", True),
+        ('{"n_signal_region": 12}', True),
+        ("region,expected events\nSR,7", False),
+        ("cut,events\nSR,7.25", False),
+        ('{"window": 5, "n_events": 1000, "signal_region": {"low": 120}}', False),
+    ],
+)
+def test_a_cutflow_that_does_not_say_whose_it_is(search, tmp_path, text, is_told):
+    (path := tmp_path / "cuts.txt").write_text(text)
+    with pytest.raises(UsageError, match="cuts") if is_told else nullcontext():
+        search(path, kind="aux")

@@ -209,3 +209,9 @@ def test_processes_fit_the_job(monkeypatch, cpus, granted, expected):
     monkeypatch.setattr("os.environ", {f"SLURM_{key}": value for key, value in granted.items()})
     assert parallel.process_count(["a.root"]) == expected
     assert parallel.process_count(["a.parquet"]) == (3 if expected == 4 else expected)
+
+
+def test_events_with_only_empty_lists_are_no_copies(tmp_path):
+    columns = {"n": [0, 0, 0, 1, 1], "pt": [[], [], [], [1.5], [1.5]]}
+    files = [write(tmp_path / name, columns) for name in ("a.parquet", "b.parquet")]
+    assert profile_of(tmp_path, files, kind="mc").repeated_rows == 3

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from support.views import build, read, write
 
-from attobarn.analysis.data.reading.events import borrowing
+from attobarn.analysis.data.reading.events import borrowing, renumbering
+from attobarn.errors import UsageError
 
 WINDOW = "120 < m < 130"
 N = 600
@@ -121,3 +122,89 @@ def test_rounded_values_that_meet_by_chance_are_not_borrowed():
         source, *others = map(ak.Array, rng.gamma(9, 4, (6, size)).round(rng.integers(0, 5)))
         columns = dict(zip("abcde", others, strict=True))
         assert not borrowing.of_other_rows(columns, [source], np.arange(size, dtype=np.uint64))
+
+
+def of_others(m):
+    bins = (m // 5).astype(int)
+    return {
+        "before": shifted(m, 3),
+        "centred": (m - m.mean()).round(4),
+        "from_median": m - np.median(m),
+        "jump": abs(m - shifted(m)),
+        "mean": np.full(len(m), m.mean()),
+        "relative": m / m.mean(),
+        "rolling": ((m + shifted(m) + shifted(m, 2)) / 3).round(3),
+        "step": m - shifted(m),
+    }, np.bincount(bins)[bins]
+
+
+@pytest.mark.parametrize(("size", "part"), [(14, 14), (40, 40), (3000, 500)])
+def test_few_rows_or_a_part_of_the_sample_show_it_too(size, part):
+    rng = np.random.default_rng(8)
+    m = rng.uniform(100, 150, size).round(3)
+    telling, counts = of_others(m)
+    telling |= {"in_bin": counts} if size > 14 else {}
+    honest = {"mev": 1000 * m, "z": m - 91.1876, "log": np.log(m), "calibrated": 1.00237 * m}
+    honest |= {"bin": m // 5, "lumi": np.full(size, 139.0), "pt": m * rng.beta(8, 2, size) / 2}
+    honest |= {"sf": np.array([0.97, 0.985, 1.01, 0.99, 1.02])[(m // 10 - 10).astype(int)]}
+    columns = {name: ak.Array(values[:part]) for name, values in (honest | telling).items()}
+    events = np.arange(part, dtype=np.uint64)
+    with np.errstate(all="ignore"):
+        assert borrowing.of_other_rows(columns, [ak.Array(m[:part])], events) == set(telling)
+
+
+def test_each_file_is_judged_or_the_note_says_how_many(tmp_path, monkeypatch):
+    m, other = np.random.default_rng(9).uniform(100, 150, (2, N)).round(3)
+    parts = {"a.csv": (m[:400], other[:400]), "b.csv": (m[400:], shifted(m[400:]))}
+    files = [write(tmp_path / name, {"m": m, "x": x}) for name, (m, x) in parts.items()]
+    assert list(read(build(tmp_path, files, blind=WINDOW)[0] / "a.csv")) == ["m"]
+    monkeypatch.setattr(renumbering, "MOST_COLUMNS", 2)
+    assert "of 1 of the 2 files" in build(tmp_path, files, blind=WINDOW)[1].notices[0]
+
+
+def test_a_column_is_judged_where_it_begins(tmp_path):
+    m, other = np.random.default_rng(10).uniform(100, 150, (2, 3000)).round(3)
+    columns = {"late": other, "step": m - shifted(m)}
+    columns = {name: np.where(np.arange(3000) < 2500, np.nan, v) for name, v in columns.items()}
+    assert shown(tmp_path, {"m": m} | columns, "a.parquet", blind=WINDOW)[0] == ["m", "late"]
+
+
+def test_the_note_names_what_is_too_short_to_be_tested(tmp_path):
+    m, other = np.random.default_rng(11).lognormal(4.8, 0.2, (2, 40))
+    told = shown(tmp_path, {"m": m, "iso": other}, blind={"scale": ["m"], "within": 0.02})[1]
+    assert "follow from the scaled ones: `iso`." in told
+
+
+def muons(size, seed):
+    rng = np.random.default_rng(seed)
+    m = 70 + rng.exponential(40, size)
+    return {"m": m, "pt": m * rng.beta(8, 2, size) / 2, "eta": rng.uniform(-2.4, 2.4, size)}
+
+
+@pytest.mark.parametrize(
+    ("order", "size", "where", "blind"),
+    [
+        ("eta pt m", 2, "after", WINDOW),
+        ("pt m eta", 40, "within", WINDOW),
+        ("eta pt m", 900, "after", {"scale": ["m"], "within": 0.02}),
+        ("pt eta m", 200, "apart", WINDOW),
+    ],
+)
+def test_columns_that_have_changed_places_are_refused(tmp_path, order, size, where, blind):
+    first, more, last = muons(300, 1), muons(size, 2), muons(300 * (where == "within"), 3)
+    more = {name: more[other] for name, other in zip(first, order.split(), strict=True)}
+    joined = {name: np.concatenate([each[name] for each in (first, more, last)]) for name in first}
+    tables = [first, more] if where == "apart" else [joined]
+    files = [write(tmp_path / f"{n}.csv", table) for n, table in enumerate(tables)]
+    place = "between 0.csv and 1.csv" if where == "apart" else r"0.csv: at about row (29|30)\d"
+    with pytest.raises(UsageError, match=rf"{place}, the columns 'm' and .* changed places"):
+        build(tmp_path, files, blind=blind)
+
+
+def test_sorted_rows_and_other_channels_have_not_changed_places(tmp_path):
+    table = muons(N, 4)
+    table = {name: values[np.argsort(table["m"])] for name, values in table.items()}
+    blank = np.full(N, -999.0)
+    tables = {"mu.csv": table | {"m_ee": blank}, "e.csv": table | {"m": blank, "m_ee": table["m"]}}
+    files = [write(tmp_path / name, columns) for name, columns in tables.items()]
+    assert build(tmp_path, files, blind=f"{WINDOW} or 120 < m_ee < 130")[1].profile.rows > N

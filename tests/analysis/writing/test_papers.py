@@ -11,17 +11,18 @@ from attobarn.analysis.state.records import NoteDraft
 from attobarn.analysis.writing import citations, papers
 from attobarn.analysis.writing.signature import byline_of
 from attobarn.errors import UsageError
+from attobarn.files import sha256
 
 
 def config(**settings):
     return make_config({"name": "a", "type": "search", **settings})
 
 
-def paper(path, *texts, password=None):
+def paper(path, *texts, password=None, size=40):
     writer = pypdf.PdfWriter()
     for text in texts:
         page, stream = writer.add_blank_page(595, 842), pypdf.generic.DecodedStreamObject()
-        stream.set_data(f"BT /F 40 Tf 50 700 Td ({text}) Tj ET".encode())
+        stream.set_data(f"BT /F {size} Tf 50 700 Td ({text}) Tj ET".encode())
         page.replace_contents(stream)
     if password:
         writer.encrypt(password, algorithm="RC4-128")
@@ -64,6 +65,17 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
     for name, cause in (causes | dict.fromkeys(["page", "empty", "cut"], "is not a PDF")).items():
         with pytest.raises(UsageError, match=f"{name}.pdf {cause}"):
             papers.check(config(papers=[f"{name}.pdf"]), tmp_path)
+
+
+def test_a_note_on_the_same_data_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("m\n125\n")
+    paper(tmp_path / "note.pdf", "Results", sha256(tmp_path / "a.csv")[:32], size=9)
+    paper(tmp_path / "other.pdf", "0123456789abcdef" * 2, size=9)
+    data = {"kind": "data", "files": ["a.csv"], "blind": "m > 120"}
+    with pytest.raises(UsageError, match=r"note\.pdf is a note on the very files of sample d,"):
+        papers.check(config(papers=["note.pdf"], samples={"d": data}), tmp_path)
+    papers.check(config(papers=["other.pdf"], samples={"d": data}), tmp_path)
+    papers.check(config(papers=["note.pdf"], samples={"d": data | {"blind": "none"}}), tmp_path)
 
 
 def test_affiliations_are_numbered_as_they_first_appear():

@@ -10,6 +10,7 @@ from typing import Any
 from attobarn.analysis.blinding import books, gate, inputs, shelves
 from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.blinding.stand_in import StandIn
+from attobarn.analysis.data import pictures
 from attobarn.analysis.data.samples import FRACTION, View, needs_copy
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config
@@ -98,8 +99,15 @@ def data_mounts(analysis: Analysis, view: View) -> tuple[dict[str, Mount], dict[
 
 def _openings(analysis: Analysis) -> list[Mount]:
     config = analysis.config
-    paths = (analysis.path(entry).absolute() for entry in [*config.software, *config.mounts])
-    return [Mount(path, str(path)) for path in paths]
+    hides = any(sample.hides("blinded") for sample in config.samples.values())
+    guarded = config.software if hides and not history.had_pictures(analysis) else []
+    mounts = []
+    for entry in (*config.software, *config.mounts):
+        path = analysis.path(entry).absolute()
+        emptied = pictures.in_software(path) if entry in guarded else ()
+        if not (entry in guarded and path.is_file() and pictures.is_picture(path.name, path)):
+            mounts.append(Mount(path, str(path), emptied=emptied))
+    return mounts
 
 
 def manifest_of(view: View, samples: dict[str, Any], **more: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from attobarn.analysis.blinding.inputs import SECRET
 from attobarn.analysis.blinding.mounts import PROFILE, tools_sandbox
 from attobarn.analysis.data import addresses, pictures
 from attobarn.analysis.data.building import build_views, refuse_copies
-from attobarn.analysis.data.messages import Pass
+from attobarn.analysis.data.messages import Pass, ViewReport
 from attobarn.analysis.data.profile import describe
 from attobarn.analysis.data.remote import skims
 from attobarn.analysis.data.samples import Sample, View, check_syntax
@@ -108,15 +108,29 @@ def check_samples(config: Config, root: Path) -> None:
                 )
 
 
-def check_events(config: Config, root: Path, sandbox: Sandbox, question: str = "") -> None:
-    """Refuse observed events in any other guise. This reads every file, so it is done once."""
+def check_events(
+    config: Config, root: Path, sandbox: Sandbox, question: str | None = None
+) -> ViewReport:
+    """Refuse observed events in any other guise, and return what was too large to be searched.
+
+    This reads every file, so it is done once. With no `question`, agents have read it already, and
+    no wording is judged.
+    """
     software = [root / Path(entry).expanduser() for entry in inputs.given_folders(config, root)]
     samples = config.samples | instructions.as_samples(root)
-    texts = {"The question": question}
-    if question and (standing := root / instructions.FOLDER / project.FILE).is_file():
-        texts[f"Your {project.FILE}"] = read_text(standing)
+    texts, filed = {}, {}
+    if question is not None:
+        texts = {f"The description of {n}": s.description for n, s in config.samples.items()}
+        texts["The question"] = question
+        if (standing := root / instructions.FOLDER / project.FILE).is_file():
+            filed[f"Your {project.FILE}"] = read_text(standing)
     given = samples, software, root, root / "views", sandbox, config.image, texts
-    refuse_copies(*given, with_pictures=history.had_pictures(Analysis(root)))
+    return refuse_copies(*given, filed=filed, with_pictures=history.had_pictures(Analysis(root)))
+
+
+def record_unsearched(analysis: Analysis, sentences: list[str]) -> None:
+    for sentence in sentences:
+        history.append(analysis, history.Unsearched(sentence=sentence))
 
 
 def secret_of(analysis: Analysis) -> str:
@@ -204,8 +218,11 @@ def build_view(analysis: Analysis, view: View) -> None:
         report(analysis, "data", "looking for copies of the data", "count")
         # What agents have read already cannot be taken back.
         is_new = not inputs.used(analysis) and (analysis.root / "prompt.md").is_file()
-        unread = analysis.question if is_new else ""
-        check_events(config, analysis.root, tools_sandbox(analysis), unread)
+        unread = analysis.question if is_new else None
+        unsearched = check_events(config, analysis.root, tools_sandbox(analysis), unread)
+        record_unsearched(analysis, unsearched.notices)
+        for warning in unsearched.warnings:
+            report(analysis, "data", f"warning: {warning}", "warning")
     if view == "blinded":
         books.settle(analysis, samples, tools_sandbox(analysis))
     views = Views(samples=samples, checksums=checksums, declaration=gate.inputs_hash(analysis))

@@ -112,19 +112,25 @@ def refuse_copies(
     image: str | None = None,
     texts: dict[str, str] | None = None,
     *,
+    filed: dict[str, str] | None = None,
     with_pictures: bool = False,
-) -> None:
-    """UsageError if another sample or the `software` holds events that one hides.
+) -> ViewReport:
+    """UsageError if another sample or the `software` holds events that one hides; else a report
+    of what was not searched in full.
 
     If the `image` is among the software and is one file, it is unpacked for the search. None of
-    the `texts`, which agents will read, may state the total or quote the events.
+    the `texts`, which agents will read, may state a count or quote the events. Those that are
+    `filed` are among the samples' files, and are read here for counts alone.
     """
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
-    counts = stated.totals(texts or {}) if any(sample.region for sample in hiding) else {}
+    is_guarded = any(sample.region and not sample.trust_blind for sample in hiding)
+    said = (texts or {}) | (filed or {}) if is_guarded else {}
+    stated.refuse_hidden_count(said)
+    counts = stated.totals(said)
     exposed = any(other.exposes(one) for one in hiding for other in samples.values())
     pasted = stated.tabular(texts or {})
     if not (exposed or counts or (hiding and (software or pasted))):
-        return
+        return ViewReport()
     inputs = Inputs()
     holders = {}
     for name, sample in samples.items():
@@ -141,15 +147,17 @@ def refuse_copies(
             holders[f"“{where.lower()}”"] = Holder(
                 sample=quoted, sources=inputs.files({"pasted rows": copy})
             )
-        folders = {path: path for path in software if path.is_dir()}
+        places = {path: inputs.folder(path) for path in software if path.is_dir()}
         packed = image and sandbox.engine != "none" and (base / Path(image).expanduser()).resolve()
-        for path in software:
-            if path.is_file() and path.resolve() == packed:
-                folders[path] = Path(temporary, "image")
-                unpack(path, folders[path])
+        for path in filter(Path.is_file, software):
+            if path.resolve() == packed:
+                unpack(path, folder := Path(temporary, "image"))
+                places[path] = inputs.folder(folder)
+            else:
+                places[path] = inputs.file(path)
         job = Search(
             samples=holders,
-            software={str(path): inputs.folder(folder) for path, folder in folders.items()},
+            software={str(path): place for path, place in places.items()},
             stated=counts,
             work=WORK,
             pictures=with_pictures,
@@ -161,3 +169,4 @@ def refuse_copies(
         )
     if answer.error:
         raise UsageError(answer.error)
+    return answer.report

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from attobarn.analysis.data.addresses import is_address
@@ -13,6 +14,8 @@ from attobarn.files import few, read_text
 
 SNIFF_BYTES = 2**16
 MOST_STEMS = 12
+# A software folder may be as large as /cvmfs, so no walk goes further.
+MOST_ENTRIES = 20_000
 TEMPLATE = re.compile(r"\$?\{[^/]*?\}+|<[^/]*?>|\$\w+|%\(\w+\)[sd]|%\d*[sd]")
 
 
@@ -105,3 +108,14 @@ def stems(names: Collection[str]) -> str:
         alike.setdefault(re.sub(r"\d+", "*", stem), []).append(stem)
     told = [f"{shape} ({len(own)})" if own[1:] else own[0] for shape, own in alike.items()]
     return few(told, MOST_STEMS)
+
+
+def entries_below(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """The topmost first. No link is followed, and what cannot be listed is passed over."""
+    waiting = [str(folder)]
+    for path in waiting:
+        with suppress(OSError), os.scandir(path) as found:
+            for entry in found:
+                if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
+                    waiting.append(entry.path)
+                yield entry

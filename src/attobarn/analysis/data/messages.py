@@ -128,7 +128,7 @@ class Holder(Strict):
 class Search(Strict):
     """For copies of observed events. `software` has each folder's path in the container, by its
     own, and `work` is for unpacking. `stated` has where the agents can read of each count.
-    With `pictures`, those are let through."""
+    With `pictures`, those are let through. The answer's notices say what was not searched."""
 
     samples: dict[str, Holder]
     software: dict[str, str] = {}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from attobarn.analysis.data import formats, listing
@@ -24,8 +25,8 @@ def is_picture(name: str, path: Path) -> bool:
         return True
     if not formats.find(name):
         with suppress(OSError), path.open("rb") as stream:  # Whoever reads it says what is wrong.
-            if _PAGE.search(name):
-                return bool(_EMBEDDED.search(stream.read(PAGE_BYTES)))
+            if _PAGE.search(name):  # One that is too long to be read is taken for one.
+                return bool(_EMBEDDED.search(stream.read(PAGE_BYTES)) or stream.read(1))
             return stream.read(8).startswith(_MARKS)
     return False
 
@@ -46,6 +47,14 @@ def swept_in(
     ]
     own = sample.model_copy(update={"files": named}).resolve(base).values() if named else ()
     return [file for file in found if files[file] not in own]
+
+
+def in_software(folder: Path) -> tuple[str, ...]:
+    """The pictures of a folder, by their names. Agents find them empty."""
+    entries = islice(listing.entries_below(folder), listing.MOST_ENTRIES)
+    found = (e for e in entries if _NAME.search(e.name) or e.name.endswith(".ipynb"))
+    paths = (Path(entry.path) for entry in found if entry.is_file(follow_symlinks=False))
+    return tuple(str(path.relative_to(folder)) for path in paths if is_picture(path.name, path))
 
 
 def warning(name: str, files: list[str]) -> str:

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from attobarn.errors import UsageError
+
 # A smaller number may equal the total by chance.
 LEAST_TOTAL = 100
 LEAST_VALUES = 4
@@ -13,6 +15,33 @@ _THINGS = r"(?:events|evts|entries|rows|candidates|pairs)"
 _COUNTED = re.compile(
     rf"(?i){_WHOLE} ?(?:[a-z-]+ )?{_THINGS}\b|(?:{_THINGS}(?: [a-z]+)?|^count)[ \t:=]*{_WHOLE}"
 )
+_CLAUSE = re.compile(r"(?i)[.;!?](?=\s|$)|\n\s*(?=\n|[-*|])|,? (?:against|versus|vs|while|but) ")
+REGION = r"(?:(?:mass |signal |blind\w* )?window|(?:signal|blind\w*|hidden) (?:region|box)|sr\d?)"
+_HIDDEN = re.compile(rf"(?i)(?<![a-z]){REGION}(?![a-z])|\b(?:hidden|blinded)\b")
+# These make a number a prediction, a demand or another's, and no count of these data.
+_UNOBSERVED = re.compile(
+    r"(?i)expect|predict|simulat|generat|estimat|assum|suppos|requir|publish|inject"
+    r"|\b(?:mc|monte carlo|toys?|signal(?! (?:region|window|box))|backgrounds?|bkg|sm|would|should"
+    r"|if|unless|least|fewer|less|more|per|each|every|first|paper|earlier|previous)\b"
+)
+_DEMAND = re.compile(r"(?i)\b(?:if|unless|suppose|would|published|paper|earlier|previous|toys?)\b")
+_NO_COUNT = re.compile(
+    r"(?i)(?:199\d|20[0-3]\d)\b|[\d,]+ ?(?:[kmgt]ev|%|[-–<>]|to\b|and \d|or more|sigma"
+    r"|(?:lepton|muon|electron|photon|jet|b-jet|track)s?\b)"
+)
+_SEEN = re.compile(r"(?i)\b(?:observed?|saw|sees?|seen|counted|found)\b(?! (?:limit|signif))")
+_OUTSIDE = re.compile(r"(?i)outside|side.?band|control|visible|blinded view")
+_LOOSELY = re.compile(r"(?i)(?:about|around|roughly|some|nearly|over|under|than|to|[~≈<>]) ?$")
+_OF_ALL = re.compile(r"(?i)\b(?:files?|data|sample|total|all|my|have|has)\b")
+# As in "window: 155" and "155 of them", but not in "window: 120 to 130" or "a window of 5 GeV".
+_BARE = re.compile(
+    rf"(?i){_WHOLE} (?:of (?:them|these|those|which)|(?:are |lie |fall )?(?:hidden|blinded))\b"
+    rf"|(?:{REGION}|hidden|observed?)(?: count| yield)?(?: holds| has| contains| ?[:=|])? ?{_WHOLE}"
+    r"(?= ?(?:$|[/|)]|, [a-z]|in\b))"
+)
+_THERE = re.compile(
+    rf"(?i)\b(?:counts?|are|sees?|saw|ha(?:ve|s)|found|with|only) {_WHOLE} in(?:side)? the {REGION}"
+)
 # A year and a file's own number are no counts.
 _IN_A_NAME = re.compile(
     r"(?i)(?<![a-z\d])(?!(?:199\d|20[0-3]\d|\d\d?)[ _.-])\d++[km]?"
@@ -21,15 +50,49 @@ _IN_A_NAME = re.compile(
 )
 
 
+def _number(found: re.Match[str]) -> int:
+    return int(next(filter(None, found.groups())).replace(",", ""))
+
+
+def _is_count(found: re.Match[str]) -> bool:
+    """And neither a measure, as in "125 GeV events", nor a year or the start of a range."""
+    return not _NO_COUNT.match(found.string, found.start(found.lastindex or 0))
+
+
 def counts_in(text: str) -> Iterator[int]:
-    numbers = (int((found[1] or found[2]).replace(",", "")) for found in _COUNTED.finditer(text))
-    return (number for number in numbers if number >= LEAST_TOTAL)
+    return (number for number in map(_number, _COUNTED.finditer(text)) if number >= LEAST_TOTAL)
+
+
+def _clauses(texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    for where, text in texts.items():
+        yield from ((where, " ".join(clause.split())) for clause in _CLAUSE.split(text))
 
 
 def totals(texts: Mapping[str, str]) -> dict[int, str]:
-    """Which of these texts states each count. A round one may be a loose word."""
-    found = ((where, counts_in(" ".join(text.split()))) for where, text in texts.items())
-    return {count: where for where, counts in found for count in counts if count % 100}
+    """Which of these texts states each count. A round or a small one must be said of the data."""
+    found = {}
+    for where, clause in _clauses(texts):
+        of_data = _OF_ALL.search(clause) and not _UNOBSERVED.search(clause)
+        for said in _COUNTED.finditer(clause):
+            count = _number(said)
+            is_exact = of_data and not _LOOSELY.search(clause[: said.start()])
+            if is_exact or (count >= LEAST_TOTAL and count % 100):
+                found[count] = where
+    return found
+
+
+def refuse_hidden_count(texts: Mapping[str, str]) -> None:
+    """By the wording alone. Held against the true count, a refusal would confirm a guess."""
+    for where, clause in _clauses(texts):
+        counts = (said for each in (_COUNTED, _BARE, _THERE) for said in each.finditer(clause))
+        is_observed = _SEEN.search(clause) or not _UNOBSERVED.search(clause)
+        is_inside = _HIDDEN.search(clause) and not _OUTSIDE.search(clause)
+        if is_inside and is_observed and not _DEMAND.search(clause) and any(map(_is_count, counts)):
+            raise UsageError(
+                f"{where} seems to say how many events the blinded region holds: “{clause[:200]}”. "
+                "That is judged by the words, whatever the number. Take it out, or call it "
+                "expected, simulated or published if it is."
+            )
 
 
 def tabular(texts: Mapping[str, str]) -> dict[str, str]:

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from attobarn.analysis.blinding import gate, inputs, second_views, views
 from attobarn.analysis.blinding.checksums import stamp_of
 from attobarn.analysis.blinding.functions import accompanied
 from attobarn.analysis.data import formats, stated
 from attobarn.analysis.data.building import build_views, refuse_copies
+from attobarn.analysis.data.listing import MOST_ENTRIES, entries_below
 from attobarn.analysis.data.samples import View
 from attobarn.analysis.operations import supply
 from attobarn.analysis.operations.sparing import spare
@@ -27,23 +29,16 @@ from attobarn.models import keys
 from attobarn.sandbox import Sandbox
 from attobarn.sandbox.images import build_image
 
-# A software folder may be as large as /cvmfs. The search for copies goes no further either.
-MAX_ENTRIES = 20_000
 # A script that sets a key lies near the top.
 TOPMOST_ENTRIES = 2_000
 SOURCE = (".py", ".pyc", ".sh", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".md")
 
-type Software = dict[str, str]
 
+class Software(NamedTuple):
+    """A digest of each folder, and what was too large to be searched."""
 
-def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
-    waiting = [str(folder)]
-    for path in waiting:
-        with suppress(OSError), os.scandir(path) as listing:
-            for entry in listing:
-                if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
-                    waiting.append(entry.path)
-                yield entry
+    digests: dict[str, str]
+    unsearched: list[str]
 
 
 def _contents(folder: Path) -> str:
@@ -51,7 +46,7 @@ def _contents(folder: Path) -> str:
     if folder.is_file():  # An image.
         return stamp_of(folder, folder.stat())
     stamps = []
-    for entry in islice(_entries(folder), MAX_ENTRIES):
+    for entry in islice(entries_below(folder), MOST_ENTRIES):
         if entry.is_file(follow_symlinks=False) and not entry.name.endswith(SOURCE):
             with suppress(OSError):
                 stamps.append((entry.path, entry.stat().st_size, entry.stat().st_ctime_ns))
@@ -65,7 +60,7 @@ def _given(config: Config, root: Path) -> Iterator[Path]:
             yield from (path for name, path in files.items() if not formats.find(name))
     for entry in (*inputs.given_folders(config, root), instructions.FOLDER):
         yield (top := root / Path(entry).expanduser())
-        yield from map(Path, islice(_entries(top), TOPMOST_ENTRIES))
+        yield from map(Path, islice(entries_below(top), TOPMOST_ENTRIES))
 
 
 def refuse_keys(config: Config, root: Path) -> None:
@@ -82,21 +77,24 @@ def _bench(analysis: Analysis) -> Iterator[tuple[Path, Sandbox]]:
         yield Path(scratch), accompanied(tools, analysis)
 
 
-def search(analysis: Analysis, folders: list[str]) -> None:
+def search(analysis: Analysis, folders: list[str]) -> list[str]:
     """UsageError if these folders, another sample or the instructions hold observed events."""
     with _bench(analysis) as bench:
         config, paths = analysis.config, [Path(f) for f in folders if f != instructions.FOLDER]
         samples = config.samples | instructions.as_samples(analysis.root)
         given = samples, paths, analysis.root, *bench, config.image
-        refuse_copies(*given, with_pictures=history.had_pictures(analysis))
+        return refuse_copies(*given, with_pictures=history.had_pictures(analysis)).notices
 
 
 def refuse_words(analysis: Analysis, text: str, what: str) -> None:
     """UsageError if what a person says to the agents holds a key, events or the hidden count."""
     keys.refuse_in(text, what)
     texts = {what.capitalize(): text}
-    is_telling = stated.totals(texts) or stated.tabular(texts)
-    if is_telling and not history.seen(analysis, "full") and _has_files(analysis):
+    if history.seen(analysis, "full"):
+        return
+    if any(sample.region and not sample.trust_blind for sample in analysis.config.samples.values()):
+        stated.refuse_hidden_count(texts)
+    if (stated.totals(texts) or stated.tabular(texts)) and _has_files(analysis):
         for name, sample in analysis.config.samples.items():
             if sample.hides("blinded"):
                 with _bench(analysis) as bench:
@@ -171,11 +169,12 @@ def check(
     if due or (new and is_built and not history.seen(analysis, "full")):
         views.check_samples(analysis.config, analysis.root)
         notify("Looking for copies of the observed data.")
-        search(analysis, list(software) if due else new)
-    return software
+        return Software(software, search(analysis, list(software) if due else new))
+    return Software(software, [])
 
 
 def accept(analysis: Analysis, software: Software) -> None:
     """From now on, steps may work with the present secret and with these folders."""
-    inputs.set_terms(analysis, views.secret_of(analysis), software)
+    inputs.set_terms(analysis, views.secret_of(analysis), software.digests)
+    views.record_unsearched(analysis, software.unsearched)
     spare(analysis)

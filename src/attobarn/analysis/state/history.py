@@ -66,6 +66,13 @@ class ViewBuilt(Fact):
         return [fact for fact in earlier if fact.view == self.view][-1:]
 
 
+class Unsearched(Fact):
+    """What agents were given, and was too large for the search for hidden events."""
+
+    kind: Literal["unsearched"] = "unsearched"
+    sentence: str
+
+
 class TenthDrawn(Fact):
     """The SHA-256 of the key of a tenth. Git gets this at once, and the key after unblinding."""
 
@@ -341,6 +348,7 @@ type AnyFact = Annotated[
     | Signed
     | Redrawn
     | BylineSet
+    | Unsearched
     | PaperGiven,
     Field(discriminator="kind"),
 ]

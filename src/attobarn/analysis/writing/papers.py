@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from attobarn.analysis.blinding.checksums import checksums_of
 from attobarn.analysis.note.format import captioned_table, escape
 from attobarn.analysis.state import history
 from attobarn.analysis.state.config import Config
@@ -64,11 +65,28 @@ def _named(config: Config, root: Path) -> dict[str, Path]:
     return named
 
 
+def _checksums(document: "PdfDocument") -> Iterator[str]:
+    """A note of ours lists the first half of each input file's."""
+    for page in document:
+        yield from re.findall(r"\b[0-9a-f]{32}", page.get_textpage().get_text_bounded())
+        page.close()
+
+
 def check(config: Config, root: Path) -> None:
-    """UsageError if a paper cannot be read."""
+    """UsageError if a paper cannot be read, or is a note on the data that are still hidden."""
+    guarded = {n: s for n, s in config.samples.items() if s.hides("blinded") and not s.trust_blind}
     for path in _named(config, root).values():
-        with _opened(path):
-            pass
+        with _opened(path) as document:
+            listed = set(_checksums(document)) if guarded else set()
+        for name, sample in guarded.items() if listed else ():
+            files = filter(Path.is_file, sample.resolve(root, fetched=False).values())
+            own = {digest[:32] for digest in checksums_of(Analysis(root), files).values()}
+            if own & listed and not history.seen(Analysis(root), "full"):
+                raise UsageError(
+                    f"The paper {path} is a note on the very files of sample {name}, so it may "
+                    "show what is hidden here. Take it out of `papers:`, or add `trust_blind: "
+                    "true` to the sample."
+                )
 
 
 def _lay_out(path: Path, folder: Path) -> None:

@@ -99,7 +99,12 @@ def _survey(
         for name in names:
             measured = _measure(chunk[name], typed=table.typed)
             _merge(survey.columns, name, measured, other_file=False)
-        survey.rows.add(identity.row_hashes(chunk, copied))
+        hashes = identity.row_hashes(chunk, copied)
+        lengths = [arrays.unlisted(chunk[name])[0] for name in copied if chunk[name].ndim > 1]
+        if lengths and not ids:  # Events with nothing in them are alike, and no copies.
+            places = identity.mix(chunk.start + np.arange(chunk.size, dtype=np.uint64))
+            hashes = np.where(sum(lengths), hashes, places ^ identity.text_word(spill.name))
+        survey.rows.add(hashes)
         survey.add_events(chunk)
     if ids and not survey.whole:
         survey.events = Spill(spill.with_suffix(".all"))

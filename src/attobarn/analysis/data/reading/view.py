@@ -21,6 +21,7 @@ from attobarn.analysis.data.reading import identity, skimming
 from attobarn.analysis.data.reading.binned import views as binned
 from attobarn.analysis.data.reading.books import tallies
 from attobarn.analysis.data.reading.copies import strays, twins
+from attobarn.analysis.data.reading.events import swapping
 from attobarn.analysis.data.reading.events.identifying import Events
 from attobarn.analysis.data.reading.events.renumbering import Renumbering
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
@@ -58,6 +59,9 @@ class Builder:
             if self.job.view == "blinded" and not self.job.final:
                 strays.refuse_simulation(self.opened, self.job.processes)
             self._identify()
+            is_judged = not (self.job.final or self.sample.trust_blind or self.job.only)
+            if self.hides and self.job.view == "blinded" and is_judged:
+                swapping.refuse_swapped(self.events)
         self._refuse_twins()
         if self.hides and isinstance(self.sample.blind, Scale):
             self.scaler.survey(self.sample.blind, self.events)

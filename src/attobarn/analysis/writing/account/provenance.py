@@ -311,6 +311,7 @@ def _blinding(round_: Round) -> Iterator[str]:
     views = _hiding_views(analysis)
     told = (n.replace("`", "") for built in views for said in built.notices.values() for n in said)
     yield from map(escape, dict.fromkeys(told))
+    yield from (escape(fact.sentence) for fact in history.read(analysis, history.Unsearched))
     for fact in history.read(analysis, history.Neighboured):
         rule = fact.rule and f" Its rule: {fact.rule.replace('`', '')}"
         yield escape(f"Found on {fact.date}: {neighbours.told(fact)}{rule}")

@@ -62,6 +62,8 @@ class _Draw:
     columns: list[str]
     number: str | None
     files: dict[str, Table] = field(default_factory=dict)
+    # Only the visible rows decide this, since it is told.
+    is_partial: bool = False
 
     @staticmethod
     def suited_to(table: Table, sample: Sample, root: Path) -> "_Draw | None":
@@ -99,9 +101,12 @@ class _Draw:
     def fits(self, table: Table) -> bool:
         return 2 * sum(bool(column_of(name, table)) for name in self.columns) > len(self.columns)
 
+    @property
+    def most_rows(self) -> int:
+        return min(MOST_ROWS, INDEX_CELLS // (2 * matching.VERSIONS * len(self.columns)))
+
     def _lowest(self, rows: Floats) -> Floats:
-        count = min(MOST_ROWS, INDEX_CELLS // (2 * matching.VERSIONS * len(self.columns)))
-        hashes = np.zeros(len(rows), dtype=np.uint64)
+        count, hashes = self.most_rows, np.zeros(len(rows), dtype=np.uint64)
         for values in rows.T:
             hashes = identity.mix(hashes ^ values.view(np.uint64))
         picks = (
@@ -132,6 +137,7 @@ class _Draw:
         kept = [np.zeros((0, len(self.columns) + 1))] * 2
         for _, more in parallel.each(partial(self._of_file, sample, root), self.files, processes):
             kept = [self._lowest(np.concatenate(both)) for both in zip(kept, more, strict=True)]
+        self.is_partial = len(kept[1]) == self.most_rows
         numbers, *columns = np.concatenate(kept).T
         return Index(dict(zip(self.columns, columns, strict=True)), numbers)
 

@@ -2,14 +2,14 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
-from attobarn.analysis.data import formats, parallel, pictures
+from attobarn.analysis.data import formats, listing, parallel, pictures
 from attobarn.analysis.data.formats.base import Table
-from attobarn.analysis.data.messages import Holder, Search
+from attobarn.analysis.data.messages import Holder, Search, ViewReport
 from attobarn.analysis.data.reading.copies import (
     friends,
     histograms,
@@ -24,10 +24,11 @@ from attobarn.analysis.data.reading.copies.observed import Observed, column_of, 
 from attobarn.analysis.data.reading.serving import serve
 from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
+from attobarn.files import few
 
 WIDE = 64
-# A software folder may be as large as /cvmfs, so it is searched from its top down to these limits.
-SOFTWARE_ENTRIES, SOFTWARE_BYTES = 20_000, 2**28
+# So much is searched of the data files in a software folder, from its top down.
+SOFTWARE_BYTES = 2**28
 _DATA_FILE = re.compile(
     r"\.([ct]sv|txt|dat|jsonl?|root(\.\d+)?|parquet|pq|h5|hdf5?|lhe|np[yz]|pkl|feather|arrow|xlsx"
     r"|t?gz|bz2|xz|zst|lz4|zip|tar|bak)$",
@@ -35,6 +36,23 @@ _DATA_FILE = re.compile(
 )
 # Office programs add a small picture of a spreadsheet's own cells.
 _THUMBNAIL = re.compile(r"(docProps|Thumbnails)/thumbnail\.")
+# What the note says of the names that a check has passed over.
+CUT_SHORT = "Only a part of {} was searched for copies of the observed events, for its size."
+COPIES_ONLY = (
+    "For its size, {} was searched for copies of the observed events, but not in full for their "
+    "yields, histograms or numbers."
+)
+DRAWN = (
+    "Copies were sought with a draw of the many events of {}, so a copy of only a few may have "
+    "gone unnoticed."
+)
+SOFTWARE = (
+    "In {}, data files were searched for copies of the observed events, and nothing for their "
+    "yields or histograms."
+)
+MOST_NAMED = 20
+
+type Unsearched = dict[str, list[str]]
 
 
 def _copy_in(
@@ -43,6 +61,7 @@ def _copy_in(
     observed: Observed,
     work: Path,
     processes: int,
+    unsearched: Unsearched,
 ) -> str | None:
     """Where among these files there are observed events, if anywhere."""
     # The view of an observed sample has only its own tree, and of that only what it selects.
@@ -64,50 +83,63 @@ def _copy_in(
     def is_copied(tallies: list[Tally]) -> bool:
         return any(map(Index.is_copied, observed.indices, tallies))
 
-    def search(file: str) -> str | list[Tally]:
+    def search(file: str) -> str | tuple[list[Tally], bool]:
         viewed = bool(formats.find(formats.known_as(file, sources[file])))
-        totals = [Tally() for _ in observed.indices]
+        totals, cut = [Tally() for _ in observed.indices], list[str]()
         if sample and sample.kind == "data" and sample.blind != "none" and not viewed:
-            return totals  # It is withheld.
+            return totals, False  # It is withheld.
         for member, path in unpacking.unpacked(sources[file], work):
             tallies = [Tally() for _ in observed.indices]
-            for block in unpacking.blocks(path, partial(read, viewed), tree):
+            for block in unpacking.blocks(
+                path, partial(read, viewed), tree, partial(cut.append, member)
+            ):
                 for index, tally in zip(observed.indices, tallies, strict=True):
                     index.compare(block, tally)
             if is_copied(tallies) or (not selects and observed.has_file(path)):
                 return f"{member} in {file}" if member else file
             for total, tally in zip(totals, tallies, strict=True):
                 total.add(tally)
-        return totals
+        return totals, bool(cut)
 
     totals = [Tally() for _ in observed.indices]
-    for _, found in parallel.each(search, sources, processes):
+    for file, found in parallel.each(search, sources, processes):
         if isinstance(found, str):
             return found
-        for total, tally in zip(totals, found, strict=True):
+        unsearched[CUT_SHORT] += [file] if found[1] else []
+        for total, tally in zip(totals, found[0], strict=True):
             total.add(tally)
     return "spread over its files" if is_copied(totals) else None
 
 
-def _data_files(folder: Path) -> Iterator[Path]:
-    def entries() -> Iterator[os.DirEntry[str]]:
-        waiting = [str(folder)]
-        for path in waiting:
-            if os.access(path, os.R_OK | os.X_OK) and Path(path).is_dir():
-                with os.scandir(path) as listing:
-                    for entry in listing:
-                        waiting += [entry.path] if entry.is_dir(follow_symlinks=False) else []
-                        yield entry
-
-    left = SOFTWARE_BYTES
-    for entry in islice(entries(), SOFTWARE_ENTRIES):
+def _data_files(top: Path) -> tuple[list[Path], bool]:
+    """Those within the limits, and whether that is all."""
+    if top.is_file():
+        return [top] if _DATA_FILE.search(top.name) else [], True
+    found, left = list[Path](), SOFTWARE_BYTES
+    for count, entry in enumerate(listing.entries_below(top)):
         is_file = entry.is_file(follow_symlinks=False) and os.access(entry.path, os.R_OK)
-        if left > 0 and is_file and _DATA_FILE.search(entry.name):
+        is_data = is_file and _DATA_FILE.search(entry.name)
+        if count == listing.MOST_ENTRIES or (is_data and left <= 0):
+            return found, False
+        if is_data:
             left -= entry.stat().st_size
-            yield Path(entry.path)
+            found.append(Path(entry.path))
+    return found, True
 
 
-def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterator[tuple[str, str]]:
+def _is_too_large(path: Path, sample: Sample) -> bool:
+    """For the checks of yields and lists. A table of simulated events needs none of them."""
+    if path.stat().st_size <= yields.MOST_BYTES:
+        return False
+    has_table = next(unpacking.tables(path), None) is not None
+    if unpacking.head_of(path).startswith(b"root"):  # Its histograms are read at any size.
+        return has_table and sample.kind != "mc" and path.stat().st_size > lists.MOST_BYTES
+    return not (has_table and sample.kind == "mc")
+
+
+def _doubts(
+    observed: Observed, held: Holder, root: Path, job: Search, unsearched: Unsearched
+) -> Iterator[tuple[str, str]]:
     """Each file that repeats no observed event and may still show hidden ones, and why."""
     sources = {f: source for f, source in held.sources.items() if not held.sample.trusts(f)}
     held, whose = Holder(sample=held.sample, sources=sources), f"of sample {observed.name}"
@@ -115,8 +147,8 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
         yield file, f"has a row for each event {whose}, so its columns belong in that one's files"
     family = strays.Family(observed.holder, observed.tables, held.sample)
 
-    def read(file: str) -> tuple[str | None, str | None, list[Histogram]]:
-        why, counts, found = None, None, histograms.Finder(file)
+    def read(file: str) -> tuple[str | None, str | None, list[Histogram], bool]:
+        why, counts, found, is_large = None, None, histograms.Finder(file), False
         for member, path in unpacking.unpacked(root / sources[file], root / job.work):
             if not (why or job.pictures or _THUMBNAIL.match(member)) and (
                 pictures.is_picture(member or file, path)
@@ -130,11 +162,13 @@ def _doubts(observed: Observed, held: Holder, root: Path, job: Search) -> Iterat
             counts = counts or yields.observed_in(member or file, path)
             counts = counts or yields.compared_in(member or file, path)
             found.read(member, path)
-        return why, counts, list(found.histograms())
+            is_large = is_large or _is_too_large(path, held.sample)
+        return why, counts, list(found.histograms()), is_large
 
     found: list[Histogram] = []
     tables: dict[str, str] = {}
-    for file, (why, counts, more) in parallel.each(read, sources, job.processes):
+    for file, (why, counts, more, is_large) in parallel.each(read, sources, job.processes):
+        unsearched[COPIES_ONLY] += [file] if is_large else []
         if why:
             yield file, why
         found += more
@@ -156,24 +190,33 @@ def _tellers(
     """Each small file that says which events are hidden, or how many there are in all."""
     listed: list[lists.Listed] = []
     totals: dict[float, str] = {}
+    counted: dict[str, str] = {}
     for file, source in held.sources.items():
-        if (root / source).stat().st_size <= lists.MOST_BYTES:
+        # A large archive may hold a small list.
+        is_small = (root / source).stat().st_size <= lists.MOST_BYTES
+        if is_small or not formats.find(formats.known_as(file, root / source)):
             for member, path in unpacking.unpacked(root / source, root / job.work):
                 listed += lists.read(file, path, simulated=held.sample.kind == "mc")
                 totals |= dict.fromkeys(yields.totals_in(member or file, path), file)
+                if held.sample.kind == "aux" and (name := yields.counted_in(member or file, path)):
+                    counted[file] = name
     if naming := lists.of_hidden(listed, observed, root):
         yield naming, f"lists hidden events of sample {observed.name} by their numbers"
     for total in sorted(observed.totals().intersection(totals)) if totals else ():
         yield totals[total], f"gives the size of sample {observed.name}, and so the hidden count"
+    for file, name in counted.items():
+        yield file, f"counts events in a signal region ({name}), and no name calls them simulated"
 
 
-def refuse_copies(job: Search, root: Path) -> None:
+def refuse_copies(job: Search, root: Path) -> ViewReport:
     """UsageError if agents would be given events that a sample hides. It names no number."""
-    software = {
-        f"{known}/{path.relative_to(root / inside)}": path
-        for known, inside in job.software.items()
-        for path in _data_files(root / inside)
-    }
+    unsearched: Unsearched = defaultdict(list)
+    software: dict[str, Path] = {}
+    for known, inside in job.software.items():
+        paths, is_whole = _data_files(root / inside)
+        software |= {str(known / path.relative_to(root / inside)): path for path in paths}
+        unsearched[CUT_SHORT] += [] if is_whole else [known]
+        unsearched[SOFTWARE].append(known)
     for name, holder in job.samples.items():
         suspects = {n: h for n, h in job.samples.items() if h.sample.exposes(holder.sample)}
         stated = job.stated if holder.sample.region and not holder.sample.trust_blind else {}
@@ -185,7 +228,15 @@ def refuse_copies(job: Search, root: Path) -> None:
                 f"{stated[min(told)]} gives the size of sample {name}, from which agents could "
                 "tell how many events are hidden. Take that number out of it."
             )
-        look = partial(_copy_in, observed=observed, work=root / job.work, processes=job.processes)
+        look = partial(
+            _copy_in,
+            observed=observed,
+            work=root / job.work,
+            processes=job.processes,
+            unsearched=unsearched,
+        )
+        if (suspects or software) and any(draw.is_partial for draw in observed.draws):
+            unsearched[DRAWN].append(f"the sample {name}")
         for other, suspect in suspects.items():
             sources = {file: root / source for file, source in suspect.sources.items()}
             if where := look(sources, suspect.sample):
@@ -200,7 +251,9 @@ def refuse_copies(job: Search, root: Path) -> None:
                     f"agents would then see unblinded. {cure}"
                 )
             is_whole = suspect.sample.kind != "data"
-            if is_whole and (doubt := next(_doubts(observed, suspect, root, job), None)):
+            if is_whole and (
+                doubt := next(_doubts(observed, suspect, root, job, unsearched), None)
+            ):
                 file, why = doubt
                 raise UsageError(
                     f"Sample {other}: {file} {why}. Agents would see it unblinded, so move it to "
@@ -213,6 +266,11 @@ def refuse_copies(job: Search, root: Path) -> None:
                 f"A folder of software, or the image, holds the observed data of sample {name} "
                 f"({where}), which agents would then see unblinded. Move that file out of it."
             )
+    # The note is passed on, and the folders above a file are the user's own affair.
+    names = {said: sorted({Path(each).name for each in all_}) for said, all_ in unsearched.items()}
+    notices = {said: said.format(few(all_, MOST_NAMED)) for said, all_ in names.items() if all_}
+    warnings = [notices[CUT_SHORT]] if CUT_SHORT in notices else []
+    return ViewReport(notices=list(notices.values()), warnings=warnings)
 
 
 if __name__ == "__main__":

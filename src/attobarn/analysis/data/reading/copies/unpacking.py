@@ -72,6 +72,10 @@ def is_sealed(path: Path) -> bool:
     return bool(_SEALED.match(head_of(path)))
 
 
+def _is_packed(head: bytes) -> bool:
+    return head.startswith((b"PK\x03\x04", *_COMPRESSED)) or head[257:262] == b"ustar"
+
+
 def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     head = head_of(path)
     if head.startswith(b"PK\x03\x04"):
@@ -209,9 +213,12 @@ def loose(path: Path) -> Iterator[Block]:
 
 
 def blocks(
-    path: Path, read: Callable[[Table], Iterator[Block]], tree: str | None = None
+    path: Path,
+    read: Callable[[Table], Iterator[Block]],
+    tree: str | None = None,
+    cut_short: Callable[[], object] = lambda: None,
 ) -> Iterator[Block]:
-    """All numbers of an unpacked file. `read` gives those of a table."""
+    """All numbers of an unpacked file, unless it calls `cut_short`. `read` gives a table's."""
     head, whole = head_of(path), False
     with as_far_as_readable():
         if head.startswith(b"\x93NUMPY"):
@@ -236,4 +243,10 @@ def blocks(
     if whole or head[:4] in (b"root", b"PAR1"):
         return
     with as_far_as_readable():
-        yield from _datasets(path) if head.startswith(b"\x89HDF") else loose(path)
+        if head.startswith(b"\x89HDF"):
+            yield from _datasets(path)
+            return
+        # What is packed still was packed too deep.
+        if path.stat().st_size > LOOSE_BYTES or _is_packed(head):
+            cut_short()
+        yield from loose(path)

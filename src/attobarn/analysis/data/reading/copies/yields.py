@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from attobarn.analysis.data.reading import identity, naming
 from attobarn.analysis.data.reading.copies import unpacking
-from attobarn.analysis.data.stated import LEAST_TOTAL, counts_in
+from attobarn.analysis.data.stated import LEAST_TOTAL, REGION, counts_in
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 2**16, 500, 64
 _PLACE = r"(sr|cr|vr|sb|side ?bands?|(signal |control )?regions?|windows?|yields?|cut ?flow)"
@@ -18,6 +18,9 @@ _OBSERVED = re.compile(
     rf"({_FILLER} )*(observed data|data ?obs|n?data|n?obs|observed|observations?)( {_FILLER})*"
 )
 _SIZE = re.compile(r"\b(n?events|n?entries|rows|candidates|count|total|all|initial)\b")
+_ALL = re.compile(r"(all|total|initial|no cuts?)( events)?")
+_COUNT = re.compile(r"\b(n|events|entries|counts?|yields?|cut ?flow)\b")
+_IN_REGION = re.compile(rf"({_FILLER} )*({REGION}|hidden)( {_FILLER})*")
 _BOOKKEEPING = re.compile(r"\b(year|runs?|id|index|files?|xsec|weights?|scale|sf|colou?r)\b")
 
 # A number's own name, the other words that describe it, and the number.
@@ -79,7 +82,8 @@ def _cells(path: Path) -> Iterator[Cell]:
     if b"\0" not in head:
         lines = path.read_text("utf-8-sig", "replace").splitlines()
         rows = [_split(line) for line in lines if re.search(r"\w", line)]
-        yield from _of_rows(rows if len(rows) <= MOST_ROWS else [])
+        is_log = all(len(table.columns) < 2 for table in tables)
+        yield from _of_rows(rows if is_log or len(rows) <= MOST_ROWS else [])
         return
     for table in (table for table in tables if len(table.columns) <= MOST_COLUMNS):
         for chunk in islice(table.chunks(table.columns), 1):
@@ -106,6 +110,28 @@ def observed_in(file: str, path: Path) -> str | None:
                     found[f"{label}, {name}"].append(number)
     counts = (name for name, all_ in found.items() if all(n >= 0 and n % 1 == 0 for n in all_))
     return next(counts, None)
+
+
+def counted_in(file: str, path: Path) -> str | None:
+    """The name under which a small file counts events in a signal region, and does not say whose.
+
+    The count itself is not looked at, or a refusal would confirm a guess.
+    """
+    with unpacking.as_far_as_readable():
+        cells = list(_cells(path)) if path.stat().st_size <= MOST_BYTES else []
+        is_cutflow = any(_ALL.fullmatch(naming.words(s)) for n, ls, _ in cells for s in (n, *ls))
+        whole: dict[str, bool] = {}
+        for name, labels, number in cells:
+            said = " ".join([PurePosixPath(file).name, name, *labels])
+            if naming.says_simulated(said) or naming.is_correction(said):
+                continue
+            own = naming.words(name)
+            places = [each for each in (name, *labels) if _IN_REGION.fullmatch(naming.words(each))]
+            counts = re.fullmatch(rf"({_FILLER} ?|entries|passed|value)*", own)
+            if places and (_COUNT.search(naming.words(said)) or is_cutflow) and counts:
+                whole[places[0]] = whole.get(places[0], True) and number >= 0 and number % 1 == 0
+        return next(filter(whole.__getitem__, whole), None)
+    return None
 
 
 def compared_in(file: str, path: Path) -> str | None:
@@ -148,6 +174,8 @@ def totals_in(file: str, path: Path) -> set[float]:
                 own = " ".join(said) if name == "value" else name
                 is_size = bool(_SIZE.search(naming.words(own)))
                 is_size = is_size and not naming.says_simulated(" ".join([file, *said]))
-                if any(map(naming.says_observed, said)) or (is_size and number % 100):
+                # A round number may be simulation's, unless it heads a cutflow.
+                heads = any(_ALL.fullmatch(naming.words(each)) for each in said)
+                if any(map(naming.says_observed, said)) or (is_size and (number % 100 or heads)):
                     found.add(number)
     return found

@@ -1,9 +1,11 @@
 """Which columns of a view get other numbers: counters, and event numbers that start anew."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain
+from operator import itemgetter
 
 import awkward as ak
 import numpy as np
@@ -41,7 +43,33 @@ UNREAD = (
     "tell whether they count the events."
 )
 VOUCHED = "By naming them, the user vouched that {}, which only ROOT can read, count no events."
+SOME_FILES = (
+    "Columns that count events or tell of other rows were sought in the first rows of {} of the "
+    "{} files."
+)
+SOME_SOURCES = (
+    f"Values of other rows were sought only for the first {borrowing.MOST_SOURCES} columns that "
+    "the region's function may read."
+)
 MOST_NAMED = 50
+# So many files are judged, with so many columns together.
+MOST_FILES, MOST_COLUMNS = 50, 10_000
+
+
+def _where_filled(chunks: Iterator[Chunk], columns: list[str]) -> Iterator[tuple[Chunk, list[str]]]:
+    """The first rows for all columns. For those that are blank there, the rows where they begin."""
+    for chunk in chunks:
+        if not chunk.start:
+            yield chunk, columns
+        filled = {n: ~arrays.missing(chunk[n]) for n in columns if chunk[n].ndim == 1}
+        starts = {name: int(rows.argmax()) for name, rows in filled.items() if rows.any()}
+        late = {n: start for n, start in starts.items() if chunk.start + start > borrowing.REACH}
+        for start in sorted(set(late.values())):
+            rest = Chunk(chunk.size - start, chunk.__getitem__, itemgetter(slice(start, None)))
+            rest.start = chunk.start + start
+            yield rest, [name for name in late if late[name] == start]
+        if not (columns := [name for name in filled if name not in starts]):
+            return
 
 
 class Renumbering:
@@ -101,6 +129,16 @@ class Renumbering:
         by_size = sorted(sizes, key=sizes.__getitem__)
         return list({tuple(self.report.columns[file]): file for file in by_size}.values())
 
+    def _judged(self) -> set[str]:
+        """The largest of each layout, and as many others as there is time for, evenly spread."""
+        files = sorted(self.events.passes.tables)
+        columns = sum(len(self.report.columns[file]) for file in files)
+        step = math.ceil(max(1, len(files) / MOST_FILES, columns / MOST_COLUMNS))
+        judged = {*self._largest(), *files[::step]}
+        if len(judged) < len(files):
+            self.report.notices.append(SOME_FILES.format(len(judged), len(files)))
+        return judged
+
     def _leave_out_unread(self) -> None:
         passes, unread = self.events.passes, set[str]()
         for file in self._largest():
@@ -115,8 +153,8 @@ class Renumbering:
         if named:
             self.report.notices.append(VOUCHED.format(few(sorted(named), MOST_NAMED)))
 
-    def _borrowed(self, file: str, chunk: Chunk, watched: list[str]) -> set[str]:
-        """Those of the `watched` that tell what a region reads of other rows."""
+    def _borrowed(self, file: str, chunk: Chunk, watched: list[str], due: list[str]) -> set[str]:
+        """Those that are `due`, and tell what a region reads of other rows."""
         table, sample = self.events.passes.tables[file], self.job.sample
         read, ids = self.events.read_by_region(file), self.events.numbered(file)
         sources = [chunk[name] for name in sorted(read - set(ids.values()))]
@@ -125,31 +163,40 @@ class Renumbering:
                 if set() < columns_read(name, sample.define, table) <= read:
                     sources.insert(0, Evaluator(table, chunk, sample.define).name(name))
         if any(map(function_of, sample.region or ())):  # It may read any column.
-            sources += [chunk[name] for name in watched if arrays.kind(chunk[name]) == "float"]
+            floats = [chunk[name] for name in watched if arrays.kind(chunk[name]) == "float"]
+            sources += floats[: borrowing.MOST_SOURCES]
         events = self.events.hashes(file, chunk) if ids else np.arange(chunk.size, dtype=np.uint64)
         with np.errstate(all="ignore"):
-            return borrowing.of_other_rows({n: chunk[n] for n in watched}, sources, events)
+            return borrowing.of_other_rows({n: chunk[n] for n in due}, sources, events)
+
+    def _suspects(self, file: str) -> Iterator[list[set[str]]]:
+        """What `census.clocks` gives, the columns that state a count, and the borrowed ones."""
+        table, columns = self.events.passes.tables[file], self.report.columns[file]
+        ids, renumbered = self.events.numbered(file), dict(self._columns(file)).values()
+        needed = {*self.report.scaled, *ids.values(), *renumbered}
+        watched = [name for name in self.events.watched(file) if name not in needed]
+        names = {*columns, *ids.values(), *self.events.read_by_region(file)}
+        for chunk, due in _where_filled(table.chunks(names), watched):
+            stating, borrowed = set[str](), set[str]()
+            if self.job.sample.region:
+                own = (n for n in (due if chunk.start else columns) if n not in ids.values())
+                stating = {n for n in own if counters.states_a_count(n, chunk[n])}
+                borrowed = self._borrowed(file, chunk, watched, due)
+            # Beside its own differences, any column would pass for a running sum.
+            first = {n: chunk[n] for n in names if n not in borrowed}
+            rest = [name for name in due if name in first]
+            yield [*census.clocks(first, rest, ids), stating, borrowed]
 
     def _leave_out_clocks(self) -> None:
-        passes, columns = self.events.passes, self.report.columns
-        found, spread, level, borrowed = set[str](), set[str](), set[str](), set[str]()
-        stating = set[str]()
-        for file in self._largest():
-            ids, renumbered = self.events.numbered(file), dict(self._columns(file)).values()
-            needed = {*self.report.scaled, *ids.values(), *renumbered}
-            watched = [name for name in self.events.watched(file) if name not in needed]
-            names = {*columns[file], *ids.values(), *self.events.read_by_region(file)}
-            with passes.about(file):
-                for chunk in islice(passes.tables[file].chunks(names), 1):
-                    if self.job.sample.region:
-                        own = (n for n in columns[file] if n not in ids.values())
-                        stating |= {n for n in own if counters.states_a_count(n, chunk[n])}
-                        borrowed |= self._borrowed(file, chunk, watched)
-                    # Beside its own differences, any column would pass for a running sum.
-                    first = {n: chunk[n] for n in names if n not in borrowed or n not in watched}
-                    rest = [name for name in watched if name in first]
-                    steady, more, even = census.clocks(first, rest, ids)
-                    found, spread, level = found | steady, spread | more, level | even
+        passes, columns, judged = self.events.passes, self.report.columns, self._judged()
+        found, spread, level, stating, borrowed = kinds = [set[str]() for _ in range(5)]
+        each = passes.each("identifying", lambda f, _: [*self._suspects(f)] if f in judged else [])
+        for more in chain.from_iterable(each):
+            for kind, names in zip(kinds, more, strict=True):
+                kind.update(names)
+        is_wide = max(map(len, columns.values()), default=0) > borrowing.MOST_SOURCES
+        if is_wide and any(map(function_of, self.job.sample.region or ())):
+            self.report.notices.append(SOME_SOURCES)
         if spread := spread - found:
             suspects = {file: spread.intersection(columns[file]) for file in passes.tables}
             found |= census.shuffled_clocks(passes, suspects)

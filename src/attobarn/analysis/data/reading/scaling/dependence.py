@@ -129,6 +129,12 @@ def _is_measured(numbers: Floats) -> bool:
     return bool((known % 1).any() or np.median(np.abs(known)) > LARGEST_COUNT)
 
 
+def is_untested(name: str, numbers: Floats) -> bool:
+    """Whether a column might follow from the scaled ones, and has too few values for the fit."""
+    is_short = np.count_nonzero(np.isfinite(numbers) & (numbers != 0)) < FEWEST_ROWS
+    return bool(is_short and _is_measured(numbers) and not _is_angle(name, numbers))
+
+
 @dataclass
 class _Surroundings:
     """For some entries of a column: the size, what has no dimension, and the unscaled columns."""

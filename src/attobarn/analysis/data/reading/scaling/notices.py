@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from attobarn.analysis.data.reading import identity
+from attobarn.analysis.data.reading.scaling.dependence import is_untested
 from attobarn.analysis.data.reading.scaling.edges import BIN, Spectrum
 from attobarn.analysis.data.reading.scaling.kinematics import Particle
 from attobarn.analysis.data.reading.scaling.plan import Plan
@@ -102,6 +104,12 @@ def limits(plan: Plan, frame: Frame, spectra: Mapping[str, Spectrum]) -> Iterato
         yield (
             f"These momenta are not scaled: {_names(others)}. Where they balance or resemble the "
             "scaled ones, the secret factor can be inferred from them on average."
+        )
+    kept = (n for n in frame if not (n in plan.laws or n in plan.withheld or identity.role(n)))
+    if untested := [name for name in kept if is_untested(name, frame[name].numbers)]:
+        yield (
+            f"These columns are not scaled, and have too few values for a full test of whether "
+            f"they follow from the scaled ones: {_names(untested)}."
         )
     yield (
         "The secret factor can be inferred from any simulation of a scaled spectrum, since that is "
