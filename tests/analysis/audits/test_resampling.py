@@ -99,7 +99,7 @@ def test_a_factor_of_two_is_found(check, shift, words):
         ({"components": {"stat": 1, "scale": 9}}, 6, "moves by 1 of its statistical"),
         ({"components": {"statistics": 0.6, "scale": 9}}, 3, "no component is called stat"),
         ({"components": {"stat": 1, "state_density": 9}}, 6, "moves by 1 of its statistical"),
-        ({"asked": ["y"]}, 2, "only for an uncertainty too small by a factor of 5"),
+        ({"asked": ["y"]}, 2, "only an uncertainty too small by a factor of 5"),
         ({"phase": "4b"}, 1, "These results move with the data: "),
     ],
 )
