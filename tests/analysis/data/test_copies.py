@@ -671,7 +671,8 @@ def test_one_file_of_software(search, tmp_path):
     ("text", "is_told"),
     [
         ("all 828\nwindow 155", True),
-        ("cut,events\nSR,7", True),
+        ("cut,events\nall,NaN\nSR,7", True),
+        ("cut,events\nall,1 828\nSR,1.55E+02", True),
         ("cut,events\nall,1000\ntrigger,950", True),
         ('{"n_signal_region": 12}', True),
         ("region,expected events\nSR,7", False),

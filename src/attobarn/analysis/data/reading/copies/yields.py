@@ -18,6 +18,7 @@ _OBSERVED = re.compile(
     rf"({_FILLER} )*(observed data|data ?obs|n?data|n?obs|observed|observations?)( {_FILLER})*"
 )
 _SIZE = re.compile(r"\b(n?events|n?entries|rows|candidates|count|total|all|initial)\b")
+_BLANK = re.compile(r"(?i)|-+|nan?|n/a|-?inf\w*|#.*")
 _ALL = re.compile(r"(all|total|initial|no cuts?)( events)?")
 _COUNT = re.compile(r"\b(n|events|entries|counts?|yields?|cut ?flow)\b")
 _IN_REGION = re.compile(rf"({_FILLER} )*({REGION}|hidden)( {_FILLER})*")
@@ -28,7 +29,8 @@ type Cell = tuple[str, list[str], float]
 
 
 def _number(text: str) -> float | None:
-    found = re.fullmatch(r"(-?\d+\.?\d*(e[+-]?\d+)?)\s*((±|\+/?-|\\pm).*)?", text)
+    text = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", text)  # As in 1 828.
+    found = re.fullmatch(r"(-?\d+\.?\d*([eE][+-]?\d+)?)\s*((±|\+/?-|\\pm).*)?", text)
     return float(found[1]) if found else None
 
 
@@ -40,7 +42,7 @@ def _of_rows(rows: list[list[str]]) -> Iterator[Cell]:
         labels = [cell for cell in row if _number(cell) is None]
         if len(row) == len(labels) == 1:
             above = labels
-        elif labels == row:
+        elif labels == row and not (len(row) in heads and all(map(_BLANK.fullmatch, row[1:]))):
             heads[len(row)] = row
         head = heads.get(len(row)) or ["", *heads.get(len(row) - 1, [])]
         for place, cell in enumerate(row):
