@@ -91,8 +91,8 @@ class Builder:
             ranges = {file: (o.low, o.high) for file, o in self.events.census.orders.items()}
             twins.refuse(self.opened, ranges, job.processes)
         elif self.sample.kind == "mc":
-            sizes = {file: self._source(file).stat().st_size for file in self.opened}
-            twins.refuse(self.opened, sizes, job.processes)
+            ends = {file: twins.ends(self._source(file)) for file in self.opened}
+            twins.refuse(self.opened, ends, job.processes)
 
     def _copied(self, file: str) -> bool:
         if file in self.tables:

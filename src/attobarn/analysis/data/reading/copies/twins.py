@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,15 @@ from attobarn.errors import UsageError
 
 # Files with fewer cells may be equal by chance.
 FEWEST_CELLS = 8
+END_BYTES = 2**16
+
+
+def ends(path: Path) -> int:
+    """What a file shares with its exact copies, and with few others. It is quick to read."""
+    with path.open("rb") as stream:
+        size, first = path.stat().st_size, stream.read(END_BYTES)
+        stream.seek(max(0, size - END_BYTES))
+        return hash((size, first, stream.read()))
 
 
 def _digest(table: Table) -> int | None:
