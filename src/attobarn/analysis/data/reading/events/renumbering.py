@@ -61,7 +61,8 @@ def _where_filled(chunks: Iterator[Chunk], columns: list[str]) -> Iterator[tuple
     for chunk in chunks:
         if not chunk.start:
             yield chunk, columns
-        filled = {n: ~arrays.missing(chunk[n]) for n in columns if chunk[n].ndim == 1}
+        flat = (n for n in columns if chunk[n].ndim == 1 and not chunk[n].fields)
+        filled = {n: ~arrays.missing(chunk[n]) for n in flat if arrays.kind(chunk[n]) != "other"}
         starts = {name: int(rows.argmax()) for name, rows in filled.items() if rows.any()}
         late = {n: start for n, start in starts.items() if chunk.start + start > borrowing.REACH}
         for start in sorted(set(late.values())):
