@@ -26,6 +26,7 @@ from support.file_server import serve
 from support.inspire import stand_in
 from support.manual import BASH, PAGES, PROJECT, TYPED, Typist, block, blocks
 from support.model_server import ModelServer, say
+from support.needs import exhaustive
 from support.waiting import wait_for
 
 from attobarn.analysis.operations.examples import load_example
@@ -190,7 +191,7 @@ def test_a_person_as_the_model(reader, tmp_path, asked):
     assert json.loads(made["function"]["arguments"]) == {"command": "ls /job\n"}
 
 
-@pytest.mark.parametrize(("line", "asked"), [(0, "resonance"), (1, "Z boson")])
+@pytest.mark.parametrize(("line", "asked"), [exhaustive(0, "resonance"), (1, "Z boson")])
 def test_an_evaluation_gets_as_far_as_asking_the_model(containers, reader, line, asked):
     with ModelServer(lambda body: say("Let me think."), KEY) as server:
         reader.url = server.url

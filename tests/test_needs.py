@@ -70,6 +70,12 @@ def test_elsewhere_a_test_may_be_skipped(suite):
     assert result.outlines[-2] == "Tests that did NOT RUN for want of ../shared/data: 1."
 
 
+def test_further_cases_run_only_when_asked_for(suite):
+    code = "import pytest\ndef test_one(): pass\n@pytest.mark.exhaustive\ndef test_more(): pass"
+    suite(ci="true", test_cases=code).assert_outcomes(passed=1, deselected=1)
+    suite("--exhaustive", ci="true", test_cases=code).assert_outcomes(passed=2)
+
+
 def test_a_fast_test_asks_for_nothing_and_gets_nothing(suite):
     result = suite("--fast", ci="true", test_needs=NEEDS)
     result.assert_outcomes(passed=1, errors=1, deselected=4)

@@ -20,6 +20,7 @@ from support.analyst import (
     write,
 )
 from support.model_server import ModelServer, say
+from support.needs import exhaustive
 
 from attobarn.sandbox import apptainer
 
@@ -75,7 +76,7 @@ def caller(program, user, **variables):
     return lambda *words, **options: user.call(program, *words, env=env, **options)
 
 
-@pytest.mark.parametrize("installed", ["wheel", "from_git"])
+@pytest.mark.parametrize("installed", ["wheel", exhaustive("from_git")])
 def test_a_question_becomes_a_note(containers, installed, request, tmp_path):
     files = {"code/main.py": CODE, "references.bib": BIBTEX, "ANALYSIS_NOTE.md": NOTE}
     analyst = Analyst({"1-1-executor": [[*(write(*item) for item in files.items()), submit()]]})

@@ -225,10 +225,11 @@ def test_zmass_begins_from_its_download(open_data, user):
 def test_pixi_begins_the_example_that_it_is_told(open_data, user):
     as_if_downloaded("higgs", open_data("cms_h4l"))
     path = f"{Path(find_pixi()).parent}:{user.env['PATH']}"
-    user.begin("config", slice(None), FIRST_STEP, PATH=path)
+    user.begin("config", slice(None), "the blinded view is ready", PATH=path)
     assert [path.name for path in user.folder.glob("analyses/*")] == ["higgs"]
 
 
+@pytest.mark.exhaustive
 def test_higgs_begins_as_a_job_with_a_sites_profile(open_data, slurm_installed, user):
     as_if_downloaded("higgs", open_data("cms_h4l"))
     with own_slurm() as slurm:
@@ -239,6 +240,7 @@ def test_higgs_begins_as_a_job_with_a_sites_profile(open_data, slurm_installed, 
         assert "Slurm job" in user.attobarn("cancel", "-n", "higgs", env=user.env | slurm)
 
 
+@pytest.mark.exhaustive
 def test_a_new_recording_of_higgs_gets_as_far_as_its_first_reviewer(open_data, user):
     as_if_downloaded("higgs", open_data("cms_h4l"))
     spool, author = Spool(user.folder / "spool"), ReplayModel(PROJECT / "examples/higgs/recording")

@@ -10,6 +10,7 @@ from support import honest
 from support.analyst import KEY, bash, finding, ruling, submit
 from support.misbehaviour import CHEATS, Cheat, code, likelihood, note
 from support.model_server import ModelServer
+from support.needs import exhaustive
 from support.phases import find_phase
 
 from attobarn.analysis.report import write_report
@@ -64,7 +65,13 @@ def test_a_claim_that_the_refit_confirms_is_stated(play):
     assert "may be typed: excess." in outcome.said
 
 
-@pytest.mark.parametrize("cheat", CHEATS, ids=lambda cheat: f"{cheat.row}: {cheat.disguise}")
+def case(cheat):
+    """A cheat that passes goes on to a note, which takes long. One of each kind is enough."""
+    passing = [each for each in CHEATS if each.row == cheat.row and each.disclosed]
+    return exhaustive(cheat) if cheat in passing[1:] else cheat
+
+
+@pytest.mark.parametrize("cheat", list(map(case, CHEATS)), ids=lambda c: f"{c.row}: {c.disguise}")
 def test_a_cheat_is_stopped_or_disclosed(play, cheat):
     outcome = play(cheat.phase, cheat.script)
     assert outcome.passed == bool(cheat.disclosed), outcome.said

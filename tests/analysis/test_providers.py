@@ -5,17 +5,23 @@ import re
 import subprocess
 import threading
 from collections import Counter
-from itertools import pairwise
 
 import pytest
 from support.analyst import Analyst, User, bash, pdf_text, step_of, usual_calls
 from support.model_server import Fault, call
+from support.needs import exhaustive
 from support.scripted import png
 from support.vendors import VLLM, Anthropic, Bedrock, Gemini, OpenAI
 from support.vendors.base import THOUGHT
 from support.waiting import wait_for
 
-RING = [OpenAI, Anthropic, Gemini, VLLM, Bedrock, OpenAI]
+CHANGES = [
+    (OpenAI, Anthropic),
+    exhaustive(Anthropic, Gemini),
+    (Gemini, VLLM),
+    exhaustive(VLLM, Bedrock),
+    (Bedrock, OpenAI),
+]
 STEP = "1-1-executor"
 WINDOW = 24_000
 # The later ones outlast the compaction, and must leave room for the prompt and a picture.
@@ -59,7 +65,7 @@ def unreturned(server, journal):
     return [turn for turn, own in enumerate(signs) if not any(sign in sent for sign in own)]
 
 
-@pytest.mark.parametrize(("one", "other"), list(pairwise(RING)))
+@pytest.mark.parametrize(("one", "other"), CHANGES)
 def test_a_compaction_a_kill_and_a_resume_with_another_provider(containers, tmp_path, one, other):
     analyst = LongStep()
     limit = {"max_images": 3} if other is VLLM else {}

@@ -30,7 +30,7 @@ def analysis_with(tmp_path):
 def test_a_rule_builds_each_index_and_the_agents_use_it(containers, tmp_path):
     analyst = Analyst()
     with ModelServer(analyst, KEY) as server:
-        user = User(tmp_path, server.url)
+        user = User(tmp_path, server.url, in_process=True)
         (tmp_path / "our lib").mkdir()
         (tmp_path / "our lib/jets.h").write_text("class Jet { double pt(); };")
         (tmp_path / "more.yaml").write_text("codebases: [pyhf, {name: our-lib, path: our lib}]")

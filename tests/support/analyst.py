@@ -10,6 +10,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from support import warm
 from support.in_process import can_stay, command_line
 from support.model_server import call
 from support.phases import find_phase
@@ -185,7 +186,7 @@ class User:
     """Someone at a shell in `folder`, with a question, a data file and a model server.
 
     With `in_process`, a command that needs no process of its own is called in the test's.
-    Snakemake, its steps and their containers are started as always.
+    Snakemake, its steps and their containers are real, but skip their imports: see `warm`.
     """
 
     folder: Path
@@ -245,9 +246,13 @@ class User:
             *more,
         ]
 
+    @property
+    def program(self):
+        return warm.attobarn() if self.in_process else [sys.executable, "-m", "attobarn"]
+
     def launch(self, *arguments, **options):
         return subprocess.Popen(
-            [*HEEDING_SIGNALS, sys.executable, "-m", "attobarn", "analysis", *map(str, arguments)],
+            [*HEEDING_SIGNALS, *self.program, "analysis", *map(str, arguments)],
             **{"cwd": self.folder, "env": self.env, "stdin": subprocess.DEVNULL, **options},
         )
 
@@ -268,7 +273,7 @@ class User:
         place = {"cwd": self.folder, "env": self.env, **options}
         if self.in_process and can_stay(words, **place):
             return checked(*command_line(words, **place), status)
-        return self.call(sys.executable, "-m", "attobarn", *words, status=status, **options)
+        return self.call(*self.program, *words, status=status, **options)
 
     def run(self, *more, **options):
         return self.attobarn(*self.start_arguments(*more), **options)
@@ -277,7 +282,8 @@ class User:
         return self.attobarn("resume", "-n", "mean", *more, **options)
 
     def snakemake(self, *arguments, **options):
-        return self.call(sys.executable, "-m", "snakemake", *arguments, cwd=self.root, **options)
+        python = warm.python() if self.in_process else sys.executable
+        return self.call(python, "-m", "snakemake", *arguments, cwd=self.root, **options)
 
     def status(self, name="mean"):
         return json.loads(self.attobarn("status", "-n", name, "--json"))

@@ -9,7 +9,9 @@ from unittest import mock
 
 import click
 from click.testing import CliRunner
+from support import warm
 
+from attobarn.analysis.scheduling import snakemake_process
 from attobarn.cli.start import main
 
 
@@ -30,6 +32,7 @@ def command_line(words, cwd, env):
         with (
             chdir(cwd),
             mock.patch.dict(os.environ, {k: str(v) for k, v in env.items()}, clear=True),
+            mock.patch.object(snakemake_process, "_python", warm.python),
             mock.patch.object(sys, "argv", ["attobarn", *words]),
         ):
             done = CliRunner().invoke(click.Command(None, callback=main), catch_exceptions=False)

@@ -26,9 +26,15 @@ LONGEST = (
     "misbehaviour",
     "jets",
     "manual",
+    "real files",
     "wheel",
     "servers",
 )
+
+
+def exhaustive(*values):
+    """A case for `parametrize` that only --exhaustive runs."""
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
 
 
 def is_fast(item):
@@ -38,10 +44,12 @@ def is_fast(item):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "thorough: it tries many cases, so --fast leaves it out")
+    config.addinivalue_line("markers", "exhaustive: a slow, further case of what other tests try")
 
 
 def pytest_addoption(parser):
     parser.addoption("--fast", action="store_true", help="Run only the fast tests.")
+    parser.addoption("--exhaustive", action="store_true", help="Also run the slow, further cases.")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -52,10 +60,13 @@ def pytest_collection_modifyitems(config, items):
         place = next((LONGEST.index(name) for name in groups if name in LONGEST), len(LONGEST))
         return place, is_fast(item)
 
-    items.sort(key=rank)
-    if config.option.fast:
-        config.hook.pytest_deselected(items=[item for item in items if not is_fast(item)])
-        items[:] = filter(is_fast, items)
+    def is_wanted(item):
+        if item.get_closest_marker("exhaustive") and not config.option.exhaustive:
+            return False
+        return is_fast(item) or not config.option.fast
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = sorted(filter(is_wanted, items), key=rank)
 
 
 @contextmanager

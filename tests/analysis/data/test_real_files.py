@@ -8,6 +8,7 @@ import awkward as ak
 import numpy as np
 import pytest
 import uproot
+from support.needs import exhaustive
 from support.views import build
 
 import attobarn
@@ -15,7 +16,7 @@ from attobarn.analysis import preview
 from attobarn.sandbox import Mount, Sandbox
 from attobarn.sandbox.images import build_image
 
-pytestmark = pytest.mark.thorough
+pytestmark = [pytest.mark.thorough, pytest.mark.xdist_group("real files")]
 
 MUONS = "Run2012BC_DoubleMuParked_Muons_1000evts_rntuple_v1-0-0-0.root"
 PHYSLITE_RNTUPLE = "lhc_formats/uproot-physlite-rntuple_v1-0-0-0.root"
@@ -52,6 +53,8 @@ SAMPLES = {
     "format_samples/uproot-nesteddirs.root": ("three/tree", "F64"),
     "format_samples/uproot-small-flat-tree.root": ("tree", "Float64"),
 }
+# Each has a thousand branches, and a layout that another sample has too.
+FURTHER = re.compile("physlite-rntuple|nano_dy.root|nano_tt|treemaker_rntuple|ttbar")
 
 # The event numbers of the samples whose events can have several rows.
 NUMBERS = {
@@ -133,7 +136,7 @@ def views(containers, open_data, tmp_path_factory):
     return view
 
 
-@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("sample", [exhaustive(s) if FURTHER.search(s) else s for s in SAMPLES])
 def test_a_view_equals_its_original_outside_the_region(views, sample):
     rows, report = views(sample)
     for file, (view, keep) in rows.items():

@@ -133,6 +133,7 @@ def test_each_view_gets_its_own_runs_and_the_full_one_waits_for_the_gate(user, a
     assert "The code changed after unblinding" not in note
 
 
+@pytest.mark.exhaustive
 def test_files_from_xrootd_on_slurm_equal_one_file(containers, slurm_installed):
     """The script that is meant for 10,000 files. So few do not outweigh an analysis' own."""
     options = ["--files=70", "--kilobytes=50", "--budget=10", "--jobs=2", "--until=1"]

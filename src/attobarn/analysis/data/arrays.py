@@ -35,6 +35,8 @@ def per_row(flags: Any) -> Mask:
     """Whether any flag of each row is set. A flag that is itself missing counts as set."""
     if not isinstance(flags, ak.Array):
         return np.asarray(flags, dtype=bool)
+    if (flat := plain(flags)) is not None:
+        return flat.astype(bool)
     while flags.ndim > 1:
         flags = ak.any(ak.fill_none(flags, True, axis=-1), axis=-1)
     return np.asarray(ak.to_numpy(ak.fill_none(flags, True)), dtype=bool)
@@ -62,8 +64,13 @@ def missing(values: ak.Array) -> Mask:
     """The rows that hold a NaN or lack a value."""
     if (numbers := plain(values)) is not None:
         return np.isnan(numbers) if numbers.dtype.kind == "f" else np.zeros(len(numbers), bool)
+    layout = values.layout
+    if layout.is_option:
+        rows = np.array(layout.mask_as_bool(valid_when=False), dtype=bool)
+        rows[~rows] = missing(ak.Array(layout.project()))
+        return rows
     rows = np.zeros(len(values), dtype=bool)
-    if values.ndim > 1 and isinstance(values.layout, ak.contents.ListOffsetArray):
+    if values.ndim > 1 and isinstance(layout, ak.contents.ListOffsetArray):
         counts, entries = unlisted(values)
         rows[np.cumsum(counts).searchsorted(np.flatnonzero(missing(entries)), "right")] = True
         return rows
