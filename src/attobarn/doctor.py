@@ -97,7 +97,7 @@ def examine(base_dir: Path, models: Sequence[str], chosen: Scheduler) -> Iterato
     for spec in models or configured_providers():
         yield _examine(spec, partial(probe, spec))
     if not (models or configured_providers()):
-        detail = "None has a key, so only replays can run. Set CBORG_API_KEY or OPENAI_API_KEY."
+        detail = "None has a key, so only replays and the relay work. Set one, as OPENAI_API_KEY."
         yield Finding(subject="providers", state="warning", detail=detail)
 
 

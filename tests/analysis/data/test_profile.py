@@ -102,9 +102,12 @@ def test_a_scaled_column_has_no_range(tmp_path):
     assert "- `pt`: float, secretly scaled" in describe({"data": told([20.0, 55.5])})
 
 
-def test_no_blind_gives_only_the_columns(tmp_path):
-    found = profile_of(tmp_path, write(tmp_path / "a.root", {"event": [1, 1], "M": [9.0, 9.0]}))
-    assert found == Profile(files=1, columns=dict.fromkeys(("event", "M"), Column(type="empty")))
+@pytest.mark.parametrize("name", ["a.root", "a.parquet"])
+def test_no_blind_gives_only_the_columns_and_their_types(tmp_path, name):
+    found = profile_of(tmp_path, write(tmp_path / name, {"event": [1, 1], "pt": [[9.0], [8.0]]}))
+    found.columns.pop("npt", None)  # A tree counts each list's entries.
+    types = {"event": Column(type="int"), "pt": Column(type="list of float")}
+    assert found == Profile(files=1, columns=types)
 
 
 def test_an_unreadable_simulation_does_not_stop_the_analysis(tmp_path):

@@ -93,6 +93,10 @@ class Table(ABC):
     @abstractmethod
     def _chunks(self, columns: Collection[str]) -> Iterator[Chunk]: ...
 
+    def without_rows(self, columns: Collection[str]) -> dict[str, ak.Array]:
+        """These columns with no values, where the format stores their types."""
+        return {}
+
     @abstractmethod
     def write(self, target: Path, columns: list[str], rows: Iterable[tuple[Chunk, Mask]]) -> None:
         """Write the marked rows in the table's format. See `keeps_all` for the rest."""

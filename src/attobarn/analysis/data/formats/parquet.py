@@ -50,6 +50,9 @@ class ParquetTable(Table):
             for batch in file.iter_batches(self._rows(columns), columns=list(columns)):
                 yield Chunk(len(batch), batch.column, _decode)
 
+    def without_rows(self, columns: Collection[str]) -> dict[str, ak.Array]:
+        return {name: _decode(pa.array([], self.fields[name].type)) for name in columns}
+
     def scalars(self, columns: list[str]) -> list[str]:
         return [name for name in columns if not pa.types.is_nested(self.fields[name].type)]
 

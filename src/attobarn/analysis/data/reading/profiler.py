@@ -106,6 +106,9 @@ def _survey(
             hashes = np.where(sum(lengths), hashes, places ^ identity.text_word(spill.name))
         survey.rows.add(hashes)
         survey.add_events(chunk)
+    if not survey.rows.count:
+        for name, values in table.without_rows(names).items():
+            survey.columns[name] = _measure(values, typed=True)
     if ids and not survey.whole:
         survey.events = Spill(spill.with_suffix(".all"))
         for chunk in table.chunks(set(ids.values())):

@@ -121,6 +121,17 @@ class _RootTable(Table):
                 rows = partial(whole, start, stop)
                 yield Chunk(stop - start, partial(stored, start, stop), rows=rows)
 
+    def without_rows(self, columns: Collection[str]) -> dict[str, ak.Array]:
+        wanted = {n: self.places[n] for n in columns if self.places[n].shape != "opaque"}
+        with files.opened(self.path) as file:
+            sources = self._sources(file[self.tree])
+            places = {column.place for column in wanted.values()}
+            whole = {place: sources[place].array(entry_stop=0) for place in places}
+        return {
+            name: whole[column.place][column.fields] if column.fields else whole[column.place]
+            for name, column in wanted.items()
+        }
+
     def write(self, target: Path, columns: list[str], rows: Marked) -> None:
         with files.opened(self.path) as file, files.created(target, file) as output:
             keep = self._keep if self.keeps_all else _keep_if_neutral
