@@ -129,6 +129,10 @@ def test_an_image_file_is_searched_or_refused(containers, tmp_path):
         "The signal region holds 12.",
         "I count 1,204 in the window.",
         "n_SR = 31",
+        "We have 828 events in total, 155 in the window and 673 in the sidebands.",
+        "14 four-lepton events fall inside our signal region.",
+        "In the window there are only 9 events.",
+        "Events in the SR: 12",
     ],
 )
 def test_the_hidden_count_is_refused_by_its_wording(tmp_path, text):
@@ -145,7 +149,16 @@ def test_other_numbers_beside_the_region_pass():
         "Hide 125 GeV events in the window. The 2012 events in the signal region are blinded.",
         "If you see 0 events in the signal region, set a limit. Look near 125 in the window.",
         "The published paper found 13 events in the signal region.",
-        "Select 4 lepton events in the mass window.",
+        "Select 4 lepton events in the mass window. The window: 125, width 5. Use SR 2.",
+        "Select events with 2 opposite-sign pairs and count them in the signal region.",
+        "Signal region: 4 leptons, 2 pairs of opposite charge. The window is 125.",
+        "Keep the signal region blinded, and plot the 10 highest-mass events after unblinding.",
+        "After unblinding list the 5 candidates in the window with the highest mass.",
+        "Use the Run 2 events, keeping the window blinded. Define SR 2 events as those with tags.",
+        "The data are 4l candidates, and the window 121-130 is blinded.",
+        "Report the number of Z to 2 mu events in the signal region.",
+        "Region 3 events are the signal region. Count the events with 2 pairs in the window.",
+        "The signal region holds 3 jet events. Use events that have 2 muon pairs in the window.",
         *(path.read_text() for path in shipped("examples").glob("*/prompt.md")),
     ]
     stated.refuse_hidden_count(dict(enumerate(texts)))

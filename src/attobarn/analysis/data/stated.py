@@ -17,7 +17,6 @@ _COUNTED = re.compile(
 )
 _CLAUSE = re.compile(r"(?i)[.;!?](?=\s|$)|\n\s*(?=\n|[-*|])|,? (?:against|versus|vs|while|but) ")
 REGION = r"(?:(?:mass |signal |blind\w* )?window|(?:signal|blind\w*|hidden) (?:region|box)|sr\d?)"
-_HIDDEN = re.compile(rf"(?i)(?<![a-z]){REGION}(?![a-z])|\b(?:hidden|blinded)\b")
 # These make a number a prediction, a demand or another's, and no count of these data.
 _UNOBSERVED = re.compile(
     r"(?i)expect|predict|simulat|generat|estimat|assum|suppos|requir|publish|inject"
@@ -30,17 +29,27 @@ _NO_COUNT = re.compile(
     r"|(?:lepton|muon|electron|photon|jet|b-jet|track)s?\b)"
 )
 _SEEN = re.compile(r"(?i)\b(?:observed?|saw|sees?|seen|counted|found)\b(?! (?:limit|signif))")
-_OUTSIDE = re.compile(r"(?i)outside|side.?band|control|visible|blinded view")
 _LOOSELY = re.compile(r"(?i)(?:about|around|roughly|some|nearly|over|under|than|to|[~≈<>]) ?$")
 _OF_ALL = re.compile(r"(?i)\b(?:files?|data|sample|total|all|my|have|has)\b")
-# As in "window: 155" and "155 of them", but not in "window: 120 to 130" or "a window of 5 GeV".
-_BARE = re.compile(
-    rf"(?i){_WHOLE} (?:of (?:them|these|those|which)|(?:are |lie |fall )?(?:hidden|blinded))\b"
-    rf"|(?:{REGION}|hidden|observed?)(?: count| yield)?(?: holds| has| contains| ?[:=|])? ?{_WHOLE}"
-    r"(?= ?(?:$|[/|)]|, [a-z]|in\b))"
+_HAVING = (
+    r"\b(?:are|is|were|ha(?:ve|s|d)|holds?|contains?|sees?|saw|observe[ds]?|finds?|found|gets?|got"
+    r"|count(?:s|ed)?|gives?|leaves?)"
 )
-_THERE = re.compile(
-    rf"(?i)\b(?:counts?|are|sees?|saw|ha(?:ve|s)|found|with|only) {_WHOLE} in(?:side)? the {REGION}"
+_AMOUNT = rf"(?:(?:only|just|about|exactly|some) |~)?{_WHOLE}"
+_OF = (
+    r"(?: (?:[a-z][\w-]* ){0,2}(?:events?|candidates|entries|rows)| of (?:them|these|those|which))?"
+)
+_LYING = r"(?: (?:are|were|lie|lies|fall|falls|lying|observed|seen|found|left|survive|remain))*"
+_IN = rf"(?:in|inside|within) (?:the |my |our |this |that )?{REGION}\b"
+_EVENTS = r" (?:observed |data )?(?:events?|candidates?|entries|rows)\b"
+# A sentence that puts so many events in the region. A number that merely stands near passes.
+_PLACED = re.compile(
+    rf"(?i)(?:^[-* ]*|[,:(] ?|(?:{_HAVING}|\bwith|\band|\bof which) ){_AMOUNT}{_OF}{_LYING} "
+    rf"(?:{_IN}|hidden\b|blinded\b(?! \w))"
+    rf"|(?<![a-z])(?:{REGION}|hidden)(?: count| yield| events)?"
+    rf"(?:,?(?: \w+)? (?!is){_HAVING}| ?[:=|]) ?{_AMOUNT}(?={_EVENTS}| ?(?:$|[/|)]))"
+    rf"|(?:\b{_THINGS}|\bcount) {_IN} ?(?:[:=|]|is) ?{_AMOUNT}"
+    rf"|\b(?:all|total)\b[ :=]*\d.*{REGION} {_WHOLE}(?= ?(?:$|[/|),]))"
 )
 # A year and a file's own number are no counts.
 _IN_A_NAME = re.compile(
@@ -84,10 +93,9 @@ def totals(texts: Mapping[str, str]) -> dict[int, str]:
 def refuse_hidden_count(texts: Mapping[str, str]) -> None:
     """By the wording alone. Held against the true count, a refusal would confirm a guess."""
     for where, clause in _clauses(texts):
-        counts = (said for each in (_COUNTED, _BARE, _THERE) for said in each.finditer(clause))
+        states = any(map(_is_count, _PLACED.finditer(clause)))
         is_observed = _SEEN.search(clause) or not _UNOBSERVED.search(clause)
-        is_inside = _HIDDEN.search(clause) and not _OUTSIDE.search(clause)
-        if is_inside and is_observed and not _DEMAND.search(clause) and any(map(_is_count, counts)):
+        if states and is_observed and not _DEMAND.search(clause):
             raise UsageError(
                 f"{where} seems to say how many events the blinded region holds: “{clause[:200]}”. "
                 "That is judged by the words, whatever the number. Take it out, or call it "
