@@ -306,3 +306,12 @@ def test_a_run_says_which_files_each_sample_has(office):
     assert "Sample data has 1 file, taken as observed: a." in said
     many = [*(f"ttbar_{n}.root" for n in range(99)), "wjets_0.lhe.gz"]
     assert stems(many) == "ttbar_* (99), wjets_0"
+
+
+def test_data_are_opened_when_their_view_is_written_and_not_when_the_first_run_ends(office):
+    office.begin("--until", "4b")
+    computed = office.latest.computed
+    seen = history.DataSeen(view="partial", computed=computed, date="2999-01-01 00:00 UTC")
+    history.append(office.analysis, seen)
+    built = [f for f in history.read(office.analysis, history.ViewBuilt) if f.view == "partial"]
+    assert f"was opened on {built[0].date}." in office.appendices

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 
@@ -128,7 +129,7 @@ def check_events(
     return refuse_copies(*given, filed=filed, with_pictures=history.had_pictures(Analysis(root)))
 
 
-def record_unsearched(analysis: Analysis, sentences: list[str]) -> None:
+def record_unsearched(analysis: Analysis, sentences: Iterable[str]) -> None:
     for sentence in sentences:
         history.append(analysis, history.Unsearched(sentence=sentence))
 

@@ -129,8 +129,8 @@ def _refuse_useless(round_: Round, named: dict[str, Path]) -> None:
         )
 
 
-def _refuse_events(analysis: Analysis, named: dict[str, Path], scratch: Path) -> None:
-    """Agents read all that is handed in, and git keeps it."""
+def _refuse_events(analysis: Analysis, named: dict[str, Path], scratch: Path) -> list[str]:
+    """Agents read all that is handed in, and git keeps it. Says what was too large to search."""
     found = [path for name, path in named.items() if name != "code"]
     if "code" in named:
         problems: list[str] = []
@@ -140,10 +140,10 @@ def _refuse_events(analysis: Analysis, named: dict[str, Path], scratch: Path) ->
         found += [path for path in (scratch / "code").rglob("*") if path.is_file()]
     keys.refuse_in_files(found)
     if not (files := [str(p.absolute()) for p in found if p.suffix.lower() not in WRITTEN]):
-        return
+        return []
     samples = {name: s for name, s in analysis.config.samples.items() if s.kind == "data"}
     samples["of supplied files"] = Sample(kind="aux", files=files)
-    refuse_copies(samples, [], analysis.root, scratch, tools_sandbox(analysis))
+    return refuse_copies(samples, [], analysis.root, scratch, tools_sandbox(analysis)).notices
 
 
 def offered(analysis: Analysis, phase: Phase, paths: Sequence[Path]) -> supply.Offer:
@@ -168,5 +168,4 @@ def offered(analysis: Analysis, phase: Phase, paths: Sequence[Path]) -> supply.O
     named = {n: p for n, p in named.items() if n in changed or not supply.is_built_on(n)}
     _refuse_useless(round_, named)
     with tempfile.TemporaryDirectory() as scratch:
-        _refuse_events(analysis, named, Path(scratch))
-    return supply.Offer(round_, named)
+        return supply.Offer(round_, named, _refuse_events(analysis, named, Path(scratch)))

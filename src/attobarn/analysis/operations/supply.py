@@ -2,10 +2,11 @@
 
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from attobarn.analysis.blinding import gate, regression
+from attobarn.analysis.blinding import gate, regression, views
 from attobarn.analysis.execution.collect import MAX_CODE_BYTES, take_tree
 from attobarn.analysis.operations import toolkit
 from attobarn.analysis.state import history
@@ -30,6 +31,7 @@ class Offer:
 
     round: Round
     named: dict[str, Path]
+    unsearched: Sequence[str] = ()
 
 
 def templates(round_: Round) -> dict[str, str]:
@@ -159,6 +161,7 @@ def supply(offer: Offer, person: str) -> str:
     (analysis.folder(phase) / "passed.json").unlink(missing_ok=True)
     fact = history.FilesSupplied(phase=phase.id, round=round_.number, person=person, files=given)
     history.append(analysis, fact)
+    views.record_unsearched(analysis, offer.unsearched)
     shutil.rmtree(round_.supplied, ignore_errors=True)
     staged.rename(round_.supplied)
     return said

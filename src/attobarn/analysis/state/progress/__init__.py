@@ -70,10 +70,12 @@ def _echo(event: Event) -> None:
 def _show_life(own: _Working, ended: threading.Event) -> None:
     began, pause, step = time.monotonic(), QUIET_SECONDS, own.step
     where = f"phase {step.phase}, {step.title}" if step.phase else step.title
-    while not ended.wait(pause):
-        said = f"still running after {duration(time.monotonic() - began)}"
-        report(own.analysis, where, f"{said}: {own.doing}" if own.doing else said, "alive")
-        pause = min(2 * pause, LONGEST_QUIET)
+    told, due = own.doing, pause
+    while not ended.wait(QUIET_SECONDS):
+        if (spent := time.monotonic() - began) >= due or own.doing != told:
+            told, pause = own.doing, min(2 * pause, LONGEST_QUIET)
+            said, due = f"still running after {duration(spent)}", spent + pause
+            report(own.analysis, where, f"{said}: {told}" if told else said, "alive")
 
 
 @contextmanager

@@ -296,6 +296,13 @@ def _factors(round_: Round, seen: history.DataSeen) -> Iterator[str]:
         yield "That is by the secret that held at unblinding. Some work was done under another."
 
 
+def _opened(analysis: Analysis, seen: history.DataSeen) -> str:
+    """When the view was written. The first run on it, which `seen` records, may end hours later."""
+    since = seen.approval.date if seen.approval else ""
+    built = (f.date for f in history.read(analysis, history.ViewBuilt) if f.view == seen.view)
+    return min((date for date in built if since <= date <= seen.date), default=seen.date)
+
+
 def _blinding(round_: Round) -> Iterator[str]:
     analysis = round_.analysis
     yield "# Blinding record"
@@ -316,7 +323,8 @@ def _blinding(round_: Round) -> Iterator[str]:
         rule = fact.rule and f" Its rule: {fact.rule.replace('`', '')}"
         yield escape(f"Found on {fact.date}: {neighbours.told(fact)}{rule}")
     if partial := history.seen(analysis, "partial"):
-        yield f"A tenth of the events, drawn by the program, was opened on {partial.date}."
+        opened = _opened(analysis, partial)
+        yield f"A tenth of the events, drawn by the program, was opened on {opened}."
     full = history.seen(analysis, "full")
     if full and full.approval:
         approval = full.approval
@@ -324,7 +332,7 @@ def _blinding(round_: Round) -> Iterator[str]:
         yield (
             f"Unblinding was {how} by {escape(approval.person)} on {approval.date}, for the code "
             f"with SHA-256 `{approval.hashes['code'][:16]}`. The full data were opened on "
-            f"{full.date}."
+            f"{_opened(analysis, full)}."
         )
         yield from _factors(round_, full)
     elif not _rules(analysis):

@@ -115,4 +115,5 @@ def limits(plan: Plan, frame: Frame, spectra: Mapping[str, Spectrum]) -> Iterato
         "The secret factor can be inferred from any simulation of a scaled spectrum, since that is "
         "not scaled, or from other knowledge of its true shape"
         + (" or of the true number of rows." if plan.bands else ".")
+        + " Cuts and related columns were recognised from the values, so a faint one may remain."
     )
