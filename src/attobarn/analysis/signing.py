@@ -20,7 +20,7 @@ from attobarn.analysis.state.results import Result
 from attobarn.analysis.steps.launch import run_step
 from attobarn.analysis.verify import TOLERANCE, Verification, verify
 from attobarn.analysis.writing import citations, documents, signature
-from attobarn.analysis.writing.account import disclosures, provenance, sample_table
+from attobarn.analysis.writing.account import change_log, disclosures, provenance, sample_table
 from attobarn.errors import AttobarnError, UsageError
 from attobarn.files import sha256
 
@@ -69,6 +69,9 @@ def _vouched(final: Round, limits: list[str]) -> Vouched:
         "Results": [values[name] for name in answers if name in values],
         "Notices": [MODELS, *setting["notices"], *limits],
         "Warnings": disclosures.warnings_of(final),
+        "Reviewers' suggestions that no version took up": [
+            each.text for each in change_log.suggestions(analysis)
+        ],
         "Inputs that the code takes as given": [
             f"{values[name]} ({result.source})"
             for name, result in outputs.results.items()

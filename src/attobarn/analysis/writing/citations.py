@@ -151,4 +151,7 @@ def look_up(
         stored.queries[query] = Lookup(date=now(), papers=brief)
         save(analysis.root / FILE, stored)
     if missed:
-        notify(f"warning: {len(missed)} of the references were not put to INSPIRE: {missed[0]}.")
+        notify(
+            f"warning: {len(missed)} of the references were not put to INSPIRE: {missed[0]}. "
+            "`attobarn analysis references --look-up` can do that later."
+        )

@@ -4,6 +4,7 @@ The code runs on resampled copies until the rule in spread.py has decided every 
 """
 
 import math
+import time
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from attobarn.analysis.audits.dependence.spread import COARSE, FINE, MAX_COPIES,
 from attobarn.analysis.audits.rerun import MAX_BYTES
 from attobarn.analysis.audits.spectra.resampling import copies_for
 from attobarn.analysis.state.progress import doing
+from attobarn.analysis.state.progress.events import duration
 from attobarn.analysis.state.records import Remark
 from attobarn.analysis.state.results import Result, as_list, sides
 from attobarn.files import few
@@ -191,9 +193,11 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         return
     replicas = Replicas(run, many=sizes and any(each.central for each in followed.values()))
     limit, made, slow, rules = given or MAX_COPIES, 0, False, dict[str, Rule]()
+    began = time.monotonic()
     with closing(replicas.runs(limit)) as runs:
         for made, (outputs, problems) in enumerate(runs, 1):
-            doing(f"resampling the data: {made} of at most {limit} copies are done")
+            left = duration((time.monotonic() - began) / made * (limit - made))
+            doing(f"resampling: {made} of at most {limit} copies are done, up to about {left} more")
             run.resampled.append(outputs)
             if problems:
                 last = problems[0].strip().splitlines()[-1][:200]

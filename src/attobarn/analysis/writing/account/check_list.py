@@ -90,7 +90,7 @@ def _checks(computed: Computed, phase: Phase) -> Iterator[Check]:
     on = counted(weight=weights, cutflow=cutflows if full else 0, total_yield=totals)
     yield Check(
         ("normalisation", "yields", "weighting"),
-        "Normalisation",
+        "Normalisation" if weights or totals or not on else "Number of events",
         bool(on),
         _asked(
             "Does each declared weight follow from its inputs?" if weights else "",

@@ -139,7 +139,7 @@ def _alone(particle: Particle, vector: Floats, like: Values) -> Iterator[Quantit
     momentum = frozenset(columns[role] for role in ("pt", "px", "py", "pz") if role in columns)
     for name, numbers in found.items():
         inputs = momentum - {columns.get("pz")} if name == "pt" else momentum
-        label = f"the {name} of the particle with `{particle.label}`"
+        label = f"the {name} that follows from " + " and ".join(f"`{n}`" for n in sorted(inputs))
         yield Quantity(label, inputs, like.like(numbers), name == "pt")
 
 
@@ -161,7 +161,9 @@ def of_particles(frame: Frame, particles: list[Particle]) -> Iterator[Quantity]:
             first = [np.array([part.entry(i) for part in parts]) for i in range(MOST_PAIRED)]
             single |= {f"`{particle.label}[{i}]`": (inputs, first[i]) for i in (0, 1)}
             pairs = [_mass(a + b) for a, b in itertools.combinations(first, 2)]
-            yield Quantity(f"the mass of a pair in {label}", inputs, side_by_side(pairs), True)
+            yield Quantity(
+                f"the mass of two particles in {label}", inputs, side_by_side(pairs), True
+            )
             total = np.array([like.total(np.nan_to_num(part)) for part in vector])
             mass = np.where(like.counts > 1, _mass(total), np.nan)
             yield Quantity(f"the mass of all in {label}", inputs, Values(mass))
