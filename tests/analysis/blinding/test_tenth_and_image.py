@@ -133,6 +133,11 @@ def test_an_image_file_is_searched_or_refused(containers, tmp_path):
         "14 four-lepton events fall inside our signal region.",
         "In the window there are only 9 events.",
         "Events in the SR: 12",
+        "There are 292 events with 120 < m < 130.",
+        "We have 292 events between 120 and 130 GeV, and 900 outside.",
+        "Selected 151 candidates in 120-130 GeV",
+        "I saw 14 events in the peak.",
+        "31 events have m in the range 120000 to 130000 MeV.",
     ],
 )
 def test_the_hidden_count_is_refused_by_its_wording(tmp_path, text):
@@ -148,6 +153,9 @@ def test_other_numbers_beside_the_region_pass():
         "Require at least 10 events in each SR. There are 673 events outside the window.",
         "Hide 125 GeV events in the window. The 2012 events in the signal region are blinded.",
         "If you see 0 events in the signal region, set a limit. Look near 125 in the window.",
+        "There are 900 events with 100 < m < 120. We have 500 events with 2 muons.",
+        "Fit a peak at 125 GeV, with 20 bins between 120 and 130 GeV. Blind from 120 to 130.",
+        "The cut on pt is 20 in 120-130 GeV. Use pt > 25, 30 at 130 GeV.",
         "The published paper found 13 events in the signal region.",
         "Select 4 lepton events in the mass window. The window: 125, width 5. Use SR 2.",
         "Select events with 2 opposite-sign pairs and count them in the signal region.",
@@ -161,7 +169,7 @@ def test_other_numbers_beside_the_region_pass():
         "The signal region holds 3 jet events. Use events that have 2 muon pairs in the window.",
         *(path.read_text() for path in shipped("examples").glob("*/prompt.md")),
     ]
-    stated.refuse_hidden_count(dict(enumerate(texts)))
+    stated.refuse_hidden_count(dict(enumerate(texts)), [BLIND, "n == 2 and met > 200"])
     said = "My file has 2,000 events. It has about 3000 rows. Generate 500 events. I have 83 rows."
     assert list(stated.totals({"": said})) == [2000, 83]
 

@@ -20,6 +20,7 @@ from support.views import write
 from attobarn.analysis.data.messages import Holder, Search
 from attobarn.analysis.data.reading.copies import observed
 from attobarn.analysis.data.reading.copies import search as copies
+from attobarn.analysis.data.reading.copies.rounded import Spectra
 from attobarn.analysis.data.samples import Sample
 from attobarn.errors import UsageError
 
@@ -684,3 +685,35 @@ def test_a_cutflow_that_does_not_say_whose_it_is(search, tmp_path, text, is_told
     (path := tmp_path / "cuts.txt").write_text(text)
     with pytest.raises(UsageError, match="cuts") if is_told else nullcontext():
         search(path, kind="aux")
+
+
+@pytest.mark.parametrize(("decimals", "count"), [(2, 300), (2, 40), (1, None)])
+def test_a_list_of_masses_that_are_rounded_far(search, tmp_path, decimals, count):
+    data = events(1, 6000)
+    masses = data["m"][(data["m"] > 120) & (data["m"] < 130)][:count]
+    np.savetxt(listed := tmp_path / "masses.txt", masses, fmt=f"%.{decimals}f")
+    with pytest.raises(UsageError, match="holds the observed data"):
+        search(listed, data=write(tmp_path / "many.parquet", data))
+
+
+def test_no_rounded_simulation_is_taken_for_the_data():
+    rng = np.random.default_rng(3)
+    shapes = (
+        lambda n: rng.uniform(0, 1, n),
+        lambda n: rng.uniform(-np.pi, np.pi, n),
+        lambda n: 20 + rng.exponential(30, n),
+        lambda n: np.where(rng.random(n) < 0.15, -999, rng.normal(91, 2, n)),
+        lambda n: rng.integers(0, 10 * 4000, n) / 4,
+    )
+    for shape in shapes:
+        for size in (100, 1000, 25_000):
+            spectra = Spectra({"x": shape(size)})
+            for count in rng.integers(18, size, 25):
+                assert not any(spectra.holds(shape(count).round(places)) for places in range(4))
+
+
+def test_a_log_that_counts_the_events_of_the_region(search, tmp_path):
+    (log := tmp_path / "skim.log").write_text("Opening a.csv\nSelected 51 with 120 < m < 130\n")
+    with pytest.raises(UsageError, match="counts events in a signal region"):
+        search(log, kind="aux")
+    search(log.rename(tmp_path / "skim_mc.log"), kind="aux")

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 
 from attobarn.analysis.data import syntax
 from attobarn.analysis.data.building import secret_factor
+from attobarn.analysis.data.listing import expand
 from attobarn.analysis.data.samples import Sample, Scale, check_syntax, needs_copy
 from attobarn.errors import UsageError
 
@@ -128,3 +129,17 @@ def test_other_text_is_no_file_list(tmp_path):
     (tmp_path / "files.txt").write_text("# moved\ngone.root\n")
     with pytest.raises(UsageError, match=r"files\.txt, line 2: No file found"):
         sample(files=["files.txt"]).resolve(tmp_path)
+
+
+def test_a_folder_has_the_files_of_its_linked_folders_once(tmp_path):
+    for name in ("data/2018/a.csv", "elsewhere/b.csv"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    for name, target in {"2017": "../elsewhere", "0latest": "2018", "up": "..", "me": "."}.items():
+        (tmp_path / "data" / name).symlink_to(target)
+    assert expand("data", tmp_path) == [tmp_path / "data/2017/b.csv", tmp_path / "data/2018/a.csv"]
+
+    (tmp_path / "data/c.csv").symlink_to("/not/mounted.csv")
+    for entry in ("data", "data/*.csv"):
+        with pytest.raises(UsageError, match=r"c\.csv is a link to /not/mounted\.csv"):
+            expand(entry, tmp_path)

@@ -123,9 +123,9 @@ def refuse_copies(
     `filed` are among the samples' files, and are read here for counts alone.
     """
     hiding = [sample for sample in samples.values() if sample.hides("blinded")]
-    is_guarded = any(sample.region and not sample.trust_blind for sample in hiding)
-    said = (texts or {}) | (filed or {}) if is_guarded else {}
-    stated.refuse_hidden_count(said)
+    regions = [region for sample in hiding for region in sample.guarded]
+    said = (texts or {}) | (filed or {}) if regions else {}
+    stated.refuse_hidden_count(said, regions)
     counts = stated.totals(said)
     exposed = any(other.exposes(one) for one in hiding for other in samples.values())
     pasted = stated.tabular(texts or {})

@@ -73,7 +73,7 @@ def _expand(entry: str, base: Path) -> list[Path | str]:
         Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
         for match in matches
         for path in (_visible_below(match) if match.is_dir() else [match])
-        if path.is_file()
+        if _is_file(path)
     ]
     if not files:
         raise UsageError(f"No file found at {base / pattern}. {_cure(base / pattern)}")
@@ -88,11 +88,28 @@ def _cure(path: Path) -> str:
 
 
 def _visible_below(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    """Links to folders are followed last, and none to where the walk has been, or to above it."""
+    found, waiting, linked = list[Path](), [folder], list[Path]()
+    seen = set(folder.resolve().parents)
+    while waiting or linked:
+        place = waiting.pop() if waiting else linked.pop(0)
+        if place.resolve() in seen:
+            continue
+        seen.add(place.resolve())
+        try:
+            paths = sorted(path for path in place.iterdir() if not path.name.startswith("."))
+        except OSError as error:
+            raise UsageError(f"The folder {place} cannot be listed: {error.strerror}.") from None
+        for path in paths:
+            (found if not path.is_dir() else linked if path.is_symlink() else waiting).append(path)
+    return sorted(found)
+
+
+def _is_file(path: Path) -> bool:
+    """A link to a disk that is not mounted must not make the sample smaller in silence."""
+    if path.is_symlink() and not path.exists():
+        raise UsageError(f"{path} is a link to {path.readlink()}, which is not there.")
+    return path.is_file()
 
 
 def stems(names: Collection[str]) -> str:

@@ -225,6 +225,11 @@ class Sample(Strict):
         return [self.blind] if isinstance(self.blind, str) and self.blind != "none" else None
 
     @property
+    def guarded(self) -> list[str]:
+        """The regions whose count nobody may tell the agents."""
+        return [] if self.trust_blind else self.region or []
+
+    @property
     def function(self) -> tuple[str, str] | None:
         """The file and the function's name, if the whole rule is one `file.py:function`."""
         return function_of(self.blind) if isinstance(self.blind, str) else None

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from attobarn.errors import UsageError
 
 # A smaller number may equal the total by chance.
 LEAST_TOTAL = 100
 LEAST_VALUES = 4
+# A smaller whole number in a rule counts particles, as a selection does too.
+LEAST_BOUND = 10
 _MEASURED = re.compile(r"\d[.,]\d{3}")
 _WHOLE = r"(?<![\w.,])(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.0+)?(?![.,]?\d)"
 _THINGS = r"(?:events|evts|entries|rows|candidates|pairs)"
@@ -33,7 +35,7 @@ _LOOSELY = re.compile(r"(?i)(?:about|around|roughly|some|nearly|over|under|than|
 _OF_ALL = re.compile(r"(?i)\b(?:files?|data|sample|total|all|my|have|has)\b")
 _HAVING = (
     r"\b(?:are|is|were|ha(?:ve|s|d)|holds?|contains?|sees?|saw|observe[ds]?|finds?|found|gets?|got"
-    r"|count(?:s|ed)?|gives?|leaves?)"
+    r"|count(?:s|ed)?|gives?|leaves?|selected|kept|passed)"
 )
 _AMOUNT = rf"(?:(?:only|just|about|exactly|some) |~)?{_WHOLE}"
 _OF = (
@@ -51,6 +53,13 @@ _PLACED = re.compile(
     rf"|(?:\b{_THINGS}|\bcount) {_IN} ?(?:[:=|]|is) ?{_AMOUNT}"
     rf"|\b(?:all|total)\b[ :=]*\d.*{REGION} {_WHOLE}(?= ?(?:$|[/|),]))"
 )
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e[+-]?\d+)?")
+_RANGE = re.compile(
+    r"(?i) (?:with|between|from|in|at|above|over|near|around|ha(?:ve|s)|pass\w*|satisfy\w*) "
+    r"(?![\d,]+(?: \w+)? (?:events|candidates|entries|rows)\b)"
+    r"((?:(?! events| and [a-z]| outside)[^,;:]){1,60})"
+)
+_PEAK = re.compile(r"(?i) (?:in|under) the (?:peak|bump|excess)\b")
 # A year and a file's own number are no counts.
 _IN_A_NAME = re.compile(
     r"(?i)(?<![a-z\d])(?!(?:199\d|20[0-3]\d|\d\d?)[ _.-])\d++[km]?"
@@ -90,12 +99,41 @@ def totals(texts: Mapping[str, str]) -> dict[int, str]:
     return found
 
 
-def refuse_hidden_count(texts: Mapping[str, str]) -> None:
+def bounds_of(regions: Iterable[str]) -> set[float]:
+    """The numbers by which a person would name the regions: 120 and 130 for abs(m - 125) < 5."""
+    found = set[float]()
+    for region in regions:
+        own = {float(each) for each in _NUMBER.findall(region)}
+        found |= own | {abs(a + b * sign) for a in own for b in own for sign in (1, -1) if a != b}
+    return {float(f"{each * unit:.9g}") for each in found for unit in (1e-3, 1, 1e3)}
+
+
+def _by_name(clause: str, bounds: set[float]) -> str:
+    """The clause with "in the window" for a range that is stated in these bounds alone."""
+
+    def named(found: re.Match[str]) -> str:
+        numbers = {float(each) for each in _NUMBER.findall(found[1])}
+        is_region = numbers <= bounds and any(each >= LEAST_BOUND or each % 1 for each in numbers)
+        return " in the window" if is_region else found[0]
+
+    if not re.search(rf"(?i){_THINGS}|selected|kept|passed", clause):
+        return clause
+    return _RANGE.sub(named, _PEAK.sub(" in the window", clause))
+
+
+def hidden_count_in(text: str, bounds: set[float]) -> str | None:
     """By the wording alone. Held against the true count, a refusal would confirm a guess."""
-    for where, clause in _clauses(texts):
-        states = any(map(_is_count, _PLACED.finditer(clause)))
+    for _, clause in _clauses({"": text}):
+        states = any(map(_is_count, _PLACED.finditer(_by_name(clause, bounds))))
         is_observed = _SEEN.search(clause) or not _UNOBSERVED.search(clause)
         if states and is_observed and not _DEMAND.search(clause):
+            return clause
+    return None
+
+
+def refuse_hidden_count(texts: Mapping[str, str], regions: Sequence[str]) -> None:
+    for where, text in texts.items():
+        if regions and (clause := hidden_count_in(text, bounds_of(regions))):
             raise UsageError(
                 f"{where} seems to say how many events the blinded region holds: “{clause[:200]}”. "
                 "That is judged by the words, whatever the number. Take it out, or call it "

@@ -92,8 +92,8 @@ def refuse_words(analysis: Analysis, text: str, what: str) -> None:
     texts = {what.capitalize(): text}
     if history.seen(analysis, "full"):
         return
-    if any(sample.region and not sample.trust_blind for sample in analysis.config.samples.values()):
-        stated.refuse_hidden_count(texts)
+    regions = [region for sample in analysis.config.samples.values() for region in sample.guarded]
+    stated.refuse_hidden_count(texts, regions)
     if (stated.totals(texts) or stated.tabular(texts)) and _has_files(analysis):
         for name, sample in analysis.config.samples.items():
             if sample.hides("blinded"):

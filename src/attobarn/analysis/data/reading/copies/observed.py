@@ -21,6 +21,7 @@ from attobarn.analysis.data.messages import Holder
 from attobarn.analysis.data.reading import identity
 from attobarn.analysis.data.reading.copies import matching, unpacking
 from attobarn.analysis.data.reading.copies.matching import Index
+from attobarn.analysis.data.reading.copies.rounded import Spectra
 from attobarn.analysis.data.reading.expressions import Evaluator, columns_read
 from attobarn.analysis.data.reading.passes import about
 from attobarn.analysis.data.reading.regions import hiding
@@ -64,6 +65,7 @@ class _Draw:
     files: dict[str, Table] = field(default_factory=dict)
     # Only the visible rows decide this, since it is told.
     is_partial: bool = False
+    spectra: Spectra = field(default_factory=lambda: Spectra({}))
 
     @staticmethod
     def suited_to(table: Table, sample: Sample, root: Path) -> "_Draw | None":
@@ -139,7 +141,9 @@ class _Draw:
             kept = [self._lowest(np.concatenate(both)) for both in zip(kept, more, strict=True)]
         self.is_partial = len(kept[1]) == self.most_rows
         numbers, *columns = np.concatenate(kept).T
-        return Index(dict(zip(self.columns, columns, strict=True)), numbers)
+        block = dict(zip(self.columns, columns, strict=True))
+        self.spectra = Spectra(block)
+        return Index(block, numbers)
 
 
 class Observed:

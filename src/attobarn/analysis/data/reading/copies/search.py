@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from attobarn.analysis.data import formats, listing, parallel, pictures
+from attobarn.analysis.data import formats, listing, parallel, pictures, stated
 from attobarn.analysis.data.formats.base import Table
 from attobarn.analysis.data.messages import Holder, Search, ViewReport
 from attobarn.analysis.data.reading.copies import (
@@ -89,13 +89,18 @@ def _copy_in(
         if sample and sample.kind == "data" and sample.blind != "none" and not viewed:
             return totals, False  # It is withheld.
         for member, path in unpacking.unpacked(sources[file], work):
-            tallies = [Tally() for _ in observed.indices]
+            tallies, is_rounded = [Tally() for _ in observed.indices], False
             for block in unpacking.blocks(
                 path, partial(read, viewed), tree, partial(cut.append, member)
             ):
                 for index, tally in zip(observed.indices, tallies, strict=True):
                     index.compare(block, tally)
-            if is_copied(tallies) or (not selects and observed.has_file(path)):
+                is_rounded = is_rounded or any(
+                    draw.spectra.holds(values)
+                    for draw in observed.draws
+                    for values in block.values()
+                )
+            if is_rounded or is_copied(tallies) or (not selects and observed.has_file(path)):
                 return f"{member} in {file}" if member else file
             for total, tally in zip(totals, tallies, strict=True):
                 total.add(tally)
@@ -191,6 +196,7 @@ def _tellers(
     listed: list[lists.Listed] = []
     totals: dict[float, str] = {}
     counted: dict[str, str] = {}
+    bounds = stated.bounds_of(observed.sample.region or ())
     for file, source in held.sources.items():
         # A large archive may hold a small list.
         is_small = (root / source).stat().st_size <= lists.MOST_BYTES
@@ -200,6 +206,8 @@ def _tellers(
                 totals |= dict.fromkeys(yields.totals_in(member or file, path), file)
                 if held.sample.kind == "aux" and (name := yields.counted_in(member or file, path)):
                     counted[file] = name
+                if held.sample.kind == "aux" and yields.says_count(member or file, path, bounds):
+                    counted[file] = "in a sentence"
     if naming := lists.of_hidden(listed, observed, root):
         yield naming, f"lists hidden events of sample {observed.name} by their numbers"
     for total in sorted(observed.totals().intersection(totals)) if totals else ():
@@ -219,13 +227,13 @@ def refuse_copies(job: Search, root: Path) -> ViewReport:
         unsearched[SOFTWARE].append(known)
     for name, holder in job.samples.items():
         suspects = {n: h for n, h in job.samples.items() if h.sample.exposes(holder.sample)}
-        stated = job.stated if holder.sample.region and not holder.sample.trust_blind else {}
-        if not (suspects or stated or (software and holder.sample.hides("blinded"))):
+        said = job.stated if holder.sample.guarded else {}
+        if not (suspects or said or (software and holder.sample.hides("blinded"))):
             continue
         observed = Observed(name, holder, root, job.processes)
-        if told := stated and observed.totals().intersection(stated):
+        if told := said and observed.totals().intersection(said):
             raise UsageError(
-                f"{stated[min(told)]} gives the size of sample {name}, from which agents could "
+                f"{said[min(told)]} gives the size of sample {name}, from which agents could "
                 "tell how many events are hidden. Take that number out of it."
             )
         look = partial(

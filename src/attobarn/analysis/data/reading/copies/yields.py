@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from attobarn.analysis.data.reading import identity, naming
 from attobarn.analysis.data.reading.copies import unpacking
-from attobarn.analysis.data.stated import LEAST_TOTAL, REGION, counts_in
+from attobarn.analysis.data.stated import LEAST_TOTAL, REGION, counts_in, hidden_count_in
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 2**16, 500, 64
 _PLACE = r"(sr|cr|vr|sb|side ?bands?|(signal |control )?regions?|windows?|yields?|cut ?flow)"
@@ -134,6 +134,14 @@ def counted_in(file: str, path: Path) -> str | None:
                 whole[places[0]] = whole.get(places[0], True) and number >= 0 and number % 1 == 0
         return next(filter(whole.__getitem__, whole), None)
     return None
+
+
+def says_count(file: str, path: Path, bounds: set[float]) -> bool:
+    """Whether a line of a small text, such as a log, counts events in the region."""
+    if path.stat().st_size > MOST_BYTES or b"\0" in unpacking.head_of(path):
+        return False
+    lines = path.read_text("utf-8-sig", "replace").splitlines()
+    return not naming.says_simulated(file) and any(hidden_count_in(each, bounds) for each in lines)
 
 
 def compared_in(file: str, path: Path) -> str | None:
