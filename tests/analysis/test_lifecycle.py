@@ -18,6 +18,7 @@ from support.analyst import (
 )
 from support.lifecycle import HIDDEN, MASSES, TAIL
 
+from attobarn.analysis.operations.discussion import SUMMARY
 from attobarn.resources import shipped
 
 pytestmark = pytest.mark.xdist_group("lifecycle")
@@ -290,7 +291,11 @@ def test_an_approval_is_void_once_the_code_changes(stage, user, analyst):
 
 def test_a_gate_can_be_answered_with_changes(stage, user, analyst):
     stage("gate")
+    names = ("review/mine.md", "review/ADJUDICATION.md", f"codesign/{SUMMARY}", "../COMMITMENTS.md")
+    for name in names:
+        (user.root / "phase4b_inference_partial" / name).write_text(f"My {name}")
     assert "waits for a person" in user.resume("--guidance", "Show the tails.")
+    assert {path.read_text() for path in user.root.glob("own/*")} == {f"My {n}" for n in names}
     assert analyst.steps[:2] == ["4b-2-fixer", "4b-2-writer"]
     assert "Show the tails." in analyst.task("4b-2-fixer")
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from attobarn.agent.tools.base import Tool, ToolResult, tool
 from attobarn.analysis.agents.roles import run_role
 from attobarn.analysis.blinding import gate, inputs
-from attobarn.analysis.operations import steering, toolkit, vetting
+from attobarn.analysis.operations import sparing, steering, toolkit, vetting
 from attobarn.analysis.state.folder import Analysis, Round, load_if_there
 from attobarn.analysis.state.history import Approved
 from attobarn.analysis.state.phases import Phase, Role
@@ -83,7 +83,8 @@ class Talk:
 
     def write_summary(self) -> None:
         asked = f"\n\n## Questions and answers\n\n{self.transcript}" if self.transcript else ""
-        write_atomic(self._folder / SUMMARY, f"{self.summary()}{asked}\n")
+        text = f"{self.summary()}{asked}\n"
+        sparing.replace(self.round.analysis, self._folder / SUMMARY, text.encode())
 
     def _run(self, role: Role, task: str, submit: Tool, question: str = "") -> dict[str, str]:
         inputs.require_fresh(self.round.analysis, self.round.phase)

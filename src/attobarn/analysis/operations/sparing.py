@@ -33,11 +33,15 @@ def _spare(analysis: Analysis, folder: Path) -> None:
     if is_final and not ours.issuperset(found.values()):
         for pattern in (f"{versions.KEPT}/**/*", "phase*/outputs/**/*"):
             ours.update(_digests(analysis.root.glob(pattern)).values())
+    _keep(analysis, found, ours, told=is_known)
+
+
+def _keep(analysis: Analysis, found: dict[Path, str], ours: set[str], *, told: bool) -> None:
     for path, digest in found.items():
         copy = analysis.root / OWN / f"{path.stem}-{digest[:8]}{path.suffix}"
         if digest not in ours and not copy.exists():
             write_atomic(copy, path.read_bytes())
-            if is_known:
+            if told:
                 name = path.relative_to(analysis.root)
                 said = f"warning: {name} is not as attobarn wrote it. A copy is {OWN}/{copy.name}."
                 report(analysis, "outputs", said, "warning")
@@ -48,6 +52,22 @@ def spare(analysis: Analysis) -> None:
     _spare(analysis, (analysis.root / RESULTS).parent)
     for phase in analysis.phases:
         _spare(analysis, analysis.folder(phase) / "outputs")
+
+
+def spare_reviews(analysis: Analysis, folder: Path) -> None:
+    """A phase's `review/` is a copy of one round's."""
+    ours = set(_digests(folder.glob("rounds/*/review/**/*")).values())
+    _keep(analysis, _digests(folder.glob("review/**/*")), ours, told=True)
+
+
+def replace(analysis: Analysis, path: Path, content: bytes) -> None:
+    """Write a single file for people to read. It may be a copy of one in a phase's `outputs/`."""
+    record = analysis.root / WRITTEN / "-".join(path.relative_to(analysis.root).parts)
+    ours = set(_digests(analysis.root.glob(f"phase*/outputs/{path.name}")).values())
+    ours.update(read_text(record).split() if record.is_file() else ())
+    _keep(analysis, _digests([path]), ours, told=record.is_file())
+    write_atomic(path, content)
+    write_atomic(record, sha256(path))
 
 
 @contextmanager

@@ -82,6 +82,7 @@ def publish(analysis: Analysis, phase: Phase) -> None:
         if phase.has_note:
             pdf = outputs / f"{phase.note}.pdf"
             documents.write_note(round_, round_.note, computed.outputs, outputs, pdf)
+    sparing.spare_reviews(analysis, folder)
     for source, name in ((round_.code, "src"), (round_.folder / "review", "review")):
         shutil.rmtree(folder / name, ignore_errors=True)
         shutil.copytree(source, folder / name)
@@ -91,7 +92,7 @@ def publish(analysis: Analysis, phase: Phase) -> None:
         discussion.prepare(analysis, phase)
     if analysis.unfinished in (None, *phase.later[:1]):
         for name in ("COMMITMENTS.md", "experiment_log.md"):
-            write_atomic(analysis.root / name, (outputs / name).read_bytes())
+            sparing.replace(analysis, analysis.root / name, (outputs / name).read_bytes())
     save(folder / "passed.json", Passed(round=round_.number))
     commit(analysis, f"Pass phase {phase.id}: {phase.name}")
     report(analysis, f"phase {phase.id}", f"PASS in round {round_.number}")
