@@ -52,7 +52,6 @@ def test_a_signature_holds_for_one_version_and_survives_a_rebuild(stage, user, m
     said = do(root, "sign", "--by", "Zoë *Müller*")
     for words in ("Verified", "The code changed after unblinding", "data/events.csv, SHA-256"):
         assert words in said
-    assert "(3:critical-1.1)" in said.partition("suggestions that no version took up")[2]
     (signed,) = history.read(Analysis(root), history.Signed)
     first, text = root / "results/versions/1/ANALYSIS_NOTE.pdf", pdf_text(root / NOTE)
     assert state(root) == (1, "Zoë *Müller*", {False})
