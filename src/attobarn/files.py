@@ -53,6 +53,8 @@ class Strict(BaseModel):
 def suggest(word: str, choices: list[str]) -> str:
     """The end of an error message: the nearest choice, or else all of them."""
     by_lower = {choice.lower(): choice for choice in choices}
+    if len(word) == 1 and (begun := [each for each in choices if each.startswith(word)])[1:]:
+        return f"; did you mean one of {few(begun)}?"
     if near := difflib.get_close_matches(word.lower(), by_lower, n=1):
         return f"; did you mean {by_lower[near[0]]!r}?"
     return f"; known: {few(choices, 40)}" if choices else ""

@@ -205,6 +205,7 @@ def test_the_form_as_people_fill_it_in(tmp_path, text, filled):
             for words in (
                 *("No", "not yet", "(nobody)", "N/A", "TBD", "-", "?", "Ann\nif it holds"),
                 *("Please redo the fit", "Why so large?", "Wider window.", "Ann, if it holds"),
+                *("Waiting for Anna", "Awaiting Anna", "Ask Anna", "Anna (TBC)", "Anna Tomorrow"),
             )
         ),
     ],

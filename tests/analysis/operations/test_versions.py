@@ -103,7 +103,9 @@ def test_open_suggestions_are_taken_as_comments_once(finished):
     words = {"problem": "It is terse.", "evidence": "See it.", "remedy": "Say more."}
     review.findings.append(Finding(id="critical-9.1", grade="C", target="note", **words))
     save(path, review)
-    assert "took up:\n  - It is terse. Say more." in str(signing._vouched(finished.latest, []))
+    final, results = finished.latest, finished.root / "results"
+    documents.copy_outputs(final.computed.outputs, final.files_of(final.computed), results)
+    assert "took up:\n  - It is terse. Say more." in str(signing._vouched(final, []))
     for _ in range(2):
         finished.must("revise", "--suggestions")
     (comment,) = versions.pending(finished.analysis).values()

@@ -26,7 +26,10 @@ SUMMARY, ADJUDICATION = "CODESIGN_SUMMARY.md", "CODESIGN_ADJUDICATION.md"
 QUESTIONS, CHANGES, APPROVAL = HEADINGS = ("Questions", "Changes", "Approved by")
 # What people write in place of a name, to say that nobody approves.
 NO_NAME = re.compile(
-    r"(?i)\W*(?:$|(?:no|not|none|nobody|n/a|tb[acd]|todo|pending|later|wait|rejected)\b)"
+    r"(?i)^\W*(?:$|no\b|(?:see|send|sent|tell|call|read|get|[a-z]{5,}ing) )|\bfor (?!the\b)"
+    r"|\b(?:not|none|nobody|someone|n/a|tb[acd]|todo|xx+|pending|undecided|unapproved|hold"
+    r"|later|soon|tomorrow|(?:mon|tues|wednes|thurs|fri)day|maybe|yet|until|after|once|if|unless"
+    r"|(?:a?wait|ask|check|need|reject|e?mail|remind|discuss|confirm|review)(?:s|ed|ing)?)\b"
 )
 # The words of a name or a title that begin with a small letter.
 PARTICLE = re.compile(r"van|von|de[lnr]?|d[aiou]|d[ao]s|l[ae]|te[nr]|[ae]l|bin|ibn|y|and|for|the")
@@ -156,7 +159,7 @@ def _is_name(text: str) -> bool:
     words = text.split()
     small = [word for word in words[1:] if word.islower() and not PARTICLE.fullmatch(word)]
     is_sentence = re.search(r"[?!]|\b[a-z]+\.$", text) or len(words) > 8
-    return not (NO_NAME.match(text) or is_sentence or (small and len(words) > 2))
+    return not (NO_NAME.search(text) or is_sentence or (small and len(words) > 2))
 
 
 def read_form(path: Path) -> dict[str, str]:
