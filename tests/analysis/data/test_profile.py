@@ -216,5 +216,6 @@ def test_processes_fit_the_job(monkeypatch, cpus, granted, expected):
 
 def test_events_with_only_empty_lists_are_no_copies(tmp_path):
     columns = {"n": [0, 0, 0, 1, 1], "pt": [[], [], [], [1.5], [1.5]]}
-    files = [write(tmp_path / name, columns) for name in ("a.parquet", "b.parquet")]
+    other = {name: values[1:] for name, values in columns.items()}
+    files = [write(tmp_path / "a.parquet", columns), write(tmp_path / "b.parquet", other)]
     assert profile_of(tmp_path, files, kind="mc").repeated_rows == 3

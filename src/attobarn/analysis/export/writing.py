@@ -32,7 +32,7 @@ from attobarn.analysis.state import versions
 from attobarn.analysis.state.folder import NOTE, RESULTS, Analysis
 from attobarn.analysis.writing import documents
 from attobarn.errors import UsageError
-from attobarn.files import save, tree_hash, write_atomic
+from attobarn.files import few, save, tree_hash, write_atomic
 
 TEMPLATES = Path(__file__).with_name("templates")
 REANA_IMAGE = "condaforge/miniforge3:25.3.1-0"
@@ -238,6 +238,8 @@ def export(
     with _filling(target) as folder:
         notify("Copying the code, the results and any data. An export can take a few minutes.")
         recipe = _write_recipe(planner, folder, with_data=with_data)
+        if recipe.software:
+            notify(f"warning: the export does not hold {few(recipe.software)}, which it needs.")
         software.copy_tools(folder / "tools")
         outputs, pdf = planner.final.computed.outputs, analysis.root / NOTE
         combine.write(outputs, pdf.parent, folder, tools_sandbox(analysis), notify)
