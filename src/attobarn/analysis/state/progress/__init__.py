@@ -70,7 +70,7 @@ def _echo(event: Event) -> None:
 def _show_life(own: _Working, ended: threading.Event) -> None:
     began, pause, step = time.monotonic(), QUIET_SECONDS, own.step
     where = f"phase {step.phase}, {step.title}" if step.phase else step.title
-    told, due = own.doing, pause
+    told, due = own.doing, float(pause)
     while not ended.wait(QUIET_SECONDS):
         if (spent := time.monotonic() - began) >= due or own.doing != told:
             told, pause = own.doing, min(2 * pause, LONGEST_QUIET)
