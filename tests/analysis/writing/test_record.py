@@ -248,7 +248,7 @@ def test_one_reply_by_hand_is_told_even_if_its_phase_was_set_aside(office, reply
         by_hand and bool(reply)
     )
     office.must("resume", "--from-phase", "5")
-    assert ("cannot vouch that they never saw the blinded data" in office.first_page) == by_hand
+    assert ("cannot vouch that they never saw the hidden data" in office.first_page) == by_hand
 
 
 def test_a_reply_that_is_typed_is_by_hand_whatever_name_it_takes(tmp_path):

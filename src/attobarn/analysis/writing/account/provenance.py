@@ -129,7 +129,7 @@ def _breaches(analysis: Analysis) -> Iterator[str]:
         yield (
             "Some or all of the agents' work was done outside the program's control, by a person "
             f"or a coding agent: {joined(names)}. The program cannot tell what else they read"
-        ) + (", and so cannot vouch that they never saw the blinded data." if hid else ".")
+        ) + (", and so cannot vouch that they never saw the hidden data." if hid else ".")
     yield from changes.exposed(analysis)
     met = history.read(analysis, history.Neighboured)
     unblinded = {fact.name for fact in met if fact.opened == "full"}
