@@ -103,6 +103,23 @@ def test_a_tenth_is_a_tenth_unless_rows_are_withheld(part, trimmed, warnings):
     assert len(list(normalisation._tenths(run))) == warnings
 
 
+@pytest.mark.parametrize(
+    ("rows", "selected", "weights"), [(9, 3, []), (90, 3, ["statement"]), (90, 30, ["warning"])]
+)
+def test_code_that_gives_the_same_on_a_tenth_does_not_pass(rows, selected, weights):
+    def outputs(rows, selected):
+        table = Table(columns=["Cut", "Events"], rows=[["All", rows]], role="cutflow")
+        return Outputs(tables={"t": table}, results={"n": Result(kind="count", value=selected)})
+
+    config = SimpleNamespace(samples={"data": SimpleNamespace(kind="data")})
+    run = SimpleNamespace(
+        outputs=outputs(90, 30),
+        outputs_on=lambda view: outputs(rows, selected),
+        analysis=SimpleNamespace(config=config),
+    )
+    assert [remark.weight for remark in normalisation._unmoved(run)] == weights
+
+
 def test_the_lines_that_tell_the_tenth_from_all_the_data_are_named(tmp_path):
     tests = ('barn.view == "full"', 'barn.view == "blinded"', 'mode == "full"', "barn.fraction < 1")
     (tmp_path / "a.py").write_text("".join(f"if {test}: pass\n" for test in tests))

@@ -70,6 +70,27 @@ def _tenths(run: CodeRun) -> Iterator[Remark]:
             )
 
 
+def _unmoved(run: CodeRun) -> Iterator[Remark]:
+    """A count that stays as it is may be the simulation's. If all do, nothing was compared."""
+    tenth, samples = run.outputs_on("partial"), run.analysis.config.samples.values()
+    partial, full = _first_rows(tenth), _first_rows(run.outputs)
+    shared = partial.keys() & full.keys()
+    if not (shared and any(sample.kind == "data" for sample in samples)):
+        return
+    if any(partial[column] != full[column] for column in shared):
+        return
+    results = run.outputs.results
+    if any(r.value != tenth.results[n].value for n, r in results.items() if n in tenth.results):
+        said = "No cutflow begins with a count that grows with the data, so none was compared."
+        yield statement(said, "caveat")
+    else:
+        yield warning(
+            "Every result, and the first row of every cutflow, is the same on all the data as on a "
+            "tenth. The code does not read the present view: is `blinded=True` left in it?",
+            "view_share",
+        )
+
+
 def audit(run: CodeRun) -> Iterator[Remark]:
     declared = run.outputs.normalisations
     for name, each in declared.items():
@@ -80,3 +101,4 @@ def audit(run: CodeRun) -> Iterator[Remark]:
         yield statement("The code declares no weights of the simulation, so none was recomputed.")
     if run.phase.view == "full":
         yield from _tenths(run)
+        yield from _unmoved(run)
