@@ -88,7 +88,7 @@ def check_revision(user, mass):
 
 @pytest.mark.xdist_group("zmass")
 def test_zmass_with_the_readmes_model_then_revised_and_then_on_higher_momenta(
-    open_data, user, tmp_path
+    open_data, user, tmp_path, pytestconfig
 ):
     data = open_data("cms_zmumu") / "Zmumu_Run2011A.csv"
     [model] = re.findall(r"--model (\S+)", block("question"))
@@ -117,7 +117,9 @@ def test_zmass_with_the_readmes_model_then_revised_and_then_on_higher_momenta(
     assert 90.65 < mass["value"] < 91.25
     assert 0.02 < mass["components"]["stat"] < 0.10
 
-    check_revision(user, mass)
+    if pytestconfig.option.exhaustive:
+        check_revision(user, mass)
+    version = user.status("zmass")["version"]
 
     # The code that the model wrote is the same, so its last run suffices.
     with data.open() as source:
@@ -132,11 +134,12 @@ def test_zmass_with_the_readmes_model_then_revised_and_then_on_higher_momenta(
     printed = printed_mass(pdf_text(status["note"])) / printed_mass(text)
     assert printed == pytest.approx(1.01, abs=0.0015)
     assert "written for other data" in pdf_text(status["note"])
-    assert (user.status("zmass")["version"], user.status("zmass")["signed_by"]) == (3, None)
+    status = user.status("zmass")
+    assert (status["version"], status["signed_by"]) == (version + 1, None)
 
 
 @pytest.mark.xdist_group("higgs")
-def test_higgs(open_data, user, tmp_path):
+def test_higgs(open_data, user, tmp_path, pytestconfig):
     (tmp_path / "DIR").symlink_to(open_data("cms_h4l"))
     user.begin("examples", slice(2, 3), FIRST_STEP)
     user.attobarn("resume", "-n", "higgs")
@@ -152,16 +155,16 @@ def test_higgs(open_data, user, tmp_path):
     assert (tmp_path / name).read_text() == (PROJECT / name).read_text()
 
     root, folder = tmp_path / "analyses/higgs", tmp_path / "export"
-    pixi_for(user, real=True)
+    pixi_for(user, real=pytestconfig.option.exhaustive)
     export(user, root, folder, "--with-data", "--hepdata")
     assert hepdata_problems(folder / "hepdata.zip") == []
     assert "type: HistFactory" in (folder / "hepdata/submission.yaml").read_text()
     assert {file.suffix for file in (folder / "combine").iterdir()} == {".txt", ".root"}
-    shutil.rmtree(root)
-    outcomes = dict(
-        re.findall(r"Phase (\w+): (\w+) \d* ?(?:numbers|values)", rebuild(user, folder))
-    )
-    assert outcomes == dict.fromkeys(["4c", *outcomes], "all")
+    if pytestconfig.option.exhaustive:
+        shutil.rmtree(root)
+        said = rebuild(user, folder)
+        outcomes = dict(re.findall(r"Phase (\w+): (\w+) \d* ?(?:numbers|values)", said))
+        assert outcomes == dict.fromkeys(["4c", *outcomes], "all")
 
 
 def published(path):
@@ -171,6 +174,12 @@ def published(path):
     return {(round(x - left), round(x + right)): rest for x, left, right, *rest in rows}
 
 
+def test_jets_begins(open_data, user, tmp_path):
+    (tmp_path / "DIR").symlink_to(open_data("cms_jets"))
+    assert "the blinded view is ready" in user.begin("examples", slice(3, 4), FIRST_STEP)
+
+
+@pytest.mark.exhaustive
 @pytest.mark.xdist_group("jets")
 def test_jets_agrees_with_cms(open_data, user, tmp_path):
     (data := tmp_path / "DIR").symlink_to(open_data("cms_jets"))
