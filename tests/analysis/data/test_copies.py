@@ -713,7 +713,8 @@ def test_no_rounded_simulation_is_taken_for_the_data():
 
 
 def test_a_log_that_counts_the_events_of_the_region(search, tmp_path):
-    (log := tmp_path / "skim.log").write_text("Opening a.csv\nSelected 51 with 120 < m < 130\n")
+    log = tmp_path / "skim.log"
+    log.write_text("Opening a.csv\n\x1b[32mSelected 51 with 120 < m < 130\x1b[0m\n")
     with pytest.raises(UsageError, match="counts events in a signal region"):
         search(log, kind="aux")
     search(log.rename(tmp_path / "skim_mc.log"), kind="aux")

@@ -22,6 +22,7 @@ _BLANK = re.compile(r"(?i)|-+|nan?|n/a|-?inf\w*|#.*")
 _ALL = re.compile(r"(all|total|initial|no cuts?)( events)?")
 _COUNT = re.compile(r"\b(n|events|entries|counts?|yields?|cut ?flow)\b")
 _IN_REGION = re.compile(rf"({_FILLER} )*({REGION}|hidden)( {_FILLER})*")
+_UNPRINTED = re.compile(r"\x00|\x1b\[[\d;]*m")
 _BOOKKEEPING = re.compile(r"\b(year|runs?|id|index|files?|xsec|weights?|scale|sf|colou?r)\b")
 
 # A number's own name, the other words that describe it, and the number.
@@ -138,9 +139,9 @@ def counted_in(file: str, path: Path) -> str | None:
 
 def says_count(file: str, path: Path, bounds: set[float]) -> bool:
     """Whether a line of a small text, such as a log, counts events in the region."""
-    if path.stat().st_size > MOST_BYTES or b"\0" in unpacking.head_of(path):
+    if path.stat().st_size > MOST_BYTES:
         return False
-    lines = path.read_text("utf-8-sig", "replace").splitlines()
+    lines = _UNPRINTED.sub("", path.read_text("utf-8-sig", "replace")).splitlines()
     return not naming.says_simulated(file) and any(hidden_count_in(each, bounds) for each in lines)
 
 
