@@ -133,7 +133,9 @@ def test_zmass_with_the_readmes_model_then_revised_and_then_on_higher_momenta(
     assert scaled["value"] / mass["value"] == pytest.approx(1.01, abs=0.0005)
     printed = printed_mass(pdf_text(status["note"])) / printed_mass(text)
     assert printed == pytest.approx(1.01, abs=0.0015)
-    assert "written for other data" in pdf_text(status["note"])
+    text = pdf_text(status["note"])
+    assert "saw other data" in text
+    assert ("written for other data" in text) == (version > 1)  # Only the revision is a replay.
     status = user.status("zmass")
     assert (status["version"], status["signed_by"]) == (version + 1, None)
 
