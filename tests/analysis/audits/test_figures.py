@@ -203,3 +203,25 @@ def test_a_result_typed_into_a_source(tmp_path, source, weights):
     round_ = SimpleNamespace(analysis=SimpleNamespace(earlier_outputs=lambda _: {}), phase=None)
     run = CodeRun(round_, tmp_path, Computed(key="", code="", outputs=outputs))
     assert [remark.weight for remark in headings.audit(run)] == weights
+
+
+LAID_OUT = """
+import barn, matplotlib.pyplot as plt
+for layout in (None, "constrained", "tight"):
+    fig, axes = plt.subplots(2, figsize=(8, 8), layout=layout)
+    for ax in axes:
+        ax.set(xlabel="x", ylabel="Events")
+    barn.figure("a", fig)
+    picture = plt.imread("out/figures/a.png")[..., :3]
+    edges = picture[0], picture[-1], picture[:, 0], picture[:, -1]
+    assert all(edge.min() == 1 for edge in edges), f"{layout} is cropped"
+"""
+
+
+def test_no_layout_is_cropped(containers, tmp_path):
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest_of("full", {})))
+    mounts = [Mount(LIBRARY, "/job/lib"), Mount(tmp_path, "/job/work", writable=True)]
+    env = {"PYTHONPATH": "/job/lib", "BARN_MANIFEST": "manifest.json", "BARN_OUTPUT": "out"}
+    sandbox = Sandbox(image_path("analysis"), mounts, env)
+    outcome, printed = sandbox.capture("python -", stdin=LAID_OUT.encode())
+    assert not outcome.status, printed.decode()

@@ -532,6 +532,9 @@ def figure(name: str, fig: Any) -> None:
         for suffix in (".pdf", ".png"):
             stem.with_suffix(suffix).touch()
     else:
+        if fig.get_constrained_layout() or fig.get_tight_layout():  # Drawing moves the axes.
+            fig.draw_without_rendering()
+            fig.set_layout_engine("none")
         box = fig.get_tightbbox().padded(0.1)
         fig.savefig(f"{stem}.pdf", bbox_inches=box, metadata={"CreationDate": None})
         try:
