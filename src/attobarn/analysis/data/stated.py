@@ -81,15 +81,15 @@ def counts_in(text: str) -> Iterator[int]:
     return (number for number in map(_number, _COUNTED.finditer(text)) if number >= LEAST_TOTAL)
 
 
-def _clauses(texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    for where, text in texts.items():
-        yield from ((where, " ".join(clause.split())) for clause in _CLAUSE.split(text))
+def _clauses(text: str) -> Iterator[str]:
+    return (" ".join(clause.split()) for clause in _CLAUSE.split(text))
 
 
 def totals(texts: Mapping[str, str]) -> dict[int, str]:
     """Which of these texts states each count. A round or a small one must be said of the data."""
     found = {}
-    for where, clause in _clauses(texts):
+    clauses = ((where, clause) for where, text in texts.items() for clause in _clauses(text))
+    for where, clause in clauses:
         of_data = _OF_ALL.search(clause) and not _UNOBSERVED.search(clause)
         for said in _COUNTED.finditer(clause):
             count = _number(said)
@@ -123,7 +123,7 @@ def _by_name(clause: str, bounds: set[float]) -> str:
 
 def hidden_count_in(text: str, bounds: set[float]) -> str | None:
     """By the wording alone. Held against the true count, a refusal would confirm a guess."""
-    for _, clause in _clauses({"": text}):
+    for clause in _clauses(text):
         states = any(map(_is_count, _PLACED.finditer(_by_name(clause, bounds))))
         is_observed = _SEEN.search(clause) or not _UNOBSERVED.search(clause)
         if states and is_observed and not _DEMAND.search(clause):
@@ -132,8 +132,11 @@ def hidden_count_in(text: str, bounds: set[float]) -> str | None:
 
 
 def refuse_hidden_count(texts: Mapping[str, str], regions: Sequence[str]) -> None:
+    if not regions:
+        return
+    bounds = bounds_of(regions)
     for where, text in texts.items():
-        if regions and (clause := hidden_count_in(text, bounds_of(regions))):
+        if clause := hidden_count_in(text, bounds):
             raise UsageError(
                 f"{where} seems to say how many events the blinded region holds: “{clause[:200]}”. "
                 "That is judged by the words, whatever the number. Take it out, or call it "

@@ -62,9 +62,10 @@ def cited(note: NoteDraft) -> dict[str, matching.Entry]:
 def typed_numbers(note: NoteDraft, outputs: Outputs) -> Iterator[tuple[bool, str, str]]:
     """Each quantity that the references print: whether it is refused, its key, and where."""
     own = [number.value for number in recorded(outputs) if number.role == "result"]
+    declared = given(outputs, *GIVEN)
     for key, entry in cited(note).items():
         for field in (each for each in _PRINTED if each in entry):
-            for each in stated(entry[field], given(outputs, *GIVEN)):
+            for each in stated(entry[field], declared):
                 # A title's 125 GeV or 9.5 GeV may well be what the analysis finds too.
                 is_exact = re.match(r"(?=[\d.]{5})\d+\.", each.wording)
                 is_own = is_exact and any(is_rounded(each, value) for value in own)

@@ -100,10 +100,11 @@ def _survey(
             measured = _measure(chunk[name], typed=table.typed)
             _merge(survey.columns, name, measured, other_file=False)
         hashes = identity.row_hashes(chunk, copied)
-        lengths = [arrays.unlisted(chunk[name])[0] for name in copied if chunk[name].ndim > 1]
-        if lengths and not ids:  # Events with nothing in them are alike, and no copies.
+        # Events with nothing in them are alike, and no copies.
+        if not ids and (lists := [chunk[name] for name in copied if chunk[name].ndim > 1]):
+            entries = sum(arrays.unlisted(each)[0] for each in lists)
             places = identity.mix(chunk.start + np.arange(chunk.size, dtype=np.uint64))
-            hashes = np.where(sum(lengths), hashes, places ^ identity.text_word(spill.name))
+            hashes = np.where(entries, hashes, places ^ identity.text_word(spill.name))
         survey.rows.add(hashes)
         survey.add_events(chunk)
     if not survey.rows.count:

@@ -47,13 +47,13 @@ def _is_part(cells: Floats, counts: NDArray[np.intp], observed: Floats) -> bool:
         fits: NDArray[np.bool_] = counts <= there - observed.searchsorted(cells + move - 0.5 - 1e-6)
         return fits
 
-    if fit(0).mean() < 1 - SLIPS:
+    if (in_place := fit(0)).mean() < 1 - SLIPS:
         return False
     inner = (cells + min(MOVES) > observed[0] + 0.5) & (cells + max(MOVES) < observed[-1] - 0.5)
     if (size := np.count_nonzero(inner)) < FEWEST:
         return False
     chance = np.clip(np.mean([fit(move)[inner] for move in MOVES]), LEAST_CHANCE, 1 - 1e-9)
-    share = np.clip(fit(0)[inner].mean(), chance, 1 - 1e-9)
+    share = np.clip(in_place[inner].mean(), chance, 1 - 1e-9)
     # Chernoff's bound on a binomial tail.
     surprise = share * np.log(share / chance) + (1 - share) * np.log((1 - share) / (1 - chance))
     return bool(-size * surprise < LOG_CHANCE)
